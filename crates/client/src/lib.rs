@@ -1,0 +1,1 @@
+//! Typed client for Cairn's API, in process or over HTTP.

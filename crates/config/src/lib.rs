@@ -1,0 +1,1 @@
+//! Resolves Cairn's configuration from files and variables.

@@ -1,0 +1,1 @@
+//! Carries out the decisions of Cairn's kernel.

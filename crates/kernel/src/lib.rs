@@ -1,0 +1,6 @@
+//! Cairn's pure core.
+
+pub mod model;
+mod value;
+
+pub use value::*;

@@ -1,0 +1,86 @@
+//! What a model is sent, in no provider's dialect.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::value::{Attachment, Model};
+
+/// Text that projections share with the log's events, not copy.
+pub type Text = Arc<str>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolDefinition {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Value,
+}
+
+/// One item of the history. The kernel keeps it true; the provider's repair pass makes it acceptable.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "lowercase")]
+pub enum Message {
+    User {
+        content: Vec<Content>,
+    },
+    /// `model` made it. Opaque data may go back to that model only.
+    Assistant {
+        model: Model,
+        blocks: Vec<Block>,
+    },
+    /// The results of the calls in the message before, in the same order.
+    Tool {
+        results: Vec<CallResult>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Content {
+    Text { text: Text },
+    Media(Attachment),
+}
+
+/// A piece of an answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Block {
+    Text {
+        text: Text,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        opaque: Option<Opaque>,
+    },
+    Reasoning {
+        text: Text,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        opaque: Option<Opaque>,
+    },
+    Call {
+        id: Text,
+        name: Text,
+        /// As the model wrote them, so not always JSON.
+        arguments: Text,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        opaque: Option<Opaque>,
+    },
+}
+
+/// What a provider wants back unchanged with a block: a signature, encrypted reasoning, an item's id.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opaque {
+    /// The wire protocol that produced it.
+    pub protocol: String,
+    pub data: Arc<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CallResult {
+    pub id: Text,
+    pub name: Text,
+    pub output: Text,
+    pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+}

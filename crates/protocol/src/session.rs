@@ -1,0 +1,134 @@
+//! Sessions, as clients see them.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{MessageId, Millis, Object, PartId, PermissionRule, SessionId, Tokens};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Session {
+    pub id: SessionId,
+    pub slug: String,
+    #[serde(rename = "projectID")]
+    pub project_id: String,
+    pub directory: String,
+    /// `directory`, relative to the worktree.
+    #[serde(default)]
+    pub path: String,
+    /// Set for a subagent's session only.
+    #[serde(rename = "parentID", skip_serializing_if = "Option::is_none")]
+    pub parent_id: Option<SessionId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<ForkOrigin>,
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<SessionModel>,
+    pub version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<ChangeSummary>,
+    #[serde(default)]
+    pub cost: f64,
+    #[serde(default)]
+    pub tokens: Tokens,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Object>,
+    pub time: SessionTime,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub permission: Vec<PermissionRule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revert: Option<Revert>,
+    /// The last turn was cut off by a crash, and can be resumed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ForkOrigin {
+    #[serde(rename = "sessionID")]
+    pub session_id: SessionId,
+    /// The first message that was left out of the copy.
+    #[serde(rename = "messageID", skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<MessageId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct SessionModel {
+    pub id: String,
+    #[serde(rename = "providerID")]
+    pub provider_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct SessionTime {
+    pub created: Millis,
+    pub updated: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compacting: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archived: Option<Millis>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct ChangeSummary {
+    pub additions: u64,
+    pub deletions: u64,
+    pub files: u64,
+}
+
+/// An undo that can still be redone. Clients hide the messages from `messageID` on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Revert {
+    #[serde(rename = "messageID")]
+    pub message_id: MessageId,
+    #[serde(rename = "partID", skip_serializing_if = "Option::is_none")]
+    pub part_id: Option<PartId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum SessionStatus {
+    Idle,
+    Busy,
+    /// `next` is the time of the coming attempt.
+    Retry {
+        attempt: u32,
+        message: String,
+        next: Millis,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Todo {
+    pub content: String,
+    pub status: String,
+    pub priority: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct FileDiff {
+    #[serde(default)]
+    pub file: String,
+    #[serde(default)]
+    pub patch: String,
+    pub additions: u64,
+    pub deletions: u64,
+    #[serde(default)]
+    pub status: FileStatus,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FileStatus {
+    Added,
+    Deleted,
+    #[default]
+    Modified,
+}

@@ -1,0 +1,1 @@
+//! Model providers for Cairn: codecs, catalogue and credentials.

@@ -1,0 +1,1 @@
+//! Cairn's HTTP API.

@@ -1,0 +1,1 @@
+//! Cairn's SQLite store: the log, blobs, checkpoints and indexes.

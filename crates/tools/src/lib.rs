@@ -1,0 +1,1 @@
+//! The tools that Cairn offers to a model, and the rules that permit them.

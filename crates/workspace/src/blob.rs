@@ -1,0 +1,48 @@
+//! Content that is kept once, under its hash. The store implements [`Blobs`]; snapshots use it.
+
+use std::{fmt, io, str::FromStr};
+
+/// The BLAKE3 hash of a blob's content.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlobId(pub [u8; 32]);
+
+impl BlobId {
+    pub fn of(content: &[u8]) -> Self {
+        Self(*blake3::hash(content).as_bytes())
+    }
+}
+
+impl fmt::Display for BlobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&blake3::Hash::from_bytes(self.0).to_hex())
+    }
+}
+
+impl fmt::Debug for BlobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for BlobId {
+    type Err = blake3::HexError;
+
+    fn from_str(hex: &str) -> Result<Self, Self::Err> {
+        blake3::Hash::from_hex(hex).map(|hash| Self(*hash.as_bytes()))
+    }
+}
+
+/// A place for blobs. Calls block.
+pub trait Blobs: Send + Sync {
+    /// Keeps all of `blobs` or none. Each id is [`BlobId::of`] its content; one that is already there costs little.
+    fn put(&self, blobs: &[(BlobId, &[u8])]) -> io::Result<()>;
+
+    /// A missing or damaged blob is an error.
+    fn get(&self, id: BlobId) -> io::Result<Vec<u8>>;
+
+    /// The content last saved under `key`: a cache that may be lost, and is not content-addressed.
+    fn load_cache(&self, key: &str) -> io::Result<Option<Vec<u8>>>;
+
+    /// Replaces the content under `key`. The store keeps `pinned` for as long as the entry lives.
+    fn save_cache(&self, key: &str, content: &[u8], pinned: &[BlobId]) -> io::Result<()>;
+}

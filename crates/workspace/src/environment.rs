@@ -1,0 +1,119 @@
+//! The process's surroundings as a value, so that no library reads a global.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Variables, home and working directory. Cheap to clone.
+#[derive(Clone)]
+pub struct Environment {
+    vars: Arc<BTreeMap<OsString, OsString>>,
+    home: PathBuf,
+    cwd: PathBuf,
+}
+
+impl Environment {
+    pub fn new<K: Into<OsString>, V: Into<OsString>>(
+        vars: impl IntoIterator<Item = (K, V)>,
+        home: impl Into<PathBuf>,
+        cwd: impl Into<PathBuf>,
+    ) -> Self {
+        let vars = vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Self { vars: Arc::new(vars), home: home.into(), cwd: cwd.into() }
+    }
+
+    #[must_use]
+    pub fn with_var(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        Arc::make_mut(&mut self.vars).insert(name.into(), value.into());
+        self
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
+    }
+
+    pub fn vars(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.vars.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()))
+    }
+
+    /// A variable that is set and not empty.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.vars.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+    }
+
+    /// `CAIRN_<name>`, or else `OPENCODE_<name>`.
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.var(&format!("CAIRN_{name}")).or_else(|| self.var(&format!("OPENCODE_{name}")))
+    }
+
+    /// Whether a [setting](Self::setting) is switched on.
+    pub fn flag(&self, name: &str) -> bool {
+        self.setting(name)
+            .is_some_and(|value| ["1", "true", "yes", "on"].iter().any(|on| value.eq_ignore_ascii_case(on)))
+    }
+
+    /// Cairn's own folders.
+    pub fn dirs(&self) -> Dirs {
+        let mut dirs = self.dirs_of("cairn");
+        if let Some(data) = self.var("CAIRN_DATA_DIR") {
+            dirs.data = self.cwd.join(data);
+        }
+        dirs
+    }
+
+    /// opencode's folders, which Cairn reads and never writes.
+    pub fn opencode_dirs(&self) -> Dirs {
+        self.dirs_of("opencode")
+    }
+
+    fn dirs_of(&self, program: &str) -> Dirs {
+        // The XDG specification says to ignore a relative path.
+        let absolute = |name| self.var(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let under = |name, default| absolute(name).unwrap_or_else(|| self.home.join(default)).join(program);
+        Dirs {
+            config: under("XDG_CONFIG_HOME", ".config"),
+            data: under("XDG_DATA_HOME", ".local/share"),
+            state: under("XDG_STATE_HOME", ".local/state"),
+            cache: under("XDG_CACHE_HOME", ".cache"),
+            tmp: absolute("TMPDIR").unwrap_or_else(|| "/tmp".into()).join(program),
+        }
+    }
+}
+
+/// Leaves the variables out, since they hold keys.
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Environment").field("home", &self.home).field("cwd", &self.cwd).finish_non_exhaustive()
+    }
+}
+
+/// Where a program keeps its files. None of the folders need exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dirs {
+    pub config: PathBuf,
+    pub data: PathBuf,
+    pub state: PathBuf,
+    pub cache: PathBuf,
+    pub tmp: PathBuf,
+}
+
+impl Dirs {
+    pub fn database(&self) -> PathBuf {
+        self.data.join("cairn.db")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.data.join("log")
+    }
+
+    /// Holds the whole output of tools whose result was cut.
+    pub fn tool_output(&self) -> PathBuf {
+        self.data.join("tool-output")
+    }
+}

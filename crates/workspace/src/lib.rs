@@ -1,0 +1,9 @@
+//! The machine that Cairn works on: paths, files, git, search and child processes.
+//!
+//! This crate knows nothing of sessions or models.
+
+mod environment;
+
+pub mod blob;
+
+pub use environment::{Dirs, Environment};
