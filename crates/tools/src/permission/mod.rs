@@ -1,0 +1,179 @@
+//! Permission rules: what a call needs, and whether the rules grant it.
+
+mod wildcard;
+
+use cairn_protocol::PermissionAction::{Allow, Ask, Deny};
+use cairn_protocol::{Object, PermissionAction, PermissionRule};
+
+/// One permission that a call needs. If the user is asked, it is one question.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Need {
+    pub permission: String,
+    /// The values to judge. The strictest answer counts.
+    pub patterns: Vec<String>,
+    /// What the reply "always" allows from then on.
+    pub always: Vec<String>,
+    /// Shown with the question.
+    pub metadata: Object,
+    /// Other spellings of the values, such as `rm x` for `/bin/rm x`. Only a rule narrower than `*` counts for these.
+    pub aliases: Vec<String>,
+    /// The known beginnings, perhaps empty, of values that are only settled when the call runs. The user is asked if a
+    /// rule could ask about or deny such a value.
+    pub uncertain: Vec<String>,
+    pub scrutiny: Scrutiny,
+}
+
+/// Which rules count for a [`Need`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scrutiny {
+    #[default]
+    Full,
+    /// Everyday work, such as a command's file in the temporary folder: an `ask` counts only if it is narrower than `*`.
+    Routine,
+    /// The patterns merely name values that nothing is known about. The user is asked if any value is denied.
+    Blind,
+}
+
+impl Need {
+    /// A need for one value, where "always" allows that same value.
+    pub fn new(permission: impl Into<String>, pattern: impl Into<String>) -> Self {
+        let patterns = vec![pattern.into()];
+        Self { permission: permission.into(), always: patterns.clone(), patterns, ..Self::default() }
+    }
+
+    /// Sets the one pattern that "always" allows.
+    #[must_use]
+    pub fn always(mut self, pattern: impl Into<String>) -> Self {
+        self.always = vec![pattern.into()];
+        self
+    }
+
+    /// Adds an entry to the metadata.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.metadata.insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// The rules to add to [`Policy::remembered`] when the user replies "always".
+    pub fn rules_to_remember(&self) -> impl Iterator<Item = PermissionRule> {
+        self.always.iter().map(|pattern| PermissionRule::new(&self.permission, pattern, Allow))
+    }
+}
+
+/// Everything that decides what one session may do.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Policy {
+    /// The session's own rules and those of each session above it. The strictest answer counts, so that a subagent
+    /// never has more rights than its parents.
+    pub layers: Vec<Vec<PermissionRule>>,
+    /// From "always" replies. These lift an `ask`, never a `deny`.
+    pub remembered: Vec<PermissionRule>,
+}
+
+impl Policy {
+    pub fn new(rules: Vec<PermissionRule>) -> Self {
+        Self { layers: vec![rules], remembered: Vec::new() }
+    }
+
+    /// The answer for one value.
+    pub fn decide(&self, permission: &str, value: &str) -> PermissionAction {
+        match self.layers.iter().map(|rules| decide(rules, permission, value)).max().unwrap_or(Ask) {
+            Ask if self.remembers(permission, |pattern| wildcard::matches(pattern, value)) => Allow,
+            action => action,
+        }
+    }
+
+    /// Whether some layer [denies every value](is_wholly_denied).
+    pub fn is_wholly_denied(&self, permission: &str) -> bool {
+        self.layers.iter().any(|rules| is_wholly_denied(rules, permission))
+    }
+
+    fn remembers(&self, permission: &str, covers: impl Fn(&str) -> bool) -> bool {
+        newest_first(&self.remembered, permission).any(|rule| covers(&rule.pattern))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Allow,
+    Ask,
+    /// `message` is for the model, and names the rule.
+    Deny {
+        message: String,
+    },
+}
+
+/// The action of the last rule that matches, or `Ask` if none does.
+pub fn decide(rules: &[PermissionRule], permission: &str, value: &str) -> PermissionAction {
+    deciding_rule(rules, permission, value).map_or(Ask, |rule| rule.action)
+}
+
+/// Whether every value is denied, so that the tool need not be offered.
+pub fn is_wholly_denied(rules: &[PermissionRule], permission: &str) -> bool {
+    newest_first(rules, permission).take_while(|rule| rule.action == Deny).any(is_blanket)
+}
+
+pub fn judge(policy: &Policy, need: &Need) -> Verdict {
+    let permission = need.permission.as_str();
+    let is_remembered = |value: &str| policy.remembers(permission, |pattern| wildcard::matches(pattern, value));
+    let mut asks = policy.layers.is_empty();
+    for rules in &policy.layers {
+        if need.scrutiny == Scrutiny::Blind {
+            asks |= strictest_possible(rules, permission, "") == Deny
+                && !need.patterns.iter().all(|value| is_remembered(value));
+            continue;
+        }
+        let patterns = need.patterns.iter().map(|value| (value, false));
+        for (value, is_alias) in patterns.chain(need.aliases.iter().map(|value| (value, true))) {
+            let rule = deciding_rule(rules, permission, value);
+            let by_blanket = rule.is_none_or(is_blanket);
+            match rule {
+                _ if is_alias && by_blanket => {}
+                Some(rule) if rule.action == Allow => {}
+                Some(rule) if rule.action == Deny => return Verdict::Deny { message: denial(permission, value, rule) },
+                _ if need.scrutiny == Scrutiny::Routine && by_blanket => {}
+                _ => asks |= !is_remembered(value),
+            }
+        }
+        asks |= need.uncertain.iter().any(|start| match strictest_possible(rules, permission, start) {
+            Allow => false,
+            Ask => !policy.remembers(permission, |pattern| wildcard::must_match(pattern, start)),
+            Deny => true,
+        });
+    }
+    if asks { Verdict::Ask } else { Verdict::Allow }
+}
+
+fn newest_first<'a>(rules: &'a [PermissionRule], permission: &str) -> impl Iterator<Item = &'a PermissionRule> {
+    rules.iter().rev().filter(move |rule| wildcard::matches(&rule.permission, permission))
+}
+
+fn deciding_rule<'a>(rules: &'a [PermissionRule], permission: &str, value: &str) -> Option<&'a PermissionRule> {
+    newest_first(rules, permission).find(|rule| wildcard::matches(&rule.pattern, value))
+}
+
+fn is_blanket(rule: &PermissionRule) -> bool {
+    wildcard::must_match(&rule.pattern, "")
+}
+
+/// The strictest answer that a value beginning with `start` could get.
+fn strictest_possible(rules: &[PermissionRule], permission: &str, start: &str) -> PermissionAction {
+    let mut strictest = Allow;
+    for rule in newest_first(rules, permission).filter(|rule| wildcard::may_match(&rule.pattern, start)) {
+        strictest = strictest.max(rule.action);
+        if wildcard::must_match(&rule.pattern, start) {
+            return strictest;
+        }
+    }
+    strictest.max(Ask)
+}
+
+fn denial(permission: &str, value: &str, rule: &PermissionRule) -> String {
+    let shown = &value[..value.floor_char_boundary(200)];
+    format!(
+        "The permission `{permission}` is denied for `{shown}` by the rule {:?}: {{{:?}: \"deny\"}}. \
+         Do not try to reach the same end by another route. Carry on without it, or tell the user what you need.",
+        rule.permission, rule.pattern
+    )
+}
