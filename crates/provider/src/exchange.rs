@@ -1,0 +1,52 @@
+//! What goes to a model and what comes back, whatever the protocol.
+
+use cairn_kernel::model::{Block, Message, ToolDefinition};
+use cairn_kernel::{Finish, Usage};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolDefinition],
+    /// The history as it happened. It is repaired for the target before it is sent.
+    pub messages: Vec<Message>,
+    /// Keeps a session's requests on one prompt cache.
+    pub session_id: &'a str,
+    /// In tokens. Without it: the model's limit, up to 32,000.
+    pub max_output: Option<u64>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+}
+
+/// A piece of a streamed answer. `index` counts blocks from 0, in the order in which they first appear.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Chunk {
+    Text {
+        index: usize,
+        delta: String,
+    },
+    /// The delta is empty when the model reasons without showing it.
+    Reasoning {
+        index: usize,
+        delta: String,
+    },
+    /// The id is never empty, and no other call in the history or the answer has it.
+    CallStarted {
+        index: usize,
+        id: String,
+        name: String,
+    },
+    /// Always the last chunk.
+    Done(Answer),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    /// Whole, and at the indexes that the chunks gave. Where they differ from the deltas, these are right.
+    pub blocks: Vec<Block>,
+    pub finish: Finish,
+    pub usage: Usage,
+    /// In dollars, if the provider states it.
+    pub reported_cost: Option<f64>,
+    /// For the user: signs that the server or the model is not set up for this work.
+    pub warnings: Vec<String>,
+}

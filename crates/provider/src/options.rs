@@ -1,0 +1,66 @@
+//! The `options` of a model, variant or agent in the config, which use the AI SDK's names.
+
+use serde_json::{Map, Value, json};
+
+use crate::{Protocol, Target};
+
+impl Target {
+    /// Applies the `options` of a model, then of a variant or agent: later calls win.
+    ///
+    /// Names that the config uses for reasoning are translated. Any other key goes into the body as it is. Set
+    /// `protocol` first, and do not pass a provider's own options, such as `apiKey`.
+    pub fn apply_options(&mut self, options: &Map<String, Value>) {
+        for (name, value) in options {
+            let extra = match (name.as_str(), self.protocol) {
+                ("disabled" | "setCacheKey", _) => continue,
+                ("reasoningEffort" | "effort", _) => {
+                    self.effort = value.as_str().map(str::to_owned);
+                    continue;
+                }
+                ("thinking" | "reasoningConfig", Protocol::Messages | Protocol::Converse)
+                | ("thinkingConfig", Protocol::Gemini) => {
+                    self.apply_thinking(value);
+                    continue;
+                }
+                ("reasoningSummary", Protocol::Responses) => json!({"reasoning": {"summary": value}}),
+                ("reasoningSummary" | "include", Protocol::Chat) => continue,
+                ("textVerbosity", Protocol::Responses) => json!({"text": {"verbosity": value}}),
+                ("textVerbosity", _) => json!({"verbosity": value}),
+                ("serviceTier", Protocol::Chat | Protocol::Responses) => json!({"service_tier": value}),
+                ("promptCacheKey", _) => json!({"prompt_cache_key": value}),
+                ("parallelToolCalls", _) => json!({"parallel_tool_calls": value}),
+                _ => json!({name: value}),
+            };
+            if let Value::Object(extra) = extra {
+                merge(&mut self.extra_body, &extra);
+            }
+        }
+    }
+
+    fn apply_thinking(&mut self, thinking: &Value) {
+        let first = |names: &[&str]| names.iter().find_map(|name| thinking.get(name));
+        if let Some(budget) = first(&["budgetTokens", "budget_tokens", "thinkingBudget"]) {
+            self.thinking_budget = budget.as_u64();
+        }
+        if let Some(level) = first(&["thinkingLevel", "maxReasoningEffort"]).and_then(Value::as_str) {
+            self.effort = Some(level.to_ascii_lowercase());
+        }
+        match thinking["type"].as_str() {
+            Some("disabled") => (self.effort, self.thinking_budget) = (Some("none".into()), None),
+            Some("adaptive") => self.quirks.thinks_by_budget = false,
+            _ => {}
+        }
+    }
+}
+
+/// Objects are merged key by key, and anything else is replaced.
+pub(crate) fn merge(base: &mut Map<String, Value>, over: &Map<String, Value>) {
+    for (name, value) in over {
+        match (base.get_mut(name), value) {
+            (Some(Value::Object(base)), Value::Object(over)) => merge(base, over),
+            _ => {
+                base.insert(name.clone(), value.clone());
+            }
+        }
+    }
+}

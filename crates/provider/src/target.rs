@@ -1,0 +1,181 @@
+//! Where a request goes and what the model there accepts, as plain data.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_kernel::Model;
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, Method};
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::{ProviderError, Quirks};
+
+/// All that a request needs to know about its model.
+#[derive(Clone)]
+pub struct Target {
+    /// The name under which answers are stored.
+    pub model: Model,
+    /// The name that the server knows the model by.
+    pub api_id: String,
+    pub protocol: Protocol,
+    pub hosting: Hosting,
+    /// The codec appends its path, and keeps a query such as `api-version`.
+    ///
+    /// Direct and Azure: up to the version, as in `https://api.anthropic.com/v1`. Vertex: up to the location, as in
+    /// `https://HOST/v1/projects/P/locations/L`. Bedrock: the host alone.
+    pub base_url: String,
+    /// These replace Cairn's own headers of the same name.
+    pub headers: Vec<(String, String)>,
+    pub abilities: Abilities,
+    pub limits: Limits,
+    pub timeouts: Timeouts,
+    pub quirks: Quirks,
+    /// `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`. Without it the model's default holds.
+    pub effort: Option<String>,
+    /// In tokens, for models that think by budget. Without it one is derived from the effort.
+    pub thinking_budget: Option<u64>,
+    /// Merged into the request's body, over Cairn's own settings. A `null` removes the field.
+    pub extra_body: Map<String, Value>,
+    pub auth: Arc<dyn Authorize>,
+}
+
+impl Target {
+    /// A target with no credentials, default abilities and the quirks known for it.
+    pub fn new(model: Model, api_id: impl Into<String>, protocol: Protocol, base_url: impl Into<String>) -> Self {
+        let (api_id, base_url) = (api_id.into(), base_url.into());
+        Self {
+            quirks: Quirks::of(&model.provider, &base_url, &api_id),
+            model,
+            api_id,
+            protocol,
+            hosting: Hosting::Direct,
+            base_url,
+            headers: Vec::new(),
+            abilities: Abilities::default(),
+            limits: Limits::default(),
+            timeouts: Timeouts::default(),
+            effort: None,
+            thinking_budget: None,
+            extra_body: Map::new(),
+            auth: Arc::new(Anonymous),
+        }
+    }
+}
+
+/// Leaves out the address, headers and body options, any of which may hold a key.
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Target")
+            .field("model", &self.model)
+            .field("protocol", &self.protocol)
+            .field("hosting", &self.hosting)
+            .finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// OpenAI's Chat Completions, and every server compatible with it.
+    Chat,
+    /// OpenAI's Responses.
+    Responses,
+    /// Anthropic's Messages.
+    Messages,
+    Gemini,
+    /// Amazon Bedrock's Converse.
+    Converse,
+}
+
+impl Protocol {
+    /// The name stored with opaque data and in recordings.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Chat => "chat",
+            Self::Responses => "responses",
+            Self::Messages => "messages",
+            Self::Gemini => "gemini",
+            Self::Converse => "converse",
+        }
+    }
+}
+
+/// Whose cloud serves the protocol. It decides paths and framing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hosting {
+    Direct,
+    Azure,
+    Vertex,
+    Bedrock,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Abilities {
+    pub images: bool,
+    pub pdfs: bool,
+    pub reasoning: bool,
+    pub tools: bool,
+    /// Whether it accepts `temperature` and `top_p`.
+    pub temperature: bool,
+}
+
+/// What is assumed of a model that nothing is known about.
+impl Default for Abilities {
+    fn default() -> Self {
+        Self { images: false, pdfs: false, reasoning: false, tools: true, temperature: true }
+    }
+}
+
+/// In tokens. `None` is unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    pub context: Option<u64>,
+    pub input: Option<u64>,
+    pub output: Option<u64>,
+}
+
+/// `None` waits until the request is cancelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Timeouts {
+    /// Until the response's headers: the option `headerTimeout`.
+    pub header: Option<Duration>,
+    /// Between two reads of the body: the option `chunkTimeout`.
+    pub idle: Option<Duration>,
+    /// For the whole answer: the option `timeout`.
+    pub total: Option<Duration>,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        let five_minutes = Some(Duration::from_secs(300));
+        Self { header: five_minutes, idle: five_minutes, total: None }
+    }
+}
+
+/// Adds credentials to a request that is otherwise complete, so that it can be signed.
+pub trait Authorize: Send + Sync {
+    fn authorize<'a>(
+        &'a self,
+        method: &'a Method,
+        url: &'a Url,
+        body: &'a [u8],
+        headers: &'a mut HeaderMap,
+    ) -> BoxFuture<'a, Result<(), ProviderError>>;
+}
+
+/// For servers that want no credentials.
+#[derive(Clone, Copy, Debug)]
+pub struct Anonymous;
+
+impl Authorize for Anonymous {
+    fn authorize<'a>(
+        &'a self,
+        _: &'a Method,
+        _: &'a Url,
+        _: &'a [u8],
+        _: &'a mut HeaderMap,
+    ) -> BoxFuture<'a, Result<(), ProviderError>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+}

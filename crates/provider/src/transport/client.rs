@@ -1,0 +1,120 @@
+//! The HTTP client: proxies from the environment, and the system's roots once a certificate needs them.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use cairn_workspace::Environment;
+use reqwest::{Client, NoProxy, Proxy, redirect};
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
+use rustls_platform_verifier::Verifier;
+
+use crate::{ErrorKind, ProviderError};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+const MAX_REDIRECTS: usize = 5;
+
+pub(super) fn build(env: &Environment) -> Result<Client, ProviderError> {
+    let failed = |error: &dyn std::error::Error| {
+        ProviderError::new(ErrorKind::Setup, format!("cannot set up the HTTP client: {error}"))
+    };
+    let mut builder = Client::builder()
+        .tls_backend_preconfigured(tls().map_err(|error| failed(&error))?)
+        .user_agent(concat!("cairn/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(redirect::Policy::custom(same_origin))
+        .no_proxy();
+    for proxy in proxies(env)? {
+        builder = builder.proxy(proxy);
+    }
+    builder.build().map_err(|error| failed(&error))
+}
+
+/// Keys travel in headers of many names, which would follow a redirect to another host.
+fn same_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
+    let stays = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+    if stays && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
+}
+
+fn proxies(env: &Environment) -> Result<Vec<Proxy>, ProviderError> {
+    let var = |name: &str| env.var(&name.to_ascii_lowercase()).or_else(|| env.var(name));
+    let listed = var("NO_PROXY").unwrap_or_default();
+    if listed.trim() == "*" {
+        return Ok(Vec::new());
+    }
+    let direct = NoProxy::from_string(&format!("localhost,127.0.0.0/8,0.0.0.0,::1,{listed}"));
+    let mut proxies = Vec::new();
+    for name in ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"] {
+        let Some(address) = var(name) else { continue };
+        let proxy = match name {
+            "HTTPS_PROXY" => Proxy::https(address),
+            "HTTP_PROXY" => Proxy::http(address),
+            _ => Proxy::all(address),
+        };
+        // The address is not quoted, since it may hold a password.
+        let proxy = proxy.map_err(|_| {
+            ProviderError::new(ErrorKind::Setup, format!("{name} is not a valid proxy address"))
+                .with_hint("Set it to an address such as http://proxy.example:3128, or unset it.")
+        })?;
+        proxies.push(proxy.no_proxy(direct.clone()));
+    }
+    Ok(proxies)
+}
+
+fn tls() -> Result<ClientConfig, rustls::Error> {
+    #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and the alternative needs a large C build")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let verifier = Arc::new(LazyVerifier { crypto: crypto.clone(), system: OnceLock::new() });
+    let mut config = ClientConfig::builder_with_provider(crypto)
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(verifier)
+        .with_no_client_auth();
+    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    Ok(config)
+}
+
+/// The platform's verifier, made at the first handshake: reading the roots takes longer than the rest of start-up.
+#[derive(Debug)]
+struct LazyVerifier {
+    crypto: Arc<CryptoProvider>,
+    system: OnceLock<Result<Verifier, rustls::Error>>,
+}
+
+impl ServerCertVerifier for LazyVerifier {
+    fn verify_server_cert(
+        &self,
+        end_entity: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        server_name: &ServerName<'_>,
+        ocsp_response: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let system = self.system.get_or_init(|| Verifier::new(self.crypto.clone())).as_ref().map_err(Clone::clone)?;
+        system.verify_server_cert(end_entity, intermediates, server_name, ocsp_response, now)
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, certificate, signed, &self.crypto.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, certificate, signed, &self.crypto.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.crypto.signature_verification_algorithms.supported_schemes()
+    }
+}
