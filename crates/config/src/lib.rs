@@ -1,1 +1,7 @@
-//! Resolves Cairn's configuration from files and variables.
+//! Files and variables in, one resolved value out.
+//!
+//! This crate knows nothing of sessions, and never uses the network.
+
+mod keys;
+
+pub use keys::*;
