@@ -1,3 +1,21 @@
 //! The tools that Cairn offers to a model, and the rules that permit them.
+//!
+//! [`Toolbox::call`] parses a call, [`Call::prepare`] finds what it needs, the caller has that granted, and
+//! [`Prepared::run`] does the work.
+
+mod builtin;
+mod context;
+mod footprint;
+mod output;
+mod result;
+mod schema;
+mod tool;
+mod toolbox;
 
 pub mod permission;
+
+pub use context::{Context, Host, Instructions, OutputLimits};
+pub use footprint::Footprint;
+pub use result::{Status, ToolFailure, ToolResult};
+pub use tool::{Call, Prepared, Tool};
+pub use toolbox::Toolbox;

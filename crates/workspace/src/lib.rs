@@ -5,5 +5,6 @@
 mod environment;
 
 pub mod blob;
+pub mod path;
 
 pub use environment::{Dirs, Environment};

@@ -1,0 +1,117 @@
+//! What a call may use of its surroundings.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cairn_protocol::{Question, Todo};
+use cairn_workspace::{Environment, path};
+use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use crate::ToolFailure;
+use crate::permission::Policy;
+
+/// The surroundings of one call.
+#[derive(Clone)]
+pub struct Context {
+    /// The real path of the folder that relative paths start from.
+    pub directory: PathBuf,
+    /// The real path of the project's root. Permission patterns are relative to it.
+    pub worktree: PathBuf,
+    pub environment: Environment,
+    /// The program that runs commands.
+    pub shell: PathBuf,
+    pub limits: OutputLimits,
+    /// The folder for the whole output of results that were cut. It need not exist.
+    pub tool_output: PathBuf,
+    /// The permission rules in force.
+    pub policy: Arc<Policy>,
+    pub cancel: CancellationToken,
+    pub host: Arc<dyn Host>,
+}
+
+/// How much of one result the model is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutputLimits {
+    pub max_lines: usize,
+    pub max_bytes: usize,
+}
+
+impl Default for OutputLimits {
+    fn default() -> Self {
+        Self { max_lines: 2000, max_bytes: 50 * 1024 }
+    }
+}
+
+/// What only the engine can do for a call.
+pub trait Host: Send + Sync {
+    /// A running call has a title, or more output: only what is new since the last report.
+    fn progress(&self, title: Option<&str>, new_output: &str);
+
+    /// The call started a process, which must be ended if Cairn dies before the call does.
+    fn process_started(&self, pid: u32, start_time: u64);
+
+    fn set_todos(&self, todos: Vec<Todo>) -> BoxFuture<'_, Result<(), ToolFailure>>;
+
+    /// For each question, the chosen labels or the user's own text. The future is dropped on cancellation.
+    fn ask(&self, questions: Vec<Question>) -> BoxFuture<'_, Result<Vec<Vec<String>>, ToolFailure>>;
+
+    /// The instruction files that apply to `path` and that the model has not yet seen.
+    fn instructions_for<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Vec<Instructions>>;
+
+    /// `path` was written. Gives text for the result, such as diagnostics. No other call in this process writes the
+    /// file meanwhile, so a formatter may.
+    fn after_write<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Option<String>>;
+}
+
+/// An instruction file, such as the `AGENTS.md` of a sub-folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Instructions {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Context {
+    /// A path that the model gave, made absolute but with its links in place.
+    pub fn absolute(&self, given: &str) -> PathBuf {
+        path::absolute(given, &self.directory, self.environment.home())
+    }
+
+    /// Where a path that the model gave really leads.
+    pub fn resolve(&self, given: &str) -> Result<PathBuf, ToolFailure> {
+        let absolute = self.absolute(given);
+        path::real(&absolute).map_err(|error| ToolFailure::io("resolve", &absolute, &error))
+    }
+
+    /// Whether a real path belongs to the project. A worktree of `/` stands for a project without a root.
+    pub fn contains(&self, real: &Path) -> bool {
+        path::is_inside(real, &self.directory)
+            || (self.worktree.parent().is_some() && path::is_inside(real, &self.worktree))
+    }
+
+    /// A real path as permission rules see it.
+    pub fn relative(&self, real: &Path) -> String {
+        path::relative(real, &self.worktree).to_string_lossy().into_owned()
+    }
+
+    /// Does `work` off the async threads, and waits for it: long work must watch `cancel` itself.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Context) -> Result<T, ToolFailure> + Send + 'static,
+    ) -> Result<T, ToolFailure> {
+        self.check_cancelled()?;
+        let context = self.clone();
+        tokio::task::spawn_blocking(move || work(&context))
+            .await
+            .map_err(|error| ToolFailure::new(format!("The tool stopped unexpectedly: {error}")))?
+    }
+
+    /// Waits for `future`, or drops it when the call is cancelled.
+    pub async fn cancellable<T>(&self, future: impl Future<Output = T>) -> Result<T, ToolFailure> {
+        self.cancel.run_until_cancelled(future).await.ok_or_else(ToolFailure::cancelled)
+    }
+
+    pub fn check_cancelled(&self) -> Result<(), ToolFailure> {
+        if self.cancel.is_cancelled() { Err(ToolFailure::cancelled()) } else { Ok(()) }
+    }
+}

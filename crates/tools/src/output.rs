@@ -1,0 +1,64 @@
+//! Keeps results within the limits, and saves what was cut.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Context, OutputLimits, ToolResult};
+
+/// The most that is saved of one result.
+const LARGEST_SAVED: usize = 64 << 20;
+
+/// A new file in `folder` that only the user can read.
+pub(crate) fn spill_file(folder: &Path) -> io::Result<(File, PathBuf)> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    Ok(tempfile::Builder::new().prefix("tool_").rand_bytes(12).tempfile_in(folder)?.keep()?)
+}
+
+/// The start of `text` that fits, ending with a whole line where there is one.
+pub(crate) fn head(text: &str, limits: OutputLimits) -> &str {
+    let mut end = 0;
+    for line in text.split_inclusive('\n').take(limits.max_lines) {
+        if end + line.len() > limits.max_bytes {
+            // Dropping a long line whole would waste most of the room.
+            if end < limits.max_bytes / 2 {
+                end = text.floor_char_boundary(limits.max_bytes);
+            }
+            break;
+        }
+        end += line.len();
+    }
+    &text[..end]
+}
+
+pub(crate) async fn bound(mut result: ToolResult, context: &Context) -> ToolResult {
+    // Some providers refuse an empty result.
+    if result.output.trim().is_empty() {
+        result.output = "(no output)".to_owned();
+    }
+    if result.metadata.contains_key("truncated") {
+        return result;
+    }
+    let kept = head(&result.output, context.limits);
+    if kept.len() == result.output.len() {
+        return result.with("truncated", false);
+    }
+    let kept = kept.to_owned();
+    let whole = std::mem::take(&mut result.output);
+    let cut = format!("{kept}\n[Output cut after {} of {} bytes.", kept.len(), whole.len());
+    let extent = if whole.len() > LARGEST_SAVED { "The first 64 MB are" } else { "All of it is" };
+    let folder = context.tool_output.clone();
+    let saved = tokio::task::spawn_blocking(move || {
+        let (mut file, path) = spill_file(&folder)?;
+        file.write_all(&whole.as_bytes()[..whole.floor_char_boundary(LARGEST_SAVED)]).map(|()| path)
+    });
+    match saved.await.unwrap_or_else(|error| Err(io::Error::other(error))) {
+        Ok(path) => {
+            result.output = format!("{cut} {extent} in {}: use grep, or read with an offset.]", path.display());
+            result = result.with("outputPath", path.to_string_lossy());
+        }
+        Err(error) => result.output = format!("{cut} The rest could not be saved: {error}.]"),
+    }
+    result.with("truncated", true)
+}

@@ -1,0 +1,115 @@
+//! Argument schemas, and reading a model's arguments by them.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::ToolFailure;
+
+/// The schema of `T`, without what costs tokens and tells a model nothing.
+pub(crate) fn of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    if let Some(root) = schema.as_object_mut() {
+        root.shift_remove("description");
+    }
+    simplify(&mut schema);
+    schema
+}
+
+fn simplify(schema: &mut Value) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.retain(|key, _| !matches!(key.as_str(), "title" | "format" | "default" | "minimum"));
+    for key in ["type", "enum"] {
+        if let Some(Value::Array(choices)) = schema.get_mut(key) {
+            choices.retain(|choice| !choice.is_null() && (key == "enum" || choice != "null"));
+            if key == "type" && choices.len() == 1 {
+                schema[key] = choices.remove(0);
+            }
+        }
+    }
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(simplify);
+    }
+    if let Some(items) = schema.get_mut("items") {
+        simplify(items);
+    }
+}
+
+/// Reads the arguments of `tool` as the model wrote them.
+pub(crate) fn parse<T: DeserializeOwned>(tool: &str, raw: &str, schema: &Value) -> Result<T, ToolFailure> {
+    let raw = if raw.trim().is_empty() { "{}" } else { raw };
+    let mut value: Value = serde_json::from_str(raw).map_err(|error| {
+        let hint = if error.is_eof() {
+            "They stop short, perhaps at the output limit. Send the call again, in smaller pieces if it is large."
+        } else {
+            "Send the call again with one valid JSON object."
+        };
+        ToolFailure::new(format!("{tool} did not run: its arguments are not valid JSON ({error}).")).with_hint(hint)
+    })?;
+    coerce(&mut value, schema);
+    let invalid = |problem: String| {
+        ToolFailure::new(format!("{tool} did not run: {problem}.")).with_hint(expected_parameters(schema))
+    };
+    if !value.is_object() {
+        return Err(invalid("its arguments must be a JSON object".to_owned()));
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        // serde quotes the offending value, which may be a whole file.
+        let problem = error.inner().to_string();
+        let problem = &problem[..problem.floor_char_boundary(300)];
+        invalid(match error.path().iter().next() {
+            Some(_) => format!("`{}`: {problem}", error.path()),
+            None => problem.to_owned(),
+        })
+    })
+}
+
+fn is_required(schema: &Value, name: &str) -> bool {
+    schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
+}
+
+fn expected_parameters(schema: &Value) -> String {
+    let describe = |(name, property): (&String, &Value)| {
+        let optional = if is_required(schema, name) { "" } else { "?" };
+        format!("{name}{optional}: {}", property["type"].as_str().unwrap_or("any"))
+    };
+    let all: Vec<_> = schema["properties"].as_object().into_iter().flatten().map(describe).collect();
+    format!("It takes {{{}}}.", all.join(", "))
+}
+
+/// Mends the slips that have one meaning: a value sent inside a string, `5.0` for `5`, `null` for "not given".
+fn coerce(value: &mut Value, schema: &Value) {
+    let Some(wanted) = schema["type"].as_str() else { return };
+    if let Some(text) = value.as_str() {
+        let inner = match wanted {
+            "boolean" => text.trim().to_lowercase().parse().ok().map(Value::Bool),
+            "integer" | "number" => text.trim().parse().ok().map(Value::Number),
+            "array" => serde_json::from_str(text).ok().map(Value::Array),
+            "object" => serde_json::from_str(text).ok().map(Value::Object),
+            _ => None,
+        };
+        if let Some(inner) = inner {
+            *value = inner;
+        }
+    }
+    match value {
+        Value::Number(number) if wanted == "integer" && number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e15) {
+                *value = (whole as i64).into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| coerce(item, &schema["items"])),
+        Value::Object(fields) => fields.retain(|name, field| {
+            let property = &schema["properties"][name];
+            coerce(field, property);
+            let refuses_null = property["type"].as_str().is_some_and(|kind| kind != "null");
+            !(field.is_null() && refuses_null && !is_required(schema, name))
+        }),
+        _ => {}
+    }
+}

@@ -1,0 +1,105 @@
+//! The set of tools that a model may call.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use cairn_kernel::model::ToolDefinition;
+use cairn_protocol::nearest;
+use serde_json::Value;
+
+use crate::permission::Policy;
+use crate::{Call, Tool, ToolFailure, builtin, schema};
+
+/// Tools by name. A clone shares them.
+#[derive(Clone, Default)]
+pub struct Toolbox {
+    tools: BTreeMap<String, Arc<dyn AnyTool>>,
+}
+
+trait AnyTool: Send + Sync {
+    fn permission(&self) -> &str;
+    fn definition(&self) -> ToolDefinition;
+    fn call(&self, raw_arguments: &str) -> Result<Call, ToolFailure>;
+}
+
+struct Entry<T> {
+    tool: Arc<T>,
+    parameters: OnceLock<Value>,
+}
+
+impl<T: Tool> Entry<T> {
+    fn parameters(&self) -> &Value {
+        self.parameters.get_or_init(|| self.tool.parameters())
+    }
+}
+
+impl<T: Tool> AnyTool for Entry<T> {
+    fn permission(&self) -> &str {
+        self.tool.permission()
+    }
+
+    fn definition(&self) -> ToolDefinition {
+        ToolDefinition {
+            name: self.tool.name().to_owned(),
+            description: self.tool.description().trim().to_owned(),
+            parameters: self.parameters().clone(),
+        }
+    }
+
+    fn call(&self, raw_arguments: &str) -> Result<Call, ToolFailure> {
+        let args = schema::parse(self.tool.name(), raw_arguments, self.parameters())?;
+        Ok(Call::new(self.tool.clone(), args))
+    }
+}
+
+impl Toolbox {
+    /// Cairn's own tools.
+    pub fn builtin() -> Self {
+        let mut toolbox = Self::default();
+        builtin::add_to(&mut toolbox);
+        toolbox
+    }
+
+    /// Takes the place of any tool with the same name.
+    pub fn add(&mut self, tool: impl Tool) {
+        let name = tool.name().to_owned();
+        self.tools.insert(name, Arc::new(Entry { tool: Arc::new(tool), parameters: OnceLock::new() }));
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        self.tools.retain(|name, _| keep(name));
+    }
+
+    /// Sorted.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tools.keys().map(String::as_str)
+    }
+
+    /// What a model is offered, sorted by name. With `prefers_patch`, `apply_patch` stands in for `edit` and `write`.
+    pub fn definitions(&self, policy: &Policy, prefers_patch: bool) -> Vec<ToolDefinition> {
+        let suits = |name: &str| match name {
+            "apply_patch" => prefers_patch,
+            "edit" | "write" => !prefers_patch,
+            _ => true,
+        };
+        self.tools
+            .iter()
+            .filter(|(name, tool)| suits(name) && !policy.is_wholly_denied(tool.permission()))
+            .map(|(_, tool)| tool.definition())
+            .collect()
+    }
+
+    /// Parses a call as the model wrote it, and does nothing else.
+    pub fn call(&self, name: &str, raw_arguments: &str) -> Result<Call, ToolFailure> {
+        let in_other_case = || self.tools.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        let Some((_, tool)) = self.tools.get_key_value(name).or_else(in_other_case) else {
+            let hint = match nearest(name, self.names()) {
+                Some(near) => format!("Did you mean `{near}`?"),
+                None => "Use one of the tools that you were offered.".to_owned(),
+            };
+            let name = &name[..name.floor_char_boundary(100)];
+            return Err(ToolFailure::new(format!("There is no tool named `{name}`.")).with_hint(hint));
+        };
+        tool.call(raw_arguments)
+    }
+}

@@ -1,0 +1,62 @@
+//! Where a path really leads, whether or not a file is there yet.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+
+/// The kernel's own bound on Linux.
+const MOST_LINKS: usize = 40;
+
+/// `given` as seen from `base`, with a leading `~` standing for `home`. Touches no file.
+pub fn absolute(given: impl AsRef<Path>, base: &Path, home: &Path) -> PathBuf {
+    let given = given.as_ref();
+    given.strip_prefix("~").map_or_else(|_| base.join(given), |rest| home.join(rest)).components().collect()
+}
+
+/// The place that writing to the absolute `path` would reach: every link is followed, dangling ones too, and what
+/// does not exist is kept as it is written.
+pub fn real(path: &Path) -> io::Result<PathBuf> {
+    if !path.is_absolute() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "the path is not absolute"));
+    }
+    if let Ok(existing) = path.canonicalize() {
+        return Ok(existing);
+    }
+    let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+    let (mut reached, mut ahead, mut links) = (PathBuf::new(), reversed(path), 0);
+    while let Some(name) = ahead.pop() {
+        if name == ".." {
+            reached.pop();
+        } else if name != "." {
+            reached.push(name);
+            match reached.symlink_metadata() {
+                Ok(found) if found.is_symlink() => {
+                    links += 1;
+                    if links > MOST_LINKS {
+                        return Err(rustix::io::Errno::LOOP.into());
+                    }
+                    ahead.extend(reversed(&reached.read_link()?));
+                    reached.pop();
+                }
+                Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                    return Err(error);
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(reached)
+}
+
+/// Whether `path` is `root` or lies beneath it. Both must be [real].
+pub fn is_inside(path: &Path, root: &Path) -> bool {
+    path.starts_with(root)
+}
+
+/// The way from `root` to `path`, with `..` where it leads out. Both must be [real].
+pub fn relative(path: &Path, root: &Path) -> PathBuf {
+    let shared = path.components().zip(root.components()).take_while(|(a, b)| a == b).count();
+    let up = root.components().skip(shared).map(|_| Component::ParentDir);
+    let way: PathBuf = up.chain(path.components().skip(shared)).collect();
+    if way.as_os_str().is_empty() { ".".into() } else { way }
+}
