@@ -5,6 +5,7 @@
 mod environment;
 
 pub mod blob;
+pub mod git;
 pub mod path;
 
 pub use environment::{Dirs, Environment};

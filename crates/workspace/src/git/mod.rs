@@ -1,0 +1,15 @@
+//! Git repositories: [`Repository`] answers what files alone can tell, and [`Git`] runs the program for the rest.
+//!
+//! Only [`Git::apply`] and [`Git::init`] write to a repository.
+
+mod branch;
+mod changes;
+mod command;
+mod repository;
+mod service;
+
+pub use branch::BranchWatcher;
+pub use changes::{Base, FileChange, MAX_UNTRACKED_BYTES, Status};
+pub use command::{Error, MAX_OUTPUT_BYTES, TIMEOUT};
+pub use repository::{Checkout, Repository};
+pub use service::{DefaultBranch, Git, Worktree};

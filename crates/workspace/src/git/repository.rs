@@ -1,0 +1,102 @@
+//! What can be learnt about a repository by reading its files, with no process started.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+/// A working tree and the folders in which git keeps its data. All paths are canonical.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repository {
+    root: PathBuf,
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+}
+
+/// How a working tree belongs to its repository.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Checkout {
+    Main,
+    /// Made by `git worktree add`.
+    Linked,
+    Submodule,
+}
+
+impl Repository {
+    /// The innermost working tree that holds `directory`.
+    pub fn discover(directory: &Path) -> Option<Self> {
+        directory.canonicalize().ok()?.ancestors().find_map(Self::at)
+    }
+
+    fn at(root: &Path) -> Option<Self> {
+        let marker = root.join(".git");
+        let git_dir = if marker.is_dir() {
+            marker
+        } else {
+            root.join(OsStr::from_bytes(first_line(&marker)?.strip_prefix(b"gitdir: ")?))
+        };
+        let git_dir = git_dir.canonicalize().ok()?;
+        let common_dir = match first_line(&git_dir.join("commondir")) {
+            Some(path) => git_dir.join(OsStr::from_bytes(&path)).canonicalize().ok()?,
+            None => git_dir.clone(),
+        };
+        let valid = git_dir.join("HEAD").symlink_metadata().is_ok() && common_dir.join("objects").is_dir();
+        valid.then(|| Self { root: root.to_owned(), git_dir, common_dir })
+    }
+
+    /// The top of the working tree.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Holds this working tree's `HEAD` and index.
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
+    }
+
+    /// Holds the objects and branches, which linked working trees share.
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
+    }
+
+    pub fn checkout(&self) -> Checkout {
+        let is_module_store = |folder: &Path| folder.ends_with("modules") && folder.with_file_name("HEAD").exists();
+        if self.git_dir != self.common_dir {
+            Checkout::Linked
+        } else if self.git_dir.ancestors().skip(1).any(is_module_store) {
+            Checkout::Submodule
+        } else {
+            Checkout::Main
+        }
+    }
+
+    /// The branch that is checked out. There is none when `HEAD` is detached, or is kept in a reftable.
+    pub fn branch(&self) -> Option<String> {
+        let head = first_line(&self.git_dir.join("HEAD"))?;
+        let name = head.strip_prefix(b"ref:")?.trim_ascii().strip_prefix(b"refs/heads/")?;
+        (name != b".invalid").then(|| String::from_utf8_lossy(name).into_owned())
+    }
+
+    /// A key for this clone that survives a rename of its folder, and that its linked working trees share.
+    ///
+    /// The birth time tells a new clone from a deleted one whose inode it took over; a file system without birth
+    /// times cannot.
+    pub fn identity(&self) -> io::Result<String> {
+        let folder = fs::metadata(&self.common_dir)?;
+        let born = folder.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+        Ok(format!("{:x}-{:x}-{:x}", folder.dev(), folder.ino(), born.as_nanos()))
+    }
+}
+
+fn first_line(path: &Path) -> Option<Vec<u8>> {
+    // Opening a named pipe would block.
+    if !path.is_file() {
+        return None;
+    }
+    let mut content = Vec::new();
+    File::open(path).ok()?.take(8192).read_to_end(&mut content).ok()?;
+    content.split(|byte| matches!(byte, b'\n' | b'\r')).next().map(<[u8]>::to_vec)
+}
