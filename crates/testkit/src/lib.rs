@@ -1,1 +1,30 @@
-//! A scripted model for Cairn's tests.
+//! What Cairn's tests stand on: a scripted model on loopback, and a throw-away home and project.
+//!
+//! ```no_run
+//! use cairn_testkit::{ScriptedModel, Step, World};
+//!
+//! let model = ScriptedModel::start([Step::bash("echo hi"), Step::says("It printed hi.")]);
+//! let world = World::new(&model);
+//! world.command("target/debug/cairn").args(["run", "Greet me"]).status().unwrap();
+//! assert_eq!(model.request(1).results()[0].output, "hi\n");
+//! ```
+//!
+//! The model refuses, as the real provider would, a request that breaks the provider's rules. This crate uses no other
+//! part of Cairn, so that it checks the codecs and does not mirror them.
+
+// A helper that cannot do its job should fail the test that called it.
+#![allow(clippy::expect_used, clippy::panic)]
+
+mod json;
+mod model;
+mod protocol;
+mod request;
+mod server;
+mod step;
+mod world;
+
+pub use model::ScriptedModel;
+pub use protocol::{Dialect, Protocol};
+pub use request::{Request, Role, ToolCall, ToolResult};
+pub use step::{Finish, Gate, Step, Usage};
+pub use world::World;

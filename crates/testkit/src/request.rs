@@ -1,0 +1,113 @@
+//! A request as the model received it, read the same way whatever its protocol.
+
+use axum::http::HeaderMap;
+use serde_json::Value;
+
+use crate::protocol::{Dialect, Protocol};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    System,
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// `Null` if they are not JSON.
+    pub arguments: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolResult {
+    pub id: String,
+    pub output: String,
+}
+
+/// What a protocol finds in a body.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reading {
+    pub(crate) tools: Vec<String>,
+    pub(crate) texts: Vec<(Role, String)>,
+    pub(crate) calls: Vec<ToolCall>,
+    pub(crate) results: Vec<ToolResult>,
+}
+
+impl Reading {
+    pub(crate) fn say(&mut self, role: Role, text: String) {
+        if !text.is_empty() {
+            self.texts.push((role, text));
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// How many accepted requests of its kind, aside or not, came before it.
+    pub index: usize,
+    pub protocol: Protocol,
+    pub dialect: Dialect,
+    /// With the query.
+    pub path: String,
+    pub model: String,
+    pub body: Value,
+    /// The size of the body.
+    pub bytes: usize,
+    pub(crate) headers: HeaderMap,
+    pub(crate) reading: Reading,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// Whether it offers no tools, as requests for titles and summaries do.
+    pub fn is_aside(&self) -> bool {
+        self.reading.tools.is_empty()
+    }
+
+    /// The names of the tools on offer.
+    pub fn tools(&self) -> Vec<&str> {
+        self.reading.tools.iter().map(String::as_str).collect()
+    }
+
+    pub fn system(&self) -> String {
+        self.texts(Role::System).join("\n")
+    }
+
+    /// The text of each message of that role that has any. Tool results are apart, in [`Self::results`].
+    pub fn texts(&self, role: Role) -> Vec<&str> {
+        self.reading.texts.iter().filter(|(by, _)| *by == role).map(|(_, text)| text.as_str()).collect()
+    }
+
+    /// The last text from the user.
+    pub fn prompt(&self) -> &str {
+        self.texts(Role::User).pop().unwrap_or_default()
+    }
+
+    /// The calls in the history.
+    pub fn calls(&self) -> &[ToolCall] {
+        &self.reading.calls
+    }
+
+    /// The results in the history.
+    pub fn results(&self) -> &[ToolResult] {
+        &self.reading.results
+    }
+
+    /// Whether any string in the body holds `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        fn holds(value: &Value, wanted: &str) -> bool {
+            match value {
+                Value::String(text) => text.contains(wanted),
+                Value::Array(items) => items.iter().any(|item| holds(item, wanted)),
+                Value::Object(fields) => fields.values().any(|field| holds(field, wanted)),
+                _ => false,
+            }
+        }
+        holds(&self.body, text)
+    }
+}
