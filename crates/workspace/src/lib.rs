@@ -7,5 +7,6 @@ mod environment;
 pub mod blob;
 pub mod git;
 pub mod path;
+pub mod process;
 
 pub use environment::{Dirs, Environment};

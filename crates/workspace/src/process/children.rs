@@ -1,0 +1,180 @@
+//! The register of child processes, so that none outlives Cairn.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, WaitOptions, test_kill_process_group, waitpid};
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{ProcessError, ProcessId, Program, find_program, session, sys};
+
+const LEFTOVER_POLL: Duration = Duration::from_secs(5);
+
+/// Every session that Cairn started and that may still have members. Clones share one register.
+#[derive(Clone, Debug, Default)]
+pub struct Children(Arc<Mutex<Register>>);
+
+#[derive(Debug, Default)]
+struct Register {
+    leaders: Vec<ProcessId>,
+    is_closed: bool,
+}
+
+/// Our ends of a child's standard streams.
+#[derive(Debug)]
+pub struct Pipes {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    /// Must be read, or a talkative child blocks.
+    pub stderr: pipe::Receiver,
+}
+
+impl Children {
+    /// Starts a program to talk to, such as a language server. Needs a Tokio runtime.
+    pub fn spawn(&self, program: &Program) -> Result<(Child, Pipes), ProcessError> {
+        let ((input, stdin), (stdout, output), (stderr, errors)) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let pipes = Pipes {
+            stdin: pipe::Sender::from_owned_fd(stdin.into())?,
+            stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
+            stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
+        };
+        Ok((self.start(program, [input.as_fd(), output.as_fd(), errors.as_fd()])?, pipes))
+    }
+
+    pub(super) fn start(&self, program: &Program, stdio: [BorrowedFd<'_>; 3]) -> Result<Child, ProcessError> {
+        if !program.directory.is_dir() {
+            return Err(ProcessError::NoFolder(program.directory.clone()));
+        }
+        let executable = find_program(&program.name, &program.directory, &program.environment)
+            .ok_or_else(|| ProcessError::NotFound(program.name.clone()))?;
+        // Held across the start, so that `end_all` cannot miss a child.
+        let mut register = self.0.lock();
+        if register.is_closed {
+            return Err(ProcessError::ShuttingDown);
+        }
+        let pid = sys::spawn(&executable, program, stdio)
+            .map_err(|source| ProcessError::Start { program: program.name.clone(), source })?;
+        let id = ProcessId::of(pid);
+        register.leaders.push(id);
+        Ok(Child { pid, id, exit: None, has_leftovers: false, children: self.clone() })
+    }
+
+    /// Ends every child and all that it left running, within 2 s. Nothing can be started afterwards.
+    pub async fn end_all(&self) {
+        let children = self.clone();
+        off_thread(move || children.end_all_blocking()).await;
+    }
+
+    /// [`end_all`](Self::end_all) for code outside a runtime.
+    pub fn end_all_blocking(&self) {
+        let leaders = {
+            let mut register = self.0.lock();
+            register.is_closed = true;
+            register.leaders.clone()
+        };
+        session::end(&leaders.into_iter().filter_map(ProcessId::session).collect::<Vec<_>>());
+    }
+
+    fn forget(&self, id: ProcessId) {
+        self.0.lock().leaders.retain(|leader| *leader != id);
+    }
+
+    /// Keeps a session registered only while it has members, since its number is free for reuse after that.
+    async fn forget_when_empty(self, id: ProcessId) {
+        let mut is_alive = true;
+        while is_alive {
+            tokio::time::sleep(LEFTOVER_POLL).await;
+            let look = move || !sys::groups_in(id.session().as_slice()).is_empty();
+            is_alive = tokio::task::spawn_blocking(look).await.unwrap_or(true);
+        }
+        self.forget(id);
+    }
+}
+
+/// How a process ended by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Exit {
+    /// The status as a shell would report it.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => 128 + signal,
+        }
+    }
+}
+
+/// A running program. Dropping it before it has exited kills it and what it started. What it leaves behind by exiting
+/// runs on until [`Children::end_all`].
+#[derive(Debug)]
+pub struct Child {
+    pid: Pid,
+    id: ProcessId,
+    exit: Option<Exit>,
+    pub(super) has_leftovers: bool,
+    children: Children,
+}
+
+impl Child {
+    pub fn id(&self) -> ProcessId {
+        self.id
+    }
+
+    /// Waits for the program itself to exit. Safe to cancel.
+    pub async fn wait(&mut self) -> io::Result<Exit> {
+        // Listening starts before the first look, so that no exit falls between the two.
+        let mut exits = signal(SignalKind::child())?;
+        loop {
+            if let Some(exit) = self.try_wait()? {
+                return Ok(exit);
+            }
+            exits.recv().await.ok_or_else(|| io::Error::other("the runtime is shutting down"))?;
+        }
+    }
+
+    /// Ends the program and what it started: SIGTERM, and SIGKILL a second later.
+    pub async fn end(&mut self) {
+        let id = self.id;
+        off_thread(move || session::end(id.session().as_slice())).await;
+    }
+
+    fn try_wait(&mut self) -> io::Result<Option<Exit>> {
+        if self.exit.is_none()
+            && let Some((_, status)) = waitpid(Some(self.pid), WaitOptions::NOHANG)?
+        {
+            self.exit = status.exit_status().map(Exit::Code).or(status.terminating_signal().map(Exit::Signal));
+        }
+        Ok(self.exit)
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let (pid, id) = (self.pid, self.id);
+        if matches!(self.try_wait(), Ok(None)) {
+            session::send(&sys::groups_in(&[pid]), Signal::KILL);
+            self.children.forget(id);
+            if let Err(error) = std::thread::Builder::new().spawn(move || waitpid(Some(pid), WaitOptions::empty())) {
+                tracing::warn!(%error, "could not collect a killed process");
+            }
+        } else if !self.has_leftovers && test_kill_process_group(pid).is_err() {
+            self.children.forget(id);
+        } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(self.children.clone().forget_when_empty(id));
+        }
+    }
+}
+
+async fn off_thread(work: impl FnOnce() + Send + 'static) {
+    if let Err(error) = tokio::task::spawn_blocking(work).await {
+        tracing::warn!(%error, "could not end child processes");
+    }
+}
