@@ -5,8 +5,10 @@
 mod environment;
 
 pub mod blob;
+pub mod file;
 pub mod git;
 pub mod path;
 pub mod process;
+pub mod search;
 
 pub use environment::{Dirs, Environment};
