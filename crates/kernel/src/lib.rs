@@ -1,6 +1,31 @@
-//! Cairn's pure core.
+//! Cairn's pure core. A session is a log of [`Event`]s, and everything else is computed from it:
+//!
+//! - [`State::apply`] folds the log into what is needed to go on, and [`next`] says what to do now.
+//! - [`Transcript::apply`] folds it into messages, which [`conversation`] shows to people and [`context`] to the model.
+//!
+//! There is no I/O, clock or randomness here. Times and ids are fixed in an event by whoever makes it.
 
-pub mod model;
+mod batch;
+mod convert;
+mod event;
+mod next;
+mod settle;
+mod state;
+mod transcript;
+mod turn;
 mod value;
 
+pub mod context;
+pub mod conversation;
+pub mod fact;
+pub mod model;
+
+pub use batch::Batch;
+pub use event::{Event, Seq};
+pub use fact::{Fact, Scope};
+pub use next::{Next, next};
+pub use settle::Leftovers;
+pub use state::{Epoch, Info, Prune, Queued, Reverted, State, Summary};
+pub use transcript::{Call, Entry, Piece, PieceBody, Role, StepRecord, Transcript};
+pub use turn::{OpenCall, OpenStep, Phase, Turn};
 pub use value::*;

@@ -95,6 +95,10 @@ impl Failure {
         Self { kind, cause: cause.into(), hint: None, status: None }
     }
 
+    pub fn aborted() -> Self {
+        Self::new(FailureKind::Aborted, "The turn was stopped.")
+    }
+
     #[must_use]
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }

@@ -1,0 +1,161 @@
+//! The projection for the model. Within an epoch it only ever grows at its end,
+//! which keeps prompt caches warm and signed reasoning valid.
+
+pub mod estimate;
+mod raw;
+
+use crate::fact::{Compaction, Input, Note, Purpose, ToolStatus};
+use crate::model::{Block, CallResult, Content, Message, Opaque, Text};
+use crate::{Call, Entry, Model, PieceBody, Role, Seq, State, Transcript};
+
+const PRUNED: &str = "[This output was removed to save room. Run the call again if you need it.]";
+const NO_RESULT: &str = "This call has no result: it was interrupted.";
+
+/// The history to send. `transcript` must hold every message from [`State::context_start`] on.
+pub fn messages(state: &State, transcript: &Transcript) -> Vec<Message> {
+    let mut messages = Vec::from_iter(summary(state, transcript));
+    for entry in verbatim(state, transcript) {
+        messages.extend(of_entry(state, entry));
+    }
+    messages
+}
+
+/// The messages that are sent as they are, and not through a summary.
+pub fn verbatim<'a>(state: &State, transcript: &'a Transcript) -> Vec<&'a Entry> {
+    let hidden_from = state.info.revert.as_ref().filter(|revert| revert.conversation).map_or(Seq::MAX, |it| it.from);
+    let range = state.context_start()..hidden_from;
+    let mut entries = transcript.ordered();
+    entries.retain(|entry| entry.position.is_some_and(|at| range.contains(&at)) && !is_about_compaction(entry));
+    entries
+}
+
+/// The latest note on a topic that the model can still see.
+pub fn last_note<'a>(state: &State, transcript: &'a Transcript, topic: &str) -> Option<&'a Note> {
+    verbatim(state, transcript).into_iter().flat_map(|entry| &entry.notes).rfind(|note| note.topic == topic)
+}
+
+/// What stands in for the messages before the verbatim ones.
+pub fn summary(state: &State, transcript: &Transcript) -> Option<Message> {
+    let request = transcript.get(state.summaries.last()?.at)?;
+    let (Role::Compaction { result: Some(Compaction { carried, .. }), .. }
+    | Role::Imported { result: Some(Compaction { carried, .. }), .. }) = &request.role
+    else {
+        return None;
+    };
+    let answers_request = |entry: &&Entry| match &entry.role {
+        Role::Step(step) => step.start.prompt == request.id && step.failure.is_none(),
+        Role::Imported { info, .. } => {
+            raw::is_summary(info) && info.get("parentID").is_some_and(|id| id == request.id.as_str())
+        }
+        _ => false,
+    };
+    let answer = transcript.ordered().into_iter().filter(|entry| is_about_compaction(entry)).rfind(answers_request);
+    let words = answer.map(words).unwrap_or_default();
+    let text = format!("The earlier part of this session was replaced by this summary:\n\n{words}\n\n{carried}");
+    Some(user_text(text.trim_end().into()))
+}
+
+/// What the user typed or the model said in a message, without reasoning, calls or added text.
+pub fn words(entry: &Entry) -> String {
+    let texts = entry.pieces.iter().filter_map(|piece| match &piece.body {
+        PieceBody::Input(input) => match &**input {
+            Input::Text { text, synthetic: false, ignored: false, .. } => Some(&**text),
+            _ => None,
+        },
+        PieceBody::Said(passage) => Some(&*passage.text),
+        PieceBody::Raw(part) => raw::words(part),
+        PieceBody::Thought(_) | PieceBody::Call(_) => None,
+    });
+    texts.collect::<Vec<_>>().join("\n\n")
+}
+
+/// What one message adds to the history.
+pub fn of_entry(state: &State, entry: &Entry) -> Vec<Message> {
+    let notes =
+        entry.notes.iter().map(|note| user_text(format!("<system-reminder>{}</system-reminder>", note.text).into()));
+    match &entry.role {
+        Role::Step(step) => {
+            assistant(state, entry, step.start.model.clone(), step.answer.is_some()).chain(notes).collect()
+        }
+        Role::Imported { info, .. } if raw::is_assistant(info) => {
+            assistant(state, entry, raw::model(info), !info.contains_key("error")).chain(notes).collect()
+        }
+        _ => notes.chain(user(entry)).collect(),
+    }
+}
+
+fn is_about_compaction(entry: &Entry) -> bool {
+    match &entry.role {
+        Role::Prompt(_) => false,
+        Role::Step(step) => step.start.purpose == Purpose::Summary,
+        Role::Compaction { .. } => true,
+        Role::Imported { info, result } => result.is_some() || raw::is_summary(info),
+    }
+}
+
+fn user_text(text: Text) -> Message {
+    Message::User { content: vec![Content::Text { text }] }
+}
+
+fn user(entry: &Entry) -> Option<Message> {
+    let content = entry.pieces.iter().filter_map(|piece| match &piece.body {
+        PieceBody::Input(input) => match &**input {
+            Input::Text { text, ignored: false, .. } => Some(Content::Text { text: text.clone() }),
+            Input::Media { attachment, .. } => Some(Content::Media(attachment.clone())),
+            _ => None,
+        },
+        PieceBody::Raw(part) => raw::content(part),
+        _ => None,
+    });
+    let content: Vec<_> = content.collect();
+    (!content.is_empty()).then_some(Message::User { content })
+}
+
+/// Of an answer that was cut off, the text stays and the unfinished reasoning does not.
+fn assistant(state: &State, entry: &Entry, model: Model, is_whole: bool) -> impl Iterator<Item = Message> {
+    let is_of_this_epoch = state.epoch.as_ref().is_some_and(|epoch| epoch.seq < entry.seq);
+    let signed = |opaque: &Option<Opaque>| opaque.clone().filter(|_| is_of_this_epoch);
+    let (mut blocks, mut results) = (Vec::new(), Vec::new());
+    for piece in &entry.pieces {
+        let (block, result) = match &piece.body {
+            PieceBody::Said(it) => (Some(Block::Text { text: it.text.clone(), opaque: signed(&it.opaque) }), None),
+            PieceBody::Thought(it) => {
+                (Some(Block::Reasoning { text: it.text.clone(), opaque: signed(&it.opaque) }), None)
+            }
+            PieceBody::Call(call) => {
+                let (id, name, arguments) = (call.made.id.clone(), call.made.tool.clone(), call.made.arguments.clone());
+                (Some(Block::Call { id, name, arguments, opaque: signed(&call.made.opaque) }), Some(result_of(call)))
+            }
+            PieceBody::Raw(part) => raw::block(part),
+            PieceBody::Input(_) => (None, None),
+        };
+        blocks.extend(block.filter(|block| is_whole || !matches!(block, Block::Reasoning { .. })));
+        results.extend(result);
+    }
+    if state.pruned_at(entry.seq).is_some() {
+        results.iter_mut().for_each(prune);
+    }
+    let answer = (!blocks.is_empty()).then_some(Message::Assistant { model, blocks });
+    answer.into_iter().chain((!results.is_empty()).then_some(Message::Tool { results }))
+}
+
+fn result_of(call: &Call) -> CallResult {
+    let outcome = call.finished.as_ref().map(|(_, outcome)| outcome);
+    CallResult {
+        id: call.made.id.clone(),
+        name: call.made.tool.clone(),
+        output: outcome.map_or_else(|| NO_RESULT.into(), |outcome| outcome.output.clone()),
+        is_error: outcome.is_none_or(|outcome| outcome.status != ToolStatus::Completed),
+        attachments: outcome.map(|outcome| outcome.attachments.clone()).unwrap_or_default(),
+    }
+}
+
+/// A skill's text and the user's answers are instructions, which cannot be fetched again in passing.
+fn prune(result: &mut CallResult) {
+    if !matches!(&*result.name, "skill" | "question")
+        && (result.output.len() > PRUNED.len() || !result.attachments.is_empty())
+    {
+        result.output = PRUNED.into();
+        result.attachments.clear();
+    }
+}

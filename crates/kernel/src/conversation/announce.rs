@@ -1,0 +1,129 @@
+//! What clients are told when an event is logged.
+
+use cairn_protocol::{EventKind, Millis, Part};
+
+use super::part::{closing, opening, part};
+use crate::fact::Outcome;
+use crate::{Entry, Event, Fact, Piece, PieceBody, Scope, State, Transcript};
+
+/// Applies `event` to `transcript`, and gives the bus events that bring a client's copy up to date.
+/// `state` is the state after the event's whole batch.
+pub fn announce(state: &State, transcript: &mut Transcript, event: &Event) -> Vec<EventKind> {
+    let mut news = News { state, time: event.time, events: Vec::new() };
+    news.removals(transcript, event);
+    let subject = if matches!(event.fact.scope(), Scope::Opens(_)) { Some(event.seq) } else { event.parent };
+    let is_completed = |entry: &Entry| entry.step().is_some_and(|step| step.completed.is_some());
+    let was_completed = subject.and_then(|seq| transcript.owner(seq)).is_some_and(is_completed);
+    transcript.apply(event);
+    if let Some(entry) = subject.and_then(|seq| transcript.owner(seq)) {
+        news.pieces(entry, event);
+        if is_completed(entry) && !was_completed {
+            news.parts(closing(state, entry));
+            news.message(entry);
+        } else if matches!(event.fact, Fact::StepFailed(_) | Fact::Retried { fallback: Some(_), .. }) {
+            news.message(entry);
+        }
+    }
+    news.session(event);
+    news.events
+}
+
+struct News<'a> {
+    state: &'a State,
+    time: Millis,
+    events: Vec<EventKind>,
+}
+
+impl News<'_> {
+    fn removals(&mut self, transcript: &Transcript, event: &Event) {
+        let session_id = &self.state.info.id;
+        let removed =
+            |entry: &Entry| EventKind::MessageRemoved { session_id: session_id.clone(), message_id: entry.id.clone() };
+        let parent = event.parent.and_then(|seq| transcript.get(seq));
+        match &event.fact {
+            Fact::MessageRemoved {} => self.events.extend(parent.map(removed)),
+            Fact::Dropped { from } => {
+                let dropped = transcript.ordered().into_iter().filter(|entry| entry.position >= Some(*from));
+                self.events.extend(dropped.map(removed));
+            }
+            Fact::PartRemoved { index } => self.events.extend(parent.map(|entry| EventKind::PartRemoved {
+                session_id: session_id.clone(),
+                message_id: entry.id.clone(),
+                part_id: entry.part_id(*index),
+            })),
+            _ => {}
+        }
+    }
+
+    fn pieces(&mut self, entry: &Entry, event: &Event) {
+        let state = self.state;
+        let shown = |piece: &Piece| part(state, entry, piece);
+        let of_calls = |wanted: &dyn Fn(&crate::Call) -> bool| -> Vec<Part> {
+            let is_wanted = |piece: &&Piece| matches!(&piece.body, PieceBody::Call(call) if wanted(call));
+            entry.pieces.iter().filter(is_wanted).filter_map(shown).collect()
+        };
+        match &event.fact {
+            Fact::PromptQueued(_) | Fact::StepStarted(_) | Fact::CompactionStarted(_) | Fact::MessageImported(_) => {
+                self.message(entry);
+                self.parts(opening(state, entry));
+            }
+            Fact::Compacted(_) => self.parts(opening(state, entry)),
+            Fact::PromptPart(_) | Fact::PartImported(_) | Fact::Said(_) | Fact::Thought(_) | Fact::ToolCalled(_) => {
+                self.parts(entry.pieces.last().and_then(shown));
+            }
+            Fact::PartReplaced { index, .. } => {
+                self.parts(entry.pieces.iter().find(|piece| piece.index == *index).and_then(shown));
+            }
+            Fact::PermissionAsked { .. } | Fact::ToolStarted {} | Fact::ToolFinished(_) => {
+                self.parts(of_calls(&|call| Some(call.seq) == event.parent));
+            }
+            Fact::Interrupted {} | Fact::Resumed {} => {
+                self.parts(of_calls(&|call| call.finished.is_none()));
+                self.message(entry);
+            }
+            _ => {}
+        }
+    }
+
+    fn session(&mut self, event: &Event) {
+        let info = &self.state.info;
+        let session_id = info.id.clone();
+        let updated = || EventKind::SessionUpdated(super::session(info).into());
+        let todos = || EventKind::TodoUpdated {
+            session_id: info.id.clone(),
+            todos: self.state.todos.iter().map(Into::into).collect(),
+        };
+        let events = match &event.fact {
+            Fact::SessionCreated(_) => vec![EventKind::SessionCreated(super::session(info).into()), updated()],
+            Fact::TodosSet { .. } => vec![todos()],
+            Fact::Reverted(_) | Fact::Unreverted { .. } => vec![todos()],
+            Fact::Compacted(_) => vec![EventKind::SessionCompacted { session_id }],
+            Fact::TurnEnded(Outcome::Failed(failure)) => {
+                let error = super::error(failure, &info.model.clone().unwrap_or_default());
+                vec![EventKind::SessionError { session_id, error }, updated()]
+            }
+            Fact::SessionChanged(_)
+            | Fact::SessionMoved(_)
+            | Fact::PromptDelivered(_)
+            | Fact::Answered(_)
+            | Fact::TurnEnded(_)
+            | Fact::Interrupted {}
+            | Fact::Resumed {}
+            | Fact::FilesRestored { .. }
+            | Fact::Dropped { .. } => vec![updated()],
+            _ => return,
+        };
+        self.events.extend(events);
+    }
+
+    fn message(&mut self, entry: &Entry) {
+        let session_id = self.state.info.id.clone();
+        self.events.extend(super::info(self.state, entry).map(|info| EventKind::MessageUpdated { session_id, info }));
+    }
+
+    fn parts(&mut self, parts: impl IntoIterator<Item = Part>) {
+        let time = self.time;
+        let updated = |part: Part| EventKind::PartUpdated { session_id: part.session_id.clone(), part, time };
+        self.events.extend(parts.into_iter().map(updated));
+    }
+}

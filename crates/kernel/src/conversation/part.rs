@@ -1,0 +1,181 @@
+//! A message's parts. Those that only mark a step's start, end and changed files are computed, not logged.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use cairn_protocol::{
+    AgentPart, FilePart, Millis, Object, Part, PartBody, PartId, ReasoningPart, Span, SubtaskPart, TextPart, ToolPart,
+    ToolState, fingerprint,
+};
+use serde_json::Value;
+
+use crate::fact::{Certainty, FileVersion, Input, Passage, Purpose, ToolOutcome, ToolStatus};
+use crate::{Attachment, Call, Entry, Piece, PieceBody, Role, State};
+
+/// Above every block's index, so that these parts sort last.
+const FINISH_INDEX: u32 = 1 << 20;
+const PATCH_INDEX: u32 = FINISH_INDEX + 1;
+const ATTACHMENT_INDEX: u32 = FINISH_INDEX + 2;
+const MOST_ATTACHMENTS: u32 = 64;
+/// Keeps the part, and the event that carries it, small when a command touches a whole tree.
+const MOST_PATCH_FILES: usize = 1000;
+
+pub fn parts(state: &State, entry: &Entry) -> Vec<Part> {
+    let pieces = entry.pieces.iter().filter_map(|piece| part(state, entry, piece));
+    opening(state, entry).into_iter().chain(pieces).chain(closing(state, entry)).collect()
+}
+
+/// Absent for an imported part of a kind that clients do not know.
+pub fn part(state: &State, entry: &Entry, piece: &Piece) -> Option<Part> {
+    let span = |passage: &Passage| {
+        let [start, end] = passage.span.map(|offset| entry.created.saturating_add(offset));
+        Span::new(start, Some(end))
+    };
+    let body = match &piece.body {
+        PieceBody::Input(input) => input_body(input),
+        PieceBody::Said(it) => {
+            PartBody::Text(TextPart { text: it.text.clone(), time: Some(span(it)), ..TextPart::default() })
+        }
+        PieceBody::Thought(it) => PartBody::Reasoning(ReasoningPart { text: it.text.clone(), time: span(it) }),
+        PieceBody::Call(call) => PartBody::Tool(tool(state, entry, piece.index, call)),
+        PieceBody::Raw(raw) => {
+            let part: Part = serde_json::from_value(Value::Object(raw_part(state, entry, piece.index, raw))).ok()?;
+            return (part.body != PartBody::Unknown).then_some(part);
+        }
+    };
+    Some(wrap(state, entry, piece.index, body))
+}
+
+/// An imported or replaced part's JSON, with its ids put back.
+pub fn raw_part(state: &State, entry: &Entry, index: u32, raw: &Object) -> Object {
+    let mut part = raw.clone();
+    part.insert("id".into(), entry.part_id(index).as_str().into());
+    part.insert("sessionID".into(), state.info.id.as_str().into());
+    part.insert("messageID".into(), entry.id.as_str().into());
+    part
+}
+
+pub(super) fn opening(state: &State, entry: &Entry) -> Option<Part> {
+    let body = match &entry.role {
+        Role::Step(step) if step.start.purpose != Purpose::Direct => PartBody::StepStart {},
+        Role::Compaction { start, result } => PartBody::Compaction {
+            auto: start.auto,
+            overflow: start.overflow,
+            tail_start_id: result.as_ref().and_then(|result| Some(result.tail.as_ref()?.message.clone())),
+        },
+        _ => return None,
+    };
+    Some(wrap(state, entry, 0, body))
+}
+
+pub(super) fn closing(state: &State, entry: &Entry) -> Vec<Part> {
+    let Some(step) = entry.step().filter(|step| step.completed.is_some()) else { return Vec::new() };
+    let finish = step.answer.filter(|_| step.start.purpose != Purpose::Direct).map(|answer| {
+        let reason = super::finish(entry, &answer).to_owned();
+        wrap(
+            state,
+            entry,
+            FINISH_INDEX,
+            PartBody::StepFinish { reason, cost: answer.cost, tokens: super::tokens(&answer) },
+        )
+    });
+    finish.into_iter().chain(patch(state, entry)).collect()
+}
+
+fn patch(state: &State, entry: &Entry) -> Option<Part> {
+    let is_file = |version: &FileVersion| !matches!(version, FileVersion::Absent | FileVersion::Directory { .. });
+    let worktree = Path::new(&state.info.place.worktree);
+    let files: BTreeSet<_> = (entry.calls().flat_map(|call| &call.changes))
+        .filter(|(certainty, it)| *certainty != Certainty::Unattributed && (is_file(&it.before) || is_file(&it.after)))
+        .take(MOST_PATCH_FILES)
+        .map(|(_, change)| worktree.join(change.path.to_string()).to_string_lossy().into_owned())
+        .collect();
+    files.first()?;
+    let hash = format!("{:016x}", fingerprint([entry.id.as_str()]));
+    Some(wrap(state, entry, PATCH_INDEX, PartBody::Patch { hash, files: files.into_iter().collect() }))
+}
+
+fn wrap(state: &State, entry: &Entry, index: u32, body: PartBody) -> Part {
+    Part { id: entry.part_id(index), session_id: state.info.id.clone(), message_id: entry.id.clone(), body }
+}
+
+fn input_body(input: &Input) -> PartBody {
+    match input.clone() {
+        Input::Text { text, synthetic, ignored, metadata } => {
+            PartBody::Text(TextPart { text, synthetic, ignored, time: None, metadata })
+        }
+        Input::Media { attachment, source } => media(&attachment, source),
+        Input::File { mime, url, filename, source } => PartBody::File(FilePart { mime, filename, url, source }),
+        Input::Agent { name, source } => PartBody::Agent(AgentPart { name, source }),
+        Input::Subtask { prompt, description, agent, model, command } => PartBody::Subtask(SubtaskPart {
+            prompt,
+            description,
+            agent,
+            model: model.as_ref().map(Into::into),
+            command,
+        }),
+    }
+}
+
+fn media(attachment: &Attachment, source: Option<Object>) -> PartBody {
+    let (mime, filename) = (attachment.mime.clone(), attachment.filename.clone());
+    PartBody::File(FilePart { mime, filename, url: attachment.data_url().into(), source })
+}
+
+fn tool(state: &State, entry: &Entry, index: u32, call: &Call) -> ToolPart {
+    let made = &call.made;
+    let input = Value::Object(serde_json::from_str(&made.arguments).unwrap_or_default());
+    let interrupted = entry.step().and_then(|step| step.interrupted);
+    let span = |end: Millis| Span::new(call.started.unwrap_or(end), Some(end));
+    let tool_state = match (&call.finished, interrupted, call.started) {
+        (Some((end, outcome)), ..) if outcome.status == ToolStatus::Completed => {
+            let first = ATTACHMENT_INDEX.saturating_add(index.saturating_mul(MOST_ATTACHMENTS));
+            let attachments = outcome.attachments.iter().zip(0..MOST_ATTACHMENTS).map(|(attachment, n)| Part {
+                id: PartId::of(&entry.id, first.saturating_add(n)),
+                ..wrap(state, entry, index, media(attachment, None))
+            });
+            ToolState::Completed {
+                input,
+                output: outcome.output.clone(),
+                title: outcome.title.clone(),
+                metadata: metadata(&made.tool, outcome),
+                time: Span { compacted: state.pruned_at(entry.seq), ..span(*end) },
+                attachments: attachments.collect(),
+            }
+        }
+        (Some((end, outcome)), ..) => ToolState::Error {
+            input,
+            error: outcome.output.clone(),
+            metadata: metadata(&made.tool, outcome),
+            time: span(*end),
+        },
+        (None, Some(since), _) => ToolState::Error {
+            input,
+            error: "Cairn stopped before this call started. It runs if the turn is resumed.".into(),
+            metadata: Object::from_iter([("interrupted".into(), true.into())]),
+            time: span(since),
+        },
+        (None, None, Some(start)) => {
+            ToolState::Running { input, title: None, metadata: Object::new(), time: Span::new(start, None) }
+        }
+        (None, None, None) => ToolState::Pending { input, raw: String::new() },
+    };
+    ToolPart {
+        call_id: made.id.to_string(),
+        tool: made.tool.to_string(),
+        state: tool_state,
+        metadata: made.intent.as_deref().map(|intent| Object::from_iter([("intent".into(), intent.into())])),
+    }
+}
+
+fn metadata(tool: &str, outcome: &ToolOutcome) -> Object {
+    let mut metadata = outcome.metadata.clone();
+    match outcome.status {
+        // opencode's clients show a command's output from here. The log holds it once.
+        ToolStatus::Completed if tool == "bash" => metadata.insert("output".into(), (*outcome.output).into()),
+        ToolStatus::Rejected => metadata.insert("rejected".into(), true.into()),
+        ToolStatus::Interrupted | ToolStatus::Skipped => metadata.insert("interrupted".into(), true.into()),
+        ToolStatus::Completed | ToolStatus::Failed => None,
+    };
+    metadata
+}

@@ -1,0 +1,37 @@
+//! An entry of the log.
+
+use cairn_protocol::{Millis, SessionId};
+
+use crate::Fact;
+
+/// An event's place in its session, from 1 and without gaps. All order comes from it.
+pub type Seq = u64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub session: SessionId,
+    pub seq: Seq,
+    pub time: Millis,
+    /// The earlier event of this session that it hangs under: a result under its call, a call under its step.
+    pub parent: Option<Seq>,
+    pub fact: Fact,
+}
+
+impl Event {
+    /// Unique across sessions. It is computed, so the log need not store it.
+    pub fn id(&self) -> String {
+        id_of(&self.session, self.seq)
+    }
+
+    /// The id of the parent event. For a subagent's first event, that is a call in another session.
+    pub fn parent_id(&self) -> Option<String> {
+        match &self.fact {
+            Fact::SessionCreated(creation) => Some(id_of(creation.parent.as_ref()?, creation.called_by?)),
+            _ => Some(id_of(&self.session, self.parent?)),
+        }
+    }
+}
+
+fn id_of(session: &SessionId, seq: Seq) -> String {
+    format!("evt{}_{seq}", session.as_str().trim_start_matches("ses"))
+}

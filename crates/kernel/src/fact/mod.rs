@@ -1,0 +1,227 @@
+//! What events say. These types are the stored format: a released name or field keeps its meaning for ever,
+//! and a new field needs a default.
+
+mod history;
+mod prompt;
+mod session;
+mod step;
+
+use cairn_protocol::{MessageId, Millis, Object, SessionId};
+use serde::{Deserialize, Serialize};
+
+pub use history::*;
+pub use prompt::*;
+pub use session::*;
+pub use step::*;
+
+use crate::model::{Text, ToolDefinition};
+use crate::{Failure, Model, Seq, Todo};
+
+/// Large content is kept in facts that hold no id, so that a fork can share it with its origin.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data", rename_all = "snake_case")]
+pub enum Fact {
+    SessionCreated(Box<Creation>),
+    SessionChanged(Box<Change>),
+    /// The session's folder was renamed, or became a repository.
+    SessionMoved(Place),
+    /// Logged in the origin.
+    Forked {
+        session: SessionId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        before: Option<MessageId>,
+    },
+
+    /// Opens a user message, which waits until it is delivered.
+    PromptQueued(Box<Prompt>),
+    /// Under its prompt.
+    PromptPart(Box<Input>),
+    /// Under its prompt, which now enters the model's context and, if it asks for anything, starts a turn.
+    PromptDelivered(Limits),
+    /// A passing fact for the model, under the prompt that it precedes or the step that it follows.
+    Noted(Note),
+    /// The system prompt and tools from here on. Signatures made before it are no longer sent.
+    EpochStarted {
+        hash: String,
+        system: Text,
+        tools: Vec<ToolDefinition>,
+    },
+
+    /// Opens an assistant message, under the prompt or compaction that it serves.
+    StepStarted(Box<StepStart>),
+    /// Under its step. With `fallback`, that model makes the next attempt.
+    Retried {
+        failure: Failure,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fallback: Option<Model>,
+    },
+    /// Under its step.
+    Said(Passage),
+    /// Under its step.
+    Thought(Passage),
+    /// Under its step.
+    ToolCalled(ToolCall),
+    /// Under its step: the model's answer is whole.
+    Answered(Answer),
+    /// Under its step.
+    StepFailed(Failure),
+
+    /// Under its call.
+    PermissionAsked {
+        permission: String,
+        patterns: Vec<String>,
+    },
+    /// Under its call.
+    PermissionAnswered {
+        reply: PermissionReply,
+    },
+    /// Under its call. From here on it may have had effects, and is never run again.
+    ToolStarted {},
+    /// Under the call that changed them.
+    FilesChanged {
+        certainty: Certainty,
+        changes: Vec<FileChange>,
+    },
+    /// Under its call, if a tool did it.
+    TodosSet {
+        todos: Vec<Todo>,
+    },
+    /// Under the call that gave the answer in the format asked for. It ends the turn.
+    Structured {
+        value: serde_json::Value,
+    },
+    /// Under its call.
+    ToolFinished(Box<ToolOutcome>),
+
+    /// Under the prompt or compaction that began the turn.
+    TurnEnded(Outcome),
+    /// The turn's process died. Under the open step, whose unstarted calls are kept.
+    Interrupted {},
+    /// Under the same step.
+    Resumed {},
+
+    /// Opens a user message that stands for a compaction. With no turn running, it starts one.
+    CompactionStarted(Box<CompactionStart>),
+    /// Under its compaction: the summary now stands in for the history.
+    Compacted(Compaction),
+    /// Tool output of steps before the position `before` is no longer sent. `tokens` estimates what is left.
+    Pruned {
+        before: Seq,
+        tokens: u64,
+    },
+
+    /// Opens a message that came from an export.
+    MessageImported(Box<Imported>),
+    /// Under its message: the part's JSON, less its ids.
+    PartImported(Object),
+    /// Under its message.
+    PartReplaced {
+        index: u32,
+        part: Object,
+    },
+    /// Under its message.
+    PartRemoved {
+        index: u32,
+    },
+    /// Under its message.
+    MessageRemoved {},
+
+    /// An undo, logged before any file is written.
+    Reverted(Box<Revert>),
+    /// A redo, logged before any file is written.
+    Unreverted {
+        plan: Vec<FileChange>,
+    },
+    /// Under an undo or redo, whose plan has now been carried out but for `left`.
+    FilesRestored {
+        left: Vec<LeftAlone>,
+    },
+    /// The messages from the position `from` on are gone for good.
+    Dropped {
+        from: Seq,
+    },
+}
+
+/// What a fact is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope<'a> {
+    Session,
+    Opens(&'a MessageId),
+    /// The message that its parent event opens or belongs to.
+    Message,
+}
+
+impl Fact {
+    pub fn scope(&self) -> Scope<'_> {
+        match self {
+            Self::PromptQueued(prompt) => Scope::Opens(&prompt.message),
+            Self::StepStarted(step) => Scope::Opens(&step.message),
+            Self::CompactionStarted(compaction) => Scope::Opens(&compaction.message),
+            Self::MessageImported(imported) => Scope::Opens(&imported.message),
+
+            Self::PromptPart(_)
+            | Self::PromptDelivered(_)
+            | Self::Noted(_)
+            | Self::Retried { .. }
+            | Self::Said(_)
+            | Self::Thought(_)
+            | Self::ToolCalled(_)
+            | Self::Answered(_)
+            | Self::StepFailed(_)
+            | Self::PermissionAsked { .. }
+            | Self::PermissionAnswered { .. }
+            | Self::ToolStarted {}
+            | Self::FilesChanged { .. }
+            | Self::Structured { .. }
+            | Self::ToolFinished(_)
+            | Self::Interrupted {}
+            | Self::Resumed {}
+            | Self::Compacted(_)
+            | Self::PartImported(_)
+            | Self::PartReplaced { .. }
+            | Self::PartRemoved { .. }
+            | Self::MessageRemoved {} => Scope::Message,
+
+            Self::SessionCreated(_)
+            | Self::SessionChanged(_)
+            | Self::SessionMoved(_)
+            | Self::Forked { .. }
+            | Self::EpochStarted { .. }
+            | Self::TodosSet { .. }
+            | Self::TurnEnded(_)
+            | Self::Pruned { .. }
+            | Self::Reverted(_)
+            | Self::Unreverted { .. }
+            | Self::FilesRestored { .. }
+            | Self::Dropped { .. } => Scope::Session,
+        }
+    }
+
+    /// The words of a prompt or an answer, for the search index.
+    pub fn searchable_text(&self) -> Option<&str> {
+        match self {
+            Self::PromptPart(input) => match &**input {
+                Input::Text { text, synthetic: false, .. } => Some(text),
+                _ => None,
+            },
+            Self::Said(passage) => Some(&passage.text),
+            Self::PartImported(part) | Self::PartReplaced { part, .. } => {
+                let is_spoken = part.get("type")? == "text" && part.get("synthetic").is_none_or(|flag| flag != true);
+                part.get("text")?.as_str().filter(|_| is_spoken)
+            }
+            _ => None,
+        }
+    }
+
+    /// The file changes that it records or plans, whose content must be kept.
+    pub fn file_changes(&self) -> &[FileChange] {
+        match self {
+            Self::FilesChanged { changes: plan, .. } | Self::Unreverted { plan } => plan,
+            Self::Reverted(revert) => &revert.plan,
+            _ => &[],
+        }
+    }
+}
+
+/// Milliseconds from the start of a step to the start and the end of a block.
+pub type Offsets = [Millis; 2];

@@ -1,0 +1,152 @@
+//! Facts about what the user asks for.
+
+use std::collections::BTreeMap;
+
+use cairn_protocol::{MessageId, Object, PartId};
+use serde::{Deserialize, Serialize};
+
+use crate::model::Text;
+use crate::{Attachment, Failure, Model};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub message: MessageId,
+    pub agent: String,
+    pub model: Model,
+    /// The model is to answer it.
+    pub reply: bool,
+    /// Calls that the user makes, before the model says anything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub direct: Vec<DirectCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: BTreeMap<String, bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<Format>,
+    /// Ids that the client chose for parts. They are here, not on the parts, which hold no ids.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub part_ids: Vec<Option<PartId>>,
+}
+
+impl Prompt {
+    /// A prompt for the model to answer, with no options.
+    pub fn new(message: MessageId, agent: String, model: Model) -> Self {
+        Self {
+            message,
+            agent,
+            model,
+            reply: true,
+            direct: Vec::new(),
+            system: None,
+            tools: BTreeMap::new(),
+            format: None,
+            part_ids: Vec::new(),
+        }
+    }
+
+    pub fn starts_turn(&self) -> bool {
+        self.reply || !self.direct.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DirectCall {
+    pub tool: Text,
+    pub arguments: Text,
+}
+
+/// The answer must be JSON that fits `schema`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Format {
+    pub schema: Object,
+    pub retries: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Input {
+    Text {
+        text: Text,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        synthetic: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        ignored: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<Object>,
+    },
+    Media {
+        attachment: Attachment,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        source: Option<Object>,
+    },
+    /// A mention of a text file, whose content at the time is in a synthetic text part.
+    File {
+        mime: String,
+        url: Text,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        filename: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        source: Option<Object>,
+    },
+    Agent {
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        source: Option<Object>,
+    },
+    Subtask {
+        prompt: String,
+        description: String,
+        agent: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        model: Option<Model>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        command: Option<String>,
+    },
+}
+
+impl Input {
+    pub fn text(text: impl Into<Text>) -> Self {
+        Self::Text { text: text.into(), synthetic: false, ignored: false, metadata: None }
+    }
+
+    /// Text that the program adds for the model.
+    pub fn synthetic(text: impl Into<Text>) -> Self {
+        Self::Text { text: text.into(), synthetic: true, ignored: false, metadata: None }
+    }
+}
+
+/// The settings that steer a turn, fixed when it starts so that a replay decides as the turn did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    /// The most requests that the turn may make.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<u32>,
+    /// The tokens at which the context counts as full.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<u64>,
+    /// A full or overflowing context is compacted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub compact: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    /// A later note on the same topic outdates this one.
+    pub topic: String,
+    pub text: Text,
+    /// The model is to answer it, although it had finished.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reply: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum Outcome {
+    Finished,
+    /// The user refused a permission or dismissed a question.
+    Refused,
+    /// Also by abort.
+    Failed(Failure),
+}

@@ -1,0 +1,123 @@
+//! Facts about a request to the model, and the calls that came of it.
+
+use cairn_protocol::{MessageId, Millis, Object};
+use serde::{Deserialize, Serialize};
+
+use super::Offsets;
+use crate::model::{Opaque, Text};
+use crate::value::is_default;
+use crate::{Attachment, Finish, Model, Usage};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepStart {
+    pub message: MessageId,
+    /// The user message that it serves.
+    pub prompt: MessageId,
+    pub agent: String,
+    pub model: Model,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    #[default]
+    Answer,
+    Summary,
+    /// It holds the user's own calls, and no model was asked.
+    Direct,
+}
+
+/// A whole block of text or reasoning. Deltas are never logged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Passage {
+    /// Its place among the step's blocks.
+    pub index: u32,
+    pub text: Text,
+    pub span: Offsets,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<Opaque>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Its place among the step's blocks.
+    pub index: u32,
+    pub id: Text,
+    pub tool: Text,
+    /// As the model wrote them, so that it is sent the same bytes back.
+    pub arguments: Text,
+    /// Why the model made the call, in its own words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub intent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<Opaque>,
+}
+
+const LONGEST_INTENT: usize = 200;
+
+/// A call's `description` argument, else the last line of the text just before it.
+pub fn intent_of(arguments: &str, text_before: Option<&str>) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Described {
+        description: String,
+    }
+    let described = serde_json::from_str::<Described>(arguments).ok().map(|arguments| arguments.description);
+    let stated = described.as_deref().map(str::trim).filter(|text| !text.is_empty());
+    let intent = stated.or_else(|| text_before?.lines().map(str::trim).rfind(|line| !line.is_empty()))?;
+    Some(intent.chars().take(LONGEST_INTENT).collect())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub finish: Finish,
+    pub usage: Usage,
+    /// In US dollars.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PermissionReply {
+    Once,
+    Always,
+    Reject,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolOutcome {
+    pub status: ToolStatus,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    /// What the model is told, also of a failure.
+    pub output: Text,
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub metadata: Object,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    #[serde(default)]
+    pub duration: Millis,
+}
+
+impl ToolOutcome {
+    pub fn new(status: ToolStatus, output: impl Into<Text>) -> Self {
+        let output = output.into();
+        Self { status, title: String::new(), output, metadata: Object::new(), attachments: Vec::new(), duration: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolStatus {
+    Completed,
+    /// The model is told, and the turn goes on.
+    Failed,
+    /// The user refused it, which ends the turn.
+    Rejected,
+    /// It was stopped while running, so it may have had effects.
+    Interrupted,
+    /// The turn ended before it started.
+    Skipped,
+}

@@ -1,0 +1,88 @@
+//! The agent's loop, as a function of the state.
+
+use crate::fact::Outcome;
+use crate::{Failure, FailureKind, OpenStep, Phase, Seq, State, Turn};
+
+/// A second summary leaves out the recent messages too. If that is not enough, a third would not be.
+const MOST_SUMMARIES: u32 = 2;
+
+/// What to do now. Whoever does it appends what happened, and asks again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// Nothing is asked for, or an interrupted turn waits for the user to resume it.
+    Rest,
+    /// Hand this queued prompt to the model.
+    Deliver(Seq),
+    /// Make the prompt's own calls.
+    CallDirect,
+    /// With `last`, the turn may make no further request.
+    CallModel {
+        last: bool,
+    },
+    /// These calls have not started.
+    RunTools(Vec<Seq>),
+    WaitForUser,
+    /// The model or a tool is at work.
+    Wait,
+    /// Make room in the context: prune, or else start a compaction.
+    Compact {
+        overflow: bool,
+    },
+    /// Ask for the summary of the compaction under way.
+    Summarise,
+    End(Outcome),
+}
+
+pub fn next(state: &State) -> Next {
+    match (&state.turn, state.queue.first()) {
+        _ if state.info.interrupted => Next::Rest,
+        (Some(turn), _) => within_turn(turn, state.context_tokens),
+        (None, Some(queued)) => Next::Deliver(queued.seq),
+        (None, None) => Next::Rest,
+    }
+}
+
+fn within_turn(turn: &Turn, context_tokens: u64) -> Next {
+    if let Some(step) = &turn.step {
+        return within_step(step, turn.stop.as_ref());
+    }
+    if let Some(outcome) = &turn.stop {
+        return Next::End(outcome.clone());
+    }
+    if turn.is_summarising() {
+        return Next::Summarise;
+    }
+    if turn.wants_direct {
+        return Next::CallDirect;
+    }
+    let steps_left = turn.limits.steps.map(|most| most.saturating_sub(turn.answers));
+    if !turn.wants_model || steps_left == Some(0) {
+        return Next::End(Outcome::Finished);
+    }
+    let is_full = turn.limits.budget.is_some_and(|budget| context_tokens >= budget);
+    match turn.overflowed || (is_full && turn.may_compact()) {
+        true if turn.summaries < MOST_SUMMARIES => Next::Compact { overflow: turn.overflowed },
+        true => Next::End(Outcome::Failed(no_room())),
+        false => Next::CallModel { last: steps_left == Some(1) },
+    }
+}
+
+fn within_step(step: &OpenStep, stop: Option<&Outcome>) -> Next {
+    let any = |phase| step.calls.iter().any(|call| call.phase == phase);
+    match stop {
+        _ if step.streaming => Next::Wait,
+        Some(outcome) if !any(Phase::Running) => Next::End(outcome.clone()),
+        None if any(Phase::Waiting) => {
+            Next::RunTools(step.calls.iter().filter(|call| call.phase == Phase::Waiting).map(|call| call.seq).collect())
+        }
+        None if !any(Phase::Running) => Next::WaitForUser,
+        _ => Next::Wait,
+    }
+}
+
+fn no_room() -> Failure {
+    Failure::new(FailureKind::ContextOverflow, "The model's context is still full after compacting the history.")
+        .with_hint(
+            "Choose a model with a larger context, or shorten the prompt, the instruction files or the tool list.",
+        )
+}

@@ -1,0 +1,317 @@
+//! What must be known to go on with a session. It refers to content by sequence number, so it stays small.
+
+use cairn_protocol::{MessageId, Millis, Object, PartId, SessionId};
+use serde::{Deserialize, Serialize};
+
+use crate::context::estimate;
+use crate::fact::{Change, Creation, Origin, Place, Prompt};
+use crate::{Event, Fact, Model, Rule, Seq, Todo, Turn, Usage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// Of the last event applied.
+    pub seq: Seq,
+    pub info: Info,
+    pub todos: Vec<Todo>,
+    /// Prompts not yet delivered, oldest first.
+    pub queue: Vec<Queued>,
+    pub turn: Option<Turn>,
+    /// Absent when the history has been changed since, so that the next request must start a new one.
+    pub epoch: Option<Epoch>,
+    /// The provider's last count, plus an estimate of what came after.
+    pub context_tokens: u64,
+    /// All of them, since an undo brings an earlier one back into force.
+    pub summaries: Vec<Summary>,
+    pub prunes: Vec<Prune>,
+    /// An undo or redo whose files may not all have been written yet.
+    pub restoring: Option<Seq>,
+    /// The todo list that a redo brings back.
+    undone_todos: Option<Vec<Todo>>,
+}
+
+/// What a list of sessions shows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Info {
+    pub id: SessionId,
+    pub place: Place,
+    pub slug: String,
+    pub version: String,
+    pub title: String,
+    pub untitled: bool,
+    pub parent: Option<SessionId>,
+    pub forked_from: Option<Origin>,
+    pub rules: Vec<Rule>,
+    /// Of the latest prompt.
+    pub agent: Option<String>,
+    /// Of the latest prompt.
+    pub model: Option<Model>,
+    pub metadata: Option<Object>,
+    pub usage: Usage,
+    pub cost: f64,
+    pub created: Millis,
+    pub updated: Millis,
+    pub archived: Option<Millis>,
+    pub revert: Option<Reverted>,
+    pub interrupted: bool,
+}
+
+/// An undo that can still be redone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reverted {
+    /// The first undo since the last redo or prompt. Further undos may have followed it.
+    pub first: Seq,
+    pub message: MessageId,
+    pub part: Option<PartId>,
+    pub from: Seq,
+    pub conversation: bool,
+    pub diff: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Queued {
+    pub seq: Seq,
+    pub prompt: Prompt,
+    tokens: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Epoch {
+    pub seq: Seq,
+    pub hash: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The compaction's message.
+    pub at: Seq,
+    /// The position from which messages are still sent verbatim.
+    pub from: Seq,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prune {
+    pub at: Seq,
+    pub before: Seq,
+    pub time: Millis,
+}
+
+impl State {
+    /// The state before the first event.
+    pub fn new(id: SessionId) -> Self {
+        Self {
+            seq: 0,
+            info: Info::new(id, &Creation::default(), 0),
+            todos: Vec::new(),
+            queue: Vec::new(),
+            turn: None,
+            epoch: None,
+            context_tokens: 0,
+            summaries: Vec::new(),
+            prunes: Vec::new(),
+            restoring: None,
+            undone_todos: None,
+        }
+    }
+
+    /// The position of the first message that the model's context needs.
+    pub fn context_start(&self) -> Seq {
+        self.summaries.last().map_or(0, |summary| summary.from)
+    }
+
+    /// When the tool output of the step at `position` was pruned.
+    pub fn pruned_at(&self, position: Seq) -> Option<Millis> {
+        self.prunes.iter().find(|prune| position < prune.before).map(|prune| prune.time)
+    }
+
+    /// Work was begun and has been neither finished nor marked as interrupted.
+    /// When no process holds the session, that means a crash.
+    pub fn is_open(&self) -> bool {
+        let is_working = self.turn.is_some() || !self.queue.is_empty();
+        self.restoring.is_some() || (is_working && !self.info.interrupted)
+    }
+
+    /// Total: an event that makes no sense in this state changes only the sequence number and the time.
+    pub fn apply(&mut self, event: &Event) {
+        self.seq = event.seq;
+        if !matches!(event.fact, Fact::Interrupted {} | Fact::SessionMoved(_) | Fact::Forked { .. }) {
+            self.info.updated = self.info.updated.max(event.time);
+        }
+        self.count_tokens(event);
+        self.apply_to_session(event);
+        self.apply_to_history(event);
+        self.apply_to_work(event);
+    }
+
+    fn apply_to_session(&mut self, event: &Event) {
+        let info = &mut self.info;
+        match &event.fact {
+            Fact::SessionCreated(creation) if event.seq == 1 => {
+                *info = Info::new(info.id.clone(), creation, event.time)
+            }
+            Fact::SessionChanged(change) => info.change(change),
+            Fact::SessionMoved(place) => info.place = place.clone(),
+            Fact::PromptQueued(prompt) if prompt.reply => {
+                info.agent = Some(prompt.agent.clone());
+                info.model = Some(prompt.model.clone());
+            }
+            Fact::Answered(answer) => info.spend(&answer.usage, answer.cost),
+            Fact::MessageImported(imported) => {
+                let (usage, cost) = imported.spending();
+                info.spend(&usage, cost);
+            }
+            Fact::TodosSet { todos } => self.todos.clone_from(todos),
+            _ => {}
+        }
+    }
+
+    fn apply_to_history(&mut self, event: &Event) {
+        match &event.fact {
+            Fact::EpochStarted { hash, .. } => self.epoch = Some(Epoch { seq: event.seq, hash: hash.clone() }),
+            Fact::Compacted(compaction) => {
+                let Some(at) = event.parent else { return };
+                let from = compaction.tail.as_ref().map_or(at, |tail| tail.position.min(at));
+                self.summaries.push(Summary { at, from });
+                self.epoch = None;
+            }
+            Fact::Pruned { before, .. } => {
+                self.prunes.push(Prune { at: event.seq, before: *before, time: event.time });
+                self.epoch = None;
+            }
+            // Withdrawing a prompt that the model never saw changes nothing for it.
+            Fact::MessageRemoved {} if self.queue.iter().any(|queued| Some(queued.seq) == event.parent) => {}
+            Fact::MessageRemoved {} => {
+                self.summaries.retain(|summary| Some(summary.at) != event.parent);
+                self.epoch = None;
+            }
+            Fact::PartReplaced { .. } | Fact::PartRemoved { .. } => self.epoch = None,
+            Fact::Reverted(revert) => {
+                self.info.revert = Some(Reverted {
+                    first: self.info.revert.as_ref().map_or(event.seq, |earlier| earlier.first),
+                    message: revert.message.clone(),
+                    part: revert.part.clone(),
+                    from: revert.from,
+                    conversation: revert.conversation,
+                    diff: revert.diff.clone(),
+                });
+                let todos = std::mem::replace(&mut self.todos, revert.todos.clone());
+                self.undone_todos.get_or_insert(todos);
+                self.restoring = Some(event.seq);
+            }
+            Fact::Unreverted { .. } => {
+                self.info.revert = None;
+                if let Some(todos) = self.undone_todos.take() {
+                    self.todos = todos;
+                }
+                self.restoring = Some(event.seq);
+            }
+            Fact::FilesRestored { .. } => self.restoring = None,
+            Fact::Dropped { from } => {
+                self.info.revert = None;
+                self.undone_todos = None;
+                self.summaries.retain(|summary| summary.at < *from);
+                self.prunes.retain(|prune| prune.at < *from);
+                self.epoch.take_if(|epoch| epoch.seq >= *from);
+            }
+            _ => {}
+        }
+    }
+
+    fn apply_to_work(&mut self, event: &Event) {
+        let queued_at = self.queue.iter().position(|queued| Some(queued.seq) == event.parent);
+        match (&event.fact, queued_at) {
+            (Fact::PromptQueued(prompt), _) => {
+                self.queue.push(Queued { seq: event.seq, prompt: Prompt::clone(prompt), tokens: 0 });
+            }
+            (Fact::PromptPart(input), Some(at)) => self.queue[at].tokens += estimate::input(input),
+            (Fact::MessageRemoved {}, Some(at)) => drop(self.queue.remove(at)),
+            (Fact::PromptDelivered(limits), Some(at)) if self.turn.is_none() => {
+                let Queued { seq, prompt, tokens } = self.queue.remove(at);
+                self.context_tokens = self.context_tokens.saturating_add(tokens);
+                self.turn = prompt.starts_turn().then(|| Turn::new(seq, prompt, *limits));
+            }
+            (Fact::CompactionStarted(start), _) if self.turn.is_none() => {
+                self.turn = Some(Turn::for_compaction(event.seq, start));
+            }
+            (Fact::Interrupted {}, _) => self.info.interrupted = true,
+            (Fact::Resumed {}, _) => self.info.interrupted = false,
+            (Fact::TurnEnded(_), _) => {
+                self.turn = None;
+                self.info.interrupted = false;
+            }
+            _ => {}
+        }
+        if let Some(turn) = &mut self.turn {
+            turn.apply(event);
+        }
+        self.info.interrupted &= self.turn.is_some() || !self.queue.is_empty();
+    }
+
+    fn count_tokens(&mut self, event: &Event) {
+        if self.turn.as_ref().is_some_and(Turn::is_summarising) && !matches!(event.fact, Fact::Compacted(_)) {
+            return;
+        }
+        let more = |tokens| self.context_tokens.saturating_add(tokens);
+        self.context_tokens = match &event.fact {
+            // Some servers report no usage. The estimates then add up alone.
+            Fact::Answered(answer) if answer.usage.prompt() > 0 => answer.usage.total(),
+            Fact::Said(passage) => more(estimate::text(&passage.text)),
+            Fact::ToolCalled(call) => more(estimate::text(&call.arguments)),
+            Fact::ToolFinished(outcome) => more(estimate::result(&outcome.output, &outcome.attachments)),
+            Fact::MessageImported(imported) => {
+                Some(imported.spending().0.total()).filter(|&n| n > 0).unwrap_or(more(0))
+            }
+            Fact::Compacted(compaction) => compaction.tokens,
+            Fact::Pruned { tokens, .. } => *tokens,
+            Fact::Dropped { from } if *from < event.seq => 0,
+            _ => return,
+        };
+    }
+}
+
+impl Info {
+    fn new(id: SessionId, creation: &Creation, time: Millis) -> Self {
+        Self {
+            id,
+            place: creation.place.clone(),
+            slug: creation.slug.clone(),
+            version: creation.version.clone(),
+            title: creation.title.clone(),
+            untitled: creation.untitled,
+            parent: creation.parent.clone(),
+            forked_from: creation.forked_from.clone(),
+            rules: creation.rules.clone(),
+            agent: creation.agent.clone(),
+            model: creation.model.clone(),
+            metadata: creation.metadata.clone(),
+            usage: Usage::default(),
+            cost: 0.0,
+            created: time,
+            updated: time,
+            archived: None,
+            revert: None,
+            interrupted: false,
+        }
+    }
+
+    fn change(&mut self, change: &Change) {
+        if let Some(title) = &change.title {
+            self.title.clone_from(title);
+            self.untitled = false;
+        }
+        if change.metadata.is_some() {
+            self.metadata.clone_from(&change.metadata);
+        }
+        if let Some(archived) = change.archived {
+            self.archived = (archived > 0).then_some(archived);
+        }
+        self.rules.extend_from_slice(&change.added_rules);
+    }
+
+    fn spend(&mut self, usage: &Usage, cost: f64) {
+        self.usage.add(usage);
+        // JSON has no infinity, so a checkpoint could not hold one.
+        if (self.cost + cost).is_finite() {
+            self.cost += cost;
+        }
+    }
+}

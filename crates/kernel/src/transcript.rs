@@ -1,0 +1,262 @@
+//! The log, folded into messages. Both projections read this.
+//!
+//! A message depends only on its own events, so any set of messages can be loaded without the rest.
+
+use std::collections::BTreeMap;
+
+use cairn_protocol::{MessageId, Millis, Object, PartId};
+
+use crate::fact::{
+    Answer, Certainty, Compaction, CompactionStart, FileChange, Input, Note, Passage, Prompt, StepStart, ToolCall,
+    ToolOutcome,
+};
+use crate::{Event, Fact, Failure, Scope, Seq};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Transcript {
+    /// By the event that opened them.
+    entries: BTreeMap<Seq, Entry>,
+    /// The step of each call.
+    steps: BTreeMap<Seq, Seq>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// The event that opened it.
+    pub seq: Seq,
+    /// Its place in the conversation: `seq`, except that a prompt takes its place when it is delivered.
+    pub position: Option<Seq>,
+    pub id: MessageId,
+    pub created: Millis,
+    pub role: Role,
+    pub pieces: Vec<Piece>,
+    pub notes: Vec<Note>,
+    /// Ids that parts came with, by index.
+    part_ids: Vec<Option<PartId>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Prompt(Box<Prompt>),
+    Step(Box<StepRecord>),
+    Compaction { start: Box<CompactionStart>, result: Option<Compaction> },
+    Imported { info: Object, result: Option<Compaction> },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepRecord {
+    /// Its model is the one that made the last attempt.
+    pub start: StepStart,
+    pub answer: Option<Answer>,
+    pub failure: Option<Failure>,
+    pub structured: Option<serde_json::Value>,
+    /// When it had ended and each of its calls had a result.
+    pub completed: Option<Millis>,
+    /// Since when its unstarted calls have waited for a resume.
+    pub interrupted: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Piece {
+    pub index: u32,
+    pub body: PieceBody,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum PieceBody {
+    Input(Box<Input>),
+    Said(Passage),
+    Thought(Passage),
+    Call(Box<Call>),
+    /// A part that was imported or replaced, as its JSON.
+    Raw(Object),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub seq: Seq,
+    pub made: ToolCall,
+    /// When it started, or first asked for leave to.
+    pub started: Option<Millis>,
+    pub finished: Option<(Millis, ToolOutcome)>,
+    pub changes: Vec<(Certainty, FileChange)>,
+}
+
+impl Transcript {
+    pub fn get(&self, seq: Seq) -> Option<&Entry> {
+        self.entries.get(&seq)
+    }
+
+    pub fn find(&self, id: &MessageId) -> Option<&Entry> {
+        self.entries.values().rev().find(|entry| entry.id == *id)
+    }
+
+    /// The message that this event opened, or that holds this call.
+    pub fn owner(&self, seq: Seq) -> Option<&Entry> {
+        self.get(self.steps.get(&seq).copied().unwrap_or(seq))
+    }
+
+    pub fn call(&self, seq: Seq) -> Option<&Call> {
+        self.owner(seq)?.calls().find(|call| call.seq == seq)
+    }
+
+    /// In the order of the conversation, with undelivered prompts last.
+    pub fn ordered(&self) -> Vec<&Entry> {
+        let mut entries: Vec<_> = self.entries.values().collect();
+        entries.sort_by_key(|entry| entry.position.unwrap_or(Seq::MAX));
+        entries
+    }
+
+    /// Frees the messages before `position`.
+    pub fn forget_before(&mut self, position: Seq) {
+        self.retain(|entry| entry.position.is_none_or(|at| at >= position));
+    }
+
+    /// Total: an event about a message that is not here changes nothing.
+    pub fn apply(&mut self, event: &Event) {
+        match (event.fact.scope(), &event.fact) {
+            (Scope::Opens(id), _) => self.entries.extend(Entry::open(id, event).map(|entry| (event.seq, entry))),
+            (_, Fact::MessageRemoved {}) => self.retain(|entry| Some(entry.seq) != event.parent),
+            (_, Fact::Dropped { from }) => self.retain(|entry| entry.position.is_none_or(|at| at < *from)),
+            (Scope::Message, fact) => {
+                let Some(parent) = event.parent else { return };
+                let owner = self.steps.get(&parent).copied().unwrap_or(parent);
+                let Some(entry) = self.entries.get_mut(&owner) else { return };
+                entry.apply(event);
+                if matches!(fact, Fact::ToolCalled(_)) {
+                    self.steps.insert(event.seq, owner);
+                }
+            }
+            (Scope::Session, _) => {}
+        }
+    }
+
+    fn retain(&mut self, keep: impl Fn(&Entry) -> bool) {
+        self.entries.retain(|_, entry| keep(entry));
+        self.steps.retain(|_, step| self.entries.contains_key(step));
+    }
+}
+
+impl Entry {
+    pub fn part_id(&self, index: u32) -> PartId {
+        self.part_ids.get(index as usize).cloned().flatten().unwrap_or_else(|| PartId::of(&self.id, index))
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.pieces.iter().filter_map(|piece| match &piece.body {
+            PieceBody::Call(call) => Some(&**call),
+            _ => None,
+        })
+    }
+
+    pub fn step(&self) -> Option<&StepRecord> {
+        match &self.role {
+            Role::Step(step) => Some(step),
+            _ => None,
+        }
+    }
+
+    /// The index of a step's block among its parts. Zero is the part that marks the step's start.
+    pub fn index_of_block(block: u32) -> u32 {
+        block.saturating_add(1)
+    }
+
+    fn open(id: &MessageId, event: &Event) -> Option<Self> {
+        let (role, part_ids) = match &event.fact {
+            Fact::PromptQueued(prompt) => (Role::Prompt(prompt.clone()), prompt.part_ids.clone()),
+            Fact::StepStarted(start) => (Role::Step(Box::new(StepRecord::new(start))), Vec::new()),
+            Fact::CompactionStarted(start) => (Role::Compaction { start: start.clone(), result: None }, Vec::new()),
+            Fact::MessageImported(it) => (Role::Imported { info: it.info.clone(), result: None }, it.part_ids.clone()),
+            _ => return None,
+        };
+        let position = (!matches!(role, Role::Prompt(_))).then_some(event.seq);
+        let (pieces, notes) = (Vec::new(), Vec::new());
+        Some(Self { seq: event.seq, position, id: id.clone(), created: event.time, role, pieces, notes, part_ids })
+    }
+
+    fn apply(&mut self, event: &Event) {
+        match &event.fact {
+            Fact::PromptDelivered(_) => self.position = self.position.or(Some(event.seq)),
+            Fact::Noted(note) => self.notes.push(note.clone()),
+            Fact::PromptPart(input) => self.append(PieceBody::Input(input.clone())),
+            Fact::PartImported(part) => self.append(PieceBody::Raw(part.clone())),
+            Fact::Said(passage) => self.add_block(passage.index, PieceBody::Said(passage.clone())),
+            Fact::Thought(passage) => self.add_block(passage.index, PieceBody::Thought(passage.clone())),
+            Fact::ToolCalled(made) => {
+                let call = Call { seq: event.seq, made: made.clone(), started: None, finished: None, changes: vec![] };
+                self.add_block(made.index, PieceBody::Call(Box::new(call)));
+            }
+            Fact::PartReplaced { index, part } => {
+                for piece in self.pieces.iter_mut().filter(|piece| piece.index == *index) {
+                    piece.body = PieceBody::Raw(part.clone());
+                }
+            }
+            Fact::PartRemoved { index } => self.pieces.retain(|piece| piece.index != *index),
+            Fact::Compacted(compaction) => {
+                if let Role::Compaction { result, .. } | Role::Imported { result, .. } = &mut self.role {
+                    *result = Some(compaction.clone());
+                }
+            }
+            _ => self.apply_to_step(event),
+        }
+    }
+
+    fn append(&mut self, body: PieceBody) {
+        let index = self.pieces.last().map_or(0, |last| last.index.saturating_add(1));
+        self.pieces.push(Piece { index, body });
+    }
+
+    fn add_block(&mut self, block: u32, body: PieceBody) {
+        self.pieces.push(Piece { index: Self::index_of_block(block), body });
+    }
+
+    fn apply_to_step(&mut self, event: &Event) {
+        let Role::Step(step) = &mut self.role else { return };
+        step.apply(event);
+        let mut all_finished = true;
+        for piece in &mut self.pieces {
+            if let PieceBody::Call(call) = &mut piece.body {
+                if Some(call.seq) == event.parent {
+                    call.apply(event);
+                }
+                all_finished &= call.finished.is_some();
+            }
+        }
+        if all_finished && (step.answer.is_some() || step.failure.is_some()) {
+            step.completed.get_or_insert(event.time);
+        }
+    }
+}
+
+impl StepRecord {
+    fn new(start: &StepStart) -> Self {
+        Self { start: start.clone(), answer: None, failure: None, structured: None, completed: None, interrupted: None }
+    }
+
+    fn apply(&mut self, event: &Event) {
+        match &event.fact {
+            Fact::Retried { fallback: Some(model), .. } => self.start.model = model.clone(),
+            Fact::Answered(answer) => self.answer = Some(*answer),
+            Fact::StepFailed(failure) => self.failure = Some(failure.clone()),
+            Fact::Structured { value } => self.structured = Some(value.clone()),
+            Fact::Interrupted {} => self.interrupted = Some(event.time),
+            Fact::Resumed {} => self.interrupted = None,
+            _ => {}
+        }
+    }
+}
+
+impl Call {
+    fn apply(&mut self, event: &Event) {
+        match &event.fact {
+            Fact::PermissionAsked { .. } | Fact::ToolStarted {} => self.started = self.started.or(Some(event.time)),
+            Fact::FilesChanged { certainty, changes } => {
+                self.changes.extend(changes.iter().map(|change| (*certainty, change.clone())));
+            }
+            Fact::ToolFinished(outcome) if self.finished.is_none() => {
+                self.finished = Some((event.time, ToolOutcome::clone(outcome)));
+            }
+            _ => {}
+        }
+    }
+}
