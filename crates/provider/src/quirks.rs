@@ -21,6 +21,8 @@ pub struct Quirks {
     pub cache_key_field: Option<&'static str>,
     /// Chat and Converse: the model caches only up to explicit marks.
     pub cache_marks: bool,
+    /// Chat: such a mark may be given once, as the request's `cache_control`.
+    pub cache_control_field: bool,
     /// The most images and documents in one request.
     pub max_attachments: usize,
     /// The most bytes of them, as base64, in one request.
@@ -34,7 +36,7 @@ pub struct Quirks {
     pub thinking_off: Option<&'static str>,
     /// The model checks the signatures of its reasoning.
     pub signed_reasoning: bool,
-    /// Gemini: a function's response may hold images and documents.
+    /// Beyond Chat, where it never can: a tool's result may hold images and documents.
     pub media_in_results: bool,
     /// Converse: a result may be marked as an error.
     pub result_status: bool,
@@ -78,6 +80,7 @@ impl Default for Quirks {
             assistant_after_results: false,
             cache_key_field: None,
             cache_marks: false,
+            cache_control_field: false,
             max_attachments: 20,
             max_attachment_bytes: 16 << 20,
             max_tools: usize::MAX,
@@ -105,6 +108,7 @@ const SERVERS: &[(&[&str], Adjust)] = &[
     (&["openrouter", "openrouter.ai"], |q| {
         q.effort_field = EffortField::Nested;
         q.cache_key_field = Some("session_id");
+        q.cache_control_field = true;
     }),
     (&["deepseek", "deepseek.com"], |q| {
         q.reasoning_replay = ReasoningReplay::Always;

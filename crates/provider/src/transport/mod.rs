@@ -1,13 +1,26 @@
 //! Sends a request and streams its answer.
 
 mod client;
+mod record;
+mod secrets;
+mod stream;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use cairn_workspace::Environment;
+use http::Method;
+use tokio::time::Instant;
+use url::Url;
 
-use crate::{Chunk, ErrorKind, ProviderError, Request, Target};
+use self::record::Recorder;
+pub use self::record::play_back;
+use self::secrets::Secrets;
+pub use self::stream::AnswerStream;
+use self::stream::Body;
+use crate::codec::classify;
+use crate::{Encoded, ErrorKind, ProviderError, Request, Target, encode};
 
 /// Cheap to make and to clone. Clones share their connections.
 #[derive(Clone, Debug)]
@@ -34,20 +47,96 @@ impl Transport {
     }
 
     /// Makes one attempt. Dropping the future or the stream cancels it.
-    pub async fn stream(&self, target: &Target, _request: Request<'_>) -> Result<AnswerStream, ProviderError> {
-        let _ = &self.record_to;
-        Err(ProviderError::new(ErrorKind::Setup, format!("no codec for the {} protocol", target.protocol.name())))
+    pub async fn stream(&self, target: &Target, request: Request<'_>) -> Result<AnswerStream, ProviderError> {
+        let started = Instant::now();
+        let total = Deadline::new(started, target.timeouts.total, "the answer took longer than", "timeout");
+        let header =
+            Deadline::new(started, target.timeouts.header, "the provider did not reply within", "headerTimeout");
+
+        let mut request = encode(target, request)?;
+        let authorized = target.auth.authorize(&Method::POST, &request.url, &request.body, &mut request.headers);
+        Deadline::bound([header, total], authorized).await??;
+        let secrets = Arc::new(Secrets::of(&request.url, &request.headers));
+        let mut recorder =
+            self.record_to.as_ref().map(|dir| Recorder::start(dir, target, &request, secrets.clone())).transpose()?;
+
+        let Encoded { url, headers, body, mut decoder } = request;
+        decoder.seed_ids(fastrand::u64(..));
+        let address = address(&url);
+        tracing::debug!(model = %target.model, address, bytes = body.len(), "request");
+        let sent = self.client()?.post(url).headers(headers).body(body).send();
+        let response = Deadline::bound([header, total], sent).await?.map_err(|error| unsent(&address, &error))?;
+
+        let status = response.status().as_u16();
+        if let Some(recorder) = &mut recorder {
+            recorder.head(status, response.headers())?;
+        }
+        let mut body = Body { response, recorder, total, last_read: Instant::now() };
+        if status < 300 {
+            return Ok(AnswerStream::new(body, decoder, target.timeouts.idle, secrets));
+        }
+        let text = body.error_text().await;
+        let mut error = classify::in_reply(status, body.response.headers(), &text, jiff::Timestamp::now());
+        if target.quirks.silent_overflow && status == 400 && text.trim().is_empty() {
+            error.kind = ErrorKind::ContextOverflow;
+        }
+        let who = if matches!(status, 300..=399 | 404 | 405) { &address } else { &target.model.provider };
+        error.message = error.message.replacen(classify::SOMEONE, who, 1);
+        Err(secrets.clean(error))
     }
 }
 
-#[derive(Debug)]
-pub struct AnswerStream {}
+/// The URL without the parts that may hold credentials.
+fn address(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
 
-impl AnswerStream {
-    /// The chunks of the next read that has any, with adjacent deltas joined. `None` follows [`Chunk::Done`].
-    ///
-    /// Safe to use in `select!`: nothing is lost if the future is dropped.
-    pub async fn next(&mut self) -> Result<Option<Vec<Chunk>>, ProviderError> {
-        Ok(None)
+fn unsent(address: &str, error: &reqwest::Error) -> ProviderError {
+    let cause = root_cause(error);
+    if !error.is_connect() {
+        return ProviderError::new(
+            ErrorKind::Cut,
+            format!("{address} broke the connection before it replied: {cause}"),
+        );
+    }
+    let error = ProviderError::new(ErrorKind::Unreachable, format!("cannot reach {address}: {cause}"));
+    if cause.contains("certificate") {
+        return error.with_hint("Add the issuer to the system's root certificates, or name its file in SSL_CERT_FILE.");
+    }
+    error
+}
+
+/// The outer layers only repeat the URL.
+fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
+/// A time-out, with the words and the option that go with it.
+#[derive(Clone, Copy)]
+struct Deadline {
+    at: Instant,
+    length: Duration,
+    lead: &'static str,
+    option: &'static str,
+}
+
+impl Deadline {
+    fn new(from: Instant, length: Option<Duration>, lead: &'static str, option: &'static str) -> Option<Self> {
+        let length = length?;
+        Some(Self { at: from.checked_add(length)?, length, lead, option })
+    }
+
+    async fn bound<T>(deadlines: [Option<Self>; 2], work: impl Future<Output = T>) -> Result<T, ProviderError> {
+        let Some(first) = deadlines.into_iter().flatten().min_by_key(|deadline| deadline.at) else {
+            return Ok(work.await);
+        };
+        let timed_out = || {
+            ProviderError::new(ErrorKind::TimedOut, format!("timed out: {} {:?}", first.lead, first.length))
+                .with_hint(format!("For a slow model, raise the provider's `{}` option.", first.option))
+        };
+        tokio::time::timeout_at(first.at, work).await.map_err(|_| timed_out())
     }
 }

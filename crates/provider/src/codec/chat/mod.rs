@@ -1,0 +1,9 @@
+//! OpenAI's Chat Completions, and the servers compatible with it.
+
+mod calls;
+mod decode;
+mod encode;
+mod think;
+
+pub(super) use decode::Chat;
+pub(super) use encode::encode;

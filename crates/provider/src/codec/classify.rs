@@ -1,0 +1,191 @@
+//! Reads a provider's report of an error, from an HTTP reply or from inside a stream.
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::json::Surrogates;
+use crate::{ErrorKind, ProviderError};
+
+/// How a message names the provider, for a caller that knows it better to replace.
+pub(crate) const SOMEONE: &str = "the provider";
+const MAX_QUOTED_CHARS: usize = 1000;
+
+// All signs are in lower case.
+const QUOTA: &[&str] = &[
+    "insufficient_quota",
+    "enforced_spend_limit_reached",
+    "billing_hard_limit",
+    "billing_error",
+    "usage_limit_reached",
+    "specified api usage limits",
+    "credit balance is too low",
+    "insufficient balance",
+    "insufficient credits",
+    "exceeded_current_quota",
+    "requestsperday",
+];
+const RATE_LIMIT: &[&str] = &["rate_limit", "rate limit", "throttling", "resource_exhausted", "too many requests"];
+const OVERFLOW: &[&str] = &[
+    "context_length_exceeded",
+    "exceeds the context window",
+    "prompt is too long",
+    "request_too_large",
+    "input is too long",
+    "exceeds the maximum number of tokens",
+    "input token count",
+    "maximum context length",
+    "maximum prompt length",
+    "reduce the length of the messages",
+    "too large for model with",
+    "greater than the context length",
+    "exceed_context_size_error",
+    "exceeds the available context size",
+    "exceed context limit",
+    "prompt token count of",
+    "exceeded model token limit",
+    "context window exceeds limit",
+];
+const REASONING: &[&str] = &[
+    "signature",
+    "bound to a different conversation",
+    "thinking block",
+    "`thinking` block",
+    "redacted_thinking",
+    "encrypted_content",
+    "encrypted content",
+    "item with id 'rs_",
+    "of type 'reasoning'",
+    "required 'reasoning' item",
+];
+const AUTH: &[&str] = &[
+    "authentication_error",
+    "permission_error",
+    "invalid_api_key",
+    "api_key_invalid",
+    "api key not valid",
+    "incorrect api key",
+    "unauthenticated",
+    "accessdenied",
+];
+const FILTERED: &[&str] = &["content_filter", "content_policy_violation", "requires moderation"];
+/// The model's own slip, which another sample may not repeat.
+const BAD_SAMPLE: &[&str] = &["tool_use_failed", "output_parse_failed"];
+const INVALID: &[&str] = &["invalid_request", "invalid_argument", "invalid_prompt", "validationexception", "not_found"];
+
+pub(crate) fn in_reply(status: u16, headers: &HeaderMap, body: &str, now: Timestamp) -> ProviderError {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let mut error = classify(Some(status), &Surrogates::default().mend(body));
+    error.retry_after = (header("retry-after-ms").and_then(|ms| seconds(ms.parse::<f64>().ok()? / 1000.0)))
+        .or_else(|| seconds(header("retry-after")?.parse().ok()?))
+        .or_else(|| {
+            let date = jiff::fmt::rfc2822::parse(header("retry-after")?).ok()?;
+            seconds(date.timestamp().duration_since(now).as_secs_f64().max(0.0))
+        })
+        .or(error.retry_after);
+    match header("x-should-retry") {
+        Some("true") if error.kind == ErrorKind::Refused => error.kind = ErrorKind::Unavailable,
+        Some("false") if error.is_retryable() => error.kind = ErrorKind::Refused,
+        _ => {}
+    }
+    match (error.kind, status) {
+        (ErrorKind::Refused, 404 | 405) => {
+            error.with_hint("Check the model's name, and the provider's `baseURL` option.")
+        }
+        (ErrorKind::Refused, 300..=399) => error.with_hint("Set the provider's `baseURL` option to the new address."),
+        _ => error,
+    }
+}
+
+pub(super) fn in_stream(event: &str) -> ProviderError {
+    classify(None, event)
+}
+
+fn classify(status: Option<u16>, body: &str) -> ProviderError {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let report = ["/error", "/0/error", "/response/error", "/choices/0/error"]
+        .iter()
+        .find_map(|path| json.pointer(path).filter(|error| !error.is_null()))
+        .unwrap_or(&json);
+    let words = words(report).unwrap_or_else(|| body.to_owned());
+    // The rest of an event may quote the conversation, which must not be taken for a sign.
+    let evidence = if report.is_null() { body.to_lowercase() } else { report.to_string().to_lowercase() };
+    let stated =
+        report["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
+
+    let lead = match status {
+        Some(status) => format!("{SOMEONE} answered {status}"),
+        None => format!("{SOMEONE} reported an error"),
+    };
+    let words = excerpt(&words);
+    let message = if words.is_empty() { lead } else { format!("{lead}: {words}") };
+    let mut error = ProviderError::new(kind(status.or(stated), &evidence), message);
+    error.status = status.or(stated);
+    error.retry_after = asked_wait(&evidence);
+    error
+}
+
+fn kind(status: Option<u16>, evidence: &str) -> ErrorKind {
+    let shows = |signs: &[&str]| signs.iter().any(|sign| evidence.contains(sign));
+    match status {
+        _ if shows(QUOTA) => ErrorKind::Quota,
+        Some(402) => ErrorKind::Quota,
+        // Before overflow, since rate limits also speak of too many tokens.
+        Some(429) => ErrorKind::RateLimited,
+        None if shows(RATE_LIMIT) => ErrorKind::RateLimited,
+        _ if shows(FILTERED) => ErrorKind::Filtered,
+        Some(401 | 403) => ErrorKind::Auth,
+        Some(413) => ErrorKind::ContextOverflow,
+        _ if shows(OVERFLOW) => ErrorKind::ContextOverflow,
+        _ if shows(AUTH) => ErrorKind::Auth,
+        _ if shows(BAD_SAMPLE) => ErrorKind::Cut,
+        None | Some(400 | 404 | 422) if shows(REASONING) => ErrorKind::ReasoningRefused,
+        None if shows(INVALID) => ErrorKind::Refused,
+        Some(501) => ErrorKind::Refused,
+        None | Some(408 | 409 | 424 | 500..) => ErrorKind::Unavailable,
+        Some(_) => ErrorKind::Refused,
+    }
+}
+
+/// The provider's own words, and those of the server behind it.
+fn words(report: &Value) -> Option<String> {
+    let message = match report {
+        Value::String(_) => report,
+        _ => ["message", "Message", "detail", "error"].iter().find_map(|key| report.get(key))?,
+    };
+    let nested =
+        |text: &str| serde_json::from_str(text).ok().and_then(|json: Value| words(json.get("error").unwrap_or(&json)));
+    let unwrapped = |text: &str| nested(text).unwrap_or_else(|| text.to_owned());
+    let message = message.as_str().map_or_else(|| message.to_string(), unwrapped);
+    Some(match report.pointer("/metadata/raw").and_then(Value::as_str) {
+        Some(raw) => format!("{message}: {}", unwrapped(raw)),
+        None => message,
+    })
+}
+
+/// Reads `"retryDelay":"34s"` and "try again in 250ms".
+fn asked_wait(evidence: &str) -> Option<Duration> {
+    let (_, rest) =
+        ["\"retrydelay\":\"", "try again in ", "retry after "].iter().find_map(|lead| evidence.split_once(lead))?;
+    let (number, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
+    let (_, scale) = units.iter().find(|(name, _)| unit.trim_start().starts_with(name))?;
+    seconds(number.parse::<f64>().ok()? * scale)
+}
+
+fn seconds(seconds: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+/// The start of a server's text, on one line and without control characters. Of a web page, its title.
+pub(super) fn excerpt(text: &str) -> String {
+    let title = text.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
+    let text = title.map_or(text, |(title, _)| title).trim();
+    let mut start: String = text.chars().take(MAX_QUOTED_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if text.chars().nth(MAX_QUOTED_CHARS).is_some() {
+        start.push('…');
+    }
+    start
+}

@@ -1,0 +1,169 @@
+//! An answer as it grows. Every protocol's decoder writes into one.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use cairn_kernel::model::{Block, Opaque, Text};
+use cairn_kernel::{Finish, Usage};
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::repair::digest;
+use crate::{Chunk, Protocol};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Text,
+    Reasoning,
+    Call,
+}
+
+struct Part {
+    kind: Kind,
+    /// For a call, its arguments.
+    text: String,
+    id: String,
+    name: String,
+    opaque: Option<Value>,
+}
+
+#[derive(Default)]
+pub(super) struct Draft {
+    parts: Vec<Part>,
+    pub(super) chunks: Vec<Chunk>,
+    pub(super) finish: Option<Finish>,
+    pub(super) usage: Usage,
+    pub(super) cost: Option<f64>,
+    /// The protocol's last event has come.
+    pub(super) ended: bool,
+    /// Bytes of content taken in so far.
+    pub(super) size: usize,
+    pub(super) used_ids: HashSet<Text>,
+    /// Makes invented call ids differ from those of other answers.
+    pub(super) id_seed: u64,
+    /// Tools that were sent under another name, by that name.
+    pub(super) real_names: HashMap<String, String>,
+}
+
+impl Draft {
+    pub(super) fn len(&self) -> usize {
+        self.parts.len()
+    }
+
+    pub(super) fn kind(&self, index: usize) -> Kind {
+        self.parts[index].kind
+    }
+
+    pub(super) fn text(&self, index: usize) -> &str {
+        &self.parts[index].text
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        self.parts.iter().any(|part| part.kind == Kind::Call)
+    }
+
+    /// The last block, if it is of this kind.
+    pub(super) fn last(&self, kind: Kind) -> Option<usize> {
+        self.parts.last().filter(|part| part.kind == kind).map(|_| self.parts.len() - 1)
+    }
+
+    /// Starts a block of text or reasoning.
+    pub(super) fn open(&mut self, kind: Kind) -> usize {
+        let (index, delta) = (self.parts.len(), String::new());
+        self.parts.push(Part { kind, text: String::new(), id: String::new(), name: String::new(), opaque: None });
+        self.chunks.push(match kind {
+            Kind::Reasoning => Chunk::Reasoning { index, delta },
+            _ => Chunk::Text { index, delta },
+        });
+        index
+    }
+
+    pub(super) fn open_call(&mut self, id: &str, name: &str) -> usize {
+        let index = self.parts.len();
+        let mut id = id.to_owned();
+        while id.is_empty() || id == "null" || !self.used_ids.insert(id.as_str().into()) {
+            id = format!("call_{}", digest(&format!("{} {index} {id}", self.id_seed), 20));
+        }
+        let name = self.real_names.get(name).map_or(name, String::as_str).to_owned();
+        self.size += id.len() + name.len();
+        self.chunks.push(Chunk::CallStarted { index, id: id.clone(), name: name.clone() });
+        self.parts.push(Part { kind: Kind::Call, text: String::new(), id, name, opaque: None });
+        index
+    }
+
+    pub(super) fn append(&mut self, index: usize, more: &str) {
+        if more.is_empty() {
+            return;
+        }
+        let part = &mut self.parts[index];
+        part.text.push_str(more);
+        self.size += more.len();
+        match (part.kind, self.chunks.last_mut()) {
+            (Kind::Call, _) => {}
+            (_, Some(Chunk::Text { index: last, delta } | Chunk::Reasoning { index: last, delta }))
+                if *last == index =>
+            {
+                delta.push_str(more);
+            }
+            (Kind::Text, _) => self.chunks.push(Chunk::Text { index, delta: more.to_owned() }),
+            (Kind::Reasoning, _) => self.chunks.push(Chunk::Reasoning { index, delta: more.to_owned() }),
+        }
+    }
+
+    /// Extends the last block if it is of this kind, and otherwise starts one.
+    pub(super) fn write(&mut self, kind: Kind, more: &str) -> Option<usize> {
+        if more.is_empty() {
+            return None;
+        }
+        let index = self.last(kind).unwrap_or_else(|| self.open(kind));
+        self.append(index, more);
+        Some(index)
+    }
+
+    /// Gives a block its final text, which wins over the deltas.
+    pub(super) fn settle(&mut self, index: usize, whole: &str) {
+        match whole.strip_prefix(self.text(index)) {
+            Some(rest) => self.append(index, rest),
+            None => {
+                self.size += whole.len();
+                whole.clone_into(&mut self.parts[index].text);
+            }
+        }
+    }
+
+    pub(super) fn has_opaque(&self, index: usize) -> bool {
+        self.parts[index].opaque.is_some()
+    }
+
+    pub(super) fn set_opaque(&mut self, index: usize, key: &str, value: impl Into<Value>) {
+        self.parts[index].opaque.get_or_insert_default()[key] = value.into();
+    }
+
+    pub(super) fn take_blocks(&mut self, protocol: Protocol) -> Vec<Block> {
+        let cut = self.parts.len().checked_sub(1).filter(|_| self.finish == Some(Finish::Length));
+        let block = |(index, part): (usize, Part)| {
+            let opaque = part.opaque.map(|data| Opaque { protocol: protocol.name().to_owned(), data: Arc::new(data) });
+            match part.kind {
+                Kind::Text => Block::Text { text: part.text.into(), opaque },
+                Kind::Reasoning => Block::Reasoning { text: part.text.into(), opaque },
+                Kind::Call => {
+                    let arguments = if cut == Some(index) { &part.text } else { tidy_arguments(&part.text) };
+                    Block::Call { id: part.id.into(), name: part.name.into(), arguments: arguments.into(), opaque }
+                }
+            }
+        };
+        std::mem::take(&mut self.parts).into_iter().enumerate().map(block).collect()
+    }
+}
+
+/// Reads nothing as no arguments, and drops whatever follows a whole object.
+fn tidy_arguments(text: &str) -> &str {
+    if matches!(text.trim(), "" | "null") {
+        return "{}";
+    }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    match values.next() {
+        Some(Ok(_)) if text.trim_start().starts_with('{') => &text[..values.byte_offset()],
+        _ => text,
+    }
+}

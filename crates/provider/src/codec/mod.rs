@@ -1,0 +1,89 @@
+//! A pure encoder and a pure decoder for each wire protocol.
+
+mod body;
+mod chat;
+pub(crate) mod classify;
+mod decoder;
+mod draft;
+mod frames;
+pub(crate) mod json;
+mod warnings;
+
+use cairn_kernel::model::{Block, Message};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use url::Url;
+
+pub use self::decoder::Decoder;
+use self::decoder::Dialect;
+use self::draft::Draft;
+use self::warnings::Sent;
+use crate::repair::{Prompt, repair};
+use crate::{ErrorKind, Protocol, ProviderError, Request, Target};
+
+/// A request that lacks only its credentials, and the decoder for its answer.
+pub struct Encoded {
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    pub decoder: Decoder,
+}
+
+/// Repairs the history for the target, and writes the request in its protocol.
+pub fn encode(target: &Target, request: Request<'_>) -> Result<Encoded, ProviderError> {
+    let mut draft = Draft::default();
+    for message in &request.messages {
+        if let Message::Assistant { blocks, .. } = message {
+            draft.used_ids.extend(blocks.iter().filter_map(|block| match block {
+                Block::Call { id, .. } => Some(id.clone()),
+                _ => None,
+            }));
+        }
+    }
+    let mut prompt = repair(target, request);
+    draft.real_names = std::mem::take(&mut prompt.real_names);
+    let sent = Sent {
+        estimated_tokens: prompt.estimated_tokens,
+        tools: prompt.tools.iter().map(|tool| tool.name.clone()).collect(),
+    };
+
+    let mut url = base_url(target)?;
+    let headers = headers(target, &prompt)?;
+    let body = match target.protocol {
+        Protocol::Chat => chat::encode(target, &prompt, &mut url),
+        other => return Err(ProviderError::new(ErrorKind::Setup, format!("no codec for {}", other.name()))),
+    };
+    let body =
+        body.map_err(|error| ProviderError::new(ErrorKind::Setup, format!("cannot write the request: {error}")))?;
+    Ok(Encoded { url, headers, body, decoder: Decoder::after(target.protocol, draft, sent) })
+}
+
+fn dialect(protocol: Protocol) -> Box<dyn Dialect> {
+    let _ = protocol;
+    Box::<chat::Chat>::default()
+}
+
+fn base_url(target: &Target) -> Result<Url, ProviderError> {
+    Url::parse(target.base_url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+        ProviderError::new(ErrorKind::Setup, format!("the provider `{}` has no valid address", target.model.provider))
+            .with_hint("Set its `baseURL` option to an address that starts with http:// or https://.")
+    })
+}
+
+fn headers(target: &Target, prompt: &Prompt<'_>) -> Result<HeaderMap, ProviderError> {
+    let mut headers = HeaderMap::new();
+    headers.insert(http::header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    if let Some(session) = HeaderValue::from_str(prompt.session_id).ok().filter(|session| !session.is_empty()) {
+        // Gateways route by these, to keep a session on one cache.
+        for name in ["x-opencode-session-id", "x-session-id", "x-session-affinity"] {
+            headers.insert(name, session.clone());
+        }
+    }
+    for (name, value) in &target.headers {
+        let (Ok(key), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) else {
+            return Err(ProviderError::new(ErrorKind::Setup, format!("the header {name:?} is not valid in HTTP"))
+                .with_hint("Check its name and value in the provider's `headers`."));
+        };
+        headers.insert(key, value);
+    }
+    Ok(headers)
+}

@@ -1,0 +1,60 @@
+//! Signs in an answer that the server or the model is not set up for an agent's work.
+
+use cairn_kernel::Usage;
+use cairn_kernel::model::Block;
+use serde_json::Value;
+
+/// How chat templates mark a call. A server that knows the template takes these out of the text.
+const CALL_MARKS: &[&str] = &["<tool_call>", "<function=", "<function_call>", "[TOOL_CALLS]", "<|python_tag|>"];
+/// No server's window is smaller, so a lower count is a placeholder.
+const SMALLEST_WINDOW: u64 = 2000;
+
+/// What the request held.
+#[derive(Default)]
+pub(super) struct Sent {
+    pub(super) estimated_tokens: u64,
+    pub(super) tools: Vec<String>,
+}
+
+impl Sent {
+    pub(super) fn warnings(&self, blocks: &[Block], usage: &Usage) -> Vec<String> {
+        self.cut_prompt(usage.prompt()).into_iter().chain(self.printed_call(blocks)).collect()
+    }
+
+    /// The estimate is rough, so a count must be far below it, or well below it and at a usual window size.
+    fn cut_prompt(&self, read: u64) -> Option<String> {
+        let sent = self.estimated_tokens;
+        let at_window = (11..=17).any(|power| read.abs_diff(1 << power) <= 64);
+        let is_cut = read >= SMALLEST_WINDOW && (read < sent / 3 || (at_window && read < sent / 4 * 3));
+        is_cut.then(|| {
+            format!(
+                "About {sent} tokens were sent, but the server read only {read}: it seems to have cut the prompt. \
+                 Raise its context size (for Ollama, OLLAMA_CONTEXT_LENGTH)."
+            )
+        })
+    }
+
+    fn printed_call(&self, blocks: &[Block]) -> Option<String> {
+        if blocks.iter().any(|block| matches!(block, Block::Call { .. })) {
+            return None;
+        }
+        let Some(Block::Text { text, .. }) = blocks.last() else { return None };
+        let marked = CALL_MARKS.iter().filter_map(|mark| text.split_once(mark)).find_map(|(_, rest)| {
+            let start: String = rest.chars().take(100).collect();
+            self.tools.iter().find(|tool| start.contains(tool.as_str()))
+        });
+        let tool = marked.or_else(|| self.called_in_json(text))?;
+        Some(format!(
+            "The model wrote a tool call (`{tool}`) as plain text, so it did not run. Choose a model that can use \
+             tools, and check that the server parses them (llama.cpp: --jinja; vLLM: --enable-auto-tool-choice)."
+        ))
+    }
+
+    fn called_in_json(&self, text: &str) -> Option<&String> {
+        let value = serde_json::Deserializer::from_str(&text[text.find('{')?..]).into_iter::<Value>().next()?.ok()?;
+        let call = value.get("function").filter(|function| function.is_object()).unwrap_or(&value);
+        ["arguments", "parameters", "input", "args"].iter().find_map(|key| call.get(key))?;
+        let name = call.get("name").or_else(|| call.get("tool"))?.as_str()?;
+        self.tools.iter().find(|tool| *tool == name)
+    }
+}

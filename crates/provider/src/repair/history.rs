@@ -1,0 +1,172 @@
+//! The order and pairing of messages.
+
+use std::borrow::Cow;
+
+use cairn_kernel::model::{Block, CallResult, Content, Message, Opaque, Text};
+
+use super::Turn;
+use super::names::{CallIds, tool_name};
+use crate::codec::json::{Surrogates, is_object};
+use crate::{Protocol, Target};
+
+const NO_RESULT: &str = "The call was interrupted and has no result.";
+const NO_OUTPUT: &str = "(no output)";
+/// Stands in where a protocol wants the user to speak.
+const GO_ON: &str = "Continue.";
+/// Stands in where a server wants the assistant to speak.
+const NOTED: &str = "I have the results.";
+
+/// A call that waits for its result.
+struct Open {
+    stored_id: Text,
+    result: CallResult,
+    answered: bool,
+}
+
+/// Cleans each answer, and puts exactly one result for each of its calls straight after it.
+pub(super) fn pair(target: &Target, messages: Vec<Message>) -> Vec<Turn> {
+    let mut ids = CallIds::new(target);
+    let mut turns = Vec::with_capacity(messages.len());
+    let mut open: Vec<Open> = Vec::new();
+    let mut said: Vec<Content> = Vec::new();
+    let close = |turns: &mut Vec<Turn>, open: &mut Vec<Open>, said: &mut Vec<Content>| {
+        turns.push(Turn::Results(open.drain(..).map(|call| call.result).collect()));
+        turns.push(Turn::User(std::mem::take(said)));
+    };
+    for message in messages {
+        match message {
+            Message::User { content } => said.extend(content),
+            Message::Tool { results } => results.into_iter().for_each(|result| answer(&mut open, result)),
+            Message::Assistant { model, blocks } => {
+                let own = model.provider == target.model.provider && model.id == target.model.id;
+                let mut blocks = clean(target.protocol, own, blocks);
+                if blocks.is_empty() {
+                    continue;
+                }
+                close(&mut turns, &mut open, &mut said);
+                for block in &mut blocks {
+                    if let Block::Call { id, name, .. } = block {
+                        let sent_id = ids.assign(id, own);
+                        let result = CallResult {
+                            id: sent_id.clone(),
+                            name: name.clone(),
+                            output: NO_RESULT.into(),
+                            is_error: true,
+                            attachments: Vec::new(),
+                        };
+                        open.push(Open { stored_id: std::mem::replace(id, sent_id), result, answered: false });
+                    }
+                }
+                turns.push(Turn::Assistant(blocks));
+            }
+        }
+    }
+    close(&mut turns, &mut open, &mut said);
+    turns
+}
+
+/// A result that answers no open call is dropped.
+fn answer(open: &mut [Open], result: CallResult) {
+    if let Some(call) = open.iter_mut().find(|call| !call.answered && call.stored_id == result.id) {
+        call.answered = true;
+        call.result.output = if result.output.trim().is_empty() { NO_OUTPUT.into() } else { result.output };
+        call.result.is_error = result.is_error;
+        call.result.attachments = result.attachments;
+    }
+}
+
+fn clean(protocol: Protocol, own: bool, blocks: Vec<Block>) -> Vec<Block> {
+    let keep = |opaque: Option<Opaque>| opaque.filter(|opaque| own && opaque.protocol == protocol.name());
+    let cleaned = blocks.into_iter().filter_map(|block| match block {
+        Block::Text { text, opaque } => (!text.trim().is_empty()).then(|| Block::Text { text, opaque: keep(opaque) }),
+        Block::Reasoning { text, opaque } => own.then(|| Block::Reasoning { text, opaque: keep(opaque) }),
+        Block::Call { id, name, arguments, opaque } => {
+            let arguments = match Surrogates::default().mend(&arguments) {
+                mended if !is_object(&mended) => "{}".into(),
+                Cow::Owned(mended) => mended.into(),
+                Cow::Borrowed(_) => arguments.clone(),
+            };
+            Some(Block::Call { id, name: tool_name(&name).into(), arguments, opaque: keep(opaque) })
+        }
+    });
+    let mut blocks: Vec<Block> = cleaned.collect();
+    // Reasoning must lead to something. Only in Chat is it a field of the message, whose place means nothing.
+    match blocks.iter().rposition(|block| !matches!(block, Block::Reasoning { .. })) {
+        Some(_) if protocol == Protocol::Chat => {}
+        Some(last) => blocks.truncate(last + 1),
+        None => blocks.clear(),
+    }
+    blocks
+}
+
+/// Tells calls and their results as plain text.
+pub(super) fn calls_to_text(turns: &mut [Turn]) {
+    let retold = |block: &Block| match block {
+        Block::Text { text, .. } => Some(text.clone()),
+        Block::Call { name, arguments, .. } => Some(format!("(I used the tool {name} with {arguments})").into()),
+        Block::Reasoning { .. } => None,
+    };
+    for turn in turns {
+        match turn {
+            Turn::User(_) => {}
+            Turn::Assistant(blocks) => {
+                *blocks = blocks.iter().filter_map(retold).map(|text| Block::Text { text, opaque: None }).collect();
+            }
+            Turn::Results(results) => {
+                let content = results.drain(..).flat_map(|result| {
+                    let text = format!("The tool {} gave:\n{}", result.name, result.output).into();
+                    [Content::Text { text }].into_iter().chain(result.attachments.into_iter().map(Content::Media))
+                });
+                *turn = Turn::User(content.collect());
+            }
+        }
+    }
+}
+
+/// Drops empty turns, merges the user's neighbours, and fills in where a side must speak.
+pub(super) fn alternate(target: &Target, turns: Vec<Turn>) -> Vec<Turn> {
+    let go_on = || Turn::User(vec![Content::Text { text: GO_ON.into() }]);
+    let mut out: Vec<Turn> = Vec::with_capacity(turns.len());
+    for mut turn in turns {
+        if let Turn::User(content) = &mut turn {
+            content.retain(|content| !matches!(content, Content::Text { text } if text.trim().is_empty()));
+        }
+        match (out.last_mut(), turn) {
+            (_, Turn::User(content)) if content.is_empty() => {}
+            (_, Turn::Results(results)) if results.is_empty() => {}
+            (Some(Turn::User(before)), Turn::User(content)) => before.extend(content),
+            (Some(Turn::Results(_)), turn @ Turn::User(_)) if target.quirks.assistant_after_results => {
+                out.extend([Turn::Assistant(vec![Block::Text { text: NOTED.into(), opaque: None }]), turn]);
+            }
+            // Not merged: the second was the answer to this very filler, so the prefix stays as it was sent.
+            (None | Some(Turn::Assistant(_)), turn @ Turn::Assistant(_)) => out.extend([go_on(), turn]),
+            (_, turn) => out.push(turn),
+        }
+    }
+    if matches!(out.last(), None | Some(Turn::Assistant(_))) {
+        out.push(go_on());
+    }
+    for turn in &mut out {
+        if let Turn::User(content) = turn
+            && content.len() > 1
+        {
+            *content = join_texts(content);
+        }
+    }
+    out
+}
+
+fn join_texts(content: &[Content]) -> Vec<Content> {
+    fn text(content: &Content) -> Option<&str> {
+        match content {
+            Content::Text { text } => Some(text),
+            Content::Media(_) => None,
+        }
+    }
+    let runs = content.chunk_by(|a, b| text(a).and(text(b)).is_some());
+    runs.map(|run| match run {
+        [one] => one.clone(),
+        texts => Content::Text { text: texts.iter().filter_map(text).collect::<Vec<_>>().join("\n\n").into() },
+    })
+    .collect()
+}

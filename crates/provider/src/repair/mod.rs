@@ -1,0 +1,116 @@
+//! One pure pass that makes any history acceptable to the target.
+//!
+//! What it makes of a message depends only on what comes before, so a longer history keeps the same prefix and
+//! prompt caches stay warm. The exceptions are the cap on attachments, and a user's message that the next one joins.
+
+mod history;
+mod media;
+mod names;
+mod schema;
+
+use std::collections::HashMap;
+
+use cairn_kernel::model::{Block, CallResult, Content, ToolDefinition};
+
+pub(crate) use self::names::digest;
+use crate::{Protocol, Request, Target};
+
+/// Larger caps count against rate limits, and leave less of the window to the prompt.
+pub(crate) const USUAL_OUTPUT_CAP: u64 = 32_000;
+
+/// A request that every encoder can write as it is.
+pub(crate) struct Prompt<'a> {
+    pub(crate) system: Option<&'a str>,
+    pub(crate) tools: Vec<ToolDefinition>,
+    /// Starts with the user and does not end with the assistant. No neighbours are of one kind, and nothing is blank.
+    pub(crate) turns: Vec<Turn>,
+    pub(crate) session_id: &'a str,
+    pub(crate) max_output: Option<u64>,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) top_p: Option<f64>,
+    /// Of the text alone.
+    pub(crate) estimated_tokens: u64,
+    /// Tools that go under another name, by that name.
+    pub(crate) real_names: HashMap<String, String>,
+}
+
+pub(crate) enum Turn {
+    User(Vec<Content>),
+    /// Reasoning and opaque data are the target's own, and arguments are JSON objects.
+    Assistant(Vec<Block>),
+    /// One for each call of the turn before, in order.
+    Results(Vec<CallResult>),
+}
+
+impl Prompt<'_> {
+    pub(crate) fn cache_key(&self) -> Option<&str> {
+        Some(self.session_id).filter(|id| !id.is_empty())
+    }
+}
+
+pub(crate) fn repair<'a>(target: &Target, request: Request<'a>) -> Prompt<'a> {
+    let offered = if target.abilities.tools { target.quirks.max_tools } else { 0 };
+    if target.abilities.tools && request.tools.len() > offered {
+        tracing::warn!(model = %target.model, "only the first {offered} of {} tools are sent", request.tools.len());
+    }
+    let mut real_names = HashMap::new();
+    let mut tools = Vec::new();
+    for tool in request.tools.iter().take(offered) {
+        let name = names::tool_name(&tool.name).into_owned();
+        if name != tool.name {
+            real_names.insert(name.clone(), tool.name.clone());
+        }
+        let description = if tool.description.trim().is_empty() { &tool.name } else { &tool.description };
+        tools.push(ToolDefinition {
+            name,
+            description: description.clone(),
+            parameters: schema::normalise(&tool.parameters),
+        });
+    }
+
+    let mut turns = history::pair(target, request.messages);
+    media::limit(target, &mut turns);
+    // These protocols refuse calls in the history of a request that offers no tools.
+    if !target.abilities.tools
+        || (tools.is_empty() && matches!(target.protocol, Protocol::Messages | Protocol::Converse))
+    {
+        history::calls_to_text(&mut turns);
+    }
+    let turns = history::alternate(target, media::lift_from_results(target, turns));
+
+    let limit = target.limits.output.filter(|limit| *limit > 0);
+    let max_output = match request.max_output.filter(|asked| *asked > 0) {
+        Some(asked) => Some(asked.min(limit.unwrap_or(u64::MAX))),
+        None => limit.map(|limit| limit.min(USUAL_OUTPUT_CAP)),
+    };
+    Prompt {
+        system: Some(request.system).filter(|system| !system.trim().is_empty()),
+        estimated_tokens: estimate_tokens(request.system, &tools, &turns),
+        tools,
+        turns,
+        session_id: request.session_id,
+        max_output,
+        temperature: request.temperature.filter(|_| target.abilities.temperature),
+        top_p: request.top_p.filter(|_| target.abilities.temperature),
+        real_names,
+    }
+}
+
+/// Leaves out reasoning, which many servers drop from the prompt.
+fn estimate_tokens(system: &str, tools: &[ToolDefinition], turns: &[Turn]) -> u64 {
+    let content = |content: &Content| match content {
+        Content::Text { text } => text.len(),
+        Content::Media(_) => 0,
+    };
+    let block = |block: &Block| match block {
+        Block::Text { text, .. } | Block::Call { arguments: text, .. } => text.len(),
+        Block::Reasoning { .. } => 0,
+    };
+    let turns = turns.iter().map(|turn| match turn {
+        Turn::User(all) => all.iter().map(content).sum::<usize>(),
+        Turn::Assistant(all) => all.iter().map(block).sum(),
+        Turn::Results(all) => all.iter().map(|result| result.output.len()).sum(),
+    });
+    let tools = tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len());
+    (system.len() + tools.chain(turns).sum::<usize>()) as u64 / 4
+}
