@@ -25,6 +25,6 @@ mod world;
 
 pub use model::ScriptedModel;
 pub use protocol::{Dialect, Protocol};
-pub use request::{Request, Role, ToolCall, ToolResult};
+pub use request::{Media, Request, Role, ToolCall, ToolResult};
 pub use step::{Finish, Gate, Step, Usage};
 pub use world::World;

@@ -26,6 +26,13 @@ pub struct ToolResult {
     pub output: String,
 }
 
+/// An image or a document.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Media {
+    pub mime: String,
+    pub base64: String,
+}
+
 /// What a protocol finds in a body.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reading {
@@ -33,9 +40,20 @@ pub(crate) struct Reading {
     pub(crate) texts: Vec<(Role, String)>,
     pub(crate) calls: Vec<ToolCall>,
     pub(crate) results: Vec<ToolResult>,
+    pub(crate) media: Vec<Media>,
 }
 
 impl Reading {
+    pub(crate) fn attach(&mut self, mime: &str, base64: &str) {
+        self.media.push(Media { mime: mime.into(), base64: base64.into() });
+    }
+
+    /// What is no data URL is kept without a type, for the rules to refuse.
+    pub(crate) fn attach_url(&mut self, url: &str) {
+        let (mime, base64) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")).unwrap_or_default();
+        self.attach(mime, base64);
+    }
+
     pub(crate) fn say(&mut self, role: Role, text: String) {
         if !text.is_empty() {
             self.texts.push((role, text));
@@ -96,6 +114,11 @@ impl Request {
     /// The results in the history.
     pub fn results(&self) -> &[ToolResult] {
         &self.reading.results
+    }
+
+    /// The images and documents in the history, those in results included.
+    pub fn media(&self) -> &[Media] {
+        &self.reading.media
     }
 
     /// Whether any string in the body holds `text`.

@@ -9,7 +9,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::serve::ListenerExt;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -139,7 +139,8 @@ async fn answer(
             let shaped = || protocol.error(request.dialect, error.status, None, &error.message).to_string();
             let status = StatusCode::from_u16(error.status).expect("an HTTP status");
             let body = error.body.clone().unwrap_or_else(shaped);
-            (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+            let kind = protocol.error_header(error.status);
+            (status, [(header::CONTENT_TYPE, "application/json")], AppendHeaders(kind), body).into_response()
         }
         None => ([(header::CONTENT_TYPE, protocol.content_type())], play(&request, &step, serial)).into_response(),
     };
@@ -152,8 +153,10 @@ async fn answer(
 
 fn play(request: &Request, step: &Step, serial: usize) -> Body {
     let mut frames = request.protocol.frames(request, step, serial);
-    if let Ending::Cut(most) = step.ending {
-        frames.content.truncate(most);
+    match step.ending {
+        Ending::Cut(most) => frames.content.truncate(most),
+        Ending::Overloaded => frames.finish = vec![request.protocol.overload()],
+        Ending::Complete | Ending::Hold(_) => {}
     }
     let (delay, ending) = (step.delay, step.ending.clone());
     let pause = move || async move {
@@ -170,7 +173,7 @@ fn play(request: &Request, step: &Step, serial: usize) -> Body {
     let finish = stream::once(async move {
         pause().await;
         match ending {
-            Ending::Complete => {}
+            Ending::Complete | Ending::Overloaded => {}
             Ending::Hold(gate) => gate.released().await,
             Ending::Cut(_) => {
                 // The server writes what it has buffered only while the body is pending.

@@ -74,6 +74,7 @@ pub(crate) enum Ending {
     /// The connection drops after at most this many frames of content.
     Cut(usize),
     Hold(Gate),
+    Overloaded,
 }
 
 /// One answer: reasoning, then text, then calls, each optional. `Step::default()` is an empty answer.
@@ -177,6 +178,11 @@ impl Step {
     /// Sends at most this many frames of content, then drops the connection.
     pub fn cut_after(self, frames: usize) -> Self {
         Self { ending: Ending::Cut(frames), ..self }
+    }
+
+    /// Sends the content, then the provider's error for an overload, inside the stream.
+    pub fn overloaded(self) -> Self {
+        Self { ending: Ending::Overloaded, ..self }
     }
 
     /// Sends the content, then nothing more.

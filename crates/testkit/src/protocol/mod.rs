@@ -1,9 +1,17 @@
 //! The wire protocols. Each reads a request, holds it to the provider's rules and frames an answer.
 
+mod anthropic;
 mod chat;
+mod converse;
+mod framing;
+mod gemini;
+mod media;
+mod responses;
 mod rules;
+mod seal;
 
-use serde_json::Value;
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
 
 use self::rules::{Checked, ensure};
 use crate::json::text;
@@ -13,6 +21,13 @@ use crate::step::Step;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
     Chat,
+    Responses,
+    Anthropic,
+    AnthropicOnVertex,
+    AnthropicOnBedrock,
+    /// Also on Vertex, where only the path differs.
+    Gemini,
+    Converse,
 }
 
 /// Whose rules Chat Completions follows, beyond those that all servers share.
@@ -54,32 +69,103 @@ pub(crate) struct Frames {
 
 impl Protocol {
     pub(crate) fn at(path: &str) -> Option<Self> {
-        path.ends_with("/chat/completions").then_some(Self::Chat)
+        let endings = [
+            ("/chat/completions", Self::Chat),
+            ("/responses", Self::Responses),
+            ("/messages", Self::Anthropic),
+            (":streamRawPredict", Self::AnthropicOnVertex),
+            ("/invoke-with-response-stream", Self::AnthropicOnBedrock),
+            (":streamGenerateContent", Self::Gemini),
+            ("/converse-stream", Self::Converse),
+        ];
+        endings.into_iter().find_map(|(ending, protocol)| path.ends_with(ending).then_some(protocol))
     }
 
-    pub(crate) fn model(self, _path: &str, body: &Value) -> String {
-        text(&body["model"]).to_owned()
+    pub(crate) fn model(self, path: &str, body: &Value) -> String {
+        let mut segments = path.rsplit('/');
+        let in_path = match self {
+            Self::Chat | Self::Responses | Self::Anthropic => return text(&body["model"]).to_owned(),
+            Self::AnthropicOnVertex | Self::Gemini => segments.next().and_then(|last| Some(last.rsplit_once(':')?.0)),
+            Self::AnthropicOnBedrock | Self::Converse => segments.nth(1),
+        };
+        percent_decode_str(in_path.unwrap_or_default()).decode_utf8_lossy().into_owned()
+    }
+
+    fn is_bedrock(self) -> bool {
+        matches!(self, Self::AnthropicOnBedrock | Self::Converse)
     }
 
     pub(crate) fn content_type(self) -> &'static str {
-        "text/event-stream"
+        if self.is_bedrock() { "application/vnd.amazon.eventstream" } else { "text/event-stream" }
     }
 
     pub(crate) fn read(self, body: &Value) -> Reading {
-        chat::read(body)
+        match self {
+            Self::Chat => chat::read(body),
+            Self::Responses => responses::read(body),
+            Self::Anthropic | Self::AnthropicOnVertex | Self::AnthropicOnBedrock => anthropic::read(body),
+            Self::Gemini => gemini::read(body),
+            Self::Converse => converse::read(body),
+        }
     }
 
     pub(crate) fn check(self, request: &Request) -> Checked {
         ensure!(request.body.is_object(), "the body is not a JSON object");
         ensure!(!request.model.is_empty(), "model is required");
-        chat::check(request)
+        match self {
+            Self::Chat => chat::check(request),
+            Self::Responses => responses::check(request),
+            Self::Anthropic | Self::AnthropicOnVertex | Self::AnthropicOnBedrock => anthropic::check(request),
+            Self::Gemini => gemini::check(request),
+            Self::Converse => converse::check(request),
+        }
     }
 
     pub(crate) fn frames(self, request: &Request, step: &Step, serial: usize) -> Frames {
-        chat::frames(request, step, serial)
+        match self {
+            Self::Chat => chat::frames(request, step, serial),
+            Self::Responses => responses::frames(request, step, serial),
+            Self::Anthropic | Self::AnthropicOnVertex | Self::AnthropicOnBedrock => {
+                anthropic::frames(request, step, serial)
+            }
+            Self::Gemini => gemini::frames(request, step, serial),
+            Self::Converse => converse::frames(request, step, serial),
+        }
     }
 
+    /// The body of an HTTP error.
     pub(crate) fn error(self, dialect: Dialect, status: u16, code: Option<&str>, message: &str) -> Value {
-        chat::error(dialect, status, code, message)
+        match self {
+            Self::Chat | Self::Responses => chat::error(dialect, status, code, message),
+            Self::Anthropic | Self::AnthropicOnVertex => anthropic::error(status, message),
+            Self::Gemini => gemini::error(status, message),
+            Self::AnthropicOnBedrock | Self::Converse => json!({ "message": message }),
+        }
+    }
+
+    /// AWS names the kind of an error in a header.
+    pub(crate) fn error_header(self, status: u16) -> Option<(&'static str, &'static str)> {
+        let kind = match status {
+            401 | 403 => "AccessDeniedException",
+            404 => "ResourceNotFoundException",
+            429 => "ThrottlingException",
+            503 => "ServiceUnavailableException",
+            500.. => "InternalServerException",
+            _ => "ValidationException",
+        };
+        self.is_bedrock().then_some(("x-amzn-errortype", kind))
+    }
+
+    /// The frame that reports an overload after the answer has begun.
+    pub(crate) fn overload(self) -> Vec<u8> {
+        const MESSAGE: &str = "Overloaded";
+        match self {
+            Self::Chat | Self::Gemini => framing::data(&self.error(Dialect::Compatible, 503, None, MESSAGE)),
+            Self::Responses => {
+                framing::named(&json!({ "type": "error", "code": "server_error", "message": MESSAGE, "param": null }))
+            }
+            Self::Anthropic | Self::AnthropicOnVertex => framing::named(&anthropic::error(529, MESSAGE)),
+            Self::AnthropicOnBedrock | Self::Converse => framing::aws_exception("serviceUnavailableException", MESSAGE),
+        }
     }
 }

@@ -44,6 +44,18 @@ pub(crate) fn unique(what: &str, names: impl IntoIterator<Item = impl AsRef<str>
     Ok(())
 }
 
+pub(crate) fn only_fields(object: &Value, known: &[&str]) -> Checked {
+    for field in object.as_object().into_iter().flat_map(|fields| fields.keys()) {
+        ensure!(known.contains(&field.as_str()), "{field}: extra inputs are not permitted");
+    }
+    Ok(())
+}
+
+pub(crate) fn not_blank(text: &str) -> Checked {
+    ensure!(!text.trim().is_empty(), "text content blocks must contain non-whitespace text");
+    Ok(())
+}
+
 pub(crate) fn schema_root(schema: &Value) -> Checked {
     ensure!(schema["type"] == "object", "a tool's schema must have type object at the top level");
     for keyword in ["oneOf", "anyOf", "allOf"] {

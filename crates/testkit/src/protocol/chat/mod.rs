@@ -5,6 +5,7 @@ mod rules;
 use serde_json::{Value, json};
 
 pub(super) use self::rules::check;
+use super::framing::data;
 use super::{Dialect, Frames};
 use crate::json::{joined, list, text};
 use crate::request::{Reading, Request, Role, ToolCall, ToolResult};
@@ -20,6 +21,13 @@ pub(super) fn read(body: &Value) -> Reading {
             "user" => reading.say(Role::User, content),
             "assistant" => reading.say(Role::Assistant, content),
             _ => reading.say(Role::System, content),
+        }
+        for part in list(&message["content"]) {
+            match text(&part["type"]) {
+                "image_url" => reading.attach_url(text(&part["image_url"]["url"])),
+                "file" => reading.attach_url(text(&part["file"]["file_data"])),
+                _ => {}
+            }
         }
         reading.calls.extend(list(&message["tool_calls"]).iter().map(|call| ToolCall {
             id: text(&call["id"]).into(),
@@ -38,7 +46,6 @@ pub(super) fn frames(request: &Request, step: &Step, serial: usize) -> Frames {
     };
     let choice =
         |delta: Value, reason: Option<&str>| chunk(json!([{ "index": 0, "delta": delta, "finish_reason": reason }]));
-    let event = |chunk: Value| format!("data: {chunk}\n\n").into_bytes();
 
     let mut deltas = vec![json!({ "role": "assistant" })];
     deltas.extend(step.reasoning.iter().flat_map(|all| step.pieces(all)).filter_map(|piece| match dialect {
@@ -80,8 +87,8 @@ pub(super) fn frames(request: &Request, step: &Step, serial: usize) -> Frames {
         }
     }
     Frames {
-        content: deltas.into_iter().map(|delta| event(choice(delta, None))).collect(),
-        finish: finish.into_iter().map(event).chain([b"data: [DONE]\n\n".to_vec()]).collect(),
+        content: deltas.into_iter().map(|delta| data(&choice(delta, None))).collect(),
+        finish: finish.iter().map(data).chain([b"data: [DONE]\n\n".to_vec()]).collect(),
     }
 }
 

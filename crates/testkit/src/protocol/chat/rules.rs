@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::json::{joined, list, text};
-use crate::protocol::Dialect;
-use crate::protocol::rules::{self, Checked, OpenCalls, ensure};
+use crate::protocol::rules::{self, Checked, OpenCalls, Refusal, ensure};
+use crate::protocol::{Dialect, media};
 use crate::request::Request;
 
 pub(crate) fn check(request: &Request) -> Checked {
@@ -38,7 +38,78 @@ pub(crate) fn check(request: &Request) -> Checked {
             role => ensure!(false, "unknown role {role:?}"),
         }
     }
-    open.settled()
+    open.settled()?;
+    let most = match dialect {
+        Dialect::Groq => 5,
+        Dialect::Mistral => 8,
+        _ => 500,
+    };
+    media::check(request.media(), &media::Limits { images: most, ..media::Limits::ROOMY })?;
+    match dialect {
+        Dialect::Compatible => Ok(()),
+        Dialect::OpenAi => openai(request),
+        Dialect::DeepSeek => deepseek(body),
+        Dialect::Groq => groq(body),
+        Dialect::Mistral => mistral(request),
+        Dialect::Template => template(body),
+    }
+}
+
+fn openai(request: &Request) -> Checked {
+    ensure!(request.body.get("max_tokens").is_none(), "max_tokens is not supported; use max_completion_tokens");
+    ensure!(request.tools().len() <= 128, "tools: array too long, the maximum length is 128");
+    for call in request.calls() {
+        ensure!(call.id.len() <= 40, "tool call id {:?} is too long, the maximum length is 40", call.id);
+    }
+    Ok(())
+}
+
+fn deepseek(body: &Value) -> Checked {
+    ensure!(body.get("store").is_none(), "unknown field store");
+    let mut calling = list(&body["messages"]).iter().filter(|message| message.get("tool_calls").is_some());
+    let passed_back = calling.all(|message| message["reasoning_content"].is_string());
+    ensure!(passed_back || body["thinking"]["type"] == "disabled", "reasoning_content must be passed back to the API");
+    Ok(())
+}
+
+fn groq(body: &Value) -> Checked {
+    let both = body.get("reasoning_format").is_some() && body.get("include_reasoning").is_some();
+    ensure!(!both, "reasoning_format and include_reasoning exclude each other");
+    let known = ["role", "content", "name", "reasoning", "tool_calls", "tool_call_id"];
+    list(&body["messages"]).iter().try_for_each(|message| rules::only_fields(message, &known))
+}
+
+fn mistral(request: &Request) -> Checked {
+    const FIELDS: &str = "model messages stream max_tokens temperature top_p stop random_seed metadata response_format \
+        tools tool_choice presence_penalty frequency_penalty n prediction parallel_tool_calls reasoning_effort \
+        prompt_mode prompt_cache_key safe_prompt";
+    let forbidden = |refusal| Refusal { status: 422, code: Some("extra_forbidden"), ..refusal };
+    rules::only_fields(&request.body, &FIELDS.split(' ').collect::<Vec<_>>()).map_err(forbidden)?;
+    let known = ["role", "content", "name", "prefix", "tool_calls", "tool_call_id"];
+    let messages = list(&request.body["messages"]);
+    messages.iter().try_for_each(|message| rules::only_fields(message, &known)).map_err(forbidden)?;
+    for call in request.calls() {
+        let fits = call.id.len() == 9 && call.id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        ensure!(fits, "tool call id was {:?} but must be a-z, A-Z, 0-9, with a length of 9", call.id);
+    }
+    let roles = roles(&request.body);
+    ensure!(!roles.windows(2).any(|pair| pair == ["tool", "user"]), "unexpected role user after role tool");
+    ensure!(matches!(roles.last(), Some(&"user" | &"tool")), "expected last role user or tool");
+    Ok(())
+}
+
+fn template(body: &Value) -> Checked {
+    let roles = roles(body);
+    let turns = roles.strip_prefix(&["system"]).unwrap_or(&roles);
+    ensure!(!turns.contains(&"system"), "the system message must be at the beginning");
+    let alternate =
+        turns.first() == Some(&"user") && turns.windows(2).all(|pair| pair[0] != pair[1] || pair[0] == "tool");
+    ensure!(alternate, "conversation roles must alternate user/assistant/user/assistant");
+    Ok(())
+}
+
+fn roles(body: &Value) -> Vec<&str> {
+    list(&body["messages"]).iter().map(|message| text(&message["role"])).collect()
 }
 
 fn tools(request: &Request) -> Checked {
