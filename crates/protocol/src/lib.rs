@@ -10,6 +10,7 @@ mod input;
 mod message;
 mod part;
 mod project;
+mod provider;
 mod session;
 mod suggest;
 
@@ -21,6 +22,7 @@ pub use input::*;
 pub use message::*;
 pub use part::*;
 pub use project::*;
+pub use provider::*;
 pub use session::*;
 pub use suggest::nearest;
 

@@ -1,19 +1,26 @@
 //! Model providers for Cairn: codecs, catalogue and credentials.
 
+mod catalog;
 mod codec;
+mod credentials;
 mod error;
 mod exchange;
+mod fetch;
 mod media;
 mod options;
 mod quirks;
+mod registry;
 mod repair;
 mod target;
 mod transport;
 
+pub use catalog::{Catalog, CatalogError};
 pub use codec::{Decoder, Encoded, encode};
+pub use credentials::{Credentials, CredentialsError, Removal, SavedCredential};
 pub use error::{ErrorKind, ProviderError, retry_delay};
 pub use exchange::{Answer, Chunk, Request};
 pub use media::{ImageLimits, MediaError, prepare_attachment};
 pub use quirks::{EffortField, Quirks, ReasoningReplay};
+pub use registry::{Prices, Registry, ResolveError, ResolvedModel};
 pub use target::{Abilities, Anonymous, Authorize, Hosting, Limits, Protocol, Target, Timeouts};
 pub use transport::{AnswerStream, Transport, play_back};

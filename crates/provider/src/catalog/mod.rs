@@ -1,0 +1,117 @@
+//! What is known of providers and their models: a built-in table, under a refreshed copy in the cache.
+//!
+//! The data is from [models.dev](https://models.dev), under the MIT licence.
+
+mod pack;
+mod refresh;
+mod source;
+mod spec;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::{fs, io};
+
+use cairn_workspace::Environment;
+use parking_lot::Mutex;
+
+use pack::Pack;
+pub(crate) use spec::{
+    CostSpec, Endpoint, LimitSpec, ModalitySpec, ModelSpec, Models, ProviderSpec, Rates, ReasoningOption,
+};
+
+const BUILT_IN: &[u8] = include_bytes!("builtin.bin");
+
+/// Reads nothing until asked, and then only the provider that is asked for.
+pub struct Catalog {
+    env: Environment,
+    /// Outer `None`: not read yet.
+    cached: Mutex<Option<Option<Arc<Pack>>>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CatalogError {
+    #[error("the model catalogue is not refreshed while {0} is on")]
+    Disabled(&'static str),
+    #[error("cannot download the model catalogue: {0}")]
+    Download(String),
+    #[error("this is not a model catalogue: {0}")]
+    Invalid(String),
+    #[error("cannot pack the model catalogue: {0}")]
+    Pack(#[source] io::Error),
+    #[error("cannot save the model catalogue as {}: {source}", path.display())]
+    Save { path: PathBuf, source: io::Error },
+}
+
+impl CatalogError {
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Disabled(setting) => return Some(format!("Leave out --refresh, or turn {setting} off.")),
+            Self::Download(_) => {
+                "Check the network, or name a mirror in CAIRN_MODELS_URL. The known models still work."
+            }
+            Self::Invalid(_) => "CAIRN_MODELS_URL must name a site that serves models.dev's api.json.",
+            Self::Save { .. } => "Make the folder writable, or move it with XDG_CACHE_HOME.",
+            Self::Pack(_) => return None,
+        };
+        Some(hint.to_owned())
+    }
+}
+
+impl Catalog {
+    pub(crate) fn new(env: Environment) -> Self {
+        Self { env, cached: Mutex::default() }
+    }
+
+    /// Packs models.dev's `api.json` as the built-in table, with the models of the chosen providers.
+    pub fn compile(api_json: &[u8], with_models: impl Fn(&str) -> bool) -> Result<Vec<u8>, CatalogError> {
+        source::compile(api_json, 19, with_models)
+    }
+
+    pub(crate) fn ids(&self) -> BTreeSet<String> {
+        let cached = self.cached();
+        built_in().ids().chain(cached.iter().flat_map(|pack| pack.ids())).map(str::to_owned).collect()
+    }
+
+    pub(crate) fn provider(&self, id: &str) -> Option<ProviderSpec> {
+        self.cached().as_deref().and_then(|pack| pack.provider(id)).or_else(|| built_in().provider(id)).cloned()
+    }
+
+    pub(crate) fn models(&self, id: &str) -> Models {
+        for pack in self.cached().as_deref().into_iter().chain([built_in()]) {
+            match pack.models(id) {
+                Some(Ok(models)) => return models,
+                Some(Err(error)) => tracing::warn!(provider = id, %error, "a catalogue entry is damaged"),
+                None => {}
+            }
+        }
+        Models::new()
+    }
+
+    fn cache_file(&self) -> PathBuf {
+        self.env.dirs().cache.join("catalog.bin")
+    }
+
+    fn cached(&self) -> Option<Arc<Pack>> {
+        let read = || match fs::read(self.cache_file()).and_then(|bytes| Pack::open(bytes.into())) {
+            // What an earlier release saved may be older than this release's own table.
+            Ok(pack) => (pack.written_by() == cairn_protocol::VERSION).then(|| Arc::new(pack)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => {
+                tracing::warn!(%error, "the cached catalogue cannot be read; using the built-in one");
+                None
+            }
+        };
+        self.cached.lock().get_or_insert_with(read).clone()
+    }
+}
+
+fn built_in() -> &'static Pack {
+    static PACK: OnceLock<Pack> = OnceLock::new();
+    PACK.get_or_init(|| {
+        Pack::open(BUILT_IN.into()).unwrap_or_else(|error| {
+            tracing::error!(%error, "the built-in catalogue is damaged");
+            Pack::default()
+        })
+    })
+}

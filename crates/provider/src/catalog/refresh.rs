@@ -1,0 +1,62 @@
+//! Brings the cached catalogue up to date.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Catalog, CatalogError, source};
+use crate::fetch;
+
+const DEFAULT_SITE: &str = "https://models.dev";
+const FRESH_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+const TIMEOUT: Duration = Duration::from_secs(30);
+const LARGEST_DOWNLOAD: usize = 32 << 20;
+const COMPRESSION_LEVEL: i32 = 3;
+
+impl Catalog {
+    /// Downloads the catalogue. The cache is replaced whole, and only by something valid.
+    pub(crate) async fn refresh(&self, client: &reqwest::Client) -> Result<(), CatalogError> {
+        if let Some(setting) = self.forbidding_setting() {
+            return Err(CatalogError::Disabled(setting));
+        }
+        let site = self.env.setting("MODELS_URL").unwrap_or(DEFAULT_SITE).trim_end_matches('/');
+        let url = if site.ends_with(".json") { site.to_owned() } else { format!("{site}/api.json") };
+        let json = fetch::bytes(client.get(url).timeout(TIMEOUT), LARGEST_DOWNLOAD)
+            .await
+            .map_err(|error| CatalogError::Download(error.to_string()))?;
+        let path = self.cache_file();
+        let save = move || {
+            let packed = source::compile(&json, COMPRESSION_LEVEL, |_| true)?;
+            replace(&path, &packed).map_err(|source| CatalogError::Save { path, source })
+        };
+        tokio::task::spawn_blocking(save).await.map_err(|error| CatalogError::Pack(error.into()))??;
+        *self.cached.lock() = None;
+        Ok(())
+    }
+
+    /// Whether a refresh is both allowed and due.
+    pub(crate) fn is_stale(&self) -> bool {
+        if self.forbidding_setting().is_some() {
+            return false;
+        }
+        let saved = fs::metadata(self.cache_file()).and_then(|file| file.modified());
+        let is_recent = saved.is_ok_and(|saved| saved.elapsed().is_ok_and(|age| age < FRESH_FOR));
+        !is_recent || self.cached().is_none()
+    }
+
+    pub(crate) fn forbidding_setting(&self) -> Option<&'static str> {
+        [("OFFLINE", "--offline"), ("DISABLE_MODELS_FETCH", "DISABLE_MODELS_FETCH")]
+            .into_iter()
+            .find_map(|(setting, shown)| self.env.flag(setting).then_some(shown))
+    }
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! What is known of a model, in the shape that models.dev and opencode's config share.
+
+use std::collections::BTreeMap;
+
+use cairn_protocol::{CostThreshold, Interleaved, ModelStatus, Object};
+use serde::{Deserialize, Serialize};
+
+use crate::options::merge;
+
+pub(crate) type Models = BTreeMap<String, ModelSpec>;
+
+/// A provider without its models.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ProviderSpec {
+    pub name: String,
+    pub env: Vec<String>,
+    pub npm: String,
+    /// The base URL, which may hold `${VARIABLE}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api: Option<String>,
+}
+
+/// Every field may be unknown, so that one description can be [laid over](Self::overlay) another.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ModelSpec {
+    /// The name that the provider is sent, where it differs from the model's key.
+    pub id: Option<String>,
+    pub name: Option<String>,
+    pub family: Option<String>,
+    pub release_date: Option<String>,
+    pub status: Option<ModelStatus>,
+    pub attachment: Option<bool>,
+    pub reasoning: Option<bool>,
+    pub reasoning_options: Option<Vec<ReasoningOption>>,
+    pub temperature: Option<bool>,
+    pub tool_call: Option<bool>,
+    pub interleaved: Option<Interleaved>,
+    pub modalities: Option<ModalitySpec>,
+    pub cost: Option<CostSpec>,
+    pub limit: LimitSpec,
+    pub provider: Option<Endpoint>,
+    pub options: Object,
+    pub headers: BTreeMap<String, String>,
+    pub variants: Object,
+}
+
+impl ModelSpec {
+    /// Takes whatever `over` knows.
+    pub(crate) fn overlay(&mut self, over: Self) {
+        macro_rules! take {
+            ($($($field:ident).+),+) => { $( if over.$($field).+.is_some() { self.$($field).+ = over.$($field).+; } )+ };
+        }
+        // An input limit is a share of the old window, and may exceed a new one.
+        if over.limit.context.is_some() && over.limit.context != self.limit.context {
+            self.limit.input = None;
+        }
+        take!(id, name, family, release_date, status, attachment, reasoning, reasoning_options, temperature);
+        take!(tool_call, interleaved, modalities, cost, provider, limit.context, limit.input, limit.output);
+        merge(&mut self.options, &over.options);
+        merge(&mut self.variants, &over.variants);
+        self.headers.extend(over.headers);
+    }
+
+    /// Whether it can hold a conversation, unlike a model for embeddings, speech or pictures.
+    pub(crate) fn converses(&self) -> bool {
+        let text = |kinds: &[String]| kinds.is_empty() || kinds.iter().any(|kind| kind == "text");
+        self.modalities.as_ref().is_none_or(|kinds| text(&kinds.input) && text(&kinds.output))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum ReasoningOption {
+    Effort {
+        /// models.dev has `null` among them for "not set".
+        values: Vec<Option<String>>,
+    },
+    BudgetTokens {
+        max: Option<f64>,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ModalitySpec {
+    pub input: Vec<String>,
+    pub output: Vec<String>,
+}
+
+/// A model's limits in tokens, as far as they are known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct LimitSpec {
+    /// Prompt and answer together.
+    #[serde(deserialize_with = "token_count")]
+    pub context: Option<u64>,
+    /// The prompt alone, where that is less than the context.
+    #[serde(deserialize_with = "token_count")]
+    pub input: Option<u64>,
+    #[serde(deserialize_with = "token_count")]
+    pub output: Option<u64>,
+}
+
+/// Any JSON number will do, and 0 stands for unknown.
+fn token_count<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    Ok(Option::<f64>::deserialize(deserializer)?.map(|count| count as u64).filter(|count| *count > 0))
+}
+
+/// Dollars per million tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Rates {
+    pub input: f64,
+    pub output: f64,
+    pub reasoning: Option<f64>,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct CostSpec {
+    #[serde(flatten)]
+    pub base: Rates,
+    #[serde(default)]
+    pub tiers: Vec<TierSpec>,
+    /// The older way to state one tier.
+    pub context_over_200k: Option<Rates>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct TierSpec {
+    #[serde(flatten)]
+    pub rates: Rates,
+    pub tier: CostThreshold,
+}
+
+/// How a model is reached, where that differs from its provider's way.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Endpoint {
+    pub npm: Option<String>,
+    pub api: Option<String>,
+    /// `completions` or `responses`, for a package that speaks both.
+    pub shape: Option<String>,
+}

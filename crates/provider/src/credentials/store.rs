@@ -1,0 +1,204 @@
+//! Saved credentials: Cairn's own `auth.json`, over opencode's, which is only ever read.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use cairn_protocol::{Auth, Object};
+use cairn_workspace::Environment;
+use serde::Deserialize;
+
+const LOCK_WAIT: Duration = Duration::from_secs(10);
+const LOCK_POLL: Duration = Duration::from_millis(10);
+const LONGEST_KEY: usize = 16 << 10;
+const LONGEST_PROVIDER_ID: usize = 256;
+
+/// The files are read anew for each call, so a login elsewhere counts at once. Calls block on the disk.
+#[derive(Clone, Debug)]
+pub struct Credentials {
+    own: PathBuf,
+    opencode: PathBuf,
+}
+
+/// A saved credential, without its secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SavedCredential {
+    pub provider: String,
+    /// `api`, `oauth` or `wellknown`. Only `api` is used.
+    pub kind: &'static str,
+    pub file: PathBuf,
+}
+
+/// What [`Credentials::remove`] did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Removal {
+    /// Whether Cairn's own file had an entry.
+    pub removed: bool,
+    /// opencode's file, if the provider has an entry there, which stays in force.
+    pub remains_in: Option<PathBuf>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CredentialsError {
+    #[error("cannot read {}: {source}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    /// Has no parser message, which could quote a key.
+    #[error("{}:{line} is not a valid JSON object of credentials", path.display())]
+    Damaged { path: PathBuf, line: usize },
+    #[error("cannot write {}: {source}", path.display())]
+    Write { path: PathBuf, source: io::Error },
+    #[error("another process keeps {} locked", .0.display())]
+    Busy(PathBuf),
+    #[error("the key {0}")]
+    BadKey(&'static str),
+    #[error("{0:?} is not a provider's id")]
+    BadProvider(String),
+}
+
+impl CredentialsError {
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Read { .. } | Self::Write { .. } => "Check the permissions of the file and its folder, and the disk.",
+            Self::Damaged { .. } => "Mend the file, or move it away and run `cairn auth login` again.",
+            Self::Busy(_) => "Try again when the other `cairn auth` has ended.",
+            Self::BadKey(_) => "Copy the key again from the provider's console.",
+            Self::BadProvider(_) => "An id is what comes before the slash in a model's name, such as `anthropic`.",
+        };
+        Some(hint.to_owned())
+    }
+}
+
+impl Credentials {
+    pub fn new(env: &Environment) -> Self {
+        Self { own: env.dirs().data.join("auth.json"), opencode: env.opencode_dirs().data.join("auth.json") }
+    }
+
+    /// The file that [`set`](Self::set) writes.
+    pub fn file(&self) -> &Path {
+        &self.own
+    }
+
+    /// The entry in force for each provider.
+    pub fn list(&self) -> Result<Vec<SavedCredential>, CredentialsError> {
+        let mut list = BTreeMap::new();
+        for file in [&self.opencode, &self.own] {
+            for (provider, auth) in entries(file)? {
+                list.insert(provider.clone(), SavedCredential { provider, kind: auth.kind(), file: file.clone() });
+            }
+        }
+        Ok(list.into_values().collect())
+    }
+
+    pub fn set(&self, provider: &str, mut auth: Auth) -> Result<(), CredentialsError> {
+        let is_unfit = |c: char| c.is_whitespace() || c.is_control();
+        if provider.is_empty() || provider.len() > LONGEST_PROVIDER_ID || provider.contains(is_unfit) {
+            return Err(CredentialsError::BadProvider(provider.chars().take(LONGEST_PROVIDER_ID).collect()));
+        }
+        if let Auth::Api { key, .. } = &mut auth {
+            *key = clean_key(key).map_err(CredentialsError::BadKey)?.to_owned();
+        }
+        let entry = serde_json::to_value(auth).map_err(|error| self.write_error(error.into()))?;
+        self.change(|entries| drop(entries.insert(provider.to_owned(), entry)))
+    }
+
+    pub fn remove(&self, provider: &str) -> Result<Removal, CredentialsError> {
+        let removed = read(&self.own)?.contains_key(provider)
+            && self.change(|entries| entries.shift_remove(provider).is_some())?;
+        // An entry that cannot be read is not in force.
+        let remains = read(&self.opencode).is_ok_and(|entries| entries.contains_key(provider));
+        Ok(Removal { removed, remains_in: remains.then(|| self.opencode.clone()) })
+    }
+
+    /// Every entry that can be read, and the trouble with a file that cannot.
+    pub(crate) fn load(&self) -> (BTreeMap<String, Auth>, Option<CredentialsError>) {
+        let (mut all, mut trouble) = (BTreeMap::new(), None);
+        for file in [&self.opencode, &self.own] {
+            match entries(file) {
+                Ok(entries) => all.extend(entries),
+                Err(error) => {
+                    tracing::warn!(%error, "saved credentials are left out");
+                    trouble = Some(error);
+                }
+            }
+        }
+        (all, trouble)
+    }
+
+    /// Works on plain JSON, so that entries and fields of other versions survive.
+    fn change<T>(&self, edit: impl FnOnce(&mut Object) -> T) -> Result<T, CredentialsError> {
+        let _lock = self.lock()?;
+        let mut entries = read(&self.own)?;
+        let result = edit(&mut entries);
+        replace(&self.own, &entries).map_err(|error| self.write_error(error))?;
+        Ok(result)
+    }
+
+    /// Locks a file beside `auth.json`, since that one is replaced.
+    fn lock(&self) -> Result<File, CredentialsError> {
+        let open = || {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder_of(&self.own)?)?;
+            File::options().create(true).append(true).mode(0o600).open(self.own.with_extension("lock"))
+        };
+        let file = open().map_err(|error| self.write_error(error))?;
+        let deadline = Instant::now() + LOCK_WAIT;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(LOCK_POLL),
+                Err(TryLockError::WouldBlock) => return Err(CredentialsError::Busy(self.own.clone())),
+                Err(TryLockError::Error(error)) => return Err(self.write_error(error)),
+            }
+        }
+    }
+
+    fn write_error(&self, source: io::Error) -> CredentialsError {
+        CredentialsError::Write { path: self.own.clone(), source }
+    }
+}
+
+/// A key without the blanks that pasting adds, or what is wrong with it.
+pub(crate) fn clean_key(key: &str) -> Result<&str, &'static str> {
+    let key = key.trim_start_matches('\u{feff}').trim();
+    match key.len() {
+        0 => Err("is empty"),
+        length if length > LONGEST_KEY => Err("is longer than 16 KB"),
+        _ if key.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') => Ok(key),
+        _ => Err("holds a line break or a character that is not ASCII"),
+    }
+}
+
+fn read(path: &Path) -> Result<Object, CredentialsError> {
+    let bytes = match fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Object::new()),
+        Err(source) => return Err(CredentialsError::Read { path: path.into(), source }),
+    };
+    let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+    if json.trim_ascii().is_empty() {
+        return Ok(Object::new());
+    }
+    serde_json::from_slice(json).map_err(|error| CredentialsError::Damaged { path: path.into(), line: error.line() })
+}
+
+/// Passes over kinds of entry that this release does not know.
+fn entries(path: &Path) -> Result<impl Iterator<Item = (String, Auth)>, CredentialsError> {
+    Ok(read(path)?.into_iter().filter_map(|(provider, entry)| Some((provider, Auth::deserialize(entry).ok()?))))
+}
+
+fn folder_of(path: &Path) -> io::Result<&Path> {
+    path.parent().ok_or_else(|| io::ErrorKind::InvalidInput.into())
+}
+
+fn replace(path: &Path, entries: &Object) -> io::Result<()> {
+    let folder = folder_of(path)?;
+    // A temporary file is private to the user from the start.
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&serde_json::to_vec_pretty(entries)?)?;
+    file.write_all(b"\n")?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(folder)?.sync_all()
+}

@@ -1,0 +1,55 @@
+//! Small requests beside the model's own: listings, tokens and the catalogue.
+
+use std::error::Error;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FetchError {
+    #[error("{0}")]
+    Network(String),
+    #[error("the server answered {0}")]
+    Status(http::StatusCode),
+    #[error("the answer is larger than {} MB", .0 >> 20)]
+    TooLarge(usize),
+    #[error("the answer is not JSON")]
+    NotJson,
+}
+
+impl From<reqwest::Error> for FetchError {
+    fn from(error: reqwest::Error) -> Self {
+        // The address may hold a password.
+        Self::Network(causes(&error.without_url()))
+    }
+}
+
+/// An error with all that led to it.
+pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| (*error).source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// The body of a successful answer. The request brings its own time limit.
+pub(crate) async fn bytes(request: reqwest::RequestBuilder, cap: usize) -> Result<Vec<u8>, FetchError> {
+    let response = request.send().await?;
+    if !response.status().is_success() {
+        return Err(FetchError::Status(response.status()));
+    }
+    body(response, cap).await
+}
+
+pub(crate) async fn json(request: reqwest::RequestBuilder, cap: usize) -> Result<serde_json::Value, FetchError> {
+    serde_json::from_slice(&bytes(request, cap).await?).map_err(|_| FetchError::NotJson)
+}
+
+pub(crate) async fn body(mut response: reqwest::Response, cap: usize) -> Result<Vec<u8>, FetchError> {
+    if response.content_length().is_some_and(|length| length > cap as u64) {
+        return Err(FetchError::TooLarge(cap));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > cap {
+            return Err(FetchError::TooLarge(cap));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}

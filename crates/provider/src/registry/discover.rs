@@ -1,0 +1,271 @@
+//! Asks a server which models it has, and how large their context is.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::Registry;
+use super::known::ServerKind;
+use super::setup::Setup;
+use crate::catalog::{CostSpec, LimitSpec, ModalitySpec, ModelSpec, Models, Rates};
+use crate::{Hosting, Protocol, Target, fetch};
+
+const TIMEOUT: Duration = Duration::from_secs(2);
+/// Short, since local servers load other models and other window sizes as they go.
+const REMEMBERED_FOR: Duration = Duration::from_secs(60);
+const FAILURE_REMEMBERED_FOR: Duration = Duration::from_secs(10);
+const LARGEST_ANSWER: usize = 8 << 20;
+const MOST_DETAILS: usize = 64;
+
+/// Where vLLM, OpenRouter, Groq, Mistral, Anthropic and llama.cpp state the window.
+const CONTEXT_FIELDS: &[&str] = &[
+    "/max_model_len",
+    "/context_length",
+    "/context_window",
+    "/max_context_length",
+    "/max_input_tokens",
+    "/meta/n_ctx",
+];
+const OUTPUT_FIELDS: &[&str] = &["/top_provider/max_completion_tokens", "/max_completion_tokens", "/max_output_tokens"];
+
+#[derive(Default)]
+pub(super) struct Listing {
+    pub models: Models,
+    /// Why there are none, if the server could not be asked.
+    pub failure: Option<String>,
+    kind: Option<ServerKind>,
+}
+
+impl Listing {
+    pub(super) fn find(&self, id: &str) -> Option<&ModelSpec> {
+        self.models.get(id).or_else(|| self.models.get(&format!("{id}:latest")))
+    }
+}
+
+struct Memory {
+    until: Instant,
+    listing: Arc<Listing>,
+    details: BTreeMap<String, Option<ModelSpec>>,
+}
+
+type Slot = Arc<tokio::sync::Mutex<Option<Memory>>>;
+
+/// By provider and address. Callers who want the same server wait for one answer.
+#[derive(Default)]
+pub(super) struct Discoveries(Mutex<HashMap<(String, String), Slot>>);
+
+impl Discoveries {
+    pub(super) fn forget(&self) {
+        self.0.lock().values_mut().for_each(|slot| *slot = Slot::default());
+    }
+
+    pub(super) fn was_asked(&self, provider: &str) -> bool {
+        self.0.lock().keys().any(|(asked, _)| asked == provider)
+    }
+
+    fn slot(&self, target: &Target) -> Slot {
+        self.0.lock().entry((target.model.provider.clone(), target.base_url.clone())).or_default().clone()
+    }
+}
+
+pub(super) fn can_list(target: &Target) -> bool {
+    target.hosting == Hosting::Direct
+        && matches!(target.protocol, Protocol::Chat | Protocol::Responses | Protocol::Messages)
+}
+
+impl Registry {
+    pub(super) async fn discover(&self, setup: &Setup<'_>, target: &Target) -> Arc<Listing> {
+        let slot = self.discoveries.slot(target);
+        let mut slot = slot.lock().await;
+        self.recall(&mut slot, setup, target).await.listing.clone()
+    }
+
+    /// The listing, and what the server tells of the target's own model.
+    pub(super) async fn discover_model(&self, setup: &Setup<'_>, target: &Target) -> (Arc<Listing>, Option<ModelSpec>) {
+        let slot = self.discoveries.slot(target);
+        let mut slot = slot.lock().await;
+        let memory = self.recall(&mut slot, setup, target).await;
+        let listing = memory.listing.clone();
+        if let Some(known) = memory.details.get(&target.api_id) {
+            return (listing, known.clone());
+        }
+        let mut model = listing.find(&target.api_id).cloned();
+        if let Some(details) = self.details(&listing, target).await {
+            model.get_or_insert_default().overlay(details);
+        }
+        if memory.details.len() < MOST_DETAILS {
+            memory.details.insert(target.api_id.clone(), model.clone());
+        }
+        (listing, model)
+    }
+
+    async fn recall<'m>(&self, slot: &'m mut Option<Memory>, setup: &Setup<'_>, target: &Target) -> &'m mut Memory {
+        let memory = match slot.take().filter(|memory| Instant::now() < memory.until) {
+            Some(memory) => memory,
+            None => {
+                let listing = match self.ask(target, Place::Api("models"), None).await.and_then(|body| listing(&body)) {
+                    Ok(listing) => Listing { kind: listing.kind.or(setup.local.map(|server| server.kind)), ..listing },
+                    Err(failure) => Listing { failure: Some(failure), ..Listing::default() },
+                };
+                let life = if listing.failure.is_some() { FAILURE_REMEMBERED_FOR } else { REMEMBERED_FOR };
+                Memory { until: Instant::now() + life, listing: Arc::new(listing), details: BTreeMap::new() }
+            }
+        };
+        slot.insert(memory)
+    }
+
+    /// What the server's own API adds to its listing.
+    async fn details(&self, listing: &Listing, target: &Target) -> Option<ModelSpec> {
+        let id = target.api_id.as_str();
+        match listing.kind? {
+            ServerKind::Vllm => None,
+            ServerKind::LlamaCpp => {
+                let props = self.ask(target, Place::Root("props", &[("model", id)]), None).await.ok()?;
+                let context = count(&props, &["/default_generation_settings/n_ctx"]);
+                Some(ModelSpec { attachment: props["modalities"]["vision"].as_bool(), ..with_context(context) })
+            }
+            ServerKind::LmStudio => {
+                let all = self.ask(target, Place::Root("api/v0/models", &[]), None).await.ok()?;
+                let model = all["data"].as_array()?.iter().find(|model| model["id"] == id)?;
+                let context = count(model, &["/loaded_context_length", "/max_context_length"]);
+                Some(ModelSpec { attachment: Some(model["type"] == "vlm"), ..with_context(context) })
+            }
+            ServerKind::Ollama => {
+                let (shown, running) = tokio::join!(
+                    self.ask(target, Place::Root("api/show", &[]), Some(json!({ "model": id }))),
+                    self.ask(target, Place::Root("api/ps", &[]), None),
+                );
+                let usual = self.env.var("OLLAMA_CONTEXT_LENGTH").and_then(|length| length.trim().parse().ok());
+                Some(ollama_model(id, &shown.ok()?, &running.unwrap_or_default(), usual))
+            }
+        }
+    }
+
+    async fn ask(&self, target: &Target, place: Place<'_>, body: Option<Value>) -> Result<Value, String> {
+        let answer = async {
+            let url = place.under(&target.base_url).ok_or("its address is not valid")?;
+            let method = if body.is_some() { Method::POST } else { Method::GET };
+            let body = body.map(|body| body.to_string()).unwrap_or_default();
+            let mut headers = headers(target).map_err(|_| "a header in its config is not valid")?;
+            target.auth.authorize(&method, &url, body.as_bytes(), &mut headers).await.map_err(|error| error.message)?;
+            let client = self.transport.client().map_err(|error| error.message)?;
+            let request = client.request(method, url).headers(headers).body(body);
+            fetch::json(request, LARGEST_ANSWER).await.map_err(|error| error.to_string())
+        };
+        let answer =
+            tokio::time::timeout(TIMEOUT, answer).await.unwrap_or_else(|_| Err("it did not answer in time".into()));
+        answer.inspect_err(|cause| tracing::debug!(provider = target.model.provider, cause, "discovery failed"))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    /// Below the base URL.
+    Api(&'a str),
+    /// Beside `/v1`, with a query.
+    Root(&'a str, &'a [(&'a str, &'a str)]),
+}
+
+impl Place<'_> {
+    fn under(self, base_url: &str) -> Option<Url> {
+        let mut url = Url::parse(base_url).ok()?;
+        let base = url.path().trim_end_matches('/').to_owned();
+        match self {
+            Self::Api(path) => url.set_path(&format!("{base}/{path}")),
+            Self::Root(path, query) => {
+                url.set_path(&format!("{}/{path}", base.strip_suffix("/v1").unwrap_or(&base)));
+                for (name, value) in query {
+                    url.query_pairs_mut().append_pair(name, value);
+                }
+            }
+        }
+        Some(url)
+    }
+}
+
+fn headers(target: &Target) -> Result<HeaderMap, http::Error> {
+    let mut headers = HeaderMap::new();
+    headers.insert("content-type", HeaderValue::from_static("application/json"));
+    if target.protocol == Protocol::Messages {
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    }
+    for (name, value) in &target.headers {
+        headers.insert(HeaderName::try_from(name)?, HeaderValue::try_from(value)?);
+    }
+    Ok(headers)
+}
+
+fn listing(body: &Value) -> Result<Listing, String> {
+    // Ollama with no models says `"data": null`, and Together gives a bare list.
+    let entries = match body.get("data").unwrap_or(body) {
+        Value::Array(entries) => entries.as_slice(),
+        Value::Null => &[],
+        _ => return Err("its answer is not a list of models".into()),
+    };
+    let kind = entries.iter().find_map(|entry| match entry["owned_by"].as_str()? {
+        "llamacpp" => Some(ServerKind::LlamaCpp),
+        "library" => Some(ServerKind::Ollama),
+        "organization_owner" => Some(ServerKind::LmStudio),
+        _ => None,
+    });
+    let models = entries.iter().filter_map(|entry| {
+        let id = entry["id"].as_str().filter(|id| !id.is_empty() && !id.contains(char::is_control))?;
+        Some((id.to_owned(), listed_model(entry)))
+    });
+    Ok(Listing { models: models.collect(), failure: None, kind })
+}
+
+fn listed_model(entry: &Value) -> ModelSpec {
+    let names = |pointer| {
+        let names = entry.pointer(pointer)?.as_array()?.iter().filter_map(Value::as_str);
+        Some(names.map(|name| if name == "file" { "pdf" } else { name }.to_owned()).collect::<Vec<_>>())
+    };
+    // OpenRouter's prices are strings, in dollars per token.
+    let price = |name: &str| {
+        let price: f64 = entry["pricing"][name].as_str()?.parse().ok()?;
+        (0.0..1.0).contains(&price).then_some(price * 1e6)
+    };
+    let rates = price("prompt").zip(price("completion")).map(|(input, output)| Rates {
+        input,
+        output,
+        reasoning: None,
+        cache_read: price("input_cache_read"),
+        cache_write: price("input_cache_write"),
+    });
+    let anthropic_output = entry.get("max_input_tokens").and(count(entry, &["/max_tokens"]));
+    let output = count(entry, OUTPUT_FIELDS).or(anthropic_output);
+    ModelSpec {
+        limit: LimitSpec { context: count(entry, CONTEXT_FIELDS), input: None, output },
+        modalities: names("/architecture/input_modalities")
+            .map(|input| ModalitySpec { input, output: names("/architecture/output_modalities").unwrap_or_default() }),
+        reasoning: names("/supported_parameters").map(|taken| taken.iter().any(|name| name == "reasoning")),
+        cost: rates.map(|base| CostSpec { base, ..CostSpec::default() }),
+        ..ModelSpec::default()
+    }
+}
+
+/// The window in use if the model is loaded, else the one it will get, else the most that it was trained for.
+fn ollama_model(id: &str, shown: &Value, running: &Value, usual: Option<u64>) -> ModelSpec {
+    let is_ours = |model: &&Value| model["name"] == id || model["name"] == format!("{id}:latest");
+    let loaded = running["models"].as_array().and_then(|all| count(all.iter().find(is_ours)?, &["/context_length"]));
+    let mut parameters = shown["parameters"].as_str().unwrap_or_default().lines();
+    let set = parameters.find_map(|line| line.trim().strip_prefix("num_ctx")?.trim().parse::<u64>().ok());
+    let mut facts = shown["model_info"].as_object().into_iter().flatten();
+    let trained = facts.find(|(name, _)| name.ends_with(".context_length")).and_then(|(_, length)| length.as_u64());
+    let planned = set.or(usual).into_iter().chain(trained).filter(|length| *length > 0).min();
+    let can = |ability: &str| shown["capabilities"].as_array().map(|all| all.iter().any(|listed| listed == ability));
+    ModelSpec { attachment: can("vision"), reasoning: can("thinking"), ..with_context(loaded.or(planned)) }
+}
+
+fn with_context(context: Option<u64>) -> ModelSpec {
+    ModelSpec { limit: LimitSpec { context, ..LimitSpec::default() }, ..ModelSpec::default() }
+}
+
+fn count(value: &Value, pointers: &[&str]) -> Option<u64> {
+    pointers.iter().find_map(|pointer| value.pointer(pointer)?.as_u64().filter(|count| *count > 0))
+}

@@ -1,0 +1,194 @@
+//! Providers and models as the API shows them. Nothing here may carry a secret.
+
+use std::collections::BTreeMap;
+
+use cairn_protocol::{
+    AuthMethodKind, AuthPrompt, ConnectedProviders, Interleaved, Modalities, Model, ModelApi, ModelCapabilities,
+    ModelLimit, Object, Provider, ProviderAuthMethod, ProviderList,
+};
+use futures_util::future::join_all;
+use serde_json::Value;
+use url::Url;
+
+use super::known::{Cloud, Package};
+use super::resolve::abilities;
+use super::setup::Setup;
+use super::{Prices, Registry, ResolveError, choose, discover, variants};
+use crate::Hosting;
+use crate::catalog::{ModelSpec, Models};
+
+const SHOWN_OPTIONS: &[&str] = &["region", "profile", "project", "location", "resourceName", "apiVersion"];
+const SHOWN_HEADERS: &[&str] = &["anthropic-beta"];
+
+impl Registry {
+    /// The answer of `GET /provider`. It decodes the whole catalogue.
+    pub async fn list(&self) -> ProviderList {
+        let setups = self.setups();
+        let connected = setups.iter().filter(|setup| self.is_connected(setup)).map(|setup| setup.id.clone()).collect();
+        let ConnectedProviders { providers, default } = self.show(&setups).await;
+        ProviderList { all: providers, default, connected }
+    }
+
+    /// The answer of `GET /config/providers`: those that are set up and have models.
+    pub async fn connected(&self) -> ConnectedProviders {
+        let mut setups = self.setups();
+        setups.retain(|setup| self.is_connected(setup));
+        let mut shown = self.show(&setups).await;
+        shown.providers.retain(|provider| !provider.models.is_empty());
+        shown
+    }
+
+    /// One provider, set up or not. A local server is asked even if nothing else names it.
+    pub async fn provider(&self, id: &str) -> Result<Provider, ResolveError> {
+        let setup = self.setup(id)?;
+        match self.offered_models(&setup, setup.local.is_some() || self.is_connected(&setup)).await {
+            (models, Some(error)) if models.is_empty() => Err(error),
+            (models, _) => Ok(show_provider(&setup, &models)),
+        }
+    }
+
+    /// The answer of `GET /provider/auth`: the providers whose key alone is not enough. Any other takes just a key.
+    pub fn auth_methods(&self) -> BTreeMap<String, Vec<ProviderAuthMethod>> {
+        let method = |setup: &Setup| {
+            let (label, key, message, example) = match Package::named(&setup.spec.npm)?.hosting {
+                Hosting::Azure => ("API key", "resourceName", "Name of the Azure resource", "my-resource"),
+                Hosting::Bedrock => ("Bedrock API key", "region", "AWS region", "us-east-1"),
+                Hosting::Direct | Hosting::Vertex => return None,
+            };
+            let prompt =
+                AuthPrompt::Text { key: key.into(), message: message.into(), placeholder: Some(example.into()) };
+            Some(ProviderAuthMethod { kind: AuthMethodKind::Api, label: label.into(), prompts: vec![prompt] })
+        };
+        self.setups().iter().filter_map(|setup| Some((setup.id.clone(), vec![method(setup)?]))).collect()
+    }
+
+    async fn show(&self, setups: &[Setup<'_>]) -> ConnectedProviders {
+        let shown = join_all(setups.iter().map(|setup| async {
+            let (models, _) = self.offered_models(setup, self.is_connected(setup)).await;
+            (show_provider(setup, &models), choose::best(setup, &models))
+        }));
+        let mut answer = ConnectedProviders::default();
+        for (provider, best) in shown.await {
+            answer.default.extend(best.map(|best| (provider.id.clone(), best)));
+            answer.providers.push(provider);
+        }
+        answer
+    }
+
+    /// The models to choose from, and why the server's own are missing if they are.
+    pub(super) async fn offered_models(&self, setup: &Setup<'_>, may_ask: bool) -> (Models, Option<ResolveError>) {
+        let mut models = self.described_models(setup);
+        let mut failure = None;
+        let is_cloud = Cloud::of(&setup.spec.npm).is_some();
+        if may_ask && !is_cloud && (setup.local.is_some() || models.is_empty()) {
+            failure = self.add_listed_models(setup, &mut models).await.err();
+        }
+        models.retain(|id, model| setup.excluding_key(id).is_none() && setup.package(model).is_ok());
+        (models, failure)
+    }
+
+    async fn add_listed_models(&self, setup: &Setup<'_>, models: &mut Models) -> Result<(), ResolveError> {
+        let target = self.connection(setup, &ModelSpec::default(), "", String::new()).await?;
+        if !discover::can_list(&target) {
+            return Ok(());
+        }
+        let listing = self.discover(setup, &target).await;
+        if let Some(cause) = listing.failure.clone() {
+            let address = without_secrets(&target.base_url);
+            return Err(ResolveError::NoListing { provider: setup.id.clone(), address, cause });
+        }
+        for (id, listed) in listing.models.iter().filter(|(_, model)| model.converses()) {
+            let mut model = listed.clone();
+            model.overlay(models.remove(id).unwrap_or_default());
+            models.insert(id.clone(), model);
+        }
+        Ok(())
+    }
+}
+
+fn show_provider(setup: &Setup, models: &Models) -> Provider {
+    let named = SHOWN_OPTIONS.iter().filter_map(|name| Some(((*name).to_owned(), setup.option(name)?.into())));
+    let address = setup.own_address().map(|address| ("baseURL".to_owned(), without_secrets(&address).into()));
+    Provider {
+        id: setup.id.clone(),
+        name: setup.spec.name.clone(),
+        source: setup.source(),
+        env: setup.spec.env.clone(),
+        options: named.chain(address).collect(),
+        models: models.iter().map(|(id, model)| (id.clone(), show_model(setup, id, model))).collect(),
+    }
+}
+
+fn show_model(setup: &Setup, id: &str, model: &ModelSpec) -> Model {
+    let can = abilities(model);
+    let kinds = model.modalities.clone().unwrap_or_default();
+    let address = setup.package(model).ok().and_then(|package| setup.address_template(model, package));
+    let headers = model.headers.iter().filter(|(name, _)| SHOWN_HEADERS.contains(&name.as_str()));
+    Model {
+        id: id.into(),
+        provider_id: setup.id.clone(),
+        api: ModelApi {
+            id: model.id.as_deref().unwrap_or(id).into(),
+            url: address.as_deref().map(without_secrets).unwrap_or_default(),
+            npm: setup.npm_of(model).into(),
+        },
+        name: model.name.as_deref().unwrap_or(id).into(),
+        family: model.family.clone(),
+        capabilities: ModelCapabilities {
+            temperature: can.temperature,
+            reasoning: can.reasoning,
+            attachment: can.images || can.pdfs,
+            toolcall: can.tools,
+            input: Modalities { image: can.images, ..modalities(&kinds.input) },
+            output: modalities(&kinds.output),
+            interleaved: model.interleaved.clone().unwrap_or(Interleaved::Flag(false)),
+        },
+        cost: Prices::of(model.cost.as_ref()).to_wire(),
+        limit: ModelLimit {
+            context: model.limit.context.unwrap_or_default(),
+            input: model.limit.input,
+            output: model.limit.output.unwrap_or_default(),
+        },
+        status: model.status.unwrap_or_default(),
+        options: public_options(&model.options),
+        headers: headers.map(|(name, value)| (name.clone(), value.clone())).collect(),
+        release_date: model.release_date.clone().unwrap_or_default(),
+        variants: variants::offered(model).into_iter().map(|(name, options)| (name, public_value(&options))).collect(),
+    }
+}
+
+fn modalities(kinds: &[String]) -> Modalities {
+    let has = |kind: &str| kinds.iter().any(|listed| listed == kind);
+    let text = kinds.is_empty() || has("text");
+    Modalities { text, audio: has("audio"), image: has("image"), video: has("video"), pdf: has("pdf") }
+}
+
+/// Without user, password and query. An address that cannot be taken apart is not shown.
+fn without_secrets(address: &str) -> String {
+    if !address.contains(['@', '?', '#']) {
+        return address.to_owned();
+    }
+    let url = Url::parse(address).ok().filter(Url::has_host);
+    url.map(|url| format!("{}{}", url.origin().ascii_serialization(), url.path())).unwrap_or_default()
+}
+
+fn public_options(options: &Object) -> Object {
+    let is_secret = |name: &str| {
+        let name = name.to_ascii_lowercase();
+        ["key", "keys", "token"].iter().any(|ending| name.ends_with(ending))
+            || ["secret", "password", "auth", "credential", "header"].iter().any(|word| name.contains(word))
+    };
+    options
+        .iter()
+        .filter(|(name, _)| !is_secret(name))
+        .map(|(name, value)| (name.clone(), public_value(value)))
+        .collect()
+}
+
+fn public_value(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => public_options(fields).into(),
+        Value::Array(items) => items.iter().map(public_value).collect(),
+        plain => plain.clone(),
+    }
+}

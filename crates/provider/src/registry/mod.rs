@@ -1,0 +1,77 @@
+//! Joins config, catalogue, credentials and servers' own listings into models that can be called.
+
+mod access;
+mod address;
+mod choose;
+mod configured;
+mod discover;
+mod error;
+mod known;
+mod listing;
+mod price;
+mod resolve;
+mod setup;
+mod variants;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cairn_config::Config;
+use cairn_workspace::Environment;
+use parking_lot::Mutex;
+
+use crate::credentials::{AwsChain, GoogleChain};
+use crate::{Catalog, CatalogError, Credentials, Transport};
+pub use error::ResolveError;
+pub use price::Prices;
+pub use resolve::ResolvedModel;
+
+/// The providers and models of one config.
+pub struct Registry {
+    config: Arc<Config>,
+    env: Environment,
+    transport: Transport,
+    catalog: Catalog,
+    credentials: Credentials,
+    discoveries: discover::Discoveries,
+    /// By provider, since each may name its own profile.
+    aws: Mutex<HashMap<String, Arc<AwsChain>>>,
+    google: Arc<GoogleChain>,
+}
+
+impl Registry {
+    /// Touches neither disk nor network.
+    pub fn new(config: Arc<Config>, env: Environment, transport: Transport) -> Self {
+        Self {
+            catalog: Catalog::new(env.clone()),
+            credentials: Credentials::new(&env),
+            discoveries: discover::Discoveries::default(),
+            aws: Mutex::default(),
+            google: Arc::new(GoogleChain::new(env.clone(), transport.clone())),
+            config,
+            env,
+            transport,
+        }
+    }
+
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+
+    /// Downloads the catalogue into the cache, and forgets what servers have listed.
+    pub async fn refresh(&self) -> Result<(), CatalogError> {
+        self.discoveries.forget();
+        let client = self.transport.client().map_err(|error| CatalogError::Download(error.message))?;
+        self.catalog.refresh(&client).await
+    }
+
+    /// For the background. Refreshes the catalogue if that is allowed and it is a day old, and says whether it did.
+    ///
+    /// A user with only servers of their own has no use for it, and so makes no request.
+    pub async fn refresh_if_stale(&self) -> Result<bool, CatalogError> {
+        if !self.catalog.is_stale() || !self.uses_catalog() {
+            return Ok(false);
+        }
+        self.refresh().await.map(|()| true)
+    }
+}
