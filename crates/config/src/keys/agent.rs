@@ -22,6 +22,8 @@ pub struct AgentConfig {
     /// The most model calls in one turn.
     pub steps: Option<u32>,
     pub permission: Option<PermissionConfig>,
+    /// The older way to allow and deny tools. `permission` wins over it.
+    pub tools: Map<bool>,
     pub sandbox: Option<SandboxConfig>,
     pub disable: Option<bool>,
     pub hidden: Option<bool>,

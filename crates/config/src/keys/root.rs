@@ -35,6 +35,8 @@ pub struct Config {
     pub agent: Map<AgentConfig>,
     pub command: Map<CommandConfig>,
     pub permission: Option<PermissionConfig>,
+    /// The older way to allow and deny tools. `permission` wins over it.
+    pub tools: Map<bool>,
     pub sandbox: Option<SandboxConfig>,
     pub mcp: Map<McpConfig>,
     /// Language servers. Off when left out.

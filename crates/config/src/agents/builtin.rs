@@ -1,0 +1,120 @@
+//! The agents that Cairn comes with, and the rules that every agent starts from.
+
+use std::path::Path;
+
+use cairn_protocol::PermissionAction::{self, Allow, Ask, Deny};
+use cairn_protocol::{AgentMode, PermissionRule};
+
+use crate::Loaded;
+use crate::rules::{flatten, narrowed, restricted};
+
+pub(super) struct Builtin {
+    pub(super) name: &'static str,
+    pub(super) description: &'static str,
+    pub(super) mode: AgentMode,
+    pub(super) hidden: bool,
+    pub(super) only_reads: bool,
+    pub(super) temperature: Option<f64>,
+}
+
+const fn agent(name: &'static str, mode: AgentMode, description: &'static str) -> Builtin {
+    Builtin { name, description, mode, hidden: false, only_reads: false, temperature: None }
+}
+
+pub(super) const ALL: [Builtin; 6] = [
+    agent("build", AgentMode::Primary, "Does the work: reads, edits and runs, as the permissions allow."),
+    Builtin { only_reads: true, ..agent("plan", AgentMode::Primary, "Studies the code and plans, changing nothing.") },
+    agent("general", AgentMode::Subagent, "Carries out a self-contained task of several steps, edits included."),
+    Builtin {
+        only_reads: true,
+        ..agent("explore", AgentMode::Subagent, "Searches and reads to answer a question about the code. Cannot edit.")
+    },
+    Builtin { hidden: true, temperature: Some(0.5), ..agent("title", AgentMode::Primary, "Names a session.") },
+    Builtin { hidden: true, ..agent("compaction", AgentMode::Primary, "Sums up a history that has grown too long.") },
+];
+
+const READING: [&str; 8] = ["read", "glob", "grep", "list", "lsp", "bash", "webfetch", "websearch"];
+const PLANNING: [&str; 9] = [
+    "skill",
+    "task",
+    "todowrite",
+    "question",
+    "plan_enter",
+    "plan_exit",
+    "list_mcp_resources",
+    "list_mcp_resource_templates",
+    "read_mcp_resource",
+];
+/// Checks that apply across tools.
+const CHECKS: [&str; 2] = ["external_directory", "doom_loop"];
+const PLAN_FILES: [&str; 2] = [".cairn/plans/*.md", ".opencode/plans/*.md"];
+
+pub(super) fn find(name: &str) -> Option<&'static Builtin> {
+    ALL.iter().find(|builtin| builtin.name == name)
+}
+
+/// The defaults, the built-in agent's rules and the user's top-level ones.
+pub(super) fn rules(loaded: &Loaded, name: &str) -> Vec<PermissionRule> {
+    let granted: &[(&str, PermissionAction)] = match name {
+        "build" => &[("question", Allow), ("plan_enter", Allow)],
+        "plan" => &[("question", Allow), ("plan_exit", Allow)],
+        "general" => &[("todowrite", Deny)],
+        _ => &[],
+    };
+    let mut rules = defaults(loaded);
+    rules.extend(granted.iter().map(|(permission, action)| PermissionRule::new(*permission, "*", *action)));
+    rules.extend(flatten(&loaded.config.tools, loaded.config.permission.as_ref(), loaded.env.home()));
+    match name {
+        "plan" => plan(&rules),
+        "explore" => only(&rules, READING),
+        "title" | "compaction" => vec![PermissionRule::new("*", "*", Deny)],
+        _ => rules,
+    }
+}
+
+/// Denies every tool but these, which stay as `rules` have them.
+pub(super) fn only<'a>(rules: &[PermissionRule], tools: impl IntoIterator<Item = &'a str>) -> Vec<PermissionRule> {
+    restricted(rules, &tools.into_iter().chain(CHECKS).collect::<Vec<_>>(), Deny)
+}
+
+/// Tools of MCP servers and plugins may change files, so they are asked about.
+fn plan(rules: &[PermissionRule]) -> Vec<PermissionRule> {
+    let mut plan = restricted(rules, &[&READING[..], &PLANNING, &CHECKS].concat(), Ask);
+    plan.push(PermissionRule::new("task", "general", Deny));
+    plan.push(PermissionRule::new("edit", "*", Deny));
+    let edits = narrowed(rules, "edit");
+    let usual = edits.first().map_or(Ask, |blanket| blanket.action);
+    plan.extend(PLAN_FILES.map(|pattern| PermissionRule::new("edit", pattern, usual)));
+    plan.extend(edits.into_iter().filter(|rule| rule.action == Deny));
+    plan
+}
+
+fn defaults(loaded: &Loaded) -> Vec<PermissionRule> {
+    let table = [
+        ("*", "*", Allow),
+        ("doom_loop", "*", Ask),
+        ("question", "*", Deny),
+        ("plan_enter", "*", Deny),
+        ("plan_exit", "*", Deny),
+        ("read", "*.env", Ask),
+        ("read", "*.env.*", Ask),
+        ("read", "*.env.example", Allow),
+        ("external_directory", "*", Ask),
+    ];
+    let mut rules = Vec::from(table.map(|(name, pattern, action)| PermissionRule::new(name, pattern, action)));
+    rules.push(open_folder(&loaded.env.dirs().tmp));
+    let skills = loaded.skill_folders().into_iter().filter(|folder| !folder.in_project && folder.path.is_dir());
+    rules.extend(skills.map(|folder| open_folder(&folder.path)));
+    rules
+}
+
+/// An agent can always read the rest of an output that was cut.
+pub(super) fn closing_rules(loaded: &Loaded) -> [PermissionRule; 1] {
+    [open_folder(&loaded.env.dirs().tool_output())]
+}
+
+fn open_folder(folder: &Path) -> PermissionRule {
+    // Calls are judged on real paths.
+    let real = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    PermissionRule::new("external_directory", format!("{}/*", real.display()), Allow)
+}

@@ -1,0 +1,110 @@
+//! Gathers what config files and Markdown files say about each agent.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use cairn_protocol::{Object, PermissionRule};
+use serde_json::{Value, json};
+
+use super::{builtin, claude};
+use crate::found::{Kind, Markdown};
+use crate::load::Layer;
+use crate::merge::merge;
+use crate::{AgentConfig, Folder, Loaded, Warning, check, legacy, trust};
+
+#[derive(Default)]
+pub(super) struct Definition {
+    pub(super) fields: Object,
+    /// The last file that had a say.
+    pub(super) source: PathBuf,
+    pub(super) only_tools: Option<Vec<String>>,
+    is_from_claude: bool,
+    /// From an untrusted project.
+    pub(super) denials: Vec<PermissionRule>,
+}
+
+impl Loaded {
+    /// The built-in agents, then the others by name.
+    pub(super) fn agent_definitions(&self, warnings: &mut Vec<Warning>) -> Vec<(String, Definition)> {
+        let mut all = self.claude_agents(warnings);
+        let mut denials = self.denials.clone();
+        for layer in &self.layers {
+            match layer {
+                Layer::Json { source, level, agents, .. } => {
+                    for (name, fields) in agents {
+                        let definition = all.entry(name.clone()).or_default();
+                        level.merge(&mut definition.fields, fields.as_object().cloned().unwrap_or_default());
+                        definition.source.clone_from(source);
+                    }
+                }
+                Layer::Folder(folder) => {
+                    for (name, source, mut fields) in self.agents_in(folder, warnings) {
+                        if self.withholds(folder.in_project) {
+                            let sensitive;
+                            (fields, sensitive) = trust::split_agent(&name, fields);
+                            denials.keep_from_agent(&name, &sensitive, self.env.home());
+                        }
+                        let definition = all.entry(name).or_default();
+                        // An agent that was ported from Claude Code replaces its original.
+                        if definition.is_from_claude {
+                            *definition = Definition::default();
+                        }
+                        merge(&mut definition.fields, fields);
+                        definition.source = source;
+                    }
+                }
+            }
+        }
+        // opencode's hidden agent of this name has no counterpart, so settings for it must not make a new one.
+        all.retain(|name, definition| name != "summary" || definition.fields.contains_key("description"));
+        let builtins = builtin::ALL.map(|agent| (agent.name.to_owned(), all.remove(agent.name).unwrap_or_default()));
+        let mut ordered: Vec<_> = builtins.into_iter().chain(all).collect();
+        for (name, definition) in &mut ordered {
+            let own = denials.by_agent.iter().filter(|(agent, _)| agent == name);
+            definition.denials = own.map(|(_, rule)| rule.clone()).collect();
+        }
+        ordered
+    }
+
+    /// The keys of the project's Markdown agents that need trust. Claude Code's can only take rights away.
+    pub(crate) fn sensitive_agents(&self) -> Vec<(PathBuf, Object)> {
+        let folders = self.folders.iter().filter(|folder| folder.in_project);
+        let sensitive = |(name, source, fields): (String, PathBuf, Object)| {
+            let (_, keys) = trust::split_agent(&name, fields);
+            (!keys.is_empty()).then(|| (source, Object::from_iter([("agent".to_owned(), json!({ name: keys }))])))
+        };
+        folders.flat_map(|folder| self.agents_in(folder, &mut Vec::new())).filter_map(sensitive).collect()
+    }
+
+    fn agents_in(&self, folder: &Folder, warnings: &mut Vec<Warning>) -> Vec<(String, PathBuf, Object)> {
+        let mut agents = Vec::new();
+        for kind in [Kind::Agent, Kind::Mode] {
+            for file in self.markdown_in(folder, kind, warnings) {
+                let mut fields = file.fields.clone();
+                if !file.body.is_empty() {
+                    fields.insert("prompt".into(), file.body.as_str().into());
+                }
+                if kind == Kind::Mode {
+                    fields.insert("mode".into(), Value::from("primary"));
+                }
+                legacy::modernize_agent(&mut fields);
+                match check::typed::<AgentConfig>(&fields) {
+                    Ok(_) => agents.push((file.name, file.path, fields)),
+                    Err(problem) => warnings.push(file.invalid(problem)),
+                }
+            }
+        }
+        agents
+    }
+
+    fn claude_agents(&self, warnings: &mut Vec<Warning>) -> BTreeMap<String, Definition> {
+        let folders = self.claude_folders();
+        let files = folders.iter().flat_map(|folder| self.markdown_in(folder, Kind::Agent, warnings));
+        let define = |file: Markdown| {
+            let name = file.text("name").unwrap_or(&file.name).to_owned();
+            let (fields, only_tools) = claude::agent(&file, &self.config);
+            (name, Definition { fields, source: file.path, only_tools, is_from_claude: true, denials: Vec::new() })
+        };
+        files.map(define).filter(|(name, _)| !super::is_builtin(name)).collect()
+    }
+}

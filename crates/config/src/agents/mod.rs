@@ -1,0 +1,154 @@
+//! Agents, with everything about them settled.
+
+mod builtin;
+mod claude;
+mod definitions;
+
+use std::path::PathBuf;
+
+use cairn_protocol::{Agent, AgentMode, ModelRef, PermissionAction, PermissionRule};
+
+pub(crate) use claude::model as claude_model;
+use definitions::Definition;
+
+use crate::error::suggestion;
+use crate::{AgentConfig, Loaded, SandboxConfig, SandboxMode, Warning, check, files, rules};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResolvedAgent {
+    /// A built-in agent has no `prompt` unless the user wrote one.
+    pub agent: Agent,
+    pub sandbox: Sandbox,
+    /// A command that `agent.permission` allows must still be asked about, unless it is proven to only read, runs in a
+    /// read-only sandbox, or `own_rules` allow it. The agent's subagents are bound by this too.
+    pub guards_shell: bool,
+    /// The rules that were written for this very agent. They are also part of `agent.permission`.
+    pub own_rules: Vec<PermissionRule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sandbox {
+    pub mode: SandboxMode,
+    pub network: bool,
+    /// Absolute.
+    pub writable: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Agents {
+    /// The default agent first, then the built-in ones, then the others by name.
+    pub items: Vec<ResolvedAgent>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Agents {
+    pub fn get(&self, name: &str) -> Option<&ResolvedAgent> {
+        self.items.iter().find(|item| item.agent.name == name)
+    }
+
+    /// `None` when the user has disabled every primary agent.
+    pub fn default_agent(&self) -> Option<&ResolvedAgent> {
+        self.items.iter().find(|item| can_lead(&item.agent))
+    }
+}
+
+pub(crate) fn is_builtin(name: &str) -> bool {
+    builtin::find(name).is_some()
+}
+
+fn can_lead(agent: &Agent) -> bool {
+    agent.mode != AgentMode::Subagent && !agent.hidden
+}
+
+impl Loaded {
+    /// Reads the agents' files and resolves every agent.
+    pub fn agents(&self) -> Agents {
+        let mut warnings = Vec::new();
+        let mut items = Vec::new();
+        for (name, definition) in self.agent_definitions(&mut warnings) {
+            match check::typed::<AgentConfig>(&definition.fields) {
+                Ok(config) if config.disable == Some(true) => {}
+                Ok(config) => items.push(self.resolve(name, config, definition, &mut warnings)),
+                Err(problem) => warnings.push(problem.at((&definition.source).into()).into()),
+            }
+        }
+        if let Some(wanted) = &self.config.default_agent {
+            match items.iter().position(|item| item.agent.name == *wanted && can_lead(&item.agent)) {
+                Some(position) => items[..=position].rotate_right(1),
+                None => {
+                    let leaders = items.iter().map(|item| &item.agent).filter(|agent| can_lead(agent));
+                    let near = suggestion(wanted, leaders.map(|agent| agent.name.as_str()));
+                    warnings.push(Warning::new("default_agent", format!("`{wanted}` is not a primary agent{near}")));
+                }
+            }
+        }
+        Agents { items, warnings }
+    }
+
+    fn resolve(&self, name: String, config: AgentConfig, from: Definition, out: &mut Vec<Warning>) -> ResolvedAgent {
+        let builtin = builtin::find(&name);
+        let own_rules = rules::flatten(&config.tools, config.permission.as_ref(), self.env.home());
+        let mut permission = builtin::rules(self, &name);
+        if let Some(tools) = &from.only_tools {
+            permission = builtin::only(&permission, tools.iter().map(String::as_str));
+        }
+        permission.extend_from_slice(&own_rules);
+        permission.extend(builtin::closing_rules(self));
+        permission.extend_from_slice(&self.denials.everywhere);
+        permission.extend(from.denials);
+
+        let only_reads = builtin.is_some_and(|builtin| builtin.only_reads);
+        let frees_shell = matches!(&rules::narrowed(&own_rules, "bash")[..],
+            [first, ..] if first.pattern == "*" && first.action == PermissionAction::Allow);
+        let sandbox = self.sandbox(config.sandbox.as_ref(), only_reads);
+
+        let written_model = config.model.as_deref().filter(|model| !model.is_empty());
+        let model = written_model.and_then(ModelRef::parse);
+        if written_model.is_some() && model.is_none() {
+            out.push(Warning::new(
+                &from.source,
+                format!("the model of `{name}` is ignored: write it as provider/model"),
+            ));
+        }
+        let mut options = config.extra;
+        options.shift_remove("name");
+        options.extend(config.options);
+        let agent = Agent {
+            name,
+            description: config.description.or_else(|| builtin.map(|builtin| builtin.description.to_owned())),
+            mode: config.mode.or(builtin.map(|builtin| builtin.mode)).unwrap_or(AgentMode::All),
+            native: builtin.is_some(),
+            hidden: config.hidden.unwrap_or(builtin.is_some_and(|builtin| builtin.hidden)),
+            top_p: config.top_p,
+            temperature: config.temperature.or(builtin.and_then(|builtin| builtin.temperature)),
+            color: config.color,
+            permission,
+            model,
+            variant: config.variant,
+            prompt: config.prompt.filter(|prompt| !prompt.trim().is_empty()),
+            options,
+            steps: config.steps.filter(|steps| *steps > 0),
+        };
+        ResolvedAgent { agent, sandbox, guards_shell: only_reads && !frees_shell, own_rules }
+    }
+
+    /// The top-level mode does not reach an agent that only reads.
+    fn sandbox(&self, own: Option<&SandboxConfig>, only_reads: bool) -> Sandbox {
+        let mut sandbox = Sandbox { mode: SandboxMode::Off, network: false, writable: Vec::new() };
+        let reading = only_reads.then_some(SandboxConfig::Mode(SandboxMode::ReadOnly));
+        for config in [self.config.sandbox.as_ref(), reading.as_ref(), own].into_iter().flatten() {
+            match config {
+                SandboxConfig::Mode(mode) => sandbox.mode = *mode,
+                SandboxConfig::Settings(settings) => {
+                    sandbox.mode = settings.mode.unwrap_or(sandbox.mode);
+                    sandbox.network = settings.network.unwrap_or(sandbox.network);
+                    if let Some(paths) = &settings.writable {
+                        let resolve = |path: &String| files::resolve(path, self.place.root(), self.env.home());
+                        sandbox.writable = paths.iter().map(resolve).collect();
+                    }
+                }
+            }
+        }
+        sandbox
+    }
+}

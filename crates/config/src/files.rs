@@ -1,0 +1,102 @@
+//! Bounded reading of files and folders.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use ignore::WalkBuilder;
+
+use crate::{ConfigError, Warning};
+
+pub(crate) const BOM: char = '\u{feff}';
+pub(crate) const LARGEST_FILE: u64 = 4 << 20;
+const MOST_ENTRIES: usize = 50_000;
+
+/// A file's text as it is stored.
+pub(crate) fn read_raw(path: &Path, limit: u64) -> io::Result<String> {
+    // Opening a pipe would wait for a writer.
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() && path != Path::new("/dev/null") {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::with_capacity(metadata.len().min(limit) as usize + 1);
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {} KiB", limit >> 10)));
+    }
+    String::from_utf8(bytes).map_err(|error| match error.as_bytes() {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => io::Error::other("it is saved as UTF-16, not as UTF-8"),
+        _ => io::Error::other("it is not saved as UTF-8"),
+    })
+}
+
+pub(crate) fn read_if_present(path: &Path, limit: u64) -> Result<Option<String>, ConfigError> {
+    match read_raw(path, limit) {
+        Ok(text) => Ok(Some(text)),
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        // A folder that cannot be entered, such as another user's home, holds nothing for us.
+        Err(cause) if cause.kind() == ErrorKind::PermissionDenied && fs::symlink_metadata(path).is_err() => Ok(None),
+        Err(cause) => Err(ConfigError::Read { origin: path.into(), cause }),
+    }
+}
+
+/// Prose, without a byte order mark and with plain line ends.
+pub(crate) fn read_prose(path: &Path, limit: u64) -> Result<String, ConfigError> {
+    let text = read_raw(path, limit).map_err(|cause| ConfigError::Read { origin: path.into(), cause })?;
+    Ok(text.trim_start_matches(BOM).replace("\r\n", "\n"))
+}
+
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
+}
+
+/// Installed packages and git's own files are never searched.
+pub(crate) fn is_searched(entry: &ignore::DirEntry) -> bool {
+    entry.file_name() != "node_modules" && entry.file_name() != ".git"
+}
+
+/// The wanted files at most `depth` levels under `root`, sorted, following links.
+pub(crate) fn list(
+    root: &Path,
+    depth: usize,
+    wanted: impl Fn(&Path) -> bool,
+    warnings: &mut Vec<Warning>,
+) -> Vec<PathBuf> {
+    if !root.is_dir() {
+        return Vec::new();
+    }
+    let mut walk = WalkBuilder::new(root);
+    walk.standard_filters(false).follow_links(true).max_depth(Some(depth)).filter_entry(is_searched);
+    collect(root, &walk, wanted, warnings)
+}
+
+pub(crate) fn collect(
+    root: &Path,
+    walk: &WalkBuilder,
+    wanted: impl Fn(&Path) -> bool,
+    warnings: &mut Vec<Warning>,
+) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for (count, entry) in walk.build().enumerate() {
+        if count == MOST_ENTRIES {
+            warnings.push(Warning::new(root, format!("the search stopped after {MOST_ENTRIES} files")));
+            break;
+        }
+        match entry {
+            Ok(entry) if entry.file_type().is_some_and(|kind| !kind.is_dir()) && wanted(entry.path()) => {
+                found.push(entry.into_path());
+            }
+            Ok(_) => {}
+            Err(error) => warnings.push(Warning::new(root, format!("skipped: {error}"))),
+        }
+    }
+    found.sort();
+    found
+}
+
+/// Resolves a path as users write it: absolute, under `~/`, or relative to `base`.
+pub(crate) fn resolve(written: &str, base: &Path, home: &Path) -> PathBuf {
+    let path = Path::new(written);
+    let path = path.strip_prefix("~").map_or_else(|_| base.join(path), |rest| home.join(rest));
+    path.components().collect()
+}

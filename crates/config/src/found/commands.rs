@@ -1,0 +1,106 @@
+//! The user's own commands.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use cairn_protocol::Object;
+use serde_json::{Value, json};
+
+use super::{Found, Kind};
+use crate::agents::claude_model;
+use crate::load::Layer;
+use crate::merge::merge;
+use crate::{CommandConfig, Folder, Loaded, Warning, check, trust};
+
+const FIELDS: [&str; 5] = ["description", "agent", "model", "variant", "subtask"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    pub name: String,
+    pub config: CommandConfig,
+    /// A path, or a variable's name.
+    pub source: PathBuf,
+    /// A later command of the same name is used instead.
+    pub shadowed: bool,
+}
+
+struct Definition {
+    name: String,
+    source: PathBuf,
+    fields: Object,
+}
+
+impl Loaded {
+    /// Commands from config and Markdown, lowest priority first. A command inherits the fields that it leaves out from
+    /// the one it shadows.
+    pub fn commands(&self) -> Found<Command> {
+        let mut warnings = Vec::new();
+        let mut definitions = Vec::new();
+        let mut read = |folder: &Folder, is_claude| {
+            let mut found = self.commands_in(folder, is_claude, &mut warnings);
+            found.retain(|found| !self.withholds(folder.in_project) || trust::is_inert(&json!(found.fields)));
+            found
+        };
+        definitions.extend(self.claude_folders().iter().flat_map(|folder| read(folder, true)));
+        for layer in &self.layers {
+            match layer {
+                Layer::Folder(folder) => definitions.extend(read(folder, false)),
+                Layer::Json { source, commands, .. } => definitions.extend(commands.iter().map(|(name, fields)| {
+                    let fields = fields.as_object().cloned().unwrap_or_default();
+                    Definition { name: name.clone(), source: source.clone(), fields }
+                })),
+            }
+        }
+
+        let mut items: Vec<Command> = Vec::new();
+        let mut latest: HashMap<String, (Option<usize>, Object)> = HashMap::new();
+        for Definition { name, source, fields } in definitions {
+            let (position, merged) = latest.entry(name.clone()).or_default();
+            merge(merged, fields);
+            match check::typed(merged) {
+                Ok(config) => {
+                    if let Some(earlier) = position.replace(items.len()) {
+                        items[earlier].shadowed = true;
+                    }
+                    items.push(Command { name, config, source, shadowed: false });
+                }
+                Err(problem) => warnings.push(problem.at((&source).into()).into()),
+            }
+        }
+        Found { items, warnings }
+    }
+
+    /// The project's Markdown commands that need trust.
+    pub(crate) fn sensitive_commands(&self) -> Vec<(PathBuf, Object)> {
+        let claude = self.claude_folders();
+        let folders = claude.iter().map(|folder| (folder, true)).chain(self.folders.iter().map(|own| (own, false)));
+        let in_project = folders.filter(|(folder, _)| folder.in_project);
+        let found = in_project.flat_map(|(folder, is_claude)| self.commands_in(folder, is_claude, &mut Vec::new()));
+        let sensitive = |Definition { name, source, mut fields }| {
+            // An alias resolves by the config, which differs with trust.
+            fields.shift_remove("model");
+            let command = Value::Object(fields);
+            let is_sensitive = !trust::is_inert(&command);
+            is_sensitive.then(|| (source, Object::from_iter([("command".to_owned(), json!({ name: command }))])))
+        };
+        found.filter_map(sensitive).collect()
+    }
+
+    fn commands_in(&self, folder: &Folder, is_claude: bool, warnings: &mut Vec<Warning>) -> Vec<Definition> {
+        let mut found = Vec::new();
+        for file in self.markdown_in(folder, Kind::Command, warnings) {
+            let mut fields = file.fields.clone();
+            fields
+                .retain(|key, _| FIELDS.contains(&key.as_str()) && !(is_claude && (key == "model" || key == "agent")));
+            if let Some(model) = file.text("model").filter(|_| is_claude).and_then(|m| claude_model(m, &self.config)) {
+                fields.insert("model".into(), model.into());
+            }
+            fields.insert("template".into(), file.body.as_str().into());
+            match check::typed::<CommandConfig>(&fields) {
+                Ok(_) => found.push(Definition { name: file.name, source: file.path, fields }),
+                Err(problem) => warnings.push(file.invalid(problem)),
+            }
+        }
+        found
+    }
+}

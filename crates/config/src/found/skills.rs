@@ -1,0 +1,86 @@
+//! Skills: folders with a `SKILL.md`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::{Found, Markdown};
+use crate::{ConfigError, Folder, Loaded, Warning, files};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    /// Its `SKILL.md`.
+    pub path: PathBuf,
+}
+
+impl Skill {
+    /// Reads the text after the front matter.
+    pub fn body(&self) -> Result<String, ConfigError> {
+        Markdown::read(String::new(), &self.path).map(|file| file.body)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+}
+
+impl Loaded {
+    /// The skills by name. Of two with one name, the one from the later folder is kept.
+    pub fn skills(&self) -> Found<Skill> {
+        let mut warnings = Vec::new();
+        let mut skills = BTreeMap::new();
+        for folder in self.skill_folders() {
+            for path in files_in(&folder, &mut warnings) {
+                if self.admits(&path, folder.in_project, &mut warnings) {
+                    match read(path) {
+                        Ok(skill) => drop(skills.insert(skill.name.clone(), skill)),
+                        Err(warning) => warnings.push(warning),
+                    }
+                }
+            }
+        }
+        for path in &self.config.skills.paths {
+            let folder = files::resolve(path, &self.place.directory, self.env.home());
+            if !folder.is_dir() && !self.place.root().join(path).is_dir() {
+                warnings.push(Warning::new(&folder, "`skills.paths` names this folder, but it does not exist"));
+            }
+        }
+        if !self.config.skills.urls.is_empty() {
+            warnings.push(Warning::new("skills.urls", "skills are not downloaded; put them in a folder of skills"));
+        }
+        Found { items: skills.into_values().collect(), warnings }
+    }
+
+    /// Lowest priority first. They need not exist.
+    pub(crate) fn skill_folders(&self) -> Vec<Folder> {
+        let under = |folder: &Folder, name| Folder { path: folder.path.join(name), in_project: folder.in_project };
+        let mut shared = if self.claude.skills { self.shared_folders(".claude") } else { Vec::new() };
+        shared.extend(self.shared_folders(".agents"));
+        shared.sort_by_key(|folder| folder.in_project);
+        let mut folders: Vec<_> = shared.iter().map(|folder| under(folder, "skills")).collect();
+        folders.extend(self.folders.iter().flat_map(|folder| [under(folder, "skill"), under(folder, "skills")]));
+        for written in &self.config.skills.paths {
+            for base in [self.place.root(), &self.place.directory] {
+                folders.push(Folder { path: files::resolve(written, base, self.env.home()), in_project: false });
+            }
+        }
+        folders.dedup();
+        folders
+    }
+}
+
+pub(super) fn files_in(folder: &Folder, warnings: &mut Vec<Warning>) -> Vec<PathBuf> {
+    let is_skill = |path: &Path| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"));
+    files::list(&folder.path, 8, is_skill, warnings)
+}
+
+/// A skill without a name takes its folder's.
+fn read(path: PathBuf) -> Result<Skill, Warning> {
+    let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
+    let file = Markdown::read(folder, &path)?;
+    let Some(description) = file.text("description") else {
+        return Err(Warning::new(&path, "skipped: the front matter has no `description`"));
+    };
+    Ok(Skill { name: file.text("name").unwrap_or(&file.name).to_owned(), description: description.to_owned(), path })
+}

@@ -1,0 +1,56 @@
+//! Brings older and shorter spellings into one form, so that files merge however they were written.
+
+use cairn_protocol::Object;
+use serde_json::{Value, json};
+
+use crate::merge::merge;
+
+const RENAMED: [(&str, &str); 3] = [("mode", "agent"), ("reference", "references"), ("maxSteps", "steps")];
+
+/// Keys that only the terminal interface reads.
+const TUI_KEYS: [&str; 4] = ["theme", "keybinds", "tui", "layout"];
+
+pub(crate) fn became(old: &str, new: &str) -> bool {
+    RENAMED.contains(&(old, new))
+}
+
+pub(crate) fn modernize(config: &mut Object) {
+    config.retain(|key, _| !TUI_KEYS.contains(&key.as_str()));
+    if config.shift_remove("autoshare") == Some(Value::Bool(true)) {
+        config.entry("share").or_insert("auto".into());
+    }
+    for mode in entries(config, "mode") {
+        mode.insert("mode".into(), "primary".into());
+    }
+    rename(config, "mode", "agent");
+    rename(config, "reference", "references");
+    expand_shorthands(config);
+    entries(config, "agent").for_each(modernize_agent);
+}
+
+pub(crate) fn modernize_agent(agent: &mut Object) {
+    rename(agent, "maxSteps", "steps");
+    expand_shorthands(agent);
+}
+
+/// The objects in a section such as `agent`.
+pub(crate) fn entries<'a>(config: &'a mut Object, section: &str) -> impl Iterator<Item = &'a mut Object> + use<'a> {
+    let section = config.get_mut(section).and_then(Value::as_object_mut);
+    section.into_iter().flat_map(Object::values_mut).filter_map(Value::as_object_mut)
+}
+
+/// Where both are written, the new name wins.
+fn rename(object: &mut Object, old: &str, new: &str) {
+    let Some(value) = object.shift_remove(old) else { return };
+    let mut renamed = Object::from_iter([(new.to_owned(), value)]);
+    merge(&mut renamed, object.shift_remove_entry(new).into_iter().collect());
+    object.extend(renamed);
+}
+
+fn expand_shorthands(object: &mut Object) {
+    for (key, field) in [("permission", "*"), ("sandbox", "mode")] {
+        if let Some(word) = object.get_mut(key).filter(|value| value.is_string()) {
+            *word = json!({ field: word.take() });
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Reads every layer and merges them.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use cairn_protocol::{Object, PermissionRule};
+use cairn_workspace::Environment;
+use serde_json::{Value, json};
+
+use crate::document::Document;
+use crate::merge::{extend_list, merge, merge_last};
+use crate::placeholder::{Filled, Filler};
+use crate::places::{self, Level, Source};
+use crate::trust::{self, Denials};
+use crate::{Config, ConfigError, Folder, Place, Trust, Warning, check, files, legacy, rules};
+
+/// The config of one directory.
+#[derive(Clone)]
+pub struct Loaded {
+    pub config: Config,
+    pub warnings: Vec<Warning>,
+    /// The config folders, lowest priority first. They need not exist.
+    pub folders: Vec<Folder>,
+    /// The files that were read, lowest priority first.
+    pub files: Vec<PathBuf>,
+    pub(crate) env: Environment,
+    pub(crate) place: Place,
+    pub(crate) trust: Trust,
+    pub(crate) claude: ClaudeFiles,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) merged: Object,
+    pub(crate) filled: Vec<Filled>,
+    /// What the project's files hold that needs trust, as written.
+    pub(crate) sensitive: Vec<(PathBuf, Object)>,
+    pub(crate) denials: Denials,
+}
+
+impl fmt::Debug for Loaded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loaded").field("config", &self.config).field("files", &self.files).finish_non_exhaustive()
+    }
+}
+
+/// Which of Claude Code's files are read.
+#[derive(Clone, Copy)]
+pub(crate) struct ClaudeFiles {
+    pub(crate) agents_and_commands: bool,
+    pub(crate) prompt: bool,
+    pub(crate) skills: bool,
+}
+
+/// Markdown files define agents and commands too, and take their turn between the JSON files.
+#[derive(Clone)]
+pub(crate) enum Layer {
+    Json { source: PathBuf, level: Level, agents: Object, commands: Object },
+    Folder(Folder),
+}
+
+/// Loads the config that applies at `place`.
+pub fn load(env: &Environment, place: &Place, trust: Trust) -> Result<Loaded, ConfigError> {
+    load_with_system_root(env, place, trust, Path::new("/"))
+}
+
+/// Like [`load`], with the administrator's files under `root`. No variable sets this, or users could evade them.
+pub fn load_with_system_root(
+    env: &Environment,
+    place: &Place,
+    trust: Trust,
+    root: &Path,
+) -> Result<Loaded, ConfigError> {
+    let claude = !env.flag("DISABLE_CLAUDE_CODE");
+    let mut loaded = Loaded {
+        config: Config::default(),
+        warnings: Vec::new(),
+        folders: Vec::new(),
+        files: Vec::new(),
+        env: env.clone(),
+        place: place.clone(),
+        trust,
+        claude: ClaudeFiles {
+            agents_and_commands: claude,
+            prompt: claude && !env.flag("DISABLE_CLAUDE_CODE_PROMPT"),
+            skills: claude && !env.flag("DISABLE_CLAUDE_CODE_SKILLS"),
+        },
+        sources: Vec::new(),
+        layers: Vec::new(),
+        merged: Object::new(),
+        filled: Vec::new(),
+        sensitive: Vec::new(),
+        denials: Denials::default(),
+    };
+    let sources = places::sources(env, place, root);
+    let (system, own): (Vec<_>, Vec<_>) =
+        sources.iter().partition(|source| matches!(source, Source::File(_, Level::Administrator)));
+    own.into_iter().try_for_each(|source| loaded.read(source))?;
+    loaded.apply_flags();
+    system.into_iter().try_for_each(|source| loaded.read(source))?;
+    loaded.sources = sources;
+    loaded.config = check::typed(&loaded.merged).map_err(|problem| problem.at("the merged config".into()))?;
+    Ok(loaded)
+}
+
+impl Loaded {
+    /// The top-level rules in their written order, without the defaults.
+    pub fn permission_rules(&self) -> Vec<PermissionRule> {
+        let mut rules = rules::flatten(&self.config.tools, self.config.permission.as_ref(), self.env.home());
+        rules.extend_from_slice(&self.denials.everywhere);
+        rules
+    }
+
+    fn read(&mut self, source: &Source) -> Result<(), ConfigError> {
+        match source {
+            Source::File(path, level) => drop(self.read_file(path, *level)?),
+            Source::Named(path) => {
+                if !self.read_file(path, Level::User)? {
+                    self.warnings.push(Warning::new(path, "a variable names this config file, but it does not exist"));
+                }
+            }
+            Source::Inline { variable, key } => {
+                let Some(text) = self.env.var(variable) else { return Ok(()) };
+                let text = key.map_or_else(|| text.to_owned(), |key| format!("{{\"{key}\": {text}\n}}"));
+                self.add(&Document::new(variable, &text), &self.place.directory.clone(), Level::User)?;
+            }
+            Source::Folder(folder) if self.folders.contains(folder) => {}
+            Source::Folder(folder) => {
+                self.folders.push(folder.clone());
+                self.layers.push(Layer::Folder(folder.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_file(&mut self, path: &Path, level: Level) -> Result<bool, ConfigError> {
+        let Some(document) = Document::read(path)? else { return Ok(false) };
+        self.files.push(path.to_owned());
+        self.add(&document, path.parent().unwrap_or(path), level).map(|()| true)
+    }
+
+    fn add(&mut self, document: &Document, base: &Path, level: Level) -> Result<(), ConfigError> {
+        let mut layer = document.parse()?;
+        check::drop_nulls(&mut layer);
+        legacy::modernize(&mut layer);
+        let withholds = level == Level::Project && self.trust == Trust::Untrusted;
+        if level == Level::Project {
+            let (harmless, sensitive) = trust::split(layer.clone());
+            if withholds {
+                self.denials.keep_from(&sensitive, self.env.home());
+                layer = harmless;
+            }
+            self.sensitive.push((document.source.clone(), sensitive));
+        }
+        if !withholds {
+            Filler { env: &self.env, document, base, filled: &mut self.filled }.fill(&mut layer)?;
+            check::drop_nulls(&mut layer);
+        }
+        let typed = check::config(&layer).map_err(|problem| problem.within(document))?;
+        self.warnings.extend(check::drop_unknown(&mut layer, &typed, document));
+        anchor_plugins(&mut layer, base, self.env.home());
+
+        let section = |key| layer.get(key).and_then(Value::as_object).cloned().unwrap_or_default();
+        let source = document.source.clone();
+        self.layers.push(Layer::Json { source, level, agents: section("agent"), commands: section("command") });
+
+        extend_list(&self.merged, &mut layer, "plugin");
+        // Among opencode's global files the last list replaces the others. Cairn's own adds to it.
+        if level != Level::Global || base != self.env.opencode_dirs().config {
+            extend_list(&self.merged, &mut layer, "instructions");
+        }
+        level.merge(&mut self.merged, layer);
+        Ok(())
+    }
+
+    fn apply_flags(&mut self) {
+        let sharing_is_off = self.merged.get("share").is_some_and(|share| share == "disabled");
+        let flags = [
+            ("DISABLE_AUTOCOMPACT", "compaction", json!({ "auto": false })),
+            ("DISABLE_PRUNE", "compaction", json!({ "prune": false })),
+            ("DISABLE_AUTOUPDATE", "autoupdate", json!(false)),
+            ("AUTO_SHARE", "share", json!(if sharing_is_off { "disabled" } else { "auto" })),
+        ];
+        for (flag, key, value) in flags {
+            if self.env.flag(flag) {
+                merge(&mut self.merged, Object::from_iter([(key.to_owned(), value)]));
+            }
+        }
+    }
+}
+
+impl Level {
+    /// An administrator's rules go last, so that no rule of the user's can follow and undo them.
+    pub(crate) fn merge(self, base: &mut Object, over: Object) {
+        if self == Self::Administrator { merge_last(base, over) } else { merge(base, over) }
+    }
+}
+
+/// A plugin's path is relative to the file that names it, which merging forgets.
+fn anchor_plugins(layer: &mut Object, base: &Path, home: &Path) {
+    for plugin in layer.get_mut("plugin").and_then(Value::as_array_mut).into_iter().flatten() {
+        let spec = if plugin.is_array() { plugin.get_mut(0) } else { Some(plugin) };
+        if let Some(Value::String(spec)) = spec
+            && ["./", "../", "~/"].iter().any(|start| spec.starts_with(start))
+        {
+            *spec = files::resolve(spec, base, home).to_string_lossy().into_owned();
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Changes a config file and leaves the rest of it as it was.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use cairn_protocol::Object;
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use serde_json::Value;
+
+use crate::document::{self, Document, SYNTAX};
+use crate::files::{self, BOM, LARGEST_FILE};
+use crate::{ConfigError, Warning, check, legacy, placeholder};
+
+const LOCK_WAIT: Duration = Duration::from_secs(10);
+
+/// Merges `patch` into the file, which is made if need be. Objects merge deeply, and `null` removes a key. The file is
+/// replaced whole, and only by a valid config. Returns the warnings that loading it would give.
+pub fn patch_file(path: &Path, patch: &Value) -> Result<Vec<Warning>, ConfigError> {
+    let unwritable = |cause| ConfigError::Write { origin: path.into(), cause };
+    if path.file_stem().is_some_and(|stem| stem == "opencode") {
+        return Err(unwritable(io::Error::other("Cairn only reads opencode's files")));
+    }
+    let Some(changes) = patch.as_object().filter(|_| !document::is_too_deep(patch)) else {
+        let problem = "the change must be an object, nested at most 64 deep".to_owned();
+        return Err(ConfigError::Syntax { origin: path.into(), problem });
+    };
+    // Tried before the folder is made, so that a refused change leaves nothing behind.
+    patched(path, changes)?;
+    // A link keeps pointing at the file.
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let _lock = lock(folder).map_err(unwritable)?;
+    let (text, warnings) = patched(path, changes)?;
+    replace(&target, folder, &text).map_err(unwritable)?;
+    Ok(warnings)
+}
+
+fn patched(path: &Path, changes: &Object) -> Result<(String, Vec<Warning>), ConfigError> {
+    let stored = files::read_if_present(path, LARGEST_FILE)?.unwrap_or_else(|| "{}\n".to_owned());
+    let before = Document::new(path, &stored);
+    before.parse()?;
+    let root = CstRootNode::parse(&before.text, &SYNTAX).map_err(|error| before.syntax_error(&error))?;
+    apply(&root.object_value_or_set(), changes);
+    let mut text = placeholder::unquote_bare(&root.to_string());
+    if stored.starts_with(BOM) {
+        text.insert(0, BOM);
+    }
+    if text.len() as u64 > LARGEST_FILE {
+        let cause = io::Error::other(format!("it would be larger than {} KiB", LARGEST_FILE >> 10));
+        return Err(ConfigError::Write { origin: path.into(), cause });
+    }
+    let warnings = validate(&Document::new(path, &text))?;
+    Ok((text, warnings))
+}
+
+fn apply(object: &CstObject, changes: &Object) {
+    for (key, change) in changes {
+        // Of two entries with one name, the last is the one that counts.
+        let mut written = object.properties();
+        written.retain(|property| property.decoded_name().as_ref() == Some(key));
+        match (written.last(), change) {
+            (_, Value::Null) => written.into_iter().for_each(|property| property.remove()),
+            (None, _) => drop(object.append(key, input(change))),
+            (Some(property), _) => match (property.object_value(), change) {
+                (Some(inner), Value::Object(changes)) => apply(&inner, changes),
+                _ => property.set_value(input(change)),
+            },
+        }
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(entries) => {
+            let kept = entries.iter().filter(|(_, value)| !value.is_null());
+            CstInputValue::Object(kept.map(|(key, value)| (key.clone(), input(value))).collect())
+        }
+    }
+}
+
+fn validate(document: &Document) -> Result<Vec<Warning>, ConfigError> {
+    let mut config = document.parse()?;
+    check::drop_nulls(&mut config);
+    legacy::modernize(&mut config);
+    loop {
+        match check::config(&config) {
+            Ok(typed) => return Ok(check::drop_unknown(&mut config, &typed, document)),
+            Err(problem) if excuse_placeholder(&mut config, &problem.path, problem.text.contains("number")) => {}
+            Err(problem) => return Err(problem.within(document)),
+        }
+    }
+}
+
+/// What a placeholder will hold is not known here, so one that stands for a number or a word is given the benefit.
+fn excuse_placeholder(object: &mut Object, path: &[String], wants_number: bool) -> bool {
+    let Some((key, rest)) = path.split_first() else { return false };
+    match object.get_mut(key) {
+        Some(Value::Object(inner)) => excuse_placeholder(inner, rest, wants_number),
+        Some(value) if value.as_str().is_some_and(placeholder::occurs_in) => {
+            if wants_number {
+                *value = 1.into();
+            } else {
+                object.shift_remove(key);
+            }
+            true
+        }
+        _ => false,
+    }
+}
+
+/// Keeps two writers from losing each other's change. The folder is locked, since the file gets replaced.
+fn lock(folder: &Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    let handle = File::open(folder)?;
+    let deadline = Instant::now() + LOCK_WAIT;
+    loop {
+        match handle.try_lock() {
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(5)),
+            Err(TryLockError::WouldBlock) => return Err(io::Error::other("another program is changing it")),
+            // Some network file systems have no locks, and the file is still replaced whole there.
+            Ok(()) | Err(TryLockError::Error(_)) => return Ok(handle),
+        }
+    }
+}
+
+fn replace(target: &Path, folder: &Path, text: &str) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    if let Ok(metadata) = target.metadata() {
+        if metadata.permissions().readonly() {
+            return Err(io::Error::other("it is read-only"));
+        }
+        file.as_file().set_permissions(metadata.permissions())?;
+    }
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(target).map(drop).map_err(|error| error.error)
+}

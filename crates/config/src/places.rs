@@ -1,0 +1,125 @@
+//! Where config is looked for, and in which order.
+
+use std::path::{Path, PathBuf};
+
+use cairn_workspace::Environment;
+
+use crate::files;
+
+const FILE_NAMES: [&str; 4] = ["opencode.json", "opencode.jsonc", "cairn.json", "cairn.jsonc"];
+const FOLDER_NAMES: [&str; 2] = [".opencode", ".cairn"];
+const SYSTEM_FOLDER: &str = if cfg!(target_os = "macos") { "Library/Application Support" } else { "etc" };
+
+/// What config is loaded for. Both paths are absolute.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub directory: PathBuf,
+    /// The root of the git checkout that holds `directory`.
+    pub worktree: Option<PathBuf>,
+}
+
+impl Place {
+    pub(crate) fn root(&self) -> &Path {
+        self.worktree.as_deref().unwrap_or(&self.directory)
+    }
+
+    /// From the directory up to the worktree, or without one up to the top.
+    pub(crate) fn upwards(&self) -> Vec<&Path> {
+        let within = |folder: &&Path| self.worktree.as_ref().is_none_or(|worktree| folder.starts_with(worktree));
+        let mut folders = self.directory.ancestors();
+        folders.next().into_iter().chain(folders.take_while(within)).collect()
+    }
+}
+
+/// A folder that may hold agents, commands, skills, plugins, tools and themes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folder {
+    pub path: PathBuf,
+    /// It came with the project, not from the user.
+    pub in_project: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    Global,
+    User,
+    Project,
+    Administrator,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Source {
+    File(PathBuf, Level),
+    /// A file that a variable names, and which should therefore exist.
+    Named(PathBuf),
+    /// A variable that holds JSON: a whole config, or the value of one key.
+    Inline {
+        variable: String,
+        key: Option<&'static str>,
+    },
+    Folder(Folder),
+}
+
+/// The project's folders, nearest first.
+pub(crate) fn project_folders<'a>(env: &Environment, place: &'a Place) -> Vec<&'a Path> {
+    if env.flag("DISABLE_PROJECT_CONFIG") { Vec::new() } else { place.upwards() }
+}
+
+/// The paths that `OPENCODE_<name>` and `CAIRN_<name>` give.
+pub(crate) fn named_paths(env: &Environment, name: &str) -> Vec<PathBuf> {
+    let resolve = |variable: String| Some(files::resolve(env.var(&variable)?, env.cwd(), env.home()));
+    variables(name).into_iter().filter_map(resolve).collect()
+}
+
+fn variables(name: &str) -> [String; 2] {
+    [format!("OPENCODE_{name}"), format!("CAIRN_{name}")]
+}
+
+/// Every source, lowest priority first. The files need not exist.
+pub(crate) fn sources(env: &Environment, place: &Place, system_root: &Path) -> Vec<Source> {
+    let files_in = |folder: &Path, level| FILE_NAMES.map(|name| Source::File(folder.join(name), level));
+    let global = [env.opencode_dirs().config, env.dirs().config];
+    let project = project_folders(env, place);
+
+    let mut sources = vec![Source::File(global[0].join("config.json"), Level::Global)];
+    sources.extend(global.iter().flat_map(|folder| files_in(folder, Level::Global)));
+    sources.extend(named_paths(env, "CONFIG").into_iter().map(Source::Named));
+    for folder in project.iter().rev() {
+        sources.extend(files_in(folder, if *folder == env.home() { Level::User } else { Level::Project }));
+    }
+    sources.extend(global.map(|path| Source::Folder(Folder { path, in_project: false })));
+
+    let hidden_in = |parent: &Path, in_project| FOLDER_NAMES.map(|name| Folder { path: parent.join(name), in_project });
+    let folders = (project.iter().filter(|folder| **folder != env.home()).flat_map(|folder| hidden_in(folder, true)))
+        .chain(hidden_in(env.home(), false))
+        .chain(named_paths(env, "CONFIG_DIR").into_iter().map(|path| Folder { path, in_project: false }));
+    for folder in folders {
+        sources.extend(files_in(&folder.path, if folder.in_project { Level::Project } else { Level::User }));
+        sources.push(Source::Folder(folder));
+    }
+
+    for (name, key) in [("CONFIG_CONTENT", None), ("PERMISSION", Some("permission"))] {
+        sources.extend(variables(name).map(|variable| Source::Inline { variable, key }));
+    }
+    for program in ["opencode", "cairn"] {
+        sources.extend(files_in(&system_root.join(SYSTEM_FOLDER).join(program), Level::Administrator));
+    }
+    sources
+}
+
+/// The file that changes to a project's config go to.
+pub fn project_file(place: &Place) -> PathBuf {
+    let folders = [place.root().join(".cairn"), place.directory.clone(), place.root().to_owned()];
+    own_file(&folders).unwrap_or_else(|| place.root().join("cairn.json"))
+}
+
+/// The file that changes to the user's config go to.
+pub fn global_file(env: &Environment) -> PathBuf {
+    own_file(&[env.dirs().config]).unwrap_or_else(|| env.dirs().config.join("cairn.json"))
+}
+
+/// Of the files that exist, the one that wins.
+fn own_file(folders: &[PathBuf]) -> Option<PathBuf> {
+    let mut files = folders.iter().flat_map(|folder| ["cairn.jsonc", "cairn.json"].map(|name| folder.join(name)));
+    files.find(|file| file.exists())
+}

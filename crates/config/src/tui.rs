@@ -1,0 +1,156 @@
+//! `tui.json`, and themes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use cairn_protocol::Object;
+use cairn_workspace::Environment;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::document::Document;
+use crate::merge::merge;
+use crate::placeholder::Filler;
+use crate::places::{self, Level, Source};
+use crate::{ConfigError, Folder, Place, Trust, Warning, check, files};
+
+/// Keys that opencode's interface has and Cairn's does not.
+const IGNORED: [&str; 3] = ["$schema", "plugin", "plugin_enabled"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TuiConfig {
+    pub theme: Option<String>,
+    /// By action: a comma-separated string, a list, an object with `key`, `"none"` or `false`.
+    pub keybinds: Object,
+    /// Milliseconds.
+    pub leader_timeout: Option<u64>,
+    pub scroll_speed: Option<f64>,
+    pub scroll_acceleration: ScrollAcceleration,
+    pub diff_style: Option<DiffStyle>,
+    pub mouse: Option<bool>,
+    pub attention: Object,
+    pub cursor: Object,
+}
+
+impl TuiConfig {
+    pub fn leader_timeout(&self) -> u64 {
+        self.leader_timeout.unwrap_or(2000)
+    }
+
+    pub fn scroll_speed(&self) -> f64 {
+        self.scroll_speed.unwrap_or(3.0)
+    }
+
+    pub fn mouse(&self) -> bool {
+        self.mouse.unwrap_or(true)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ScrollAcceleration {
+    pub enabled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum DiffStyle {
+    Auto,
+    Stacked,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LoadedTui {
+    pub config: TuiConfig,
+    /// By name.
+    pub themes: Vec<ThemeFile>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThemeFile {
+    pub name: String,
+    pub path: PathBuf,
+}
+
+impl ThemeFile {
+    pub fn read(&self) -> Result<Object, ConfigError> {
+        Document::new(&self.path, &files::read_prose(&self.path, files::LARGEST_FILE)?).parse()
+    }
+}
+
+/// Loads the terminal interface's settings. An untrusted project's placeholders stay as they are written.
+pub fn load_tui(env: &Environment, place: &Place, trust: Trust) -> Result<LoadedTui, ConfigError> {
+    let sources = places::sources(env, place, Path::new("/"));
+    let mut merged = Object::new();
+    let mut warnings = Vec::new();
+    let mut add = |document: &Document, mut layer: Object, in_project: bool| {
+        layer.retain(|key, _| !IGNORED.contains(&key.as_str()));
+        if !in_project || trust == Trust::Trusted {
+            let base = document.source.parent().unwrap_or(&place.directory);
+            Filler { env, document, base, filled: &mut Vec::new() }.fill(&mut layer)?;
+        }
+        check::drop_nulls(&mut layer);
+        let typed: TuiConfig = check::typed(&layer).map_err(|problem| problem.within(document))?;
+        warnings.extend(check::drop_unknown(&mut layer, &typed, document));
+        merge(&mut merged, layer);
+        Ok::<_, ConfigError>(())
+    };
+
+    let mut folders = Vec::new();
+    for source in sources {
+        let (path, level) = match source {
+            Source::File(path, level) => (path, level),
+            Source::Named(path) => (path, Level::User),
+            Source::Inline { .. } => continue,
+            Source::Folder(folder) => {
+                folders.push(folder);
+                continue;
+            }
+        };
+        if let Some(document) = Document::read(&path)? {
+            add(&document, older_keys(document.parse()?), level == Level::Project)?;
+        }
+    }
+    for (path, in_project) in tui_files(env, place, &folders) {
+        if let Some(document) = Document::read(&path)? {
+            add(&document, document.parse()?, in_project)?;
+        }
+    }
+
+    let mut config: TuiConfig = check::typed(&merged).map_err(|problem| problem.at("tui.json".into()))?;
+    if env.flag("DISABLE_MOUSE") {
+        config.mouse = Some(false);
+    }
+    Ok(LoadedTui { config, themes: themes(&folders, &mut warnings), warnings })
+}
+
+/// These settings used to live in the main config.
+fn older_keys(mut config: Object) -> Object {
+    let mut keys = config.get("tui").and_then(Value::as_object).cloned().unwrap_or_default();
+    keys.extend(["theme", "keybinds"].iter().filter_map(|key| config.shift_remove_entry(*key)));
+    keys
+}
+
+/// In the order of the main config's files, each with whether it is the project's.
+fn tui_files(env: &Environment, place: &Place, folders: &[Folder]) -> Vec<(PathBuf, bool)> {
+    let files_in = |folder: &Path, in_project| ["tui.json", "tui.jsonc"].map(|name| (folder.join(name), in_project));
+    let global = [env.opencode_dirs().config, env.dirs().config];
+    let mut files: Vec<_> = global.iter().flat_map(|folder| files_in(folder, false)).collect();
+    files.extend(places::named_paths(env, "TUI_CONFIG").into_iter().map(|path| (path, false)));
+    files.extend(places::project_folders(env, place).iter().rev().flat_map(|folder| files_in(folder, true)));
+    let others = folders.iter().filter(|folder| !global.contains(&folder.path));
+    files.extend(others.flat_map(|folder| files_in(&folder.path, folder.in_project)));
+    files
+}
+
+fn themes(folders: &[Folder], warnings: &mut Vec<Warning>) -> Vec<ThemeFile> {
+    let mut themes = BTreeMap::new();
+    for root in folders.iter().flat_map(|folder| ["theme", "themes"].map(|name| folder.path.join(name))) {
+        for path in files::list(&root, 1, |path| files::has_extension(path, &["json", "jsonc"]), warnings) {
+            themes.insert(path.file_stem().unwrap_or_default().to_string_lossy().into_owned(), path);
+        }
+    }
+    themes.into_iter().map(|(name, path)| ThemeFile { name, path }).collect()
+}
