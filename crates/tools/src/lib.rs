@@ -5,12 +5,16 @@
 
 mod builtin;
 mod context;
+mod files;
 mod footprint;
+mod media;
 mod output;
 mod result;
 mod schema;
+mod text;
 mod tool;
 mod toolbox;
+mod web;
 
 pub mod permission;
 

@@ -32,6 +32,12 @@ pub(crate) fn head(text: &str, limits: OutputLimits) -> &str {
     &text[..end]
 }
 
+/// Sets `truncated` for a result that lacks some items, without exempting its output from the limits.
+pub(crate) fn mark_incomplete(result: ToolResult, is_incomplete: bool, context: &Context) -> ToolResult {
+    let fits = head(&result.output, context.limits).len() == result.output.len();
+    if is_incomplete && fits { result.with("truncated", true) } else { result }
+}
+
 pub(crate) async fn bound(mut result: ToolResult, context: &Context) -> ToolResult {
     // Some providers refuse an empty result.
     if result.output.trim().is_empty() {

@@ -1,11 +1,25 @@
 //! Cairn's own tools, one to a file, each with its description beside it.
 
+mod apply_patch;
+mod edit;
+mod glob;
+mod grep;
 mod question;
+mod read;
 mod todowrite;
+mod webfetch;
+mod write;
 
 use crate::Toolbox;
 
 pub(crate) fn add_to(toolbox: &mut Toolbox) {
+    toolbox.add(apply_patch::ApplyPatch);
+    toolbox.add(edit::Edit);
+    toolbox.add(glob::Glob);
+    toolbox.add(grep::Grep);
     toolbox.add(question::Ask);
+    toolbox.add(read::Read);
     toolbox.add(todowrite::TodoWrite);
+    toolbox.add(webfetch::WebFetch);
+    toolbox.add(write::Write);
 }

@@ -1,0 +1,68 @@
+//! Unified diffs for people to look at.
+
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use similar::{ChangeTag, TextDiff};
+
+use super::change::Change;
+use crate::{Context, text};
+
+/// The most that the diffs of one call hold together.
+const LARGEST: usize = 48 << 10;
+
+pub(crate) struct Diff {
+    /// A valid diff even when it is cut.
+    pub patch: String,
+    pub additions: usize,
+    pub deletions: usize,
+    pub is_cut: bool,
+}
+
+/// One for each change.
+pub(super) fn of(changes: &[Change], context: &Context) -> Vec<Diff> {
+    let mut room = LARGEST;
+    let diffs = changes.iter().enumerate().map(|(index, change)| {
+        let diff = one(change, &context.relative(&change.path), room / (changes.len() - index).min(4));
+        room = room.saturating_sub(diff.patch.len());
+        diff
+    });
+    diffs.collect()
+}
+
+pub(crate) fn joined(diffs: &[Diff]) -> String {
+    diffs.iter().map(|diff| diff.patch.as_str()).collect()
+}
+
+fn one(change: &Change, name: &str, room: usize) -> Diff {
+    let label = |side: &Option<Vec<u8>>| if side.is_some() { name } else { "/dev/null" };
+    let patch = format!("--- {}\n+++ {}\n", label(&change.before), label(&change.after));
+    let mut diff = Diff { patch, additions: 0, deletions: 0, is_cut: false };
+    let [before, after] = [&change.before, &change.after].map(|side| side.as_deref().unwrap_or_default());
+    if text::require_text(before).is_err() {
+        return Diff { is_cut: true, ..diff };
+    }
+    let (before, after) = (before.to_str_lossy(), after.to_str_lossy());
+    let [before, after] = [&before, &after].map(|side| side.split_inclusive('\n').collect::<Vec<_>>());
+    let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&before, &after);
+    for hunk in lines.grouped_ops(3) {
+        let (mut body, mut old_count, mut new_count) = (String::new(), 0, 0);
+        for line in hunk.iter().flat_map(|op| lines.iter_changes(op)) {
+            diff.additions += usize::from(line.tag() == ChangeTag::Insert);
+            diff.deletions += usize::from(line.tag() == ChangeTag::Delete);
+            diff.is_cut |= diff.patch.len() + body.len() + line.value().len() > room;
+            if !diff.is_cut {
+                old_count += usize::from(line.tag() != ChangeTag::Insert);
+                new_count += usize::from(line.tag() != ChangeTag::Delete);
+                let note = if line.value().ends_with('\n') { "" } else { "\\ No newline at end of file\n" };
+                body += &format!("{}{}\n{note}", line.tag(), line.value().trim_end_matches(['\r', '\n']));
+            }
+        }
+        if let Some(first) = hunk.first().filter(|_| !body.is_empty()) {
+            let range = |start: usize, count: usize| format!("{},{count}", start + usize::from(count > 0));
+            let (old, new) = (range(first.old_range().start, old_count), range(first.new_range().start, new_count));
+            diff.patch += &format!("@@ -{old} +{new} @@\n{body}");
+        }
+    }
+    diff
+}

@@ -1,0 +1,51 @@
+//! What `grep` and `glob` share.
+
+use std::path::Path;
+
+use cairn_protocol::PermissionAction::{Allow, Deny};
+use cairn_workspace::search::{Found, SearchError};
+
+use super::Target;
+use crate::permission::Need;
+use crate::{Context, ToolFailure};
+
+pub(crate) const MOST_RESULTS: usize = 100;
+
+/// Models send an empty string for "not given".
+pub(crate) fn given(argument: Option<&String>) -> Option<&str> {
+    argument.map(String::as_str).filter(|text| !text.trim().is_empty())
+}
+
+pub(crate) fn needs(tool: &str, pattern: &str, root: &Target, context: &Context) -> Vec<Need> {
+    let need = Need::new(tool, pattern).always("*").with("pattern", pattern).with("path", root.real.to_string_lossy());
+    root.outside_need(context).into_iter().chain([need]).collect()
+}
+
+/// Whether a file found under a permitted root may be read without asking. The root's permit covers what lies beneath
+/// it, unless a rule denies that folder.
+pub(crate) fn may_read(real: &Path, context: &Context) -> bool {
+    let folder = || real.with_file_name("*").to_string_lossy().into_owned();
+    context.policy.decide("read", &context.relative(real)) == Allow
+        && (context.contains(real) || context.policy.decide("external_directory", &folder()) != Deny)
+}
+
+/// What the model must know so as not to take the results for complete.
+pub(crate) fn caveats<T>(found: &Found<T>) -> String {
+    let mut notes = String::new();
+    if found.truncated {
+        notes += &format!("\n\n(Only the first {MOST_RESULTS} are shown. Narrow the pattern or the path.)");
+    }
+    if found.unreadable > 0 {
+        notes += &format!("\n\n(Files or folders that could not be read: {}.)", found.unreadable);
+    }
+    notes
+}
+
+impl From<SearchError> for ToolFailure {
+    fn from(error: SearchError) -> Self {
+        match error {
+            SearchError::Cancelled => Self::cancelled(),
+            _ => error.hint().into_iter().fold(Self::new(format!("The search failed: {error}.")), Self::with_hint),
+        }
+    }
+}

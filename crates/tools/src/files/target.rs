@@ -1,0 +1,110 @@
+//! A path that a call names, and the permissions that reaching it takes.
+
+use std::path::{Path, PathBuf};
+
+use cairn_protocol::nearest;
+use cairn_workspace::path;
+
+use crate::permission::{Need, Verdict, judge};
+use crate::{Context, Footprint, ToolFailure};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Target {
+    pub real: PathBuf,
+    /// Differs from `real` if the name itself is a link: then it is the link, in its real folder.
+    pub entry: PathBuf,
+}
+
+impl Target {
+    pub(crate) fn new(given: &str, context: &Context) -> Result<Self, ToolFailure> {
+        Ok(Self { real: context.resolve(given)?, ..Self::unfollowed(given, context)? })
+    }
+
+    /// For deleting, which takes away a link and not what it leads to.
+    pub(crate) fn unfollowed(given: &str, context: &Context) -> Result<Self, ToolFailure> {
+        if given.trim().is_empty() {
+            return Err(ToolFailure::new("The path is empty."));
+        }
+        let absolute = context.absolute(given);
+        let entry = match (absolute.parent(), absolute.file_name()) {
+            (Some(folder), Some(name)) if absolute.is_symlink() => path::real(folder).map(|folder| folder.join(name)),
+            _ => path::real(&absolute),
+        };
+        let entry = entry.map_err(|error| ToolFailure::io("resolve", &absolute, &error))?;
+        Ok(Self { real: entry.clone(), entry })
+    }
+
+    /// A path that cannot be resolved yet may be resolvable after an earlier call.
+    pub(crate) fn reading(given: &str, context: &Context) -> Footprint {
+        context.resolve(given).map_or(Footprint::Anything, |real| Footprint::Reads(vec![real]))
+    }
+
+    /// Asking the user takes time, in which a folder may have become a link to somewhere else.
+    pub(crate) fn require_unmoved(&self) -> Result<(), ToolFailure> {
+        match path::real(&self.real) {
+            Ok(now) if now == self.real => Ok(()),
+            Ok(_) => Err(moved()),
+            Err(error) => Err(ToolFailure::io("resolve", &self.real, &error)),
+        }
+    }
+
+    /// `permission` on every target. A rule about a link's own name holds as well as one about where it leads.
+    pub(crate) fn need(permission: &str, targets: &[Self], context: &Context) -> Need {
+        let links = targets.iter().filter(|target| target.entry != target.real);
+        Need {
+            patterns: targets.iter().map(|target| context.relative(&target.real)).collect(),
+            aliases: links.map(|target| context.relative(&target.entry)).collect(),
+            ..Need::new(permission, "*")
+        }
+    }
+
+    /// `external_directory`, if the target is outside the project.
+    pub(crate) fn outside_need(&self, context: &Context) -> Option<Need> {
+        if context.contains(&self.real) {
+            return None;
+        }
+        let folder = self.real.parent().filter(|_| !self.real.is_dir()).unwrap_or(&self.real);
+        let need = Need::new("external_directory", folder.join("*").to_string_lossy());
+        Some(need.with("filepath", self.real.to_string_lossy()).with("parentDir", folder.to_string_lossy()))
+    }
+
+    pub(crate) fn read_needs(&self, context: &Context) -> Vec<Need> {
+        let read =
+            Self::need("read", std::slice::from_ref(self), context).with("filepath", self.real.to_string_lossy());
+        self.outside_need(context).into_iter().chain([read]).collect()
+    }
+
+    pub(crate) fn is_freely_readable(&self, context: &Context) -> bool {
+        self.read_needs(context).iter().all(|need| judge(&context.policy, need) == Verdict::Allow)
+    }
+}
+
+pub(super) fn moved() -> ToolFailure {
+    ToolFailure::new("The path leads somewhere else than when it was permitted.").with_hint("Make the call again.")
+}
+
+/// A path as the model is shown it, and can give it back.
+pub(crate) fn shown(real: &Path, context: &Context) -> String {
+    let inside = real.strip_prefix(&context.directory).ok().filter(|rest| !rest.as_os_str().is_empty());
+    inside.unwrap_or(real).to_string_lossy().into_owned()
+}
+
+/// Names the likely slip: a near name, or the same name with another ending, in the deepest folder that exists.
+pub(crate) fn missing(real: &Path, context: &Context) -> ToolFailure {
+    const MOST_LOOKED_AT: usize = 5000;
+    let similar = || {
+        let absent = real.ancestors().take_while(|path| !path.exists()).last()?;
+        // Leave to read one outside folder is no leave to list those above it.
+        let folder = absent.parent().filter(|folder| absent == real || context.contains(folder))?;
+        let entries = folder.read_dir().ok()?.flatten().take(MOST_LOOKED_AT);
+        let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.sort();
+        let same_stem = names.iter().map(String::as_str).find(|name| Path::new(name).file_stem() == absent.file_stem());
+        let name = same_stem.or(nearest(absent.file_name()?.to_str()?, names.iter().map(String::as_str)))?;
+        Some(folder.join(name).iter().chain(real.strip_prefix(absent).ok()?).collect::<PathBuf>())
+    };
+    ToolFailure::new(format!("There is no file at {}.", real.display())).with_hint(match similar() {
+        Some(path) if path.exists() => format!("Did you mean {}?", shown(&path, context)),
+        _ => "Use glob to find it.".to_owned(),
+    })
+}

@@ -1,0 +1,141 @@
+//! Lines that remember their endings, and finding runs of them.
+
+use std::time::{Duration, Instant};
+
+use bstr::{ByteSlice, Finder};
+use similar::{Algorithm, DiffOp, capture_diff_slices_deadline};
+
+/// Past this a diff is still right, only not the shortest.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub text: &'a [u8],
+    /// `\n`, `\r\n`, or nothing at the end of the text.
+    pub ending: &'a [u8],
+}
+
+pub(super) fn split(content: &[u8]) -> Vec<Line<'_>> {
+    content
+        .lines_with_terminator()
+        .map(|line| {
+            let text = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n")).unwrap_or(line);
+            Line { text, ending: &line[text.len()..] }
+        })
+        .collect()
+}
+
+/// Like [`split`], but with an empty last piece after a final line ending, as for a span that is not whole lines.
+pub(super) fn pieces(content: &[u8]) -> Vec<Line<'_>> {
+    let mut lines = split(content);
+    if lines.last().is_none_or(|last| !last.ending.is_empty()) {
+        lines.push(Line { text: b"", ending: b"" });
+    }
+    lines
+}
+
+/// The ending of the line that holds the byte at `offset`, or else of the one before.
+pub(super) fn ending_at(content: &[u8], offset: usize) -> &'static [u8] {
+    let newline = content[offset..].find_byte(b'\n').map(|ahead| offset + ahead).or_else(|| content.rfind_byte(b'\n'));
+    if newline.is_some_and(|at| content[..at].ends_with(b"\r")) { b"\r\n" } else { b"\n" }
+}
+
+/// A line of a replacement.
+#[derive(Clone)]
+pub(super) enum NewLine {
+    /// This one of the old lines, byte for byte.
+    Kept(usize),
+    Added(Vec<u8>),
+}
+
+impl NewLine {
+    pub(super) fn added(&self) -> Option<&[u8]> {
+        match self {
+            Self::Kept(_) => None,
+            Self::Added(text) => Some(text),
+        }
+    }
+}
+
+/// `new` in terms of `old`.
+pub(super) fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<NewLine> {
+    let mut lines = Vec::new();
+    for op in capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIME)) {
+        match op {
+            DiffOp::Equal { .. } => lines.extend(op.old_range().map(NewLine::Kept)),
+            _ => lines.extend(new[op.new_range()].iter().map(|text| NewLine::Added(text.to_vec()))),
+        }
+    }
+    lines
+}
+
+/// Appends what takes the place of `old`. An added line ends as the old one in its position does, or else as the line
+/// before it, starting from `ending`.
+pub(super) fn write<'a>(out: &mut Vec<u8>, old: &[Line<'a>], new: &[NewLine], mut ending: &'a [u8]) {
+    let is_open_ended = old.last().is_some_and(|last| last.ending.is_empty());
+    let mut position = 0;
+    for (index, line) in new.iter().enumerate() {
+        match line {
+            NewLine::Kept(kept) => {
+                position = *kept;
+                out.extend(old[position].text);
+            }
+            NewLine::Added(text) => out.extend(text),
+        }
+        ending = old.get(position).map(|line| line.ending).filter(|own| !own.is_empty()).unwrap_or(ending);
+        position += 1;
+        if !(is_open_ended && index + 1 == new.len()) {
+            out.extend(ending);
+        }
+    }
+}
+
+/// A file's lines as the model reads them, without the whitespace around each, joined so that a search takes linear
+/// time.
+pub(super) struct Index {
+    joined: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+impl Index {
+    pub(super) fn new<'a>(lines: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let (mut joined, mut starts) = (vec![b'\n'], Vec::new());
+        for line in lines {
+            starts.push(joined.len() - 1);
+            joined.extend(line.to_str_lossy().trim_ascii().as_bytes());
+            joined.push(b'\n');
+        }
+        Self { joined, starts }
+    }
+
+    /// The lines, from `first` on, at which `wanted` starts. Runs may overlap.
+    pub(super) fn find(&self, wanted: &[&[u8]], first: usize) -> impl Iterator<Item = usize> + use<'_> {
+        let needle = Self::new(wanted.iter().copied()).joined;
+        let from = self.starts.get(first).copied().unwrap_or(self.joined.len());
+        occurrences(&self.joined, &needle, from).map(|at| self.starts.partition_point(|start| *start < at))
+    }
+}
+
+/// Where `needle` starts, from `from` on. Overlaps count, since they make a match ambiguous.
+pub(super) fn occurrences<'a>(
+    haystack: &'a [u8],
+    needle: &[u8],
+    mut from: usize,
+) -> impl Iterator<Item = usize> + use<'a> {
+    let finder = Finder::new(needle).into_owned();
+    std::iter::from_fn(move || {
+        let at = from + finder.find(haystack.get(from..)?)?;
+        from = at + 1;
+        Some(at)
+    })
+}
+
+/// "lines 3, 8, 20", for indexes from 0.
+pub(super) fn list(indexes: impl IntoIterator<Item = usize>) -> String {
+    const MOST_LISTED: usize = 10;
+    let mut numbers: Vec<_> = indexes.into_iter().take(MOST_LISTED + 1).map(|index| (index + 1).to_string()).collect();
+    if let Some(beyond) = numbers.get_mut(MOST_LISTED) {
+        *beyond = "and more".to_owned();
+    }
+    format!("lines {}", numbers.join(", "))
+}

@@ -1,0 +1,43 @@
+//! Changing text at the level of bytes, so that whatever is not touched stays as it is. Nothing here does I/O.
+
+mod indent;
+mod lines;
+mod nearest;
+pub(crate) mod patch;
+mod patch_syntax;
+pub(crate) mod replace;
+
+use bstr::ByteSlice;
+
+use crate::ToolFailure;
+
+const BOM: &str = "\u{feff}";
+
+/// The byte order mark, which may be empty, and the rest.
+pub(crate) fn split_bom(content: &[u8]) -> (&[u8], &[u8]) {
+    content.split_at(if content.starts_with(BOM.as_bytes()) { BOM.len() } else { 0 })
+}
+
+/// Refuses content that cannot be shown or edited as lines, judging by its start.
+pub(crate) fn require_text(content: &[u8]) -> Result<(), ToolFailure> {
+    if content.starts_with(b"\xFF\xFE") || content.starts_with(b"\xFE\xFF") {
+        Err(ToolFailure::new("The file is encoded as UTF-16.").with_hint("Convert it with a command such as iconv."))
+    } else if content[..content.len().min(8192)].contains(&0) {
+        Err(ToolFailure::new("The file is binary.").with_hint("Use a command that knows its format."))
+    } else {
+        Ok(())
+    }
+}
+
+/// Refuses to put UTF-8 into a file in another encoding, where it would read as other characters.
+fn require_one_encoding(body: &[u8], mut added: impl Iterator<Item = impl AsRef<[u8]>>) -> Result<(), ToolFailure> {
+    if added.all(|text| text.as_ref().is_ascii()) || body.is_utf8() {
+        return Ok(());
+    }
+    Err(ToolFailure::new("The file is not UTF-8, so only ASCII text can be put into it.")
+        .with_hint("Use edit on just the ASCII part of the line, or convert the file with a command such as iconv."))
+}
+
+fn without_bom(text: &str) -> &str {
+    text.strip_prefix(BOM).unwrap_or(text)
+}
