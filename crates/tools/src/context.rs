@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cairn_protocol::{Question, Todo};
+use cairn_workspace::process::{Children, Shell};
 use cairn_workspace::{Environment, path};
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
@@ -20,7 +21,8 @@ pub struct Context {
     pub worktree: PathBuf,
     pub environment: Environment,
     /// The program that runs commands.
-    pub shell: PathBuf,
+    pub shell: Shell,
+    pub children: Children,
     pub limits: OutputLimits,
     /// The folder for the whole output of results that were cut. It need not exist.
     pub tool_output: PathBuf,

@@ -4,6 +4,7 @@
 //! [`Prepared::run`] does the work.
 
 mod builtin;
+mod capture;
 mod context;
 mod files;
 mod footprint;
@@ -11,6 +12,7 @@ mod media;
 mod output;
 mod result;
 mod schema;
+mod shell;
 mod text;
 mod tool;
 mod toolbox;

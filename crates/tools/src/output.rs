@@ -4,16 +4,42 @@ use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::{Context, OutputLimits, ToolResult};
 
 /// The most that is saved of one result.
-const LARGEST_SAVED: usize = 64 << 20;
+pub(crate) const LARGEST_SAVED: usize = 64 << 20;
+/// Saved results are deleted at this age, or sooner, oldest first, to keep their folder within this size.
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const LARGEST_FOLDER: u64 = 512 << 20;
 
 /// A new file in `folder` that only the user can read.
 pub(crate) fn spill_file(folder: &Path) -> io::Result<(File, PathBuf)> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    prune(folder)?;
     Ok(tempfile::Builder::new().prefix("tool_").rand_bytes(12).tempfile_in(folder)?.keep()?)
+}
+
+fn prune(folder: &Path) -> io::Result<()> {
+    let saved = folder.read_dir()?.flatten().filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"tool_"));
+    let mut files: Vec<_> = saved
+        .filter_map(|entry| {
+            let file = entry.metadata().ok()?;
+            Some((file.modified().ok()?.elapsed().unwrap_or_default(), file.len(), entry.path()))
+        })
+        .collect();
+    files.sort();
+    let mut total = 0;
+    for (age, size, path) in files {
+        total += size;
+        if (age > KEPT_FOR || total > LARGEST_FOLDER)
+            && let Err(error) = std::fs::remove_file(&path)
+        {
+            tracing::debug!(%error, ?path, "could not delete a saved result");
+        }
+    }
+    Ok(())
 }
 
 /// The start of `text` that fits, ending with a whole line where there is one.

@@ -103,6 +103,8 @@ pub struct Prepared {
     pub needs: Vec<Need>,
     /// The real paths of the files that it will write or delete, where these are known.
     pub writes: Vec<PathBuf>,
+    /// Set for a shell command that is shown to change nothing.
+    pub is_read_only: bool,
     work: Work,
 }
 
@@ -112,7 +114,7 @@ impl Prepared {
     where
         F: Future<Output = Result<ToolResult, ToolFailure>> + Send + 'static,
     {
-        Self { needs, writes: Vec::new(), work: Box::new(|context| Box::pin(work(context))) }
+        Self { needs, writes: Vec::new(), is_read_only: false, work: Box::new(|context| Box::pin(work(context))) }
     }
 
     #[must_use]

@@ -1,6 +1,7 @@
 //! Cairn's own tools, one to a file, each with its description beside it.
 
 mod apply_patch;
+mod bash;
 mod edit;
 mod glob;
 mod grep;
@@ -14,6 +15,7 @@ use crate::Toolbox;
 
 pub(crate) fn add_to(toolbox: &mut Toolbox) {
     toolbox.add(apply_patch::ApplyPatch);
+    toolbox.add(bash::Bash);
     toolbox.add(edit::Edit);
     toolbox.add(glob::Glob);
     toolbox.add(grep::Grep);

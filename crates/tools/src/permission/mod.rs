@@ -1,6 +1,6 @@
 //! Permission rules: what a call needs, and whether the rules grant it.
 
-mod wildcard;
+pub(crate) mod wildcard;
 
 use cairn_protocol::PermissionAction::{Allow, Ask, Deny};
 use cairn_protocol::{Object, PermissionAction, PermissionRule};

@@ -1,7 +1,7 @@
 //! Patterns in which `*` is any run of characters and `?` is one. A final ` *` may also match nothing.
 
 /// Whether `pattern` matches all of `value`.
-pub(super) fn matches(pattern: &str, value: &str) -> bool {
+pub(crate) fn matches(pattern: &str, value: &str) -> bool {
     matches_exactly(pattern, value) || pattern.strip_suffix(" *").is_some_and(|bare| matches_exactly(bare, value))
 }
 

@@ -1,0 +1,113 @@
+//! A stream of any length in bounded memory: its start and its end, with the whole in a file up to a cap.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use crate::output::{self, LARGEST_SAVED};
+use crate::{OutputLimits, ToolResult};
+
+/// The most that one progress report holds.
+const LARGEST_NEWS: usize = 16 * 1024;
+
+pub(crate) struct Capture<'a> {
+    limits: OutputLimits,
+    folder: &'a Path,
+    /// Each holds at least `limits.max_bytes`, if the stream is that long.
+    head: Vec<u8>,
+    tail: Vec<u8>,
+    length: u64,
+    /// How much of the end has not been reported.
+    unreported: usize,
+    /// Begun when `head` is full.
+    saved: Option<io::Result<(File, PathBuf)>>,
+}
+
+impl<'a> Capture<'a> {
+    pub(crate) fn new(limits: OutputLimits, folder: &'a Path) -> Self {
+        Self { limits, folder, head: Vec::new(), tail: Vec::new(), length: 0, unreported: 0, saved: None }
+    }
+
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        if self.head.len() <= self.limits.max_bytes {
+            self.head.extend_from_slice(bytes);
+        } else {
+            self.save(bytes);
+        }
+        let kept = self.limits.max_bytes.max(LARGEST_NEWS);
+        self.tail.extend_from_slice(bytes);
+        if self.tail.len() / 4 > kept {
+            self.tail.drain(..self.tail.len() - kept);
+        }
+        self.length += bytes.len() as u64;
+        self.unreported = self.unreported.saturating_add(bytes.len());
+    }
+
+    fn save(&mut self, bytes: &[u8]) {
+        let saved = self.saved.get_or_insert_with(|| {
+            let (mut file, path) = output::spill_file(self.folder)?;
+            file.write_all(&self.head).map(|()| (file, path))
+        });
+        let room = LARGEST_SAVED.saturating_sub(usize::try_from(self.length).unwrap_or(usize::MAX));
+        if let Ok((file, _)) = saved
+            && let Err(error) = file.write_all(&bytes[..bytes.len().min(room)])
+        {
+            *saved = Err(error);
+        }
+    }
+
+    /// The text since the last call, or its end if there is much. A character that is still incomplete waits.
+    pub(crate) fn take_news(&mut self) -> String {
+        let is_cut = self.unreported > LARGEST_NEWS;
+        let news = &self.tail[self.tail.len() - self.unreported.min(LARGEST_NEWS)..];
+        self.unreported =
+            ByteSlice::utf8_chunks(news).last().filter(|end| end.incomplete()).map_or(0, |end| end.invalid().len());
+        let text = String::from_utf8_lossy(&news[..news.len() - self.unreported]);
+        if is_cut { format!("\n[...]\n{}", text.trim_start_matches('\u{fffd}')) } else { text.into_owned() }
+    }
+
+    /// A result whose output is within the limits, but for a line that says what was cut.
+    pub(crate) fn finish(mut self, title: &str) -> ToolResult {
+        let start = String::from_utf8_lossy(&self.head).into_owned();
+        if self.length == self.head.len() as u64 && output::head(&start, self.limits).len() == start.len() {
+            return ToolResult::new(title, start).with("truncated", false);
+        }
+        self.save(&[]);
+        // The end gets more room, since that is where builds and tests report.
+        let OutputLimits { max_lines, max_bytes } = self.limits;
+        let start = output::head(&start, OutputLimits { max_lines: max_lines / 4, max_bytes: max_bytes / 4 });
+        let end = String::from_utf8_lossy(&self.tail);
+        let end = tail(&end, max_lines - start.lines().count(), max_bytes - start.len());
+
+        let mut result = ToolResult::new(title, "").with("truncated", true);
+        let whereabouts = match self.saved.transpose() {
+            Ok(saved) => {
+                let path = saved.map(|(_, path)| path).unwrap_or_default();
+                result = result.with("outputPath", path.to_string_lossy());
+                let extent = if self.length > LARGEST_SAVED as u64 { "The first 64 MB are" } else { "All of it is" };
+                format!("{extent} in {}: use grep, or read with an offset", path.display())
+            }
+            Err(error) => format!("It could not be saved: {error}"),
+        };
+        let gap = if start.ends_with('\n') { "" } else { "\n" };
+        result.output = format!("{start}{gap}[Output cut here: it has {} bytes. {whereabouts}.]\n{end}", self.length);
+        result
+    }
+}
+
+/// The end of `text` that fits, beginning with a whole line unless that would waste most of the room.
+fn tail(text: &str, max_lines: usize, max_bytes: usize) -> &str {
+    let mut length = 0;
+    for line in text.split_inclusive('\n').rev().take(max_lines) {
+        if length + line.len() > max_bytes {
+            if length < max_bytes / 2 {
+                return &text[text.ceil_char_boundary(text.len() - max_bytes)..];
+            }
+            break;
+        }
+        length += line.len();
+    }
+    &text[text.len() - length..]
+}

@@ -1,0 +1,111 @@
+//! What a shell command will do, as far as its text tells: the programs it runs and the files it names.
+//!
+//! Whatever the parse cannot settle is recorded as unknown, never passed over.
+
+mod directory;
+mod needs;
+mod operands;
+mod options;
+mod prefix;
+mod read_only;
+mod redirect;
+mod run;
+mod syntax;
+mod word;
+mod wrapper;
+
+use std::path::{Path, PathBuf};
+
+use cairn_workspace::Environment;
+
+use directory::Directories;
+use word::Word;
+
+#[derive(Debug, Default)]
+pub(crate) struct Analysis {
+    source: String,
+    commands: Vec<Simple>,
+    accesses: Vec<Access>,
+    /// Some part was not understood, and so could do anything.
+    is_unsure: bool,
+    may_change: bool,
+}
+
+/// One program with its arguments.
+#[derive(Debug)]
+struct Simple {
+    pattern: String,
+    aliases: Vec<String>,
+    always: Option<String>,
+    /// If the rest is only settled when it runs: how it begins.
+    known_start: Option<String>,
+}
+
+/// A word that names a file.
+#[derive(Debug)]
+struct Access {
+    word: Word,
+    role: Role,
+    /// The folders that the word may be relative to. `None` is an unknown one.
+    from: Vec<Option<PathBuf>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    /// Its content is read.
+    Read,
+    /// A redirection writes it.
+    Write,
+    /// It is listed, entered, moved or the like.
+    Visit,
+    /// An argument of a program that we know nothing of, which may be a path.
+    Mention,
+}
+
+/// Walks the syntax tree and fills in an [`Analysis`].
+struct Analyser<'a> {
+    found: Analysis,
+    environment: &'a Environment,
+    directories: Directories,
+    /// Whether the shell has `[[` and `((`, which mean something else in a plain `sh`.
+    is_extended: bool,
+    depth: usize,
+    /// Bytes left to parse, over the command and the scripts inside it.
+    budget: usize,
+}
+
+impl Analysis {
+    /// `shell` is the name of the program that will run `source` in `directory`.
+    pub(crate) fn of(source: &str, shell: &str, directory: &Path, environment: &Environment) -> Self {
+        let mut analyser = Analyser {
+            found: Self { source: source.to_owned(), ..Self::default() },
+            environment,
+            directories: Directories::at(directory),
+            is_extended: false,
+            depth: 0,
+            budget: syntax::PARSE_BUDGET,
+        };
+        analyser.access(Word::literal("."), Role::Visit);
+        analyser.script_for(shell, source);
+        analyser.found
+    }
+
+    /// True only if the command is shown to change nothing.
+    pub(crate) fn is_read_only(&self) -> bool {
+        !self.may_change && !self.is_unsure
+    }
+}
+
+impl Analyser<'_> {
+    fn access(&mut self, word: Word, role: Role) {
+        self.found.accesses.push(Access { word, role, from: self.directories.current().to_vec() });
+    }
+
+    fn unsure_if(&mut self, condition: bool) {
+        self.found.is_unsure |= condition;
+    }
+
+    fn changes_if(&mut self, condition: bool) {
+        self.found.may_change |= condition;
+    }
+}
