@@ -6,9 +6,12 @@ mod environment;
 
 pub mod blob;
 pub mod file;
+pub mod folder;
+pub mod fuzzy;
 pub mod git;
 pub mod path;
 pub mod process;
+pub mod pty;
 pub mod search;
 
 pub use environment::{Dirs, Environment};

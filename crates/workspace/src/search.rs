@@ -111,15 +111,7 @@ impl Search<'_> {
     fn walk<T>(&self, mut visit: impl FnMut(DirEntry, &mut Vec<T>) -> io::Result<()>) -> Result<Found<T>, SearchError> {
         let filter = self.glob.map(Filter::new).transpose()?;
         self.root.metadata().map_err(|source| SearchError::Root { path: self.root.to_owned(), source })?;
-        // In a repository, ignore files above it do not count. Without one, `.gitignore` still does.
-        let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
-        let entries = WalkBuilder::new(self.root)
-            .hidden(false)
-            .git_global(false)
-            .require_git(in_repository)
-            .filter_entry(|entry| entry.file_name() != ".git")
-            .sort_by_file_name(Ord::cmp)
-            .build();
+        let entries = walker(self.root).build();
         let (mut items, mut unreadable) = (Vec::new(), 0);
         for entry in entries {
             if self.cancel.is_cancelled() || items.len() > self.limit {
@@ -142,6 +134,20 @@ impl Search<'_> {
         items.truncate(self.limit);
         Ok(Found { items, truncated, unreadable })
     }
+}
+
+/// A walk in the order of paths, without `.git` and what ignore files name.
+pub(crate) fn walker(root: &Path) -> WalkBuilder {
+    // In a repository, ignore files above it do not count. Without one, `.gitignore` still does.
+    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    let mut walker = WalkBuilder::new(root);
+    walker
+        .hidden(false)
+        .git_global(false)
+        .require_git(in_repository)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .sort_by_file_name(Ord::cmp);
+    walker
 }
 
 /// Not one of `ignore`'s overrides, since those would bring ignored files back.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,6 +47,15 @@ impl Children {
     }
 
     pub(super) fn start(&self, program: &Program, stdio: [BorrowedFd<'_>; 3]) -> Result<Child, ProcessError> {
+        self.start_with(program, |executable| sys::spawn(executable, program, stdio))
+    }
+
+    /// `spawn` must make the process the leader of a new session.
+    pub(crate) fn start_with(
+        &self,
+        program: &Program,
+        spawn: impl FnOnce(&Path) -> io::Result<Pid>,
+    ) -> Result<Child, ProcessError> {
         if !program.directory.is_dir() {
             return Err(ProcessError::NoFolder(program.directory.clone()));
         }
@@ -56,8 +66,7 @@ impl Children {
         if register.is_closed {
             return Err(ProcessError::ShuttingDown);
         }
-        let pid = sys::spawn(&executable, program, stdio)
-            .map_err(|source| ProcessError::Start { program: program.name.clone(), source })?;
+        let pid = spawn(&executable).map_err(|source| ProcessError::Start { program: program.name.clone(), source })?;
         let id = ProcessId::of(pid);
         register.leaders.push(id);
         Ok(Child { pid, id, exit: None, has_leftovers: false, children: self.clone() })

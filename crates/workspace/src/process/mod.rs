@@ -40,7 +40,7 @@ impl Program {
         Self { name: name.into(), args, directory: directory.into(), environment: environment.clone() }
     }
 
-    fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.environment.vars().filter(|(name, _)| !WITHHELD.iter().any(|withheld| name == withheld))
     }
 }
