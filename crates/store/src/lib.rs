@@ -1,1 +1,34 @@
 //! Cairn's SQLite store: the log, blobs, checkpoints and indexes.
+//!
+//! Every call blocks. Any number of threads and processes may use one database at once, and a [`SessionLock`]
+//! decides which of them writes to a session.
+
+mod append;
+mod blob;
+mod codec;
+mod connection;
+mod error;
+mod folder;
+mod lock;
+mod log;
+mod message;
+mod project;
+mod schema;
+mod scratch;
+mod session;
+
+pub use connection::Store;
+pub use error::{Result, StoreError};
+pub use lock::SessionLock;
+pub use message::Selection;
+pub use scratch::{Scratch, ScratchKind};
+pub use session::Filter;
+
+fn now() -> cairn_protocol::Millis {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}
+
+/// SQLite's integers are signed, so a bound such as `u64::MAX` has to be brought into their range.
+fn clamp(value: u64) -> i64 {
+    i64::try_from(value).unwrap_or(i64::MAX)
+}

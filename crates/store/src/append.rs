@@ -1,0 +1,93 @@
+//! Writing the log, and with it everything that is computed from it.
+
+use cairn_kernel::fact::FileVersion;
+use cairn_kernel::{Event, Seq, State};
+use cairn_workspace::blob::BlobId;
+use rusqlite::{Connection, params};
+
+use crate::codec::{compress, to_json};
+use crate::error::Outcome;
+use crate::session::{self, Key};
+use crate::{Result, Store, StoreError, blob, message, scratch};
+
+const CHECKPOINT_EVERY: Seq = 64;
+
+/// A state's shape is not a stored format, so a checkpoint serves only the version that wrote it.
+pub(crate) const CHECKPOINT_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// A longer fact is compressed and shared. A row of up to about 1,000 bytes needs no overflow page.
+const LONGEST_INLINE_FACT: usize = 768;
+
+impl Store {
+    /// Stores all of `events` or none. They must continue the log, and lead to `state_after`.
+    /// They survive the death of the process at once, and a power cut after [`Store::flush`].
+    pub fn append(&self, state_after: &State, events: &[Event]) -> Result<()> {
+        self.write(|db| append(db, state_after, events))
+    }
+}
+
+pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> Outcome<()> {
+    let Some(first) = events.first() else { return Ok(()) };
+    let id = &state.info.id;
+    let is_in_order = events.iter().zip(first.seq..=state.seq).all(|(event, seq)| event.seq == seq);
+    let is_whole = state.seq.checked_sub(first.seq) == Some(events.len() as u64 - 1);
+    if !is_in_order || !is_whole || events.iter().any(|event| event.session != *id) {
+        return Err(StoreError::Invalid(format!("the events of session {id} are not numbered one by one")).into());
+    }
+    let key = match session::find(db, id)? {
+        Some((key, last)) if last + 1 == first.seq => key,
+        Some(_) => return Err(StoreError::Conflict { session: id.clone(), seq: first.seq }.into()),
+        None if first.seq == 1 => session::create(db, id)?,
+        None => return Err(StoreError::NoSession(id.clone()).into()),
+    };
+    for event in events {
+        insert(db, key, event)?;
+        scratch::drop_ended(db, key, event)?;
+    }
+    session::update(db, key, state)?;
+    if state.seq / CHECKPOINT_EVERY > (first.seq - 1) / CHECKPOINT_EVERY {
+        save_checkpoint(db, key, state)?;
+    }
+    Ok(())
+}
+
+fn insert(db: &Connection, key: Key, event: &Event) -> Outcome<()> {
+    let json = to_json(&event.fact)?;
+    let (content, data) = match json.as_bytes() {
+        long if long.len() > LONGEST_INLINE_FACT => (Some(blob::put(db, BlobId::of(long), long, None)?), None),
+        _ => (None, Some(json)),
+    };
+    let message = message::index(db, key, event)?;
+    db.prepare_cached(
+        "INSERT INTO events (session, seq, time, parent, message, content, data) VALUES (?, ?, ?, ?, ?, ?, ?)",
+    )?
+    .execute(params![key, event.seq, event.time, event.parent, message, content, data])?;
+    hold_files(db, key, event)
+}
+
+/// The file contents that an event refers to.
+pub(crate) fn files_of(event: &Event) -> impl Iterator<Item = BlobId> {
+    let versions = event.fact.file_changes().iter().flat_map(|change| [&change.before, &change.after]);
+    versions.filter_map(|version| match version {
+        FileVersion::File { blob, .. } => blob.parse().ok(),
+        _ => None,
+    })
+}
+
+pub(crate) fn hold_files(db: &Connection, key: Key, event: &Event) -> Outcome<()> {
+    for file in files_of(event) {
+        // A log from another machine names contents that are not here.
+        if let Some(content) = blob::touch(db, file)? {
+            db.prepare_cached("INSERT OR IGNORE INTO holds (session, content) VALUES (?, ?)")?
+                .execute([key, content])?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn save_checkpoint(db: &Connection, key: Key, state: &State) -> Outcome<()> {
+    let frame = compress(to_json(state)?.as_bytes())?;
+    db.prepare_cached("INSERT OR REPLACE INTO checkpoints (session, version, state) VALUES (?, ?, ?)")?
+        .execute(params![key, CHECKPOINT_VERSION, frame])?;
+    Ok(())
+}

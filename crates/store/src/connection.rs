@@ -1,0 +1,168 @@
+//! Opening the database, and the transactions that everything else runs in.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+
+use crate::error::Outcome;
+use crate::{Result, StoreError, schema};
+
+/// How long a write waits for another one.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const RETRY_AFTER: Duration = Duration::from_millis(1);
+const MOST_IDLE_CONNECTIONS: usize = 4;
+
+/// A commit is not synced; `flush` does that. The system caches the file, so SQLite's own cache is small.
+const PRAGMAS: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 4194304;";
+
+#[derive(Debug)]
+pub struct Store {
+    path: PathBuf,
+    uses_wal: bool,
+    idle: Mutex<Vec<Connection>>,
+    /// Threads queue here, which is quicker and fairer than polling SQLite's lock.
+    writing: Mutex<()>,
+}
+
+impl Store {
+    /// Opens the database file at `path`, creating it and its folder if need be.
+    pub fn open(path: &Path) -> Result<Self> {
+        let path = create(path).map_err(|error| StoreError::io(path, &error))?;
+        let uses_wal = !is_on_network(&path);
+        let store = Self { path, uses_wal, idle: Mutex::default(), writing: Mutex::default() };
+        let journal = if uses_wal { "wal" } else { "delete" };
+        let deadline = Instant::now() + LONGEST_WAIT;
+        // SQLite does not wait by itself when two processes change the journal mode at once.
+        loop {
+            match store.with_connection(|db| schema::prepare(db, &store.path, journal)) {
+                Err(StoreError::Busy { .. }) if Instant::now() < deadline => std::thread::sleep(RETRY_AFTER),
+                result => return result.map(|()| store),
+            }
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What the user should know about where the database lies.
+    pub fn warnings(&self) -> Vec<String> {
+        let on_network = format!(
+            "{} is on a network file system, where it is slower and only as safe as the server's locks. \
+             Set CAIRN_DATA_DIR to a local folder.",
+            self.path.display()
+        );
+        if self.uses_wal { Vec::new() } else { vec![on_network] }
+    }
+
+    /// Makes all that was stored so far survive a power cut. Appends go on meanwhile.
+    pub fn flush(&self) -> Result<()> {
+        // A commit is in the WAL until SQLite has synced it into the database, so syncing the WAL is enough.
+        // Closing a file drops the process's POSIX locks on it, but SQLite holds none on this one.
+        match File::open(self.beside("-wal")).and_then(|wal| wal.sync_data()) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(StoreError::io(&self.path, &error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Does what dropping the store does, for a process that exits without dropping it: the last process to
+    /// close folds the WAL into the database and removes it. A later call opens the database again.
+    pub fn close(&self) {
+        self.idle.lock().clear();
+    }
+
+    /// Runs `work` on one consistent view, without holding up writers.
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
+        self.transaction(TransactionBehavior::Deferred, work)
+    }
+
+    /// Keeps all that `work` writes, or none of it.
+    pub(crate) fn write<T>(&self, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
+        let turn =
+            self.writing.try_lock_for(LONGEST_WAIT).ok_or_else(|| StoreError::Busy { path: self.path.clone() })?;
+        let result = self.transaction(TransactionBehavior::Immediate, work);
+        MutexGuard::unlock_fair(turn);
+        result
+    }
+
+    fn transaction<T>(&self, kind: TransactionBehavior, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
+        self.with_connection(|db| {
+            let transaction = db.transaction_with_behavior(kind)?;
+            let value = work(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        })
+    }
+
+    pub(crate) fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Outcome<T>) -> Result<T> {
+        let spare = self.idle.lock().pop();
+        let mut db = spare.map_or_else(|| connect(&self.path), Ok).map_err(|fault| fault.at(&self.path))?;
+        let result = work(&mut db);
+        let mut idle = self.idle.lock();
+        if idle.len() < MOST_IDLE_CONNECTIONS && db.is_autocommit() {
+            idle.push(db);
+        }
+        result.map_err(|fault| fault.at(&self.path))
+    }
+
+    /// The database's path with `suffix` added.
+    pub(crate) fn beside(&self, suffix: &str) -> PathBuf {
+        let mut path = self.path.clone().into_os_string();
+        path.push(suffix);
+        path.into()
+    }
+}
+
+fn connect(path: &Path) -> Outcome<Connection> {
+    let mut db =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    db.busy_handler(Some(wait_for_lock))?;
+    db.set_prepared_statement_cache_capacity(48);
+    db.execute_batch(PRAGMAS)?;
+    Ok(db)
+}
+
+/// SQLite's own handler backs off to 100 ms, and so misses the gaps between a busy process's short writes.
+fn wait_for_lock(attempts: i32) -> bool {
+    std::thread::sleep(RETRY_AFTER);
+    RETRY_AFTER * attempts.unsigned_abs() < LONGEST_WAIT
+}
+
+/// Makes the file private before SQLite sees it, since its WAL takes the same mode. Returns its real path.
+fn create(path: &Path) -> io::Result<PathBuf> {
+    // Closing the new file would drop the locks that another thread's connection had just taken on it.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _creating = CREATING.lock();
+    if let Some(folder) = path.parent() {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    }
+    match File::options().write(true).create_new(true).mode(0o600).open(path).map(drop) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => path.canonicalize(),
+    }
+}
+
+/// WAL needs memory that all its users share, which two machines cannot have.
+#[cfg(target_os = "linux")]
+fn is_on_network(path: &Path) -> bool {
+    // NFS, SMB, CIFS, SMB2, 9P, AFS, Ceph and Lustre.
+    const MAGIC: [u32; 8] =
+        [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x5346_414f, 0x00c3_6400, 0x0bd0_0bd0];
+    rustix::fs::statfs(path).is_ok_and(|stats| MAGIC.contains(&(stats.f_type as u32)))
+}
+
+#[cfg(target_os = "macos")]
+fn is_on_network(path: &Path) -> bool {
+    const MNT_LOCAL: u32 = 0x1000;
+    rustix::fs::statfs(path).is_ok_and(|stats| stats.f_flags & MNT_LOCAL == 0)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+fn is_on_network(_: &Path) -> bool {
+    false
+}

@@ -1,0 +1,122 @@
+//! What can go wrong. The message gives the cause, and [`StoreError::hint`] the next step.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cairn_kernel::Seq;
+use cairn_protocol::SessionId;
+use rusqlite::ErrorCode;
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    #[error("Session {session} was changed by another process: its log does not end just before event {seq}.")]
+    Conflict { session: SessionId, seq: Seq },
+    #[error("There is no session {0}.")]
+    NoSession(SessionId),
+    #[error("Session {0} is in use.")]
+    InUse(SessionId),
+    #[error("There is no room to write {}.", .path.display())]
+    DiskFull { path: PathBuf },
+    #[error("{} is from a newer Cairn: its format is {found}, and this one reads up to {known}.", .path.display())]
+    Newer { path: PathBuf, found: usize, known: usize },
+    #[error("{} is another program's database.", .path.display())]
+    Foreign { path: PathBuf },
+    #[error("{} is damaged: {cause}.", .path.display())]
+    Damaged { path: PathBuf, cause: String },
+    #[error("Another process has kept {} locked for too long.", .path.display())]
+    Busy { path: PathBuf },
+    #[error("Cannot use {}: {cause}.", .path.display())]
+    Io { path: PathBuf, cause: String },
+    #[error("Cannot store this: {0}.")]
+    Invalid(String),
+}
+
+impl StoreError {
+    /// What the user can do about it.
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Conflict { .. } => "Try again once the other process has finished.",
+            Self::NoSession(_) => "`cairn session list` shows the sessions that there are.",
+            Self::InUse(_) => "Wait for its turn to end, or stop it, and try again.",
+            Self::DiskFull { .. } => "Free some disk space and try again. What was stored before is intact.",
+            Self::Newer { .. } => "Upgrade Cairn, or set CAIRN_DATA_DIR to another folder. The file was not changed.",
+            Self::Foreign { .. } => "Move it away, or set CAIRN_DATA_DIR to another folder. The file was not changed.",
+            Self::Damaged { .. } => {
+                "The file was kept. Try `cairn session verify --repair`. If that fails, restore a backup, or move \
+                 the file away to start afresh; the `.recover` command of sqlite3 can salvage it."
+            }
+            Self::Busy { .. } => "Look for a suspended Cairn, or another program that has the file open.",
+            Self::Io { .. } => "Check its permissions and its disk, or set CAIRN_DATA_DIR to another folder.",
+            Self::Invalid(_) => "Nothing was stored. If this came from a file, check that file.",
+        }
+    }
+
+    pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
+        let path = path.to_owned();
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+                Self::DiskFull { path }
+            }
+            _ => Self::Io { path, cause: error.to_string() },
+        }
+    }
+}
+
+impl From<StoreError> for io::Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::DiskFull { .. } => Self::new(io::ErrorKind::StorageFull, error),
+            _ => Self::other(error),
+        }
+    }
+}
+
+pub(crate) type Outcome<T> = Result<T, Fault>;
+
+/// An error that does not yet know the database's path.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error(transparent)]
+    Sql(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("{0}")]
+    Damaged(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Fault {
+    pub(crate) fn at(self, path: &Path) -> StoreError {
+        match self {
+            Self::Sql(error) => from_sql(&error, path.to_owned()),
+            Self::Io(error) => StoreError::io(path, &error),
+            Self::Damaged(cause) => StoreError::Damaged { path: path.to_owned(), cause },
+            Self::Store(error) => error,
+        }
+    }
+}
+
+fn from_sql(error: &rusqlite::Error, path: PathBuf) -> StoreError {
+    use rusqlite::Error as Sql;
+
+    let cause = error.to_string();
+    match error {
+        Sql::SqliteFailure(failure, _) => match failure.code {
+            ErrorCode::DiskFull => StoreError::DiskFull { path },
+            _ if failure.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE => StoreError::DiskFull { path },
+            ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase => StoreError::Damaged { path, cause },
+            ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => StoreError::Busy { path },
+            ErrorCode::TooBig => StoreError::Invalid(cause),
+            _ => StoreError::Io { path, cause },
+        },
+        Sql::ToSqlConversionFailure(_) => StoreError::Invalid(cause),
+        Sql::FromSqlConversionFailure(..) | Sql::InvalidColumnType(..) | Sql::IntegralValueOutOfRange(..) => {
+            StoreError::Damaged { path, cause }
+        }
+        _ => StoreError::Io { path, cause },
+    }
+}

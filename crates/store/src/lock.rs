@@ -1,0 +1,59 @@
+//! One writer for each session, across processes.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use cairn_protocol::SessionId;
+
+use crate::{Result, Store, StoreError};
+
+pub(crate) const LOCK_INFIX: &str = "-lock-";
+
+/// The right to write to a session. It ends when this is dropped, or when the process dies.
+#[derive(Debug)]
+pub struct SessionLock {
+    file: File,
+    path: PathBuf,
+}
+
+impl Store {
+    /// Never waits: `None` means that someone holds the lock. The session need not exist yet.
+    pub fn lock(&self, id: &SessionId) -> Result<Option<SessionLock>> {
+        // Ids may differ only in letter case, which some file systems ignore.
+        let name = blake3::hash(id.as_str().as_bytes()).to_hex();
+        let path = self.beside(&format!("{LOCK_INFIX}{}", &name[..32]));
+        SessionLock::take(&path).map_err(|error| StoreError::io(&path, &error))
+    }
+}
+
+impl SessionLock {
+    pub(crate) fn take(path: &Path) -> io::Result<Option<Self>> {
+        loop {
+            let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+            match file.try_lock() {
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+            // The last holder may have removed the file between our opening and locking it.
+            match fs::metadata(path) {
+                Ok(named) if named.ino() == file.metadata()?.ino() => {
+                    return Ok(Some(Self { file, path: path.to_owned() }));
+                }
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Drop for SessionLock {
+    fn drop(&mut self) {
+        // Closing would not unlock it while a child, between fork and exec, shares the descriptor.
+        if let Err(error) = fs::remove_file(&self.path).and(self.file.unlock()) {
+            tracing::warn!(path = %self.path.display(), %error, "cannot remove a lock file");
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Reading the log, and replaying it.
+
+use std::ops::{Bound, RangeBounds, RangeInclusive};
+
+use cairn_kernel::{Event, Fact, Seq, State};
+use cairn_protocol::SessionId;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OptionalExtension, Row, params};
+
+use crate::append::CHECKPOINT_VERSION;
+use crate::codec::{decompress, from_json};
+use crate::error::{Fault, Outcome};
+use crate::session::{self, Key};
+use crate::{Result, Store, StoreError, clamp};
+
+const EVENTS_PER_READ: Seq = 256;
+
+impl Store {
+    /// The state after the last event, replayed from the checkpoint.
+    pub fn state(&self, id: &SessionId) -> Result<Option<State>> {
+        self.read(|db| session::find(db, id)?.map(|(key, _)| Log { db, key, id }.state()).transpose())
+    }
+
+    pub fn last_seq(&self, id: &SessionId) -> Result<Option<Seq>> {
+        self.read(|db| Ok(session::find(db, id)?.map(|(_, last)| last)))
+    }
+
+    pub fn events(&self, id: &SessionId, range: impl RangeBounds<Seq>) -> Result<Vec<Event>> {
+        self.read(|db| Log::of(db, id)?.events(inclusive(&range)))
+    }
+
+    /// Visits the events that are there now, holding few of them in memory. `visit` may use the store.
+    pub fn for_each_event<E: From<StoreError>>(
+        &self,
+        id: &SessionId,
+        range: impl RangeBounds<Seq>,
+        mut visit: impl FnMut(Event) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (first, last) = inclusive(&range).into_inner();
+        let last = last.min(self.last_seq(id)?.ok_or_else(|| StoreError::NoSession(id.clone()))?);
+        for from in (first..=last).step_by(EVENTS_PER_READ as usize) {
+            self.events(id, from..=last.min(from + EVENTS_PER_READ - 1))?.into_iter().try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+}
+
+fn inclusive(range: &impl RangeBounds<Seq>) -> RangeInclusive<Seq> {
+    let first = match range.start_bound() {
+        Bound::Included(seq) => *seq,
+        Bound::Excluded(seq) => seq.saturating_add(1),
+        Bound::Unbounded => 1,
+    };
+    let last = match range.end_bound() {
+        Bound::Included(seq) => *seq,
+        Bound::Excluded(seq) => seq.saturating_sub(1),
+        Bound::Unbounded => Seq::MAX,
+    };
+    first.max(1)..=last
+}
+
+/// One session's log, inside a transaction.
+#[derive(Clone, Copy)]
+pub(crate) struct Log<'a> {
+    pub db: &'a Connection,
+    pub key: Key,
+    pub id: &'a SessionId,
+}
+
+/// What is known of an event before its fact is read.
+#[derive(Clone, Copy)]
+pub(crate) struct Head {
+    pub parent: Option<Seq>,
+    pub message: Option<Seq>,
+}
+
+impl<'a> Log<'a> {
+    pub(crate) fn of(db: &'a Connection, id: &'a SessionId) -> Outcome<Self> {
+        let (key, _) = session::find(db, id)?.ok_or_else(|| StoreError::NoSession(id.clone()))?;
+        Ok(Self { db, key, id })
+    }
+
+    pub(crate) fn state(self) -> Outcome<State> {
+        let checkpoint = self.checkpoint().unwrap_or_else(|fault| {
+            tracing::warn!(session = %self.id, %fault, "the checkpoint is unreadable, so the whole log is replayed");
+            None
+        });
+        self.replay(checkpoint.unwrap_or_else(|| State::new(self.id.clone())))
+    }
+
+    pub(crate) fn checkpoint(self) -> Outcome<Option<State>> {
+        let mut select = self.db.prepare_cached("SELECT state FROM checkpoints WHERE session = ? AND version = ?")?;
+        let frame: Option<Vec<u8>> =
+            select.query_row(params![self.key, CHECKPOINT_VERSION], |row| row.get(0)).optional()?;
+        frame.map(|frame| from_json(&decompress(&frame)?)).transpose()
+    }
+
+    pub(crate) fn replay(self, mut state: State) -> Outcome<State> {
+        self.for_each(state.seq.saturating_add(1)..=Seq::MAX, |event| {
+            state.apply(&event);
+            Ok(())
+        })?;
+        Ok(state)
+    }
+
+    pub(crate) fn events(self, range: RangeInclusive<Seq>) -> Outcome<Vec<Event>> {
+        let mut events = Vec::new();
+        self.for_each(range, |event| {
+            events.push(event);
+            Ok(())
+        })?;
+        Ok(events)
+    }
+
+    pub(crate) fn for_each(self, range: RangeInclusive<Seq>, visit: impl FnMut(Event) -> Outcome<()>) -> Outcome<()> {
+        self.scan(range, |_| true, visit)
+    }
+
+    /// Visits the `wanted` events of `range`. The facts of the others are not read.
+    pub(crate) fn scan(
+        self,
+        range: RangeInclusive<Seq>,
+        wanted: impl Fn(Head) -> bool,
+        mut visit: impl FnMut(Event) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let mut select = self.db.prepare_cached(
+            "SELECT seq, time, parent, message, content, data FROM events
+             WHERE session = ? AND seq BETWEEN ? AND ? ORDER BY seq",
+        )?;
+        let mut rows = select.query([self.key, clamp(*range.start()), clamp(*range.end())])?;
+        for seq in range {
+            let Some(row) = rows.next()? else { break };
+            let damaged = |cause: &str| Fault::Damaged(format!("event {seq} of session {} {cause}", self.id));
+            if row.get::<_, Seq>(0)? != seq {
+                return Err(damaged("is missing"));
+            }
+            let head = Head { parent: row.get(2)?, message: row.get(3)? };
+            if wanted(head) {
+                let fact = self.fact(row).map_err(|fault| match fault {
+                    Fault::Damaged(cause) => damaged(&format!("cannot be read ({cause})")),
+                    other => other,
+                })?;
+                visit(Event { session: self.id.clone(), seq, time: row.get(1)?, parent: head.parent, fact })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn fact(self, row: &Row<'_>) -> Outcome<Fact> {
+        if let ValueRef::Text(json) = row.get_ref(5)? {
+            return from_json(json);
+        }
+        let json = self
+            .db
+            .prepare_cached("SELECT data FROM contents WHERE id = ?")?
+            .query_row([row.get::<_, Option<i64>>(4)?], |row| Ok(decompress(row.get_ref(0)?.as_blob()?)))
+            .optional()?;
+        from_json(&json.ok_or_else(|| Fault::Damaged("its content is missing".into()))??)
+    }
+}

@@ -1,0 +1,116 @@
+//! The index of messages, which tells the events that each one needs.
+
+use std::collections::BTreeSet;
+
+use cairn_kernel::{Event, Fact, Scope, Seq, Transcript};
+use cairn_protocol::{MessageId, SessionId};
+use rusqlite::{Connection, OptionalExtension, Params, params};
+
+use crate::error::Outcome;
+use crate::log::{Head, Log};
+use crate::session::{self, Key};
+use crate::{Result, Store, clamp};
+
+/// Which messages to load. Prompts that are not yet delivered count as the newest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// Those from this position on. Zero gives all.
+    From(Seq),
+    /// The newest `limit` of those before a position, or of all. With no position, undelivered prompts come on
+    /// top of the limit, so that the oldest message of a page always has a position to go on from.
+    Page {
+        before: Option<Seq>,
+        limit: usize,
+    },
+    One(MessageId),
+}
+
+/// A message's first event and its last.
+pub(crate) type Span = (Seq, Seq);
+
+impl Store {
+    pub fn transcript(&self, id: &SessionId, selection: Selection) -> Result<Transcript> {
+        self.read(|db| {
+            let log = Log::of(db, id)?;
+            load(log, &select(db, log.key, &selection)?, |_| true)
+        })
+    }
+
+    pub fn has_message(&self, id: &SessionId, message: &MessageId) -> Result<bool> {
+        self.read(|db| match session::find(db, id)? {
+            Some((key, _)) => Ok(!select(db, key, &Selection::One(message.clone()))?.is_empty()),
+            None => Ok(false),
+        })
+    }
+}
+
+/// Folds the `wanted` events of these messages.
+pub(crate) fn load(log: Log<'_>, spans: &[Span], wanted: impl Fn(Head) -> bool) -> Outcome<Transcript> {
+    let mut transcript = Transcript::default();
+    let messages: BTreeSet<Seq> = spans.iter().map(|span| span.0).collect();
+    if let (Some(&first), Some(last)) = (messages.first(), spans.iter().map(|span| span.1).max()) {
+        let is_wanted = |head: Head| head.message.is_some_and(|message| messages.contains(&message)) && wanted(head);
+        log.scan(first..=last, is_wanted, |event| {
+            transcript.apply(&event);
+            Ok(())
+        })?;
+    }
+    Ok(transcript)
+}
+
+fn select(db: &Connection, key: Key, selection: &Selection) -> Outcome<Vec<Span>> {
+    let (mut found, with_undelivered) = match selection {
+        Selection::From(from) => (spans(db, "position >= ?", [key, clamp(*from)])?, true),
+        Selection::Page { before, limit } => {
+            let values = [key, before.map_or(i64::MAX, clamp), clamp(*limit as u64)];
+            (spans(db, "position < ? ORDER BY position DESC LIMIT ?", values)?, before.is_none())
+        }
+        Selection::One(id) => (spans(db, "id = ? ORDER BY seq DESC LIMIT 1", params![key, id.as_str()])?, false),
+    };
+    if with_undelivered {
+        found.extend(spans(db, "position IS NULL", [key])?);
+    }
+    Ok(found)
+}
+
+/// The first of `values` is the session's key.
+pub(crate) fn spans(db: &Connection, condition: &'static str, values: impl Params) -> Outcome<Vec<Span>> {
+    let mut select = db.prepare_cached(&format!("SELECT seq, last FROM messages WHERE session = ? AND {condition}"))?;
+    Ok(select.query_map(values, |row| row.try_into())?.collect::<Result<_, _>>()?)
+}
+
+/// Brings the index up to this event, as `Transcript::apply` would, and returns the message that it belongs to.
+pub(crate) fn index(db: &Connection, key: Key, event: &Event) -> Outcome<Option<Seq>> {
+    let message = match event.fact.scope() {
+        Scope::Opens(id) => {
+            let position = (!matches!(event.fact, Fact::PromptQueued(_))).then_some(event.seq);
+            db.prepare_cached("INSERT INTO messages (session, seq, last, position, id) VALUES (?1, ?2, ?2, ?3, ?4)")?
+                .execute(params![key, event.seq, position, id.as_str()])?;
+            return Ok(Some(event.seq));
+        }
+        Scope::Message => message_of(db, key, event.parent.filter(|parent| *parent < event.seq))?,
+        Scope::Session => None,
+    };
+    if let Some(message) = message {
+        db.prepare_cached("UPDATE messages SET last = ? WHERE session = ? AND seq = ?")?
+            .execute(params![event.seq, key, message])?;
+    }
+    match &event.fact {
+        Fact::PromptDelivered(_) => db
+            .prepare_cached("UPDATE messages SET position = ? WHERE session = ? AND seq = ? AND position IS NULL")?
+            .execute(params![event.seq, key, event.parent])?,
+        Fact::MessageRemoved {} => {
+            db.execute("DELETE FROM messages WHERE session = ? AND seq = ?", params![key, event.parent])?
+        }
+        Fact::Dropped { from } => {
+            db.execute("DELETE FROM messages WHERE session = ? AND position >= ?", [key, clamp(*from)])?
+        }
+        _ => 0,
+    };
+    Ok(message)
+}
+
+fn message_of(db: &Connection, key: Key, seq: Option<Seq>) -> Outcome<Option<Seq>> {
+    let mut select = db.prepare_cached("SELECT message FROM events WHERE session = ? AND seq = ?")?;
+    Ok(select.query_row(params![key, seq], |row| row.get(0)).optional()?.flatten())
+}

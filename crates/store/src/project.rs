@@ -1,0 +1,57 @@
+//! The small records that are not part of any log: projects and settings.
+
+use cairn_protocol::Project;
+use rusqlite::{Connection, OptionalExtension};
+
+use crate::codec::{from_json, to_json};
+use crate::error::Outcome;
+use crate::{Result, Store};
+
+pub(crate) const PROJECT: &str = "project";
+pub(crate) const FOLDER: &str = "folder";
+const SETTING: &str = "setting";
+
+impl Store {
+    pub fn projects(&self) -> Result<Vec<Project>> {
+        self.read(|db| all(db, PROJECT)?.iter().map(|(_, json)| from_json(json.as_bytes())).collect())
+    }
+
+    pub fn project(&self, id: &str) -> Result<Option<Project>> {
+        self.read(|db| get(db, PROJECT, id)?.map(|json| from_json(json.as_bytes())).transpose())
+    }
+
+    pub fn put_project(&self, project: &Project) -> Result<()> {
+        self.write(|db| set(db, PROJECT, &project.id, &to_json(project)?))
+    }
+
+    pub fn setting(&self, key: &str) -> Result<Option<String>> {
+        self.read(|db| get(db, SETTING, key))
+    }
+
+    pub fn set_setting(&self, key: &str, value: &str) -> Result<()> {
+        self.write(|db| set(db, SETTING, key, value))
+    }
+
+    pub fn remove_setting(&self, key: &str) -> Result<()> {
+        self.write(|db| {
+            db.execute("DELETE FROM records WHERE kind = ? AND key = ?", [SETTING, key])?;
+            Ok(())
+        })
+    }
+}
+
+pub(crate) fn all(db: &Connection, kind: &str) -> Outcome<Vec<(String, String)>> {
+    let mut select = db.prepare_cached("SELECT key, value FROM records WHERE kind = ? ORDER BY key")?;
+    Ok(select.query_map([kind], |row| row.try_into())?.collect::<Result<_, _>>()?)
+}
+
+pub(crate) fn get(db: &Connection, kind: &str, key: &str) -> Outcome<Option<String>> {
+    let mut select = db.prepare_cached("SELECT value FROM records WHERE kind = ? AND key = ?")?;
+    Ok(select.query_row([kind, key], |row| row.get(0)).optional()?)
+}
+
+pub(crate) fn set(db: &Connection, kind: &str, key: &str, value: &str) -> Outcome<()> {
+    db.prepare_cached("INSERT OR REPLACE INTO records (kind, key, value) VALUES (?, ?, ?)")?
+        .execute([kind, key, value])?;
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! Recognising a database, and bringing it up to date.
+
+use std::path::Path;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, TransactionBehavior};
+
+use crate::StoreError;
+use crate::error::Outcome;
+
+/// "Crn1".
+const APPLICATION_ID: i64 = 0x4372_6e31;
+
+/// The schema's version is the number of these that have run. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+
+/// Can be called again after it failed because the database was busy.
+pub(crate) fn prepare(db: &mut Connection, path: &Path, journal: &str) -> Outcome<()> {
+    // Closing would otherwise move a refused database's WAL into it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    let found = version(db, path)?;
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    if found == 0 {
+        // It lets the file shrink while others use it, and can only be chosen before the first write.
+        db.pragma_update(None, "auto_vacuum", "incremental")?;
+    }
+    db.pragma_update(None, "journal_mode", journal)?;
+    if found < MIGRATIONS.len() {
+        migrate(db, path)?;
+    }
+    Ok(())
+}
+
+fn migrate(db: &mut Connection, path: &Path) -> Outcome<()> {
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have done it meanwhile.
+    for (done, migration) in MIGRATIONS.iter().enumerate().skip(version(&transaction, path)?) {
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", done + 1)?;
+    }
+    Ok(transaction.commit()?)
+}
+
+fn version(db: &Connection, path: &Path) -> Outcome<usize> {
+    let (application, found, is_empty): (i64, i64, bool) = db.query_row(
+        "SELECT application_id, user_version, NOT EXISTS (SELECT 1 FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| row.try_into(),
+    )?;
+    let (path, known) = (path.to_owned(), MIGRATIONS.len());
+    match (application, usize::try_from(found)) {
+        (0, Ok(0)) if is_empty => Ok(0),
+        (APPLICATION_ID, Ok(found)) if found <= known => Ok(found),
+        (APPLICATION_ID, Ok(found)) => Err(StoreError::Newer { path, found, known }.into()),
+        _ => Err(StoreError::Foreign { path }.into()),
+    }
+}

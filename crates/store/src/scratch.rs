@@ -1,0 +1,77 @@
+//! Text that is still arriving. It is kept only so that a crash does not lose it.
+
+use std::collections::BTreeMap;
+
+use cairn_kernel::{Event, Fact, Seq};
+use cairn_protocol::SessionId;
+use rusqlite::{Connection, params};
+
+use crate::error::{Fault, Outcome};
+use crate::log::Log;
+use crate::session::Key;
+use crate::{Result, Store};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scratch {
+    /// The step or the call that it belongs to.
+    pub owner: Seq,
+    /// Tells apart the texts of one owner and kind, such as a step's blocks.
+    pub slot: u32,
+    pub kind: ScratchKind,
+    pub text: String,
+}
+
+/// The numbers are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ScratchKind {
+    Text = 0,
+    Reasoning = 1,
+    Output = 2,
+    /// What identifies a running command, so that it can be ended after a crash.
+    Process = 3,
+}
+
+const KINDS: [ScratchKind; 4] = [ScratchKind::Text, ScratchKind::Reasoning, ScratchKind::Output, ScratchKind::Process];
+
+impl Store {
+    /// Adds each text to the end of the one with the same owner, slot and kind.
+    pub fn add_scratch(&self, id: &SessionId, pieces: &[Scratch]) -> Result<()> {
+        self.write(|db| {
+            let key = Log::of(db, id)?.key;
+            // A row for each piece, since growing one row would write all of it again each time.
+            let mut insert =
+                db.prepare_cached("INSERT INTO scratch (session, owner, slot, kind, text) VALUES (?, ?, ?, ?, ?)")?;
+            for piece in pieces {
+                insert.execute(params![key, piece.owner, piece.slot, piece.kind as u8, piece.text])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The texts whose owners have not ended, by owner and slot.
+    pub fn scratch(&self, id: &SessionId) -> Result<Vec<Scratch>> {
+        self.read(|db| {
+            let mut select =
+                db.prepare_cached("SELECT owner, slot, kind, text FROM scratch WHERE session = ? ORDER BY rowid")?;
+            let mut texts = BTreeMap::<_, String>::new();
+            for row in select.query_map([Log::of(db, id)?.key], |row| row.try_into())? {
+                let (owner, slot, kind, text): (Seq, u32, usize, String) = row?;
+                let kind = *KINDS.get(kind).ok_or_else(|| Fault::Damaged(format!("{kind} is no kind of text")))?;
+                texts.entry((owner, slot, kind)).or_default().push_str(&text);
+            }
+            Ok(texts.into_iter().map(|((owner, slot, kind), text)| Scratch { owner, slot, kind, text }).collect())
+        })
+    }
+}
+
+pub(crate) fn drop_ended(db: &Connection, key: Key, event: &Event) -> Outcome<()> {
+    match event.fact {
+        Fact::Answered(_) | Fact::StepFailed(_) | Fact::Retried { .. } | Fact::ToolFinished(_) => db
+            .prepare_cached("DELETE FROM scratch WHERE session = ? AND owner = ?")?
+            .execute(params![key, event.parent])?,
+        // A piece may have come in just after its owner ended.
+        Fact::TurnEnded(_) => db.prepare_cached("DELETE FROM scratch WHERE session = ?")?.execute([key])?,
+        _ => 0,
+    };
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! A store in a temporary folder, and sessions to put in it.
+
+use std::ops::Deref;
+use std::path::PathBuf;
+
+use cairn_kernel::fact::{
+    Answer, Creation, Input, Limits, Outcome, Passage, Place, Prompt, Purpose, ToolCall, ToolOutcome, ToolStatus,
+};
+use cairn_kernel::{Batch, Event, Fact, Finish, Model, Seq, State, Usage};
+use cairn_protocol::{MessageId, SessionId};
+use cairn_store::Store;
+use tempfile::TempDir;
+
+pub(crate) struct TestStore {
+    store: Store,
+    pub folder: TempDir,
+}
+
+impl Deref for TestStore {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.store
+    }
+}
+
+impl TestStore {
+    pub(crate) fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { store: Store::open(&folder.path().join("data/cairn.db")).unwrap(), folder }
+    }
+
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        std::fs::read_dir(self.folder.path().join("data")).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+
+    /// The bytes on disk, once closed.
+    pub(crate) fn size(&self) -> u64 {
+        self.close();
+        self.files().iter().map(|file| file.metadata().unwrap().len()).sum()
+    }
+}
+
+/// Writes one session, as the engine would.
+pub(crate) struct Writer<'a> {
+    store: &'a Store,
+    pub id: SessionId,
+    pub state: State,
+    pub log: Vec<Event>,
+    pub time: u64,
+}
+
+pub(crate) fn id(name: &str) -> SessionId {
+    format!("ses_{name}").parse().unwrap()
+}
+
+pub(crate) fn place(project: &str, directory: &str) -> Place {
+    Place { project: project.into(), directory: directory.into(), worktree: directory.into() }
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) fn new(store: &'a Store, name: &str) -> Self {
+        Self::with(store, name, 1000, Creation { place: place("project", "/code"), ..Creation::default() })
+    }
+
+    pub(crate) fn with(store: &'a Store, name: &str, time: u64, creation: Creation) -> Self {
+        let mut writer = Self { store, id: id(name), state: State::new(id(name)), log: Vec::new(), time };
+        writer.push(None, Fact::SessionCreated(Box::new(creation)));
+        writer
+    }
+
+    pub(crate) fn commit<T>(&mut self, fill: impl FnOnce(&mut Batch) -> T) -> T {
+        let mut batch = Batch::new(self.state.clone(), self.time);
+        let value = fill(&mut batch);
+        self.store.append(batch.state(), batch.events()).unwrap();
+        self.log.extend_from_slice(batch.events());
+        self.state = batch.state().clone();
+        value
+    }
+
+    pub(crate) fn push(&mut self, parent: Option<Seq>, fact: Fact) -> Seq {
+        self.commit(|batch| batch.push(parent, fact))
+    }
+
+    /// Ids fall as time goes on, so that nothing can get away with ordering by them.
+    fn next_message(&self) -> MessageId {
+        format!("msg_{:026x}", u64::MAX - self.state.seq).parse().unwrap()
+    }
+
+    pub(crate) fn queue(&mut self, text: &str) -> Seq {
+        let model = Model { provider: "local".into(), id: "scripted".into(), variant: None };
+        let prompt = Prompt::new(self.next_message(), "build".into(), model);
+        self.commit(|batch| {
+            let seq = batch.push(None, Fact::PromptQueued(Box::new(prompt)));
+            batch.push(Some(seq), Fact::PromptPart(Box::new(Input::text(text))));
+            seq
+        })
+    }
+
+    pub(crate) fn prompt(&mut self, text: &str) -> Seq {
+        let seq = self.queue(text);
+        self.push(Some(seq), Fact::PromptDelivered(Limits::default()));
+        seq
+    }
+
+    pub(crate) fn start_step(&mut self) -> Seq {
+        let message = self.next_message();
+        self.commit(|batch| batch.start_step(message, Purpose::Answer).unwrap())
+    }
+
+    /// A step that says `text` and starts a command. Returns the call.
+    pub(crate) fn start_command(&mut self, text: &str, command: &str) -> Seq {
+        let step = self.start_step();
+        let arguments = serde_json::json!({ "command": command, "description": "Look at it" }).to_string().into();
+        let (id, tool) = (format!("call_{step:024}").into(), "bash".into());
+        let call = ToolCall { index: 1, id, tool, arguments, intent: Some("Look at it".into()), opaque: None };
+        self.commit(|batch| {
+            batch.push(Some(step), said(text));
+            let call = batch.push(Some(step), Fact::ToolCalled(call));
+            batch.push(Some(step), answered());
+            batch.push(Some(call), Fact::ToolStarted {});
+            call
+        })
+    }
+
+    pub(crate) fn finish_command(&mut self, call: Seq, output: &str) {
+        self.push(Some(call), Fact::ToolFinished(Box::new(ToolOutcome::new(ToolStatus::Completed, output))));
+    }
+
+    /// Ends the turn with a step that says `text`.
+    pub(crate) fn answer(&mut self, text: &str) -> Seq {
+        let step = self.start_step();
+        let turn = self.state.turn.as_ref().map(|turn| turn.seq);
+        self.commit(|batch| {
+            batch.push(Some(step), said(text));
+            batch.push(Some(step), answered());
+            batch.push(turn, Fact::TurnEnded(Outcome::Finished));
+        });
+        step
+    }
+
+    pub(crate) fn turn(&mut self, prompt: &str, answer: &str) -> (Seq, Seq) {
+        (self.prompt(prompt), self.answer(answer))
+    }
+}
+
+pub(crate) fn said(text: &str) -> Fact {
+    Fact::Said(Passage { index: 0, text: text.into(), span: [0, 1], opaque: None })
+}
+
+pub(crate) fn answered() -> Fact {
+    let usage = Usage { input: 1200, output: 30, ..Usage::default() };
+    Fact::Answered(Answer { finish: Finish::Stop, usage, cost: 0.0 })
+}
+
+/// Text that compresses no better than to a half.
+pub(crate) fn noise(seed: u64, length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    std::iter::repeat_with(|| random.digit(16)).take(length).collect()
+}
