@@ -1,1 +1,21 @@
-//! Typed client for Cairn's API, in process or over HTTP.
+//! A typed client for Cairn's API.
+//!
+//! A [`Client`] is bound to one directory. It sends requests through a [`Transport`], which is [`Http`] for a server
+//! elsewhere and a direct call for a worker in the same process. Dropping a call's future gives up the wait; only
+//! [`Client::abort`] stops a turn.
+
+mod calls;
+mod client;
+mod error;
+mod events;
+mod remote;
+mod request;
+mod transport;
+
+pub use calls::MessagePage;
+pub use client::Client;
+pub use error::{Error, Result};
+pub use events::{Events, Update};
+pub use remote::Http;
+pub use request::Call;
+pub use transport::{Body, Transport};

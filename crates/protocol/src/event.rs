@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    EventId, FileDiff, Message, MessageError, MessageId, Millis, Part, PartId, PermissionId, PermissionRequest,
-    Project, QuestionId, QuestionRequest, Reply, Session, SessionId, SessionStatus, Todo,
+    AppendPrompt, EventId, ExecuteCommand, FileDiff, Message, MessageError, MessageId, Millis, Part, PartId,
+    PermissionId, PermissionRequest, Project, QuestionId, QuestionRequest, Reply, SelectSession, Session, SessionId,
+    SessionStatus, Toast, Todo,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -151,6 +152,36 @@ pub enum EventKind {
         #[serde(rename = "requestID")]
         request_id: QuestionId,
     },
+
+    #[serde(rename = "command.executed")]
+    CommandExecuted {
+        name: String,
+        #[serde(rename = "sessionID")]
+        session_id: SessionId,
+        arguments: String,
+        #[serde(rename = "messageID")]
+        message_id: MessageId,
+    },
+    #[serde(rename = "vcs.branch.updated")]
+    BranchUpdated {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        branch: Option<String>,
+    },
+    #[serde(rename = "lsp.updated")]
+    LspUpdated {},
+    #[serde(rename = "mcp.tools.changed")]
+    McpToolsChanged { server: String },
+    #[serde(rename = "installation.update-available")]
+    UpdateAvailable { version: String },
+
+    #[serde(rename = "tui.prompt.append")]
+    TuiPromptAppend(AppendPrompt),
+    #[serde(rename = "tui.command.execute")]
+    TuiCommandExecute(ExecuteCommand),
+    #[serde(rename = "tui.toast.show")]
+    TuiToastShow(Toast),
+    #[serde(rename = "tui.session.select")]
+    TuiSessionSelect(SelectSession),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

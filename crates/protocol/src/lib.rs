@@ -2,9 +2,15 @@
 //!
 //! This crate does no I/O. Ids are made from a time and random bits that the caller supplies.
 
+mod api_error;
 mod ask;
+mod command;
 mod error;
 mod event;
+mod extension;
+mod file;
+mod global;
+mod history;
 mod id;
 mod input;
 mod message;
@@ -13,10 +19,18 @@ mod project;
 mod provider;
 mod session;
 mod suggest;
+mod tui;
+mod vcs;
 
+pub use api_error::*;
 pub use ask::*;
+pub use command::*;
 pub use error::*;
 pub use event::*;
+pub use extension::*;
+pub use file::*;
+pub use global::*;
+pub use history::*;
 pub use id::*;
 pub use input::*;
 pub use message::*;
@@ -25,6 +39,8 @@ pub use project::*;
 pub use provider::*;
 pub use session::*;
 pub use suggest::nearest;
+pub use tui::*;
+pub use vcs::*;
 
 /// A JSON object whose keys are not fixed.
 pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,27 @@
+//! Permissions and questions that wait for the user.
+
+use cairn_protocol::{PermissionId, PermissionReply, PermissionRequest, QuestionId, QuestionReply, QuestionRequest};
+
+use crate::{Client, Result};
+
+impl Client {
+    pub async fn permissions(&self) -> Result<Vec<PermissionRequest>> {
+        self.get("/permission").json().await
+    }
+
+    pub async fn reply_permission(&self, id: &PermissionId, reply: &PermissionReply) -> Result<()> {
+        self.post(format!("/permission/{id}/reply")).body(reply).done().await
+    }
+
+    pub async fn questions(&self) -> Result<Vec<QuestionRequest>> {
+        self.get("/question").json().await
+    }
+
+    pub async fn reply_question(&self, id: &QuestionId, reply: &QuestionReply) -> Result<()> {
+        self.post(format!("/question/{id}/reply")).body(reply).done().await
+    }
+
+    pub async fn reject_question(&self, id: &QuestionId) -> Result<()> {
+        self.post(format!("/question/{id}/reject")).done().await
+    }
+}

@@ -1,0 +1,24 @@
+//! Fork, compaction, undo and redo.
+
+use cairn_protocol::{ForkSession, RevertSession, Session, SessionId, SummarizeSession};
+
+use crate::{Client, Result};
+
+impl Client {
+    pub async fn fork(&self, id: &SessionId, input: &ForkSession) -> Result<Session> {
+        self.post(format!("/session/{id}/fork")).body(input).json().await
+    }
+
+    /// Waits for the summary.
+    pub async fn summarize(&self, id: &SessionId, input: &SummarizeSession) -> Result<()> {
+        self.post(format!("/session/{id}/summarize")).body(input).patient().done().await
+    }
+
+    pub async fn revert(&self, id: &SessionId, input: &RevertSession) -> Result<Session> {
+        self.post(format!("/session/{id}/revert")).body(input).json().await
+    }
+
+    pub async fn unrevert(&self, id: &SessionId) -> Result<Session> {
+        self.post(format!("/session/{id}/unrevert")).json().await
+    }
+}

@@ -1,0 +1,14 @@
+//! The typed calls, in a file for each group of routes.
+
+mod ask;
+mod extension;
+mod file;
+mod history;
+mod instance;
+mod message;
+mod provider;
+mod session;
+mod setup;
+mod turn;
+
+pub use message::MessagePage;

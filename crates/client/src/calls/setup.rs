@@ -1,0 +1,38 @@
+//! Config, agents, commands and skills.
+
+use cairn_protocol::{Agent, Command, Object, Skill};
+use http::Method;
+
+use crate::{Client, Result};
+
+impl Client {
+    /// The merged config, without its secrets.
+    pub async fn config(&self) -> Result<Object> {
+        self.get("/config").json().await
+    }
+
+    /// Merges `patch` into the project's config.
+    pub async fn update_config(&self, patch: &Object) -> Result<Object> {
+        self.call(Method::PATCH, "/config").body(patch).json().await
+    }
+
+    pub async fn global_config(&self) -> Result<Object> {
+        self.get("/global/config").json().await
+    }
+
+    pub async fn update_global_config(&self, patch: &Object) -> Result<Object> {
+        self.call(Method::PATCH, "/global/config").body(patch).json().await
+    }
+
+    pub async fn agents(&self) -> Result<Vec<Agent>> {
+        self.get("/agent").json().await
+    }
+
+    pub async fn commands(&self) -> Result<Vec<Command>> {
+        self.get("/command").json().await
+    }
+
+    pub async fn skills(&self) -> Result<Vec<Skill>> {
+        self.get("/skill").json().await
+    }
+}

@@ -1,0 +1,15 @@
+//! How a request reaches the server.
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+
+use crate::Result;
+
+/// A response's body, in the pieces in which it arrives.
+pub type Body = BoxStream<'static, Result<Bytes>>;
+
+pub trait Transport: Send + Sync + 'static {
+    /// The request's address is a path and a query. A response of any status is a success here.
+    fn send(&self, request: http::Request<Bytes>) -> BoxFuture<'_, Result<http::Response<Body>>>;
+}
