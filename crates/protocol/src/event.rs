@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    AppendPrompt, EventId, ExecuteCommand, FileDiff, Message, MessageError, MessageId, Millis, Part, PartId,
+    AppendPrompt, EventId, ExecuteCommand, FileDiff, Job, Message, MessageError, MessageId, Millis, Part, PartId,
     PermissionId, PermissionRequest, Project, QuestionId, QuestionRequest, Reply, SelectSession, Session, SessionId,
     SessionStatus, Toast, Todo,
 };
@@ -41,6 +41,9 @@ pub enum EventKind {
         session_id: Option<SessionId>,
         message: String,
     },
+    /// A background job started or ended.
+    #[serde(rename = "cairn.job.updated")]
+    JobUpdated { info: Job },
 
     #[serde(rename = "session.created")]
     SessionCreated(SessionInfo),

@@ -12,9 +12,9 @@ use crate::{OutputLimits, ToolResult};
 /// The most that one progress report holds.
 const LARGEST_NEWS: usize = 16 * 1024;
 
-pub(crate) struct Capture<'a> {
+pub(crate) struct Capture {
     limits: OutputLimits,
-    folder: &'a Path,
+    folder: PathBuf,
     /// Each holds at least `limits.max_bytes`, if the stream is that long.
     head: Vec<u8>,
     tail: Vec<u8>,
@@ -25,8 +25,9 @@ pub(crate) struct Capture<'a> {
     saved: Option<io::Result<(File, PathBuf)>>,
 }
 
-impl<'a> Capture<'a> {
-    pub(crate) fn new(limits: OutputLimits, folder: &'a Path) -> Self {
+impl Capture {
+    pub(crate) fn new(limits: OutputLimits, folder: &Path) -> Self {
+        let folder = folder.to_owned();
         Self { limits, folder, head: Vec::new(), tail: Vec::new(), length: 0, unreported: 0, saved: None }
     }
 
@@ -47,7 +48,7 @@ impl<'a> Capture<'a> {
 
     fn save(&mut self, bytes: &[u8]) {
         let saved = self.saved.get_or_insert_with(|| {
-            let (mut file, path) = output::spill_file(self.folder)?;
+            let (mut file, path) = output::spill_file(&self.folder)?;
             file.write_all(&self.head).map(|()| (file, path))
         });
         let room = LARGEST_SAVED.saturating_sub(usize::try_from(self.length).unwrap_or(usize::MAX));
@@ -62,10 +63,21 @@ impl<'a> Capture<'a> {
     pub(crate) fn take_news(&mut self) -> String {
         let is_cut = self.unreported > LARGEST_NEWS;
         let news = &self.tail[self.tail.len() - self.unreported.min(LARGEST_NEWS)..];
-        self.unreported =
-            ByteSlice::utf8_chunks(news).last().filter(|end| end.incomplete()).map_or(0, |end| end.invalid().len());
+        self.unreported = incomplete_end(news);
         let text = String::from_utf8_lossy(&news[..news.len() - self.unreported]);
         if is_cut { format!("\n[...]\n{}", text.trim_start_matches('\u{fffd}')) } else { text.into_owned() }
+    }
+
+    /// All so far, leaving this empty. With `more_follows`, a character that is still incomplete stays.
+    pub(crate) fn take(&mut self, more_follows: bool) -> Self {
+        let mut taken = std::mem::replace(self, Self::new(self.limits, &self.folder));
+        if more_follows {
+            let rest = taken.tail.split_off(taken.tail.len() - incomplete_end(&taken.tail));
+            taken.length -= rest.len() as u64;
+            taken.head.truncate(usize::try_from(taken.length).unwrap_or(usize::MAX));
+            self.push(&rest);
+        }
+        taken
     }
 
     /// A result whose output is within the limits, but for a line that says what was cut.
@@ -95,6 +107,11 @@ impl<'a> Capture<'a> {
         result.output = format!("{start}{gap}[Output cut here: it has {} bytes. {whereabouts}.]\n{end}", self.length);
         result
     }
+}
+
+/// How many bytes at the end begin a character without finishing it.
+fn incomplete_end(bytes: &[u8]) -> usize {
+    ByteSlice::utf8_chunks(bytes).last().filter(|end| end.incomplete()).map_or(0, |end| end.invalid().len())
 }
 
 /// The end of `text` that fits, beginning with a whole line unless that would waste most of the room.

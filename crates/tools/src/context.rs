@@ -9,8 +9,8 @@ use cairn_workspace::{Environment, path};
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use crate::ToolFailure;
 use crate::permission::Policy;
+use crate::{Confinement, SessionJobs, ToolFailure};
 
 /// The surroundings of one call.
 #[derive(Clone)]
@@ -23,6 +23,10 @@ pub struct Context {
     /// The program that runs commands.
     pub shell: Shell,
     pub children: Children,
+    /// `Confinement::default()` binds nothing.
+    pub confinement: Confinement,
+    /// From [`Jobs::of`](crate::Jobs::of), on the one `Jobs` of the directory.
+    pub jobs: SessionJobs,
     pub limits: OutputLimits,
     /// The folder for the whole output of results that were cut. It need not exist.
     pub tool_output: PathBuf,

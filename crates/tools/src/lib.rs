@@ -5,9 +5,11 @@
 
 mod builtin;
 mod capture;
+mod confinement;
 mod context;
 mod files;
 mod footprint;
+mod jobs;
 mod media;
 mod output;
 mod result;
@@ -20,8 +22,10 @@ mod web;
 
 pub mod permission;
 
+pub use confinement::{Confinement, SandboxMode};
 pub use context::{Context, Host, Instructions, OutputLimits};
 pub use footprint::Footprint;
+pub use jobs::{Jobs, SessionJobs};
 pub use result::{Status, ToolFailure, ToolResult};
 pub use tool::{Call, Prepared, Tool};
 pub use toolbox::Toolbox;

@@ -12,6 +12,7 @@ pub mod git;
 pub mod path;
 pub mod process;
 pub mod pty;
+pub mod sandbox;
 pub mod search;
 
 pub use environment::{Dirs, Environment};

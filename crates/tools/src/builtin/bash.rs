@@ -1,17 +1,22 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use cairn_workspace::process::{Command, Exit, Outcome, ProcessError};
+use cairn_workspace::process::{Exit, Outcome};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::capture::Capture;
+use crate::confinement::{self, Request};
 use crate::shell::Analysis;
+use crate::shell::launch::{Launch, Started, add_note, failure};
 use crate::{Context, Footprint, Prepared, Status, Tool, ToolFailure, ToolResult};
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(2 * 60);
 const LONGEST_LIMIT: Duration = Duration::from_secs(30 * 60);
+const JOB_LIMIT: Duration = Duration::from_secs(24 * 60 * 60);
+/// Long enough for a job that cannot start to say so in the call's own result.
+const FIRST_LOOK: Duration = Duration::from_millis(250);
 /// Linux takes no argument over 128 KiB.
 const LONGEST_COMMAND: usize = 120 * 1024;
 const REPORT_EVERY: Duration = Duration::from_millis(100);
@@ -28,6 +33,11 @@ pub(super) struct Args {
     workdir: Option<String>,
     /// What the command is for, in a few words.
     description: Option<String>,
+    #[serde(default)]
+    background: bool,
+    /// Only after the sandbox stopped the command.
+    #[serde(default)]
+    unsandboxed: bool,
 }
 
 impl Tool for Bash {
@@ -49,11 +59,18 @@ impl Tool for Bash {
     }
 
     async fn prepare(&self, args: Args, context: &Context) -> Result<Prepared, ToolFailure> {
-        let prepare = |context: &Context| {
+        let prepare = move |context: &Context| {
             let (analysis, directory) = args.analyse(context)?;
-            let work = |context| async move { run(args, &directory, &context).await };
-            let mut prepared = Prepared::new(analysis.needs(context), work);
-            prepared.is_read_only = analysis.is_read_only();
+            let (mut needs, is_read_only, limit) =
+                (analysis.needs(context), analysis.is_read_only(), args.limit(context));
+            let Args { command, description, background, unsandboxed, .. } = args;
+            let request = Request { command: &command, is_read_only, wants_out: unsandboxed };
+            let confined = confinement::decide(&request, &mut needs, context);
+            let launch = Launch { command, description, directory, limit, confined };
+            let mut prepared = Prepared::new(needs, async move |context| {
+                if background { start_job(launch, &context).await } else { run(launch, &context).await }
+            });
+            prepared.is_read_only = is_read_only;
             Ok(prepared)
         };
         context.blocking(prepare).await
@@ -82,18 +99,26 @@ impl Args {
     fn limit(&self, context: &Context) -> Duration {
         let configured = || context.environment.setting("EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS")?.parse().ok();
         let positive = |milliseconds: &u64| *milliseconds > 0;
+        if self.background {
+            return self.timeout.filter(positive).map_or(JOB_LIMIT, Duration::from_millis).min(JOB_LIMIT);
+        }
         let given = self.timeout.filter(positive).or_else(|| configured().filter(positive));
         given.map_or(DEFAULT_LIMIT, Duration::from_millis).min(LONGEST_LIMIT)
     }
 }
 
-async fn run(args: Args, directory: &Path, context: &Context) -> Result<ToolResult, ToolFailure> {
-    let program = context.shell.program(&args.command, directory, &context.environment);
-    let command = Command::start(&program, &context.children).map_err(failure)?;
-    context.host.process_started(command.id().pid, command.id().started);
-    context.host.progress(Some(&args.command), "");
+async fn start_job(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
+    let job = context.jobs.start(launch, context)?;
+    job.wait(FIRST_LOOK).await;
+    Ok(job.read())
+}
 
-    let limit = args.limit(context);
+async fn run(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
+    let Started { command, scratch: _kept } = launch.start(context)?;
+    context.host.process_started(command.id().pid, command.id().started);
+    context.host.progress(Some(&launch.command), "");
+
+    let limit = launch.limit;
     let capture = Mutex::new(Capture::new(context.limits, &context.tool_output));
     let report = async {
         loop {
@@ -109,13 +134,9 @@ async fn run(args: Args, directory: &Path, context: &Context) -> Result<ToolResu
         never = report => never,
     };
 
-    let mut result = capture.into_inner().finish(&args.command);
+    let mut result = launch.report(capture.into_inner());
     if let Some(note) = note(outcome, limit) {
-        let gap = if result.output.is_empty() || result.output.ends_with('\n') { "" } else { "\n" };
-        result.output += &format!("{gap}[{note}]");
-    }
-    if let Some(description) = args.description {
-        result = result.with("description", description);
+        add_note(&mut result, &note);
     }
     Ok(match outcome {
         Outcome::Exited(exit) => result.with("exit", exit.code()),
@@ -133,17 +154,9 @@ fn note(outcome: Outcome, limit: Duration) -> Option<String> {
         Outcome::Exited(Exit::Signal(signal)) => format!("Killed by signal {signal}"),
         Outcome::Cancelled => "Cancelled before it finished".to_owned(),
         Outcome::TimedOut => format!(
-            "Ended at its time limit of {} ms. If it needs longer, set `timeout`, up to {}, or run it in the background.",
+            "Ended at its time limit of {} ms. If it needs longer, set `timeout`, up to {}, or `background`.",
             limit.as_millis(),
             LONGEST_LIMIT.as_millis()
         ),
     })
-}
-
-fn failure(error: ProcessError) -> ToolFailure {
-    let failure = ToolFailure::new(format!("The command failed to run: {error}."));
-    match error.hint() {
-        Some(hint) => failure.with_hint(hint),
-        None => failure,
-    }
 }

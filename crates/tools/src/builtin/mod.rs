@@ -5,6 +5,7 @@ mod bash;
 mod edit;
 mod glob;
 mod grep;
+mod job;
 mod question;
 mod read;
 mod todowrite;
@@ -19,6 +20,7 @@ pub(crate) fn add_to(toolbox: &mut Toolbox) {
     toolbox.add(edit::Edit);
     toolbox.add(glob::Glob);
     toolbox.add(grep::Grep);
+    toolbox.add(job::Job);
     toolbox.add(question::Ask);
     toolbox.add(read::Read);
     toolbox.add(todowrite::TodoWrite);

@@ -32,6 +32,8 @@ pub enum Scrutiny {
     Routine,
     /// The patterns merely name values that nothing is known about. The user is asked if any value is denied.
     Blind,
+    /// The user is asked whatever is allowed or remembered. A `deny` still holds.
+    Always,
 }
 
 impl Need {
@@ -117,7 +119,7 @@ pub fn is_wholly_denied(rules: &[PermissionRule], permission: &str) -> bool {
 pub fn judge(policy: &Policy, need: &Need) -> Verdict {
     let permission = need.permission.as_str();
     let is_remembered = |value: &str| policy.remembers(permission, |pattern| wildcard::matches(pattern, value));
-    let mut asks = policy.layers.is_empty();
+    let mut asks = policy.layers.is_empty() || need.scrutiny == Scrutiny::Always;
     for rules in &policy.layers {
         if need.scrutiny == Scrutiny::Blind {
             asks |= strictest_possible(rules, permission, "") == Deny

@@ -12,6 +12,7 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{ProcessError, ProcessId, Program, find_program, session, sys};
+use crate::sandbox::{self, Sandbox};
 
 const LEFTOVER_POLL: Duration = Duration::from_secs(5);
 
@@ -43,11 +44,20 @@ impl Children {
             stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
             stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
         };
-        Ok((self.start(program, [input.as_fd(), output.as_fd(), errors.as_fd()])?, pipes))
+        Ok((self.start(program, None, [input.as_fd(), output.as_fd(), errors.as_fd()])?, pipes))
     }
 
-    pub(super) fn start(&self, program: &Program, stdio: [BorrowedFd<'_>; 3]) -> Result<Child, ProcessError> {
-        self.start_with(program, |executable| sys::spawn(executable, program, stdio))
+    pub(super) fn start(
+        &self,
+        program: &Program,
+        sandbox: Option<&Sandbox>,
+        stdio: [BorrowedFd<'_>; 3],
+    ) -> Result<Child, ProcessError> {
+        let spawn = |executable: &Path, program: &Program| sys::spawn(executable, program, stdio);
+        self.start_with(program, |executable| match sandbox {
+            Some(sandbox) => sandbox::start(sandbox, executable, program, spawn),
+            None => spawn(executable, program),
+        })
     }
 
     /// `spawn` must make the process the leader of a new session.

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cairn_protocol::{Question, Todo};
-use cairn_tools::{Context, Host, Instructions, OutputLimits, Prepared, ToolFailure, ToolResult, Toolbox};
+use cairn_tools::{
+    Confinement, Context, Host, Instructions, Jobs, OutputLimits, Prepared, ToolFailure, ToolResult, Toolbox,
+};
 use cairn_workspace::Environment;
 use cairn_workspace::process::{Children, Shell};
 use futures_util::future::BoxFuture;
@@ -72,6 +74,8 @@ impl World {
             worktree: project,
             shell: Shell::choose(None, &environment),
             children: Children::default(),
+            confinement: Confinement::default(),
+            jobs: Jobs::new(drop).of("ses_test".parse().unwrap()),
             environment,
             limits: OutputLimits::default(),
             tool_output: home.join("tool-output"),

@@ -1,0 +1,53 @@
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Context, Footprint, Prepared, Tool, ToolFailure};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
+
+pub(super) struct Job;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    id: String,
+    /// Most milliseconds to wait for its end
+    wait: Option<u64>,
+    #[serde(default)]
+    stop: bool,
+}
+
+impl Tool for Job {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "job"
+    }
+
+    fn description(&self) -> &str {
+        include_str!("job.md")
+    }
+
+    fn permission(&self) -> &str {
+        "bash"
+    }
+
+    /// It changes no file itself, and what the job changes meanwhile is not this call's doing.
+    fn footprint(&self, _: &Args, _: &Context) -> Footprint {
+        Footprint::Session
+    }
+
+    /// Needs nothing: the session was permitted to start the job.
+    async fn prepare(&self, args: Args, context: &Context) -> Result<Prepared, ToolFailure> {
+        let job = context.jobs.find(args.id.trim())?;
+        Ok(Prepared::new(Vec::new(), async move |context| {
+            let patience = Duration::from_millis(args.wait.unwrap_or(0)).min(LONGEST_WAIT);
+            context.cancellable(job.wait(patience)).await?;
+            if args.stop {
+                job.stop().await;
+            }
+            Ok(job.read())
+        }))
+    }
+}

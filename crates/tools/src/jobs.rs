@@ -1,0 +1,193 @@
+//! Commands that run on after the call that started them.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use cairn_protocol::{Job, JobStatus, JobTime, Millis, SessionId, fingerprint};
+use cairn_workspace::process::{Child, Outcome, Pipes, ProcessError, Program};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::capture::Capture;
+use crate::shell::launch::{self, Launch, Started};
+use crate::{Context, ToolFailure, ToolResult};
+
+const MOST_RUNNING: usize = 16;
+/// Older ones are forgotten, with their unread output.
+const MOST_ENDED: usize = 32;
+/// Ends the process group `$1` when its input closes, as it does even if Cairn is killed outright.
+const WATCHDOG: &str = r#"read -r _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1""#;
+
+/// The jobs of one directory. Clones share them.
+#[derive(Clone)]
+pub struct Jobs {
+    entries: Arc<Mutex<Vec<Arc<Entry>>>>,
+    on_change: Arc<dyn Fn(Job) + Send + Sync>,
+}
+
+/// The jobs that one session can start and reach.
+#[derive(Clone)]
+pub struct SessionJobs {
+    all: Jobs,
+    session: SessionId,
+}
+
+pub(crate) struct Entry {
+    state: Mutex<State>,
+    launch: Launch,
+    stop: CancellationToken,
+    ended: CancellationToken,
+}
+
+struct State {
+    job: Job,
+    unread: Capture,
+    /// How it ended, for the model.
+    ending: Option<String>,
+}
+
+impl Jobs {
+    /// `on_change` is told of each job when it starts and when it ends.
+    pub fn new(on_change: impl Fn(Job) + Send + Sync + 'static) -> Self {
+        Self { entries: Arc::default(), on_change: Arc::new(on_change) }
+    }
+
+    pub fn of(&self, session: SessionId) -> SessionJobs {
+        SessionJobs { all: self.clone(), session }
+    }
+
+    /// The oldest first.
+    pub fn list(&self) -> Vec<Job> {
+        self.entries.lock().iter().map(|entry| entry.job()).collect()
+    }
+
+    /// Ends a job with all that it started, within 2 s. Returns whether there is such a job.
+    pub async fn stop(&self, id: &str) -> bool {
+        self.stop_where(|job| job.id == id).await > 0
+    }
+
+    /// Ends each job that `matches`, within 2 s in all. Returns their number.
+    pub async fn stop_where(&self, matches: impl Fn(&Job) -> bool) -> usize {
+        let entries = self.matching(matches);
+        futures_util::future::join_all(entries.iter().map(|entry| entry.stop())).await.len()
+    }
+
+    fn matching(&self, matches: impl Fn(&Job) -> bool) -> Vec<Arc<Entry>> {
+        self.entries.lock().iter().filter(|entry| matches(&entry.state.lock().job)).cloned().collect()
+    }
+}
+
+impl SessionJobs {
+    pub(crate) fn start(&self, launch: Launch, context: &Context) -> Result<Arc<Entry>, ToolFailure> {
+        let mut entries = self.all.entries.lock();
+        let ended = entries.iter().filter(|entry| entry.has_ended()).count();
+        if entries.len() - ended >= MOST_RUNNING {
+            return Err(ToolFailure::new(format!("{MOST_RUNNING} jobs are running, which is the limit."))
+                .with_hint("Stop one with the job tool."));
+        }
+        let started = launch.start(context)?;
+        let process = started.command.id();
+        let watchdog = watch(process.pid, context).map_err(launch::failure)?;
+        let job = Job {
+            // Not a counter, since a history outlives the program and must not name a later job.
+            id: format!("job_{:08x}", fingerprint([format!("{process:?}").as_str()]) as u32),
+            session_id: self.session.clone(),
+            command: launch.command.clone(),
+            pid: process.pid,
+            status: JobStatus::Running,
+            exit: None,
+            time: JobTime { start: now(), end: None },
+        };
+        let state = State { job, unread: Capture::new(context.limits, &context.tool_output), ending: None };
+        let (stop, has_ended) = (CancellationToken::new(), CancellationToken::new());
+        let entry = Arc::new(Entry { state: Mutex::new(state), launch, stop, ended: has_ended });
+        if let Some(oldest) = entries.iter().position(|entry| entry.has_ended()).filter(|_| ended >= MOST_ENDED) {
+            entries.remove(oldest);
+        }
+        entries.push(entry.clone());
+        drop(entries);
+
+        (self.all.on_change)(entry.job());
+        let (running, on_change) = (entry.clone(), self.all.on_change.clone());
+        tokio::spawn(async move {
+            let _ended = running.ended.drop_guard_ref();
+            running.follow(started).await;
+            drop(watchdog);
+            on_change(running.job());
+        });
+        Ok(entry)
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Result<Arc<Entry>, ToolFailure> {
+        let own = self.all.matching(|job| job.session_id == self.session);
+        if let Some(entry) = own.iter().find(|entry| entry.job().id == id) {
+            return Ok(entry.clone());
+        }
+        let running: Vec<_> = own.iter().filter(|entry| !entry.has_ended()).map(|entry| entry.job().id).collect();
+        Err(ToolFailure::new("This session has no such job. Jobs end when Cairn exits.").with_hint(
+            if running.is_empty() {
+                "None is running.".to_owned()
+            } else {
+                format!("Running: {}.", running.join(", "))
+            },
+        ))
+    }
+}
+
+impl Entry {
+    fn job(&self) -> Job {
+        self.state.lock().job.clone()
+    }
+
+    fn has_ended(&self) -> bool {
+        self.ended.is_cancelled()
+    }
+
+    async fn follow(&self, Started { command, scratch }: Started) {
+        let outcome = command.finish(self.launch.limit, &self.stop, |bytes| self.state.lock().unread.push(bytes)).await;
+        drop(scratch);
+        let state = &mut *self.state.lock();
+        (state.job.status, state.job.time.end) = (JobStatus::Stopped, Some(now()));
+        state.ending = Some(match outcome {
+            Ok(Outcome::Exited(exit)) => {
+                (state.job.status, state.job.exit) = (JobStatus::Exited, Some(exit.code()));
+                format!("exited with code {}", exit.code())
+            }
+            Ok(Outcome::TimedOut) => format!("was ended at its time limit of {} ms", self.launch.limit.as_millis()),
+            Ok(Outcome::Cancelled) => "was stopped".to_owned(),
+            Err(error) => format!("was ended: {error}"),
+        });
+    }
+
+    pub(crate) async fn stop(&self) {
+        self.stop.cancel();
+        self.ended.cancelled().await;
+    }
+
+    /// Returns when the job has ended, or after `patience`.
+    pub(crate) async fn wait(&self, patience: Duration) {
+        tokio::select! {
+            () = self.ended.cancelled() => {}
+            () = tokio::time::sleep(patience) => {}
+        }
+    }
+
+    /// The output since the last read, and how the job stands.
+    pub(crate) fn read(&self) -> ToolResult {
+        let mut state = self.state.lock();
+        let State { job, unread, ending } = &mut *state;
+        let mut result = self.launch.report(unread.take(job.status == JobStatus::Running));
+        launch::add_note(&mut result, &format!("Job {} {}", job.id, ending.as_deref().unwrap_or("is running")));
+        result.with("job", job.id.as_str()).with("exit", job.exit)
+    }
+}
+
+/// Dropping the pair kills the watchdog before it closes its input.
+fn watch(pid: u32, context: &Context) -> Result<(Child, Pipes), ProcessError> {
+    let environment = context.environment.clone().with_var("PATH", "/usr/bin:/bin");
+    context.children.spawn(&Program::new("/bin/sh", ["-c", WATCHDOG, "sh", &pid.to_string()], "/", &environment))
+}
+
+fn now() -> Millis {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| Millis::try_from(elapsed.as_millis()).unwrap_or(Millis::MAX))
+}
