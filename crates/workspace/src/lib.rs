@@ -14,5 +14,6 @@ pub mod process;
 pub mod pty;
 pub mod sandbox;
 pub mod search;
+pub mod snapshot;
 
 pub use environment::{Dirs, Environment};

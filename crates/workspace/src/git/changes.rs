@@ -232,6 +232,11 @@ fn split_patches(text: &[u8], cut: bool) -> HashMap<&[u8], String> {
 
 /// The first line of a file's patch.
 fn header(path: &Path) -> Vec<u8> {
+    [&b"diff --git "[..], &quoted("a/", path), b" ", &quoted("b/", path), b"\n"].concat()
+}
+
+/// A path as a patch names it.
+pub(crate) fn quoted(prefix: &str, path: &Path) -> Vec<u8> {
     let name = path.as_os_str().as_bytes();
     let mut escaped = Vec::new();
     for &byte in name {
@@ -243,5 +248,5 @@ fn header(path: &Path) -> Vec<u8> {
         }
     }
     let quote: &[u8] = if escaped == name { b"" } else { b"\"" };
-    [b"diff --git ", quote, b"a/", &escaped, quote, b" ", quote, b"b/", &escaped, quote, b"\n"].concat()
+    [quote, prefix.as_bytes(), &escaped, quote].concat()
 }

@@ -9,6 +9,7 @@ mod repository;
 mod service;
 
 pub use branch::BranchWatcher;
+pub(crate) use changes::quoted;
 pub use changes::{Base, FileChange, MAX_UNTRACKED_BYTES, Status};
 pub use command::{Error, MAX_OUTPUT_BYTES, TIMEOUT};
 pub use repository::{Checkout, Repository};

@@ -4,3 +4,4 @@ mod fuzzy;
 mod git;
 mod process;
 mod pty;
+mod snapshot;

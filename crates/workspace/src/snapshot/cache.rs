@@ -1,0 +1,228 @@
+//! The index between runs.
+//!
+//! Each shard is saved together with pins for its blobs, and makes sense alone. So any mixture of shards, left by a
+//! crash or by two processes, is a valid index: at worst some files are read again.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::index::{Entry, Folder, Index, SHARDS, shard_of};
+use super::read::UNTRUSTED;
+use super::{Error, Skip, Version};
+use crate::blob::{BlobId, Blobs};
+
+/// Seeds the checksum, so that another layout reads as damaged and is rebuilt.
+const LAYOUT: &str = "cairn snapshot cache 1";
+
+/// The part that holds baselines; shards go by number.
+const BASELINES: &str = "baselines";
+
+pub(super) struct Cache<'a> {
+    blobs: &'a dyn Blobs,
+    prefix: String,
+}
+
+impl<'a> Cache<'a> {
+    pub(super) fn new(blobs: &'a dyn Blobs, root: &Path) -> Self {
+        let hash = blake3::hash(root.as_os_str().as_bytes()).to_hex();
+        Self { blobs, prefix: format!("snapshot/{}/", &hash[..32]) }
+    }
+
+    /// The saved index, and whether any of it was damaged.
+    pub(super) fn load(&self) -> (Index, bool) {
+        let (mut index, mut damaged) = (Index::default(), false);
+        for shard in 0..SHARDS {
+            match self.read(&shard.to_string()) {
+                Some(folders) => folders.into_iter().for_each(|(path, folder)| index.put(path, folder)),
+                None => {
+                    damaged = true;
+                    index.unsaved.insert(shard);
+                }
+            }
+        }
+        (index, damaged)
+    }
+
+    pub(super) fn save(&self, index: &mut Index) -> Result<(), Error> {
+        if index.unsaved.is_empty() {
+            return Ok(());
+        }
+        let mut shards: BTreeMap<u8, Vec<_>> = index.unsaved.iter().map(|shard| (*shard, Vec::new())).collect();
+        for (path, folder) in index.folders() {
+            if let Some(shard) = shards.get_mut(&shard_of(path)) {
+                shard.push((path, folder));
+            }
+        }
+        shards.iter().try_for_each(|(shard, folders)| self.write(&shard.to_string(), folders))?;
+        index.unsaved.clear();
+        Ok(())
+    }
+
+    pub(super) fn load_baselines(&self) -> impl Iterator<Item = (PathBuf, Version)> {
+        let entries = self.read(BASELINES).unwrap_or_default().into_iter().flat_map(|(_, folder)| folder.entries);
+        entries.filter_map(|entry| Some((PathBuf::from(&*entry.name), entry.version?)))
+    }
+
+    /// Baselines are laid out as one folder, with whole paths for names.
+    pub(super) fn save_baselines(&self, baselines: Vec<(PathBuf, Version)>) -> Result<(), Error> {
+        let entry = |(path, version): (PathBuf, _)| Entry {
+            name: path.into_os_string().into(),
+            stamp: UNTRUSTED,
+            version: Some(version),
+        };
+        let folder = Folder { entries: baselines.into_iter().map(entry).collect(), ..Folder::default() };
+        self.write(BASELINES, &[(Path::new(""), &folder)])
+    }
+
+    /// Empties the cache, which lets go of its blobs.
+    pub(super) fn clear(&self) -> Result<(), Error> {
+        let parts = (0..SHARDS).map(|shard| shard.to_string()).chain([BASELINES.into()]);
+        parts
+            .filter(|part| self.read(part).is_none_or(|folders| !folders.is_empty()))
+            .try_for_each(|part| self.write(&part, &[]))
+    }
+
+    /// Marks every file whose blob the saved cache does not pin, so that it is read and stored again. Says whether
+    /// there were any.
+    pub(super) fn distrust_unpinned(&self, index: &mut Index) -> bool {
+        let mut shards: HashMap<u8, Vec<PathBuf>> = HashMap::new();
+        for (path, _) in index.folders() {
+            shards.entry(shard_of(path)).or_default().push(path.to_owned());
+        }
+        let mut any = false;
+        for (shard, paths) in shards {
+            let saved = self.read(&shard.to_string()).unwrap_or_default();
+            let pinned: HashSet<_> = saved.iter().flat_map(|(_, folder)| &folder.entries).filter_map(blob_of).collect();
+            for path in paths {
+                let Some(mut folder) = index.take(&path) else { continue };
+                for entry in &mut folder.entries {
+                    if blob_of(entry).is_some_and(|blob| !pinned.contains(&blob)) {
+                        entry.stamp = UNTRUSTED;
+                        index.unsaved.insert(shard);
+                        any = true;
+                    }
+                }
+                index.put(path, folder);
+            }
+        }
+        any
+    }
+
+    /// Nothing if the part is damaged.
+    fn read(&self, part: &str) -> Option<Vec<(PathBuf, Folder)>> {
+        match self.blobs.load_cache(&format!("{}{part}", self.prefix)) {
+            Ok(Some(bytes)) => decode(&bytes),
+            Ok(None) => Some(Vec::new()),
+            Err(error) => {
+                tracing::warn!(%error, part, "could not read the snapshot cache");
+                None
+            }
+        }
+    }
+
+    fn write(&self, part: &str, folders: &[(&Path, &Folder)]) -> Result<(), Error> {
+        let mut pinned: Vec<_> = folders.iter().flat_map(|(_, folder)| &folder.entries).filter_map(blob_of).collect();
+        pinned.sort_unstable();
+        pinned.dedup();
+        self.blobs.save_cache(&format!("{}{part}", self.prefix), &encode(folders), &pinned).map_err(Error::Store)
+    }
+}
+
+fn blob_of(entry: &Entry) -> Option<BlobId> {
+    entry.version.as_ref()?.blob()
+}
+
+fn encode(folders: &[(&Path, &Folder)]) -> Vec<u8> {
+    fn name(out: &mut Vec<u8>, name: &OsStr) {
+        out.extend_from_slice(name.as_bytes());
+        out.push(0);
+    }
+    let mut out = Vec::new();
+    for (path, folder) in folders {
+        name(&mut out, path.as_os_str());
+        out.extend((folder.entries.len() as u32).to_le_bytes());
+        for entry in &folder.entries {
+            name(&mut out, &entry.name);
+            out.extend(entry.stamp.to_le_bytes());
+            match &entry.version {
+                None => out.push(b'?'),
+                Some(Version::Absent) => out.push(b'-'),
+                Some(Version::File { blob, mode, size }) => {
+                    out.push(b'f');
+                    out.extend(blob.0);
+                    out.extend(mode.to_le_bytes());
+                    out.extend(size.to_le_bytes());
+                }
+                Some(Version::Symlink { target }) => {
+                    out.push(b'l');
+                    name(&mut out, target.as_os_str());
+                }
+                Some(Version::Directory { mode }) => {
+                    out.push(b'd');
+                    out.extend(mode.to_le_bytes());
+                }
+                Some(Version::Skipped { reason: Skip::TooLarge }) => out.push(b'L'),
+                Some(Version::Skipped { reason: Skip::Unreadable }) => out.push(b'U'),
+                Some(Version::Skipped { reason: Skip::Special }) => out.push(b'S'),
+            }
+        }
+    }
+    out.extend(blake3::derive_key(LAYOUT, &out));
+    out
+}
+
+fn decode(bytes: &[u8]) -> Option<Vec<(PathBuf, Folder)>> {
+    let (body, checksum) = bytes.split_last_chunk()?;
+    if blake3::derive_key(LAYOUT, body) != *checksum {
+        return None;
+    }
+    let (mut input, mut folders) = (Input(body), Vec::new());
+    while !input.0.is_empty() {
+        let path = input.name()?.into();
+        let count = u32::from_le_bytes(input.array()?) as usize;
+        let mut entries = Vec::with_capacity(count.min(input.0.len()));
+        for _ in 0..count {
+            entries.push(input.entry()?);
+        }
+        folders.push((path, Folder { entries, ..Folder::default() }));
+    }
+    Some(folders)
+}
+
+struct Input<'a>(&'a [u8]);
+
+impl<'a> Input<'a> {
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (array, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*array)
+    }
+
+    fn name(&mut self) -> Option<&'a OsStr> {
+        let (name, rest) = bstr::ByteSlice::split_once_str(self.0, b"\0")?;
+        self.0 = rest;
+        Some(OsStr::from_bytes(name))
+    }
+
+    fn entry(&mut self) -> Option<Entry> {
+        let (name, stamp) = (self.name()?.into(), u64::from_le_bytes(self.array()?));
+        let version = match &self.array()? {
+            b"?" => None,
+            b"-" => Some(Version::Absent),
+            b"f" => Some(Version::File {
+                blob: BlobId(self.array()?),
+                mode: u32::from_le_bytes(self.array()?),
+                size: u64::from_le_bytes(self.array()?),
+            }),
+            b"l" => Some(Version::Symlink { target: self.name()?.into() }),
+            b"d" => Some(Version::Directory { mode: u32::from_le_bytes(self.array()?) }),
+            b"L" => Some(Skip::TooLarge.into()),
+            b"U" => Some(Skip::Unreadable.into()),
+            b"S" => Some(Skip::Special.into()),
+            _ => return None,
+        };
+        Some(Entry { name, stamp, version })
+    }
+}

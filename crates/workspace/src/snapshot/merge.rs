@@ -1,0 +1,68 @@
+//! A three-way merge of lines that works on bytes and has a deadline, which the merges of the diff crates lack.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use bstr::ByteSlice;
+use similar::{Algorithm, DiffTag};
+
+/// A file above 8 MB is neither merged nor shown as a patch.
+pub const MAX_TEXT_BYTES: u64 = 8 << 20;
+
+/// Past this a diff is coarser but still right, so a merge conflicts sooner.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
+pub(super) fn is_binary(content: &[u8]) -> bool {
+    content.contains(&0)
+}
+
+/// Lines of the base, and what takes their place.
+#[derive(PartialEq)]
+struct Edit {
+    lines: Range<usize>,
+    text: Vec<u8>,
+}
+
+/// Both sides' edits to `base`, or nothing if they collide.
+pub(super) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    if [base, ours, theirs].into_iter().any(is_binary) {
+        return None;
+    }
+    let base: Vec<_> = base.lines_with_terminator().collect();
+    let mut all = edits(&base, ours);
+    all.extend(edits(&base, theirs));
+    all.sort_by_key(|edit| (edit.lines.start, edit.lines.end));
+    all.dedup();
+    // Two insertions at one place have no order.
+    if all.windows(2).any(|pair| pair[1].lines.start < pair[0].lines.end || pair[0].lines == pair[1].lines) {
+        return None;
+    }
+    let (mut merged, mut position) = (Vec::new(), 0);
+    for edit in &all {
+        append(&mut merged, &base[position..edit.lines.start].concat())?;
+        append(&mut merged, &edit.text)?;
+        position = edit.lines.end;
+    }
+    append(&mut merged, &base[position..].concat())?;
+    Some(merged)
+}
+
+/// Refuses to continue a line that one side meant to be the last.
+fn append(merged: &mut Vec<u8>, text: &[u8]) -> Option<()> {
+    (text.is_empty() || merged.last().is_none_or(|last| *last == b'\n')).then(|| merged.extend_from_slice(text))
+}
+
+fn edits(base: &[&[u8]], side: &[u8]) -> Vec<Edit> {
+    let side: Vec<_> = side.lines_with_terminator().collect();
+    similar::capture_diff_slices_deadline(Algorithm::Myers, base, &side, Some(Instant::now() + DIFF_TIME))
+        .chunk_by(|a, b| a.tag() != DiffTag::Equal && b.tag() != DiffTag::Equal)
+        .scan((0, 0), |(old, new), run| {
+            let (old_start, new_start) = (*old, *new);
+            *old += run.iter().map(|step| step.old_range().len()).sum::<usize>();
+            *new += run.iter().map(|step| step.new_range().len()).sum::<usize>();
+            let changed = run[0].tag() != DiffTag::Equal;
+            Some(changed.then(|| Edit { lines: old_start..*old, text: side[new_start..*new].concat() }))
+        })
+        .flatten()
+        .collect()
+}

@@ -1,0 +1,99 @@
+//! What a pass learns about one folder, and how that enters the index.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::index::{Folder, Index};
+use super::rules::Rules;
+use super::{Change, Skip, Version, Warning};
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) changes: Vec<Change>,
+    pub(super) warnings: Vec<Warning>,
+    /// Files with several hard links, which can change without an event under this name.
+    pub(super) linked: Vec<PathBuf>,
+    /// Part of the tree may be without a watch.
+    pub(super) unsure: bool,
+}
+
+pub(super) struct Job {
+    pub(super) path: PathBuf,
+    /// The names to look at; without them the folder is listed.
+    pub(super) names: Option<Vec<Box<OsStr>>>,
+    /// The rules of the parent, and once the folder is listed its own.
+    pub(super) rules: Rules,
+    /// The folder has become ignored. What was known in it gets a last look, since it may have changed as well.
+    pub(super) leaving: bool,
+}
+
+/// The work on one folder, which needs no access to the index.
+pub(super) struct Visit {
+    pub(super) job: Job,
+    pub(super) folder: Option<Folder>,
+    pub(super) edited: bool,
+    pub(super) found: Findings,
+    pub(super) children: Vec<Job>,
+    /// Subfolders that were not there before.
+    pub(super) made: Vec<PathBuf>,
+    deleted: Vec<PathBuf>,
+    /// Subfolders that can no longer be seen.
+    lost: Vec<PathBuf>,
+}
+
+impl Visit {
+    pub(super) fn new(job: Job, index: &mut Index) -> Self {
+        let folder = index.take(&job.path);
+        let (found, children, made, deleted, lost) = Default::default();
+        Self { job, folder, edited: false, found, children, made, deleted, lost }
+    }
+
+    pub(super) fn note(&mut self, path: &Path, before: Option<&Version>, after: &Version, restamped: bool) {
+        if before == Some(after) && !(restamped && after.skip().is_some()) {
+            return;
+        }
+        if let Some(reason @ (Skip::TooLarge | Skip::Unreadable)) = after.skip() {
+            self.found.warnings.push(Warning::Skipped { path: path.to_owned(), reason });
+        }
+        let Some(before) = before else { return };
+        if before.is_directory() && !after.is_directory() {
+            let hidden = after.skip() == Some(Skip::Unreadable);
+            if hidden { &mut self.lost } else { &mut self.deleted }.push(path.to_owned());
+        }
+        self.found.changes.push(Change { path: path.to_owned(), before: before.clone(), after: after.clone() });
+    }
+
+    /// What a folder that cannot be listed holds is unknown, not deleted.
+    pub(super) fn give_up(&mut self, error: &io::Error) {
+        let is_root = self.job.path.as_os_str().is_empty();
+        // A change of permissions is reported by the parent's watch; other causes pass without notice.
+        self.found.unsure |= is_root || error.kind() != io::ErrorKind::PermissionDenied;
+        let path = if is_root { ".".into() } else { self.job.path.clone() };
+        self.found.warnings.push(Warning::Skipped { path, reason: Skip::Unreadable });
+        self.lost.push(self.job.path.clone());
+    }
+
+    /// Puts the results into the index, and gives the subfolders to visit.
+    pub(super) fn settle(self, index: &mut Index, found: &mut Findings) -> Vec<Job> {
+        if self.edited || self.job.leaving {
+            index.touch(&self.job.path);
+        }
+        if let Some(folder) = self.folder {
+            index.put(self.job.path, folder);
+        }
+        for path in self.made {
+            index.touch(&path);
+            index.put(path, Folder::default());
+        }
+        for path in self.lost {
+            index.remove_tree(path);
+        }
+        found.changes.extend(self.deleted.into_iter().flat_map(|path| index.remove_tree(path)));
+        found.changes.extend(self.found.changes);
+        found.warnings.extend(self.found.warnings);
+        found.linked.extend(self.found.linked);
+        found.unsure |= self.found.unsure;
+        self.children
+    }
+}

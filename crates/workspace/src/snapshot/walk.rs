@@ -1,0 +1,318 @@
+//! Brings the index up to date with the disk, a level of folders at a time.
+
+use std::ffi::OsStr;
+use std::num::NonZero;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::{io, thread};
+
+use parking_lot::Mutex;
+use rustix::fs::{FileType, Mode, OFlags};
+use rustix::io::Errno;
+use tokio_util::sync::CancellationToken;
+
+use super::index::{Entry, Index};
+use super::read::{self, Batch, Stamp, Stat, UNTRUSTED};
+use super::rules::{GIT_FOLDER, Rules};
+use super::visit::{Findings, Job, Visit};
+use super::watch::{Touched, Watcher};
+use super::{Error, Options, Skip, Version, Warning};
+use crate::blob::{BlobId, Blobs};
+
+const MAX_THREADS: usize = 4;
+/// A level with fewer folders is not worth a thread.
+const PARALLEL_FROM: usize = 32;
+/// Files from this size are read one at a time, which bounds memory.
+const LARGE_BYTES: u64 = 1 << 20;
+
+/// What a pass works on. The paths in `options.excluded` are relative to the root.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub(super) root: &'a Path,
+    pub(super) options: &'a Options,
+    pub(super) blobs: &'a dyn Blobs,
+    pub(super) cancel: &'a CancellationToken,
+}
+
+/// Why a pass ended early.
+pub(super) enum Stop {
+    /// The index is sound, as far as it got.
+    Cancelled,
+    PastLimit(Warning),
+    /// The index names blobs that were not stored.
+    Failed(Error),
+}
+
+pub(super) struct Pass<'a> {
+    scope: Scope<'a>,
+    number: u64,
+    watcher: Option<&'a Watcher>,
+    /// False for a survey, which only counts.
+    reads: bool,
+    batch: Batch<'a>,
+    large_read: Mutex<()>,
+    files_met: AtomicUsize,
+    bytes_read: AtomicU64,
+    watch_failed: AtomicBool,
+    stop: OnceLock<Stop>,
+}
+
+impl<'a> Pass<'a> {
+    pub(super) fn new(scope: Scope<'a>, number: u64, watcher: Option<&'a Watcher>) -> Self {
+        Self {
+            scope,
+            number,
+            watcher,
+            reads: true,
+            batch: Batch::new(scope.blobs),
+            large_read: Mutex::new(()),
+            files_met: AtomicUsize::new(0),
+            bytes_read: AtomicU64::new(0),
+            watch_failed: AtomicBool::new(false),
+            stop: OnceLock::new(),
+        }
+    }
+
+    /// Counts the tree's files without reading them, so that a tree past the limits is refused before any is stored.
+    pub(super) fn survey(scope: Scope<'a>) -> Result<usize, Stop> {
+        let (pass, mut index) = (Self { reads: false, ..Self::new(scope, 0, None) }, Index::default());
+        pass.whole(&mut index, &mut Findings::default());
+        pass.finish().map(|()| index.totals().0)
+    }
+
+    pub(super) fn whole(&self, index: &mut Index, found: &mut Findings) {
+        self.descend(Job { path: PathBuf::new(), names: None, rules: Rules::default(), leaving: false }, index, found);
+        if self.stop.get().is_none() {
+            index.keep_only(self.number);
+        }
+    }
+
+    /// Looks at the touched names only, and at everything below those that are folders.
+    pub(super) fn partial(&self, touched: Touched, index: &mut Index, found: &mut Findings) {
+        for (path, names) in touched {
+            // Parents come first, so the folder may be gone or done by now.
+            if index.get(&path).is_some_and(|folder| folder.pass != self.number) {
+                let names = Some(names.into_iter().collect());
+                self.descend(Job { path, names, rules: Rules::default(), leaving: false }, index, found);
+            }
+        }
+    }
+
+    pub(super) fn watch_failed(&self) -> bool {
+        self.watch_failed.load(Relaxed)
+    }
+
+    pub(super) fn finish(self) -> Result<(), Stop> {
+        self.batch.flush().map_err(Stop::Failed)?;
+        self.stop.into_inner().map_or(Ok(()), Err)
+    }
+
+    fn halt(&self, stop: Stop) {
+        self.stop.get_or_init(|| stop);
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.stop.get().is_some() || self.scope.cancel.is_cancelled()
+    }
+
+    fn descend(&self, job: Job, index: &mut Index, found: &mut Findings) {
+        let mut level = vec![job];
+        while !level.is_empty() && !self.is_stopped() {
+            let mut visits: Vec<_> = level.drain(..).map(|job| Visit::new(job, index)).collect();
+            self.visit_all(&mut visits);
+            for visit in visits {
+                level.extend(visit.settle(index, found));
+            }
+        }
+        // Only now, so that it cannot hide a failure to store.
+        if self.scope.cancel.is_cancelled() {
+            self.halt(Stop::Cancelled);
+        }
+    }
+
+    fn visit_all(&self, visits: &mut [Visit]) {
+        let many = visits.len() >= PARALLEL_FROM;
+        let threads = if many { thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS) } else { 1 };
+        let queue = Mutex::new(visits.iter_mut());
+        let work = || {
+            let next = || queue.lock().next().filter(|_| !self.is_stopped());
+            std::iter::from_fn(next).for_each(|visit| self.visit(visit));
+        };
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                if let Err(error) = thread::Builder::new().name("snapshot".into()).spawn_scoped(scope, work) {
+                    tracing::debug!(%error, "walking with fewer threads");
+                }
+            }
+            work();
+        });
+    }
+
+    fn visit(&self, visit: &mut Visit) {
+        let listed = visit.job.names.is_none();
+        let (opened, names) = match self.open(visit) {
+            Ok(opened) => opened,
+            Err(error) => return visit.give_up(&error),
+        };
+        let known = visit.folder.is_some();
+        let mut folder = visit.folder.take().unwrap_or_default();
+        if listed {
+            (folder.rules, folder.pass) = (visit.job.rules.clone(), self.number);
+        }
+        let (mut added, mut path) = (Vec::new(), visit.job.path.clone());
+        for name in names {
+            let position = folder.find(&name);
+            // A folder met for the first time is recorded whole even when the pass stops, with the rest as unknown.
+            let (stamp, version) = match (self.is_stopped(), known) {
+                (true, true) => break,
+                (true, false) => (UNTRUSTED, None),
+                (false, _) => {
+                    let before = match position.map(|position| &folder.entries[position]) {
+                        Some(entry) => (entry.stamp, entry.version.as_ref()),
+                        None => (UNTRUSTED, known.then_some(&Version::Absent)),
+                    };
+                    path.push(&*name);
+                    let now = self.examine(visit, opened.as_ref(), &folder.rules, &path, &name, before);
+                    path.pop();
+                    now
+                }
+            };
+            match position.map(|position| &mut folder.entries[position]) {
+                Some(entry) if (entry.stamp, &entry.version) == (stamp, &version) => continue,
+                Some(entry) => (entry.stamp, entry.version) = (stamp, version),
+                None if version == Some(Version::Absent) => continue,
+                None => added.push(Entry { name, stamp, version }),
+            }
+            visit.edited = true;
+        }
+        visit.edited |= !known;
+        if visit.edited {
+            folder.entries.retain(|entry| entry.version != Some(Version::Absent));
+            folder.entries.reserve_exact(added.len());
+            folder.entries.append(&mut added);
+            folder.entries.sort_by(|a, b| a.name.cmp(&b.name));
+        }
+        visit.folder = (!visit.job.leaving).then_some(folder);
+    }
+
+    /// Opens the folder, unless it is gone, and gives the names to examine: those that it has or had.
+    fn open(&self, visit: &mut Visit) -> io::Result<(Option<OwnedFd>, Vec<Box<OsStr>>)> {
+        let job = &mut visit.job;
+        let absolute = self.scope.root.join(&job.path);
+        let opened = match rustix::fs::open(&absolute, OFlags::RDONLY | read::FOLDER, Mode::empty()) {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => None,
+            opened => Some(opened?),
+        };
+        visit.found.unsure |= opened.is_none();
+        if let Some(names) = job.names.take() {
+            return Ok((opened, names));
+        }
+        let mut names = Vec::new();
+        if let Some(opened) = opened.as_ref().filter(|_| !job.leaving) {
+            // Watch first: what happens during the listing is then seen next time.
+            if let Some(Err(error)) = self.watcher.map(|watcher| watcher.add(opened, &absolute, &job.path))
+                && !self.watch_failed.swap(true, Relaxed)
+            {
+                tracing::debug!(%error, "cannot watch the tree; every scan will walk it");
+            }
+            names = self.list(opened)?;
+            job.rules = job.rules.enter(&job.path, opened, &names);
+        }
+        if let Some(folder) = &visit.folder {
+            let gone = folder.entries.iter().map(|entry| &entry.name).filter(|name| names.binary_search(name).is_err());
+            names.extend(gone.cloned().collect::<Vec<_>>());
+        }
+        Ok((opened, names))
+    }
+
+    fn list(&self, folder: &OwnedFd) -> io::Result<Vec<Box<OsStr>>> {
+        let limit = self.scope.options.max_tree_files;
+        let mut names: Vec<Box<OsStr>> = Vec::new();
+        for entry in rustix::fs::Dir::new(folder.try_clone()?)? {
+            let entry = entry?;
+            let name = OsStr::from_bytes(entry.file_name().to_bytes());
+            if name == "." || name == ".." {
+                continue;
+            }
+            if self.files_met.fetch_add(1, Relaxed) >= limit {
+                self.halt(Stop::PastLimit(Warning::TooManyFiles { limit }));
+                break;
+            }
+            names.push(name.into());
+        }
+        names.sort_unstable();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// Looks at one name, notes what follows from it, and gives what to record.
+    fn examine(
+        &self,
+        visit: &mut Visit,
+        folder: Option<&OwnedFd>,
+        rules: &Rules,
+        path: &Path,
+        name: &OsStr,
+        (old_stamp, before): (Stamp, Option<&Version>),
+    ) -> (Stamp, Option<Version>) {
+        let stat = folder.map_or(Ok(None), |folder| Stat::at(folder, name));
+        let is_folder = matches!(&stat, Ok(Some(stat)) if stat.kind() == FileType::Directory);
+        let ignored = !matches!(stat, Ok(None))
+            && (visit.job.leaving
+                || name == GIT_FOLDER
+                || self.scope.options.excluded.iter().any(|excluded| excluded == path)
+                || rules.ignore(path, is_folder));
+        if ignored && matches!(before, None | Some(Version::Absent)) {
+            return (UNTRUSTED, None);
+        }
+        let (stamp, after) = match (folder, stat) {
+            (Some(folder), Ok(Some(stat))) => {
+                if stat.is_storable() && stat.0.st_nlink > 1 && !ignored {
+                    visit.found.linked.push(path.to_owned());
+                }
+                match before {
+                    Some(same @ Version::File { .. }) if stat.stamp() == old_stamp => (old_stamp, same.clone()),
+                    _ => self.read(folder, name, &stat),
+                }
+            }
+            (_, Err(_)) => (UNTRUSTED, Skip::Unreadable.into()),
+            _ => (UNTRUSTED, Version::Absent),
+        };
+        visit.note(path, before, &after, stamp != old_stamp);
+        if after.is_directory() && (!ignored || before.is_some_and(Version::is_directory)) {
+            if before.is_some_and(|before| !before.is_directory() && before.skip() != Some(Skip::Unreadable)) {
+                visit.made.push(path.to_owned());
+            }
+            visit.children.push(Job { path: path.to_owned(), names: None, rules: rules.clone(), leaving: ignored });
+        }
+        if ignored { (UNTRUSTED, None) } else { (stamp, Some(after)) }
+    }
+
+    fn read(&self, folder: &OwnedFd, name: &OsStr, stat: &Stat) -> (Stamp, Version) {
+        if !stat.is_storable() {
+            // For a file that is too large the stamp is the only sign of change.
+            let stamp = if stat.kind() == FileType::RegularFile { stat.stamp() } else { UNTRUSTED };
+            return (stamp, read::version(folder, name, stat).0);
+        }
+        let (size, limit) = (stat.size(), self.scope.options.max_tree_bytes);
+        if self.bytes_read.fetch_add(size, Relaxed) + size > limit {
+            self.halt(Stop::PastLimit(Warning::TooManyBytes { limit }));
+        }
+        if !self.reads {
+            return (UNTRUSTED, Version::File { blob: BlobId([0; 32]), mode: stat.mode(), size });
+        }
+        let _turn = (size >= LARGE_BYTES).then(|| self.large_read.lock());
+        let settled = stat.is_settled();
+        match self.batch.keep(read::version(folder, name, stat)) {
+            Ok(version) if settled || version.skip().is_some() => (stat.stamp(), version),
+            Ok(version) => (UNTRUSTED, version),
+            Err(error) => {
+                self.halt(Stop::Failed(error));
+                (UNTRUSTED, Skip::Unreadable.into())
+            }
+        }
+    }
+}

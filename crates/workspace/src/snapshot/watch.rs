@@ -1,0 +1,170 @@
+//! Learns from the system which names were touched, so that a scan can look at those alone.
+//!
+//! inotify queues an event before the call that caused it returns, so draining the queue after a command has ended
+//! misses nothing of it. Other systems report late, and there every scan is a walk.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+#[cfg(target_os = "linux")]
+pub(super) use linux::Watcher;
+#[cfg(not(target_os = "linux"))]
+pub(super) use unsupported::Watcher;
+
+/// Names by folder, parents first.
+pub(super) type Touched = BTreeMap<PathBuf, BTreeSet<Box<OsStr>>>;
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::collections::HashMap;
+    use std::ffi::OsStr;
+    use std::io;
+    use std::mem::{self, MaybeUninit};
+    use std::os::fd::OwnedFd;
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::{Path, PathBuf};
+
+    use parking_lot::Mutex;
+    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+    use rustix::io::Errno;
+
+    use super::Touched;
+    use crate::snapshot::rules::Rules;
+
+    /// File systems that can change without this kernel knowing: NFS, SMB, SMB2, CIFS, FUSE, 9P, Ceph, AFS, Lustre and
+    /// VirtualBox's shared folders.
+    const SHARED: [u32; 10] = [
+        0x6969,
+        0x517b,
+        0xfe53_4d42,
+        0xff53_4d42,
+        0x6573_5546,
+        0x0102_1997,
+        0x00c3_6400,
+        0x5346_414f,
+        0x0bd0_0bd0,
+        0x786f_4256,
+    ];
+
+    /// Ends a drain that a busy writer would keep going for ever.
+    const MAX_EVENTS: usize = 100_000;
+
+    pub(crate) struct Watcher {
+        inotify: OwnedFd,
+        folders: Mutex<Folders>,
+    }
+
+    #[derive(Default)]
+    struct Folders {
+        current: HashMap<i32, PathBuf>,
+        /// Watches from before the walk under way, which it may or may not renew.
+        former: HashMap<i32, PathBuf>,
+        /// One folder was met under two paths.
+        ambiguous: bool,
+    }
+
+    impl Watcher {
+        pub(crate) fn new() -> io::Result<Self> {
+            let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+            Ok(Self { inotify, folders: Mutex::default() })
+        }
+
+        /// Watches the folder at `absolute`, which is open as `folder` and known to the index as `path`.
+        pub(crate) fn add(&self, folder: &OwnedFd, absolute: &Path, path: &Path) -> io::Result<()> {
+            if SHARED.contains(&(i128::from(rustix::fs::fstatfs(folder)?.f_type) as u32)) {
+                return Err(io::Error::other("the folder is on a shared file system"));
+            }
+            // A write through a memory map shows only when the file is closed.
+            let events = WatchFlags::CREATE
+                | WatchFlags::DELETE
+                | WatchFlags::MODIFY
+                | WatchFlags::CLOSE_WRITE
+                | WatchFlags::ATTRIB
+                | WatchFlags::MOVE
+                | WatchFlags::MOVE_SELF
+                | WatchFlags::DELETE_SELF;
+            let flags = events | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW | WatchFlags::EXCL_UNLINK;
+            let watch = match inotify::add_watch(&self.inotify, absolute, flags) {
+                // It went just now, which its parent's watch reports.
+                Err(Errno::NOENT | Errno::NOTDIR) => return Ok(()),
+                watch => watch?,
+            };
+            let mut folders = self.folders.lock();
+            folders.former.remove(&watch);
+            folders.ambiguous |= folders.current.insert(watch, path.to_owned()).is_some_and(|other| other != path);
+            Ok(())
+        }
+
+        /// Before a whole walk, which adds every watch again under its present path.
+        pub(crate) fn begin_walk(&mut self) {
+            let folders = self.folders.get_mut();
+            folders.former.extend(mem::take(&mut folders.current));
+            folders.ambiguous = false;
+        }
+
+        /// Drops the watches on folders that the walk did not reach.
+        pub(crate) fn end_walk(&mut self) {
+            for watch in mem::take(&mut self.folders.get_mut().former).into_keys() {
+                // This fails for a deleted folder, whose watch has gone with it.
+                inotify::remove_watch(&self.inotify, watch).ok();
+            }
+        }
+
+        /// What was touched since the last call, or nothing if only a walk can tell.
+        pub(crate) fn drain(&mut self) -> Option<Touched> {
+            let folders = self.folders.get_mut();
+            let mut buffer = [MaybeUninit::uninit(); 16 << 10];
+            let mut events = inotify::Reader::new(&self.inotify, &mut buffer);
+            let (mut touched, mut doubt) = (Touched::new(), folders.ambiguous);
+            for _ in 0..MAX_EVENTS {
+                let event = match events.next() {
+                    Ok(event) => event,
+                    Err(Errno::INTR) => continue,
+                    Err(error) => return (error == Errno::AGAIN && !doubt).then_some(touched),
+                };
+                let flags = event.events();
+                doubt |= flags.intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT);
+                let Some(folder) = folders.current.get(&event.wd()) else { continue };
+                match event.file_name().map(|name| OsStr::from_bytes(name.to_bytes())) {
+                    Some(name) if Rules::depend_on(name) => doubt = true,
+                    Some(name) => drop(touched.entry(folder.clone()).or_default().insert(name.into())),
+                    // A watch moves with its folder, so the paths of all below it are now wrong. Anything else that
+                    // happens to a folder itself is also reported by its parent, which the root lacks.
+                    None => doubt |= flags.contains(ReadFlags::MOVE_SELF) || folder.as_os_str().is_empty(),
+                }
+                if flags.contains(ReadFlags::IGNORED) {
+                    folders.current.remove(&event.wd());
+                }
+            }
+            None
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod unsupported {
+    use std::io;
+    use std::os::fd::OwnedFd;
+    use std::path::Path;
+
+    pub(crate) enum Watcher {}
+
+    impl Watcher {
+        pub(crate) fn new() -> io::Result<Self> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        pub(crate) fn add(&self, _: &OwnedFd, _: &Path, _: &Path) -> io::Result<()> {
+            match *self {}
+        }
+
+        pub(crate) fn begin_walk(&mut self) {}
+
+        pub(crate) fn end_walk(&mut self) {}
+
+        pub(crate) fn drain(&mut self) -> Option<super::Touched> {
+            None
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Blobs in memory.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+
+use cairn_workspace::blob::{BlobId, Blobs};
+use parking_lot::Mutex;
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub(crate) blobs: Mutex<HashMap<BlobId, Vec<u8>>>,
+    pub(crate) caches: Mutex<HashMap<String, Vec<u8>>>,
+    pub(crate) pins: Mutex<HashMap<String, HashSet<BlobId>>>,
+    pub(crate) full: Mutex<bool>,
+}
+
+impl Blobs for Memory {
+    fn put(&self, blobs: &[(BlobId, &[u8])]) -> io::Result<()> {
+        if *self.full.lock() {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.blobs.lock().extend(blobs.iter().map(|(id, content)| (*id, content.to_vec())));
+        Ok(())
+    }
+
+    fn get(&self, id: BlobId) -> io::Result<Vec<u8>> {
+        self.blobs.lock().get(&id).cloned().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn load_cache(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.caches.lock().get(key).cloned())
+    }
+
+    fn save_cache(&self, key: &str, content: &[u8], pinned: &[BlobId]) -> io::Result<()> {
+        self.caches.lock().insert(key.into(), content.into());
+        self.pins.lock().insert(key.into(), pinned.iter().copied().collect());
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+use std::fs;
+
+use cairn_workspace::snapshot::{Error, MAX_FILE_BYTES, Options, Skip, Version, Warning};
+use tokio_util::sync::CancellationToken;
+
+use super::{Project, both_ways, names};
+
+#[test]
+fn each_change_is_reported_once() {
+    both_ways("mkdir d; echo 1 > a; echo 2 > d/b; echo 3 > same", |project| {
+        assert_eq!(project.scan().changes, []);
+        assert_eq!(
+            names(&project.agent("echo 4 > a; rm -r d; mkdir -p e/f; : > e/f/g; touch same")),
+            ["a", "d", "d/b", "e", "e/f", "e/f/g"]
+        );
+        assert_eq!(project.scan().changes, []);
+        assert_eq!(names(&project.agent("echo 5 > e/f/g")), ["e/f/g"]);
+    });
+}
+
+#[test]
+fn a_write_that_keeps_size_and_time_is_seen() {
+    both_ways("echo 1 > a; touch -t 202001010000 a", |project| {
+        assert_eq!(names(&project.agent("echo 2 > a; touch -t 202001010000 a")), ["a"]);
+    });
+}
+
+#[test]
+fn a_renamed_folder_is_followed() {
+    both_ways("mkdir -p d/e; echo 1 > d/e/a", |project| {
+        assert_eq!(names(&project.agent("mv d m")), ["d", "d/e", "d/e/a", "m", "m/e", "m/e/a"]);
+        assert_eq!(names(&project.agent("echo 2 > m/e/a")), ["m/e/a"]);
+    });
+}
+
+#[test]
+fn a_write_through_a_hard_link_changes_both_names() {
+    both_ways("mkdir d; echo 1 > a", |project| {
+        assert_eq!(names(&project.agent("ln a d/b; echo 2 > d/b")), ["a", "d/b"]);
+        assert_eq!(names(&project.agent("echo 3 > a")), ["a", "d/b"]);
+    });
+}
+
+#[test]
+fn ignored_files_and_git_folders_are_passed_over_but_nested_repositories_are_not() {
+    let setup = r"printf '\357\273\277*.log\r\nout/\r\n' > .gitignore; mkdir -p .git out nested/.git";
+    both_ways(setup, |project| {
+        let changes = project.agent("touch a.log out/a .git/index nested/.git/index nested/b.log c");
+        assert_eq!(names(&changes), ["c", "nested/b.log"]);
+    });
+}
+
+#[test]
+fn editing_the_ignore_rules_invents_no_change() {
+    both_ways("echo .env > .gitignore; echo secret > .env; mkdir d; echo 1 > d/a; echo 1 > d/b", |project| {
+        assert_eq!(names(&project.agent("echo d > .gitignore; echo 2 > d/a")), [".gitignore", "d/a"]);
+        assert_eq!(names(&project.agent("echo more >> .env; : > .gitignore")), [".env", ".gitignore"]);
+    });
+}
+
+#[test]
+fn a_scan_does_not_repeat_what_a_file_tool_recorded() {
+    both_ways("echo 1 > a; echo 1 > b", |project| {
+        project.scan();
+        project.write("a", "2\n");
+        let written = project.write("b", "2\n");
+        assert_eq!(names(&project.write("new/c", "1\n")), ["new", "new/c"]);
+        project.sh("echo 1 > b");
+        let changes = project.scan().changes;
+        assert_eq!(names(&changes), ["b"]);
+        assert_eq!(changes[0].before, written[0].after);
+    });
+}
+
+#[test]
+fn a_restart_stores_only_what_changed_and_the_cache_pins_every_present_file() {
+    let mut project = Project::new("echo 1 > a; echo 2 > b");
+    // A file that was written just now is not trusted to keep its stamp.
+    std::thread::sleep(std::time::Duration::from_millis(60));
+    project.scan();
+    project.restart();
+    project.blobs.blobs.lock().clear();
+    project.sh("echo 3 > b");
+    let changes = project.scan().changes;
+    assert_eq!(names(&changes), ["b"]);
+    assert_eq!(project.blobs.blobs.lock().values().collect::<Vec<_>>(), [b"3\n"]);
+    project.tracker.persist().unwrap();
+    let pins: Vec<_> = project.blobs.pins.lock().values().flatten().copied().collect();
+    assert_eq!(pins.len(), 2);
+    assert!(pins.contains(&changes[0].after.blob().unwrap()));
+}
+
+#[test]
+fn a_zeroed_cache_is_rebuilt_with_a_warning() {
+    let mut project = Project::new("echo 1 > a");
+    project.scan();
+    project.blobs.caches.lock().values_mut().for_each(|cache| cache.fill(0));
+    project.restart();
+    let scan = project.scan();
+    assert_eq!((scan.changes, scan.warnings), (vec![], vec![Warning::CacheRebuilt]));
+    let changes = project.agent("rm a");
+    project.undo(&changes);
+    assert_eq!(project.text("a").unwrap(), "1\n");
+}
+
+#[test]
+fn an_oversized_file_is_noticed_but_not_stored() {
+    let project = Project::new("");
+    let file = fs::File::create(project.root.join("big")).unwrap();
+    file.set_len(MAX_FILE_BYTES + 1).unwrap();
+    assert_eq!(project.scan().warnings, [Warning::Skipped { path: "big".into(), reason: Skip::TooLarge }]);
+    let changes = project.agent("echo more >> big; mkfifo pipe");
+    let after: Vec<_> = changes.into_iter().map(|change| change.after).collect();
+    assert_eq!(after, [Version::from(Skip::TooLarge), Skip::Special.into()]);
+    assert!(project.blobs.blobs.lock().is_empty());
+}
+
+#[test]
+fn a_tree_past_a_limit_stores_nothing_and_file_tools_still_record() {
+    let setup = "echo 1 > a; echo 2 > b; echo 3 > c";
+    let mut home = Project::new(setup);
+    home.options.home = Some(home.root.clone());
+    home.restart();
+    let many = Project::with(setup, Options { max_tree_files: 2, ..Options::default() });
+    let heavy = Project::with(setup, Options { max_tree_bytes: 5, ..Options::default() });
+    for (project, warning) in [
+        (home, Warning::BroadRoot),
+        (many, Warning::TooManyFiles { limit: 2 }),
+        (heavy, Warning::TooManyBytes { limit: 5 }),
+    ] {
+        let scan = project.scan();
+        assert_eq!((scan.tracked, scan.warnings), (false, vec![warning]));
+        assert!(project.blobs.blobs.lock().is_empty());
+        project.undo(&project.write("a", "changed"));
+        assert_eq!(project.text("a").unwrap(), "1\n");
+    }
+}
+
+#[test]
+fn what_a_cancelled_or_failed_scan_missed_is_in_the_next() {
+    both_ways("echo 1 > a", |project| {
+        project.scan();
+        project.sh("echo 2 > a");
+        let cancelled = CancellationToken::new();
+        cancelled.cancel();
+        assert!(matches!(project.tracker.scan(&cancelled), Err(Error::Cancelled)));
+        *project.blobs.full.lock() = true;
+        assert!(matches!(project.tracker.scan(&CancellationToken::new()), Err(Error::Store(_))));
+        *project.blobs.full.lock() = false;
+        project.undo(&project.scan().changes);
+        assert_eq!(project.text("a").unwrap(), "1\n");
+    });
+}
