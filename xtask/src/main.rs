@@ -3,16 +3,20 @@
 use clap::Parser;
 
 mod catalog;
+mod interop;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development tasks for Cairn")]
 enum Task {
     /// Regenerate the built-in model catalogue
     Catalog(catalog::Args),
+    /// Run the black-box suites against the built program (needs Node.js)
+    Interop(interop::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Catalog(args) => catalog::run(&args),
+        Task::Interop(args) => interop::run(&args),
     }
 }

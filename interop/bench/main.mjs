@@ -1,0 +1,57 @@
+// Puts several agents through the same scripted work and prints their figures side by side.
+//
+//   ./offline node bench/main.mjs [--only start,session] [--steps 200] [--files 50000] NAME=PROGRAM...
+//
+// The model answers at once, so every figure is the agent's own cost. A program
+// named `codex` is driven as Codex CLI, and runs only the work that it can do
+// like for like; any other is driven through opencode's interface. Each piece
+// of work checks that it was really done. A program named `cairn` is held
+// against targets.json, and the exit status says whether it met them. Needs git,
+// tmux, GNU time and python3 (whose standard library is the code being read and edited).
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { dialects } from "./harness.mjs";
+import { works } from "./works.mjs";
+
+const { values: flags, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    only: { type: "string" },
+    steps: { type: "string", default: "200" },
+    files: { type: "string", default: "50000" },
+  },
+});
+const sizes = { steps: Number(flags.steps), files: Number(flags.files) };
+
+const agents = positionals
+  .map((pair) => pair.split("="))
+  .map(([name, program]) => ({ name, program: resolve(program), ...(dialects[name] ?? dialects.opencode) }));
+/** @type {Record<string, Record<string, number | string>>} */
+const table = {};
+for (const name of flags.only?.split(",") ?? Object.keys(works)) {
+  for (const agent of agents) {
+    try {
+      for (const [figure, value] of Object.entries(await works[name](agent, sizes)))
+        (table[`${name}: ${figure}`] ??= {})[agent.name] = Number(value.toPrecision(3));
+    } catch (error) {
+      console.error(`${name} failed on ${agent.name}: ${error}`);
+      process.exitCode = 1;
+    }
+  }
+}
+
+const targets = JSON.parse(readFileSync(new URL("targets.json", import.meta.url), "utf8"));
+const missed = [];
+for (const [figure, row] of Object.entries(table)) {
+  const target = targets[figure];
+  if (!target || !("cairn" in row)) continue;
+  const limit = target.atMost ?? Number(row[target.peer]) / target.timesLess;
+  row.target = Number.isNaN(limit) ? `needs ${target.peer}` : Number(limit.toPrecision(3));
+  if (!(Number(row.cairn) <= limit)) missed.push(`${figure} ${row.cairn} (${row.target})`);
+}
+console.table(table);
+if (missed.length) {
+  console.log(`${missed.length} missed: ${missed.join("; ")}`);
+  process.exitCode = 1;
+}

@@ -1,0 +1,48 @@
+// The code that the agents work on, and the means to take figures.
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+
+const stdlib = execFileSync("python3", ["-c", "import sysconfig; print(sysconfig.get_paths()['stdlib'])"], {
+  encoding: "utf8",
+}).trim();
+export const sources = readdirSync(stdlib)
+  .filter((name) => name.endsWith(".py"))
+  .sort()
+  .map((name) => readFileSync(join(stdlib, name), "utf8"))
+  .filter((text) => text.length > 8000);
+/** @type {(i: number) => string} */
+export const source = (i) => sources[i % sources.length];
+export const sourceFiles = () => Object.fromEntries(sources.map((text, i) => [`src/m${i}.py`, `# mark 0\n${text}`]));
+
+/** @type {(values: number[]) => number} */
+export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+/** @type {(folder: string) => number} */
+export const kilobytesIn = (folder) =>
+  Number(execFileSync("du", ["-sb", folder], { encoding: "utf8" }).split("\t")[0]) / 1e3;
+/**
+ * The agent's time between the end of one answer and its next request.
+ * @param {import("../model.mjs").Model} model
+ */
+export const gaps = (model) =>
+  model.requests.filter((r) => !r.aside).flatMap((r, i, all) => (i ? [r.arrived - Number(all[i - 1].answered)] : []));
+
+/** @type {(url: string) => Promise<any>} */
+export const get = (url) => fetch(url).then((r) => r.json());
+/** @type {(url: string, body: object) => Promise<any>} */
+export const post = (url, body) =>
+  fetch(url, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) }).then(
+    (r) => r.json(),
+  );
+/** @type {(text: string) => object} */
+export const say = (text) => ({ parts: [{ type: "text", text }] });
+/** @type {(pid: number | undefined, field: string) => number} */
+export const statusMb = (pid, field) =>
+  Number(readFileSync(`/proc/${pid}/status`, "utf8").match(new RegExp(`${field}:\\s+(\\d+)`))?.[1]) / 1024;
+/** @type {(pid: number) => number} */
+export const cpuMs = (pid) =>
+  readFileSync(`/proc/${pid}/stat`, "utf8")
+    .split(") ")[1]
+    .split(" ")
+    .slice(11, 13)
+    .reduce((sum, ticks) => sum + Number(ticks) * 10, 0);
