@@ -13,7 +13,7 @@ pub(crate) const PDF: &str = "application/pdf";
 
 /// Providers refuse images beyond these.
 const MAX_SIDE: u32 = 8000;
-const MAX_IMAGE_BASE64: usize = 5 << 20;
+const MAX_IMAGE_BASE64: usize = 5_000_000;
 const MAX_PDF_BYTES: usize = 12 << 20;
 /// A small file can claim a vast picture.
 const MAX_DECODED_BYTES: u64 = 256 << 20;

@@ -4,6 +4,9 @@ use serde_json::{Map, Value, json};
 
 use crate::{Protocol, Target};
 
+const OPENAI_ONLY: &[&str] =
+    &["reasoningSummary", "include", "textVerbosity", "promptCacheKey", "parallelToolCalls", "store"];
+
 impl Target {
     /// Applies the `options` of a model, then of a variant or agent: later calls win.
     ///
@@ -24,6 +27,12 @@ impl Target {
                 }
                 ("reasoningSummary", Protocol::Responses) => json!({"reasoning": {"summary": value}}),
                 ("reasoningSummary" | "include", Protocol::Chat) => continue,
+                // An agent's options stay as they are when its model changes, and other providers refuse these.
+                (name, Protocol::Messages | Protocol::Gemini | Protocol::Converse) if OPENAI_ONLY.contains(&name) => {
+                    continue;
+                }
+                ("thinking" | "reasoningConfig", Protocol::Responses | Protocol::Gemini)
+                | ("thinkingConfig", Protocol::Responses | Protocol::Messages | Protocol::Converse) => continue,
                 ("textVerbosity", Protocol::Responses) => json!({"text": {"verbosity": value}}),
                 ("textVerbosity", _) => json!({"verbosity": value}),
                 ("serviceTier", Protocol::Chat | Protocol::Responses) => json!({"service_tier": value}),

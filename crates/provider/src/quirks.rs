@@ -168,6 +168,8 @@ const MODELS: &[(&[&str], Adjust)] = &[
         q.cache_marks = true;
         q.result_status = true;
     }),
+    // On Bedrock, where results and the user's text would share a message.
+    (&["meta-llama3", "meta-llama4"], |q| q.assistant_after_results = true),
     (&["gemini"], |q| q.signed_reasoning = true),
     (&["gemini-1", "gemini-2"], |q| {
         q.signed_reasoning = false;

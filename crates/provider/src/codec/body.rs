@@ -2,13 +2,15 @@
 
 use cairn_kernel::Attachment;
 use cairn_kernel::model::Opaque;
+use http::HeaderMap;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 use url::Url;
 
 use crate::Target;
 use crate::options::merge;
-use crate::repair::Prompt;
+use crate::repair::{Prompt, Turn};
 
 /// Fields that hold the conversation, which options cannot replace.
 const CONTENT_FIELDS: &[&str] =
@@ -61,6 +63,37 @@ pub(super) fn extend_path<'a>(url: &mut Url, segments: impl IntoIterator<Item = 
     }
 }
 
+/// Escapes a model's id or ARN as Amazon's own clients do, colons included.
+pub(super) fn bedrock_path(url: &mut Url, model: &str, action: &str) {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let (base, model) = (url.path().trim_end_matches('/'), utf8_percent_encode(model, RESERVED));
+    url.set_path(&format!("{base}/model/{model}/{action}"));
+}
+
+/// Bedrock wants Anthropic's betas in the body.
+pub(super) fn take_betas(headers: &mut HeaderMap) -> Option<Vec<String>> {
+    let betas = headers.remove("anthropic-beta")?;
+    Some(betas.to_str().ok()?.split(',').map(|beta| beta.trim().to_owned()).collect())
+}
+
+/// Some servers refuse a request whose prompt and cap together exceed the window.
+pub(super) fn output_cap(target: &Target, prompt: &Prompt<'_>, wanted: u64) -> u64 {
+    let Some(context) = target.limits.context.filter(|context| *context > 0) else { return wanted };
+    wanted.min(context.saturating_sub(prompt.estimated_tokens.saturating_mul(5) / 4).max(context.div_ceil(8)))
+}
+
+/// The turns of each message, for protocols in which results are part of the user's message.
+pub(super) fn sides(turns: &[Turn]) -> impl Iterator<Item = &[Turn]> {
+    turns.chunk_by(|before, after| matches!((before, after), (Turn::Results(_), Turn::User(_))))
+}
+
+/// Of alternating messages, the user's last two: where this request writes the cache, and where the one before did.
+///
+/// A server looks only a few blocks back from a mark, which a step with many calls would outrun.
+pub(super) fn cached_messages<T>(messages: &mut [T]) -> impl Iterator<Item = &mut T> {
+    messages.iter_mut().rev().step_by(2).take(2)
+}
+
 pub(super) fn opaque_field<'a>(opaque: &'a Option<Opaque>, key: &str) -> Option<&'a Value> {
     opaque.as_ref()?.data.get(key)
 }
@@ -74,7 +107,7 @@ pub(super) fn is_image(attachment: &Attachment) -> bool {
 }
 
 pub(super) fn document_name(attachment: &Attachment) -> &str {
-    attachment.filename.as_deref().unwrap_or("document.pdf")
+    attachment.filename.as_deref().filter(|name| !name.is_empty()).unwrap_or("document.pdf")
 }
 
 /// Serialises as a `data:` URL, without a copy.

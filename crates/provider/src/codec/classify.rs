@@ -54,6 +54,8 @@ const REASONING: &[&str] = &[
     "thinking block",
     "`thinking` block",
     "redacted_thinking",
+    "reasoning content",
+    "reasoningcontent",
     "encrypted_content",
     "encrypted content",
     "item with id 'rs_",

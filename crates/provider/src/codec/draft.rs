@@ -78,6 +78,16 @@ impl Draft {
         index
     }
 
+    /// The block of text or reasoning at a server's index. Not every block is announced before its first delta.
+    pub(super) fn block_at(&mut self, blocks: &mut HashMap<u64, usize>, index: u64, kind: Kind) -> usize {
+        if let Some(block) = blocks.get(&index).filter(|block| self.kind(**block) == kind) {
+            return *block;
+        }
+        let block = self.open(kind);
+        blocks.insert(index, block);
+        block
+    }
+
     pub(super) fn open_call(&mut self, id: &str, name: &str) -> usize {
         let index = self.parts.len();
         let mut id = id.to_owned();
@@ -137,6 +147,14 @@ impl Draft {
 
     pub(super) fn set_opaque(&mut self, index: usize, key: &str, value: impl Into<Value>) {
         self.parts[index].opaque.get_or_insert_default()[key] = value.into();
+    }
+
+    pub(super) fn extend_opaque(&mut self, index: usize, key: &str, more: &str) {
+        self.size += more.len();
+        match self.parts[index].opaque.as_mut().and_then(|opaque| opaque.get_mut(key)) {
+            Some(Value::String(text)) => text.push_str(more),
+            _ => self.set_opaque(index, key, more),
+        }
     }
 
     pub(super) fn take_blocks(&mut self, protocol: Protocol) -> Vec<Block> {

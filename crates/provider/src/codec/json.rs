@@ -190,6 +190,11 @@ impl<'de: 'a, 'a, T: Lenient<'de>> Lenient<'de> for TextOr<'a, T> {
 }
 deserialize_leniently!(TextOr<'a, List<T>>, 'de: 'a, 'a, T: Deserialize<'de>);
 
+/// Reads a field that was put off, since most events lack it.
+pub(super) fn object<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> serde_json::Result<T> {
+    serde_json::from_str(raw.map_or("null", RawValue::get)).map(Object::get)
+}
+
 /// The text of a call's arguments, whether they came as a string or as an object.
 pub(super) fn arguments(raw: Option<&RawValue>) -> Cow<'_, str> {
     let Some(raw) = raw.map(RawValue::get) else { return Cow::Borrowed("") };

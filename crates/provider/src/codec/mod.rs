@@ -3,10 +3,16 @@
 mod body;
 mod chat;
 pub(crate) mod classify;
+mod converse;
 mod decoder;
 mod draft;
 mod frames;
+mod gemini;
 pub(crate) mod json;
+mod messages;
+mod responses;
+mod thinking;
+mod usage;
 mod warnings;
 
 use cairn_kernel::model::{Block, Message};
@@ -47,10 +53,13 @@ pub fn encode(target: &Target, request: Request<'_>) -> Result<Encoded, Provider
     };
 
     let mut url = base_url(target)?;
-    let headers = headers(target, &prompt)?;
+    let mut headers = headers(target, &prompt)?;
     let body = match target.protocol {
         Protocol::Chat => chat::encode(target, &prompt, &mut url),
-        other => return Err(ProviderError::new(ErrorKind::Setup, format!("no codec for {}", other.name()))),
+        Protocol::Responses => responses::encode(target, &prompt, &mut url),
+        Protocol::Messages => messages::encode(target, &prompt, &mut url, &mut headers),
+        Protocol::Gemini => gemini::encode(target, &prompt, &mut url),
+        Protocol::Converse => converse::encode(target, &prompt, &mut url, &mut headers),
     };
     let body =
         body.map_err(|error| ProviderError::new(ErrorKind::Setup, format!("cannot write the request: {error}")))?;
@@ -58,8 +67,13 @@ pub fn encode(target: &Target, request: Request<'_>) -> Result<Encoded, Provider
 }
 
 fn dialect(protocol: Protocol) -> Box<dyn Dialect> {
-    let _ = protocol;
-    Box::<chat::Chat>::default()
+    match protocol {
+        Protocol::Chat => Box::<chat::Chat>::default(),
+        Protocol::Responses => Box::<responses::Responses>::default(),
+        Protocol::Messages => Box::<messages::Messages>::default(),
+        Protocol::Gemini => Box::new(gemini::Gemini),
+        Protocol::Converse => Box::<converse::Converse>::default(),
+    }
 }
 
 fn base_url(target: &Target) -> Result<Url, ProviderError> {

@@ -1,30 +1,39 @@
 //! Attachments that the target would refuse become a note.
 
 use cairn_kernel::Attachment;
-use cairn_kernel::model::Content;
+use cairn_kernel::model::{Block, Content};
 
 use super::Turn;
 use crate::media::{PDF, sound_type};
 use crate::{Protocol, Target};
 
+const MAX_CONVERSE_DOCUMENTS: usize = 5;
+
+/// What counts against a request's caps.
+struct Load {
+    bytes: usize,
+    is_document: bool,
+}
+
 pub(super) fn limit(target: &Target, turns: &mut [Turn]) {
-    let mut sizes = Vec::new();
+    let mut loads = Vec::new();
     replace(turns, |attachment| {
-        let readable = match attachment.mime.to_ascii_lowercase().as_str() {
-            PDF => target.abilities.pdfs,
-            mime => mime.starts_with("image/") && target.abilities.images,
-        };
-        sizes.extend(
-            readable.then_some(attachment.base64.len()).filter(|size| *size <= target.quirks.max_attachment_bytes),
-        );
-        if !readable {
-            Some("this model cannot read that kind of file")
-        } else {
-            (attachment.base64.len() > target.quirks.max_attachment_bytes).then_some("it is too large")
+        let (bytes, is_document) = (attachment.base64.len(), attachment.mime.eq_ignore_ascii_case(PDF));
+        let is_image = attachment.mime.to_ascii_lowercase().starts_with("image/");
+        if !((is_document && target.abilities.pdfs) || (is_image && target.abilities.images)) {
+            return Some("this model cannot read that kind of file");
         }
+        if bytes > target.quirks.max_attachment_bytes {
+            return Some("it is too large");
+        }
+        loads.push(Load { bytes, is_document });
+        None
     });
 
-    let mut surplus = surplus(target, &sizes);
+    let mut surplus = surplus(target, &loads);
+    if surplus > 0 && matches!(target.protocol, Protocol::Messages | Protocol::Converse) {
+        unsign_stale(target, turns, &loads);
+    }
     replace(turns, |attachment| {
         if surplus > 0 {
             surplus -= 1;
@@ -40,15 +49,32 @@ pub(super) fn limit(target: &Target, turns: &mut [Turn]) {
 }
 
 /// How many of the oldest must go. They go several at a time, since each change loses the prompt cache.
-fn surplus(target: &Target, sizes: &[usize]) -> usize {
+fn surplus(target: &Target, loads: &[Load]) -> usize {
     let most = target.quirks.max_attachments;
-    let by_count = sizes.len().saturating_sub(most).next_multiple_of((most / 4).max(1));
-    let mut total = 0;
-    let fitting = sizes.iter().rev().take_while(|size| {
-        total += **size;
-        total <= target.quirks.max_attachment_bytes
+    let by_count = loads.len().saturating_sub(most).next_multiple_of((most / 4).max(1));
+    let (mut bytes, mut documents) = (0, 0);
+    let fitting = loads.iter().rev().take_while(|load| {
+        bytes += load.bytes;
+        documents += usize::from(load.is_document && target.protocol == Protocol::Converse);
+        bytes <= target.quirks.max_attachment_bytes && documents <= MAX_CONVERSE_DOCUMENTS
     });
-    by_count.max(sizes.len() - fitting.count())
+    by_count.max(loads.len() - fitting.count())
+}
+
+/// Claude's signatures cover all that came before, so those made with an attachment that is now left out are void.
+fn unsign_stale(target: &Target, turns: &mut [Turn], loads: &[Load]) {
+    let gone = surplus(target, loads);
+    let mut seen = 0;
+    for turn in turns {
+        match turn {
+            Turn::User(content) => seen += content.iter().filter(|part| matches!(part, Content::Media(_))).count(),
+            Turn::Results(results) => seen += results.iter().map(|result| result.attachments.len()).sum::<usize>(),
+            Turn::Assistant(blocks) if surplus(target, &loads[..seen]) < gone.min(seen) => {
+                blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
+            }
+            Turn::Assistant(_) => {}
+        }
+    }
 }
 
 /// Visits attachments from the oldest on, and puts a note in place of each for which `objection` has a reason.
@@ -87,7 +113,13 @@ fn replace(turns: &mut [Turn], mut objection: impl FnMut(&mut Attachment) -> Opt
 
 /// Where results hold only text, their attachments follow them in a user's message.
 pub(super) fn lift_from_results(target: &Target, turns: Vec<Turn>) -> Vec<Turn> {
-    if target.protocol != Protocol::Chat && target.quirks.media_in_results {
+    let stay = match target.protocol {
+        Protocol::Chat => false,
+        // The same few models take a status and media in a result.
+        Protocol::Converse => target.quirks.result_status,
+        _ => target.quirks.media_in_results,
+    };
+    if stay {
         return turns;
     }
     let mut out = Vec::with_capacity(turns.len());

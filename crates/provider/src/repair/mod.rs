@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use cairn_kernel::model::{Block, CallResult, Content, ToolDefinition};
 
-pub(crate) use self::names::digest;
+pub(crate) use self::names::{digest, is_portable};
 use crate::{Protocol, Request, Target};
 
 /// Larger caps count against rate limits, and leave less of the window to the prompt.

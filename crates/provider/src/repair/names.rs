@@ -16,7 +16,7 @@ pub(crate) fn digest(text: &str, length: usize) -> String {
     hash.as_bytes().iter().take(length).map(|byte| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()])).collect()
 }
 
-fn is_portable(c: char) -> bool {
+pub(crate) fn is_portable(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 

@@ -1,4 +1,4 @@
-use cairn_kernel::{Finish, Usage};
+use cairn_kernel::Finish;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -8,6 +8,7 @@ use super::think::InlineThinking;
 use crate::codec::decoder::{Dialect, Fault};
 use crate::codec::draft::{Draft, Kind};
 use crate::codec::json::{Count, List, Object, Str, TextOr};
+use crate::codec::usage::Inclusive;
 use crate::{ErrorKind, ProviderError};
 
 #[derive(Default, Deserialize)]
@@ -200,15 +201,7 @@ fn count(counts: Counts, draft: &mut Draft) {
         details.cached_tokens.get().max(counts.prompt_cache_hit_tokens.get()).max(counts.cached_tokens.get());
     let cache_write = details.cache_write_tokens.get();
     let reasoning = counts.completion_tokens_details.get().reasoning_tokens.get();
-    // Only the total tells whether a server counts reasoning inside the completion.
-    let apart = reasoning > completion
-        || counts.total_tokens.get().saturating_sub(prompt).saturating_sub(completion) >= reasoning;
-    draft.usage = Usage {
-        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
-        output: if apart { completion } else { completion - reasoning },
-        reasoning,
-        cache_read,
-        cache_write,
-    };
+    let total = counts.total_tokens.get();
+    draft.usage = Inclusive { prompt, completion, total, reasoning, cache_read, cache_write }.into();
     draft.cost = counts.cost.as_f64().filter(|cost| *cost >= 0.0).or(draft.cost);
 }

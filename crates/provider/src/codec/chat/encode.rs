@@ -107,15 +107,11 @@ pub(in crate::codec) fn encode(target: &Target, prompt: &Prompt<'_>, url: &mut U
 
 fn settings(target: &Target, prompt: &Prompt<'_>) -> Value {
     let quirks = &target.quirks;
-    // Some servers refuse a request whose prompt and cap together exceed the window.
-    let room = target.limits.context.filter(|context| *context > 0).map_or(u64::MAX, |context| {
-        context.saturating_sub(prompt.estimated_tokens.saturating_mul(5) / 4).max(context.div_ceil(8))
-    });
     let mut settings = json!({
         "model": target.api_id,
         "stream": true,
         "stream_options": {"include_usage": quirks.stream_options.then_some(true)},
-        quirks.output_cap_field: prompt.max_output.map(|cap| cap.min(room)),
+        quirks.output_cap_field: prompt.max_output.map(|cap| body::output_cap(target, prompt, cap)),
         "temperature": prompt.temperature,
         "top_p": prompt.top_p,
         "cache_control": {"type": (quirks.cache_marks && quirks.cache_control_field).then_some("ephemeral")},

@@ -1,0 +1,7 @@
+//! Amazon Bedrock's `ConverseStream`.
+
+mod decode;
+mod encode;
+
+pub(super) use decode::Converse;
+pub(super) use encode::encode;

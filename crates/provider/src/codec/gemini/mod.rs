@@ -1,0 +1,7 @@
+//! Google's `streamGenerateContent`, direct and on Vertex.
+
+mod decode;
+mod encode;
+
+pub(super) use decode::Gemini;
+pub(super) use encode::encode;

@@ -1,0 +1,89 @@
+//! The fields of events that Cairn reads.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::codec::draft::Kind;
+use crate::codec::json::{Count, List, Object, Str};
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Event<'a> {
+    pub(super) r#type: Str<'a>,
+    pub(super) object: Str<'a>,
+    pub(super) output_index: Count,
+    pub(super) item_id: Str<'a>,
+    pub(super) delta: Str<'a>,
+    pub(super) arguments: Option<&'a RawValue>,
+    pub(super) item: Option<&'a RawValue>,
+    pub(super) response: Option<&'a RawValue>,
+    pub(super) error: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Response<'a> {
+    pub(super) status: Str<'a>,
+    pub(super) output: List<Item<'a>>,
+    pub(super) incomplete_details: Object<Incomplete<'a>>,
+    pub(super) usage: Object<Counts>,
+    pub(super) error: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Incomplete<'a> {
+    pub(super) reason: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Item<'a> {
+    pub(super) r#type: Str<'a>,
+    pub(super) id: Str<'a>,
+    pub(super) call_id: Str<'a>,
+    pub(super) name: Str<'a>,
+    pub(super) arguments: Option<&'a RawValue>,
+    pub(super) phase: Str<'a>,
+    pub(super) content: List<Part<'a>>,
+    pub(super) summary: List<Part<'a>>,
+    pub(super) encrypted_content: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Part<'a> {
+    pub(super) text: Str<'a>,
+    pub(super) refusal: Str<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Counts {
+    pub(super) input_tokens: Count,
+    pub(super) output_tokens: Count,
+    pub(super) total_tokens: Count,
+    pub(super) input_tokens_details: Object<Details>,
+    pub(super) output_tokens_details: Object<Details>,
+    pub(super) cost: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Details {
+    pub(super) cached_tokens: Count,
+    pub(super) cache_write_tokens: Count,
+    pub(super) reasoning_tokens: Count,
+}
+
+impl Item<'_> {
+    pub(super) fn kind(&self) -> Option<Kind> {
+        match &*self.r#type {
+            "message" => Some(Kind::Text),
+            "reasoning" => Some(Kind::Reasoning),
+            "function_call" => Some(Kind::Call),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! From a level of effort to what a model takes, and Claude's signed thinking, which two protocols carry.
+
+use cairn_kernel::model::{Block, Opaque};
+use serde_json::{Value, json};
+
+use super::body::{opaque_field, opaque_text, output_cap};
+use crate::Target;
+use crate::repair::{Prompt, Turn, USUAL_OUTPUT_CAP};
+
+/// Claude refuses a smaller budget. As much again is always left for the answer.
+const LEAST_BUDGET: u64 = 1024;
+
+/// The thinking tokens that the target asks for, outright or by its effort.
+pub(super) fn budget(target: &Target) -> Option<u64> {
+    target.thinking_budget.or_else(|| {
+        Some(match target.effort.as_deref()? {
+            "none" => 0,
+            "minimal" => LEAST_BUDGET,
+            "low" => 4096,
+            "medium" => 8192,
+            "high" => 16_384,
+            // The most that every model with a budget accepts.
+            _ => 24_576,
+        })
+    })
+}
+
+/// Thinking counts against the output cap, so its budget comes on top as far as the model allows.
+pub(super) fn cap_with_budget(target: &Target, prompt: &Prompt<'_>, budget: u64) -> u64 {
+    let wanted = prompt.max_output.unwrap_or(USUAL_OUTPUT_CAP).saturating_add(budget);
+    let limit = target.limits.output.filter(|limit| *limit > 0);
+    output_cap(target, prompt, wanted.min(limit.unwrap_or(u64::MAX)))
+}
+
+/// Claude's settings for one request.
+pub(super) struct Thinking<'a> {
+    /// The field `thinking`, or null.
+    pub(super) setting: Value,
+    pub(super) effort: Option<&'a str>,
+    pub(super) max_tokens: u64,
+    /// Sampling fields are refused while it is on.
+    pub(super) is_on: bool,
+}
+
+impl<'a> Thinking<'a> {
+    pub(super) fn of(target: &'a Target, prompt: &Prompt<'_>) -> Self {
+        let quirks = &target.quirks;
+        let max_tokens = cap_with_budget(target, prompt, 0);
+        let unsaid = Self { setting: Value::Null, effort: None, max_tokens, is_on: false };
+        let adaptive = |effort| Self {
+            // Without `display`, the newest models send their remarks between calls as empty blocks.
+            setting: json!({"type": "adaptive", "display": "summarized"}),
+            effort,
+            max_tokens,
+            is_on: true,
+        };
+        // Other makers' servers know only the older form.
+        let by_budget = quirks.thinks_by_budget || !quirks.signed_reasoning || target.thinking_budget.is_some();
+        match (budget(target), quirks.thinking_off) {
+            (None, _) if quirks.thinks_unasked => adaptive(None),
+            (None, _) => unsaid,
+            (Some(0), Some(off)) => Self { setting: json!({"type": off}), ..unsaid },
+            (Some(0), None) => adaptive(Some("low")),
+            (Some(_), _) if !by_budget => {
+                adaptive(target.effort.as_deref().map(|effort| if effort == "minimal" { "low" } else { effort }))
+            }
+            (Some(budget), _) => {
+                let max_tokens = cap_with_budget(target, prompt, budget);
+                let budget = budget.max(LEAST_BUDGET).min(max_tokens.saturating_sub(LEAST_BUDGET));
+                if budget < LEAST_BUDGET || (quirks.signed_reasoning && began_without_thinking(&prompt.turns)) {
+                    return unsaid;
+                }
+                let setting = json!({"type": "enabled", "budget_tokens": budget});
+                Self { setting, effort: None, max_tokens, is_on: true }
+            }
+        }
+    }
+}
+
+/// A budget cannot be switched on halfway through a run of tool calls, as after a change of model.
+fn began_without_thinking(turns: &[Turn]) -> bool {
+    let run = turns.rchunks_exact(2).map_while(|pair| match pair {
+        [Turn::Assistant(blocks), Turn::Results(_)] => Some(blocks),
+        _ => None,
+    });
+    run.last().is_some_and(|blocks| match blocks.first() {
+        Some(Block::Reasoning { opaque, .. }) => opaque.is_none(),
+        _ => true,
+    })
+}
+
+/// How a block of reasoning goes back.
+pub(super) enum Replay<'a> {
+    Signed(&'a str),
+    Redacted(&'a str),
+    /// From a model that signs nothing.
+    Unsigned,
+}
+
+impl<'a> Replay<'a> {
+    /// A block that was cut short, or whose opaque data was dropped, is left out.
+    pub(super) fn of(target: &Target, text: &str, opaque: &'a Option<Opaque>) -> Option<Self> {
+        let is_whole = opaque_field(opaque, "signature").is_some() && !text.trim().is_empty();
+        (opaque_text(opaque, "redacted").map(Self::Redacted))
+            .or_else(|| opaque_text(opaque, "signature").map(Self::Signed))
+            .or_else(|| (is_whole && !target.quirks.signed_reasoning).then_some(Self::Unsigned))
+    }
+}
