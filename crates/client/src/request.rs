@@ -88,8 +88,12 @@ impl<'a> Call<'a> {
 
     /// Sends the request and passes over the answer.
     pub async fn done(self) -> Result<()> {
+        self.bytes().await.map(drop)
+    }
+
+    pub(crate) async fn bytes(self) -> Result<Vec<u8>> {
         let (route, silence) = (self.route(), self.silence);
-        read(self.send().await?.into_body(), &route, silence, MAX_ANSWER_BYTES).await.map(drop)
+        read(self.send().await?.into_body(), &route, silence, MAX_ANSWER_BYTES).await
     }
 
     pub(crate) async fn json_with_headers<T: DeserializeOwned>(self) -> Result<(T, HeaderMap)> {

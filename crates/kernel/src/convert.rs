@@ -3,7 +3,7 @@
 use cairn_protocol as wire;
 use serde::Deserialize;
 
-use crate::fact::{Imported, PermissionReply};
+use crate::fact::{Effect, FileCount, Imported, PermissionReply, Totals};
 use crate::{Action, Attachment, Model, Rule, Todo, Usage};
 
 impl From<wire::ModelRef> for Model {
@@ -105,5 +105,23 @@ impl Imported {
         let tokens = self.info.get("tokens").and_then(|tokens| wire::Tokens::deserialize(tokens).ok());
         let cost = self.info.get("cost").and_then(serde_json::Value::as_f64);
         (tokens.unwrap_or_default().into(), cost.unwrap_or(0.0))
+    }
+}
+
+impl From<Totals> for wire::ChangeSummary {
+    fn from(Totals { files, additions, deletions }: Totals) -> Self {
+        Self { additions, deletions, files }
+    }
+}
+
+impl From<&FileCount> for wire::FileDiff {
+    fn from(count: &FileCount) -> Self {
+        let status = match count.effect {
+            Effect::Added => wire::FileStatus::Added,
+            Effect::Deleted => wire::FileStatus::Deleted,
+            Effect::Modified => wire::FileStatus::Modified,
+        };
+        let FileCount { additions, deletions, .. } = *count;
+        Self { file: count.path.to_string(), patch: String::new(), additions, deletions, status }
     }
 }

@@ -4,7 +4,7 @@ use cairn_protocol::{MessageId, Millis, Object, PartId, SessionId};
 use serde::{Deserialize, Serialize};
 
 use crate::context::estimate;
-use crate::fact::{Change, Creation, Origin, Place, Prompt};
+use crate::fact::{Change, Creation, Origin, Place, Prompt, Totals};
 use crate::{Event, Fact, Model, Rule, Seq, Todo, Turn, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,9 @@ pub struct State {
     pub prunes: Vec<Prune>,
     /// An undo or redo whose files may not all have been written yet.
     pub restoring: Option<Seq>,
+    /// The events that tell what happened to files, so that undo and diffs need not read the others.
+    #[serde(default)]
+    pub file_events: Vec<Seq>,
     /// The todo list that a redo brings back.
     undone_todos: Option<Vec<Todo>>,
 }
@@ -52,6 +55,7 @@ pub struct Info {
     pub updated: Millis,
     pub archived: Option<Millis>,
     pub revert: Option<Reverted>,
+    pub changed: Option<Totals>,
     pub interrupted: bool,
 }
 
@@ -109,6 +113,7 @@ impl State {
             summaries: Vec::new(),
             prunes: Vec::new(),
             restoring: None,
+            file_events: Vec::new(),
             undone_todos: None,
         }
     }
@@ -140,6 +145,9 @@ impl State {
         self.apply_to_session(event);
         self.apply_to_history(event);
         self.apply_to_work(event);
+        if event.fact.is_about_files() {
+            self.file_events.push(event.seq);
+        }
     }
 
     fn apply_to_session(&mut self, event: &Event) {
@@ -159,6 +167,7 @@ impl State {
                 let (usage, cost) = imported.spending();
                 info.spend(&usage, cost);
             }
+            Fact::SessionCounted(totals) => info.changed = Some(*totals),
             Fact::TodosSet { todos } => self.todos.clone_from(todos),
             _ => {}
         }
@@ -289,6 +298,7 @@ impl Info {
             updated: time,
             archived: None,
             revert: None,
+            changed: None,
             interrupted: false,
         }
     }

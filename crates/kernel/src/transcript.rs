@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use cairn_protocol::{MessageId, Millis, Object, PartId};
 
 use crate::fact::{
-    Answer, Certainty, Compaction, CompactionStart, FileChange, Input, Note, Passage, Prompt, StepStart, ToolCall,
-    ToolOutcome,
+    Answer, Certainty, Compaction, CompactionStart, FileChange, FileCount, Input, Note, Passage, Prompt, StepStart,
+    ToolCall, ToolOutcome,
 };
 use crate::{Event, Fact, Failure, Scope, Seq};
 
@@ -31,6 +31,8 @@ pub struct Entry {
     pub role: Role,
     pub pieces: Vec<Piece>,
     pub notes: Vec<Note>,
+    /// For a prompt, the files that its turn changed.
+    pub changed: Vec<FileCount>,
     /// Ids that parts came with, by index.
     part_ids: Vec<Option<PartId>>,
 }
@@ -170,14 +172,15 @@ impl Entry {
             _ => return None,
         };
         let position = (!matches!(role, Role::Prompt(_))).then_some(event.seq);
-        let (pieces, notes) = (Vec::new(), Vec::new());
-        Some(Self { seq: event.seq, position, id: id.clone(), created: event.time, role, pieces, notes, part_ids })
+        let (seq, created, (pieces, notes, changed)) = (event.seq, event.time, Default::default());
+        Some(Self { seq, position, id: id.clone(), created, role, pieces, notes, changed, part_ids })
     }
 
     fn apply(&mut self, event: &Event) {
         match &event.fact {
             Fact::PromptDelivered(_) => self.position = self.position.or(Some(event.seq)),
             Fact::Noted(note) => self.notes.push(note.clone()),
+            Fact::TurnCounted { files } => self.changed.clone_from(files),
             Fact::PromptPart(input) => self.append(PieceBody::Input(input.clone())),
             Fact::PartImported(part) => self.append(PieceBody::Raw(part.clone())),
             Fact::Said(passage) => self.add_block(passage.index, PieceBody::Said(passage.clone())),

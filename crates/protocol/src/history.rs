@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{MessageId, PartId};
+use crate::MessageId;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -31,12 +31,4 @@ pub struct SummarizeSession {
     /// The agent carries on with its work after the summary.
     #[serde(default)]
     pub auto: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct RevertSession {
-    #[serde(rename = "messageID")]
-    pub message_id: MessageId,
-    #[serde(rename = "partID", skip_serializing_if = "Option::is_none")]
-    pub part_id: Option<PartId>,
 }

@@ -21,6 +21,7 @@ mod provider;
 mod session;
 mod suggest;
 mod tui;
+mod undo;
 mod vcs;
 
 pub use api_error::*;
@@ -42,6 +43,7 @@ pub use provider::*;
 pub use session::*;
 pub use suggest::nearest;
 pub use tui::*;
+pub use undo::*;
 pub use vcs::*;
 
 /// A JSON object whose keys are not fixed.

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{MessageError, MessageId, Millis, Part, SessionId};
+use crate::{FileDiff, MessageError, MessageId, Millis, Part, SessionId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct MessageWithParts {
@@ -51,6 +51,15 @@ pub struct UserMessage {
     pub system: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tools: BTreeMap<String, bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<TurnSummary>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct TurnSummary {
+    /// The files that the turn changed, without their patches; the session's `diff` route has those.
+    #[serde(default)]
+    pub diffs: Vec<FileDiff>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -1,6 +1,6 @@
-//! Fork, compaction, undo and redo.
+//! Fork and compaction.
 
-use cairn_protocol::{ForkSession, RevertSession, Session, SessionId, SummarizeSession};
+use cairn_protocol::{ForkSession, Session, SessionId, SummarizeSession};
 
 use crate::{Client, Result};
 
@@ -12,13 +12,5 @@ impl Client {
     /// Waits for the summary.
     pub async fn summarize(&self, id: &SessionId, input: &SummarizeSession) -> Result<()> {
         self.post(format!("/session/{id}/summarize")).body(input).patient().done().await
-    }
-
-    pub async fn revert(&self, id: &SessionId, input: &RevertSession) -> Result<Session> {
-        self.post(format!("/session/{id}/revert")).body(input).json().await
-    }
-
-    pub async fn unrevert(&self, id: &SessionId) -> Result<Session> {
-        self.post(format!("/session/{id}/unrevert")).json().await
     }
 }

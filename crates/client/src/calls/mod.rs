@@ -10,5 +10,6 @@ mod provider;
 mod session;
 mod setup;
 mod turn;
+mod undo;
 
 pub use message::MessagePage;

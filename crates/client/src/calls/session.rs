@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use cairn_protocol::{
-    CreateSession, FileDiff, ListSessions, MessageId, Session, SessionId, SessionStatus, Todo, UpdateSession,
-};
+use cairn_protocol::{CreateSession, ListSessions, Session, SessionId, SessionStatus, Todo, UpdateSession};
 use http::Method;
-use serde_json::json;
 
 use crate::{Client, Result};
 
@@ -44,10 +41,5 @@ impl Client {
 
     pub async fn todos(&self, id: &SessionId) -> Result<Vec<Todo>> {
         self.get(format!("/session/{id}/todo")).json().await
-    }
-
-    /// With a prompt's id, what that turn changed.
-    pub async fn session_diff(&self, id: &SessionId, prompt: Option<&MessageId>) -> Result<Vec<FileDiff>> {
-        self.get(format!("/session/{id}/diff")).query(&json!({"messageID": prompt})).json().await
     }
 }

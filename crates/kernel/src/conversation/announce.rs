@@ -20,7 +20,10 @@ pub fn announce(state: &State, transcript: &mut Transcript, event: &Event) -> Ve
         if is_completed(entry) && !was_completed {
             news.parts(closing(state, entry));
             news.message(entry);
-        } else if matches!(event.fact, Fact::StepFailed(_) | Fact::Retried { fallback: Some(_), .. }) {
+        } else if matches!(
+            event.fact,
+            Fact::StepFailed(_) | Fact::TurnCounted { .. } | Fact::Retried { fallback: Some(_), .. }
+        ) {
             news.message(entry);
         }
     }

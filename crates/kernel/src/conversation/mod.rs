@@ -7,7 +7,7 @@ use std::path::Path;
 
 use cairn_protocol::{
     AssistantMessage, ForkOrigin, Message, MessageError, MessagePath, MessageTime, MessageWithParts, Object, Revert,
-    Session, SessionTime, Tokens, UserMessage, with_hint,
+    Session, SessionTime, Tokens, TurnSummary, UserMessage, with_hint,
 };
 use serde_json::Value;
 
@@ -31,7 +31,7 @@ pub fn session(info: &Info) -> Session {
         agent: info.agent.clone(),
         model: info.model.as_ref().map(Into::into),
         version: info.version.clone(),
-        summary: None,
+        summary: info.changed.map(Into::into),
         cost: info.cost,
         tokens: info.usage.into(),
         metadata: info.metadata.clone(),
@@ -61,6 +61,8 @@ pub fn info(state: &State, entry: &Entry) -> Option<Message> {
         model: model.into(),
         system: None,
         tools: Default::default(),
+        summary: (!entry.changed.is_empty())
+            .then(|| TurnSummary { diffs: entry.changed.iter().map(Into::into).collect() }),
     };
     Some(match &entry.role {
         Role::Prompt(prompt) => Message::User(UserMessage {

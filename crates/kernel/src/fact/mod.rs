@@ -1,6 +1,7 @@
 //! What events say. These types are the stored format: a released name or field keeps its meaning for ever,
 //! and a new field needs a default.
 
+mod files;
 mod history;
 mod prompt;
 mod session;
@@ -9,6 +10,7 @@ mod step;
 use cairn_protocol::{MessageId, Millis, Object, SessionId};
 use serde::{Deserialize, Serialize};
 
+pub use files::*;
 pub use history::*;
 pub use prompt::*;
 pub use session::*;
@@ -82,6 +84,10 @@ pub enum Fact {
         certainty: Certainty,
         changes: Vec<FileChange>,
     },
+    /// Under a call whose changes to files, if it made any, are not known.
+    FilesUntracked {
+        reason: String,
+    },
     /// Under its call, if a tool did it.
     TodosSet {
         todos: Vec<Todo>,
@@ -93,6 +99,12 @@ pub enum Fact {
     /// Under its call.
     ToolFinished(Box<ToolOutcome>),
 
+    /// Under the prompt of a turn that changed files.
+    TurnCounted {
+        files: Vec<FileCount>,
+    },
+    /// After a turn, an undo or a redo that changed files.
+    SessionCounted(Totals),
     /// Under the prompt or compaction that began the turn.
     TurnEnded(Outcome),
     /// The turn's process died. Under the open step, whose unstarted calls are kept.
@@ -131,6 +143,8 @@ pub enum Fact {
     /// A redo, logged before any file is written.
     Unreverted {
         plan: Vec<FileChange>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        left: Vec<LeftAlone>,
     },
     /// Under an undo or redo, whose plan has now been carried out but for `left`.
     FilesRestored {
@@ -172,6 +186,8 @@ impl Fact {
             | Self::PermissionAnswered { .. }
             | Self::ToolStarted {}
             | Self::FilesChanged { .. }
+            | Self::FilesUntracked { .. }
+            | Self::TurnCounted { .. }
             | Self::Structured { .. }
             | Self::ToolFinished(_)
             | Self::Interrupted {}
@@ -188,6 +204,7 @@ impl Fact {
             | Self::Forked { .. }
             | Self::EpochStarted { .. }
             | Self::TodosSet { .. }
+            | Self::SessionCounted(_)
             | Self::TurnEnded(_)
             | Self::Pruned { .. }
             | Self::Reverted(_)
@@ -213,10 +230,18 @@ impl Fact {
         }
     }
 
+    pub(crate) fn is_about_files(&self) -> bool {
+        match self {
+            Self::FilesUntracked { .. } => true,
+            Self::FilesRestored { left } => !left.is_empty(),
+            _ => !self.file_changes().is_empty(),
+        }
+    }
+
     /// The file changes that it records or plans, whose content must be kept.
     pub fn file_changes(&self) -> &[FileChange] {
         match self {
-            Self::FilesChanged { changes: plan, .. } | Self::Unreverted { plan } => plan,
+            Self::FilesChanged { changes: plan, .. } | Self::Unreverted { plan, .. } => plan,
             Self::Reverted(revert) => &revert.plan,
             _ => &[],
         }
