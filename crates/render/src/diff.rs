@@ -1,0 +1,170 @@
+//! Unified diffs as numbered rows.
+
+use std::ops::Range;
+
+use crate::text::visible;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FilePatch {
+    /// Empty if the diff names no file.
+    pub path: String,
+    pub hunks: Vec<Hunk>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hunk {
+    /// What follows the line numbers in the header: often the enclosing function.
+    pub heading: String,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row {
+    pub kind: RowKind,
+    pub old_number: Option<u32>,
+    pub new_number: Option<u32>,
+    pub text: String,
+    /// The bytes that differ from the line that this one replaces, or is replaced by, if the two are alike.
+    pub changed: Option<Range<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowKind {
+    Context,
+    Added,
+    Removed,
+}
+
+impl FilePatch {
+    /// A new file, as a diff.
+    pub fn added(path: &str, content: &str) -> Self {
+        let rows = (1..).zip(content.lines()).map(|(number, text)| row(RowKind::Added, 0, number, text)).collect();
+        Self { path: visible(path).into_owned(), hunks: vec![Hunk { heading: String::new(), rows }] }
+    }
+
+    pub fn count(&self, kind: RowKind) -> usize {
+        self.hunks.iter().flat_map(|hunk| &hunk.rows).filter(|row| row.kind == kind).count()
+    }
+}
+
+impl Hunk {
+    /// Indexes into `rows`, for the old side and the new.
+    pub fn side_by_side(&self) -> Vec<(Option<usize>, Option<usize>)> {
+        let run = |from: usize, kind| self.rows[from..].iter().take_while(|row| row.kind == kind).count();
+        let mut pairs = Vec::new();
+        let mut at = 0;
+        while let Some(first) = self.rows.get(at) {
+            if first.kind == RowKind::Context {
+                pairs.push((Some(at), Some(at)));
+                at += 1;
+                continue;
+            }
+            let removed = run(at, RowKind::Removed);
+            let added = run(at + removed, RowKind::Added);
+            for line in 0..removed.max(added) {
+                pairs.push(((line < removed).then_some(at + line), (line < added).then_some(at + removed + line)));
+            }
+            at += removed + added;
+        }
+        pairs
+    }
+
+    fn mark_changes(&mut self) {
+        for pair in self.side_by_side() {
+            if let (Some(old), Some(new)) = pair
+                && old != new
+                && let Some((removed, added)) = difference(&self.rows[old].text, &self.rows[new].text)
+            {
+                self.rows[old].changed = Some(removed);
+                self.rows[new].changed = Some(added);
+            }
+        }
+    }
+}
+
+/// Reads a diff of any number of files. Lines that are no part of a hunk are passed over.
+pub fn parse(diff: &str) -> Vec<FilePatch> {
+    let mut files: Vec<FilePatch> = Vec::new();
+    let mut lines = diff.lines().peekable();
+    while let Some(line) = lines.next() {
+        if let Some(old) = line.strip_prefix("--- ")
+            && let Some(new) = lines.next_if(|next| next.starts_with("+++ "))
+        {
+            files.push(FilePatch { path: path(old, &new[4..]), hunks: Vec::new() });
+        } else if let Some((mut old, mut new, heading)) = header(line) {
+            let mut hunk = Hunk { heading: visible(heading.trim()).into_owned(), rows: Vec::new() };
+            // The counts end a hunk, since a removed line `-- x` looks just like the start of another file.
+            while !(old.is_empty() && new.is_empty()) {
+                let Some(line) = lines.next_if(|next| next.is_empty() || next.starts_with([' ', '+', '-', '\\']))
+                else {
+                    break;
+                };
+                let kind = match line.as_bytes().first() {
+                    Some(b'\\') => continue,
+                    Some(b'+') => RowKind::Added,
+                    Some(b'-') => RowKind::Removed,
+                    _ => RowKind::Context,
+                };
+                hunk.rows.push(row(kind, old.start, new.start, line.get(1..).unwrap_or_default()));
+                old.start = old.start.saturating_add(u32::from(kind != RowKind::Added));
+                new.start = new.start.saturating_add(u32::from(kind != RowKind::Removed));
+            }
+            hunk.mark_changes();
+            match files.last_mut() {
+                Some(file) => file.hunks.push(hunk),
+                None => files.push(FilePatch { path: String::new(), hunks: vec![hunk] }),
+            }
+        }
+    }
+    files
+}
+
+fn row(kind: RowKind, old: u32, new: u32, text: &str) -> Row {
+    Row {
+        kind,
+        old_number: (kind != RowKind::Added).then_some(old),
+        new_number: (kind != RowKind::Removed).then_some(new),
+        text: visible(text).into_owned(),
+        changed: None,
+    }
+}
+
+fn header(line: &str) -> Option<(Range<u32>, Range<u32>, &str)> {
+    let numbers = |text: &str| {
+        let (start, count) = text.split_once(',').unwrap_or((text, "1"));
+        let start: u32 = start.parse().ok()?;
+        Some(start..start.checked_add(count.parse().ok()?)?)
+    };
+    let (ranges, heading) = line.strip_prefix("@@ -")?.split_once(" @@")?;
+    let (old, new) = ranges.split_once(" +")?;
+    Some((numbers(old)?, numbers(new)?, heading))
+}
+
+fn path(old: &str, new: &str) -> String {
+    let [old, new] = [old, new].map(|name| name.split('\t').next().unwrap_or_default().trim_matches('"'));
+    let name = match (old, new) {
+        (_, "/dev/null") => old.strip_prefix("a/").unwrap_or(old),
+        _ if old == new => new,
+        _ => new.strip_prefix("b/").unwrap_or(new),
+    };
+    visible(name).into_owned()
+}
+
+/// What is left of each line without the whole words that both start and end with.
+fn difference(old: &str, new: &str) -> Option<(Range<usize>, Range<usize>)> {
+    fn shared(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
+        let (mut bytes, mut whole_words) = (0, 0);
+        for (character, _) in old.zip(new).take_while(|(old, new)| old == new) {
+            bytes += character.len_utf8();
+            if !character.is_alphanumeric() {
+                whole_words = bytes;
+            }
+        }
+        whole_words
+    }
+    let start = shared(old.chars(), new.chars());
+    let end = shared(old[start..].chars().rev(), new[start..].chars().rev());
+    let kept = old[..start].trim_start().len() + end;
+    (kept * 3 >= old.trim().len().min(new.trim().len()).max(1))
+        .then(|| (start..old.len() - end, start..new.len() - end))
+}

@@ -1,0 +1,231 @@
+//! A tool call as one line, and what there is to show beneath it.
+
+use cairn_protocol::{Millis, SessionId, Todo, ToolPart, ToolState};
+use serde_json::Value;
+
+use crate::diff::{self, FilePatch, RowKind};
+use crate::figures::counted;
+use crate::text::{one_line, program_output, relative};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Read,
+    Search,
+    Edit,
+    Shell,
+    Web,
+    Task,
+    Todo,
+    Question,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// The model is still writing the call, or it waits for its turn.
+    Pending,
+    Running,
+    Done,
+    Failed,
+    /// The user refused it.
+    Rejected,
+    Interrupted,
+}
+
+/// Reads as `verb subject (outcome)`: `Read src/lib.rs (lines 1-40)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Summary {
+    pub kind: Kind,
+    pub status: Status,
+    pub verb: String,
+    pub subject: String,
+    pub outcome: Option<String>,
+    /// Why the model made the call, in its own words.
+    pub intent: Option<String>,
+    pub duration: Option<Millis>,
+    /// The session of the subagent that the call started.
+    pub child: Option<SessionId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Body {
+    None,
+    Diff(Vec<FilePatch>),
+    Output(String),
+    Todos(Vec<Todo>),
+    /// Each question with its answer.
+    Answers(Vec<(String, String)>),
+}
+
+pub fn kind(call: &ToolPart) -> Kind {
+    match call.tool.as_str() {
+        "read" | "list" => Kind::Read,
+        "grep" | "glob" => Kind::Search,
+        "edit" | "multiedit" | "write" | "apply_patch" | "patch" => Kind::Edit,
+        "bash" => Kind::Shell,
+        "webfetch" | "websearch" => Kind::Web,
+        "task" => Kind::Task,
+        "todowrite" => Kind::Todo,
+        "question" => Kind::Question,
+        _ => Kind::Other,
+    }
+}
+
+pub fn status(call: &ToolPart) -> Status {
+    match call.state {
+        ToolState::Pending { .. } => Status::Pending,
+        ToolState::Running { .. } => Status::Running,
+        _ if noted(call, "rejected") == true => Status::Rejected,
+        _ if noted(call, "interrupted") == true => Status::Interrupted,
+        ToolState::Completed { .. } => Status::Done,
+        ToolState::Error { .. } => Status::Failed,
+    }
+}
+
+/// Paths inside `directory` are given relative to it.
+pub fn summarize(call: &ToolPart, directory: &str) -> Summary {
+    let input = call.state.input();
+    let given = |key: &str| input[key].as_str().unwrap_or_default();
+    let file = || relative(given("filePath"), directory).to_owned();
+    let search = || match relative(given("path"), directory) {
+        "" | "." => given("pattern").to_owned(),
+        folder => format!("{} in {folder}", given("pattern")),
+    };
+    let (verb, subject) = match call.tool.as_str() {
+        "read" => ("Read", file()),
+        "grep" => ("Search", search()),
+        "glob" => ("Find", search()),
+        "edit" | "multiedit" => ("Edit", file()),
+        "write" => ("Write", file()),
+        "apply_patch" | "patch" => {
+            let files = patches(call);
+            ("Patch", files.iter().map(|file| relative(&file.path, directory)).collect::<Vec<_>>().join(", "))
+        }
+        "bash" => ("Run", given("command").to_owned()),
+        "webfetch" => ("Fetch", given("url").to_owned()),
+        "websearch" => ("Search the web", given("query").to_owned()),
+        "task" => ("Delegate", format!("{}: {}", given("subagent_type"), given("description"))),
+        "todowrite" => ("Plan", String::new()),
+        "question" => ("Ask", String::new()),
+        "skill" => ("Load skill", given("name").to_owned()),
+        name => (name, arguments(input)),
+    };
+    let stated = call.metadata.as_ref().and_then(|metadata| metadata.get("intent")?.as_str());
+    let intent = stated.or(input["description"].as_str()).filter(|_| kind(call) != Kind::Task);
+    Summary {
+        kind: kind(call),
+        status: status(call),
+        verb: one_line(verb),
+        subject: one_line(&subject),
+        outcome: outcome(call),
+        intent: intent.map(one_line).filter(|intent| !intent.is_empty()),
+        duration: match &call.state {
+            ToolState::Completed { time, .. } | ToolState::Error { time, .. } => {
+                time.end.map(|end| end.saturating_sub(time.start))
+            }
+            _ => None,
+        },
+        child: child(call),
+    }
+}
+
+/// The session of the subagent that the call started.
+pub fn child(call: &ToolPart) -> Option<SessionId> {
+    noted(call, "sessionId").as_str()?.parse().ok()
+}
+
+pub fn body(call: &ToolPart) -> Body {
+    let input = call.state.input();
+    let output = |text: &str| match program_output(text).trim_end() {
+        "" => Body::None,
+        text => Body::Output(text.to_owned()),
+    };
+    match (kind(call), &call.state) {
+        (Kind::Shell, _) if noted(call, "output").is_string() => output(noted(call, "output").as_str().unwrap_or("")),
+        (Kind::Edit, ToolState::Completed { .. }) => Body::Diff(patches(call)),
+        (Kind::Todo, ToolState::Completed { .. }) => {
+            let todo = |todo: &Value| {
+                let field = |key: &str| one_line(todo[key].as_str().unwrap_or_default());
+                Todo { content: field("content"), status: field("status"), priority: field("priority") }
+            };
+            Body::Todos(items(&input["todos"]).map(todo).collect())
+        }
+        (Kind::Question, ToolState::Completed { .. }) => {
+            let pair = |(question, answer): (&Value, &Value)| {
+                let labels: Vec<_> = items(answer).filter_map(Value::as_str).collect();
+                (one_line(question["question"].as_str().unwrap_or_default()), one_line(&labels.join(", ")))
+            };
+            Body::Answers(items(&input["questions"]).zip(items(noted(call, "answers"))).map(pair).collect())
+        }
+        (_, ToolState::Completed { output: text, .. }) => output(text),
+        _ => Body::None,
+    }
+}
+
+/// Why the call failed.
+pub fn error(call: &ToolPart) -> Option<String> {
+    match &call.state {
+        ToolState::Error { error, .. } => Some(program_output(error)),
+        _ => None,
+    }
+}
+
+fn outcome(call: &ToolPart) -> Option<String> {
+    match status(call) {
+        Status::Done => {}
+        Status::Rejected => return Some("rejected".to_owned()),
+        Status::Interrupted => return Some("interrupted".to_owned()),
+        Status::Pending | Status::Running | Status::Failed => return None,
+    }
+    let number = |key: &str| noted(call, key).as_u64().map(|number| number as usize);
+    match kind(call) {
+        Kind::Search if call.tool == "glob" => Some(counted(number("count")?, "file")),
+        Kind::Search => Some(counted(number("matches")?, "match")),
+        Kind::Read => {
+            let display = noted(call, "display");
+            Some(format!("lines {}-{}", display["lineStart"].as_u64()?, display["lineEnd"].as_u64()?))
+        }
+        Kind::Shell => noted(call, "exit").as_i64().filter(|code| *code != 0).map(|code| format!("exit {code}")),
+        Kind::Edit => {
+            let files = patches(call);
+            let total = |kind| files.iter().map(|file| file.count(kind)).sum::<usize>();
+            (!files.is_empty()).then(|| format!("+{} -{}", total(RowKind::Added), total(RowKind::Removed)))
+        }
+        _ => None,
+    }
+}
+
+fn patches(call: &ToolPart) -> Vec<FilePatch> {
+    let input = call.state.input();
+    match (noted(call, "diff").as_str(), input["filePath"].as_str(), input["content"].as_str()) {
+        (Some(diff), ..) => diff::parse(diff),
+        (None, Some(path), Some(content)) => vec![FilePatch::added(path, content)],
+        _ => Vec::new(),
+    }
+}
+
+/// A key of the result's metadata, or null.
+fn noted<'a>(call: &'a ToolPart, key: &str) -> &'a Value {
+    match &call.state {
+        ToolState::Pending { .. } => &Value::Null,
+        ToolState::Running { metadata, .. }
+        | ToolState::Completed { metadata, .. }
+        | ToolState::Error { metadata, .. } => metadata.get(key).unwrap_or(&Value::Null),
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The plain arguments of a tool that is not known, as `key=value`.
+fn arguments(input: &Value) -> String {
+    const LONGEST_VALUE: usize = 80;
+    let shown = input.as_object().into_iter().flatten().filter_map(|(key, value)| match value {
+        _ if key == "description" => None,
+        Value::String(text) => Some(format!("{key}={}", text.chars().take(LONGEST_VALUE).collect::<String>())),
+        Value::Bool(_) | Value::Number(_) => Some(format!("{key}={value}")),
+        _ => None,
+    });
+    shown.collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,7 @@
+#![cfg(test)]
+
+mod diff;
+mod highlight;
+mod markdown;
+mod text;
+mod tool;

@@ -1,0 +1,60 @@
+use cairn_protocol::{Part, PartBody, ToolPart};
+use cairn_render::fold::{Folded, describe, fold};
+use cairn_render::tool::{Body, Status, body, summarize};
+use serde_json::{Value, json};
+
+fn part(mut fields: Value) -> Part {
+    for (key, id) in [("id", "prt_1"), ("sessionID", "ses_1"), ("messageID", "msg_1")] {
+        fields[key] = id.into();
+    }
+    serde_json::from_value(fields).unwrap()
+}
+
+fn ended(status: &str, tool: &str, input: Value, metadata: Value) -> Part {
+    let time = json!({"start": 5, "end": 25});
+    let state =
+        json!({"status": status, "input": input, "output": "", "error": "", "metadata": metadata, "time": time});
+    part(json!({"type": "tool", "callID": "1", "tool": tool, "state": state}))
+}
+
+fn call(part: &Part) -> &ToolPart {
+    let PartBody::Tool(call) = &part.body else { panic!("not a call") };
+    call
+}
+
+#[test]
+fn a_call_is_one_line_with_its_intent() {
+    let input = json!({"command": "make\n\x1b[2Ktest", "description": "Run the tests"});
+    let shell = ended("completed", "bash", input, json!({"exit": 2, "output": "\x1b[31mno\x1b[0m\n"}));
+    let summary = summarize(call(&shell), "/app");
+    assert_eq!(summary.subject, "make ␛[2Ktest");
+    assert_eq!((summary.intent.as_deref(), summary.outcome.as_deref()), (Some("Run the tests"), Some("exit 2")));
+    assert_eq!((summary.duration, body(call(&shell))), (Some(20), Body::Output("no".into())));
+}
+
+#[test]
+fn a_written_file_is_a_diff_and_a_refusal_is_no_failure() {
+    let input = json!({"filePath": "/app/a.py", "content": "a\nb\n"});
+    let summary = summarize(call(&ended("completed", "write", input.clone(), json!({}))), "/app");
+    assert_eq!((&summary.subject[..], summary.outcome.as_deref()), ("a.py", Some("+2 -0")));
+    assert_eq!(
+        summarize(call(&ended("error", "write", input, json!({"rejected": true}))), "").status,
+        Status::Rejected
+    );
+}
+
+#[test]
+fn lookups_fold_across_steps_but_not_across_a_failure() {
+    let read = |status, file: &str| ended(status, "read", json!({"filePath": file}), json!({}));
+    let parts = [
+        read("completed", "a"),
+        part(json!({"type": "step-start"})),
+        read("completed", "a"),
+        ended("completed", "grep", json!({"pattern": "x"}), json!({})),
+        read("error", "b"),
+        read("completed", "c"),
+    ];
+    let folded = fold(&parts);
+    let [Folded::Lookups(run), Folded::Part(_), Folded::Part(_)] = &folded[..] else { panic!("{folded:?}") };
+    assert_eq!(describe(run.iter().map(|part| call(part))), "Read 1 file, ran 1 search");
+}
