@@ -1,1 +1,24 @@
-//! Carries out the decisions of Cairn's kernel.
+//! Carries out the kernel's decisions, and owns all that is alive: instances, sessions at work, and the bus.
+//!
+//! A request enters at a method of [`Engine`] (`api`), which appends events to a session (`session`). A driver (`turn`)
+//! then does what the kernel says until the session rests. Clients hear of every change on the [`Bus`].
+//!
+//! This crate knows nothing of HTTP or terminals.
+
+mod api;
+mod asks;
+mod bus;
+mod clock;
+mod commons;
+mod engine;
+mod error;
+mod instance;
+mod session;
+mod turn;
+
+pub use api::MessagePage;
+pub use bus::{Bus, Envelope, Missed, Origin, Subscription};
+pub use commons::{Options, TrustMode};
+pub use engine::Engine;
+pub use error::{EngineError, ErrorKind, Result};
+pub use instance::{Instance, Setup};

@@ -21,6 +21,12 @@ impl Batch {
         self.push_at(self.time, parent, fact)
     }
 
+    pub fn push_all(&mut self, parent: Option<Seq>, facts: impl IntoIterator<Item = Fact>) {
+        for fact in facts {
+            self.push(parent, fact);
+        }
+    }
+
     /// For a fact from the past, such as an imported one.
     pub fn push_at(&mut self, time: Millis, parent: Option<Seq>, fact: Fact) -> Seq {
         let event = Event { session: self.state.info.id.clone(), seq: self.state.seq + 1, time, parent, fact };

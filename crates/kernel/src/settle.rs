@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cairn_protocol::MessageId;
 
 use crate::fact::{Outcome, Purpose, StepStart, ToolOutcome, ToolStatus};
-use crate::{Batch, Fact, Failure, FailureKind, OpenStep, Phase, Seq};
+use crate::{Batch, Fact, Failure, FailureKind, Model, OpenStep, Phase, Seq};
 
 /// What had arrived and was not yet logged when the work stopped.
 #[derive(Clone, Debug, Default)]
@@ -19,12 +19,18 @@ pub struct Leftovers {
 impl Batch {
     /// Opens an assistant message in the running turn.
     pub fn start_step(&mut self, message: MessageId, purpose: Purpose) -> Option<Seq> {
+        let model = self.state().turn.as_ref()?.prompt.model.clone();
+        self.start_step_with(message, purpose, model)
+    }
+
+    /// Like [`Self::start_step`], for a model other than the turn's.
+    pub fn start_step_with(&mut self, message: MessageId, purpose: Purpose, model: Model) -> Option<Seq> {
         let turn = self.state().turn.as_ref()?;
         let (parent, prompt, agent) = match (&turn.compaction, purpose) {
             (Some((seq, prompt)), Purpose::Summary) => (*seq, prompt.clone(), "compaction".to_owned()),
             _ => (turn.seq, turn.prompt.message.clone(), turn.prompt.agent.clone()),
         };
-        let start = StepStart { message, prompt, agent, model: turn.prompt.model.clone(), purpose };
+        let start = StepStart { message, prompt, agent, model, purpose };
         Some(self.push(Some(parent), Fact::StepStarted(Box::new(start))))
     }
 
@@ -52,6 +58,15 @@ impl Batch {
             (None, None) => {}
         }
         self.push(Some(turn.seq), Fact::TurnEnded(outcome));
+    }
+
+    /// Gives up the turn, if there is one. Queued prompts stay, and still wait for a resume if they did.
+    pub fn abandon(&mut self, spare: MessageId) {
+        let was_interrupted = self.state().info.interrupted;
+        self.end_turn(Outcome::Abandoned, Leftovers::default(), spare);
+        if was_interrupted {
+            self.interrupt(Leftovers::default());
+        }
     }
 
     /// Marks work whose process died. Calls that were running get their result; the others wait for a resume.

@@ -50,6 +50,8 @@ pub struct StepRecord {
     /// Its model is the one that made the last attempt.
     pub start: StepStart,
     pub answer: Option<Answer>,
+    /// The event that started its last attempt.
+    pub attempted: Seq,
     pub failure: Option<Failure>,
     pub structured: Option<serde_json::Value>,
     /// When it had ended and each of its calls had a result.
@@ -166,7 +168,7 @@ impl Entry {
     fn open(id: &MessageId, event: &Event) -> Option<Self> {
         let (role, part_ids) = match &event.fact {
             Fact::PromptQueued(prompt) => (Role::Prompt(prompt.clone()), prompt.part_ids.clone()),
-            Fact::StepStarted(start) => (Role::Step(Box::new(StepRecord::new(start))), Vec::new()),
+            Fact::StepStarted(start) => (Role::Step(Box::new(StepRecord::new(start, event.seq))), Vec::new()),
             Fact::CompactionStarted(start) => (Role::Compaction { start: start.clone(), result: None }, Vec::new()),
             Fact::MessageImported(it) => (Role::Imported { info: it.info.clone(), result: None }, it.part_ids.clone()),
             _ => return None,
@@ -232,13 +234,26 @@ impl Entry {
 }
 
 impl StepRecord {
-    fn new(start: &StepStart) -> Self {
-        Self { start: start.clone(), answer: None, failure: None, structured: None, completed: None, interrupted: None }
+    fn new(start: &StepStart, attempted: Seq) -> Self {
+        Self {
+            start: start.clone(),
+            attempted,
+            answer: None,
+            failure: None,
+            structured: None,
+            completed: None,
+            interrupted: None,
+        }
     }
 
     fn apply(&mut self, event: &Event) {
         match &event.fact {
-            Fact::Retried { fallback: Some(model), .. } => self.start.model = model.clone(),
+            Fact::Retried { fallback, .. } => {
+                self.attempted = event.seq;
+                if let Some(model) = fallback {
+                    self.start.model = model.clone();
+                }
+            }
             Fact::Answered(answer) => self.answer = Some(*answer),
             Fact::StepFailed(failure) => self.failure = Some(failure.clone()),
             Fact::Structured { value } => self.structured = Some(value.clone()),

@@ -110,6 +110,11 @@ impl Turn {
             Fact::ToolCalled(call) if self.is_streaming(event.parent) => self.add_call(event.seq, call),
             Fact::Answered(answer) if self.is_streaming(event.parent) => self.answer(answer),
             Fact::StepFailed(failure) if event.parent.is_some() && event.parent == self.last_step => self.fail(failure),
+            Fact::Retried { fallback: Some(model), .. }
+                if self.is_streaming(event.parent) && !self.is_summarising() =>
+            {
+                self.prompt.model = model.clone();
+            }
             Fact::PermissionAsked { .. } => self.move_call(event.parent, Phase::Waiting, Phase::Asking),
             Fact::PermissionAnswered { .. } => self.move_call(event.parent, Phase::Asking, Phase::Waiting),
             Fact::ToolStarted {} => self.move_call(event.parent, Phase::Waiting, Phase::Running),

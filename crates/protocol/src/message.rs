@@ -16,6 +16,7 @@ pub struct MessageWithParts {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "role", rename_all = "lowercase")]
+#[allow(clippy::large_enum_variant, reason = "messages are few, and the larger kind is boxed already")]
 pub enum Message {
     User(UserMessage),
     Assistant(Box<AssistantMessage>),

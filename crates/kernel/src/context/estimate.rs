@@ -2,7 +2,7 @@
 
 use crate::Attachment;
 use crate::fact::Input;
-use crate::model::{Block, Content, Message};
+use crate::model::{Block, Content, Message, ToolDefinition};
 
 const BYTES_PER_TOKEN: u64 = 4;
 /// Providers charge for an image by its pixels. This is about a scaled screenshot.
@@ -41,4 +41,9 @@ pub fn message(message: &Message) -> u64 {
             .sum(),
         Message::Tool { results } => results.iter().map(|it| result(&it.output, &it.attachments)).sum(),
     }
+}
+
+/// What every request of an epoch begins with.
+pub fn fixed(system: &str, tools: &[ToolDefinition]) -> u64 {
+    text(system) + tools.iter().map(|tool| text(&tool.description) + text(&tool.parameters.to_string())).sum::<u64>()
 }

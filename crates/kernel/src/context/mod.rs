@@ -113,7 +113,8 @@ fn user(entry: &Entry) -> Option<Message> {
 
 /// Of an answer that was cut off, the text stays and the unfinished reasoning does not.
 fn assistant(state: &State, entry: &Entry, model: Model, is_whole: bool) -> impl Iterator<Item = Message> {
-    let is_of_this_epoch = state.epoch.as_ref().is_some_and(|epoch| epoch.seq < entry.seq);
+    let attempted = entry.step().map_or(entry.seq, |step| step.attempted);
+    let is_of_this_epoch = state.epoch.as_ref().is_some_and(|epoch| epoch.seq < attempted);
     let signed = |opaque: &Option<Opaque>| opaque.clone().filter(|_| is_of_this_epoch);
     let (mut blocks, mut results) = (Vec::new(), Vec::new());
     for piece in &entry.pieces {
@@ -158,4 +159,12 @@ fn prune(result: &mut CallResult) {
         result.output = PRUNED.into();
         result.attachments.clear();
     }
+}
+
+/// An estimate of the tokens that pruning this result saves.
+pub fn freed_by_pruning(result: &CallResult) -> u64 {
+    let size = |result: &CallResult| estimate::result(&result.output, &result.attachments);
+    let mut pruned = result.clone();
+    prune(&mut pruned);
+    size(result).saturating_sub(size(&pruned))
 }

@@ -147,6 +147,8 @@ pub enum Outcome {
     Finished,
     /// The user refused a permission or dismissed a question.
     Refused,
+    /// It was interrupted, and then left for a new prompt; or a fork was made in the middle of it.
+    Abandoned,
     /// Also by abort.
     Failed(Failure),
 }

@@ -1,0 +1,9 @@
+//! What clients can ask of sessions, as methods of the engine.
+
+mod fork;
+mod input;
+mod messages;
+mod prompts;
+mod sessions;
+
+pub use messages::MessagePage;

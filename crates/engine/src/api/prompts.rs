@@ -1,0 +1,229 @@
+//! Asking a session to work: prompts, the user's own commands, compaction, resume and abort.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cairn_kernel::fact::{self, CompactionStart, DirectCall, Format, Input};
+use cairn_kernel::{Batch, Fact, Info, Model, context};
+use cairn_protocol::{MessageId, MessageWithParts, ModelRef, OutputFormat, Prompt, SessionId, ShellCommand};
+use serde_json::json;
+use tokio::sync::oneshot;
+
+use super::input::Inputs;
+use crate::session::{Claim, Log, Waiter};
+use crate::turn::{self, structured};
+use crate::{Engine, EngineError, ErrorKind, Instance, Result, Setup};
+
+const LONGEST_QUEUE: usize = 100;
+const USUAL_FORMAT_RETRIES: u32 = 2;
+const MOST_FORMAT_RETRIES: u32 = 10;
+
+/// Work that has been stored, and goes on whether or not anyone waits for it.
+pub(crate) struct Accepted(oneshot::Receiver<Result<MessageWithParts>>);
+
+impl Accepted {
+    /// The last message of its turn.
+    pub(crate) async fn answer(self) -> Result<MessageWithParts> {
+        self.0.await.unwrap_or_else(|_| Err(EngineError::not_found("The prompt was withdrawn before it was answered.")))
+    }
+}
+
+/// A session that is claimed for new work, with its surroundings.
+pub(crate) struct Desk {
+    pub(crate) claim: Claim,
+    pub(crate) info: Info,
+    pub(crate) instance: Arc<Instance>,
+    pub(crate) setup: Arc<Setup>,
+}
+
+impl Engine {
+    /// Gives the last message of the prompt's turn. A failed turn is a message with an error.
+    pub async fn prompt(&self, id: &SessionId, prompt: Prompt) -> Result<MessageWithParts> {
+        self.accept(id, prompt).await?.answer().await
+    }
+
+    /// Returns once the prompt is on the disk.
+    pub async fn prompt_async(&self, id: &SessionId, prompt: Prompt) -> Result<()> {
+        self.accept(id, prompt).await.map(drop)
+    }
+
+    /// Runs the user's own command, with no model and no question. The model sees it at the next prompt.
+    pub async fn shell(&self, id: &SessionId, request: ShellCommand) -> Result<MessageWithParts> {
+        let desk = self.desk(id).await?;
+        let agent = desk.agent(request.agent.as_deref())?;
+        // The command must run even where no model is set up.
+        let model = desk.choose_model(&agent, request.model).await.map(Model::from).unwrap_or_default();
+        let message = request.message_id.unwrap_or_else(|| self.commons.message_id());
+        let arguments = json!({ "command": request.command }).to_string().into();
+        let direct = vec![DirectCall { tool: "bash".into(), arguments }];
+        let prompt = fact::Prompt { reply: false, direct, ..fact::Prompt::new(message, agent, model) };
+        let inputs = vec![Input::synthetic("The user ran the following command themselves.")];
+        drop(desk.claim.idle_log()?);
+        self.enqueue(desk.claim, prompt, inputs).await?.answer().await
+    }
+
+    /// Puts a summary in place of the history that the model is sent.
+    pub async fn summarize(&self, id: &SessionId, model: Option<ModelRef>) -> Result<MessageWithParts> {
+        let desk = self.desk(id).await?;
+        let agent = desk.agent(desk.info.agent.as_deref().filter(|name| desk.setup.agent(Some(name)).is_ok()))?;
+        let model = desk.usable_model(&agent, model, None).await?;
+        let message = self.commons.message_id();
+        let start = CompactionStart { message: message.clone(), agent, model, auto: false, overflow: false };
+        let compact = |log: &mut Log| {
+            if log.work.is_some() {
+                return Err(EngineError::busy(id));
+            }
+            if context::verbatim(log.state(), log.transcript()).is_empty() {
+                return Err(EngineError::invalid("There is nothing new to summarise."));
+            }
+            self.commit_new_work(log, |batch| batch.push_all(None, [Fact::CompactionStarted(Box::new(start))]))
+        };
+        self.start(desk.claim, message, compact).await?.answer().await
+    }
+
+    /// Carries on the work that a crash cut off, and gives its last message.
+    pub async fn resume(&self, id: &SessionId) -> Result<MessageWithParts> {
+        let claim = self.sessions.claim(id).await?;
+        let last = {
+            let log = claim.idle_log()?;
+            let state = log.state();
+            let last = state.queue.last().map(|it| &it.prompt).or(state.turn.as_ref().map(|turn| &turn.prompt));
+            last.map(|prompt| prompt.message.clone()).ok_or_else(|| {
+                EngineError::invalid("The session has no interrupted turn to resume.")
+                    .with_hint("Give it a message to go on.".to_owned())
+            })?
+        };
+        self.start(claim, last, |log| log.commit(Batch::resume)).await?.answer().await
+    }
+
+    /// Ends the running or interrupted turn. Queued prompts are still answered.
+    pub async fn abort(&self, id: &SessionId) -> Result<()> {
+        let claim = self.sessions.claim(id).await?;
+        {
+            let (driver, mut log) = (claim.clone(), claim.log());
+            if log.state().info.interrupted && log.work.is_none() {
+                log.commit(Batch::resume)?;
+                turn::start(self, &mut log, driver).abort.cancel();
+            } else {
+                drop(log);
+            }
+        }
+        claim.abort().await;
+        Ok(())
+    }
+
+    pub(crate) async fn accept(&self, id: &SessionId, request: Prompt) -> Result<Accepted> {
+        let desk = self.desk(id).await?;
+        let agent = desk.agent(request.agent.as_deref())?;
+        let model = match request.no_reply {
+            true => desk.choose_model(&agent, request.model).await.map(Model::from).unwrap_or_default(),
+            false => desk.usable_model(&agent, request.model, request.variant).await?,
+        };
+        let format = match request.format {
+            Some(OutputFormat::JsonSchema { schema, retry_count }) => {
+                structured::check_schema(&schema)?;
+                Some(Format { schema, retries: retry_count.unwrap_or(USUAL_FORMAT_RETRIES).min(MOST_FORMAT_RETRIES) })
+            }
+            Some(OutputFormat::Text) | None => None,
+        };
+        let Inputs { inputs, part_ids, direct } = Inputs::read(&desk, request.parts).await?;
+        let message = request.message_id.unwrap_or_else(|| self.commons.message_id());
+        let (reply, system, tools) = (!request.no_reply, request.system, request.tools);
+        let prompt = fact::Prompt { message, agent, model, reply, direct, system, tools, format, part_ids };
+        self.enqueue(desk.claim, prompt, inputs).await
+    }
+
+    pub(crate) async fn desk(&self, id: &SessionId) -> Result<Desk> {
+        self.commons.check_running()?;
+        let claim = self.sessions.claim(id).await?;
+        let info = claim.log().state().info.clone();
+        let instance = self.instance(Path::new(&info.place.directory))?;
+        let (setup, _) = tokio::try_join!(instance.setup(), instance.origin())?;
+        Ok(Desk { setup, claim, info, instance })
+    }
+
+    async fn enqueue(&self, claim: Claim, prompt: fact::Prompt, inputs: Vec<Input>) -> Result<Accepted> {
+        let message = prompt.message.clone();
+        let queue = |log: &mut Log| {
+            if log.state().queue.len() >= LONGEST_QUEUE {
+                let cause = format!("The session already has {LONGEST_QUEUE} prompts waiting.");
+                return Err(EngineError::new(ErrorKind::Busy(log.id().clone()), cause));
+            }
+            if self.commons.store()?.has_message(log.id(), &prompt.message)? {
+                return Err(EngineError::invalid(format!("The session already has a message {}.", prompt.message)));
+            }
+            self.commit_new_work(log, |batch| {
+                let seq = batch.push(None, Fact::PromptQueued(Box::new(prompt)));
+                for input in inputs {
+                    batch.push(Some(seq), Fact::PromptPart(Box::new(input)));
+                }
+            })
+        };
+        self.start(claim, message, queue).await
+    }
+
+    /// New work takes the place of an interrupted turn, and makes an undo final.
+    fn commit_new_work(&self, log: &mut Log, write: impl FnOnce(&mut Batch)) -> Result<()> {
+        let undone = log.state().info.revert.clone();
+        let hidden_from = undone.as_ref().filter(|revert| revert.conversation).map(|revert| revert.from);
+        if let Some(from) = hidden_from {
+            log.widen(from)?;
+        }
+        let is_interrupted = log.state().info.interrupted;
+        log.commit(|batch| {
+            if is_interrupted {
+                batch.abandon(self.commons.message_id());
+                batch.resume();
+            }
+            if undone.is_some() {
+                batch.push(None, Fact::Dropped { from: hidden_from.unwrap_or(batch.state().seq + 1) });
+            }
+            write(batch);
+        })
+    }
+
+    /// Has a driver do what `store` logs. The driver does not wait for the flush; the caller does.
+    async fn start(
+        &self,
+        claim: Claim,
+        prompt: MessageId,
+        store: impl FnOnce(&mut Log) -> Result<()>,
+    ) -> Result<Accepted> {
+        let (answer, answered) = oneshot::channel();
+        {
+            let driver = claim.clone();
+            let mut log = claim.log();
+            self.commons.check_running()?;
+            store(&mut log)?;
+            turn::start(self, &mut log, driver).waiters.push(Waiter { prompt, answer });
+        }
+        drop(claim);
+        self.commons.flush().await?;
+        Ok(Accepted(answered))
+    }
+}
+
+impl Desk {
+    fn agent(&self, name: Option<&str>) -> Result<String> {
+        Ok(self.setup.agent(name)?.agent.name.clone())
+    }
+
+    /// The one asked for, else the agent's, else the session's last, else the default.
+    async fn choose_model(&self, agent: &str, asked: Option<ModelRef>) -> Result<ModelRef> {
+        let of_agent = self.setup.agent(Some(agent))?.agent.model.clone();
+        match asked.or(of_agent).or_else(|| self.info.model.as_ref().map(Into::into)) {
+            Some(model) => Ok(model),
+            None => Ok(self.setup.registry.default_model().await?),
+        }
+    }
+
+    /// A model that is known and has what it needs to be called.
+    async fn usable_model(&self, agent: &str, asked: Option<ModelRef>, variant: Option<String>) -> Result<Model> {
+        let mut model = self.choose_model(agent, asked).await?;
+        let agent = &self.setup.agent(Some(agent))?.agent;
+        let is_agents_own = agent.model.as_ref().is_none_or(|own| own.to_string() == model.to_string());
+        model.variant = variant.or(model.variant).or(agent.variant.clone().filter(|_| is_agents_own));
+        self.setup.registry.resolve(&model).await?;
+        Ok(model.into())
+    }
+}

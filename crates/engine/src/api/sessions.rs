@@ -1,0 +1,202 @@
+//! Making, finding, changing and deleting sessions.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use cairn_kernel::fact::{Change, Creation, Place};
+use cairn_kernel::{Fact, Info, State, conversation};
+use cairn_protocol::{
+    CreateSession, EventKind, ListScope, ListSessions, Session, SessionId, SessionStatus, Todo, UpdateSession, VERSION,
+};
+use cairn_store::Filter;
+
+use crate::{Engine, EngineError, Instance, Origin, Result};
+
+const USUAL_LIST_LENGTH: usize = 100;
+const LONGEST_TITLE: usize = 1000;
+/// Bounds the walks up and down the tree.
+pub(crate) const DEEPEST_NESTING: usize = 16;
+
+impl Engine {
+    pub async fn create_session(&self, instance: &Instance, request: CreateSession) -> Result<Session> {
+        self.commons.check_running()?;
+        let title = checked_title(request.title)?;
+        if let Some(parent) = &request.parent_id
+            && self.lineage(parent).await?.len() >= DEEPEST_NESTING
+        {
+            return Err(EngineError::invalid(format!("Sessions nest at most {DEEPEST_NESTING} deep.")));
+        }
+        let (id, usual) = self.new_session(instance.place().await?);
+        let creation = Creation {
+            untitled: title.is_none(),
+            title: title.unwrap_or(usual.title),
+            parent: request.parent_id,
+            rules: request.permission.into_iter().map(Into::into).collect(),
+            agent: request.agent,
+            model: request.model.map(Into::into),
+            metadata: request.metadata,
+            ..usual
+        };
+        let create = |batch: &mut cairn_kernel::Batch| {
+            batch.push(None, Fact::SessionCreated(Box::new(creation)));
+        };
+        Ok(conversation::session(&self.sessions.create(&id, create).await?))
+    }
+
+    pub async fn session(&self, id: &SessionId) -> Result<Session> {
+        Ok(conversation::session(&self.state(id).await?.info))
+    }
+
+    /// The most recently updated first.
+    pub async fn sessions(&self, instance: &Instance, query: ListSessions) -> Result<Vec<Session>> {
+        let place = instance.place().await?;
+        let limit = query.limit.map_or(USUAL_LIST_LENGTH, |limit| limit as usize);
+        let mut filter =
+            Filter { roots: query.roots == Some(true), since: query.start, search: query.search, ..Filter::default() };
+        // Outside git, unrelated folders share one project.
+        let path = query.path.filter(|_| instance.repository().is_some());
+        if path.is_some() || query.scope == Some(ListScope::Project) {
+            filter.project = Some(place.project);
+        } else {
+            filter.directory = Some(place.directory);
+        }
+        let path = path.filter(|path| !path.is_empty());
+        filter.limit = path.is_none().then_some(limit);
+
+        let mut sessions = self.list(filter).await?;
+        sessions.retain(|session| path.as_ref().is_none_or(|path| Path::new(&session.path).starts_with(path)));
+        sessions.truncate(limit);
+        Ok(sessions)
+    }
+
+    /// The sessions of its subagents, and its forks.
+    pub async fn children(&self, id: &SessionId) -> Result<Vec<Session>> {
+        self.info(id).await?;
+        let mut children = self.list(Filter { parent: Some(id.clone()), ..Filter::default() }).await?;
+        children.extend(self.list(Filter { forked_from: Some(id.clone()), ..Filter::default() }).await?);
+        Ok(children)
+    }
+
+    pub async fn update_session(&self, id: &SessionId, request: UpdateSession) -> Result<Session> {
+        let change = Change {
+            title: checked_title(request.title)?,
+            metadata: request.metadata,
+            added_rules: request.permission.into_iter().flatten().map(Into::into).collect(),
+            archived: request.time.and_then(|time| time.archived),
+        };
+        let claim = self.sessions.claim(id).await?;
+        let mut log = claim.log();
+        log.push(None, Fact::SessionChanged(Box::new(change)))?;
+        Ok(conversation::session(&log.state().info))
+    }
+
+    /// Stops its turn, and deletes it with the sessions of its subagents. Forks stay.
+    pub async fn delete_session(&self, id: &SessionId) -> Result<()> {
+        let claim = self.sessions.claim(id).await?;
+        claim.stop().await;
+        let family = self.family(id).await?;
+        for child in family.iter().skip(1).filter_map(|info| self.sessions.held(&info.id)) {
+            child.stop().await;
+        }
+        let holder = claim.clone();
+        // The log stays locked, so that no prompt slips in between the check and the deletion.
+        self.commons.with_store(move |store| Ok(holder.idle_log().map(|log| store.delete(log.id()))??)).await?;
+        self.commons.flush().await?;
+        for info in family.iter().rev() {
+            self.sessions.forget(&info.id);
+            let origin = Origin { directory: info.place.directory.clone(), project: info.place.project.clone() };
+            self.bus().publish(Some(&origin.into()), [EventKind::SessionDeleted(conversation::session(info).into())]);
+        }
+        Ok(())
+    }
+
+    pub async fn todos(&self, id: &SessionId) -> Result<Vec<Todo>> {
+        Ok(self.state(id).await?.todos.iter().map(Into::into).collect())
+    }
+
+    /// Of the sessions in this directory that are not idle.
+    pub fn statuses(&self, instance: &Instance) -> BTreeMap<SessionId, SessionStatus> {
+        let directory = instance.directory().to_string_lossy();
+        let status = |claim: &crate::session::Claim| {
+            let log = claim.log();
+            let work = log.work.as_ref().filter(|_| log.origin.directory == directory)?;
+            (work.status != SessionStatus::Idle).then(|| (claim.id().clone(), work.status.clone()))
+        };
+        self.sessions.all_held().iter().filter_map(status).collect()
+    }
+
+    /// An id, and the first event of an untitled session under it.
+    pub(crate) fn new_session(&self, place: Place) -> (SessionId, Creation) {
+        let id = SessionId::new(self.commons.ids.seed());
+        let slug = id.as_str().chars().rev().take(8).map(|letter| letter.to_ascii_lowercase()).collect();
+        let (version, title) = (VERSION.to_owned(), "New session".to_owned());
+        (id, Creation { place, slug, version, title, untitled: true, ..Creation::default() })
+    }
+
+    /// The state for a reader. Work that a crash left open is settled first.
+    pub(crate) async fn state(&self, id: &SessionId) -> Result<State> {
+        if let Some(claim) = self.sessions.held(id) {
+            return Ok(claim.log().state().clone());
+        }
+        let read = || {
+            let id = id.clone();
+            self.commons.with_store(move |store| store.state(&id)?.ok_or_else(|| EngineError::no_session(&id)))
+        };
+        let state = read().await?;
+        if !state.is_open() {
+            return Ok(state);
+        }
+        self.sessions.recover(id).await;
+        read().await
+    }
+
+    pub(crate) async fn info(&self, id: &SessionId) -> Result<Info> {
+        let id = id.clone();
+        self.commons.with_store(move |store| store.info(&id)?.ok_or_else(|| EngineError::no_session(&id))).await
+    }
+
+    /// The session, its parent, and so on to the root.
+    pub(crate) async fn lineage(&self, id: &SessionId) -> Result<Vec<Info>> {
+        let mut lineage = vec![self.info(id).await?];
+        while let Some(parent) = lineage.last().and_then(|info| info.parent.clone())
+            && lineage.len() <= DEEPEST_NESTING
+        {
+            lineage.push(self.info(&parent).await?);
+        }
+        Ok(lineage)
+    }
+
+    /// The session and those of its subagents at any depth, parents first.
+    pub(crate) async fn family(&self, id: &SessionId) -> Result<Vec<Info>> {
+        let mut family = vec![self.info(id).await?];
+        self.commons
+            .with_store(move |store| {
+                let mut visited = 0;
+                while let Some(parent) = family.get(visited).map(|info| info.id.clone()) {
+                    family.extend(store.sessions(&Filter { parent: Some(parent), ..Filter::default() })?);
+                    visited += 1;
+                }
+                Ok(family)
+            })
+            .await
+    }
+
+    async fn list(&self, filter: Filter) -> Result<Vec<Session>> {
+        for open in self.commons.with_store(|store| Ok(store.open_sessions()?)).await? {
+            self.sessions.recover(&open).await;
+        }
+        self.commons
+            .with_store(move |store| Ok(store.sessions(&filter)?.iter().map(conversation::session).collect()))
+            .await
+    }
+}
+
+/// A blank title is none.
+fn checked_title(title: Option<String>) -> Result<Option<String>> {
+    match title.filter(|title| !title.trim().is_empty()) {
+        Some(title) if title.chars().count() > LONGEST_TITLE => {
+            Err(EngineError::invalid(format!("`title` is longer than {LONGEST_TITLE} characters.")))
+        }
+        title => Ok(title),
+    }
+}

@@ -1,0 +1,157 @@
+//! What the user is being asked now: permissions and questions.
+
+use std::sync::Arc;
+
+use cairn_protocol::{
+    EventKind, PermissionId, PermissionReply, PermissionRequest, QuestionId, QuestionRequest, Reply, SessionId,
+};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use crate::{Bus, Engine, EngineError, ErrorKind, Instance, Origin, Result};
+
+/// For each question, the chosen labels. `None` when the user dismissed them.
+pub(crate) type Answers = Option<Vec<Vec<String>>>;
+
+#[derive(Default)]
+pub(crate) struct Asks {
+    pub(crate) permissions: Board<PermissionRequest>,
+    pub(crate) questions: Board<QuestionRequest>,
+}
+
+pub(crate) trait Ask: Clone {
+    type Answer: Clone;
+
+    /// What clients are told when nobody waits for the answer any more.
+    fn withdrawn() -> Self::Answer;
+    fn id(&self) -> &str;
+    fn asked(self) -> EventKind;
+    fn answered(self, answer: Self::Answer) -> EventKind;
+}
+
+impl Ask for PermissionRequest {
+    type Answer = PermissionReply;
+
+    fn withdrawn() -> PermissionReply {
+        PermissionReply { reply: Reply::Reject, message: None }
+    }
+
+    fn id(&self) -> &str {
+        self.id.as_str()
+    }
+
+    fn asked(self) -> EventKind {
+        EventKind::PermissionAsked(self)
+    }
+
+    fn answered(self, answer: PermissionReply) -> EventKind {
+        EventKind::PermissionReplied { session_id: self.session_id, request_id: self.id, reply: answer.reply }
+    }
+}
+
+impl Ask for QuestionRequest {
+    type Answer = Answers;
+
+    fn withdrawn() -> Answers {
+        None
+    }
+
+    fn id(&self) -> &str {
+        self.id.as_str()
+    }
+
+    fn asked(self) -> EventKind {
+        EventKind::QuestionAsked(self)
+    }
+
+    fn answered(self, answers: Answers) -> EventKind {
+        let (session_id, request_id): (SessionId, _) = (self.session_id, self.id);
+        match answers {
+            Some(answers) => EventKind::QuestionReplied { session_id, request_id, answers },
+            None => EventKind::QuestionRejected { session_id, request_id },
+        }
+    }
+}
+
+/// The open requests of one kind, oldest first. There is at most one for each running call.
+pub(crate) struct Board<A: Ask>(Mutex<Vec<Posted<A>>>);
+
+struct Posted<A: Ask> {
+    request: A,
+    origin: Arc<Origin>,
+    answer: oneshot::Sender<A::Answer>,
+}
+
+impl<A: Ask> Default for Board<A> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<A: Ask> Board<A> {
+    /// Waits for as long as the user takes. Dropping the future withdraws the request.
+    pub(crate) async fn ask(&self, bus: &Bus, origin: Arc<Origin>, request: A) -> A::Answer {
+        struct Withdraw<'a, A: Ask>(&'a Board<A>, &'a Bus, String);
+
+        impl<A: Ask> Drop for Withdraw<'_, A> {
+            fn drop(&mut self) {
+                self.0.answer(self.1, &self.2, A::withdrawn());
+            }
+        }
+
+        let _unless_answered = Withdraw(self, bus, request.id().to_owned());
+        let (answer, answered) = oneshot::channel();
+        {
+            let mut posted = self.0.lock();
+            bus.publish(Some(&origin), [request.clone().asked()]);
+            posted.push(Posted { request, origin, answer });
+        }
+        answered.await.unwrap_or_else(|_| A::withdrawn())
+    }
+
+    /// Says whether the request was open.
+    pub(crate) fn answer(&self, bus: &Bus, id: &str, answer: A::Answer) -> bool {
+        let mut posted = self.0.lock();
+        let Some(at) = posted.iter().position(|posted| posted.request.id() == id) else { return false };
+        let Posted { request, origin, answer: asker } = posted.remove(at);
+        bus.publish(Some(&origin), [request.answered(answer.clone())]);
+        // The asker is gone if this is its own withdrawal.
+        drop(asker.send(answer));
+        true
+    }
+
+    fn open_in(&self, instance: &Instance) -> Vec<A> {
+        let directory = instance.directory().to_string_lossy();
+        let posted = self.0.lock();
+        posted.iter().filter(|posted| posted.origin.directory == directory).map(|it| it.request.clone()).collect()
+    }
+
+    fn reply(&self, bus: &Bus, id: &str, answer: A::Answer) -> Result<()> {
+        let not_open =
+            || EngineError::new(ErrorKind::NotPending(id.to_owned()), format!("The request {id} is not open."));
+        self.answer(bus, id, answer).then_some(()).ok_or_else(not_open)
+    }
+}
+
+impl Engine {
+    pub fn permissions(&self, instance: &Instance) -> Vec<PermissionRequest> {
+        self.asks.permissions.open_in(instance)
+    }
+
+    pub fn reply_to_permission(&self, id: &PermissionId, reply: PermissionReply) -> Result<()> {
+        self.asks.permissions.reply(self.bus(), id.as_str(), reply)
+    }
+
+    pub fn questions(&self, instance: &Instance) -> Vec<QuestionRequest> {
+        self.asks.questions.open_in(instance)
+    }
+
+    pub fn reply_to_question(&self, id: &QuestionId, answers: Vec<Vec<String>>) -> Result<()> {
+        self.asks.questions.reply(self.bus(), id.as_str(), Some(answers))
+    }
+
+    /// Dismisses the question, which ends the turn.
+    pub fn reject_question(&self, id: &QuestionId) -> Result<()> {
+        self.asks.questions.reply(self.bus(), id.as_str(), None)
+    }
+}

@@ -1,0 +1,198 @@
+//! Tells every client of every change, in one order, without ever waiting for one of them.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use cairn_protocol::{Event, EventId, EventKind};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::clock::Ids;
+
+/// What is kept of events that everyone has read, for clients that reconnect.
+const REPLAY_BYTES: usize = 1 << 20;
+/// A reader that is further behind than this is dropped...
+const BACKLOG_BYTES: usize = 32 << 20;
+/// ...unless it is only a few events behind, and those are huge.
+const BACKLOG_EVENTS: usize = 64;
+const LARGEST_READ: usize = 256;
+
+/// The instance that an event is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub directory: String,
+    pub project: String,
+}
+
+/// A published event. It is serialised once, however many read it.
+#[derive(Debug)]
+pub struct Envelope {
+    /// Resumes a subscription after this event.
+    pub cursor: String,
+    /// Absent for an event about the whole process.
+    pub origin: Option<Arc<Origin>>,
+    /// An [`Event`], on one line.
+    pub json: String,
+}
+
+/// Events were dropped before the reader got to them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("events were missed")]
+pub struct Missed;
+
+#[derive(Clone)]
+pub struct Bus(Arc<Shared>);
+
+struct Shared {
+    /// Tells this process's cursors from those of an earlier one.
+    boot: u64,
+    ids: Ids,
+    ring: Mutex<Ring>,
+    /// Holds whether the bus is closed, and changes with every event.
+    news: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+struct Ring {
+    /// The number of the first event in `events`.
+    first: u64,
+    events: VecDeque<Arc<Envelope>>,
+    bytes: usize,
+    /// The number of the next event that each reader wants.
+    readers: Vec<Weak<AtomicU64>>,
+}
+
+impl Bus {
+    pub(crate) fn new() -> Self {
+        let ids = Ids::new();
+        let boot = ids.seed().random as u64;
+        Self(Arc::new(Shared { boot, ids, ring: Mutex::default(), news: watch::Sender::new(false) }))
+    }
+
+    /// Gives `kind` an id, for an event that only one client is sent.
+    pub fn event(&self, kind: EventKind) -> Event {
+        Event { id: EventId::new(self.0.ids.seed()), kind }
+    }
+
+    pub fn publish(&self, origin: Option<&Arc<Origin>>, kinds: impl IntoIterator<Item = EventKind>) {
+        for kind in kinds {
+            match serde_json::to_string(&self.event(kind)) {
+                Ok(json) => {
+                    let mut ring = self.0.ring.lock();
+                    let cursor = self.0.cursor(ring.end() + 1);
+                    ring.push(Envelope { cursor, origin: origin.cloned(), json });
+                }
+                Err(error) => tracing::error!(%error, "an event cannot be serialised"),
+            }
+        }
+        self.0.news.send_modify(|_| {});
+    }
+
+    /// Follows the events from now on.
+    pub fn subscribe(&self) -> Subscription {
+        let mut ring = self.0.ring.lock();
+        let end = ring.end();
+        self.reader(&mut ring, end)
+    }
+
+    /// Follows the events after an earlier subscription's cursor, if they are all still here.
+    pub fn resume(&self, cursor: &str) -> Result<Subscription, Missed> {
+        let (boot, next) = cursor.split_once('-').ok_or(Missed)?;
+        let next: u64 = next.parse().map_err(|_| Missed)?;
+        let mut ring = self.0.ring.lock();
+        if u64::from_str_radix(boot, 16) != Ok(self.0.boot) || !(ring.first..=ring.end()).contains(&next) {
+            return Err(Missed);
+        }
+        Ok(self.reader(&mut ring, next))
+    }
+
+    /// Subscriptions end once they have read what was published so far.
+    pub(crate) fn close(&self) {
+        self.0.news.send_replace(true);
+    }
+
+    fn reader(&self, ring: &mut Ring, next: u64) -> Subscription {
+        let next = Arc::new(AtomicU64::new(next));
+        ring.readers.retain(|reader| reader.strong_count() > 0);
+        ring.readers.push(Arc::downgrade(&next));
+        Subscription { shared: self.0.clone(), next, news: self.0.news.subscribe() }
+    }
+}
+
+impl Shared {
+    fn cursor(&self, next: u64) -> String {
+        format!("{:x}-{next}", self.boot)
+    }
+}
+
+impl Ring {
+    fn end(&self) -> u64 {
+        self.first + self.events.len() as u64
+    }
+
+    fn push(&mut self, envelope: Envelope) {
+        self.bytes += envelope.json.len();
+        self.events.push_back(Arc::new(envelope));
+        self.trim();
+    }
+
+    fn trim(&mut self) {
+        if self.bytes <= REPLAY_BYTES {
+            return;
+        }
+        while self.bytes > BACKLOG_BYTES && self.events.len() > BACKLOG_EVENTS {
+            self.pop();
+        }
+        let wanted = self.readers.iter().filter_map(Weak::upgrade).map(|next| next.load(Ordering::Relaxed));
+        let oldest_wanted = wanted.filter(|next| *next >= self.first).min().unwrap_or(self.end());
+        while self.bytes > REPLAY_BYTES && self.first < oldest_wanted {
+            self.pop();
+        }
+    }
+
+    fn pop(&mut self) {
+        if let Some(envelope) = self.events.pop_front() {
+            self.bytes -= envelope.json.len();
+            self.first += 1;
+        }
+    }
+}
+
+pub struct Subscription {
+    shared: Arc<Shared>,
+    next: Arc<AtomicU64>,
+    news: watch::Receiver<bool>,
+}
+
+impl Subscription {
+    /// Resumes after all that has been read so far.
+    pub fn cursor(&self) -> String {
+        self.shared.cursor(self.next.load(Ordering::Relaxed))
+    }
+
+    /// The next events, or none once the engine has shut down. After [`Missed`] it goes on from the present.
+    ///
+    /// Safe to use in `select!`.
+    pub async fn next(&mut self) -> Result<Vec<Arc<Envelope>>, Missed> {
+        loop {
+            let is_closed = *self.news.borrow_and_update();
+            let events = self.read()?;
+            if !events.is_empty() || is_closed || self.news.changed().await.is_err() {
+                return Ok(events);
+            }
+        }
+    }
+
+    fn read(&self) -> Result<Vec<Arc<Envelope>>, Missed> {
+        let mut ring = self.shared.ring.lock();
+        let Some(offset) = self.next.load(Ordering::Relaxed).checked_sub(ring.first) else {
+            self.next.store(ring.end(), Ordering::Relaxed);
+            return Err(Missed);
+        };
+        let events: Vec<_> = ring.events.range(offset as usize..).take(LARGEST_READ).cloned().collect();
+        self.next.fetch_add(events.len() as u64, Ordering::Relaxed);
+        ring.trim();
+        Ok(events)
+    }
+}

@@ -1,0 +1,28 @@
+//! The time, and the ids that are made from it.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use cairn_protocol::{IdSeed, Millis};
+use parking_lot::Mutex;
+
+pub(crate) fn now() -> Millis {
+    let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    Millis::try_from(elapsed.as_millis()).unwrap_or(Millis::MAX)
+}
+
+/// Gives seeds for ids that sort in the order in which they were made.
+pub(crate) struct Ids(Mutex<(u64, fastrand::Rng)>);
+
+impl Ids {
+    pub(crate) fn new() -> Self {
+        // Processes that start together must not share a sequence. Ids are no secrets, so the fallback is enough.
+        let seed = getrandom::u64().unwrap_or_else(|_| fastrand::u64(..));
+        Self(Mutex::new((0, fastrand::Rng::with_seed(seed))))
+    }
+
+    pub(crate) fn seed(&self) -> IdSeed {
+        let (tick, random) = &mut *self.0.lock();
+        *tick = IdSeed::next_tick(*tick, now());
+        IdSeed { tick: *tick, random: random.u128(..) }
+    }
+}

@@ -1,0 +1,114 @@
+//! What every instance and session of the process shares.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use cairn_protocol::{EventKind, MessageId};
+use cairn_provider::Transport;
+use cairn_store::Store;
+use cairn_workspace::Environment;
+use cairn_workspace::process::Children;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::clock::Ids;
+use crate::{Bus, EngineError, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub trust: TrustMode,
+    /// Saves every exchange with a model in this folder.
+    pub record: Option<PathBuf>,
+}
+
+/// Whether a project's own files may start programs, name addresses and loosen permissions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TrustMode {
+    #[default]
+    Always,
+    /// Once the user has said so.
+    Ask,
+    Never,
+}
+
+pub(crate) struct Commons {
+    pub(crate) environment: Environment,
+    pub(crate) trust: TrustMode,
+    pub(crate) bus: Bus,
+    pub(crate) ids: Ids,
+    pub(crate) children: Children,
+    pub(crate) transport: Transport,
+    /// Work that a shutdown waits for.
+    pub(crate) tasks: TaskTracker,
+    pub(crate) shutdown: CancellationToken,
+    store: OnceLock<Arc<Store>>,
+    opening: Mutex<()>,
+}
+
+impl Commons {
+    pub(crate) fn new(environment: Environment, options: Options) -> Self {
+        let transport = Transport::new(&environment);
+        Self {
+            transport: options.record.into_iter().fold(transport, Transport::record_to),
+            environment,
+            trust: options.trust,
+            bus: Bus::new(),
+            ids: Ids::new(),
+            children: Children::default(),
+            tasks: TaskTracker::new(),
+            shutdown: CancellationToken::new(),
+            store: OnceLock::new(),
+            opening: Mutex::new(()),
+        }
+    }
+
+    /// Opens it on first use, and tries again after a failure.
+    pub(crate) fn store(&self) -> Result<&Arc<Store>> {
+        if let Some(store) = self.store.get() {
+            return Ok(store);
+        }
+        let _one_at_a_time = self.opening.lock();
+        if let Some(store) = self.store.get() {
+            return Ok(store);
+        }
+        let store = Store::open(&self.environment.dirs().database())?;
+        for warning in store.warnings() {
+            tracing::warn!("{warning}");
+            self.bus.publish(None, [EventKind::Notice { session_id: None, message: warning.to_string() }]);
+        }
+        Ok(self.store.get_or_init(|| Arc::new(store)))
+    }
+
+    pub(crate) fn opened_store(&self) -> Option<&Arc<Store>> {
+        self.store.get()
+    }
+
+    /// For work on the store that may take long.
+    pub(crate) async fn with_store<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let commons = self.clone();
+        blocking(move || work(commons.store()?)).await
+    }
+
+    /// Waits until all that was appended would survive a power cut.
+    pub(crate) async fn flush(self: &Arc<Self>) -> Result<()> {
+        self.with_store(|store| Ok(store.flush()?)).await
+    }
+
+    pub(crate) fn message_id(&self) -> MessageId {
+        MessageId::new(self.ids.seed())
+    }
+
+    pub(crate) fn check_running(&self) -> Result<()> {
+        if self.shutdown.is_cancelled() { Err(EngineError::shutting_down()) } else { Ok(()) }
+    }
+}
+
+/// Does `work` off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let stopped = |error| EngineError::internal(format!("A task stopped unexpectedly: {error}."));
+    tokio::task::spawn_blocking(work).await.map_err(stopped)?
+}

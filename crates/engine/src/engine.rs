@@ -1,0 +1,89 @@
+//! The handle on everything, and its life from start to shutdown.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_protocol::EventKind;
+use cairn_workspace::Environment;
+use tokio::time::timeout;
+
+use crate::asks::Asks;
+use crate::commons::Commons;
+use crate::instance::Instances;
+use crate::session::Sessions;
+use crate::{Bus, Instance, Options, Result};
+
+/// With the two seconds that children get, a shutdown ends within five.
+const TURNS_GRACE: Duration = Duration::from_millis(2500);
+
+/// Cheap to clone. Its methods need a Tokio runtime.
+#[derive(Clone)]
+pub struct Engine {
+    pub(crate) commons: Arc<Commons>,
+    pub(crate) instances: Arc<Instances>,
+    pub(crate) sessions: Arc<Sessions>,
+    pub(crate) asks: Arc<Asks>,
+}
+
+impl Engine {
+    /// Touches no file.
+    pub fn new(environment: Environment, options: Options) -> Self {
+        let commons = Arc::new(Commons::new(environment, options));
+        Self {
+            instances: Arc::new(Instances::new(commons.clone())),
+            sessions: Arc::new(Sessions::new(commons.clone())),
+            asks: Arc::default(),
+            commons,
+        }
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.commons.environment
+    }
+
+    pub fn bus(&self) -> &Bus {
+        &self.commons.bus
+    }
+
+    /// The instance of a directory, made on first use. A relative path starts from the working directory.
+    pub fn instance(&self, directory: &Path) -> Result<Arc<Instance>> {
+        self.instances.get(directory)
+    }
+
+    /// Reads config, agents and commands anew. A running turn ends with what it began with.
+    pub async fn reload(&self) {
+        for instance in self.instances.all() {
+            instance.reload();
+        }
+    }
+
+    /// Stops the turns that run in a directory, and ends its services. The next request starts them again.
+    pub async fn dispose(&self, instance: &Arc<Instance>) {
+        let directory = instance.directory().to_string_lossy();
+        self.sessions.stop(|origin| origin.directory == directory).await;
+        self.instances.dispose(instance).await;
+    }
+
+    pub async fn dispose_all(&self) {
+        futures_util::future::join_all(self.instances.all().iter().map(|instance| self.dispose(instance))).await;
+        self.bus().publish(None, [EventKind::GlobalDisposed {}]);
+    }
+
+    /// Settles running turns, ends every child process and closes the bus, within five seconds.
+    pub async fn shutdown(&self) {
+        let commons = &self.commons;
+        commons.shutdown.cancel();
+        commons.tasks.close();
+        if timeout(TURNS_GRACE, commons.tasks.wait()).await.is_err() {
+            tracing::warn!("some work did not stop in time, and will be marked as interrupted");
+        }
+        let instances = self.instances.all();
+        let services = futures_util::future::join_all(instances.iter().map(|instance| instance.close()));
+        tokio::join!(services, commons.children.end_all());
+        if let Some(store) = commons.opened_store() {
+            store.close();
+        }
+        commons.bus.close();
+    }
+}

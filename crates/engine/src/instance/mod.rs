@@ -1,0 +1,117 @@
+//! One instance for each directory that is worked in. Each of its services starts on first use.
+
+mod pool;
+mod project;
+mod setup;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cairn_protocol::{EventKind, Paths, PermissionRule, SessionId};
+use cairn_tools::{Jobs, Toolbox};
+use cairn_workspace::git::Repository;
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, watch};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use pool::Instances;
+pub use setup::Setup;
+
+use crate::commons::Commons;
+use crate::{Origin, Result};
+
+pub struct Instance {
+    pub(crate) commons: Arc<Commons>,
+    directory: PathBuf,
+    repository: Option<Repository>,
+    origin: Arc<OnceCell<Arc<Origin>>>,
+    pub(crate) jobs: Jobs,
+    setup: Mutex<Arc<OnceCell<Arc<Setup>>>>,
+    /// What the user has allowed with "always".
+    pub(crate) remembered: watch::Sender<Vec<PermissionRule>>,
+    /// Cancelled when the instance is disposed of, or the engine shuts down.
+    pub(crate) closed: CancellationToken,
+}
+
+impl Instance {
+    fn new(commons: Arc<Commons>, directory: PathBuf) -> Self {
+        let origin = Arc::new(OnceCell::new());
+        let (bus, known) = (commons.bus.clone(), origin.clone());
+        Self {
+            repository: Repository::discover(&directory),
+            directory,
+            origin,
+            jobs: Jobs::new(move |info| bus.publish(known.get(), [EventKind::JobUpdated { info }])),
+            setup: Mutex::default(),
+            remembered: watch::Sender::default(),
+            closed: commons.shutdown.child_token(),
+            commons,
+        }
+    }
+
+    /// A real path, which need not exist.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    pub fn repository(&self) -> Option<&Repository> {
+        self.repository.as_ref()
+    }
+
+    /// The root of the repository, or the directory outside git.
+    pub fn worktree(&self) -> &Path {
+        self.repository().map_or(&self.directory, Repository::root)
+    }
+
+    pub fn paths(&self) -> Paths {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let dirs = self.commons.environment.dirs();
+        Paths {
+            home: text(self.commons.environment.home()),
+            state: text(&dirs.state),
+            config: text(&dirs.config),
+            worktree: text(self.repository().map_or(Path::new("/"), Repository::root)),
+            directory: text(&self.directory),
+        }
+    }
+
+    /// Config, agents and models. A failure is not kept, so a mended file counts at once.
+    pub async fn setup(&self) -> Result<Arc<Setup>> {
+        let cell = self.setup.lock().clone();
+        let load = async {
+            let setup = Setup::load(self).await?;
+            for warning in setup.warnings() {
+                self.notify(None, warning).await;
+            }
+            Ok(Arc::new(setup))
+        };
+        cell.get_or_try_init(|| load).await.cloned()
+    }
+
+    /// Every tool that there is here now, whatever the permissions say.
+    pub async fn toolbox(&self, setup: &Setup) -> Toolbox {
+        setup.builtin_tools.clone()
+    }
+
+    /// Forgets the set-up, so that the next request reads it anew.
+    pub fn reload(&self) {
+        *self.setup.lock() = Arc::default();
+    }
+
+    pub async fn publish(&self, kind: EventKind) {
+        let origin = self.origin().await.unwrap_or_else(|_| self.origin_in(project::NO_PROJECT));
+        self.commons.bus.publish(Some(&origin), [kind]);
+    }
+
+    /// Tells the user of something that stops nothing.
+    pub(crate) async fn notify(&self, session_id: Option<SessionId>, message: String) {
+        tracing::warn!("{message}");
+        self.publish(EventKind::Notice { session_id, message }).await;
+    }
+
+    /// Ends the services, within two seconds.
+    pub(crate) async fn close(&self) {
+        self.closed.cancel();
+        self.jobs.stop_where(|_| true).await;
+    }
+}

@@ -1,0 +1,98 @@
+//! Which project a directory belongs to.
+
+use std::sync::Arc;
+
+use cairn_kernel::fact::Place;
+use cairn_protocol::{Project, ProjectDetails, ProjectTime};
+use cairn_store::Store;
+use cairn_workspace::git::Git;
+
+use crate::clock::now;
+use crate::{EngineError, Instance, Origin, Result};
+
+/// The project of every folder outside git, and of a repository with no commit.
+pub(super) const NO_PROJECT: &str = "global";
+
+impl Instance {
+    /// The first call also brings along the sessions of a folder that was renamed, or became a repository.
+    pub async fn origin(&self) -> Result<Arc<Origin>> {
+        let find = async {
+            let origin = self.origin_in(&self.project_id().await?);
+            let (place, is_git) = (self.place_in(&origin.project), self.repository().is_some());
+            self.commons.with_store(move |store| register(store, &place, is_git)).await?;
+            Ok(origin)
+        };
+        self.origin.get_or_try_init(|| find).await.cloned()
+    }
+
+    pub async fn project(&self) -> Result<Project> {
+        let id = self.origin().await?.project.clone();
+        let missing = EngineError::not_found(format!("There is no project {id}."));
+        self.commons.with_store(move |store| store.project(&id)?.ok_or(missing)).await
+    }
+
+    pub(crate) async fn place(&self) -> Result<Place> {
+        Ok(self.place_in(&self.origin().await?.project))
+    }
+
+    pub(super) fn origin_in(&self, project: &str) -> Arc<Origin> {
+        Arc::new(Origin { directory: self.directory().to_string_lossy().into_owned(), project: project.to_owned() })
+    }
+
+    fn place_in(&self, project: &str) -> Place {
+        let [directory, worktree] = [self.directory(), self.worktree()].map(|path| path.to_string_lossy().into_owned());
+        Place { project: project.to_owned(), directory, worktree }
+    }
+
+    /// The repository's first commit. Finding that reads all history, so it is done once for each clone.
+    async fn project_id(&self) -> Result<String> {
+        let Some(repository) = self.repository() else { return Ok(NO_PROJECT.to_owned()) };
+        let key = repository.identity().ok().map(|identity| format!("root-commit:{identity}"));
+        if let Some(key) = key.clone()
+            && let Some(known) = self.commons.with_store(move |store| Ok(store.setting(&key)?)).await?
+        {
+            return Ok(known);
+        }
+        let commit = Git::new(self.commons.environment.clone()).root_commit(repository).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "the repository's first commit is not known, so it counts as no project");
+            None
+        });
+        if let (Some(key), Some(commit)) = (key, commit.clone()) {
+            self.commons.with_store(move |store| Ok(store.set_setting(&key, &commit)?)).await?;
+        }
+        Ok(commit.unwrap_or_else(|| NO_PROJECT.to_owned()))
+    }
+}
+
+fn register(store: &Store, place: &Place, is_git: bool) -> Result<()> {
+    let worktree = std::path::Path::new(&place.worktree);
+    if worktree.is_dir() {
+        store.remember_folder(worktree)?;
+    }
+    store.adopt_sessions(place)?;
+
+    let has_root = is_git && place.project != NO_PROJECT;
+    let known = store.project(&place.project)?;
+    let mut project = known.clone().unwrap_or_else(|| Project {
+        id: place.project.clone(),
+        worktree: if has_root { place.worktree.clone() } else { "/".to_owned() },
+        vcs: has_root.then(|| "git".to_owned()),
+        details: ProjectDetails::default(),
+        time: ProjectTime { created: now(), updated: now(), initialized: None },
+        sandboxes: Vec::new(),
+    });
+    if has_root {
+        let exists = |folder: &String| std::path::Path::new(folder).is_dir();
+        if !exists(&project.worktree) {
+            project.worktree.clone_from(&place.worktree);
+        }
+        project.sandboxes.retain(|folder| exists(folder) && *folder != project.worktree);
+        if project.worktree != place.worktree && !project.sandboxes.contains(&place.worktree) {
+            project.sandboxes.push(place.worktree.clone());
+        }
+    }
+    if known.as_ref() != Some(&project) {
+        store.put_project(&project)?;
+    }
+    Ok(())
+}

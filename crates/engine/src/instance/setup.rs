@@ -1,0 +1,87 @@
+//! What the user has set up for a directory, as it was when it was read.
+
+use std::sync::Arc;
+
+use cairn_config::{Agents, Config, Loaded, Place, ResolvedAgent, Trust};
+use cairn_protocol::Agent;
+use cairn_provider::{ImageLimits, Registry};
+use cairn_tools::{OutputLimits, Toolbox};
+use cairn_workspace::process::Shell;
+use tokio::sync::OnceCell;
+
+use crate::commons::blocking;
+use crate::{EngineError, Instance, Result, TrustMode};
+
+pub struct Setup {
+    pub loaded: Loaded,
+    pub registry: Registry,
+    pub(crate) agents: Agents,
+    pub(crate) shell: Shell,
+    pub(crate) builtin_tools: Toolbox,
+    /// The instructions that the config names by address, each under its address.
+    pub(crate) fetched_instructions: OnceCell<Vec<(String, String)>>,
+}
+
+impl Setup {
+    pub(super) async fn load(instance: &Instance) -> Result<Self> {
+        let commons = instance.commons.clone();
+        let worktree = instance.repository().map(|repository| repository.root().to_owned());
+        let place = Place { directory: instance.directory().to_owned(), worktree };
+        let trust = if commons.trust == TrustMode::Always { Trust::Trusted } else { Trust::Untrusted };
+        blocking(move || {
+            let environment = &commons.environment;
+            let loaded = cairn_config::load(environment, &place, trust)?;
+            let config = Arc::new(loaded.config.clone());
+            Ok(Self {
+                agents: loaded.agents(),
+                shell: Shell::choose(config.shell.as_deref(), environment),
+                registry: Registry::new(config, environment.clone(), commons.transport.clone()),
+                builtin_tools: Toolbox::builtin(),
+                fetched_instructions: OnceCell::new(),
+                loaded,
+            })
+        })
+        .await
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.loaded.config
+    }
+
+    /// The default agent first.
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.items.iter().map(|resolved| &resolved.agent)
+    }
+
+    /// What was passed over while loading.
+    pub fn warnings(&self) -> Vec<String> {
+        self.loaded.warnings.iter().chain(&self.agents.warnings).map(ToString::to_string).collect()
+    }
+
+    /// Without a name, the default agent.
+    pub(crate) fn agent(&self, name: Option<&str>) -> Result<&ResolvedAgent> {
+        let Some(name) = name.filter(|name| !name.is_empty()) else {
+            return self.agents.default_agent().ok_or_else(|| {
+                EngineError::invalid("Every primary agent is disabled.")
+                    .with_hint("Enable one under `agent` in the config.".to_owned())
+            });
+        };
+        let shown = self.agents().filter(|agent| !agent.hidden).map(|agent| agent.name.as_str());
+        self.agents.get(name).ok_or_else(|| EngineError::unknown("agent", name, shown))
+    }
+
+    pub(crate) fn output_limits(&self) -> OutputLimits {
+        let limits = &self.config().tool_output;
+        OutputLimits { max_lines: limits.max_lines(), max_bytes: limits.max_bytes() }
+    }
+
+    pub(crate) fn image_limits(&self) -> ImageLimits {
+        let (set, usual) = (&self.config().attachment.image, ImageLimits::default());
+        ImageLimits {
+            auto_resize: set.auto_resize.unwrap_or(usual.auto_resize),
+            max_width: set.max_width.unwrap_or(usual.max_width),
+            max_height: set.max_height.unwrap_or(usual.max_height),
+            max_base64_bytes: set.max_base64_bytes.unwrap_or(usual.max_base64_bytes),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The sessions in memory: all that are in use, and the few that were used last.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cairn_kernel::{Batch, Info};
+use cairn_protocol::SessionId;
+use parking_lot::Mutex;
+
+use super::{Claim, Session};
+use crate::commons::{Commons, blocking};
+use crate::{Origin, Result};
+
+const MOST_IDLE: usize = 4;
+/// A tool has two seconds to stop.
+const STOP_WAIT: Duration = Duration::from_secs(4);
+
+pub(crate) struct Sessions {
+    commons: Arc<Commons>,
+    open: Mutex<HashMap<SessionId, (Arc<Session>, Instant)>>,
+}
+
+impl Sessions {
+    pub(crate) fn new(commons: Arc<Commons>) -> Self {
+        Self { commons, open: Mutex::default() }
+    }
+
+    /// Stores a new session's first events. Nobody else knows its id yet, so that needs no lock.
+    pub(crate) async fn create(&self, id: &SessionId, write: impl FnOnce(&mut Batch) + Send + 'static) -> Result<Info> {
+        let session = self.get(id);
+        blocking(move || {
+            let log = &mut session.inner.lock().log;
+            log.commit(write)?;
+            Ok(log.state().info.clone())
+        })
+        .await
+    }
+
+    pub(crate) async fn claim(&self, id: &SessionId) -> Result<Claim> {
+        self.get(id).claim().await
+    }
+
+    /// A claim on a session that this process holds now.
+    pub(crate) fn held(&self, id: &SessionId) -> Option<Claim> {
+        let session = self.open.lock().get(id)?.0.clone();
+        session.share()
+    }
+
+    pub(crate) fn all_held(&self) -> Vec<Claim> {
+        let sessions: Vec<_> = self.open.lock().values().map(|(session, _)| session.clone()).collect();
+        sessions.iter().filter_map(Session::share).collect()
+    }
+
+    /// Settles a session with open work, if the process that did the work is gone.
+    ///
+    /// Reading must go on when that fails, as it does on a full disk.
+    pub(crate) async fn recover(&self, id: &SessionId) {
+        if let Err(error) = self.get(id).try_claim().await {
+            tracing::warn!(session = %id, %error, "an interrupted session cannot be settled");
+        }
+    }
+
+    /// Stops the work of the chosen sessions, queued prompts included, and waits a while for it to end.
+    pub(crate) async fn stop(&self, is_chosen: impl Fn(&Origin) -> bool) {
+        let mut claims = self.all_held();
+        claims.retain(|claim| is_chosen(&claim.log().origin.clone()));
+        futures_util::future::join_all(claims.iter().map(Claim::stop)).await;
+    }
+
+    pub(crate) fn forget(&self, id: &SessionId) {
+        self.open.lock().remove(id);
+    }
+
+    fn get(&self, id: &SessionId) -> Arc<Session> {
+        let mut open = self.open.lock();
+        let new = || (Arc::new(Session::new(id.clone(), self.commons.clone())), Instant::now());
+        let (session, used) = open.entry(id.clone()).or_insert_with(new);
+        *used = Instant::now();
+        let session = session.clone();
+
+        let is_idle = |session: &Arc<Session>| Arc::strong_count(session) == 1;
+        let mut idle: Vec<_> = open.values().filter(|(session, _)| is_idle(session)).map(|(_, used)| *used).collect();
+        idle.sort_unstable();
+        if let Some(newest_to_go) = idle.iter().rev().nth(MOST_IDLE) {
+            open.retain(|_, (session, used)| !is_idle(session) || *used > *newest_to_go);
+        }
+        session
+    }
+}
+
+impl Claim {
+    /// Aborts the running turn, and waits a while for it to end. Queued prompts are still answered.
+    pub(crate) async fn abort(&self) {
+        let Some((abort, ended)) = self.log().work.as_ref().map(|work| (work.abort.clone(), work.turn_ended.clone()))
+        else {
+            return;
+        };
+        abort.cancel();
+        self.wait_for(ended.cancelled()).await;
+    }
+
+    /// Aborts the running turn, and leaves queued prompts for a resume.
+    pub(crate) async fn stop(&self) {
+        let Some((stop, ended)) = self.log().work.as_ref().map(|work| (work.stop.clone(), work.ended.clone())) else {
+            return;
+        };
+        stop.cancel();
+        self.wait_for(ended.cancelled()).await;
+    }
+
+    async fn wait_for(&self, end: impl Future<Output = ()>) {
+        if tokio::time::timeout(STOP_WAIT, end).await.is_err() {
+            tracing::warn!(session = %self.id(), "a turn is slow to stop");
+        }
+    }
+}

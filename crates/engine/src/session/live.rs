@@ -1,0 +1,246 @@
+//! What is still arriving: the streaming answer and the output of running calls.
+//!
+//! It goes to the bus at once, to scratch rows within a second, and to the log only when it is whole.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cairn_kernel::fact::{Offsets, Passage};
+use cairn_kernel::{Entry, Fact, Leftovers, PieceBody, Seq, conversation};
+use cairn_protocol::{
+    EventKind, MessageWithParts, Millis, Object, Part, PartBody, ReasoningPart, Span, TextPart, ToolPart, ToolState,
+};
+use cairn_store::{Scratch, ScratchKind};
+use cairn_workspace::process::ProcessId;
+use tokio::sync::Notify;
+
+use super::Log;
+use super::recover::process_line;
+use crate::Result;
+use crate::clock::now;
+
+/// How much of a running call's output clients are shown, and the model after an interruption.
+const SHOWN_OUTPUT: usize = 16 << 10;
+/// How much of it is saved against a crash.
+const SAVED_OUTPUT: usize = 256 << 10;
+
+#[derive(Default)]
+pub(crate) struct Live {
+    /// The blocks of the streaming step, by index.
+    drafts: BTreeMap<u32, Draft>,
+    calls: BTreeMap<Seq, RunningCall>,
+    /// Notified when there is something to save.
+    pub(crate) unsaved: Arc<Notify>,
+}
+
+struct Draft {
+    body: DraftBody,
+    text: String,
+    saved: usize,
+    started: Millis,
+    last_grew: Millis,
+}
+
+enum DraftBody {
+    Text,
+    Reasoning,
+    Call { id: String, tool: String },
+}
+
+#[derive(Default)]
+struct RunningCall {
+    title: Option<String>,
+    metadata: Object,
+    output: String,
+    unsaved: String,
+    taken_to_save: usize,
+}
+
+pub(super) fn tail(text: &str) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(SHOWN_OUTPUT))..]
+}
+
+impl Log {
+    pub(crate) fn stream_text(&mut self, index: u32, delta: String) {
+        self.stream(index, DraftBody::Text, delta);
+    }
+
+    pub(crate) fn stream_reasoning(&mut self, index: u32, delta: String) {
+        self.stream(index, DraftBody::Reasoning, delta);
+    }
+
+    pub(crate) fn stream_call(&mut self, index: u32, id: String, tool: String) {
+        self.stream(index, DraftBody::Call { id, tool }, String::new());
+    }
+
+    fn stream(&mut self, index: u32, body: DraftBody, delta: String) {
+        let time = now();
+        if !self.live.drafts.contains_key(&index) {
+            let thought = self.live.drafts.last_key_value().filter(|(_, it)| matches!(it.body, DraftBody::Reasoning));
+            let thought = thought.map(|(index, _)| *index);
+            self.live
+                .drafts
+                .insert(index, Draft { body, text: String::new(), saved: 0, started: time, last_grew: time });
+            self.announce(thought.into_iter().chain([index]).filter_map(|index| self.draft_part(index)));
+        }
+        let Some(draft) = self.live.drafts.get_mut(&index).filter(|_| !delta.is_empty()) else { return };
+        draft.text.push_str(&delta);
+        draft.last_grew = time;
+        self.live.unsaved.notify_one();
+        self.publish(self.streaming().map(|step| EventKind::PartDelta {
+            session_id: self.id().clone(),
+            message_id: step.id.clone(),
+            part_id: step.part_id(Entry::index_of_block(index)),
+            field: "text".to_owned(),
+            delta,
+        }));
+    }
+
+    /// When a block of the streaming step began and ended.
+    pub(crate) fn offsets(&self, index: u32) -> Offsets {
+        let created = self.streaming().map_or(0, |step| step.created);
+        let times = self.live.drafts.get(&index).map_or([now(); 2], |draft| [draft.started, draft.last_grew]);
+        times.map(|time| time.saturating_sub(created))
+    }
+
+    /// Forgets the streamed blocks, and takes from clients those that will not be logged: all from `kept` on.
+    pub(crate) fn end_drafts(&mut self, kept: u32) {
+        let drafts = std::mem::take(&mut self.live.drafts);
+        self.withdraw(drafts.into_keys().filter(|index| *index >= kept));
+    }
+
+    /// What has arrived and is not logged, for the caller to log. Half a call is worth nothing, and is withdrawn.
+    pub(crate) fn take_leftovers(&mut self) -> Leftovers {
+        let (mut passages, mut calls) = (Vec::new(), Vec::new());
+        for (&index, draft) in &self.live.drafts {
+            let passage = Passage { index, text: draft.text.as_str().into(), span: self.offsets(index), opaque: None };
+            match draft.body {
+                DraftBody::Text => passages.push(Fact::Said(passage)),
+                DraftBody::Reasoning => passages.push(Fact::Thought(passage)),
+                DraftBody::Call { .. } => calls.push(index),
+            }
+        }
+        self.withdraw(calls);
+        self.live.drafts.clear();
+        let output = std::mem::take(&mut self.live.calls).into_iter().map(|(seq, call)| (seq, call.output)).collect();
+        Leftovers { passages, output }
+    }
+
+    pub(crate) fn call_progress(&mut self, call: Seq, title: Option<&str>, new_output: &str) {
+        let running = self.live.calls.entry(call).or_default();
+        running.title = title.map(str::to_owned).or(running.title.take());
+        running.output.push_str(new_output);
+        running.output.drain(..running.output.len() - tail(&running.output).len());
+        if !new_output.is_empty() && running.taken_to_save < SAVED_OUTPUT {
+            running.taken_to_save += tail(new_output).len();
+            running.unsaved.push_str(tail(new_output));
+            self.live.unsaved.notify_one();
+        }
+        self.announce(self.running_part(call));
+    }
+
+    /// Adds to what clients see of a call while it runs.
+    #[allow(dead_code, reason = "for the tools that the engine itself provides")]
+    pub(crate) fn call_metadata(&mut self, call: Seq, metadata: Object) {
+        self.live.calls.entry(call).or_default().metadata.extend(metadata);
+        self.announce(self.running_part(call));
+    }
+
+    pub(crate) fn call_ended(&mut self, call: Seq) {
+        self.live.calls.remove(&call);
+    }
+
+    pub(crate) fn process_started(&self, call: Seq, process: ProcessId) -> Result<()> {
+        let row = Scratch { owner: call, slot: 1, kind: ScratchKind::Process, text: process_line(process) };
+        Ok(self.commons.store()?.add_scratch(self.id(), &[row])?)
+    }
+
+    /// Stores what has arrived since the last time, and says whether there was any. It does not flush.
+    pub(crate) fn save_live(&mut self) -> Result<bool> {
+        let mut rows = Vec::new();
+        if let Some(owner) = self.streaming().map(|step| step.seq) {
+            for (&slot, draft) in self.live.drafts.iter_mut().filter(|(_, draft)| draft.saved < draft.text.len()) {
+                let is_text = matches!(draft.body, DraftBody::Text);
+                let kind = if is_text { ScratchKind::Text } else { ScratchKind::Reasoning };
+                rows.push(Scratch { owner, slot, kind, text: draft.text[draft.saved..].to_owned() });
+                draft.saved = draft.text.len();
+            }
+        }
+        for (&owner, call) in self.live.calls.iter_mut().filter(|(_, call)| !call.unsaved.is_empty()) {
+            rows.push(Scratch { owner, slot: 0, kind: ScratchKind::Output, text: std::mem::take(&mut call.unsaved) });
+        }
+        if !rows.is_empty() {
+            self.commons.store()?.add_scratch(self.id(), &rows)?;
+        }
+        Ok(!rows.is_empty())
+    }
+
+    /// Adds to a logged message what is still arriving.
+    pub(crate) fn overlay(&self, message: &mut MessageWithParts) {
+        let drafts = self.live.drafts.keys().filter_map(|index| self.draft_part(*index));
+        let calls = self.live.calls.keys().filter_map(|call| self.running_part(*call));
+        for part in drafts.chain(calls).filter(|part| part.message_id == *message.info.id()) {
+            match message.parts.iter_mut().find(|logged| logged.id == part.id) {
+                Some(logged) => *logged = part,
+                None => message.parts.push(part),
+            }
+        }
+    }
+
+    fn streaming(&self) -> Option<&Entry> {
+        let step = self.state.turn.as_ref()?.step.as_ref().filter(|step| step.streaming)?;
+        self.transcript.get(step.seq)
+    }
+
+    fn draft_part(&self, index: u32) -> Option<Part> {
+        let (step, draft) = (self.streaming()?, self.live.drafts.get(&index)?);
+        let text = draft.text.as_str().into();
+        let body = match &draft.body {
+            DraftBody::Text => {
+                PartBody::Text(TextPart { text, time: Some(Span::new(draft.started, None)), ..TextPart::default() })
+            }
+            DraftBody::Reasoning => {
+                let is_followed = self.live.drafts.last_key_value().is_some_and(|(last, _)| *last > index);
+                let time = Span::new(draft.started, is_followed.then_some(draft.last_grew));
+                PartBody::Reasoning(ReasoningPart { text, time })
+            }
+            DraftBody::Call { id, tool } => {
+                let state = ToolState::Pending { input: Object::new().into(), raw: String::new() };
+                PartBody::Tool(ToolPart { call_id: id.clone(), tool: tool.clone(), state, metadata: None })
+            }
+        };
+        let id = step.part_id(Entry::index_of_block(index));
+        Some(Part { id, session_id: self.id().clone(), message_id: step.id.clone(), body })
+    }
+
+    fn running_part(&self, seq: Seq) -> Option<Part> {
+        let (step, running) = (self.transcript.owner(seq)?, self.live.calls.get(&seq)?);
+        let piece = step.pieces.iter().find(|piece| matches!(&piece.body, PieceBody::Call(call) if call.seq == seq))?;
+        let mut part = conversation::part(&self.state, step, piece)?;
+        let PartBody::Tool(ToolPart { state: ToolState::Running { title, metadata, .. }, .. }) = &mut part.body else {
+            return None;
+        };
+        title.clone_from(&running.title);
+        metadata.clone_from(&running.metadata);
+        metadata.insert("output".into(), running.output.as_str().into());
+        Some(part)
+    }
+
+    fn announce(&self, parts: impl IntoIterator<Item = Part>) {
+        let time = now();
+        self.publish(parts.into_iter().map(|part| EventKind::PartUpdated {
+            session_id: self.id().clone(),
+            part,
+            time,
+        }));
+    }
+
+    fn withdraw(&self, indexes: impl IntoIterator<Item = u32>) {
+        let Some(step) = self.streaming() else { return };
+        self.publish(indexes.into_iter().map(|index| EventKind::PartRemoved {
+            session_id: self.id().clone(),
+            message_id: step.id.clone(),
+            part_id: step.part_id(Entry::index_of_block(index)),
+        }));
+    }
+}

@@ -1,0 +1,165 @@
+//! A session's state and recent messages, and the one way in which they change: store, apply, publish.
+
+use std::sync::Arc;
+
+use cairn_kernel::{Batch, Fact, Seq, State, Transcript, conversation};
+use cairn_protocol::{EventKind, MessageId, MessageWithParts, SessionId, SessionStatus};
+use cairn_store::Selection;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::Live;
+use crate::clock::now;
+use crate::commons::Commons;
+use crate::{EngineError, Origin, Result};
+
+pub(crate) struct Log {
+    pub(super) commons: Arc<Commons>,
+    pub(crate) origin: Arc<Origin>,
+    pub(super) state: State,
+    pub(super) transcript: Transcript,
+    /// `transcript` holds every message from this position on.
+    window: Seq,
+    pub(crate) live: Live,
+    /// Present while a driver runs.
+    pub(crate) work: Option<Work>,
+}
+
+pub(crate) struct Work {
+    pub(crate) status: SessionStatus,
+    /// Ends the running turn and the driver.
+    pub(crate) stop: CancellationToken,
+    /// Ends the running turn, or the one that is about to start.
+    pub(crate) abort: CancellationToken,
+    pub(crate) turn_ended: CancellationToken,
+    pub(crate) ended: CancellationToken,
+    pub(crate) waiters: Vec<Waiter>,
+}
+
+/// Waits for the last message that answers a prompt.
+pub(crate) struct Waiter {
+    pub(crate) prompt: MessageId,
+    pub(crate) answer: oneshot::Sender<Result<MessageWithParts>>,
+}
+
+impl Work {
+    pub(crate) fn new(stop: CancellationToken) -> Self {
+        let ended = CancellationToken::new();
+        let (abort, turn_ended) = (stop.child_token(), ended.child_token());
+        Self { status: SessionStatus::Idle, stop, abort, turn_ended, ended, waiters: Vec::new() }
+    }
+
+    /// An abort reaches one turn only.
+    pub(crate) fn end_turn(&mut self) {
+        self.abort = self.stop.child_token();
+        std::mem::replace(&mut self.turn_ended, self.ended.child_token()).cancel();
+    }
+}
+
+impl Log {
+    pub(super) fn new(id: SessionId, commons: Arc<Commons>) -> Self {
+        let state = State::new(id);
+        let origin = origin_of(&state);
+        Self { commons, origin, state, transcript: Transcript::default(), window: 0, live: Live::default(), work: None }
+    }
+
+    pub(crate) fn id(&self) -> &SessionId {
+        &self.state.info.id
+    }
+
+    pub(crate) fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// At least the messages that the model's context needs.
+    pub(crate) fn transcript(&self) -> &Transcript {
+        &self.transcript
+    }
+
+    /// Stores the events that `write` pushes, all or none, and tells the clients. It does not flush.
+    pub(crate) fn commit<T>(&mut self, write: impl FnOnce(&mut Batch) -> T) -> Result<T> {
+        let mut batch = Batch::new(self.state.clone(), now());
+        let written = write(&mut batch);
+        let (state, events) = batch.finish();
+        if events.is_empty() {
+            return Ok(written);
+        }
+        self.commons.store()?.append(&state, &events)?;
+        if state.info.place != self.state.info.place {
+            self.origin = origin_of(&state);
+        }
+        self.state = state;
+        let news = events.iter().flat_map(|event| conversation::announce(&self.state, &mut self.transcript, event));
+        self.commons.bus.publish(Some(&self.origin), news);
+        // Dropping a summary brings older messages back into the context.
+        self.widen(self.state.context_start())?;
+        Ok(written)
+    }
+
+    pub(crate) fn push(&mut self, parent: Option<Seq>, fact: Fact) -> Result<Seq> {
+        self.commit(|batch| batch.push(parent, fact))
+    }
+
+    pub(crate) fn publish(&self, kinds: impl IntoIterator<Item = EventKind>) {
+        self.commons.bus.publish(Some(&self.origin), kinds);
+    }
+
+    /// Tells the user of something that does not end the turn.
+    pub(crate) fn notify(&self, message: impl Into<String>) {
+        let message = message.into();
+        tracing::warn!(session = %self.id(), "{message}");
+        self.publish([EventKind::Notice { session_id: Some(self.id().clone()), message }]);
+    }
+
+    pub(crate) fn set_status(&mut self, status: SessionStatus) {
+        if let Some(work) = self.work.as_mut().filter(|work| work.status != status) {
+            work.status = status.clone();
+            self.publish([EventKind::SessionStatus { session_id: self.id().clone(), status }]);
+        }
+    }
+
+    /// Loads the messages from `position` on. Clients are told only of changes to loaded messages.
+    pub(crate) fn widen(&mut self, position: Seq) -> Result<()> {
+        if position < self.window {
+            self.transcript = self.commons.store()?.transcript(self.id(), Selection::From(position))?;
+            self.window = position;
+        }
+        Ok(())
+    }
+
+    /// Loads a message, and gives the event that opened it.
+    pub(crate) fn widen_to(&mut self, message: &MessageId) -> Result<Seq> {
+        if let Some(entry) = self.transcript.find(message) {
+            return Ok(entry.seq);
+        }
+        let found = self.commons.store()?.transcript(self.id(), Selection::One(message.clone()))?;
+        let entry = found.find(message).ok_or_else(|| EngineError::no_message(message))?;
+        self.widen(entry.position.unwrap_or(entry.seq))?;
+        Ok(entry.seq)
+    }
+
+    /// Frees the messages that the model's context does not need.
+    pub(crate) fn narrow(&mut self) {
+        self.window = self.state.context_start();
+        self.transcript.forget_before(self.window);
+    }
+
+    /// Takes in what other processes have appended.
+    pub(super) fn catch_up(&mut self) -> Result<()> {
+        let store = self.commons.store()?;
+        if store.last_seq(self.id())? == Some(self.state.seq) {
+            return Ok(());
+        }
+        let state = store.state(self.id())?.ok_or_else(|| EngineError::no_session(self.id()))?;
+        self.transcript = store.transcript(self.id(), Selection::From(state.context_start()))?;
+        self.window = state.context_start();
+        self.origin = origin_of(&state);
+        self.state = state;
+        Ok(())
+    }
+}
+
+fn origin_of(state: &State) -> Arc<Origin> {
+    let place = &state.info.place;
+    Arc::new(Origin { directory: place.directory.clone(), project: place.project.clone() })
+}

@@ -1,0 +1,129 @@
+//! A session that is open in this process, and the right to write to it.
+
+mod cache;
+mod live;
+mod log;
+mod recover;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_protocol::SessionId;
+use cairn_store::SessionLock;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use tokio::time::Instant;
+
+pub(crate) use cache::Sessions;
+pub(crate) use live::Live;
+pub(crate) use log::{Log, Waiter, Work};
+
+use crate::commons::{Commons, blocking};
+use crate::{EngineError, ErrorKind, Result};
+
+/// Outlasts another process that only renames the session or marks it as interrupted.
+const LOCK_WAIT: Duration = Duration::from_millis(500);
+const LOCK_POLL: Duration = Duration::from_millis(10);
+
+pub(crate) struct Session {
+    id: SessionId,
+    commons: Arc<Commons>,
+    /// Lets one task at a time take the system's lock and catch up.
+    taking: tokio::sync::Mutex<()>,
+    inner: Mutex<Inner>,
+}
+
+struct Inner {
+    /// Up to date only while the session is held.
+    log: Log,
+    hold: Option<Hold>,
+}
+
+struct Hold {
+    _lock: SessionLock,
+    claims: usize,
+}
+
+/// The right to append. No other process writes to the session while one exists.
+pub(crate) struct Claim(Arc<Session>);
+
+impl Session {
+    fn new(id: SessionId, commons: Arc<Commons>) -> Self {
+        let inner = Mutex::new(Inner { log: Log::new(id.clone(), commons.clone()), hold: None });
+        Self { id, commons, taking: tokio::sync::Mutex::new(()), inner }
+    }
+
+    pub(crate) async fn claim(self: &Arc<Self>) -> Result<Claim> {
+        let deadline = Instant::now() + LOCK_WAIT;
+        loop {
+            if let Some(claim) = self.try_claim().await? {
+                return Ok(claim);
+            }
+            if Instant::now() >= deadline {
+                let cause = format!("The session {} is in use by another Cairn process.", self.id);
+                let hint = "Wait for its turn to end there, or fork the session.".to_owned();
+                return Err(EngineError::new(ErrorKind::Busy(self.id.clone()), cause).with_hint(hint));
+            }
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+    }
+
+    /// `None` while another process holds the session.
+    pub(crate) async fn try_claim(self: &Arc<Self>) -> Result<Option<Claim>> {
+        let _one_at_a_time = self.taking.lock().await;
+        if let Some(claim) = self.share() {
+            return Ok(Some(claim));
+        }
+        let session = self.clone();
+        blocking(move || {
+            let Some(lock) = session.commons.store()?.lock(&session.id)? else { return Ok(None) };
+            let mut inner = session.inner.lock();
+            inner.log.catch_up()?;
+            inner.log.recover()?;
+            inner.hold = Some(Hold { _lock: lock, claims: 1 });
+            drop(inner);
+            Ok(Some(Claim(session)))
+        })
+        .await
+    }
+
+    /// A further claim, if this process holds the session now.
+    pub(crate) fn share(self: &Arc<Self>) -> Option<Claim> {
+        self.inner.lock().hold.as_mut()?.claims += 1;
+        Some(Claim(self.clone()))
+    }
+}
+
+impl Claim {
+    pub(crate) fn id(&self) -> &SessionId {
+        &self.0.id
+    }
+
+    /// Must not be held across an `await`, nor while a claim is cloned or dropped.
+    pub(crate) fn log(&self) -> MappedMutexGuard<'_, Log> {
+        MutexGuard::map(self.0.inner.lock(), |inner| &mut inner.log)
+    }
+
+    /// The log, unless a turn is running.
+    pub(crate) fn idle_log(&self) -> Result<MappedMutexGuard<'_, Log>> {
+        let log = self.log();
+        if log.work.is_some() { Err(EngineError::busy(self.id())) } else { Ok(log) }
+    }
+}
+
+impl Clone for Claim {
+    fn clone(&self) -> Self {
+        if let Some(hold) = &mut self.0.inner.lock().hold {
+            hold.claims += 1;
+        }
+        Self(self.0.clone())
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.inner.lock().hold.take_if(|hold| {
+            hold.claims -= 1;
+            hold.claims == 0
+        });
+    }
+}

@@ -1,0 +1,53 @@
+//! Settles the work of a process that died.
+
+use std::collections::BTreeMap;
+
+use cairn_kernel::fact::Passage;
+use cairn_kernel::{Fact, Leftovers};
+use cairn_store::{Scratch, ScratchKind};
+use cairn_workspace::process::ProcessId;
+
+use super::Log;
+use super::live::tail;
+use crate::Result;
+
+impl Log {
+    /// To be called by whoever has just taken the session's lock: work that is open then has no one doing it.
+    pub(super) fn recover(&mut self) -> Result<()> {
+        if !self.state.is_open() {
+            return Ok(());
+        }
+        let scratch = self.commons.store()?.scratch(self.id())?;
+        for row in scratch.iter().filter(|row| row.kind == ScratchKind::Process) {
+            for process in row.text.lines().filter_map(process_id) {
+                process.end_if_same();
+            }
+        }
+        self.live = Default::default();
+        self.commit(|batch| batch.interrupt(leftovers(scratch)))
+    }
+}
+
+pub(super) fn process_line(process: ProcessId) -> String {
+    format!("{} {}\n", process.pid, process.started)
+}
+
+fn process_id(line: &str) -> Option<ProcessId> {
+    let (pid, started) = line.split_once(' ')?;
+    Some(ProcessId { pid: pid.parse().ok()?, started: started.parse().ok()? })
+}
+
+fn leftovers(mut scratch: Vec<Scratch>) -> Leftovers {
+    scratch.sort_by_key(|row| row.slot);
+    let (mut passages, mut output) = (Vec::new(), BTreeMap::new());
+    for Scratch { owner, slot, kind, text } in scratch {
+        let passage = || Passage { index: slot, text: text.as_str().into(), span: [0, 0], opaque: None };
+        match kind {
+            ScratchKind::Text => passages.push(Fact::Said(passage())),
+            ScratchKind::Reasoning => passages.push(Fact::Thought(passage())),
+            ScratchKind::Output => drop(output.insert(owner, tail(&text).to_owned())),
+            ScratchKind::Process => {}
+        }
+    }
+    Leftovers { passages, output }
+}

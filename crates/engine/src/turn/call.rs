@@ -1,0 +1,149 @@
+//! One call, from its arguments to its logged result. Whatever goes wrong in a tool is a result for the model.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use cairn_kernel::fact::{Purpose, ToolCall, ToolOutcome, ToolStatus};
+use cairn_kernel::{Fact, Finish, Seq};
+use cairn_protocol::{CallRef, EventKind, Millis};
+use cairn_provider::prepare_attachment;
+use cairn_tools::{Call, Confinement, Context, Footprint, Prepared, Status, ToolFailure, ToolResult, Toolbox};
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+use super::gate::Passage;
+use super::host::CallHost;
+use super::{Turn, bug, structured, tool_context};
+use crate::Result;
+use crate::commons::blocking;
+
+const CUT_ARGUMENTS: &str =
+    "This call was not run: your answer reached the output limit in the middle of its arguments.";
+
+/// A call that is ready to be scheduled.
+pub(super) struct Job {
+    pub(super) seq: Seq,
+    pub(super) made: ToolCall,
+    pub(super) footprint: Footprint,
+    pub(super) context: Context,
+    pub(super) host: Arc<CallHost>,
+    /// How often in a row the model has made this very call.
+    pub(super) repeats: u32,
+    /// The user made it, so it needs no permission.
+    pub(super) is_direct: bool,
+    call: Option<Result<Call, ToolFailure>>,
+}
+
+impl Turn<'_> {
+    pub(super) fn job(&self, seq: Seq, toolbox: &Toolbox, ending: &CancellationToken) -> Result<Job> {
+        let (made, message_id, step, repeats) = {
+            let log = self.claim.log();
+            let found = || {
+                let (entry, open) = (log.transcript().owner(seq)?, log.state().turn.as_ref()?.call(seq)?);
+                Some((log.transcript().call(seq)?.made.clone(), entry.id.clone(), entry.step()?.clone(), open.repeats))
+            };
+            found().ok_or_else(|| bug("an open call is not in the history"))?
+        };
+        let reference = CallRef { message_id, call_id: made.id.to_string() };
+        let host = Arc::new(CallHost::new(self, seq, reference, ending.clone()));
+        let is_direct = step.start.purpose == Purpose::Direct;
+        let context = Context {
+            policy: self.policy().into(),
+            confinement: if is_direct { Confinement::default() } else { self.plan.confinement() },
+            cancel: self.abort.clone(),
+            ..tool_context(&self.plan.instance, &self.plan.setup, self.claim.id(), host.clone())
+        };
+
+        let was_cut = step.answer.is_some_and(|answer| answer.finish == Finish::Length)
+            && serde_json::from_str::<serde::de::IgnoredAny>(&made.arguments).is_err();
+        let call = match was_cut {
+            true => Err(ToolFailure::new(CUT_ARGUMENTS).with_hint("Do the work in smaller calls.")),
+            false => toolbox.call(&made.tool, &made.arguments),
+        };
+        let footprint = call.as_ref().map_or(Footprint::Nothing, |call| call.footprint(&context));
+        Ok(Job { seq, made, footprint, context, host, repeats, is_direct, call: Some(call) })
+    }
+
+    /// An error is the store's, and ends the turn.
+    pub(super) async fn run_call(&self, mut job: Job, ending: &CancellationToken) -> Result<()> {
+        if let Some(format) = self.plan.prompt.format.as_ref().filter(|_| *job.made.tool == *structured::TOOL) {
+            return structured::take(&mut self.claim.log(), job.seq, format, &job.made.arguments);
+        }
+        let call = job.call.take().ok_or_else(|| bug("a call was run twice"))?;
+        let prepare = unpanicked(async { call?.prepare(&job.context).await });
+        let Some(prepared) = ending.run_until_cancelled(prepare).await else { return Ok(()) };
+        let prepared = prepared.and_then(|prepared| prepared);
+
+        let outcome = match (self.permit(&job, prepared.as_ref().ok(), ending).await?, prepared) {
+            (Passage::Withdrawn, _) => return Ok(()),
+            (Passage::Barred(outcome), _) => outcome,
+            (Passage::Open, Ok(prepared)) => self.execute(&job, prepared).await?,
+            (Passage::Open, Err(failure)) => outcome_of(failure.into()),
+        };
+        let mut log = self.claim.log();
+        log.call_ended(job.seq);
+        log.push(Some(job.seq), Fact::ToolFinished(Box::new(outcome))).map(drop)
+    }
+
+    async fn execute(&self, job: &Job, prepared: Prepared) -> Result<ToolOutcome> {
+        self.claim.log().push(Some(job.seq), Fact::ToolStarted {})?;
+        // Were the start lost in a power cut, a resume would run the call again.
+        if job.footprint.may_write() && !prepared.is_read_only {
+            self.engine.commons.flush().await?;
+        }
+        let written = prepared.writes.clone();
+        let mut result = unpanicked(prepared.run(&job.context)).await.unwrap_or_else(Into::into);
+        if result.status == Status::Completed {
+            let edited = written.iter().map(|file| EventKind::FileEdited { file: file.to_string_lossy().into_owned() });
+            self.claim.log().publish(edited);
+        }
+        if !result.attachments.is_empty() {
+            result = self.fit_attachments(result).await?;
+        }
+        let mut outcome = outcome_of(result);
+        if let Some(metadata) = job.host.take_metadata() {
+            outcome.metadata.extend(metadata);
+        }
+        if job.host.was_dismissed() {
+            outcome.status = ToolStatus::Rejected;
+        }
+        Ok(outcome)
+    }
+
+    /// Scales images to the limits. One that cannot be used becomes a line of the output.
+    async fn fit_attachments(&self, mut result: ToolResult) -> Result<ToolResult> {
+        let limits = self.plan.setup.image_limits();
+        blocking(move || {
+            for attachment in std::mem::take(&mut result.attachments) {
+                let bytes = BASE64_STANDARD.decode(&*attachment.base64).unwrap_or_default();
+                match prepare_attachment(&bytes, attachment.filename, &limits) {
+                    Ok(fitted) => result.attachments.push(fitted),
+                    Err(error) => result.output += &format!("\n[An attachment is left out: {error}.]"),
+                }
+            }
+            Ok(result)
+        })
+        .await
+    }
+}
+
+async fn unpanicked<T>(work: impl Future<Output = T>) -> Result<T, ToolFailure> {
+    let panicked = |_| ToolFailure::new("The tool stopped because of a bug in Cairn.").with_hint("Try another way.");
+    AssertUnwindSafe(work).catch_unwind().await.map_err(panicked)
+}
+
+fn outcome_of(result: ToolResult) -> ToolOutcome {
+    let ToolResult { status, title, mut output, metadata, attachments, duration } = result;
+    let status = match status {
+        Status::Completed => ToolStatus::Completed,
+        Status::Failed => ToolStatus::Failed,
+        Status::Cancelled => {
+            output.insert_str(0, "Interrupted: the user stopped this call. It may have done some of its work.\n");
+            ToolStatus::Interrupted
+        }
+    };
+    let duration = Millis::try_from(duration.as_millis()).unwrap_or(Millis::MAX);
+    ToolOutcome { status, title, output: output.into(), metadata, attachments, duration }
+}

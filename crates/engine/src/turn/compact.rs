@@ -1,0 +1,100 @@
+//! Makes room in the model's context: first by pruning old tool output, and then by a summary.
+
+use cairn_kernel::context::{self, estimate};
+use cairn_kernel::fact::CompactionStart;
+use cairn_kernel::model::Message;
+use cairn_kernel::{Entry, Fact, Role, Seq, State};
+
+use super::Turn;
+use crate::Result;
+use crate::session::Log;
+
+/// The newest tool output is spared, up to this and to a quarter of the context.
+const SPARED_OUTPUT: u64 = 40_000;
+/// Pruning costs the prompt cache, so it must leave no more than this share of the context in use.
+const SHARE_AFTER_PRUNING: f64 = 0.7;
+const USUAL_TAIL_TURNS: u32 = 2;
+const LONGEST_USUAL_TAIL: u64 = 15_000;
+
+impl Turn<'_> {
+    pub(super) fn make_room(&self, overflow: bool) -> Result<()> {
+        let mut log = self.claim.log();
+        let Some(turn) = &log.state().turn else { return Ok(()) };
+        let is_off = !self.plan.setup.config().compaction.prune() || self.engine.environment().flag("DISABLE_PRUNE");
+        let fact = match (!is_off && !turn.pruned).then(|| pruning(&log, overflow)).flatten() {
+            Some(pruned) => pruned,
+            None => {
+                let (agent, model) = (turn.prompt.agent.clone(), turn.prompt.model.clone());
+                let message = self.engine.commons.message_id();
+                Fact::CompactionStarted(Box::new(CompactionStart { message, agent, model, auto: true, overflow }))
+            }
+        };
+        log.push(None, fact).map(drop)
+    }
+
+    /// How many of `entries` are to be summarised. The others are still sent as they are.
+    pub(super) fn head_length(&self, state: &State, entries: &[&Entry]) -> usize {
+        let Some(turn) = state.turn.as_ref().filter(|turn| turn.summaries == 0) else { return entries.len() };
+        let config = &self.plan.setup.config().compaction;
+        let budget = turn.limits.budget.or_else(|| self.plan.budget(&*self.plan.model().ok()?));
+        let usual = budget.map_or(LONGEST_USUAL_TAIL, |budget| (budget / 4).min(LONGEST_USUAL_TAIL));
+        let mut room = config.preserve_recent_tokens.unwrap_or(usual);
+        let mut turns_left = config.tail_turns.unwrap_or(USUAL_TAIL_TURNS);
+
+        let (mut whole_turns, mut recent_steps) = (None, entries.len());
+        // The first entry is never kept: there would be nothing to summarise.
+        for (at, entry) in entries.iter().enumerate().skip(1).rev() {
+            let Some(left) = room.checked_sub(tokens(state, entry)).filter(|_| turns_left > 0) else { break };
+            (room, recent_steps) = (left, at);
+            if is_from_user(entry) {
+                (whole_turns, turns_left) = (Some(at), turns_left - 1);
+            }
+        }
+        // A turn that is too long to keep whole goes on best from its latest steps.
+        whole_turns.unwrap_or(if turn.prompt.reply { recent_steps } else { entries.len() })
+    }
+}
+
+pub(super) fn tokens(state: &State, entry: &Entry) -> u64 {
+    context::of_entry(state, entry).iter().map(estimate::message).sum()
+}
+
+pub(super) fn is_from_user(entry: &Entry) -> bool {
+    match &entry.role {
+        Role::Prompt(_) => true,
+        Role::Imported { info, .. } => info.get("role").is_some_and(|role| role == "user"),
+        Role::Step(_) | Role::Compaction { .. } => false,
+    }
+}
+
+/// The event that prunes, if that frees enough.
+fn pruning(log: &Log, overflow: bool) -> Option<Fact> {
+    let state = log.state();
+    let entries = context::verbatim(state, log.transcript());
+    let in_use = state.context_tokens.max(entries.iter().map(|entry| tokens(state, entry)).sum());
+    // After an overflow, the provider's real limit is somewhere below what is in use.
+    let budget = state.turn.as_ref()?.limits.budget.filter(|budget| !overflow || *budget < in_use).unwrap_or(in_use);
+
+    let mut spared = SPARED_OUTPUT.min(budget / 4);
+    let (mut before, mut freed): (Option<Seq>, u64) = (None, 0);
+    for (age, entry) in entries.iter().rev().enumerate() {
+        let output = prunable_tokens(state, entry);
+        // The model has not yet seen the newest results.
+        if before.is_none() && (age == 0 || output <= spared) {
+            spared = spared.saturating_sub(output);
+        } else {
+            before = before.or(entry.position.map(|position| position + 1));
+            freed += output;
+        }
+    }
+    let tokens = in_use.saturating_sub(freed);
+    (tokens as f64 <= budget as f64 * SHARE_AFTER_PRUNING).then_some(Fact::Pruned { before: before?, tokens })
+}
+
+fn prunable_tokens(state: &State, entry: &Entry) -> u64 {
+    let results = context::of_entry(state, entry).into_iter().flat_map(|message| match message {
+        Message::Tool { results } => results,
+        _ => Vec::new(),
+    });
+    results.map(|result| context::freed_by_pruning(&result)).sum()
+}

@@ -1,0 +1,117 @@
+//! Decides whether a call may run, by the rules or by asking the user.
+
+use cairn_kernel::Fact;
+use cairn_kernel::fact::{ToolOutcome, ToolStatus};
+use cairn_protocol::{PermissionId, PermissionReply, PermissionRequest, Reply};
+use cairn_tools::Prepared;
+use cairn_tools::permission::{Need, Verdict, judge};
+use tokio_util::sync::CancellationToken;
+
+use super::Turn;
+use super::call::Job;
+use crate::Result;
+
+/// The same call this often in a row is taken for a loop.
+const LOOP_LENGTH: u32 = 3;
+const MOST_REMEMBERED: usize = 10_000;
+
+pub(super) enum Passage {
+    Open,
+    Barred(ToolOutcome),
+    /// The turn is ending, and the call has not started.
+    Withdrawn,
+}
+
+impl Turn<'_> {
+    /// `prepared` is absent for a call that has failed already, which may still be part of a loop.
+    pub(super) async fn permit(
+        &self,
+        job: &Job,
+        prepared: Option<&Prepared>,
+        ending: &CancellationToken,
+    ) -> Result<Passage> {
+        if job.is_direct {
+            return Ok(Passage::Open);
+        }
+        let tool = &*job.made.tool;
+        let input = || serde_json::from_str::<serde_json::Value>(&job.made.arguments).unwrap_or_default();
+        let looping = (job.repeats >= LOOP_LENGTH)
+            .then(|| Need::new("doom_loop", tool).with("tool", tool).with("input", input()));
+        let needs: Vec<_> = looping.iter().chain(prepared.iter().flat_map(|prepared| &prepared.needs)).collect();
+
+        // No question is asked about a call that a rule would stop afterwards.
+        let policy = self.policy();
+        for need in &needs {
+            if let Verdict::Deny { message } = judge(&policy, need) {
+                return Ok(Passage::Barred(ToolOutcome::new(ToolStatus::Failed, message)));
+            }
+        }
+        for need in needs {
+            let is_allowed = || matches!(judge(&self.policy(), need), Verdict::Allow);
+            if is_allowed() {
+                continue;
+            }
+            let Some(reply) = ending.run_until_cancelled(self.ask_permission(job, need, is_allowed)).await else {
+                return Ok(Passage::Withdrawn);
+            };
+            if let Some(outcome) = self.refusal(reply?) {
+                return Ok(Passage::Barred(outcome));
+            }
+        }
+        Ok(if ending.is_cancelled() { Passage::Withdrawn } else { Passage::Open })
+    }
+
+    async fn ask_permission(&self, job: &Job, need: &Need, is_allowed: impl Fn() -> bool) -> Result<PermissionReply> {
+        let (engine, remembered) = (self.engine, &self.plan.instance.remembered);
+        let request = PermissionRequest {
+            id: PermissionId::new(engine.commons.ids.seed()),
+            session_id: self.claim.id().clone(),
+            permission: need.permission.clone(),
+            patterns: need.patterns.clone(),
+            metadata: need.metadata.clone(),
+            always: need.always.clone(),
+            tool: Some(job.host.reference.clone()),
+        };
+        let origin = {
+            let mut log = self.claim.log();
+            let (permission, patterns) = (need.permission.clone(), need.patterns.clone());
+            log.push(Some(job.seq), Fact::PermissionAsked { permission, patterns })?;
+            log.origin.clone()
+        };
+        // An "always" for another call may cover this one too.
+        let (id, mut news) = (request.id.clone(), remembered.subscribe());
+        let covered = async {
+            while !is_allowed() && news.changed().await.is_ok() {}
+            let always = PermissionReply { reply: Reply::Always, message: None };
+            engine.asks.permissions.answer(engine.bus(), id.as_str(), always);
+            std::future::pending().await
+        };
+        let reply = tokio::select! {
+            biased;
+            reply = engine.asks.permissions.ask(engine.bus(), origin, request) => reply,
+            never = covered => never,
+        };
+        if reply.reply == Reply::Always && !is_allowed() {
+            remembered.send_modify(|rules| {
+                rules.extend(need.rules_to_remember());
+                rules.drain(..rules.len().saturating_sub(MOST_REMEMBERED));
+            });
+        }
+        self.claim.log().push(Some(job.seq), Fact::PermissionAnswered { reply: reply.reply.into() })?;
+        Ok(reply)
+    }
+
+    fn refusal(&self, reply: PermissionReply) -> Option<ToolOutcome> {
+        const REFUSED: &str = "The user refused permission for this call, so it was not run.";
+        let goes_on = self.plan.setup.config().experimental.continue_loop_on_deny == Some(true);
+        Some(match (reply.reply, reply.message.filter(|message| !message.trim().is_empty())) {
+            (Reply::Once | Reply::Always, _) => return None,
+            (Reply::Reject, Some(message)) => {
+                ToolOutcome::new(ToolStatus::Failed, format!("{REFUSED} They say: {message}"))
+            }
+            (Reply::Reject, None) => {
+                ToolOutcome::new(if goes_on { ToolStatus::Failed } else { ToolStatus::Rejected }, REFUSED)
+            }
+        })
+    }
+}

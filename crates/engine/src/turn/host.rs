@@ -1,0 +1,169 @@
+//! What the engine does for a running call.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cairn_kernel::{Fact, Seq, context};
+use cairn_protocol::{CallRef, Object, Question, QuestionId, QuestionRequest, SessionId, Todo};
+use cairn_tools::{Confinement, Context, Host, Instructions, ToolFailure};
+use cairn_workspace::process::ProcessId;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::Turn;
+use crate::commons::blocking;
+use crate::session::{Claim, Log};
+use crate::{Engine, Instance, Setup};
+
+/// The key of a result's metadata that lists the instruction files which came with it.
+const LOADED: &str = "loaded";
+
+/// With no rules and no sandbox yet.
+pub(crate) fn tool_context(instance: &Instance, setup: &Setup, session: &SessionId, host: Arc<dyn Host>) -> Context {
+    let commons = &instance.commons;
+    Context {
+        directory: instance.directory().to_owned(),
+        worktree: instance.worktree().to_owned(),
+        environment: commons.environment.clone(),
+        shell: setup.shell.clone(),
+        children: commons.children.clone(),
+        limits: setup.output_limits(),
+        tool_output: commons.environment.dirs().tool_output(),
+        confinement: Confinement::default(),
+        jobs: instance.jobs.of(session.clone()),
+        policy: Arc::default(),
+        cancel: instance.closed.clone(),
+        host,
+    }
+}
+
+pub(super) struct CallHost {
+    engine: Engine,
+    claim: Claim,
+    instance: Arc<Instance>,
+    setup: Arc<Setup>,
+    call: Seq,
+    pub(super) reference: CallRef,
+    ending: CancellationToken,
+    dismissed: AtomicBool,
+    loaded: Mutex<Vec<String>>,
+}
+
+impl CallHost {
+    pub(super) fn new(turn: &Turn<'_>, call: Seq, reference: CallRef, ending: CancellationToken) -> Self {
+        Self {
+            engine: turn.engine.clone(),
+            claim: turn.claim.clone(),
+            instance: turn.plan.instance.clone(),
+            setup: turn.plan.setup.clone(),
+            call,
+            reference,
+            ending,
+            dismissed: AtomicBool::new(false),
+            loaded: Mutex::default(),
+        }
+    }
+
+    /// The user would not answer the call's question.
+    pub(super) fn was_dismissed(&self) -> bool {
+        self.dismissed.load(Ordering::Relaxed)
+    }
+
+    /// What to add to the result's metadata.
+    pub(super) fn take_metadata(&self) -> Option<Object> {
+        let loaded = std::mem::take(&mut *self.loaded.lock());
+        (!loaded.is_empty()).then(|| Object::from_iter([(LOADED.to_owned(), loaded.into())]))
+    }
+
+    async fn unseen_instructions(&self, path: &Path) -> Vec<Instructions> {
+        let (setup, file, root) = (self.setup.clone(), path.to_owned(), self.instance.directory().to_owned());
+        let Ok(found) = blocking(move || Ok(setup.loaded.nested_instructions(&file, &root))).await else {
+            return vec![];
+        };
+        let log = self.claim.log();
+        found.warnings.iter().for_each(|warning| log.notify(warning.to_string()));
+        let mut unseen = found.items;
+        unseen.retain(|file| file.path != path && !is_in_context(&log, &file.path.to_string_lossy()));
+        self.loaded.lock().extend(unseen.iter().map(|file| file.path.to_string_lossy().into_owned()));
+        unseen.into_iter().map(|file| Instructions { path: file.path, text: file.text }).collect()
+    }
+}
+
+/// Whether a result that the model still sees brought this instruction file.
+fn is_in_context(log: &Log, file: &str) -> bool {
+    let entries = context::verbatim(log.state(), log.transcript());
+    let unpruned = entries.into_iter().filter(|entry| log.state().pruned_at(entry.seq).is_none());
+    let outcomes = unpruned.flat_map(|entry| entry.calls()).filter_map(|call| call.finished.as_ref());
+    outcomes.filter_map(|(_, outcome)| outcome.metadata.get(LOADED)?.as_array()).flatten().any(|seen| seen == file)
+}
+
+impl Host for CallHost {
+    fn progress(&self, title: Option<&str>, new_output: &str) {
+        self.claim.log().call_progress(self.call, title, new_output);
+    }
+
+    fn process_started(&self, pid: u32, started: u64) {
+        if let Err(error) = self.claim.log().process_started(self.call, ProcessId { pid, started }) {
+            tracing::warn!(%error, "a command is not recorded, and would outlive a crash");
+        }
+    }
+
+    fn set_todos(&self, todos: Vec<Todo>) -> BoxFuture<'_, Result<(), ToolFailure>> {
+        let todos = todos.into_iter().map(Into::into).collect();
+        let stored = self.claim.log().push(Some(self.call), Fact::TodosSet { todos });
+        std::future::ready(stored.map(drop).map_err(|error| ToolFailure::new(error.to_string()))).boxed()
+    }
+
+    fn ask(&self, questions: Vec<Question>) -> BoxFuture<'_, Result<Vec<Vec<String>>, ToolFailure>> {
+        let request = QuestionRequest {
+            id: QuestionId::new(self.engine.commons.ids.seed()),
+            session_id: self.claim.id().clone(),
+            questions,
+            tool: Some(self.reference.clone()),
+        };
+        let origin = self.claim.log().origin.clone();
+        let ask = async move {
+            let asked = self.engine.asks.questions.ask(self.engine.bus(), origin, request);
+            let answers = self.ending.run_until_cancelled(asked).await.ok_or_else(ToolFailure::cancelled)?;
+            self.dismissed.store(answers.is_none(), Ordering::Relaxed);
+            answers.ok_or_else(|| ToolFailure::new("The user dismissed the question."))
+        };
+        ask.boxed()
+    }
+
+    fn instructions_for<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Vec<Instructions>> {
+        self.unseen_instructions(path).boxed()
+    }
+
+    fn after_write<'a>(&'a self, _: &'a Path) -> BoxFuture<'a, Option<String>> {
+        std::future::ready(None).boxed()
+    }
+}
+
+/// For a call that the engine makes outside any turn, such as reading an attached file.
+pub(crate) struct Unattended;
+
+impl Host for Unattended {
+    fn progress(&self, _: Option<&str>, _: &str) {}
+
+    fn process_started(&self, _: u32, _: u64) {}
+
+    fn set_todos(&self, _: Vec<Todo>) -> BoxFuture<'_, Result<(), ToolFailure>> {
+        std::future::ready(Err(ToolFailure::new("There is no todo list outside a turn."))).boxed()
+    }
+
+    fn ask(&self, _: Vec<Question>) -> BoxFuture<'_, Result<Vec<Vec<String>>, ToolFailure>> {
+        std::future::ready(Err(ToolFailure::new("There is nobody to ask outside a turn."))).boxed()
+    }
+
+    fn instructions_for<'a>(&'a self, _: &'a Path) -> BoxFuture<'a, Vec<Instructions>> {
+        std::future::ready(Vec::new()).boxed()
+    }
+
+    fn after_write<'a>(&'a self, _: &'a Path) -> BoxFuture<'a, Option<String>> {
+        std::future::ready(None).boxed()
+    }
+}

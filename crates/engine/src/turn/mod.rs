@@ -1,0 +1,276 @@
+//! The driver: asks the kernel what is next, does it, and appends what happened, until the session rests.
+
+mod call;
+mod compact;
+mod gate;
+mod host;
+mod notes;
+mod plan;
+mod request;
+mod step;
+mod summary;
+mod system;
+mod title;
+mod tools;
+
+pub(crate) mod structured;
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use cairn_kernel::fact::{Outcome, Purpose};
+use cairn_kernel::{Fact, Failure, Leftovers, Next, Seq, conversation, next};
+use cairn_protocol::{EventKind, MessageWithParts, SessionStatus};
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use host::{Unattended, tool_context};
+use plan::Plan;
+
+use crate::session::{Claim, Log, Waiter, Work};
+use crate::{Engine, EngineError, Result};
+
+/// With the flush that follows, a crash loses less than a second of what has streamed.
+const SAVE_AFTER: Duration = Duration::from_millis(500);
+
+/// Makes sure that a driver is at work on the session. `claim` is for the driver to keep.
+pub(crate) fn start<'a>(engine: &Engine, log: &'a mut Log, claim: Claim) -> &'a mut Work {
+    let is_running = log.work.is_some();
+    let driver = Driver { engine: engine.clone(), claim };
+    // A spare claim goes to a task too, since it cannot be dropped while the log is locked.
+    engine.commons.tasks.spawn(async move {
+        if !is_running {
+            driver.run().await;
+        }
+    });
+    if !is_running {
+        log.work = Some(Work::new(engine.commons.shutdown.child_token()));
+        log.set_status(SessionStatus::Busy);
+    }
+    log.work.get_or_insert_with(|| Work::new(engine.commons.shutdown.child_token()))
+}
+
+struct Driver {
+    engine: Engine,
+    claim: Claim,
+}
+
+/// One turn, and all that its steps need.
+struct Turn<'a> {
+    engine: &'a Engine,
+    claim: &'a Claim,
+    plan: Plan,
+    abort: CancellationToken,
+}
+
+type Answered = Vec<(Waiter, Result<MessageWithParts>)>;
+
+impl Driver {
+    async fn run(self) {
+        let mut answered = tokio::select! {
+            biased;
+            answered = self.work() => answered,
+            never = self.save_what_arrives() => never,
+        };
+        // Whoever is woken may act on the session at once, perhaps from another process.
+        drop(self);
+        deliver_answers(&mut answered.0);
+        answered.1.cancel();
+    }
+
+    /// Gives the last waiters, and the token that says that the work has ended.
+    async fn work(&self) -> (Answered, CancellationToken) {
+        let mut broken = None;
+        loop {
+            let abort = {
+                let mut log = self.claim.log();
+                let mut answered = take_answered(&mut log);
+                match self.go_on(&mut log, broken.take()) {
+                    Ok(abort) => {
+                        deliver_answers(&mut answered);
+                        abort
+                    }
+                    Err(reason) => return rest(&mut log, answered, reason),
+                }
+            };
+            broken = self.turn(abort).await.err();
+            if broken.is_none() {
+                broken = self.engine.commons.flush().await.err();
+            }
+            if let Some(work) = &mut self.claim.log().work {
+                work.end_turn();
+            }
+        }
+    }
+
+    /// The token for the next turn, or why there is none.
+    fn go_on(&self, log: &mut Log, broken: Option<EngineError>) -> Result<CancellationToken, Option<EngineError>> {
+        let work = log.work.as_ref().ok_or(None)?;
+        if broken.is_some() || next(log.state()) == Next::Rest {
+            return Err(broken);
+        }
+        if work.stop.is_cancelled() && log.state().turn.is_none() {
+            return Err(log.commit(|batch| batch.interrupt(Leftovers::default())).err());
+        }
+        Ok(work.abort.clone())
+    }
+
+    /// Takes a turn to its end. An error means that not even the end could be stored.
+    async fn turn(&self, abort: CancellationToken) -> Result<()> {
+        let stopped = abort.clone();
+        let outcome = match AssertUnwindSafe(self.steps(abort)).catch_unwind().await {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(_)) if stopped.is_cancelled() => Outcome::Failed(Failure::aborted()),
+            Ok(Err(error)) => Outcome::Failed(error.to_failure()),
+            Err(_) => Outcome::Failed(bug("the turn panicked").to_failure()),
+        };
+        if let Outcome::Failed(failure) = &outcome {
+            tracing::info!(session = %self.claim.id(), kind = ?failure.kind, "{}", failure.cause);
+        }
+        let mut log = self.claim.log();
+        let leftovers = log.take_leftovers();
+        log.commit(|batch| batch.end_turn(outcome, leftovers, self.engine.commons.message_id()))
+    }
+
+    async fn steps(&self, abort: CancellationToken) -> Result<Outcome> {
+        let Some(plan) = self.begin(&abort).await? else { return Ok(Outcome::Finished) };
+        let mut turn = Turn { engine: &self.engine, claim: &self.claim, plan, abort };
+        let title = turn.begin_title()?;
+        let outcome = turn.run().await?;
+        if let Some(title) = title.filter(|_| !matches!(outcome, Outcome::Failed(_))) {
+            title.start();
+        }
+        Ok(outcome)
+    }
+
+    /// Delivers the next prompt, unless a turn is open already. `None` if that starts no turn.
+    async fn begin(&self, abort: &CancellationToken) -> Result<Option<Plan>> {
+        let (queued, prompt) = {
+            let mut log = self.claim.log();
+            let state = log.state();
+            match (&state.turn, state.queue.first()) {
+                (Some(turn), _) => (None, turn.prompt.clone()),
+                (None, Some(queued)) if queued.prompt.starts_turn() => (Some(queued.seq), queued.prompt.clone()),
+                (None, queued) => {
+                    let queued = queued.map(|queued| queued.seq);
+                    return queued.map_or(Ok(()), |seq| deliver(&mut log, seq, None)).map(|()| None);
+                }
+            }
+        };
+        let plan = abort.run_until_cancelled(Plan::new(&self.engine, &self.claim, &prompt)).await;
+        let plan = plan.unwrap_or_else(|| Err(EngineError::internal("The turn was stopped.")));
+        let mut log = self.claim.log();
+        // Even a prompt that cannot be answered is delivered, so that its turn carries the error.
+        if let Some(seq) = queued {
+            deliver(&mut log, seq, plan.as_ref().ok())?;
+        }
+        if log.state().turn.is_some() { plan.map(Some) } else { Ok(None) }
+    }
+
+    async fn save_what_arrives(&self) -> (Answered, CancellationToken) {
+        let unsaved = self.claim.log().live.unsaved.clone();
+        loop {
+            unsaved.notified().await;
+            tokio::time::sleep(SAVE_AFTER).await;
+            let saved = self.claim.log().save_live();
+            let flushed = if matches!(saved, Ok(true)) { self.engine.commons.flush().await } else { saved.map(drop) };
+            // The end of the step stores the same text, and fails the turn if the fault lasts.
+            if let Err(error) = flushed {
+                tracing::warn!(%error, "streamed text was not saved");
+            }
+        }
+    }
+}
+
+impl Turn<'_> {
+    async fn run(&mut self) -> Result<Outcome> {
+        loop {
+            let next = next(self.claim.log().state());
+            match next {
+                Next::End(Outcome::Finished) => {
+                    if let Some(outcome) = structured::finish(&mut self.claim.log())? {
+                        return Ok(outcome);
+                    }
+                }
+                Next::End(outcome) => return Ok(outcome),
+                _ if self.abort.is_cancelled() => return Ok(Outcome::Failed(Failure::aborted())),
+                Next::CallDirect => self.call_direct()?,
+                Next::CallModel { last } => self.call_model(last).await?,
+                Next::RunTools(calls) => self.run_tools(calls).await?,
+                Next::Compact { overflow } => self.make_room(overflow)?,
+                Next::Summarise => self.summarise().await?,
+                // Each of the others is waited for to its end, and a turn is open.
+                Next::Rest | Next::Deliver(_) | Next::Wait | Next::WaitForUser => {
+                    return Err(bug(&format!("a running turn came to {next:?}")));
+                }
+            }
+        }
+    }
+}
+
+/// Does nothing if the prompt was withdrawn meanwhile.
+fn deliver(log: &mut Log, prompt: Seq, plan: Option<&Plan>) -> Result<()> {
+    let Some(queued) = log.state().queue.iter().find(|queued| queued.seq == prompt) else { return Ok(()) };
+    let notes = plan.filter(|_| queued.prompt.reply).map(|plan| notes::due(log, plan)).unwrap_or_default();
+    log.commit(|batch| {
+        for note in notes {
+            batch.push(Some(prompt), Fact::Noted(note));
+        }
+        batch.push(Some(prompt), Fact::PromptDelivered(plan.map(Plan::limits).unwrap_or_default()));
+    })
+}
+
+fn rest(log: &mut Log, mut answered: Answered, broken: Option<EngineError>) -> (Answered, CancellationToken) {
+    let session_id = log.id().clone();
+    if let Some(error) = &broken {
+        tracing::error!(session = %session_id, %error, "the turn's end was not stored");
+        let error = conversation::error(&error.to_failure(), &Default::default());
+        log.publish([EventKind::SessionError { session_id: session_id.clone(), error }]);
+    }
+    log.set_status(SessionStatus::Idle);
+    log.publish([EventKind::SessionIdle { session_id }]);
+    let work = log.work.take().unwrap_or_else(|| Work::new(CancellationToken::new()));
+    let reason = broken.unwrap_or_else(|| {
+        EngineError::new(crate::ErrorKind::Unavailable, "Cairn stopped before it answered this prompt.")
+            .with_hint("The prompt is stored: resume the session to have it answered.".to_owned())
+    });
+    answered.extend(work.waiters.into_iter().map(|waiter| (waiter, Err(reason.clone()))));
+    (answered, work.ended)
+}
+
+/// The waiters whose prompts are neither queued nor being answered.
+fn take_answered(log: &mut Log) -> Answered {
+    let state = log.state();
+    let open = state.queue.iter().map(|queued| &queued.prompt).chain(state.turn.as_ref().map(|turn| &turn.prompt));
+    let open: Vec<_> = open.map(|prompt| prompt.message.clone()).collect();
+    let Some(work) = &mut log.work else { return Vec::new() };
+    let done: Vec<_> = work.waiters.extract_if(.., |waiter| !open.contains(&waiter.prompt)).collect();
+    let answer = |waiter: Waiter| {
+        let serves = |entry: &&cairn_kernel::Entry| match entry.step() {
+            Some(step) => step.start.prompt == waiter.prompt,
+            None => entry.id == waiter.prompt,
+        };
+        let entries = log.transcript().ordered();
+        // A turn that fails while it compacts has its error on the summary.
+        let failed_summary = |entry: &&cairn_kernel::Entry| {
+            entry.step().is_some_and(|step| step.start.purpose == Purpose::Summary && step.failure.is_some())
+        };
+        let last = entries.last().copied().filter(failed_summary).or_else(|| entries.iter().copied().rfind(serves));
+        let message = last.and_then(|entry| conversation::message(log.state(), entry));
+        let message = message.ok_or_else(|| EngineError::no_message(&waiter.prompt));
+        (waiter, message)
+    };
+    done.into_iter().map(answer).collect()
+}
+
+fn deliver_answers(answered: &mut Answered) {
+    for (waiter, answer) in answered.drain(..) {
+        // Nobody waits for a prompt that was sent asynchronously.
+        drop(waiter.answer.send(answer));
+    }
+}
+
+fn bug(what: &str) -> EngineError {
+    EngineError::internal(format!("Cairn has a bug: {what}."))
+        .with_hint("The session is intact and can go on. Please report this, with the log file.".to_owned())
+}

@@ -1,0 +1,53 @@
+//! Passing facts for the model. They are appended to the history, so the system prompt need not change.
+
+use cairn_kernel::fact::Note;
+use cairn_kernel::model::{Content, Message};
+use cairn_kernel::{Seq, context};
+
+use super::Plan;
+use crate::session::Log;
+
+const PLANNING: &str = include_str!("../prompts/plan.md");
+const BUILDING: &str = "Plan mode has ended. You may now change files and run any command that the permissions allow.";
+const LAST_STEP: &str = "This is your last step. Call no more tools: say what is done, and what is left to do.";
+
+/// What the model must be told before a prompt, and has not been.
+pub(super) fn due(log: &Log, plan: &Plan) -> Vec<Note> {
+    let mut notes = standing(plan);
+    if !is_planning(plan) && was_planning(log) {
+        notes.push(note("mode", BUILDING));
+    }
+    notes.retain(|note| context::last_note(log.state(), log.transcript(), &note.topic) != Some(note));
+    notes
+}
+
+/// What holds now, and must outlast a compaction.
+pub(super) fn standing(plan: &Plan) -> Vec<Note> {
+    let date = note("date", &format!("Today is {}.", jiff::Zoned::now().date()));
+    std::iter::once(date).chain(is_planning(plan).then(|| note("mode", PLANNING))).collect()
+}
+
+pub(super) fn last_step() -> Note {
+    note("steps", LAST_STEP)
+}
+
+/// The message under which a note comes at the end of the history, or as near to it as can be.
+pub(super) fn place(log: &Log) -> Option<Seq> {
+    context::verbatim(log.state(), log.transcript()).last().map(|entry| entry.seq)
+}
+
+pub(super) fn note(topic: &str, text: &str) -> Note {
+    Note { topic: topic.to_owned(), text: text.trim().into(), reply: false }
+}
+
+fn is_planning(plan: &Plan) -> bool {
+    plan.agent.agent.name == "plan"
+}
+
+fn was_planning(log: &Log) -> bool {
+    if let Some(note) = context::last_note(log.state(), log.transcript(), "mode") {
+        return *note.text == *PLANNING.trim();
+    }
+    let Some(Message::User { content }) = context::summary(log.state(), log.transcript()) else { return false };
+    content.iter().any(|content| matches!(content, Content::Text { text } if text.contains(PLANNING.trim())))
+}

@@ -1,0 +1,144 @@
+//! What holds for a whole turn: its agent, model, system prompt and the rules from above.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cairn_config::ResolvedAgent;
+use cairn_kernel::fact::{Limits, Prompt};
+use cairn_kernel::model::{Text, ToolDefinition};
+use cairn_protocol::{ModelRef, PermissionAction, PermissionRule};
+use cairn_provider::ResolvedModel;
+use cairn_tools::permission::{Policy, decide};
+use cairn_tools::{Confinement, SandboxMode, Toolbox};
+
+use super::{Turn, structured, system};
+use crate::session::Claim;
+use crate::{Engine, EngineError, Instance, Result, Setup};
+
+/// What a request leaves for the answer, unless the model's own limit is lower.
+pub(super) const USUAL_OUTPUT: u64 = 32_000;
+
+pub(super) struct Plan {
+    pub(super) instance: Arc<Instance>,
+    pub(super) setup: Arc<Setup>,
+    pub(super) prompt: Prompt,
+    pub(super) agent: ResolvedAgent,
+    /// The agents of the sessions above, each with its session's rules added.
+    pub(super) above: Vec<ResolvedAgent>,
+    pub(super) system: Text,
+    /// An error counts only once the model is needed: the user's own command runs without one.
+    model: Result<Arc<ResolvedModel>>,
+}
+
+/// What the model can call in one step.
+pub(super) struct Offer {
+    pub(super) definitions: Vec<ToolDefinition>,
+    /// Of the definitions and the system prompt.
+    pub(super) hash: String,
+}
+
+impl Plan {
+    pub(super) async fn new(engine: &Engine, claim: &Claim, prompt: &Prompt) -> Result<Self> {
+        let info = claim.log().state().info.clone();
+        let instance = engine.instance(Path::new(&info.place.directory))?;
+        let setup = instance.setup().await?;
+        let agent = setup.agent(Some(&prompt.agent))?.clone();
+
+        let mut above = Vec::new();
+        if let Some(parent) = &info.parent {
+            for info in engine.lineage(parent).await? {
+                // A queued prompt has changed the session's agent already, but not that of its running turn.
+                let running = engine.sessions.held(&info.id).and_then(|it| it.log().state().turn.clone());
+                let name = running.map(|turn| turn.prompt.agent).or(info.agent);
+                let mut agent = setup.agent(name.as_deref())?.clone();
+                agent.agent.permission.extend(info.rules.iter().map(PermissionRule::from));
+                above.push(agent);
+            }
+        }
+        let name = ModelRef::from(&prompt.model);
+        let (model, system) =
+            tokio::join!(setup.registry.resolve(&name), system::prompt(&instance, &setup, &agent, prompt));
+        let (model, system) = (model.map(Arc::new).map_err(EngineError::from), system?.into());
+        Ok(Self { instance, setup, prompt: prompt.clone(), agent, above, system, model })
+    }
+
+    pub(super) fn model(&self) -> Result<Arc<ResolvedModel>> {
+        self.model.clone()
+    }
+
+    /// A fallback stays for the rest of the turn.
+    pub(super) fn switch_model(&mut self, model: Arc<ResolvedModel>) {
+        self.model = Ok(model);
+    }
+
+    /// The strictest of what binds this agent's commands and those of the agents above it.
+    pub(super) fn confinement(&self) -> Confinement {
+        let of = |agent: &ResolvedAgent| Confinement {
+            mode: match agent.sandbox.mode {
+                cairn_config::SandboxMode::Off => SandboxMode::Off,
+                cairn_config::SandboxMode::Workspace => SandboxMode::Workspace,
+                cairn_config::SandboxMode::ReadOnly => SandboxMode::ReadOnly,
+            },
+            network: agent.sandbox.network,
+            writable: agent.sandbox.writable.clone(),
+            own_ports: Vec::new(),
+            guards: Vec::from_iter(agent.guards_shell.then(|| agent.own_rules.clone())),
+        };
+        self.above.iter().map(of).fold(of(&self.agent), Confinement::within)
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        let is_off = self.instance.commons.environment.flag("DISABLE_AUTOCOMPACT");
+        Limits {
+            steps: self.agent.agent.steps.map(|steps| steps.max(1)),
+            budget: self.model.as_ref().ok().and_then(|model| self.budget(model)),
+            compact: self.setup.config().compaction.auto() && !is_off,
+        }
+    }
+
+    /// The tokens at which a model's context counts as full. A small window keeps three quarters of itself.
+    pub(super) fn budget(&self, model: &ResolvedModel) -> Option<u64> {
+        let (limits, compaction) = (model.limits(), &self.setup.config().compaction);
+        let window = limits.input.or(limits.context).filter(|window| *window > 0)?;
+        let for_output = if limits.input.is_some() { 0 } else { limits.output.unwrap_or(0).min(USUAL_OUTPUT) };
+        let usual = compaction.reserved().max(for_output).min(window / 4);
+        Some(
+            window
+                - compaction.reserved.map_or(usual, |set| set.max(for_output.min(window / 4)).min(window - window / 8)),
+        )
+    }
+}
+
+impl Turn<'_> {
+    /// The rules in force now. A client may add to a session's rules while its turn runs.
+    pub(super) fn policy(&self) -> Policy {
+        let mut own = self.plan.agent.agent.permission.clone();
+        own.extend(self.claim.log().state().info.rules.iter().map(PermissionRule::from));
+        let above = self.plan.above.iter().map(|agent| agent.agent.permission.clone());
+        let remembered = self.plan.instance.remembered.borrow().clone();
+        Policy { layers: std::iter::once(own).chain(above).collect(), remembered }
+    }
+
+    /// The instance's tools, less those that the prompt switches off.
+    pub(super) async fn toolbox(&self) -> Toolbox {
+        let mut toolbox = self.plan.instance.toolbox(&self.plan.setup).await;
+        let switch = |(name, is_on): (&String, &bool)| {
+            PermissionRule::new(name, "*", if *is_on { PermissionAction::Allow } else { PermissionAction::Deny })
+        };
+        // In sorted order a wildcard comes before the names that it covers, so those win.
+        let switches: Vec<_> = self.plan.prompt.tools.iter().map(switch).collect();
+        toolbox.retain(|name| decide(&switches, name, "*") != PermissionAction::Deny);
+        toolbox
+    }
+
+    pub(super) async fn offer(&self, model: &ResolvedModel) -> Offer {
+        let mut definitions = self.toolbox().await.definitions(&self.policy(), model.prefers_apply_patch);
+        definitions.extend(self.plan.prompt.format.as_ref().map(structured::definition));
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(self.plan.system.as_bytes());
+        for tool in &definitions {
+            hasher.update(format!("\0{}\0{}\0{}", tool.name, tool.description, tool.parameters).as_bytes());
+        }
+        Offer { definitions, hash: hasher.finalize().to_hex()[..32].to_owned() }
+    }
+}

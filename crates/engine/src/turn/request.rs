@@ -1,0 +1,172 @@
+//! Gets one answer from a model: streams it to the clients, and tries again while that may help.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_kernel::model::{Message, ToolDefinition};
+use cairn_kernel::{Fact, Failure, Seq};
+use cairn_protocol::{Millis, ModelRef, SessionStatus};
+use cairn_provider::{Answer, Chunk, ErrorKind, ProviderError, Request, ResolvedModel, retry_delay};
+
+use super::Turn;
+use crate::Result;
+use crate::clock::now;
+use crate::session::Log;
+
+/// With a fallback at hand, a provider gets this many attempts, and no long wait.
+const ATTEMPTS_BEFORE_FALLBACK: u32 = 3;
+const LONGEST_WAIT_BEFORE_FALLBACK: Duration = Duration::from_secs(10);
+const SHORTEST_OUTPUT: u64 = 1024;
+
+pub(super) struct Question<'a> {
+    pub(super) step: Seq,
+    pub(super) system: &'a str,
+    pub(super) tools: &'a [ToolDefinition],
+    /// Asked anew for each attempt.
+    pub(super) messages: &'a (dyn Fn(&Log) -> Vec<Message> + Sync),
+    /// An estimate of the whole request.
+    pub(super) tokens: u64,
+    pub(super) temperature: Option<f64>,
+    pub(super) top_p: Option<f64>,
+    /// Whether clients see the answer arrive.
+    pub(super) is_shown: bool,
+}
+
+/// An answer, and the model that gave it.
+pub(super) struct Reply {
+    pub(super) answer: Answer,
+    pub(super) model: Arc<ResolvedModel>,
+}
+
+impl Reply {
+    pub(super) fn fact(&self) -> cairn_kernel::fact::Answer {
+        let Answer { finish, usage, reported_cost, .. } = self.answer;
+        cairn_kernel::fact::Answer { finish, usage, cost: reported_cost.unwrap_or_else(|| self.model.cost(&usage)) }
+    }
+}
+
+impl Turn<'_> {
+    /// After a failure, what had streamed of the last attempt is still in the log's drafts.
+    pub(super) async fn ask(
+        &self,
+        mut model: Arc<ResolvedModel>,
+        question: Question<'_>,
+    ) -> Result<Result<Reply, Failure>> {
+        let mut fallbacks = self.fallbacks(&model).into_iter().peekable();
+        let (mut attempt, mut has_dropped_reasoning) = (0, false);
+        loop {
+            attempt += 1;
+            let error = match self.abort.run_until_cancelled(self.attempt(&model, &question)).await {
+                None => return Ok(Err(Failure::aborted())),
+                Some(Ok(answer)) => return Ok(Ok(Reply { answer, model })),
+                Some(Err(error)) => error,
+            };
+            tracing::warn!(model = %model.target.model, attempt, kind = ?error.kind, "{error}");
+            let failure = failure_of(&error, &model);
+
+            if error.kind == ErrorKind::ReasoningRefused && !std::mem::replace(&mut has_dropped_reasoning, true) {
+                self.drop_old_reasoning(&question, failure)?;
+                continue;
+            }
+            let delay = retry_delay(&error, attempt, fastrand::f64());
+            let is_worth_waiting =
+                attempt < ATTEMPTS_BEFORE_FALLBACK && delay.is_some_and(|it| it <= LONGEST_WAIT_BEFORE_FALLBACK);
+            if error.calls_for_fallback()
+                && !is_worth_waiting
+                && let Some(fallback) = self.first_usable(&mut fallbacks).await
+            {
+                let (from, to) = (&model.target.model, fallback.target.model.clone());
+                self.claim.log().notify(format!("{from} failed, so {to} takes over: {}", failure.cause));
+                self.retried(question.step, Fact::Retried { failure, fallback: Some(to) })?;
+                (model, attempt) = (fallback, 0);
+                continue;
+            }
+            let Some(delay) = delay else { return Ok(Err(failure)) };
+            let next = now().saturating_add(Millis::try_from(delay.as_millis()).unwrap_or(Millis::MAX));
+            let status = SessionStatus::Retry { attempt, message: failure.cause.clone(), next };
+            self.retried(question.step, Fact::Retried { failure, fallback: None })?;
+            self.claim.log().set_status(status);
+            self.abort.run_until_cancelled(tokio::time::sleep(delay)).await;
+            self.claim.log().set_status(SessionStatus::Busy);
+        }
+    }
+
+    async fn attempt(&self, model: &ResolvedModel, question: &Question<'_>) -> Result<Answer, ProviderError> {
+        let limits = model.limits();
+        // Some servers refuse a request whose prompt and longest answer together pass the context.
+        let room = limits.context.map(|context| context.saturating_sub(question.tokens).max(SHORTEST_OUTPUT));
+        let usual = limits.output.unwrap_or(u64::MAX).min(super::plan::USUAL_OUTPUT);
+        let request = Request {
+            system: question.system,
+            tools: question.tools,
+            messages: (question.messages)(&self.claim.log()),
+            session_id: self.claim.id().as_str(),
+            max_output: room.filter(|room| *room < usual),
+            temperature: question.temperature,
+            top_p: question.top_p,
+        };
+        let mut stream = self.engine.commons.transport.stream(&model.target, request).await?;
+        while let Some(chunks) = stream.next().await? {
+            let mut log = self.claim.log();
+            for chunk in chunks {
+                match chunk {
+                    Chunk::Done(answer) => return Ok(answer),
+                    _ if !question.is_shown => {}
+                    Chunk::Text { index, delta } => log.stream_text(index as u32, delta),
+                    Chunk::Reasoning { index, delta } => log.stream_reasoning(index as u32, delta),
+                    Chunk::CallStarted { index, id, name } => log.stream_call(index as u32, id, name),
+                }
+            }
+        }
+        Err(ProviderError::new(ErrorKind::Cut, "The answer ended before it was complete."))
+    }
+
+    /// The next attempt starts over, so what this one streamed is taken back.
+    fn retried(&self, step: Seq, retried: Fact) -> Result<()> {
+        let mut log = self.claim.log();
+        log.end_drafts(0);
+        log.push(Some(step), retried).map(drop)
+    }
+
+    /// A new epoch leaves out the signatures of all earlier answers, in later turns too.
+    fn drop_old_reasoning(&self, question: &Question<'_>, failure: Failure) -> Result<()> {
+        {
+            let mut log = self.claim.log();
+            let hash = log.state().epoch.as_ref().map(|epoch| epoch.hash.clone()).unwrap_or_default();
+            log.push(
+                None,
+                Fact::EpochStarted { hash, system: question.system.into(), tools: question.tools.to_vec() },
+            )?;
+        }
+        self.retried(question.step, Fact::Retried { failure, fallback: None })
+    }
+
+    /// Those that come after `model` in the config's list, or all if it is not in it.
+    fn fallbacks(&self, model: &ResolvedModel) -> Vec<&String> {
+        let (listed, name) = (&self.plan.setup.config().fallback, model.target.model.to_string());
+        listed.iter().skip(listed.iter().position(|it| *it == name).map_or(0, |at| at + 1)).collect()
+    }
+
+    async fn first_usable(&self, names: &mut (impl Iterator<Item = &String> + Send)) -> Option<Arc<ResolvedModel>> {
+        for name in names {
+            let cause = match ModelRef::parse(name) {
+                None => "it is not of the form provider/model".to_owned(),
+                Some(model) => match self.abort.run_until_cancelled(self.plan.setup.registry.resolve(&model)).await? {
+                    Ok(model) => return Some(Arc::new(model)),
+                    Err(error) => error.to_string(),
+                },
+            };
+            self.claim.log().notify(format!("The fallback {name} is passed over: {cause}."));
+        }
+        None
+    }
+}
+
+fn failure_of(error: &ProviderError, model: &ResolvedModel) -> Failure {
+    match &model.near {
+        Some(near) if matches!(error.status, Some(400 | 404)) && error.kind == ErrorKind::Refused => {
+            error.to_failure().with_hint(format!("Did you mean {near}?"))
+        }
+        _ => error.to_failure(),
+    }
+}

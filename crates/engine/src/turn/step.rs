@@ -1,0 +1,124 @@
+//! One step: a request to the model, or the user's own calls, and the events that record it.
+
+use cairn_kernel::context::{self, estimate};
+use cairn_kernel::fact::{Answer, Passage, Purpose, ToolCall, intent_of};
+use cairn_kernel::model::Block;
+use cairn_kernel::{Fact, Failure, FailureKind, Finish, Seq, Usage};
+
+use super::request::{Question, Reply};
+use super::{Turn, bug, notes};
+use crate::Result;
+use crate::session::Log;
+
+impl Turn<'_> {
+    pub(super) async fn call_model(&mut self, is_last: bool) -> Result<()> {
+        let model = self.plan.model()?;
+        let Some(offer) = self.abort.run_until_cancelled(self.offer(&model)).await else { return Ok(()) };
+        let (step, tokens) = {
+            let mut log = self.claim.log();
+            let is_new_epoch = log.state().epoch.as_ref().is_none_or(|epoch| epoch.hash != offer.hash);
+            let last_note = is_last.then(|| notes::place(&log)).flatten();
+            let step = log.commit(|batch| {
+                if is_new_epoch {
+                    let (hash, system, tools) = (offer.hash, self.plan.system.clone(), offer.definitions.clone());
+                    batch.push(None, Fact::EpochStarted { hash, system, tools });
+                }
+                if last_note.is_some() {
+                    batch.push(last_note, Fact::Noted(notes::last_step()));
+                }
+                batch.start_step(self.engine.commons.message_id(), Purpose::Answer)
+            })?;
+            // Until the provider has counted a request, the count leaves out the system prompt and the tools.
+            let fixed = if is_new_epoch { estimate::fixed(&self.plan.system, &offer.definitions) } else { 0 };
+            (step.ok_or_else(|| bug("a step has no turn"))?, log.state().context_tokens + fixed)
+        };
+        let question = Question {
+            step,
+            system: &self.plan.system,
+            tools: &offer.definitions,
+            messages: &|log| context::messages(log.state(), log.transcript()),
+            tokens,
+            temperature: self.plan.agent.agent.temperature,
+            top_p: self.plan.agent.agent.top_p,
+            is_shown: true,
+        };
+        match self.ask(model, question).await? {
+            Ok(reply) => {
+                self.plan.switch_model(reply.model.clone());
+                record_answer(&mut self.claim.log(), step, reply)
+            }
+            Err(failure) => record_failure(&mut self.claim.log(), step, failure),
+        }
+    }
+
+    pub(super) fn call_direct(&self) -> Result<()> {
+        let message = self.engine.commons.message_id();
+        let call_id = |index| format!("call_{}_{index}", message.as_str().trim_start_matches("msg_"));
+        self.claim.log().commit(|batch| {
+            let step = batch.start_step(message.clone(), Purpose::Direct);
+            for (call, index) in self.plan.prompt.direct.iter().zip(0..) {
+                let (tool, arguments, intent) =
+                    (call.tool.clone(), call.arguments.clone(), intent_of(&call.arguments, None));
+                let id = call_id(index).into();
+                batch.push(step, Fact::ToolCalled(ToolCall { index, id, tool, arguments, intent, opaque: None }));
+            }
+            batch.push(step, Fact::Answered(Answer { finish: Finish::Stop, usage: Usage::default(), cost: 0.0 }));
+        })
+    }
+}
+
+fn record_answer(log: &mut Log, step: Seq, reply: Reply) -> Result<()> {
+    let answer = reply.fact();
+    let has_calls = reply.answer.blocks.iter().any(|block| matches!(block, Block::Call { .. }));
+    let has_words =
+        reply.answer.blocks.iter().any(|it| matches!(it, Block::Text { text, .. } if !text.trim().is_empty()));
+    let mut facts = block_facts(log, reply.answer.blocks);
+    log.end_drafts(facts.len() as u32);
+    facts.push(Fact::Answered(answer));
+    if answer.finish == Finish::Filtered {
+        let failure = Failure::new(FailureKind::Filtered, "The provider's filter stopped the answer.");
+        facts.push(Fact::StepFailed(failure.with_hint("Reword the prompt, or choose another model.")));
+    }
+    log.commit(|batch| batch.push_all(Some(step), facts))?;
+
+    let has_warned = !reply.answer.warnings.is_empty();
+    reply.answer.warnings.into_iter().for_each(|warning| log.notify(warning));
+    match answer.finish {
+        Finish::Length if !has_calls => log.notify("The answer was cut off at the model's output limit."),
+        Finish::Stop if !has_calls && !has_words && !has_warned => {
+            log.notify("The model ended without saying anything.")
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+pub(super) fn block_facts(log: &Log, blocks: Vec<Block>) -> Vec<Fact> {
+    let mut text_before = None;
+    let fact = |(block, index)| match block {
+        Block::Text { text, opaque } => {
+            text_before = Some(text.clone());
+            Fact::Said(Passage { index, text, span: log.offsets(index), opaque })
+        }
+        Block::Reasoning { text, opaque } => Fact::Thought(Passage { index, text, span: log.offsets(index), opaque }),
+        Block::Call { id, name, arguments, opaque } => {
+            let intent = intent_of(&arguments, text_before.as_deref());
+            Fact::ToolCalled(ToolCall { index, id, tool: name, arguments, intent, opaque })
+        }
+    };
+    blocks.into_iter().zip(0..).map(fact).collect()
+}
+
+/// Keeps what had streamed.
+pub(super) fn record_failure(log: &mut Log, step: Seq, failure: Failure) -> Result<()> {
+    let passages = log.take_leftovers().passages;
+    let may_be_removed = passages.is_empty() && failure.kind == FailureKind::ContextOverflow;
+    log.commit(|batch| {
+        batch.push_all(Some(step), passages);
+        batch.push(Some(step), Fact::StepFailed(failure));
+        // An overflow that a compaction will mend is no error for the user to see.
+        if may_be_removed && matches!(cairn_kernel::next(batch.state()), cairn_kernel::Next::Compact { .. }) {
+            batch.push(Some(step), Fact::MessageRemoved {});
+        }
+    })
+}

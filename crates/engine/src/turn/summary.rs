@@ -1,0 +1,204 @@
+//! Has a model sum up the history, in pieces if one request cannot hold it.
+
+use std::sync::Arc;
+
+use cairn_kernel::context::{self, estimate};
+use cairn_kernel::fact::{Answer, Compaction, Purpose, Tail};
+use cairn_kernel::model::{Block, Content, Message};
+use cairn_kernel::{Entry, Fact, Failure, FailureKind, Finish, Seq};
+use cairn_protocol::MessageId;
+use cairn_provider::ResolvedModel;
+use cairn_store::Selection;
+
+use super::compact::{is_from_user, tokens};
+use super::request::{Question, Reply};
+use super::step::{block_facts, record_failure};
+use super::{Turn, bug, notes};
+use crate::Result;
+use crate::session::Log;
+
+const PROMPT: &str = include_str!("../prompts/summary.md");
+/// Of each call's arguments and result, the summariser reads this many bytes.
+const LONGEST_EXCERPT: usize = 2000;
+/// For a model whose context is not known.
+const USUAL_BUDGET: u64 = 100_000;
+/// Leaves room for the summary so far, and for text that takes more tokens than most.
+const BYTES_PER_BUDGET_TOKEN: usize = 2;
+const SHORTEST_PIECE: usize = 2000;
+
+/// What is decided before the model is asked.
+struct Brief {
+    history: String,
+    tail: Option<Tail>,
+    tail_tokens: u64,
+    carried: String,
+}
+
+impl Turn<'_> {
+    /// If that fails, the old history stays in force.
+    pub(super) async fn summarise(&self) -> Result<()> {
+        let agent = self.plan.setup.agents.get("compaction").map(|it| &it.agent);
+        let model = match agent.and_then(|agent| agent.model.as_ref()) {
+            Some(own) => Arc::new(self.plan.setup.registry.resolve(own).await?),
+            None => self.plan.model()?,
+        };
+        let (brief, step) = {
+            let mut log = self.claim.log();
+            let brief = self.brief(&log)?;
+            let message = self.engine.commons.message_id();
+            let step =
+                log.commit(|batch| batch.start_step_with(message, Purpose::Summary, model.target.model.clone()))?;
+            (brief, step.ok_or_else(|| bug("a summary has no turn"))?)
+        };
+        let system = agent.and_then(|agent| agent.prompt.as_deref()).unwrap_or(PROMPT);
+        match self.read_through(model, step, system, &brief.history).await? {
+            Ok((reply, answer)) => self.record_summary(step, brief, reply, answer),
+            Err(failure) => {
+                let mut log = self.claim.log();
+                let cause = failure.cause.clone();
+                record_failure(&mut log, step, failure)?;
+                if log.state().turn.as_ref().is_some_and(|turn| turn.stop.is_none()) {
+                    log.notify(format!("The history could not be summarised, and stays as it is: {cause}"));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Each piece comes with the summary of those before it. Gives the last reply, and what all of them cost.
+    async fn read_through(
+        &self,
+        model: Arc<ResolvedModel>,
+        step: Seq,
+        system: &str,
+        mut history: &str,
+    ) -> Result<Result<(Reply, Answer), Failure>> {
+        let budget = self.plan.budget(&model).unwrap_or(USUAL_BUDGET);
+        let mut size = (budget as usize).saturating_mul(BYTES_PER_BUDGET_TOKEN).max(SHORTEST_PIECE);
+        let (mut so_far, mut spent) =
+            (String::new(), Answer { finish: Finish::Stop, usage: Default::default(), cost: 0.0 });
+        loop {
+            let (piece, rest) = history.split_at(history.floor_char_boundary(size));
+            let text: Arc<str> = format!("<history>\n{so_far}{piece}\n</history>\n\nWrite the summary now.").into();
+            let question = Question {
+                step,
+                system,
+                tools: &[],
+                messages: &|_| vec![Message::User { content: vec![Content::Text { text: text.clone() }] }],
+                tokens: estimate::text(system) + estimate::text(&text),
+                temperature: None,
+                top_p: None,
+                is_shown: rest.is_empty(),
+            };
+            let reply = match self.ask(model.clone(), question).await? {
+                Ok(reply) => reply,
+                Err(failure) if failure.kind == FailureKind::ContextOverflow && piece.len() / 2 >= SHORTEST_PIECE => {
+                    size = piece.len() / 2;
+                    continue;
+                }
+                Err(failure) => return Ok(Err(failure)),
+            };
+            let (answer, words) = (reply.fact(), words_of(&reply));
+            spent.usage.add(&answer.usage);
+            spent.cost += answer.cost;
+            if words.trim().is_empty() || answer.finish == Finish::Filtered {
+                return Ok(Err(Failure::new(FailureKind::Refused, "The model gave no summary.")));
+            }
+            if rest.is_empty() {
+                return Ok(Ok((reply, spent)));
+            }
+            (so_far, history) = (format!("[Summary of what came before]\n{words}\n\n"), rest);
+        }
+    }
+
+    fn record_summary(&self, step: Seq, brief: Brief, mut reply: Reply, answer: Answer) -> Result<()> {
+        let tokens = estimate::text(&words_of(&reply)) + estimate::text(&brief.carried) + brief.tail_tokens;
+        let compaction = Compaction { tail: brief.tail, carried: brief.carried.into(), tokens };
+        // No tool was offered, so a call would never get a result.
+        let first_call = reply.answer.blocks.iter().position(|block| matches!(block, Block::Call { .. }));
+        reply.answer.blocks.truncate(first_call.unwrap_or(usize::MAX));
+
+        let mut log = self.claim.log();
+        let request = log.state().turn.as_ref().and_then(|turn| Some(turn.compaction.as_ref()?.0));
+        let facts = block_facts(&log, reply.answer.blocks);
+        log.end_drafts(facts.len() as u32);
+        log.commit(|batch| {
+            batch.push_all(Some(step), facts.into_iter().chain([Fact::Answered(answer)]));
+            batch.push(request, Fact::Compacted(compaction));
+        })?;
+        log.narrow();
+        Ok(())
+    }
+
+    fn brief(&self, log: &Log) -> Result<Brief> {
+        let state = log.state();
+        let entries = context::verbatim(state, log.transcript());
+        let (head, tail) = entries.split_at(self.head_length(state, &entries));
+        let summary = context::summary(state, log.transcript());
+        let messages = summary.into_iter().chain(head.iter().flat_map(|entry| context::of_entry(state, entry)));
+
+        let mut carried: Vec<_> = notes::standing(&self.plan).into_iter().map(|note| note.text.to_string()).collect();
+        let open =
+            state.todos.iter().filter(|todo| todo.is_open()).map(|it| format!("\n- [{}] {}", it.status, it.content));
+        carried.extend(Some(open.collect::<String>()).filter(|it| !it.is_empty()).map(|it| format!("Open todos:{it}")));
+        if !tail.iter().any(|entry| is_from_user(entry))
+            && let Some(words) = self.latest_instruction(log, head)?
+        {
+            carried.push(format!("The user's latest message, word for word:\n\n{words}"));
+        }
+        Ok(Brief {
+            history: messages.map(|message| written_out(&message)).collect(),
+            tail: tail.first().and_then(|first| Some(Tail { position: first.position?, message: first.id.clone() })),
+            tail_tokens: tail.iter().map(|entry| tokens(state, entry)).sum(),
+            carried: carried.join("\n\n"),
+        })
+    }
+
+    fn latest_instruction(&self, log: &Log, head: &[&Entry]) -> Result<Option<String>> {
+        let spoken = |entry: &Entry| Some(context::words(entry)).filter(|words| !words.trim().is_empty());
+        if let Some(words) = head.iter().rev().filter(|entry| is_from_user(entry)).find_map(|entry| spoken(entry)) {
+            return Ok(Some(words));
+        }
+        // An earlier summary has taken the prompt out of the context.
+        let served = head.iter().rev().find_map(|entry| entry.step()).map(|step| &step.start.prompt);
+        let prompt: &MessageId = served.unwrap_or(&self.plan.prompt.message);
+        let found = self.engine.commons.store()?.transcript(log.id(), Selection::One(prompt.clone()))?;
+        Ok(found.find(prompt).and_then(spoken))
+    }
+}
+
+fn words_of(reply: &Reply) -> String {
+    let blocks = reply.answer.blocks.iter().take_while(|block| !matches!(block, Block::Call { .. }));
+    blocks.filter_map(|block| if let Block::Text { text, .. } = block { Some(&**text) } else { None }).collect()
+}
+
+/// As plain text, so that no provider's rules for calls and results apply.
+fn written_out(message: &Message) -> String {
+    let mut out = String::new();
+    let mut add = |label: &str, text: &str| out.extend(["[", label, "]\n", text, "\n\n"]);
+    match message {
+        Message::User { content } => content.iter().for_each(|content| match content {
+            Content::Text { text } => add("User", text),
+            Content::Media(file) => add("User attached", file.filename.as_deref().unwrap_or(&file.mime)),
+        }),
+        Message::Assistant { blocks, .. } => blocks.iter().for_each(|block| match block {
+            Block::Text { text, .. } => add("Assistant", text),
+            Block::Call { name, arguments, .. } => add(&format!("Assistant called {name}"), &excerpt(arguments)),
+            Block::Reasoning { .. } => {}
+        }),
+        Message::Tool { results } => {
+            results.iter().for_each(|result| add(&format!("Result of {}", result.name), &excerpt(&result.output)));
+        }
+    }
+    out
+}
+
+/// The start and the end, where errors are.
+fn excerpt(text: &str) -> String {
+    if text.len() <= LONGEST_EXCERPT {
+        return text.to_owned();
+    }
+    let (start, end) =
+        (text.floor_char_boundary(LONGEST_EXCERPT / 2), text.ceil_char_boundary(text.len() - LONGEST_EXCERPT / 2));
+    format!("{}\n[…]\n{}", &text[..start], &text[end..])
+}

@@ -1,0 +1,86 @@
+//! The system prompt. It holds nothing that changes by itself, so that prompt caches stay warm.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_config::ResolvedAgent;
+use cairn_kernel::fact::Prompt;
+
+use crate::commons::blocking;
+use crate::{Instance, Result, Setup};
+
+const WORK: &str = include_str!("../prompts/system.md");
+const EXPLORE: &str = include_str!("../prompts/explore.md");
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+const LARGEST_FETCH: usize = 256 << 10;
+
+pub(super) async fn prompt(
+    instance: &Instance,
+    setup: &Arc<Setup>,
+    agent: &ResolvedAgent,
+    prompt: &Prompt,
+) -> Result<String> {
+    // Plan shares build's prompt and is told of its mode in a note, so that a switch keeps the cache.
+    let usual = if agent.agent.name == "explore" { EXPLORE } else { WORK };
+    let mut sections =
+        vec![agent.agent.prompt.as_deref().unwrap_or(usual).trim().to_owned(), surroundings(instance, setup)];
+
+    let reader = setup.clone();
+    let instructions = blocking(move || Ok(reader.loaded.instructions())).await?;
+    let fetch = async {
+        for warning in &instructions.warnings {
+            instance.notify(None, warning.to_string()).await;
+        }
+        fetch_all(instance, &instructions.urls).await
+    };
+    let fetched = setup.fetched_instructions.get_or_init(|| fetch).await;
+    let files = instructions.items.iter().map(|file| (file.path.display().to_string(), &file.text));
+    for (source, text) in files.chain(fetched.iter().map(|(url, text)| (url.clone(), text))) {
+        sections.push(format!("# Instructions from {source}\n\n{}", text.trim()));
+    }
+    sections.extend(prompt.system.clone());
+    Ok(sections.join("\n\n"))
+}
+
+fn surroundings(instance: &Instance, setup: &Setup) -> String {
+    let repository = match instance.repository() {
+        Some(repository) if repository.root() == instance.directory() => "the root of a git repository".to_owned(),
+        Some(repository) => format!("in the git repository {}", repository.root().display()),
+        None => "not in a git repository".to_owned(),
+    };
+    let (directory, system, shell) = (instance.directory().display(), std::env::consts::OS, setup.shell.name());
+    format!("Working directory: {directory} ({repository})\nSystem: {system}\nShell: {shell}")
+}
+
+async fn fetch_all(instance: &Instance, urls: &[String]) -> Vec<(String, String)> {
+    let texts = futures_util::future::join_all(urls.iter().map(|url| fetch(instance, url))).await;
+    let mut fetched = Vec::new();
+    for (url, text) in urls.iter().zip(texts) {
+        let shown = without_credentials(url);
+        match text {
+            Ok(text) => fetched.push((shown, text)),
+            Err(cause) => instance.notify(None, format!("The instructions at {shown} are left out: {cause}.")).await,
+        }
+    }
+    fetched
+}
+
+async fn fetch(instance: &Instance, url: &str) -> Result<String, String> {
+    let client = instance.commons.transport.client().map_err(|error| error.to_string())?;
+    let response = client.get(url).timeout(FETCH_TIMEOUT).send().await;
+    let mut response =
+        response.and_then(|it| it.error_for_status()).map_err(|error| error.without_url().to_string())?;
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| error.without_url().to_string())? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > LARGEST_FETCH {
+            return Err(format!("they are larger than {} KiB", LARGEST_FETCH >> 10));
+        }
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn without_credentials(url: &str) -> String {
+    let shown = |url: url::Url| format!("{}{}", url.origin().ascii_serialization(), url.path());
+    url::Url::parse(url).map_or_else(|_| "a malformed address".to_owned(), shown)
+}
