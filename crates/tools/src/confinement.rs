@@ -74,21 +74,32 @@ pub(crate) struct Request<'a> {
 
 /// The sandbox for a command, if it gets one. Adds to `needs` whatever running with less than was set takes.
 pub(crate) fn decide(request: &Request<'_>, needs: &mut Vec<Need>, context: &Context) -> Option<Confined> {
+    let wanted = Confined::wanted(context);
+    let lack = wanted.as_ref().and_then(|confined| confined.sandbox.check().err()).map(|lack| lack.to_string());
+    settle(request, needs, &context.confinement.guards, wanted, lack)
+}
+
+/// `lack` says why the system cannot enforce what is `wanted`.
+fn settle(
+    request: &Request<'_>,
+    needs: &mut Vec<Need>,
+    guards: &[Vec<PermissionRule>],
+    wanted: Option<Confined>,
+    lack: Option<String>,
+) -> Option<Confined> {
     let ask_to_leave = |reason: String| {
         let need = Need { always: Vec::new(), scrutiny: Scrutiny::Always, ..Need::new("unsandboxed", request.command) };
         need.with("command", request.command).with("reason", reason)
     };
-    let wanted = Confined::wanted(context);
     if wanted.is_some() && request.wants_out {
         needs.push(ask_to_leave("The agent asks to run this once outside the sandbox.".to_owned()));
         return None;
     }
-    let lack = wanted.as_ref().and_then(|confined| confined.sandbox.check().err());
     let confined = wanted.filter(|_| lack.is_none());
     if request.is_read_only || confined.as_ref().is_some_and(|confined| confined.is_read_only) {
         return confined;
     }
-    let guards = Policy { layers: context.confinement.guards.clone(), remembered: Vec::new() };
+    let guards = Policy { layers: guards.to_vec(), remembered: Vec::new() };
     let is_guarded = !guards.layers.is_empty();
     let refused = |need: &&mut Need| is_guarded && need.permission == "bash" && judge(&guards, need) != Verdict::Allow;
     if let Some(need) = needs.iter_mut().find(refused) {
@@ -164,4 +175,32 @@ impl Confined {
 
 fn temporary_folder(context: &Context) -> &Path {
     context.environment.var("TMPDIR").map(Path::new).filter(|folder| folder.is_absolute()).unwrap_or(Path::new("/tmp"))
+}
+
+#[cfg(test)]
+mod tests {
+    use cairn_protocol::PermissionAction::Allow;
+
+    use super::*;
+
+    /// What the user is asked about `make` on a system without a sandbox, when the rules allow everything.
+    fn asked(guards: &[Vec<PermissionRule>], is_read_only: bool) -> Vec<String> {
+        let mut needs = vec![Need::new("bash", "make")];
+        let request = Request { command: "make", is_read_only, wants_out: false };
+        let wanted = Confined { sandbox: Sandbox::default(), is_read_only: !guards.is_empty() };
+        assert!(settle(&request, &mut needs, guards, Some(wanted), Some("too old".to_owned())).is_none());
+        let all = vec![PermissionRule::new("*", "*", Allow)];
+        let policy = Policy { layers: vec![all.clone()], remembered: all };
+        needs.into_iter().filter(|need| judge(&policy, need) == Verdict::Ask).map(|need| need.permission).collect()
+    }
+
+    #[test]
+    fn without_a_sandbox_the_user_is_asked_about_what_could_change_something() {
+        assert_eq!(asked(&[], false), ["unsandboxed"]);
+        assert_eq!(asked(&[Vec::new()], false), ["bash"]);
+        assert!(asked(&[], true).is_empty() && asked(&[Vec::new()], true).is_empty());
+        let own = vec![PermissionRule::new("bash", "make *", Allow)];
+        assert!(asked(std::slice::from_ref(&own), false).is_empty());
+        assert_eq!(asked(&[own, Vec::new()], false), ["bash"]);
+    }
 }

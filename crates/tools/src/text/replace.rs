@@ -81,6 +81,12 @@ impl Edit<'_> {
         if starts.is_empty() {
             return Ok(0);
         }
+        if let Some(start) = starts.iter().find(|start| may_be_second_byte(&plain, **start)) {
+            let line = line_of(*start) + 1;
+            let cause =
+                format!("The file is not UTF-8, and the match in line {line} may be part of another character.");
+            return Err(ToolFailure::new(cause).with_hint("Leave that place out, or start oldString elsewhere."));
+        }
         let new = lines::compare(&texts(&lines::pieces(self.old)), &texts(&lines::pieces(self.new)));
         self.check(&new, starts.len())?;
         // Where in `plain` a carriage return was dropped.
@@ -145,6 +151,12 @@ impl Edit<'_> {
         }
         require_one_encoding(self.body, new.iter().filter_map(NewLine::added))
     }
+}
+
+/// In GBK, Big5 and Shift JIS, a character's second byte can be that of an ASCII letter or sign.
+fn may_be_second_byte(content: &[u8], at: usize) -> bool {
+    let follows_stray_byte = matches!(bstr::decode_last_utf8(&content[..at]), (None, 1..));
+    follows_stray_byte && (b'@'..=b'~').contains(&content[at])
 }
 
 /// The one place, if any.

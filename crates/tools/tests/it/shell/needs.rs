@@ -64,6 +64,17 @@ async fn ordinary_work_asks_nothing() {
 }
 
 #[tokio::test]
+async fn a_temporary_file_beside_the_home_folder_asks_nothing_and_one_inside_it_does() {
+    let mut world = World::new();
+    let temporary = world.path("../..").canonicalize().unwrap();
+    world.context.environment = world.context.environment.clone().with_var("TMPDIR", &temporary);
+    for (file, expected) in [("job.pid", Allow), ("home/job.pid", Ask)] {
+        let command = format!("echo $$ > {}; exec sleep 300", temporary.join(file).display());
+        assert_eq!(answer(&world, &[], &command).await, expected, "{command}");
+    }
+}
+
+#[tokio::test]
 async fn an_allowed_command_carries_no_other() {
     let rules = &[("bash", "*", Ask), ("bash", "git log *", Allow)];
     expect(rules, Allow, "git log\n git log -3 $rev | git log\n CI=1 git 'log'\n git log # ; touch x").await;
