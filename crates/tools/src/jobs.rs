@@ -139,7 +139,7 @@ impl Entry {
         self.state.lock().job.clone()
     }
 
-    fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.ended.is_cancelled()
     }
 

@@ -105,6 +105,8 @@ pub struct Prepared {
     pub writes: Vec<PathBuf>,
     /// Set for a shell command that is shown to change nothing.
     pub is_read_only: bool,
+    /// Set for a call that waits for work in progress, so that making it again and again is no sign of a loop.
+    pub is_waiting: bool,
     work: Work,
 }
 
@@ -114,7 +116,13 @@ impl Prepared {
     where
         F: Future<Output = Result<ToolResult, ToolFailure>> + Send + 'static,
     {
-        Self { needs, writes: Vec::new(), is_read_only: false, work: Box::new(|context| Box::pin(work(context))) }
+        Self {
+            needs,
+            writes: Vec::new(),
+            is_read_only: false,
+            is_waiting: false,
+            work: Box::new(|context| Box::pin(work(context))),
+        }
     }
 
     #[must_use]

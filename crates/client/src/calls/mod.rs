@@ -5,6 +5,7 @@ mod extension;
 mod file;
 mod history;
 mod instance;
+mod job;
 mod message;
 mod provider;
 mod session;

@@ -108,13 +108,14 @@ impl Args {
 }
 
 async fn start_job(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
-    let job = context.jobs.start(launch, context)?;
+    let job = context.blocking(|context| context.jobs.start(launch, context)).await?;
     job.wait(FIRST_LOOK).await;
     Ok(job.read())
 }
 
 async fn run(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
-    let Started { command, scratch: _kept } = launch.start(context)?;
+    let start = |context: &Context| Ok((launch.start(context)?, launch));
+    let (Started { command, scratch: _kept }, launch) = context.blocking(start).await?;
     context.host.process_started(command.id().pid, command.id().started);
     context.host.progress(Some(&launch.command), "");
 

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::{Context, Footprint, Prepared, Tool, ToolFailure};
 
+const SHORTEST_REAL_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(30 * 60);
 
 pub(super) struct Job;
@@ -41,13 +42,16 @@ impl Tool for Job {
     /// Needs nothing: the session was permitted to start the job.
     async fn prepare(&self, args: Args, context: &Context) -> Result<Prepared, ToolFailure> {
         let job = context.jobs.find(args.id.trim())?;
-        Ok(Prepared::new(Vec::new(), async move |context| {
-            let patience = Duration::from_millis(args.wait.unwrap_or(0)).min(LONGEST_WAIT);
+        let patience = Duration::from_millis(args.wait.unwrap_or(0)).min(LONGEST_WAIT);
+        let is_waiting = patience >= SHORTEST_REAL_WAIT && !job.has_ended();
+        let mut prepared = Prepared::new(Vec::new(), async move |context| {
             context.cancellable(job.wait(patience)).await?;
             if args.stop {
                 job.stop().await;
             }
             Ok(job.read())
-        }))
+        });
+        prepared.is_waiting = is_waiting;
+        Ok(prepared)
     }
 }

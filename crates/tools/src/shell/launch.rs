@@ -25,6 +25,7 @@ pub(crate) struct Started {
 }
 
 impl Launch {
+    /// Blocks, since a sandbox that closes a port takes a while to set up.
     pub(crate) fn start(&self, context: &Context) -> Result<Started, ToolFailure> {
         let mut program = context.shell.program(&self.command, &self.directory, &context.environment);
         let opened = self.confined.as_ref().map(|confined| confined.open(context)).transpose().map_err(|error| {
