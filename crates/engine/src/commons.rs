@@ -38,6 +38,7 @@ pub(crate) struct Commons {
     pub(crate) bus: Bus,
     pub(crate) ids: Ids,
     pub(crate) children: Children,
+    pub(crate) own_ports: Mutex<Vec<u16>>,
     pub(crate) transport: Transport,
     /// Work that a shutdown waits for.
     pub(crate) tasks: TaskTracker,
@@ -56,6 +57,7 @@ impl Commons {
             bus: Bus::new(),
             ids: Ids::new(),
             children: Children::default(),
+            own_ports: Mutex::default(),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
             store: OnceLock::new(),

@@ -2,6 +2,7 @@
 
 mod fork;
 mod input;
+mod jobs;
 mod messages;
 mod prompts;
 mod sessions;

@@ -102,6 +102,9 @@ impl Engine {
         // The log stays locked, so that no prompt slips in between the check and the deletion.
         self.commons.with_store(move |store| Ok(holder.idle_log().map(|log| store.delete(log.id()))??)).await?;
         self.commons.flush().await?;
+        for instance in self.instances.all() {
+            instance.jobs.stop_where(|job| family.iter().any(|info| info.id == job.session_id)).await;
+        }
         for info in family.iter().rev() {
             self.sessions.forget(&info.id);
             let origin = Origin { directory: info.place.directory.clone(), project: info.place.project.clone() };

@@ -31,7 +31,7 @@ struct Slot {
 impl Slot {
     /// Turns, event streams and terminals each hold their instance.
     fn is_idle(&self) -> bool {
-        Arc::strong_count(&self.instance) == 1
+        Arc::strong_count(&self.instance) == 1 && !self.instance.has_running_jobs()
     }
 }
 

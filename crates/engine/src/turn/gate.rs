@@ -35,7 +35,8 @@ impl Turn<'_> {
         }
         let tool = &*job.made.tool;
         let input = || serde_json::from_str::<serde_json::Value>(&job.made.arguments).unwrap_or_default();
-        let looping = (job.repeats >= LOOP_LENGTH)
+        let is_waiting = prepared.is_some_and(|prepared| prepared.is_waiting);
+        let looping = (job.repeats >= LOOP_LENGTH && !is_waiting)
             .then(|| Need::new("doom_loop", tool).with("tool", tool).with("input", input()));
         let needs: Vec<_> = looping.iter().chain(prepared.iter().flat_map(|prepared| &prepared.needs)).collect();
 

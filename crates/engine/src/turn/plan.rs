@@ -81,7 +81,7 @@ impl Plan {
             },
             network: agent.sandbox.network,
             writable: agent.sandbox.writable.clone(),
-            own_ports: Vec::new(),
+            own_ports: self.instance.commons.own_ports.lock().clone(),
             guards: Vec::from_iter(agent.guards_shell.then(|| agent.own_rules.clone())),
         };
         self.above.iter().map(of).fold(of(&self.agent), Confinement::within)

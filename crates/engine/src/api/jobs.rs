@@ -1,0 +1,29 @@
+//! The agent's commands, as far as they concern clients: background jobs, and what the sandbox keeps them from.
+
+use cairn_protocol::{Job, JobStatus};
+
+use crate::{Engine, EngineError, Instance, Result};
+
+impl Engine {
+    /// Sandboxed commands that start from now on cannot connect to `port`, on which this process listens.
+    pub fn protect_port(&self, port: u16) {
+        self.commons.own_ports.lock().push(port);
+    }
+}
+
+impl Instance {
+    /// Running and recently ended, the oldest first.
+    pub fn list_jobs(&self) -> Vec<Job> {
+        self.jobs.list()
+    }
+
+    /// Returns when the job has ended, within two seconds.
+    pub async fn stop_job(&self, id: &str) -> Result<()> {
+        let missing = || EngineError::not_found(format!("This directory has no job {id:?}."));
+        self.jobs.stop(id).await.then_some(()).ok_or_else(missing)
+    }
+
+    pub(crate) fn has_running_jobs(&self) -> bool {
+        self.jobs.list().iter().any(|job| job.status == JobStatus::Running)
+    }
+}
