@@ -55,6 +55,9 @@ impl Engine {
     pub async fn reload(&self) {
         for instance in self.instances.all() {
             instance.reload();
+            // This is the event at which clients fetch config, agents and providers again.
+            let directory = instance.directory().to_string_lossy().into_owned();
+            instance.publish(EventKind::InstanceDisposed { directory }).await;
         }
     }
 

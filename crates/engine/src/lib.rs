@@ -13,6 +13,7 @@ mod commons;
 mod engine;
 mod error;
 mod instance;
+mod services;
 mod session;
 mod turn;
 
@@ -22,3 +23,4 @@ pub use commons::{Options, TrustMode};
 pub use engine::Engine;
 pub use error::{EngineError, ErrorKind, Result};
 pub use instance::{Instance, Setup};
+pub use services::{ApplyRefusal, Output, Terminal, Viewer};

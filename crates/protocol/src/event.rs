@@ -5,8 +5,8 @@ use utoipa::ToSchema;
 
 use crate::{
     AppendPrompt, EventId, ExecuteCommand, FileDiff, Job, Message, MessageError, MessageId, Millis, Part, PartId,
-    PermissionId, PermissionRequest, Project, QuestionId, QuestionRequest, Reply, SelectSession, Session, SessionId,
-    SessionStatus, Toast, Todo,
+    PermissionId, PermissionRequest, Project, Pty, PtyId, QuestionId, QuestionRequest, Reply, SelectSession, Session,
+    SessionId, SessionStatus, Toast, Todo,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -176,6 +176,15 @@ pub enum EventKind {
     McpToolsChanged { server: String },
     #[serde(rename = "installation.update-available")]
     UpdateAvailable { version: String },
+
+    #[serde(rename = "pty.created")]
+    PtyCreated { info: Pty },
+    #[serde(rename = "pty.updated")]
+    PtyUpdated { info: Pty },
+    #[serde(rename = "pty.exited", rename_all = "camelCase")]
+    PtyExited { id: PtyId, exit_code: i32 },
+    #[serde(rename = "pty.deleted")]
+    PtyDeleted { id: PtyId },
 
     #[serde(rename = "tui.prompt.append")]
     TuiPromptAppend(AppendPrompt),

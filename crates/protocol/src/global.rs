@@ -1,6 +1,6 @@
 //! What concerns the server as a whole.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::Event;
@@ -14,10 +14,14 @@ pub struct Health {
 /// An event of `GET /global/event`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct GlobalEvent {
-    /// Missing for events of the server itself.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// None for events of the server itself, which on the wire have `global` here, or nothing.
+    #[serde(default, deserialize_with = "unless_global", skip_serializing_if = "Option::is_none")]
     pub directory: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
     pub payload: Event,
+}
+
+fn unless_global<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.filter(|directory| directory != "global"))
 }

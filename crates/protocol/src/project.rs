@@ -101,3 +101,12 @@ pub enum AgentMode {
     Subagent,
     All,
 }
+
+/// A tool as a model is offered it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ToolInfo {
+    pub id: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: serde_json::Value,
+}

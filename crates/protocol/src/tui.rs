@@ -41,3 +41,10 @@ pub struct SelectSession {
     #[serde(rename = "sessionID")]
     pub session_id: SessionId,
 }
+
+/// A command for an interface that polls `GET /tui/control/next`: the route and the body that would send it again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TuiRequest {
+    pub path: String,
+    pub body: serde_json::Value,
+}

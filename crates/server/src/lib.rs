@@ -1,1 +1,15 @@
-//! Cairn's HTTP API.
+//! Cairn's HTTP API, and the [`Worker`] that runs it.
+//!
+//! One router answers both calls in the same process and requests from a socket. Only the latter pass the checks of
+//! `net`. The handlers in `routes` turn HTTP into calls on the engine, and hold no logic of their own.
+
+mod api;
+mod app;
+mod extract;
+mod failure;
+mod net;
+mod routes;
+mod worker;
+
+pub use net::{Limits, Listen, ListenError, Listening};
+pub use worker::Worker;

@@ -18,6 +18,7 @@ pub(crate) use pool::Instances;
 pub use setup::Setup;
 
 use crate::commons::Commons;
+use crate::services::Services;
 use crate::{Origin, Result};
 
 pub struct Instance {
@@ -31,6 +32,7 @@ pub struct Instance {
     pub(crate) remembered: watch::Sender<Vec<PermissionRule>>,
     /// Cancelled when the instance is disposed of, or the engine shuts down.
     pub(crate) closed: CancellationToken,
+    pub(crate) services: Services,
 }
 
 impl Instance {
@@ -45,6 +47,7 @@ impl Instance {
             setup: Mutex::default(),
             remembered: watch::Sender::default(),
             closed: commons.shutdown.child_token(),
+            services: Services::default(),
             commons,
         }
     }

@@ -1,0 +1,25 @@
+//! What an instance offers its clients beside sessions. Each service starts on first use and ends with its instance.
+
+mod control;
+mod files;
+mod projects;
+mod settings;
+mod terminal;
+mod tools;
+mod upgrade;
+mod vcs;
+
+pub use terminal::{Output, Terminal, Viewer};
+pub use vcs::ApplyRefusal;
+
+#[derive(Default)]
+pub(crate) struct Services {
+    branch: vcs::BranchWatch,
+    control: control::Queue,
+    files: files::Index,
+    terminals: terminal::Terminals,
+}
+
+fn text(path: &std::path::Path) -> String {
+    path.to_string_lossy().into_owned()
+}

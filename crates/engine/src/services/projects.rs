@@ -1,0 +1,47 @@
+//! The records of the projects that have been worked in.
+
+use std::sync::Arc;
+
+use cairn_protocol::{EventKind, Project, ProjectDetails};
+
+use crate::clock::now;
+use crate::{Engine, EngineError, Instance, Result};
+
+impl Engine {
+    pub async fn projects(&self) -> Result<Vec<Project>> {
+        self.commons.with_store(|store| Ok(store.projects()?)).await
+    }
+
+    /// Changes the details that are given. There is no answer for an unknown id.
+    pub async fn update_project(&self, id: String, change: ProjectDetails) -> Result<Option<Project>> {
+        let updated = self.commons.with_store(move |store| {
+            let Some(mut project) = store.project(&id)? else { return Ok(None) };
+            let known = project.details;
+            project.details = ProjectDetails {
+                name: change.name.or(known.name),
+                icon: change.icon.or(known.icon),
+                commands: change.commands.or(known.commands),
+            };
+            project.time.updated = now();
+            store.put_project(&project)?;
+            Ok(Some(project))
+        });
+        let updated = updated.await?;
+        self.bus().publish(None, updated.clone().map(EventKind::ProjectUpdated));
+        Ok(updated)
+    }
+
+    /// Makes the directory a repository, unless it is in one. Its instance is then made anew, and its sessions stay.
+    pub async fn init_git(&self, instance: &Arc<Instance>) -> Result<Project> {
+        let directory = instance.directory();
+        if instance.repository().is_some() {
+            return instance.project().await;
+        }
+        if !directory.is_dir() {
+            return Err(EngineError::invalid(format!("{} is not a folder.", directory.display())));
+        }
+        instance.git().init(directory).await.map_err(super::vcs::failure)?;
+        self.dispose(instance).await;
+        self.instance(directory)?.project().await
+    }
+}

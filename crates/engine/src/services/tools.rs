@@ -1,0 +1,25 @@
+//! The tools, as clients may inspect them.
+
+use cairn_protocol::{ModelRef, ToolInfo};
+use cairn_tools::permission::Policy;
+
+use crate::{Instance, Result};
+
+impl Instance {
+    /// Every tool's name, whatever the permissions say.
+    pub async fn tool_names(&self) -> Result<Vec<String>> {
+        let setup = self.setup().await?;
+        Ok(self.toolbox(&setup).await.names().map(str::to_owned).collect())
+    }
+
+    /// What the default agent offers to `model`.
+    pub async fn tools_for(&self, model: &ModelRef) -> Result<Vec<ToolInfo>> {
+        let setup = self.setup().await?;
+        let prefers_patch = setup.registry.resolve(model).await?.prefers_apply_patch;
+        let policy = Policy::new(setup.agent(None)?.agent.permission.clone());
+        let definitions = self.toolbox(&setup).await.definitions(&policy, prefers_patch).into_iter();
+        Ok(definitions
+            .map(|tool| ToolInfo { id: tool.name, description: tool.description, parameters: tool.parameters })
+            .collect())
+    }
+}

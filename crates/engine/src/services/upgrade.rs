@@ -1,0 +1,70 @@
+//! Looks for a newer release, and only ever tells of it.
+
+use std::time::Duration;
+
+use cairn_protocol::{EventKind, VERSION};
+use semver::Version;
+use serde::Deserialize;
+
+use crate::{EngineError, ErrorKind, Instance, Result};
+
+const FETCH_TIME: Duration = Duration::from_secs(10);
+const LARGEST_FEED: usize = 8 << 20;
+
+/// What GitHub answers for a repository's releases, or for its latest one.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "it is not a release, or a list of releases")]
+enum Feed {
+    Many(Vec<Release>),
+    One(Release),
+}
+
+#[derive(Deserialize)]
+struct Release {
+    tag_name: String,
+    #[serde(default)]
+    draft: bool,
+    #[serde(default)]
+    prerelease: bool,
+}
+
+impl Instance {
+    /// Announces and gives the newest version, if it is newer than this one. Without a feed, it asks nobody.
+    pub async fn check_upgrade(&self) -> Result<Option<String>> {
+        let setup = self.setup().await?;
+        let Some(address) = setup.config().update_feed() else { return Ok(None) };
+        let feed = self.fetch(address).await.map_err(|cause| {
+            EngineError::new(ErrorKind::Unavailable, format!("The release feed cannot be read: {cause}."))
+                .with_hint("Check `update.feed` in the config.".to_owned())
+        })?;
+        let newer = newest(feed).filter(|version| Version::parse(VERSION).is_ok_and(|own| *version > own));
+        let version = newer.map(|version| version.to_string());
+        self.commons.bus.publish(None, version.clone().map(|version| EventKind::UpdateAvailable { version }));
+        Ok(version)
+    }
+
+    async fn fetch(&self, address: &str) -> Result<Feed, String> {
+        let client = self.commons.transport.client().map_err(|error| error.to_string())?;
+        let sent = client.get(address).timeout(FETCH_TIME).send().await.and_then(|answer| answer.error_for_status());
+        // The address may hold a token.
+        let mut answer = sent.map_err(|error| error.without_url().to_string())?;
+        let mut body = Vec::new();
+        while let Some(piece) = answer.chunk().await.map_err(|error| error.without_url().to_string())? {
+            body.extend_from_slice(&piece);
+            if body.len() > LARGEST_FEED {
+                return Err(format!("it is larger than {} MiB", LARGEST_FEED >> 20));
+            }
+        }
+        serde_json::from_slice(&body).map_err(|error| error.to_string())
+    }
+}
+
+fn newest(feed: Feed) -> Option<Version> {
+    let releases = match feed {
+        Feed::Many(releases) => releases,
+        Feed::One(release) => vec![release],
+    };
+    let finished = releases.iter().filter(|release| !release.draft && !release.prerelease);
+    let versions = finished.filter_map(|release| Version::parse(release.tag_name.trim_start_matches('v')).ok());
+    versions.filter(|version| version.pre.is_empty()).max()
+}

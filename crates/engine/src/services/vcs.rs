@@ -1,0 +1,119 @@
+//! The state of the working tree, and its branch.
+
+use std::sync::{Arc, Once};
+
+use cairn_protocol::{EventKind, FileDiff, FileStatus, VcsDiffMode, VcsDiffQuery, VcsFileStatus, VcsInfo};
+use cairn_workspace::git::{self, Base, BranchWatcher, FileChange, Git, Status};
+
+use super::text;
+use crate::{EngineError, ErrorKind, Instance, Result};
+
+const USUAL_CONTEXT: u32 = 3;
+/// Git reads the number as an `int`, and adds it to itself.
+const MOST_CONTEXT: u32 = 1_000_000;
+
+pub(super) struct BranchWatch(Once);
+
+impl Default for BranchWatch {
+    fn default() -> Self {
+        Self(Once::new())
+    }
+}
+
+/// Why a patch was not applied. Nothing was changed.
+#[derive(Debug, thiserror::Error)]
+pub enum ApplyRefusal {
+    #[error("The folder is not in a git repository.")]
+    NoRepository,
+    #[error("The patch does not apply: {0}")]
+    DoesNotFit(String),
+}
+
+impl Instance {
+    /// Empty outside git. From now on, a change of branch is announced.
+    pub async fn vcs(self: &Arc<Self>) -> Result<VcsInfo> {
+        let Some(repository) = self.repository() else { return Ok(VcsInfo::default()) };
+        self.watch_branch();
+        let default_branch = match self.git().default_branch(repository).await {
+            Ok(branch) => branch.map(|branch| branch.name),
+            // Clients ask at start, and the branch is known even where git is missing or distrusts the folder.
+            Err(error) => {
+                tracing::warn!(%error, "the default branch is not known");
+                None
+            }
+        };
+        Ok(VcsInfo { branch: repository.branch(), default_branch })
+    }
+
+    /// The files that differ from the last commit, with paths from the worktree.
+    pub async fn vcs_status(&self) -> Result<Vec<VcsFileStatus>> {
+        let Some(repository) = self.repository() else { return Ok(Vec::new()) };
+        let changes = self.git().status(repository).await.map_err(failure)?.into_iter().map(file_diff);
+        let status =
+            |FileDiff { file, additions, deletions, status, .. }| VcsFileStatus { file, additions, deletions, status };
+        Ok(changes.map(status).collect())
+    }
+
+    pub async fn vcs_diff(&self, query: &VcsDiffQuery) -> Result<Vec<FileDiff>> {
+        let Some(repository) = self.repository() else { return Ok(Vec::new()) };
+        let base = match query.mode {
+            VcsDiffMode::Git => Base::Head,
+            VcsDiffMode::Branch => Base::DefaultBranch,
+        };
+        let context = query.context.unwrap_or(USUAL_CONTEXT).min(MOST_CONTEXT);
+        Ok(self.git().diff(repository, base, context).await.map_err(failure)?.into_iter().map(file_diff).collect())
+    }
+
+    /// One patch from the last commit to the working tree.
+    pub async fn vcs_raw_diff(&self) -> Result<Vec<u8>> {
+        let Some(repository) = self.repository() else { return Ok(Vec::new()) };
+        self.git().raw_diff(repository).await.map_err(failure)
+    }
+
+    /// Applies all of a patch to the working tree, or none of it.
+    pub async fn vcs_apply(&self, patch: &str) -> Result<Result<(), ApplyRefusal>> {
+        let Some(repository) = self.repository() else { return Ok(Err(ApplyRefusal::NoRepository)) };
+        match self.git().apply(repository, patch.as_bytes()).await {
+            Ok(()) => Ok(Ok(())),
+            Err(git::Error::Failed { message, .. }) => Ok(Err(ApplyRefusal::DoesNotFit(message))),
+            Err(error) => Err(failure(error)),
+        }
+    }
+
+    /// Announces each change of branch, without keeping the instance from being released.
+    pub fn watch_branch(self: &Arc<Self>) {
+        let Some(repository) = self.repository() else { return };
+        self.services.branch.0.call_once(|| {
+            let (mut watcher, instance) = (BranchWatcher::new(repository.clone()), Arc::downgrade(self));
+            tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
+                loop {
+                    let branch = watcher.changed().await;
+                    let Some(instance) = instance.upgrade() else { break };
+                    instance.publish(EventKind::BranchUpdated { branch }).await;
+                }
+            }));
+        });
+    }
+
+    pub(super) fn git(&self) -> Git {
+        Git::new(self.commons.environment.clone())
+    }
+}
+
+pub(super) fn failure(error: git::Error) -> EngineError {
+    EngineError::new(ErrorKind::Unavailable, error.to_string()).with_hint(error.hint())
+}
+
+fn file_diff(change: FileChange) -> FileDiff {
+    FileDiff {
+        file: text(&change.path),
+        patch: change.patch.unwrap_or_default(),
+        additions: change.additions,
+        deletions: change.deletions,
+        status: match change.status {
+            Status::Added => FileStatus::Added,
+            Status::Deleted => FileStatus::Deleted,
+            Status::Modified => FileStatus::Modified,
+        },
+    }
+}

@@ -1,0 +1,95 @@
+//! One list of handlers yields both the router and the OpenAPI document.
+
+use axum::Router;
+use axum::routing::MethodRouter;
+use cairn_protocol::{ApiError, VERSION};
+use utoipa::openapi::path::{HttpMethod, Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::{Content, Info, OpenApi, Paths, Ref, RefOr, Required, ResponseBuilder};
+use utoipa::{PartialSchema, ToSchema};
+use utoipa_axum::PathItemExt;
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
+
+use crate::app::App;
+
+/// Adds handlers of this file, each with a `#[utoipa::path]`, to an [`Api`].
+macro_rules! add {
+    ($api:expr, $($handler:ident),+ $(,)?) => {
+        $(pastey::paste! {
+            $api.add::<[<__path_ $handler>]>(
+                |method| axum::routing::on(method, $handler),
+                || utoipa_axum::routes!($handler),
+            );
+        })+
+    };
+}
+pub(crate) use add;
+
+/// Describing the routes takes far longer than routing them, so it is done only when the document is asked for.
+pub(crate) enum Api {
+    Routing(Router<App>),
+    Describing(Box<OpenApiRouter<App>>),
+}
+
+type Route = fn(axum::routing::MethodFilter) -> MethodRouter<App>;
+
+impl Api {
+    pub(crate) fn add<P: utoipa::Path>(&mut self, route: Route, describe: fn() -> UtoipaMethodRouter<App>) {
+        self.add_at(&P::path(), &P::methods(), route, describe);
+    }
+
+    fn add_at(&mut self, path: &str, methods: &[HttpMethod], route: Route, describe: fn() -> UtoipaMethodRouter<App>) {
+        match self {
+            Self::Routing(router) => {
+                for method in methods {
+                    *router = std::mem::take(router).route(path, route(method.to_method_filter()));
+                }
+            }
+            Self::Describing(document) => **document = std::mem::take(&mut **document).routes(describe()),
+        }
+    }
+}
+
+pub(crate) fn router() -> Router<App> {
+    let mut api = Api::Routing(Router::new());
+    crate::routes::all(&mut api);
+    match api {
+        Api::Routing(router) => router,
+        Api::Describing(document) => (*document).into(),
+    }
+}
+
+pub(crate) fn document() -> OpenApi {
+    let empty = || OpenApi::new(Info::new("Cairn", VERSION), Paths::new());
+    let mut api = Api::Describing(Box::new(OpenApiRouter::with_openapi(empty())));
+    crate::routes::all(&mut api);
+    let Api::Describing(described) = api else { return empty() };
+    let mut document = described.into_openapi();
+
+    let mut schemas = vec![("ApiError".to_owned(), ApiError::schema())];
+    ApiError::schemas(&mut schemas);
+    document.components.get_or_insert_default().schemas.extend(schemas);
+    for (path, item) in &mut document.paths.paths {
+        for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete] {
+            operation.iter_mut().for_each(|operation| complete(path, operation));
+        }
+    }
+    document
+}
+
+/// Adds what holds for every route, so that no handler has to repeat it.
+fn complete(path: &str, operation: &mut Operation) {
+    let text =
+        |name: &str, place| ParameterBuilder::new().name(name).parameter_in(place).schema(Some(String::schema()));
+    let parameters = operation.parameters.get_or_insert_default();
+    parameters.retain(|parameter| !matches!(parameter, RefOr::T(known) if known.parameter_in == ParameterIn::Path));
+    for name in path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}')) {
+        parameters.push(text(name, ParameterIn::Path).required(Required::True).build().into());
+    }
+    if !path.starts_with("/global/") {
+        parameters.push(text("directory", ParameterIn::Query).required(Required::False).build().into());
+    }
+    let refusal = ResponseBuilder::new()
+        .description("The cause of a refusal or failure, and the next step")
+        .content("application/json", Content::new(Some(Ref::from_schema_name("ApiError"))));
+    operation.responses.responses.insert("default".to_owned(), refusal.into());
+}

@@ -1,0 +1,58 @@
+//! Which directory a request is about.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use cairn_engine::Instance;
+use http::request::Parts;
+use percent_encoding::percent_decode;
+
+use super::query_value;
+use crate::app::App;
+use crate::failure::{Failure, Result, Source};
+
+const PARAMETERS: [&str; 2] = ["directory", "location[directory]"];
+const HEADERS: [&str; 2] = ["x-cairn-directory", "x-opencode-directory"];
+const LONGEST_PATH: usize = 4096;
+
+/// What the query names, else a header, else the worker's own directory. It need not exist.
+pub(crate) struct Directory(Option<PathBuf>);
+
+impl Directory {
+    pub(crate) fn instance(&self, app: &App) -> Result<Arc<Instance>> {
+        Ok(app.engine.instance(self.0.as_ref().unwrap_or(&app.directory()))?)
+    }
+}
+
+impl FromRequestParts<App> for Directory {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let in_query = PARAMETERS.iter().find_map(|name| query_value(&parts.uri, name));
+        let in_header = || {
+            let value = HEADERS.iter().find_map(|name| parts.headers.get(*name).filter(|value| !value.is_empty()))?;
+            Some((Source::Headers, OsString::from_vec(percent_decode(value.as_bytes()).collect())))
+        };
+        let Some((source, named)) = in_query.map(|path| (Source::Query, path.into())).or_else(in_header) else {
+            return Ok(Self(None));
+        };
+        if named.len() > LONGEST_PATH || named.as_bytes().contains(&0) {
+            return Err(Failure::bad_request(source, "`directory` is not a path: it is too long, or holds a NUL."));
+        }
+        Ok(Self(Some(cairn_workspace::path::absolute(named, &app.directory(), app.engine.environment().home()))))
+    }
+}
+
+/// The instance of the request's [`Directory`], which is made on first use.
+pub(crate) struct Here(pub(crate) Arc<Instance>);
+
+impl FromRequestParts<App> for Here {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        Directory::from_request_parts(parts, app).await?.instance(app).map(Self)
+    }
+}

@@ -1,0 +1,140 @@
+//! Accepting connections, and bounding what each can hold on to.
+
+use std::convert::Infallible;
+use std::io::{self, IoSlice};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::IntoResponse;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Sleep, sleep};
+
+use super::access::Access;
+use super::{Limits, guard};
+use crate::app::Service;
+use crate::failure::Failure;
+
+const LARGEST_HEAD: usize = 64 << 10;
+/// Of the connections past the limit, this many at a time are told so. The rest are closed.
+const MOST_REFUSALS: usize = 64;
+const REFUSAL_TIME: Duration = Duration::from_secs(1);
+/// Lets descriptors come free before the next try.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+pub(super) async fn accept(listener: TcpListener, service: Service, access: Arc<Access>, limits: Limits) {
+    let places = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
+    let refusals = Arc::new(Semaphore::new(MOST_REFUSALS));
+    while let Some(accepted) = service.app.closing.run_until_cancelled(listener.accept()).await {
+        let stream = match accepted {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                tracing::warn!(%error, "could not accept a connection");
+                sleep(PAUSE_AFTER_ERROR).await;
+                continue;
+            }
+        };
+        if let Ok(place) = places.clone().try_acquire_owned() {
+            let socket = Socket { stream, patience: limits.patience, stalled: None, _place: place };
+            service.app.tasks.spawn(serve(socket, service.clone(), access.clone()));
+        } else if let Ok(place) = refusals.clone().try_acquire_owned() {
+            tokio::spawn(refuse(stream, limits.connections, place));
+        }
+    }
+}
+
+async fn serve(socket: Socket, service: Service, access: Arc<Access>) {
+    // Events are small, and each should leave at once.
+    if let Err(error) = socket.stream.set_nodelay(true) {
+        tracing::debug!(%error, "could not switch off Nagle's algorithm");
+    }
+    let closing = service.app.closing.clone();
+    let answer = service_fn(move |request: http::Request<_>| {
+        let (service, access) = (service.clone(), access.clone());
+        async move { Ok::<_, Infallible>(guard::answer(service, &access, request.map(Body::new)).await) }
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(socket.patience).max_buf_size(LARGEST_HEAD);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), answer).with_upgrades());
+    let ended = match closing.run_until_cancelled(connection.as_mut()).await {
+        Some(ended) => ended,
+        None => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = ended {
+        tracing::debug!(%error, "a connection ended early");
+    }
+}
+
+async fn refuse(stream: TcpStream, limit: usize, _place: OwnedSemaphorePermit) {
+    let cause = format!("The server has {limit} connections open, and takes no more.");
+    let answer = service_fn(|_| {
+        let failure = Failure::unavailable(&cause, Some("Close some, and try again."));
+        std::future::ready(Ok::<_, Infallible>(failure.into_response()))
+    });
+    let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), answer);
+    let was_told = matches!(tokio::time::timeout(REFUSAL_TIME, connection).await, Ok(Ok(())));
+    tracing::debug!(was_told, "refused a connection past the limit");
+}
+
+/// A connection whose writes fail once the client has stopped reading. It keeps its place through an upgrade.
+struct Socket {
+    stream: TcpStream,
+    patience: Duration,
+    stalled: Option<Pin<Box<Sleep>>>,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Socket {
+    fn bounded(&mut self, context: &mut Context<'_>, write: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        if write.is_ready() {
+            self.stalled = None;
+            return write;
+        }
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(self.patience))).as_mut().poll(context));
+        Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, "the client does not read")))
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, into)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let write = Pin::new(&mut self.stream).poll_write(context, bytes);
+        self.bounded(context, write)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        pieces: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let write = Pin::new(&mut self.stream).poll_write_vectored(context, pieces);
+        self.bounded(context, write)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,88 @@
+//! The checks that come before a request from a socket has any effect, and the CORS headers of its answer.
+
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use http::header::{self, AsHeaderName};
+use http::{HeaderValue, Method, StatusCode};
+
+use super::access::Access;
+use crate::app::{App, Service};
+use crate::extract::query_value;
+use crate::failure::{Failure, Result};
+
+pub(super) async fn answer(service: Service, access: &Access, request: Request) -> Response {
+    let is_preflight = request.method() == Method::OPTIONS;
+    let checked = check_source(access, &request);
+    let origin = request.headers().get(header::ORIGIN).filter(|_| checked.is_ok()).cloned();
+    let mut response = match checked {
+        // Without an allowed origin in it, this answer makes the browser give up.
+        _ if is_preflight => preflight(&request),
+        Err(failure) => failure.into_response(),
+        Ok(()) if !is_authorized(&service.app, access, &request) => {
+            let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"Secure Area\"")];
+            (StatusCode::UNAUTHORIZED, challenge).into_response()
+        }
+        Ok(()) => service.answer(request).await,
+    };
+    let headers = response.headers_mut();
+    headers.append(header::VARY, HeaderValue::from_static("Origin"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    if let Some(origin) = origin {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("Link, X-Next-Cursor"));
+    }
+    response
+}
+
+fn text(request: &Request, name: impl AsHeaderName) -> Option<&str> {
+    request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+fn check_source(access: &Access, request: &Request) -> Result<()> {
+    let host = text(request, header::HOST).unwrap_or_default();
+    if !access.admits_host(host) {
+        let hint = "Call the server by its address, or start it with --cors and the origin of your proxy.";
+        return Err(Failure::forbidden("The request's Host is not a name of this server.", Some(hint)));
+    }
+    let is_admitted = match text(request, header::ORIGIN) {
+        Some(origin) => access.admits_origin(origin, host),
+        None => !is_embedded_elsewhere(request),
+    };
+    if !is_admitted {
+        let hint = "If the page is yours, start the server with --cors and its origin.";
+        return Err(Failure::forbidden("The request comes from a page of another origin.", Some(hint)));
+    }
+    Ok(())
+}
+
+/// Browsers send no origin for an image, a frame or a link. A link is let through, unless it names a directory, whose
+/// config could start programs.
+fn is_embedded_elsewhere(request: &Request) -> bool {
+    let is_plain_link = text(request, "sec-fetch-dest") == Some("document")
+        && ["directory", "location[directory]"].iter().all(|name| query_value(request.uri(), name).is_none());
+    text(request, "sec-fetch-site") == Some("cross-site") && !is_plain_link
+}
+
+fn is_authorized(app: &App, access: &Access, request: &Request) -> bool {
+    let terminal = request.uri().path().strip_prefix("/pty/").and_then(|rest| rest.strip_suffix("/connect"));
+    if let Some((terminal, ticket)) = terminal.zip(query_value(request.uri(), "ticket")) {
+        return app.tickets.redeem(&ticket, terminal);
+    }
+    let Some(login) = &access.login else { return true };
+    let in_header = text(request, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+    in_header.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("basic") && login.accepts(token.trim()))
+        || query_value(request.uri(), "auth_token").is_some_and(|token| login.accepts(&token))
+}
+
+fn preflight(request: &Request) -> Response {
+    let fixed = [
+        (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, HEAD, POST, PUT, PATCH, DELETE"),
+        (header::ACCESS_CONTROL_MAX_AGE, "86400"),
+        (header::VARY, "Access-Control-Request-Headers"),
+    ];
+    let mut response = (StatusCode::NO_CONTENT, fixed).into_response();
+    if let Some(asked) = request.headers().get(header::ACCESS_CONTROL_REQUEST_HEADERS) {
+        response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_HEADERS, asked.clone());
+    }
+    response
+}

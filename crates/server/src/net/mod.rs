@@ -1,0 +1,160 @@
+//! Listening on a socket, and all that only a request from a socket has to pass.
+
+mod access;
+mod connections;
+mod guard;
+mod mdns;
+mod tickets;
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+
+use self::access::{Access, Login};
+pub(crate) use self::tickets::{TICKET_LIFE, Tickets};
+use crate::app::Service;
+
+const USUAL_PORT: u16 = 4096;
+const LOOKUP_TIME: Duration = Duration::from_secs(10);
+
+/// Where to listen, and for whom.
+#[derive(Clone, Default)]
+pub struct Listen {
+    /// By default `127.0.0.1`, or `0.0.0.0` with `mdns`.
+    pub hostname: Option<String>,
+    /// Zero takes any that is free. By default it is 4096, or any if that is taken.
+    pub port: Option<u16>,
+    /// Further origins that browsers may call from.
+    pub cors: Vec<String>,
+    pub mdns: bool,
+    /// By default `cairn.local`.
+    pub mdns_domain: Option<String>,
+    /// By default the value of `CAIRN_SERVER_PASSWORD` or `OPENCODE_SERVER_PASSWORD`.
+    pub password: Option<String>,
+    /// Allows an address other than loopback with no password. A password that is set still counts.
+    pub no_auth: bool,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Open at one time. Further ones are answered with a 503.
+    pub connections: usize,
+    /// How long a client may take to send a request's headers, or leave what it was sent unread.
+    pub patience: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { connections: 2048, patience: Duration::from_secs(30) }
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Listening {
+    pub address: SocketAddr,
+    /// Such as `http://127.0.0.1:4096`.
+    pub url: String,
+    pub has_password: bool,
+    /// What did not work, though the server does.
+    pub warnings: Vec<String>,
+}
+
+impl Listening {
+    /// The address at which a program on this machine reaches the server.
+    pub fn local_url(&self) -> String {
+        let ip = match self.address.ip() {
+            IpAddr::V4(ip) if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(ip) if ip.is_unspecified() => Ipv6Addr::LOCALHOST.into(),
+            ip => ip,
+        };
+        format!("http://{}", SocketAddr::new(ip, self.address.port()))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ListenError {
+    #[error("cannot find the address of `{hostname}`: {source}")]
+    Hostname { hostname: String, source: io::Error },
+    #[error("{0} can be reached from other machines, and the server has no password")]
+    NoPassword(IpAddr),
+    #[error("`{0}` is not an origin")]
+    Origin(String),
+    #[error("cannot listen on {address}: {source}")]
+    Bind { address: SocketAddr, source: io::Error },
+    #[error("the worker has stopped")]
+    Stopped,
+}
+
+impl ListenError {
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Hostname { .. } => "Give an address of this machine with --hostname, such as 127.0.0.1.",
+            Self::NoPassword(_) => {
+                "Set CAIRN_SERVER_PASSWORD. With --no-auth instead, anyone who reaches the port can run commands as you."
+            }
+            Self::Origin(_) => "Give a scheme and a host, such as https://app.example.com.",
+            Self::Bind { source, .. } if source.kind() == io::ErrorKind::AddrNotAvailable => {
+                "Give an address of this machine with --hostname."
+            }
+            Self::Bind { .. } => "Choose another port with --port, or any free one with --port 0.",
+            Self::Stopped => return None,
+        };
+        Some(hint.to_owned())
+    }
+}
+
+/// Must run on the worker's runtime, which the socket then belongs to.
+pub(crate) async fn listen(service: Service, options: Listen) -> Result<Listening, ListenError> {
+    let hostname = options.hostname.as_deref().unwrap_or(if options.mdns { "0.0.0.0" } else { "127.0.0.1" });
+    let hostname = hostname.trim_start_matches('[').trim_end_matches(']');
+    let ip = look_up(hostname).await.map_err(|source| ListenError::Hostname { hostname: hostname.into(), source })?;
+    let is_loopback = ip.to_canonical().is_loopback();
+    let login = Login::new(service.app.engine.environment(), options.password.as_deref());
+    let has_password = login.is_some();
+    if !is_loopback && !has_password && !options.no_auth {
+        return Err(ListenError::NoPassword(ip));
+    }
+    let access = Access::new(hostname, is_loopback, &options.cors, login)?;
+    let (listener, address) = bind(ip, options.port).await?;
+
+    let mut warnings = Vec::new();
+    if options.mdns && is_loopback {
+        warnings.push(format!("The server is not announced by mDNS, since only this machine can reach {ip}."));
+    } else if options.mdns
+        && let Err(error) = mdns::announce(&service.app, address, options.mdns_domain.as_deref())
+    {
+        warnings.push(format!("The server is not announced by mDNS: {error}."));
+    }
+    let tasks = service.app.tasks.clone();
+    tasks.spawn(connections::accept(listener, service, Arc::new(access), options.limits));
+
+    let url = match hostname.parse::<IpAddr>() {
+        Ok(_) => format!("http://{address}"),
+        Err(_) => format!("http://{hostname}:{}", address.port()),
+    };
+    Ok(Listening { address, url, has_password, warnings })
+}
+
+async fn look_up(hostname: &str) -> io::Result<IpAddr> {
+    let found = tokio::time::timeout(LOOKUP_TIME, tokio::net::lookup_host((hostname, 0))).await??;
+    // Every client reaches `localhost` by IPv4, and not every one by IPv6.
+    found.map(|address| address.ip()).min_by_key(IpAddr::is_ipv6).ok_or_else(|| io::ErrorKind::NotFound.into())
+}
+
+async fn bind(ip: IpAddr, port: Option<u16>) -> Result<(TcpListener, SocketAddr), ListenError> {
+    let address = SocketAddr::new(ip, port.unwrap_or(0));
+    let failed = |source| ListenError::Bind { address, source };
+    let usual = if port.is_none() { TcpListener::bind((ip, USUAL_PORT)).await.ok() } else { None };
+    let listener = match usual {
+        Some(listener) => listener,
+        None => TcpListener::bind(address).await.map_err(failed)?,
+    };
+    let address = listener.local_addr().map_err(failed)?;
+    Ok((listener, address))
+}

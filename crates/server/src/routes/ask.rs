@@ -1,0 +1,76 @@
+//! What the agent asks the user.
+
+use cairn_protocol::{
+    PermissionId, PermissionReply, PermissionRequest, QuestionId, QuestionReply, QuestionRequest, Reply, SessionId,
+};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::prelude::*;
+
+pub(super) fn routes(api: &mut Api) {
+    add!(api, permissions, reply_to_permission, respond, questions, reply_to_question, reject_question);
+}
+
+/// List the open permission requests
+#[utoipa::path(get, path = "/permission", operation_id = "permission.list",
+    responses((status = OK, body = Vec<PermissionRequest>)))]
+async fn permissions(State(engine): State<Engine>, Here(instance): Here) -> Json<Vec<PermissionRequest>> {
+    Json(engine.permissions(&instance))
+}
+
+/// Answer a permission request
+#[utoipa::path(post, path = "/permission/{requestID}/reply", operation_id = "permission.reply",
+    request_body = PermissionReply, responses((status = OK, body = bool)))]
+async fn reply_to_permission(
+    State(engine): State<Engine>,
+    Path(id): Path<PermissionId>,
+    Json(reply): Json<PermissionReply>,
+) -> Result<Json<bool>> {
+    engine.reply_to_permission(&id, reply)?;
+    Ok(Json(true))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct PermissionResponse {
+    response: Reply,
+}
+
+/// Answer a permission request, as older clients do
+#[utoipa::path(post, path = "/session/{sessionID}/permissions/{permissionID}", operation_id = "permission.respond",
+    request_body = PermissionResponse, responses((status = OK, body = bool)))]
+async fn respond(
+    State(engine): State<Engine>,
+    Path((_session, id)): Path<(SessionId, PermissionId)>,
+    Json(body): Json<PermissionResponse>,
+) -> Result<Json<bool>> {
+    engine.reply_to_permission(&id, PermissionReply { reply: body.response, message: None })?;
+    Ok(Json(true))
+}
+
+/// List the open questions
+#[utoipa::path(get, path = "/question", operation_id = "question.list",
+    responses((status = OK, body = Vec<QuestionRequest>)))]
+async fn questions(State(engine): State<Engine>, Here(instance): Here) -> Json<Vec<QuestionRequest>> {
+    Json(engine.questions(&instance))
+}
+
+/// Answer a question
+#[utoipa::path(post, path = "/question/{requestID}/reply", operation_id = "question.reply",
+    request_body = QuestionReply, responses((status = OK, body = bool)))]
+async fn reply_to_question(
+    State(engine): State<Engine>,
+    Path(id): Path<QuestionId>,
+    Json(reply): Json<QuestionReply>,
+) -> Result<Json<bool>> {
+    engine.reply_to_question(&id, reply.answers)?;
+    Ok(Json(true))
+}
+
+/// Dismiss a question
+#[utoipa::path(post, path = "/question/{requestID}/reject", operation_id = "question.reject",
+    responses((status = OK, body = bool)))]
+async fn reject_question(State(engine): State<Engine>, Path(id): Path<QuestionId>) -> Result<Json<bool>> {
+    engine.reject_question(&id)?;
+    Ok(Json(true))
+}

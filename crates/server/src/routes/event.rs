@@ -1,0 +1,151 @@
+//! The event streams.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use cairn_engine::{Envelope, Instance, Missed, Subscription};
+use cairn_protocol::{Event, EventKind, GlobalEvent};
+use futures_util::{StreamExt, stream};
+use http::{HeaderMap, header};
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
+
+use super::prelude::*;
+use crate::app::App;
+use crate::extract::Directory;
+
+const HEARTBEAT: Duration = Duration::from_secs(10);
+/// Frames are joined into writes of about this size.
+const LARGEST_WRITE: usize = 64 << 10;
+
+pub(super) fn routes(api: &mut Api) {
+    add!(api, events, global_events);
+}
+
+/// Follow the events of one directory
+///
+/// With the header `Last-Event-ID`, the stream begins with what was missed, or else with `server.reload`.
+#[utoipa::path(get, path = "/event", operation_id = "event.subscribe",
+    responses((status = OK, body = Event, content_type = "text/event-stream")))]
+async fn events(State(app): State<App>, directory: Directory, headers: HeaderMap) -> Result<Response> {
+    let instance = directory.instance(&app)?;
+    instance.watch_branch();
+    Ok(follow(Some(Scope { directory, instance, switches: app.workspace.subscribe() }), app, &headers))
+}
+
+/// Follow the events of all directories
+#[utoipa::path(get, path = "/global/event", operation_id = "global.event",
+    responses((status = OK, body = GlobalEvent, content_type = "text/event-stream")))]
+async fn global_events(State(app): State<App>, headers: HeaderMap) -> Response {
+    follow(None, app, &headers)
+}
+
+/// The directory that a stream is about. Holding its instance keeps that from being released.
+struct Scope {
+    directory: Directory,
+    instance: Arc<Instance>,
+    switches: watch::Receiver<std::path::PathBuf>,
+}
+
+/// Reads from the bus only when the client has taken what came before, so it has no queue of its own.
+struct Follower {
+    app: App,
+    scope: Option<Scope>,
+    subscription: Subscription,
+    unsent: std::vec::IntoIter<Arc<Envelope>>,
+    heartbeat: Interval,
+}
+
+fn follow(scope: Option<Scope>, app: App, headers: &HeaderMap) -> Response {
+    let bus = app.engine.bus();
+    let last = headers.get("last-event-id").filter(|id| !id.is_empty());
+    let resumed = last.map(|id| bus.resume(id.to_str().map_err(|_| Missed)?));
+    let has_missed = matches!(resumed, Some(Err(Missed)));
+    let subscription = resumed.and_then(Result::ok).unwrap_or_else(|| bus.subscribe());
+    let mut heartbeat = interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
+    heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let follower = Follower { app, scope, subscription, unsent: Vec::new().into_iter(), heartbeat };
+
+    // Until it has the signal to reload, a client must keep the id that would bring that signal again.
+    let mut greeting = follower.own_frame(EventKind::ServerConnected {}, !has_missed);
+    if has_missed {
+        greeting += &follower.own_frame(EventKind::ServerReload {}, true);
+    }
+    let rest = stream::unfold(follower, |mut follower| async { Some((follower.next().await?, follower)) });
+    let headers = [
+        (header::CONTENT_TYPE, "text/event-stream"),
+        (header::CACHE_CONTROL, "no-cache, no-transform"),
+        (header::HeaderName::from_static("x-accel-buffering"), "no"),
+    ];
+    (headers, Body::from_stream(stream::iter([greeting]).chain(rest).map(Ok::<_, Infallible>))).into_response()
+}
+
+impl Follower {
+    /// One or more frames. There are none once the engine has shut down.
+    async fn next(&mut self) -> Option<String> {
+        loop {
+            let frames = self.unsent_frames();
+            if !frames.is_empty() {
+                return Some(frames);
+            }
+            tokio::select! {
+                batch = self.subscription.next() => match batch {
+                    Ok(batch) if batch.is_empty() => return None,
+                    Ok(batch) => self.unsent = batch.into_iter(),
+                    Err(Missed) => return Some(self.own_frame(EventKind::ServerReload {}, true)),
+                },
+                _ = self.heartbeat.tick() => {
+                    self.renew_scope();
+                    return Some(self.own_frame(EventKind::ServerHeartbeat {}, true));
+                }
+            }
+            if self.scope.as_ref().is_some_and(|scope| scope.switches.has_changed().unwrap_or(false)) {
+                self.renew_scope();
+            }
+        }
+    }
+
+    /// Takes the instance anew, since it may have been disposed of, or the worker's own directory switched.
+    fn renew_scope(&mut self) {
+        let Some(scope) = &mut self.scope else { return };
+        let _entered = self.app.runtime.enter();
+        scope.switches.mark_unchanged();
+        if let Ok(instance) = scope.directory.instance(&self.app) {
+            instance.watch_branch();
+            scope.instance = instance;
+        }
+    }
+
+    fn unsent_frames(&mut self) -> String {
+        let mut frames = String::new();
+        let directory = self.scope.as_ref().map(|scope| scope.instance.directory().to_string_lossy());
+        while frames.len() < LARGEST_WRITE
+            && let Some(envelope) = self.unsent.next()
+        {
+            let Envelope { cursor, origin, json: event } = &*envelope;
+            let data = match (&directory, origin) {
+                (Some(own), Some(origin)) if *own != origin.directory => continue,
+                (Some(_), _) => event,
+                (None, Some(origin)) => {
+                    let (directory, project) = (json!(origin.directory), json!(origin.project));
+                    &format!(r#"{{"directory":{directory},"project":{project},"payload":{event}}}"#)
+                }
+                (None, None) => &format!(r#"{{"directory":"global","payload":{event}}}"#),
+            };
+            frames.extend(["data: ", data, "\nid: ", cursor, "\n\n"]);
+        }
+        frames
+    }
+
+    /// An event for this client alone.
+    fn own_frame(&self, kind: EventKind, with_id: bool) -> String {
+        let event = self.app.engine.bus().event(kind);
+        let data = if self.scope.is_some() { json!(event) } else { json!({"payload": event}) };
+        let id = if with_id { format!("id: {}\n", self.subscription.cursor()) } else { String::new() };
+        format!("data: {data}\n{id}\n")
+    }
+}

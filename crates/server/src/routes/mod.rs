@@ -1,0 +1,50 @@
+//! The handlers, in a file for each group. A group's `routes` names its handlers, and [`all`] names the groups.
+//!
+//! A handler's doc comment and its `#[utoipa::path]` become its entry in `/doc`. The parameters of the path, the
+//! `directory` parameter and the shape of errors are added there for all.
+
+mod ask;
+mod config;
+mod event;
+mod experimental;
+mod file;
+mod history;
+mod instance;
+mod located;
+mod message;
+mod project;
+mod provider;
+mod pty;
+mod session;
+mod tui;
+mod turn;
+mod vcs;
+
+/// What nearly every group needs.
+mod prelude {
+    pub(super) use axum::extract::State;
+    pub(super) use cairn_engine::Engine;
+
+    pub(super) use crate::api::{Api, add};
+    pub(super) use crate::extract::{Here, Json, Path, Query};
+    pub(super) use crate::failure::{Failure, Result};
+}
+
+pub(crate) fn all(api: &mut crate::api::Api) {
+    ask::routes(api);
+    config::routes(api);
+    event::routes(api);
+    experimental::routes(api);
+    file::routes(api);
+    history::routes(api);
+    instance::routes(api);
+    located::routes(api);
+    message::routes(api);
+    project::routes(api);
+    provider::routes(api);
+    pty::routes(api);
+    session::routes(api);
+    tui::routes(api);
+    turn::routes(api);
+    vcs::routes(api);
+}

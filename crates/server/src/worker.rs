@@ -1,0 +1,149 @@
+//! The back end as one value: an engine and its router, on threads of their own.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use bytes::Bytes;
+use cairn_client::{Client, Transport};
+use cairn_engine::{Engine, EngineError, ErrorKind, Options};
+use cairn_protocol::{EventKind, Paths};
+use cairn_workspace::Environment;
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, TryStreamExt};
+use http::{Request, Response};
+use tokio::runtime::Runtime;
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, timeout_at};
+
+use crate::app::Service;
+use crate::{Listen, ListenError, Listening, net};
+
+/// The work is mostly waiting, and whatever blocks has threads of its own.
+const THREADS: usize = 2;
+const MOST_BLOCKING_THREADS: usize = 128;
+const SHUTDOWN_TIME: Duration = Duration::from_millis(4800);
+/// How long clients get to fetch their last events.
+const FAREWELL_TIME: Duration = Duration::from_millis(300);
+
+/// Cheap to clone, and usable from any Tokio runtime. It opens no socket until it is told to [listen](Self::listen).
+#[derive(Clone)]
+pub struct Worker(Arc<Running>);
+
+struct Running {
+    service: Service,
+    stopped: OnceCell<()>,
+    runtime: Option<Runtime>,
+}
+
+impl Worker {
+    /// Touches no file. Requests that name no directory work in the environment's.
+    pub fn start(environment: Environment, options: Options) -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(THREADS)
+            .max_blocking_threads(MOST_BLOCKING_THREADS)
+            .thread_name("cairn-worker")
+            .enable_all()
+            .build()?;
+        let service = {
+            let _entered = runtime.enter();
+            Service::new(Engine::new(environment, options), runtime.handle().clone())
+        };
+        Ok(Self(Arc::new(Running { service, stopped: OnceCell::new(), runtime: Some(runtime) })))
+    }
+
+    /// Answers a request with no socket and no password. Its address is a path and a query.
+    pub async fn request(&self, request: Request<impl Into<Body>>) -> Response<Body> {
+        self.0.service.answer(request.map(Into::into)).await
+    }
+
+    /// A typed client whose calls are [requests](Self::request).
+    pub fn client(&self) -> Client {
+        Client::new(self.clone())
+    }
+
+    /// Serves on a socket as well, until the shutdown.
+    pub async fn listen(&self, options: Listen) -> Result<Listening, ListenError> {
+        if self.0.service.app.closing.is_cancelled() {
+            return Err(ListenError::Stopped);
+        }
+        self.run(net::listen(self.0.service.clone(), options)).await.unwrap_or(Err(ListenError::Stopped))
+    }
+
+    /// Makes `directory` the one for requests that name none, and tells clients to reload. Turns elsewhere run on.
+    pub async fn switch_workspace(&self, directory: &Path) -> Result<Paths, EngineError> {
+        let app = self.0.service.app.clone();
+        let directory = cairn_workspace::path::absolute(directory, &app.directory(), app.engine.environment().home());
+        let switch = async move {
+            if !directory.is_dir() {
+                return Err(EngineError::invalid(format!("{} is not a folder.", directory.display())));
+            }
+            let instance = app.engine.instance(&directory)?;
+            instance.setup().await?;
+            app.workspace.send_replace(instance.directory().to_owned());
+            app.engine.bus().publish(None, [EventKind::ServerReload {}]);
+            Ok(instance.paths())
+        };
+        self.run(switch).await.unwrap_or_else(|| Err(EngineError::new(ErrorKind::Unavailable, "Cairn has shut down.")))
+    }
+
+    /// Reads config, agents and commands anew. Sessions and their turns go on.
+    pub async fn reload(&self) {
+        let engine = self.0.service.app.engine.clone();
+        self.run(async move { engine.reload().await }).await;
+    }
+
+    /// Returns at once. After `delay`, a newer release is announced as `installation.update-available`.
+    pub fn check_upgrade(&self, delay: Duration) {
+        let app = self.0.service.app.clone();
+        self.0.service.app.runtime.spawn(app.closing.clone().run_until_cancelled_owned(async move {
+            tokio::time::sleep(delay).await;
+            if let Err(error) = async { app.engine.instance(&app.directory())?.check_upgrade().await }.await {
+                tracing::warn!(%error, "could not check for a newer release");
+            }
+        }));
+    }
+
+    /// Stops listening, settles running turns and ends every child process, within five seconds.
+    pub async fn shutdown(&self) {
+        let app = self.0.service.app.clone();
+        let stop = async move {
+            let deadline = Instant::now() + SHUTDOWN_TIME;
+            app.closing.cancel();
+            app.tasks.close();
+            if timeout_at(deadline, app.engine.shutdown()).await.is_err() {
+                tracing::warn!("the engine did not shut down in time");
+            }
+            if timeout_at(deadline.min(Instant::now() + FAREWELL_TIME), app.tasks.wait()).await.is_err() {
+                tracing::debug!("some connections were still open at the shutdown");
+            }
+        };
+        self.0.stopped.get_or_init(|| async { self.run(stop).await.unwrap_or_default() }).await;
+    }
+
+    /// What `work` opens or starts then belongs to the worker's runtime, and not to the caller's.
+    async fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Option<T> {
+        let ended = self.0.service.app.runtime.spawn(work).await;
+        ended.inspect_err(|error| tracing::error!(%error, "a task of the worker failed")).ok()
+    }
+}
+
+impl Transport for Worker {
+    fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, cairn_client::Result<Response<cairn_client::Body>>> {
+        let lost = |error: axum::Error| cairn_client::Error::Disconnected(error.to_string());
+        Box::pin(
+            async move { Ok(self.request(request).await.map(|body| body.into_data_stream().map_err(lost).boxed())) },
+        )
+    }
+}
+
+impl Drop for Running {
+    /// A plain drop would wait for blocked threads, and is not allowed in async code.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
