@@ -122,6 +122,7 @@ pub(crate) async fn listen(service: Service, options: Listen) -> Result<Listenin
     }
     let access = Access::new(hostname, is_loopback, &options.cors, login)?;
     let (listener, address) = bind(ip, options.port).await?;
+    service.app.engine.protect_port(address.port());
 
     let mut warnings = Vec::new();
     if options.mdns && is_loopback {

@@ -10,6 +10,7 @@ mod experimental;
 mod file;
 mod history;
 mod instance;
+mod job;
 mod located;
 mod message;
 mod project;
@@ -38,6 +39,7 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     file::routes(api);
     history::routes(api);
     instance::routes(api);
+    job::routes(api);
     located::routes(api);
     message::routes(api);
     project::routes(api);
