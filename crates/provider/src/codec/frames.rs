@@ -44,6 +44,10 @@ impl Frames {
     }
 
     pub(super) fn end(&mut self, sink: &mut Sink<'_>) -> Result<(), ProviderError> {
+        // A stream that breaks off inside a field's name is cut short, not a reply of another kind.
+        if [&b"data:"[..], b"event:"].iter().any(|field| field.starts_with(&self.pending)) {
+            self.pending.clear();
+        }
         if self.binary == Some(false) {
             self.push_text(b"\n\n", sink)?;
         }

@@ -3,17 +3,16 @@
 //! `HISTORY_SEEDS=N` runs more of them. `HISTORY_REQUESTS=DIR` saves each session's last request to each provider.
 
 mod inputs;
-mod providers;
 mod session;
 
-use self::providers::PROVIDERS;
 use self::session::Session;
+use crate::providers::PROVIDERS;
 
 /// Runs sessions that start on the provider of this name, and now and then visit another.
 async fn accepts_every_history(name: &str) {
     let home = PROVIDERS.iter().position(|provider| provider.name == name).unwrap();
     let seeds = std::env::var("HISTORY_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
-    let transport = session::transport();
+    let transport = crate::support::transport();
     for seed in 0..seeds {
         let mut session = Session::new(&transport, &PROVIDERS[home], seed * 100 + home as u64);
         for _ in 0..24 {

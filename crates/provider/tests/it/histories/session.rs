@@ -8,16 +8,11 @@ use cairn_kernel::Attachment;
 use cairn_kernel::model::{Block, CallResult, Content, Message, ToolDefinition};
 use cairn_provider::{Chunk, ErrorKind, Protocol, ProviderError, Request, Target, Transport};
 use cairn_testkit::{Request as Received, ScriptedModel, Step};
-use cairn_workspace::Environment;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::inputs::{Inputs, Planned};
-use super::providers::{PROVIDERS, Provider};
-
-pub(super) fn transport() -> Transport {
-    Transport::new(&Environment::new([("", ""); 0], "/", "/"))
-}
+use crate::providers::{PROVIDERS, Provider};
 
 /// What is known of the exchanges with one provider since the system prompt, tools or earlier history last changed.
 #[derive(Default)]

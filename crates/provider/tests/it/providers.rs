@@ -6,16 +6,16 @@ use cairn_provider::Protocol::{Chat, Converse, Gemini, Messages, Responses};
 use cairn_provider::{Abilities, Hosting, Protocol, Target};
 use cairn_testkit::{Dialect, ScriptedModel};
 
-pub(super) struct Provider {
-    pub(super) name: &'static str,
+pub(crate) struct Provider {
+    pub(crate) name: &'static str,
     id: &'static str,
     model: &'static str,
-    pub(super) protocol: Protocol,
+    pub(crate) protocol: Protocol,
     hosting: Hosting,
     dialect: Dialect,
     reads_media: bool,
     /// Whether the model needs its own reasoning back.
-    pub(super) replays_reasoning: bool,
+    pub(crate) replays_reasoning: bool,
 }
 
 const fn chat(name: &'static str, id: &'static str, model: &'static str, dialect: Dialect) -> Provider {
@@ -37,7 +37,7 @@ const fn plain(provider: Provider) -> Provider {
     Provider { reads_media: false, replays_reasoning: false, ..provider }
 }
 
-pub(super) static PROVIDERS: &[Provider] = &[
+pub(crate) static PROVIDERS: &[Provider] = &[
     chat("openai_chat", "openai", "gpt-5", Dialect::OpenAi),
     Provider { replays_reasoning: true, ..plain(chat("deepseek", "deepseek", "deepseek-reasoner", Dialect::DeepSeek)) },
     chat("mistral", "mistral", "magistral-medium", Dialect::Mistral),
@@ -58,8 +58,17 @@ pub(super) static PROVIDERS: &[Provider] = &[
     plain(other("converse_llama", "amazon-bedrock", "us.meta.llama4-scout-v1:0", Converse, Bedrock)),
 ];
 
+pub(crate) fn named(name: &str) -> &'static Provider {
+    PROVIDERS.iter().find(|provider| provider.name == name).unwrap()
+}
+
+/// One for each protocol and each framing of it.
+pub(crate) fn wires() -> [&'static Provider; 6] {
+    ["openai_chat", "responses", "messages", "messages_on_bedrock", "gemini", "converse_claude"].map(named)
+}
+
 impl Provider {
-    pub(super) fn target(&self, server: &ScriptedModel) -> Target {
+    pub(crate) fn target(&self, server: &ScriptedModel) -> Target {
         let url = match self.hosting {
             Direct | Azure => server.url_for(self.dialect),
             Vertex => format!("{}/projects/p/locations/global", server.url()),

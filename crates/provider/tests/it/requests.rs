@@ -1,0 +1,214 @@
+//! What is sent: addresses, effort, cache marks, names and reasoning.
+
+use cairn_kernel::model::{Block, Message, ToolDefinition};
+use cairn_provider::Protocol::{Chat, Converse, Gemini, Messages, Responses};
+use cairn_provider::{ErrorKind, Hosting, Protocol, Request, Target, encode};
+use cairn_testkit::{Role, ScriptedModel, Step};
+use serde_json::{Value, json};
+
+use crate::providers::{PROVIDERS, named, wires};
+use crate::support::{ask, body, hello, outline, request, step, target, user};
+
+fn reasoner(provider: &str, model: &str, protocol: Protocol, options: Value) -> Target {
+    let mut target = target(provider, model, protocol);
+    (target.abilities.reasoning, target.limits.output) = (true, Some(64_000));
+    target.apply_options(options.as_object().unwrap());
+    target
+}
+
+#[test]
+fn each_host_has_its_own_path() {
+    let arn = "arn:aws:bedrock:us-east-1:1:profile/p";
+    for (protocol, hosting, model, path) in [
+        (Chat, Hosting::Direct, "m", "chat/completions?v=1"),
+        (Responses, Hosting::Azure, "m", "responses?v=1"),
+        (Messages, Hosting::Direct, "m", "messages?v=1"),
+        (Messages, Hosting::Vertex, "m@1", "publishers/anthropic/models/m@1:streamRawPredict?v=1"),
+        (Messages, Hosting::Bedrock, "us.m-v1:0", "model/us.m-v1%3A0/invoke-with-response-stream?v=1"),
+        (Gemini, Hosting::Direct, "models/m", "models/m:streamGenerateContent?v=1&alt=sse"),
+        (Gemini, Hosting::Vertex, "m", "publishers/google/models/m:streamGenerateContent?v=1&alt=sse"),
+        (
+            Converse,
+            Hosting::Bedrock,
+            arn,
+            "model/arn%3Aaws%3Abedrock%3Aus-east-1%3A1%3Aprofile%2Fp/converse-stream?v=1",
+        ),
+    ] {
+        let target = Target { hosting, base_url: "http://127.0.0.1/base/?v=1".into(), ..target("p", model, protocol) };
+        assert_eq!(encode(&target, hello()).unwrap().url.as_str(), format!("http://127.0.0.1/base/{path}"));
+    }
+}
+
+#[test]
+fn effort_takes_the_form_that_the_model_knows() {
+    let adaptive = json!({"type": "adaptive", "display": "summarized"});
+    let budget = |tokens: u32| json!({"type": "enabled", "budget_tokens": tokens});
+    let thoughts = "/generationConfig/thinkingConfig";
+    for (provider, model, protocol, effort, place, expected) in [
+        ("openai", "gpt-6", Responses, "high", "/reasoning", json!({"effort": "high", "summary": "auto"})),
+        ("openai", "gpt-6", Responses, "none", "/reasoning", json!({"effort": "none"})),
+        ("xai", "grok-5", Responses, "low", "/reasoning", json!({"effort": "low"})),
+        ("anthropic", "claude-opus-5-5", Messages, "max", "/thinking", adaptive.clone()),
+        ("anthropic", "claude-opus-5-5", Messages, "max", "/output_config/effort", json!("max")),
+        ("anthropic", "claude-opus-5-5", Messages, "none", "/output_config/effort", json!("low")),
+        ("anthropic", "claude-sonnet-5-5", Messages, "none", "/thinking", json!({"type": "between_tools"})),
+        ("anthropic", "claude-sonnet-4-6", Messages, "low", "/thinking", adaptive),
+        ("anthropic", "claude-haiku-4-5", Messages, "high", "/thinking", budget(16_384)),
+        ("anthropic", "claude-haiku-4-5", Messages, "high", "/max_tokens", json!(48_384)),
+        ("anthropic", "claude-haiku-4-5", Messages, "none", "/thinking", json!({"type": "disabled"})),
+        ("minimax", "minimax-m3", Messages, "low", "/thinking", budget(4096)),
+        ("amazon-bedrock", "claude-haiku-4-5", Converse, "low", "/additionalModelRequestFields/thinking", budget(4096)),
+        ("amazon-bedrock", "claude-opus-5-5", Converse, "high", "/outputConfig/effort", json!("high")),
+        ("google", "gemini-4", Gemini, "high", thoughts, json!({"includeThoughts": true, "thinkingLevel": "HIGH"})),
+        ("google", "gemini-2.5-pro", Gemini, "low", thoughts, json!({"includeThoughts": true, "thinkingBudget": 4096})),
+        ("google", "gemini-2.5-flash", Gemini, "none", thoughts, json!({"thinkingBudget": 0})),
+        ("groq", "gpt-oss", Chat, "low", "/reasoning_effort", json!("low")),
+        ("openrouter", "m", Chat, "low", "/reasoning/effort", json!("low")),
+        ("deepseek", "m", Chat, "none", "/thinking/type", json!("disabled")),
+        ("vllm", "m", Chat, "none", "/chat_template_kwargs/enable_thinking", json!(false)),
+    ] {
+        let sent = body(&reasoner(provider, model, protocol, json!({"reasoningEffort": effort})), hello());
+        assert_eq!(sent.pointer(place), Some(&expected), "{model}, {effort}: {sent}");
+    }
+}
+
+#[test]
+fn a_budget_leaves_room_for_the_answer_and_rules_out_sampling() {
+    let mut target = reasoner("anthropic", "claude-haiku-4-5", Messages, json!({"thinking": {"budgetTokens": 99_000}}));
+    let sent = body(&target, Request { temperature: Some(0.2), ..hello() });
+    assert_eq!((&sent["max_tokens"], &sent["thinking"]["budget_tokens"]), (&json!(64_000), &json!(62_976)));
+    assert_eq!(sent.get("temperature"), None);
+
+    target.limits.output = Some(1500);
+    let sent = body(&target, Request { temperature: Some(0.2), ..hello() });
+    assert_eq!((sent.get("thinking"), &sent["temperature"]), (None, &json!(0.2)));
+}
+
+#[test]
+fn a_budget_waits_for_the_next_prompt_if_another_model_began_the_turn() {
+    let claude = reasoner("anthropic", "claude-haiku-4-5", Messages, json!({"reasoningEffort": "low"}));
+    let call = Block::Call { id: "a".into(), name: "read".into(), arguments: "{}".into(), opaque: None };
+    let [said, results] = step(&target("p", "m", Chat), vec![call]);
+    let history = [user("Go"), said, results, user("More")];
+    assert_eq!(body(&claude, request(&history[..3])).get("thinking"), None);
+    assert_eq!(body(&claude, request(&history))["thinking"]["type"], "enabled");
+}
+
+#[tokio::test]
+async fn options_meant_for_another_provider_are_left_out() {
+    let options =
+        json!({"textVerbosity": "low", "reasoningSummary": "auto", "thinkingConfig": {"thinkingLevel": "low"}});
+    for name in ["messages", "gemini", "converse_claude"] {
+        let server = ScriptedModel::start([Step::says("Hi")]);
+        let mut target = named(name).target(&server);
+        target.apply_options(options.as_object().unwrap());
+        assert_eq!(outline(&ask(&target, hello()).await.unwrap()), r#""Hi" | Stop"#);
+    }
+}
+
+#[test]
+fn betas_move_into_the_body_on_bedrock() {
+    for (protocol, place) in [(Messages, "/anthropic_beta"), (Converse, "/additionalModelRequestFields/anthropic_beta")]
+    {
+        let headers = vec![("Anthropic-Beta".into(), "one, two".into())];
+        let target = Target { hosting: Hosting::Bedrock, headers, ..target("p", "claude-opus-5-5", protocol) };
+        assert_eq!(body(&target, hello()).pointer(place), Some(&json!(["one", "two"])));
+        assert!(!encode(&target, hello()).unwrap().headers.contains_key("anthropic-beta"));
+    }
+}
+
+#[test]
+fn caching_is_on_wherever_the_provider_has_it() {
+    let sent = |provider, model, protocol| {
+        let target = target(provider, model, protocol);
+        let said = || step(&target, vec![Block::Text { text: "Yes".into(), opaque: None }])[0].clone();
+        body(&target, request(&[user("1"), said(), user("2"), said(), user("3"), user(" ")]))
+    };
+    let marked = |body: &Value, mark: &str| -> Vec<bool> {
+        let places = [&body["system"]].into_iter().chain(body["messages"].as_array().unwrap());
+        places.map(|place| place.to_string().contains(mark)).collect()
+    };
+    let expected = [true, false, false, true, false, true];
+    assert_eq!(marked(&sent("anthropic", "claude-opus-5-5", Messages), "cache_control"), expected);
+    assert_eq!(marked(&sent("amazon-bedrock", "anthropic.claude-opus-5-5", Converse), "cachePoint"), expected);
+    assert_eq!(marked(&sent("amazon-bedrock", "meta.llama4", Converse), "cachePoint"), [false; 6]);
+    assert_eq!(sent("openai", "gpt-6", Responses)["prompt_cache_key"], "ses_1");
+    assert_eq!(sent("openrouter", "anthropic/claude-opus-5.5", Chat)["cache_control"]["type"], "ephemeral");
+}
+
+#[tokio::test]
+async fn reasoning_goes_back_only_to_the_model_that_made_it() {
+    for provider in PROVIDERS.iter().filter(|provider| provider.replays_reasoning) {
+        let server = ScriptedModel::with(|_| Step::calls("read", json!({})).reasoning("a private thought"));
+        let own = provider.target(&server);
+        let [said, results] = step(&own, ask(&own, hello()).await.unwrap().blocks);
+        let history = [user("Hello"), said, results];
+        let mut other = own.clone();
+        other.model.id += "-next";
+        other.api_id += "-next";
+        for (index, target, is_sent) in [(1, &own, true), (2, &other, false)] {
+            ask(target, request(&history)).await.unwrap();
+            assert_eq!(server.request(index).mentions("a private thought"), is_sent, "{}", provider.name);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_refused_signature_is_cured_by_dropping_the_opaque_data() {
+    for name in ["messages", "messages_on_bedrock", "converse_claude", "responses", "gemini"] {
+        let server = ScriptedModel::with(|_| Step::calls("read", json!({})).reasoning("hm"));
+        let mut target = named(name).target(&server);
+        let [said, results] = step(&target, ask(&target, hello()).await.unwrap().blocks);
+        let mut history = [user("Hello"), said, results];
+        // As when an alias has moved on to a newer model.
+        target.api_id += "-next";
+        assert_eq!(ask(&target, request(&history)).await.unwrap_err().kind, ErrorKind::ReasoningRefused, "{name}");
+
+        let Message::Assistant { blocks, .. } = &mut history[1] else { unreachable!() };
+        for Block::Text { opaque, .. } | Block::Reasoning { opaque, .. } | Block::Call { opaque, .. } in blocks {
+            *opaque = None;
+        }
+        ask(&target, request(&history)).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn long_tool_names_are_shortened_apart_and_routed_back() {
+    let tools = ["a", "b"].map(|end| ToolDefinition {
+        name: format!("{}{end}", "x".repeat(89)),
+        description: String::new(),
+        parameters: json!({}),
+    });
+    for provider in wires() {
+        let server = ScriptedModel::with(|request| Step::calls(request.tools()[1], json!({})));
+        let answer = ask(&provider.target(&server), Request { tools: &tools, ..hello() }).await.unwrap();
+        assert_eq!(outline(&answer), format!("{}{{}} | Stop", tools[1].name));
+    }
+}
+
+#[tokio::test]
+async fn a_compatible_server_gets_one_system_message_and_gets_it_first() {
+    let server = ScriptedModel::start([Step::says("Hi")]);
+    ask(&named("local_template").target(&server), request(&[user("One"), user("Two")])).await.unwrap();
+    let sent = server.request(0);
+    assert_eq!((sent.texts(Role::System), &sent.body["messages"][0]["role"]), (vec!["Be brief."], &json!("system")));
+    assert_eq!(sent.texts(Role::User), ["One\n\nTwo"]);
+}
+
+#[tokio::test]
+async fn warns_of_a_cut_prompt_and_of_a_call_written_as_text() {
+    let printed = r#"{"name": "read", "arguments": {"path": "a"}}"#;
+    for (step, sign) in [
+        (Step::says("Hi").tokens(4096, 1), Some("cut the prompt")),
+        (Step::says("Hi").tokens(8500, 1), None),
+        (Step::says(printed), Some("as plain text")),
+        (Step::says(format!("<tool_call>{printed}</tool_call>")), Some("as plain text")),
+        (Step::says(r#"The file holds {"name": "read"}."#), None),
+    ] {
+        let server = ScriptedModel::start([step]);
+        let long = request(&[user(&"word".repeat(10_000))]);
+        let warnings = ask(&named("local_template").target(&server), long).await.unwrap().warnings;
+        assert_eq!(warnings.len(), usize::from(sign.is_some()), "{warnings:?}");
+        assert!(warnings.iter().zip(sign).all(|(warning, sign)| warning.contains(sign)), "{warnings:?}");
+    }
+}
