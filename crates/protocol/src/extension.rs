@@ -74,3 +74,28 @@ pub struct Position {
     pub line: u32,
     pub character: u32,
 }
+
+/// A sign-in to an MCP server that waits for the user.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct McpLogin {
+    pub authorization_url: String,
+    pub oauth_state: String,
+}
+
+/// What Cairn knows of one MCP server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct McpDetails {
+    #[serde(flatten)]
+    pub status: McpStatus,
+    /// The program or the address, without the arguments or the query, which may hold keys.
+    pub target: String,
+    pub signed_in: bool,
+    /// The transport, the protocol's version and the server's own name, once connected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
+    pub tools: Vec<String>,
+    pub prompts: Vec<String>,
+    pub resources: Vec<String>,
+}

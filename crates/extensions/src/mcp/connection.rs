@@ -1,0 +1,206 @@
+//! A live connection: what the server offers, and requests with progress, a time limit and cancellation.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_protocol::VERSION;
+use parking_lot::Mutex;
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, ClientRequest, Implementation, ProgressNotificationParam, Prompt,
+    ProtocolVersion, Resource, ResourceTemplate, ServerResult, Tool,
+};
+use rmcp::service::{NotificationContext, PeerRequestOptions, RequestHandle};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
+use tokio::sync::{Notify, broadcast};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::error::root_cause;
+
+/// However much progress it reports.
+const LONGEST_REQUEST: Duration = Duration::from_secs(60 * 60);
+/// Of each kind, from one server.
+const MOST_LISTED: usize = 5000;
+/// Older reports are dropped when a listener falls this far behind.
+const PROGRESS_BACKLOG: usize = 64;
+/// Gathers a burst of changes, and keeps a server that announces one on every listing from spinning.
+const CHANGE_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) type OnProgress<'a> = &'a (dyn Fn(&str) + Sync);
+
+#[derive(Default)]
+pub(super) struct Offer {
+    pub(super) tools: Vec<Tool>,
+    pub(super) prompts: Vec<Prompt>,
+    pub(super) resources: Vec<Resource>,
+    pub(super) templates: Vec<ResourceTemplate>,
+}
+
+/// Receives what the server says unasked.
+#[derive(Clone)]
+pub(super) struct Listener {
+    changed: Arc<Notify>,
+    progress: broadcast::Sender<ProgressNotificationParam>,
+}
+
+impl Listener {
+    pub(super) fn new() -> Self {
+        Self { changed: Arc::default(), progress: broadcast::Sender::new(PROGRESS_BACKLOG) }
+    }
+}
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        ClientConfig::new(ClientCapabilities::default(), Implementation::new("cairn", VERSION))
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    }
+
+    async fn on_progress(&self, report: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
+        // Nobody listens once the request has ended.
+        drop(self.progress.send(report));
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.changed.notify_one();
+    }
+
+    async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.changed.notify_one();
+    }
+
+    async fn on_resource_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.changed.notify_one();
+    }
+}
+
+pub(super) struct Connection {
+    /// Notified when the server no longer takes the token.
+    pub(super) signed_out: Notify,
+    peer: Peer<RoleClient>,
+    listener: Listener,
+    transport: &'static str,
+    offer: Mutex<Arc<Offer>>,
+}
+
+impl Connection {
+    pub(super) fn new(peer: Peer<RoleClient>, listener: Listener, transport: &'static str) -> Self {
+        Self { signed_out: Notify::new(), peer, listener, transport, offer: Mutex::default() }
+    }
+
+    pub(super) fn offer(&self) -> Arc<Offer> {
+        self.offer.lock().clone()
+    }
+
+    pub(super) fn instructions(&self) -> Option<String> {
+        self.peer.peer_info()?.instructions.clone().filter(|text| !text.trim().is_empty())
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let mut facts = vec![self.transport.to_owned()];
+        if let Some(info) = self.peer.peer_info() {
+            facts.push(format!("protocol {}", info.protocol_version));
+            facts.extend(info.server_info.as_ref().map(|server| format!("{} {}", server.name, server.version)));
+        }
+        facts.join(", ")
+    }
+
+    pub(super) async fn changed(&self) {
+        self.listener.changed.notified().await;
+        sleep(CHANGE_PAUSE).await;
+    }
+
+    /// Lists what the server offers. Only a failure to list its tools is an error.
+    pub(super) async fn refresh(&self, limit: Duration) -> Result<(), ServiceError> {
+        let has = self.peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
+        let (tools, prompts, resources, templates) = tokio::join!(
+            list(has.tools.is_some(), limit, self.peer.list_all_tools()),
+            list(has.prompts.is_some(), limit, self.peer.list_all_prompts()),
+            list(has.resources.is_some(), limit, self.peer.list_all_resources()),
+            list(has.resources.is_some(), limit, self.peer.list_all_resource_templates()),
+        );
+        let mut tools = tools?;
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        tools.dedup_by(|a, b| a.name == b.name);
+        let offer =
+            Offer { tools, prompts: or_none(prompts), resources: or_none(resources), templates: or_none(templates) };
+        *self.offer.lock() = Arc::new(offer);
+        Ok(())
+    }
+
+    /// Each report of progress starts `limit` anew.
+    pub(super) async fn request(
+        &self,
+        request: ClientRequest,
+        limit: Duration,
+        on_progress: OnProgress<'_>,
+    ) -> Result<ServerResult, ServiceError> {
+        let mut reports = self.listener.progress.subscribe();
+        let mut pending = Pending(None);
+        let handle =
+            pending.0.insert(self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?);
+        let longest = LONGEST_REQUEST.max(limit);
+        let end = Instant::now() + longest;
+        let mut deadline = Instant::now() + limit;
+        let answer = loop {
+            tokio::select! {
+                answer = &mut handle.rx => break answer,
+                Ok(report) = next_report(&mut reports) => if report.progress_token == handle.progress_token {
+                    deadline = end.min(Instant::now() + limit);
+                    on_progress(&describe(&report));
+                },
+                () = sleep_until(deadline) => {
+                    return Err(ServiceError::Timeout { timeout: if deadline == end { longest } else { limit } });
+                }
+            }
+        };
+        pending.0 = None;
+        answer.unwrap_or(Err(ServiceError::TransportClosed))
+    }
+}
+
+/// Tells the server when its answer is no longer wanted.
+struct Pending(Option<RequestHandle<RoleClient>>);
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if let (Some(handle), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(handle.cancel(Some("The client stopped waiting".to_owned())));
+        }
+    }
+}
+
+async fn next_report<T: Clone>(reports: &mut broadcast::Receiver<T>) -> Result<T, broadcast::error::RecvError> {
+    loop {
+        match reports.recv().await {
+            Err(broadcast::error::RecvError::Lagged(_)) => {}
+            report => return report,
+        }
+    }
+}
+
+fn describe(report: &ProgressNotificationParam) -> String {
+    let count = report.total.map_or(report.progress.to_string(), |total| format!("{}/{total}", report.progress));
+    report.message.as_ref().map_or(count.clone(), |message| format!("{count} {message}"))
+}
+
+async fn list<T>(
+    is_offered: bool,
+    limit: Duration,
+    listing: impl Future<Output = Result<Vec<T>, ServiceError>>,
+) -> Result<Vec<T>, ServiceError> {
+    if !is_offered {
+        return Ok(Vec::new());
+    }
+    let mut items = timeout(limit, listing).await.map_err(|_| ServiceError::Timeout { timeout: limit })??;
+    if items.len() > MOST_LISTED {
+        tracing::warn!(listed = items.len(), kept = MOST_LISTED, "an MCP server lists too much");
+        items.truncate(MOST_LISTED);
+    }
+    Ok(items)
+}
+
+/// Many servers announce a kind of list that they then cannot give.
+fn or_none<T>(listed: Result<Vec<T>, ServiceError>) -> Vec<T> {
+    listed
+        .inspect_err(|error| tracing::info!(reason = root_cause(error), "an MCP server gave no list"))
+        .unwrap_or_default()
+}

@@ -1,0 +1,171 @@
+//! The client of the Model Context Protocol. Nothing outside this module knows `rmcp`.
+//!
+//! Every server has a task that owns its connection. What it offers is kept in memory, so that building a toolbox or
+//! a list never waits on a server.
+
+mod connection;
+mod content;
+mod error;
+mod oauth;
+mod prompts;
+mod server;
+mod tools;
+mod transport;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_config::McpConfig;
+use cairn_protocol::{McpDetails, McpResource, McpStatus, nearest};
+use cairn_workspace::Environment;
+use cairn_workspace::process::Children;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use self::connection::Connection;
+pub use self::content::Content;
+pub use self::error::McpError;
+pub use self::prompts::Prompt;
+use self::server::Server;
+
+/// How long after a server's start a turn still waits for its tools.
+pub const TURN_WAIT: Duration = Duration::from_secs(5);
+/// The same for a request that names the server, or lists what servers offer.
+pub const LISTING_WAIT: Duration = Duration::from_secs(15);
+
+/// What the servers of one project need of their surroundings.
+pub struct Setup {
+    pub directory: PathBuf,
+    pub environment: Environment,
+    pub children: Children,
+    /// For a server that has no `timeout` of its own.
+    pub timeout: Option<Duration>,
+    /// Called only for a remote server.
+    pub http: Box<dyn Fn() -> Result<reqwest::Client, String> + Send + Sync>,
+    /// Told a server's name and status when that, or what it offers, has changed.
+    pub on_change: Box<OnChange>,
+}
+
+type OnChange = dyn Fn(&str, &McpStatus) + Send + Sync;
+
+/// The MCP servers of one project. Dropping it ends them.
+pub struct Mcp {
+    setup: Arc<Setup>,
+    servers: Mutex<BTreeMap<String, Arc<Server>>>,
+    stop: DropGuard,
+}
+
+impl Mcp {
+    /// Starts the enabled servers in the background. Needs a Tokio runtime if there are any.
+    pub fn start(configs: impl IntoIterator<Item = (String, McpConfig)>, setup: Setup) -> Self {
+        let mcp =
+            Self { setup: Arc::new(setup), servers: Mutex::default(), stop: CancellationToken::new().drop_guard() };
+        // An entry without a type only switches a server that some other file was to define.
+        for (name, config) in configs.into_iter().filter(|(_, config)| config.kind.is_some()) {
+            mcp.insert(name, config);
+        }
+        mcp
+    }
+
+    /// Returns the server that had the name before.
+    fn insert(&self, name: String, config: McpConfig) -> Option<Arc<Server>> {
+        let server = Server::start(name.clone(), config, self.setup.clone(), self.stop.token().child_token());
+        self.servers.lock().insert(name, server)
+    }
+
+    /// Adds a server, or replaces the one of that name, for as long as this value lives.
+    pub async fn add(&self, name: &str, config: McpConfig) -> Result<(), McpError> {
+        transport::check(&config)?;
+        if let Some(replaced) = self.insert(name.to_owned(), config) {
+            replaced.end().await;
+        }
+        Ok(())
+    }
+
+    /// Connects afresh, even a server that is disabled or connected.
+    pub async fn connect(&self, name: &str) -> Result<McpStatus, McpError> {
+        Ok(self.server(name)?.reconnect().await)
+    }
+
+    pub async fn disconnect(&self, name: &str) -> Result<(), McpError> {
+        self.server(name)?.disconnect().await;
+        Ok(())
+    }
+
+    /// Ends every server, with all that it started.
+    pub async fn shut_down(&self) {
+        self.stop.token().cancel();
+        join_all(self.all().iter().map(|server| server.end())).await;
+    }
+
+    /// Waits for the servers that are starting, each until `wait` has passed since it began.
+    pub async fn settle(&self, wait: Duration) {
+        for server in self.all() {
+            server.settle(wait).await;
+        }
+    }
+
+    pub fn status(&self) -> BTreeMap<String, McpStatus> {
+        self.all().iter().map(|server| (server.name.clone(), server.status())).collect()
+    }
+
+    pub async fn details(&self, name: &str) -> Result<McpDetails, McpError> {
+        let server = self.server(name)?;
+        server.settle(LISTING_WAIT).await;
+        let connection = server.connection().ok();
+        let offer = connection.as_ref().map(|connection| connection.offer()).unwrap_or_default();
+        Ok(McpDetails {
+            status: server.status(),
+            target: transport::target(&server.config),
+            signed_in: oauth::is_signed_in(&server),
+            connection: connection.map(|connection| connection.describe()),
+            tools: offer.tools.iter().map(|tool| tool.name.to_string()).collect(),
+            prompts: offer.prompts.iter().map(|prompt| prompt.name.clone()).collect(),
+            resources: offer.resources.iter().map(|resource| resource.uri.clone()).collect(),
+        })
+    }
+
+    /// By `server:uri`.
+    pub fn resources(&self) -> BTreeMap<String, McpResource> {
+        let mut all = BTreeMap::new();
+        for (server, connection) in self.connected() {
+            for resource in &connection.offer().resources {
+                let listed = McpResource {
+                    name: resource.name.clone(),
+                    uri: resource.uri.clone(),
+                    description: resource.description.clone(),
+                    mime_type: resource.mime_type.clone(),
+                    client: server.name.clone(),
+                };
+                all.insert(format!("{}:{}", server.name, resource.uri), listed);
+            }
+        }
+        all
+    }
+
+    pub async fn read_resource(&self, server: &str, uri: &str) -> Result<Content, McpError> {
+        let server = self.server(server)?;
+        server.settle(LISTING_WAIT).await;
+        server.read_resource(uri).await
+    }
+
+    fn server(&self, name: &str) -> Result<Arc<Server>, McpError> {
+        let servers = self.servers.lock();
+        servers.get(name).cloned().ok_or_else(|| McpError::UnknownServer {
+            name: name.to_owned(),
+            near: nearest(name, servers.keys().map(String::as_str)).map(str::to_owned),
+        })
+    }
+
+    /// By name, so that nothing depends on the order in which they connected.
+    fn all(&self) -> Vec<Arc<Server>> {
+        self.servers.lock().values().cloned().collect()
+    }
+
+    fn connected(&self) -> impl Iterator<Item = (Arc<Server>, Arc<Connection>)> {
+        self.all().into_iter().filter_map(|server| server.connection().ok().map(|connection| (server, connection)))
+    }
+}

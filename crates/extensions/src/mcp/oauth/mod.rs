@@ -1,0 +1,95 @@
+//! Signing in to a remote server. `rmcp` does discovery, registration, PKCE and renewal.
+
+mod callback;
+mod login;
+mod store;
+
+use std::net::IpAddr;
+
+use rmcp::transport::auth::{AuthError, AuthorizationManager, OAuthClientConfig};
+use tokio::sync::Mutex;
+
+pub(super) use self::login::Login;
+use self::store::Store;
+use super::McpError;
+use super::error::root_cause;
+use super::server::Server;
+use super::transport::address;
+
+pub(super) fn is_signed_in(server: &Server) -> bool {
+    server.uses_oauth() && Store::of(server).read().is_some()
+}
+
+/// The saved sign-in of a connection.
+pub(super) struct Tokens(Mutex<AuthorizationManager>);
+
+impl Tokens {
+    pub(super) async fn saved(server: &Server) -> Result<Option<Self>, McpError> {
+        let store = Store::of(server);
+        let Some(saved) = server.uses_oauth().then(|| store.read()).flatten() else { return Ok(None) };
+        let restored = async {
+            let mut manager = manager(server).await?;
+            manager.set_credential_store(store.with_secret(saved.client_secret.clone()));
+            if !manager.initialize_from_store().await? {
+                return Ok(None);
+            }
+            let mut client =
+                OAuthClientConfig::new(saved.credentials.client_id, server.config.url.clone().unwrap_or_default());
+            client.client_secret = saved.client_secret.or_else(|| settings(server).client_secret);
+            manager.configure_client(client)?;
+            Ok(Some(Self(Mutex::new(manager))))
+        };
+        restored.await.map_err(|error: AuthError| failed(server, root_cause(&error)))
+    }
+
+    /// Renewed if it is about to expire. `None` if only the user can get a new one.
+    pub(super) async fn current(&self) -> Result<Option<String>, AuthError> {
+        unless_spent(self.0.lock().await.get_access_token().await)
+    }
+
+    /// Another request, or another process, may have renewed it already.
+    pub(super) async fn other_than(&self, refused: &str) -> Result<Option<String>, AuthError> {
+        let manager = self.0.lock().await;
+        let renewed = async {
+            if manager.get_access_token().await? == refused {
+                manager.refresh_token().await?;
+            }
+            manager.get_access_token().await
+        };
+        unless_spent(renewed.await)
+    }
+}
+
+fn unless_spent(token: Result<String, AuthError>) -> Result<Option<String>, AuthError> {
+    match token {
+        Err(AuthError::AuthorizationRequired | AuthError::TokenRefreshRejected(_)) => Ok(None),
+        token => token.map(Some),
+    }
+}
+
+fn settings(server: &Server) -> cairn_config::McpOAuthConfig {
+    server.config.oauth.as_ref().and_then(|oauth| oauth.settings()).cloned().unwrap_or_default()
+}
+
+fn failed(server: &Server, reason: impl ToString) -> McpError {
+    McpError::SignIn { server: server.name.clone(), reason: reason.to_string() }
+}
+
+/// A public server may not send Cairn into the user's own network to sign in. One inside that network may, and so may
+/// one that the user has registered a client for.
+async fn manager(server: &Server) -> Result<AuthorizationManager, AuthError> {
+    // `rmcp` builds HTTP clients of its own, which take the process's default. An error means that there is one.
+    #[allow(deprecated, reason = "the alternative needs a large C build")]
+    drop(rustls::crypto::ring::default_provider().install_default());
+    let url = address(&server.config).map_err(|error| AuthError::InternalError(error.to_string()))?;
+    let found = tokio::net::lookup_host((url.host_str().unwrap_or_default(), 0)).await;
+    let is_private = found.into_iter().flatten().any(|address| match address.ip() {
+        IpAddr::V4(ip) => ip.is_private(),
+        IpAddr::V6(ip) => ip.is_unique_local(),
+    });
+    if is_private || settings(server).client_id.is_some() {
+        AuthorizationManager::new_allowing_private_addresses(url).await
+    } else {
+        AuthorizationManager::new(url).await
+    }
+}

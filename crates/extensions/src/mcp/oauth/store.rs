@@ -1,0 +1,98 @@
+//! Keeps a sign-in in a file that only the user can read.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use cairn_workspace::file::{self, Staged};
+use rmcp::transport::auth::{AuthError, CredentialRefreshGuard, CredentialStore, StoredCredentials};
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+
+use crate::mcp::server::Server;
+
+const LARGEST: u64 = 1 << 20;
+/// For another process to finish renewing the same token.
+const LOCK_WAIT: Duration = Duration::from_secs(35);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Saved {
+    pub(super) credentials: StoredCredentials,
+    /// From registration. One in the config stays there.
+    pub(super) client_secret: Option<String>,
+}
+
+pub(super) struct Store {
+    folder: PathBuf,
+    path: PathBuf,
+    client_secret: Option<String>,
+}
+
+impl Store {
+    /// The address is part of the key, so that a project that reuses a name never gets another server's token.
+    pub(super) fn of(server: &Server) -> Self {
+        let key =
+            blake3::hash(format!("{}\0{}", server.name, server.config.url.as_deref().unwrap_or_default()).as_bytes());
+        let folder = server.setup.environment.dirs().data.join("mcp-auth");
+        Self { path: folder.join(format!("{}.json", &key.to_hex()[..32])), folder, client_secret: None }
+    }
+
+    pub(super) fn with_secret(self, client_secret: Option<String>) -> Self {
+        Self { client_secret, ..self }
+    }
+
+    /// A damaged file counts as none, since signing in again mends it.
+    pub(super) fn read(&self) -> Option<Saved> {
+        let read = || -> io::Result<Option<Saved>> {
+            Ok(file::read(&self.path, LARGEST)?.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+        };
+        read()
+            .inspect_err(|error| tracing::warn!(path = ?self.path, kind = ?error.kind(), "unreadable MCP sign-in"))
+            .ok()?
+    }
+
+    fn write(&self, credentials: StoredCredentials) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let bytes = serde_json::to_vec(&Saved { credentials, client_secret: self.client_secret.clone() })?;
+        Staged::new(&self.path, &bytes, Some(Permissions::from_mode(0o600)))?.commit()
+    }
+
+    pub(super) fn remove(&self) -> io::Result<()> {
+        fs::remove_file(&self.path)
+            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    }
+
+    fn failed(&self, error: impl std::fmt::Display) -> AuthError {
+        AuthError::CredentialStoreError(format!("{}: {error}", self.path.display()))
+    }
+}
+
+#[async_trait::async_trait]
+impl CredentialStore for Store {
+    async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
+        Ok(self.read().map(|saved| saved.credentials))
+    }
+
+    async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
+        self.write(credentials).map_err(|error| self.failed(error))
+    }
+
+    async fn clear(&self) -> Result<(), AuthError> {
+        self.remove().map_err(|error| self.failed(error))
+    }
+
+    /// A refresh token may be good for one use only, so processes take turns.
+    async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
+        let folder = File::open(&self.folder).map_err(|error| self.failed(error))?;
+        let deadline = Instant::now() + LOCK_WAIT;
+        loop {
+            match folder.try_lock() {
+                Ok(()) => return Ok(Some(CredentialRefreshGuard::new(folder))),
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => sleep(Duration::from_millis(50)).await,
+                Err(error) => return Err(self.failed(error)),
+            }
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! One configured server: its state, and the task that owns its connection.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_config::McpConfig;
+use cairn_protocol::McpStatus;
+use rmcp::ServiceError;
+use rmcp::model::{ClientRequest, ReadResourceRequest, ReadResourceRequestParams, ServerResult};
+use tokio::sync::{Mutex, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use super::connection::{Connection, OnProgress};
+use super::error::root_cause;
+use super::oauth::Login;
+use super::transport::{Link, Refusal};
+use super::{Content, LISTING_WAIT, McpError, Setup};
+
+/// For a server to start, and for a request to be answered or to make progress.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+#[derive(Clone)]
+enum State {
+    Starting(Instant),
+    Up(Arc<Connection>),
+    Down(McpStatus),
+}
+
+/// One attempt to connect, and the life of that connection.
+struct Attempt {
+    stop: CancellationToken,
+    task: JoinHandle<()>,
+}
+
+pub(super) struct Server {
+    pub(super) name: String,
+    pub(super) config: McpConfig,
+    pub(super) setup: Arc<Setup>,
+    pub(super) stop: CancellationToken,
+    pub(super) login: Mutex<Option<Login>>,
+    /// The `WWW-Authenticate` header of the last refusal, which says where to sign in.
+    pub(super) challenge: parking_lot::Mutex<Option<String>>,
+    state: watch::Sender<State>,
+    attempt: Mutex<Option<Attempt>>,
+}
+
+impl Server {
+    pub(super) fn start(name: String, config: McpConfig, setup: Arc<Setup>, stop: CancellationToken) -> Arc<Self> {
+        let server = Arc::new(Self {
+            name,
+            config,
+            setup,
+            stop,
+            login: Mutex::default(),
+            challenge: parking_lot::Mutex::default(),
+            state: watch::Sender::new(State::Down(McpStatus::Disabled)),
+            attempt: Mutex::default(),
+        });
+        if server.config.enabled()
+            && let Ok(mut attempt) = server.attempt.try_lock()
+        {
+            *attempt = Some(server.begin());
+        }
+        server
+    }
+
+    fn begin(self: &Arc<Self>) -> Attempt {
+        self.state.send_replace(State::Starting(Instant::now()));
+        let stop = self.stop.child_token();
+        Attempt { stop: stop.clone(), task: tokio::spawn(self.clone().run(stop)) }
+    }
+
+    async fn run(self: Arc<Self>, stop: CancellationToken) {
+        let mut link = Link::default();
+        let status = match stop.run_until_cancelled(self.serve(&mut link)).await {
+            None => McpStatus::Disabled,
+            Some(Refusal::NeedsAuth) => McpStatus::NeedsAuth,
+            Some(Refusal::Failed(reason)) => McpStatus::Failed { error: link.explain(reason).await },
+        };
+        self.enter(State::Down(status));
+        link.close().await;
+    }
+
+    /// Connects, and keeps the lists fresh until the connection ends.
+    async fn serve(&self, link: &mut Link) -> Refusal {
+        let limit = self.timeout();
+        let opened = timeout(limit, async {
+            let connection = link.open(self).await?;
+            connection.refresh(limit).await.map_err(|error| self.refusal(&error))?;
+            Ok(Arc::new(connection))
+        });
+        let connection = match opened.await {
+            Ok(Ok(connection)) => connection,
+            Ok(Err(refusal)) => return refusal,
+            Err(_) => return Refusal::Failed(format!("it gave no answer within {limit:?}")),
+        };
+        let follow_changes = async {
+            loop {
+                self.enter(State::Up(connection.clone()));
+                connection.changed().await;
+                if let Err(error) = connection.refresh(limit).await {
+                    tracing::warn!(
+                        server = self.name,
+                        reason = root_cause(&error),
+                        "could not list an MCP server's tools"
+                    );
+                }
+            }
+        };
+        tokio::select! {
+            () = link.ended() => Refusal::Failed("it closed the connection".to_owned()),
+            () = connection.signed_out.notified() => Refusal::NeedsAuth,
+            never = follow_changes => never,
+        }
+    }
+
+    fn enter(&self, state: State) {
+        self.state.send_replace(state);
+        (self.setup.on_change)(&self.name, &self.status());
+    }
+
+    pub(super) fn registration_refused(&self, error: String) {
+        if self.status() == McpStatus::NeedsAuth {
+            self.enter(State::Down(McpStatus::NeedsClientRegistration { error }));
+        }
+    }
+
+    pub(super) async fn reconnect(self: &Arc<Self>) -> McpStatus {
+        let mut attempt = self.attempt.lock().await;
+        finish(&mut attempt).await;
+        *attempt = Some(self.begin());
+        drop(attempt);
+        self.settle(LISTING_WAIT).await;
+        self.status()
+    }
+
+    pub(super) async fn disconnect(&self) {
+        let mut attempt = self.attempt.lock().await;
+        finish(&mut attempt).await;
+        if self.status() != McpStatus::Disabled {
+            self.enter(State::Down(McpStatus::Disabled));
+        }
+    }
+
+    /// Disconnects for good.
+    pub(super) async fn end(&self) {
+        self.stop.cancel();
+        finish(&mut *self.attempt.lock().await).await;
+    }
+
+    pub(super) async fn settle(&self, wait: Duration) {
+        let mut state = self.state.subscribe();
+        let State::Starting(since) = *state.borrow() else { return };
+        // When time runs out the server goes on starting, and the status says so.
+        drop(timeout_at(since + wait, state.wait_for(|state| !matches!(state, State::Starting(_)))).await);
+    }
+
+    pub(super) fn status(&self) -> McpStatus {
+        match &*self.state.borrow() {
+            // Clients know no status for this.
+            State::Starting(_) => McpStatus::Failed { error: "it has not answered yet".to_owned() },
+            State::Up(_) => McpStatus::Connected,
+            State::Down(status) => status.clone(),
+        }
+    }
+
+    pub(super) fn connection(&self) -> Result<Arc<Connection>, McpError> {
+        if let State::Up(connection) = &*self.state.borrow() {
+            return Ok(connection.clone());
+        }
+        let server = self.name.clone();
+        Err(match self.status() {
+            McpStatus::NeedsAuth | McpStatus::NeedsClientRegistration { .. } => McpError::NeedsAuth { server },
+            McpStatus::Failed { error } => McpError::NotConnected { server, reason: error },
+            _ => McpError::NotConnected { server, reason: "it is switched off".to_owned() },
+        })
+    }
+
+    fn timeout(&self) -> Duration {
+        self.config.timeout.map(Duration::from_millis).or(self.setup.timeout).unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    pub(super) fn uses_oauth(&self) -> bool {
+        let has_own_key = self.config.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        self.config.kind == Some(cairn_config::McpKind::Remote)
+            && self.config.oauth.as_ref().map_or(!has_own_key, |oauth| oauth.is_on())
+    }
+
+    /// What a 401 means for this server.
+    pub(super) fn unauthorized(&self, challenge: Option<&str>) -> Refusal {
+        *self.challenge.lock() = challenge.filter(|header| !header.is_empty()).map(str::to_owned);
+        match self.uses_oauth() {
+            true => Refusal::NeedsAuth,
+            false => Refusal::Failed("it refused the credentials; check `headers` in its config".to_owned()),
+        }
+    }
+
+    fn refusal(&self, error: &ServiceError) -> Refusal {
+        match error {
+            _ if error.is_authorization_required() => self.unauthorized(error.auth_challenge()),
+            ServiceError::McpError(error) => Refusal::Failed(error.message.to_string()),
+            ServiceError::TransportClosed => Refusal::Failed("it closed the connection".to_owned()),
+            _ => Refusal::Failed(root_cause(error)),
+        }
+    }
+
+    /// Dropping the future cancels the request at the server.
+    pub(super) async fn request(
+        &self,
+        request: ClientRequest,
+        progress: OnProgress<'_>,
+    ) -> Result<ServerResult, McpError> {
+        let connection = self.connection()?;
+        connection.request(request, self.timeout(), progress).await.map_err(|error| {
+            let server = self.name.clone();
+            if let ServiceError::Timeout { timeout } = error {
+                return McpError::TimedOut { server, limit: timeout };
+            }
+            match self.refusal(&error) {
+                Refusal::Failed(reason) => McpError::Failed { server, reason },
+                Refusal::NeedsAuth => {
+                    connection.signed_out.notify_one();
+                    McpError::NeedsAuth { server }
+                }
+            }
+        })
+    }
+
+    pub(super) async fn read_resource(&self, uri: &str) -> Result<Content, McpError> {
+        let request = ReadResourceRequest::new(ReadResourceRequestParams::new(uri));
+        match self.request(request.into(), &|_| {}).await? {
+            ServerResult::ReadResourceResult(result) => Ok(Content::of_resources(result.contents)),
+            _ => Err(self.unexpected()),
+        }
+    }
+
+    pub(super) fn unexpected(&self) -> McpError {
+        McpError::Failed { server: self.name.clone(), reason: "its answer does not fit the request".to_owned() }
+    }
+}
+
+/// Safe to cancel: the attempt is forgotten only once it has ended.
+async fn finish(slot: &mut Option<Attempt>) {
+    if let Some(attempt) = slot {
+        attempt.stop.cancel();
+        if let Err(error) = (&mut attempt.task).await {
+            tracing::error!(%error, "the task of an MCP server stopped unexpectedly");
+        }
+    }
+    *slot = None;
+}

@@ -1,0 +1,72 @@
+//! A server that runs as a child process.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_workspace::path;
+use cairn_workspace::process::{Child, Program};
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Refusal;
+use crate::mcp::server::Server;
+
+/// How much of the end of its standard error is kept.
+const LAST_WORDS: usize = 2048;
+/// How long its exit and its last words may trail the end of its output.
+const TRAILING: Duration = Duration::from_millis(200);
+
+pub(super) struct Process {
+    child: Child,
+    last_words: Arc<Mutex<Vec<u8>>>,
+    listening: AbortOnDropHandle<()>,
+}
+
+impl Process {
+    pub(super) fn start(server: &Server) -> Result<(Self, (Receiver, Sender)), Refusal> {
+        let (config, setup) = (&server.config, &server.setup);
+        let mut environment = setup.environment.clone();
+        for (name, value) in &config.environment {
+            environment = environment.with_var(name, value);
+        }
+        let directory = path::absolute(config.cwd.as_deref().unwrap_or("."), &setup.directory, environment.home());
+        let mut words = config.command.iter();
+        let program = Program::new(words.next().cloned().unwrap_or_default(), words, directory, &environment);
+        let (child, pipes) = setup.children.spawn(&program).map_err(|error| Refusal::Failed(error.to_string()))?;
+        let last_words = Arc::new(Mutex::default());
+        let listening = AbortOnDropHandle::new(tokio::spawn(keep_tail(pipes.stderr, last_words.clone())));
+        Ok((Self { child, last_words, listening }, (pipes.stdout, pipes.stdin)))
+    }
+
+    pub(super) async fn exited(&mut self) {
+        drop(self.child.wait().await);
+    }
+
+    pub(super) async fn explain(&mut self, mut reason: String) -> String {
+        if let Ok(Ok(exit)) = timeout(TRAILING, self.child.wait()).await {
+            reason = format!("it exited with status {}", exit.code());
+            drop(timeout(TRAILING, &mut self.listening).await);
+        }
+        match String::from_utf8_lossy(&self.last_words.lock()).trim() {
+            "" => reason,
+            words => format!("{reason}; it last wrote: {words}"),
+        }
+    }
+
+    pub(super) async fn end(mut self) {
+        self.child.end().await;
+    }
+}
+
+async fn keep_tail(mut stderr: Receiver, tail: Arc<Mutex<Vec<u8>>>) {
+    let mut buffer = vec![0; 8192];
+    while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
+        let mut tail = tail.lock();
+        tail.extend_from_slice(&buffer[..length]);
+        let excess = tail.len().saturating_sub(LAST_WORDS);
+        tail.drain(..excess);
+    }
+}
