@@ -1,0 +1,54 @@
+use cairn_engine::ErrorKind;
+use cairn_testkit::Step;
+use serde_json::{Value, json};
+
+use crate::bench::{Bench, prompt};
+
+const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+fn file(mime: &str, url: String) -> Value {
+    json!({"type": "file", "mime": mime, "url": url, "filename": "given"})
+}
+
+#[tokio::test]
+async fn attached_files_reach_the_model_as_they_were() {
+    let sees = json!({"provider": {"scripted": {"models": {"m": {"modalities": {"input": ["text", "image"]}}}}}});
+    let bench = Bench::configured(sees, [Step::says("One"), Step::says("Two")]).await;
+    bench.world.write("my notes.txt", "line one\nline two\nline three\n");
+    let url = url::Url::from_file_path(bench.world.path("my notes.txt")).unwrap();
+    let parts = [
+        file("text/plain", format!("{url}?start=2&end=2")),
+        file("text/plain", "data:text/plain,piped%20in".into()),
+        file("image/png", format!("data:image/png;base64,{PIXEL}")),
+    ];
+    bench.send(prompt("", json!({ "parts": parts }))).await;
+    bench.world.write("my notes.txt", "changed");
+    bench.say("Again").await;
+    let request = bench.model.request(1);
+    assert_eq!(
+        ["line one", "line two", "piped in", "changed\n"].map(|it| request.mentions(it)),
+        [false, true, true, false]
+    );
+    assert_eq!(request.media().len(), 1);
+}
+
+#[tokio::test]
+async fn a_prompt_that_cannot_be_used_is_refused_with_its_cause_and_stores_nothing() {
+    let bench = Bench::new([]).await;
+    let missing = url::Url::from_file_path(bench.world.path("missing")).unwrap().to_string();
+    let cases = [
+        (json!({"agent": "biuld"}), "\"build\""),
+        (json!({"model": {"providerID": "scriptd", "modelID": "m"}}), "scripted"),
+        (json!({"parts": []}), "`parts`"),
+        (json!({"parts": [file("text/plain", missing.clone())]}), "missing"),
+        (json!({"parts": [file("image/png", missing)]}), "no file"),
+        (json!({"parts": [file("image/png", "data:image/png;base64,AAAA".into())]}), "not a PNG"),
+        (json!({"parts": [file("text/plain", "ftp://example.invalid/a".into())]}), "file: or data:"),
+    ];
+    for (request, expected) in cases {
+        let error = bench.engine.prompt(&bench.id, prompt("x", request)).await.unwrap_err();
+        let said = format!("{error} {:?}", error.hint()).replace('\\', "");
+        assert!(*error.kind() == ErrorKind::Invalid && said.contains(expected), "{said}");
+    }
+    assert!(bench.history().await.is_empty());
+}
