@@ -74,8 +74,13 @@ pub struct Answer {
     pub finish: Finish,
     pub usage: Usage,
     /// In US dollars.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_no_cost")]
     pub cost: f64,
+}
+
+/// JSON has no infinity and no NaN. Written as `null`, such a cost could not be read back.
+fn is_no_cost(cost: &f64) -> bool {
+    *cost == 0.0 || !cost.is_finite()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
