@@ -1,7 +1,7 @@
 //! Writing the log, and with it everything that is computed from it.
 
 use cairn_kernel::fact::FileVersion;
-use cairn_kernel::{Event, Seq, State};
+use cairn_kernel::{Batch, Event, Seq, State};
 use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
 
@@ -23,6 +23,14 @@ impl Store {
     /// They survive the death of the process at once, and a power cut after [`Store::flush`].
     pub fn append(&self, state_after: &State, events: &[Event]) -> Result<()> {
         self.write(|db| append(db, state_after, events))
+    }
+
+    /// Appends to several sessions, or to none: the sessions of an import, or a fork and its origin.
+    pub fn append_all(&self, batches: &[Batch]) -> Result<()> {
+        match self.write(|db| batches.iter().try_for_each(|batch| append(db, batch.state(), batch.events()))) {
+            Err(StoreError::Conflict { session, seq: 1 }) => Err(StoreError::Exists(session)),
+            result => result,
+        }
     }
 }
 
@@ -77,7 +85,7 @@ pub(crate) fn files_of(event: &Event) -> impl Iterator<Item = BlobId> {
 pub(crate) fn hold_files(db: &Connection, key: Key, event: &Event) -> Outcome<()> {
     for file in files_of(event) {
         // A log from another machine names contents that are not here.
-        if let Some(content) = blob::touch(db, file)? {
+        if let Some(content) = blob::find(db, file)? {
             db.prepare_cached("INSERT OR IGNORE INTO holds (session, content) VALUES (?, ?)")?
                 .execute([key, content])?;
         }

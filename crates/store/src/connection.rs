@@ -18,7 +18,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(1);
 const MOST_IDLE_CONNECTIONS: usize = 4;
 
 /// A commit is not synced; `flush` does that. The system caches the file, so SQLite's own cache is small.
-const PRAGMAS: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 4194304;";
+const PRAGMAS: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -1024;
+                       PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = FAST;";
 
 #[derive(Debug)]
 pub struct Store {
@@ -90,6 +91,14 @@ impl Store {
         result
     }
 
+    /// Repeats `work` while it says that there is more, letting other processes write in between.
+    pub(crate) fn write_in_steps(&self, mut work: impl FnMut(&Connection) -> Outcome<bool>) -> Result<()> {
+        while self.write(&mut work)? {
+            std::thread::sleep(RETRY_AFTER * 2);
+        }
+        Ok(())
+    }
+
     fn transaction<T>(&self, kind: TransactionBehavior, work: impl FnOnce(&Connection) -> Outcome<T>) -> Result<T> {
         self.with_connection(|db| {
             let transaction = db.transaction_with_behavior(kind)?;
@@ -110,6 +119,10 @@ impl Store {
         result.map_err(|fault| fault.at(&self.path))
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
     /// The database's path with `suffix` added.
     pub(crate) fn beside(&self, suffix: &str) -> PathBuf {
         let mut path = self.path.clone().into_os_string();
@@ -128,7 +141,7 @@ fn connect(path: &Path) -> Outcome<Connection> {
 }
 
 /// SQLite's own handler backs off to 100 ms, and so misses the gaps between a busy process's short writes.
-fn wait_for_lock(attempts: i32) -> bool {
+pub(crate) fn wait_for_lock(attempts: i32) -> bool {
     std::thread::sleep(RETRY_AFTER);
     RETRY_AFTER * attempts.unsigned_abs() < LONGEST_WAIT
 }

@@ -16,6 +16,14 @@ pub enum StoreError {
     Conflict { session: SessionId, seq: Seq },
     #[error("There is no session {0}.")]
     NoSession(SessionId),
+    #[error("Session {0} is already there.")]
+    Exists(SessionId),
+    #[error("There is no archive {}.", .path.display())]
+    NoArchive { path: PathBuf },
+    #[error("{} already holds another archive of this session.", .path.display())]
+    ArchiveExists { path: PathBuf },
+    #[error("The archive {} cannot be read: {cause}.", .path.display())]
+    BadArchive { path: PathBuf, cause: String },
     #[error("Session {0} is in use.")]
     InUse(SessionId),
     #[error("There is no room to write {}.", .path.display())]
@@ -40,6 +48,12 @@ impl StoreError {
         match self {
             Self::Conflict { .. } => "Try again once the other process has finished.",
             Self::NoSession(_) => "`cairn session list` shows the sessions that there are.",
+            Self::Exists(_) => "Nothing was stored. To replace the session, delete it first.",
+            Self::NoArchive { .. } => "Check the session's id against the files in that folder.",
+            Self::ArchiveExists { .. } => "The session was kept. Move that file away and try again.",
+            Self::BadArchive { .. } => {
+                "Nothing was stored, and the file was kept. `zstd -dc` prints what is left of it."
+            }
             Self::InUse(_) => "Wait for its turn to end, or stop it, and try again.",
             Self::DiskFull { .. } => "Free some disk space and try again. What was stored before is intact.",
             Self::Newer { .. } => "Upgrade Cairn, or set CAIRN_DATA_DIR to another folder. The file was not changed.",
@@ -56,13 +70,12 @@ impl StoreError {
 
     pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
         let path = path.to_owned();
-        match error.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
-                Self::DiskFull { path }
-            }
-            _ => Self::Io { path, cause: error.to_string() },
-        }
+        if is_out_of_room(error) { Self::DiskFull { path } } else { Self::Io { path, cause: error.to_string() } }
     }
+}
+
+fn is_out_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge)
 }
 
 impl From<StoreError> for io::Error {
@@ -107,7 +120,10 @@ fn from_sql(error: &rusqlite::Error, path: PathBuf) -> StoreError {
     match error {
         Sql::SqliteFailure(failure, _) => match failure.code {
             ErrorCode::DiskFull => StoreError::DiskFull { path },
-            _ if failure.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE => StoreError::DiskFull { path },
+            // To SQLite a quota, or no room for its shared memory, is just a failed write. The system still knows.
+            ErrorCode::SystemIoFailure | ErrorCode::CannotOpen if is_out_of_room(&io::Error::last_os_error()) => {
+                StoreError::DiskFull { path }
+            }
             ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase => StoreError::Damaged { path, cause },
             ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => StoreError::Busy { path },
             ErrorCode::TooBig => StoreError::Invalid(cause),

@@ -4,25 +4,35 @@
 //! decides which of them writes to a session.
 
 mod append;
+mod archive;
 mod blob;
 mod codec;
 mod connection;
 mod error;
 mod folder;
+mod gc;
 mod lock;
 mod log;
 mod message;
 mod project;
 mod schema;
 mod scratch;
+mod search;
 mod session;
+mod verify;
 
+pub mod jsonl;
+
+pub use archive::Archive;
 pub use connection::Store;
 pub use error::{Result, StoreError};
+pub use gc::{GcOptions, GcReport};
 pub use lock::SessionLock;
 pub use message::Selection;
 pub use scratch::{Scratch, ScratchKind};
+pub use search::Hit;
 pub use session::Filter;
+pub use verify::{Problem, Verdict};
 
 fn now() -> cairn_protocol::Millis {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)

@@ -9,7 +9,7 @@ use cairn_protocol::SessionId;
 
 use crate::{Result, Store, StoreError};
 
-pub(crate) const LOCK_INFIX: &str = "-lock-";
+const LOCK_INFIX: &str = "-lock-";
 
 /// The right to write to a session. It ends when this is dropped, or when the process dies.
 #[derive(Debug)]
@@ -26,10 +26,22 @@ impl Store {
         let path = self.beside(&format!("{LOCK_INFIX}{}", &name[..32]));
         SessionLock::take(&path).map_err(|error| StoreError::io(&path, &error))
     }
+
+    /// Removes the lock files of processes that died.
+    pub(crate) fn sweep_locks(&self) -> io::Result<()> {
+        let prefix = self.beside(LOCK_INFIX);
+        for entry in fs::read_dir(self.folder())? {
+            let path = entry?.path();
+            if path.as_os_str().as_encoded_bytes().starts_with(prefix.as_os_str().as_encoded_bytes()) {
+                SessionLock::take(&path)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl SessionLock {
-    pub(crate) fn take(path: &Path) -> io::Result<Option<Self>> {
+    fn take(path: &Path) -> io::Result<Option<Self>> {
         loop {
             let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
             match file.try_lock() {

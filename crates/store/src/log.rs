@@ -18,7 +18,13 @@ const EVENTS_PER_READ: Seq = 256;
 impl Store {
     /// The state after the last event, replayed from the checkpoint.
     pub fn state(&self, id: &SessionId) -> Result<Option<State>> {
-        self.read(|db| session::find(db, id)?.map(|(key, _)| Log { db, key, id }.state()).transpose())
+        self.read(|db| {
+            let Some((key, last)) = session::find(db, id)? else { return Ok(None) };
+            match (Log { db, key, id }).state()? {
+                state if state.seq == last => Ok(Some(state)),
+                _ => Err(Fault::Damaged(format!("the log of session {id} does not end where its index says"))),
+            }
+        })
     }
 
     pub fn last_seq(&self, id: &SessionId) -> Result<Option<Seq>> {
@@ -70,6 +76,7 @@ pub(crate) struct Log<'a> {
 /// What is known of an event before its fact is read.
 #[derive(Clone, Copy)]
 pub(crate) struct Head {
+    pub seq: Seq,
     pub parent: Option<Seq>,
     pub message: Option<Seq>,
 }
@@ -134,7 +141,7 @@ impl<'a> Log<'a> {
             if row.get::<_, Seq>(0)? != seq {
                 return Err(damaged("is missing"));
             }
-            let head = Head { parent: row.get(2)?, message: row.get(3)? };
+            let head = Head { seq, parent: row.get(2)?, message: row.get(3)? };
             if wanted(head) {
                 let fact = self.fact(row).map_err(|fault| match fault {
                     Fault::Damaged(cause) => damaged(&format!("cannot be read ({cause})")),

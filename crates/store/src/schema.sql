@@ -9,6 +9,7 @@ CREATE TABLE events (
     data TEXT,
     PRIMARY KEY (session, seq)
 ) WITHOUT ROWID;
+CREATE INDEX events_by_content ON events (content) WHERE content IS NOT NULL;
 
 -- All but `key` and `id` is computed from the log.
 CREATE TABLE sessions (
@@ -54,11 +55,13 @@ CREATE TABLE scratch (
 );
 
 -- Hashes are apart from contents, so that marking a blob as used does not rewrite it.
+-- `used` is when a snapshot last relied on it without a hold or a pin.
 CREATE TABLE blobs (hash BLOB PRIMARY KEY, content INTEGER NOT NULL, used INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE contents (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 
 -- The file contents that a session's undo needs.
 CREATE TABLE holds (session INTEGER NOT NULL, content INTEGER NOT NULL, PRIMARY KEY (session, content)) WITHOUT ROWID;
+CREATE INDEX holds_by_content ON holds (content);
 
 -- `pins` is the first eight bytes of each hash that the entry keeps alive.
 CREATE TABLE caches (key TEXT NOT NULL UNIQUE, saved INTEGER NOT NULL, pins BLOB NOT NULL, data BLOB NOT NULL);

@@ -3,12 +3,12 @@
 use cairn_kernel::{Info, Seq, State};
 use cairn_protocol::{Millis, SessionId};
 use rusqlite::types::Value;
-use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params_from_iter};
 
 use crate::codec::{from_json, to_json};
 use crate::error::{Fault, Outcome};
 use crate::log::Log;
-use crate::{Result, Store, StoreError, clamp};
+use crate::{Result, Store, StoreError, clamp, search};
 
 /// Stands for a session's id in the other tables.
 pub(crate) type Key = i64;
@@ -91,24 +91,35 @@ pub(crate) fn create(db: &Connection, id: &SessionId) -> Outcome<Key> {
 }
 
 pub(crate) fn update(db: &Connection, key: Key, state: &State) -> Outcome<()> {
+    let mut update = db.prepare_cached(&format!("UPDATE sessions SET {ROW} WHERE key = ?"))?;
+    update.execute(row_values(key, state)?)?;
+    Ok(())
+}
+
+/// Whether the session's row is as `update` would write it.
+pub(crate) fn agrees(db: &Connection, key: Key, state: &State) -> Outcome<bool> {
+    let mut select =
+        db.prepare_cached(&format!("SELECT 1 FROM sessions WHERE {} AND key = ?", ROW.replace('=', "IS")))?;
+    Ok(select.exists(row_values(key, state)?)?)
+}
+
+const ROW: &str =
+    "(seq, open, updated, project, directory, parent, forked_from, title, info) = (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+
+fn row_values(key: Key, state: &State) -> Outcome<impl Params> {
     let info = &state.info;
-    db.prepare_cached(
-        "UPDATE sessions SET (seq, open, updated, project, directory, parent, forked_from, title, info)
-         = (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE key = ?",
-    )?
-    .execute(params![
+    Ok((
         state.seq,
         state.is_open(),
         info.updated,
-        info.place.project,
-        info.place.directory,
+        &info.place.project,
+        &info.place.directory,
         info.parent.as_ref().map(SessionId::as_str),
         info.forked_from.as_ref().map(|origin| origin.session.as_str()),
         info.title.to_lowercase(),
         to_json(info)?,
-        key
-    ])?;
-    Ok(())
+        key,
+    ))
 }
 
 /// A session and its subagents' sessions at any depth, parents first.
@@ -122,6 +133,7 @@ pub(crate) fn family(db: &Connection, id: &SessionId) -> Outcome<Vec<SessionId>>
 }
 
 pub(crate) fn remove(Log { db, key, .. }: Log<'_>) -> Outcome<()> {
+    search::forget(db, key)?;
     for table in ["events", "messages", "checkpoints", "scratch", "holds"] {
         db.execute(&format!("DELETE FROM {table} WHERE session = ?"), [key])?;
     }

@@ -1,7 +1,8 @@
 use cairn_kernel::{Batch, Fact, State};
-use cairn_store::{Selection, Store, StoreError};
+use cairn_store::{Filter, Scratch, ScratchKind, Selection, Store, StoreError};
 
-use crate::support::{TestStore, Writer, id, noise, said};
+use crate::generate::nonsense;
+use crate::support::{TestStore, Writer, answered, id, noise, said};
 
 #[test]
 fn a_session_comes_back_after_reopening() {
@@ -19,7 +20,7 @@ fn a_session_comes_back_after_reopening() {
     assert_eq!(again.state(&session.id).unwrap().as_ref(), Some(&session.state));
     assert_eq!(again.info(&session.id).unwrap().as_ref(), Some(&session.state.info));
     assert_eq!(again.last_seq(&session.id).unwrap(), Some(session.state.seq));
-    assert_eq!(again.open_sessions().unwrap(), [session.id.clone()]);
+    assert_eq!(again.open_sessions().unwrap(), [id("a")]);
     assert_eq!(again.transcript(&session.id, Selection::From(0)).unwrap().ordered().len(), 101);
     assert_eq!(again.events(&session.id, ..).unwrap(), session.log);
     assert_eq!(again.events(&session.id, 3..5).unwrap(), session.log[2..4]);
@@ -78,4 +79,67 @@ fn json_as_deep_as_a_parser_takes_comes_back() {
     let mut session = Writer::new(&store, "a");
     session.push(None, Fact::Structured { value });
     assert_eq!(store.events(&session.id, ..).unwrap(), session.log);
+}
+
+#[test]
+fn several_sessions_are_stored_together_or_not_at_all() {
+    let store = TestStore::new();
+    let batches = [1, 2, 3].map(nonsense);
+    store.append_all(&batches[2..]).unwrap();
+    assert!(matches!(store.append_all(&batches), Err(StoreError::Exists(session)) if session == id("3")));
+    assert_eq!(store.sessions(&Filter::default()).unwrap().len(), 1);
+    store.append_all(&batches[..2]).unwrap();
+    assert_eq!(store.sessions(&Filter::default()).unwrap().len(), 3);
+}
+
+fn piece(owner: u64, slot: u32, kind: ScratchKind, text: &str) -> Scratch {
+    Scratch { owner, slot, kind, text: text.into() }
+}
+
+#[test]
+fn open_text_is_kept_until_its_owner_ends() {
+    use ScratchKind::{Output, Process, Reasoning, Text};
+    let store = TestStore::new();
+    let mut session = Writer::new(&store, "a");
+    session.prompt("go");
+    let call = session.start_command("running", "make");
+    let step = call + 100;
+    store.add_scratch(&session.id, &[piece(step, 1, Text, "Hel"), piece(call, 0, Output, "a\0")]).unwrap();
+    store.add_scratch(&session.id, &[piece(step, 0, Reasoning, "hm"), piece(step, 1, Text, "lo")]).unwrap();
+    store.add_scratch(&session.id, &[piece(call, 0, Process, "7"), piece(call, 0, Output, "b")]).unwrap();
+    let of_call = [piece(call, 0, Output, "a\0b"), piece(call, 0, Process, "7")];
+    let of_step = [piece(step, 0, Reasoning, "hm"), piece(step, 1, Text, "Hello")];
+    assert_eq!(store.scratch(&session.id).unwrap(), [of_call, of_step.clone()].concat());
+    session.finish_command(call, "done");
+    assert_eq!(store.scratch(&session.id).unwrap(), of_step);
+    session.push(Some(step), answered());
+    assert_eq!(store.scratch(&session.id).unwrap(), []);
+}
+
+#[test]
+fn a_reply_that_arrives_in_ten_thousand_pieces_takes_little_more_than_its_size() {
+    let store = TestStore::new();
+    let mut session = Writer::new(&store, "a");
+    session.prompt("write");
+    let (step, text) = (session.start_step(), noise(1, 1_000_000));
+    for at in (0..text.len()).step_by(100) {
+        store.add_scratch(&session.id, &[piece(step, 0, ScratchKind::Text, &text[at..at + 100])]).unwrap();
+    }
+    assert!(store.scratch(&session.id).unwrap()[0].text == text);
+    session.commit(|batch| [said(&text), answered()].map(|fact| batch.push(Some(step), fact)));
+    assert!(store.size() < 2_000_000, "{}", store.size());
+}
+
+#[test]
+fn two_hundred_shell_steps_take_about_the_size_of_their_output() {
+    let store = TestStore::new();
+    let mut session = Writer::new(&store, "a");
+    session.prompt("go");
+    for step in 0..200 {
+        let call =
+            session.start_command("Reading on to see how this module fits with the others.", "sed -n 1,60p a.py");
+        session.finish_command(call, &noise(step, if step % 4 == 3 { 0 } else { 2000 }));
+    }
+    assert!(store.size() < 500_000, "{}", store.size());
+    assert_eq!(store.files(), [store.path()]);
 }

@@ -4,11 +4,13 @@ use std::ops::Deref;
 use std::path::PathBuf;
 
 use cairn_kernel::fact::{
-    Answer, Creation, Input, Limits, Outcome, Passage, Place, Prompt, Purpose, ToolCall, ToolOutcome, ToolStatus,
+    Answer, Certainty, Creation, FileChange, FileVersion, Input, Limits, Name, Outcome, Passage, Place, Prompt,
+    Purpose, ToolCall, ToolOutcome, ToolStatus,
 };
 use cairn_kernel::{Batch, Event, Fact, Finish, Model, Seq, State, Usage};
 use cairn_protocol::{MessageId, SessionId};
 use cairn_store::Store;
+use cairn_workspace::blob::{BlobId, Blobs};
 use tempfile::TempDir;
 
 pub(crate) struct TestStore {
@@ -32,6 +34,17 @@ impl TestStore {
 
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         std::fs::read_dir(self.folder.path().join("data")).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+
+    /// Changes the file behind the store's back.
+    pub(crate) fn tamper(&self, sql: &str) {
+        rusqlite::Connection::open(self.path()).unwrap().execute_batch(sql).unwrap();
+    }
+
+    pub(crate) fn put_file(&self, content: &str) -> BlobId {
+        let id = BlobId::of(content.as_bytes());
+        self.put(&[(id, content.as_bytes())]).unwrap();
+        id
     }
 
     /// The bytes on disk, once closed.
@@ -125,6 +138,23 @@ impl<'a> Writer<'a> {
 
     pub(crate) fn finish_command(&mut self, call: Seq, output: &str) {
         self.push(Some(call), Fact::ToolFinished(Box::new(ToolOutcome::new(ToolStatus::Completed, output))));
+    }
+
+    /// A whole turn in which a command makes a file with this content.
+    pub(crate) fn make_file(&mut self, content: BlobId) {
+        self.prompt("make it");
+        let call = self.start_command("making", "make");
+        let after = FileVersion::File { blob: content.to_string(), mode: 0o644, size: 1 };
+        let changes = vec![FileChange { path: Name::Text("file".into()), before: FileVersion::Absent, after }];
+        self.push(Some(call), Fact::FilesChanged { certainty: Certainty::Inferred, changes });
+        self.finish_command(call, "");
+        self.answer("made");
+    }
+
+    pub(crate) fn subagent(&self, name: &str) -> Self {
+        let place = self.state.info.place.clone();
+        let creation = Creation { place, parent: Some(self.id.clone()), called_by: Some(1), ..Creation::default() };
+        Self::with(self.store, name, self.time, creation)
     }
 
     /// Ends the turn with a step that says `text`.

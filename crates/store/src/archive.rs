@@ -1,0 +1,158 @@
+//! Moving sessions out to compressed JSONL, and back.
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, BufReader, BufWriter, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cairn_kernel::Seq;
+use cairn_protocol::SessionId;
+use cairn_workspace::blob::{BlobId, Blobs};
+use rusqlite::Connection;
+use tempfile::NamedTempFile;
+
+use crate::append::files_of;
+use crate::error::{Fault, Outcome};
+use crate::jsonl::{self, FILE_CONTENT};
+use crate::log::Log;
+use crate::session::{self, Key};
+use crate::{Result, Store, StoreError};
+
+const EXTENSION: &str = ".jsonl.zst";
+const LEVEL: i32 = 9;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Archive {
+    pub session: SessionId,
+    pub path: PathBuf,
+    pub bytes: u64,
+}
+
+impl Store {
+    /// Moves a session into one file, with its subagents' sessions and the file contents that their undo needs.
+    /// The file is on disk before anything leaves the database. The caller must not hold their locks.
+    pub fn archive(&self, id: &SessionId) -> Result<Archive> {
+        let family = self.read(|db| session::family(db, id))?;
+        let lock = |id| self.lock(id)?.ok_or_else(|| StoreError::InUse(SessionId::clone(id)));
+        let _locks = family.iter().map(lock).collect::<Result<Vec<_>>>()?;
+        let path = self.archive_path(id);
+        let (file, written) = self.read(|db| {
+            let file = self.write_archive(db, id).map_err(|fault| match fault {
+                Fault::Io(error) => StoreError::io(&path, &error).into(),
+                other => other,
+            })?;
+            Ok((file, extent(db, id)?))
+        })?;
+        let bytes = match put_in_place(file, &path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                Err(StoreError::ArchiveExists { path: path.clone() })
+            }
+            result => result.map_err(|error| StoreError::io(&path, &error)),
+        }?;
+        self.write(|db| {
+            if extent(db, id)? != written {
+                fs::remove_file(&path)?;
+                return Err(StoreError::InUse(id.clone()).into());
+            }
+            session::family(db, id)?.iter().try_for_each(|member| session::remove(Log::of(db, member)?))
+        })?;
+        Ok(Archive { session: id.clone(), path, bytes })
+    }
+
+    /// Brings back all of an archive or none of it, removes the file, and returns the sessions' ids.
+    pub fn restore(&self, id: &SessionId) -> Result<Vec<SessionId>> {
+        let path = self.archive_path(id);
+        let input = File::open(&path).and_then(zstd::Decoder::new).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => StoreError::NoArchive { path: path.clone() },
+            _ => StoreError::io(&path, &error),
+        })?;
+        let mut failure = None;
+        let logs = jsonl::read_with(BufReader::new(input), |json| {
+            let content = BASE64_STANDARD.decode(json.trim_matches('"')).map_err(|error| error.to_string())?;
+            self.put_blobs(&[(BlobId::of(&content), &content)]).map_err(|error| failure.insert(error).to_string())
+        });
+        let bad = |cause| StoreError::BadArchive { path: path.clone(), cause };
+        let logs = logs.map_err(|error| failure.unwrap_or_else(|| bad(error.to_string())))?;
+        if logs.torn_line.is_some() || logs.sessions.is_empty() {
+            return Err(bad("it is cut off".into()));
+        }
+        self.append_all(&logs.sessions)?;
+        self.flush()?;
+        fs::remove_file(&path).map_err(|error| StoreError::io(&path, &error))?;
+        Ok(logs.sessions.iter().map(|batch| batch.state().info.id.clone()).collect())
+    }
+
+    /// In the order of their ids.
+    pub fn archives(&self) -> Result<Vec<Archive>> {
+        let folder = self.archive_folder();
+        match list(&folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            result => result.map_err(|error| StoreError::io(&folder, &error)),
+        }
+    }
+
+    fn archive_folder(&self) -> PathBuf {
+        self.folder().join("archive")
+    }
+
+    fn archive_path(&self, id: &SessionId) -> PathBuf {
+        self.archive_folder().join(format!("{id}{EXTENSION}"))
+    }
+
+    fn write_archive(&self, db: &Connection, id: &SessionId) -> Outcome<NamedTempFile> {
+        DirBuilder::new().recursive(true).mode(0o700).create(self.archive_folder())?;
+        let mut encoder = zstd::Encoder::new(NamedTempFile::new_in(self.archive_folder())?, LEVEL)?;
+        encoder.include_checksum(true)?;
+        let mut out = BufWriter::new(encoder);
+        let mut files = BTreeSet::new();
+        for member in session::family(db, id)? {
+            Log::of(db, &member)?.for_each(1..=Seq::MAX, |event| {
+                files.extend(files_of(&event));
+                Ok(jsonl::write(&mut out, &event)?)
+            })?;
+        }
+        for file in files {
+            let content = match self.get(file) {
+                // It went over the cap on snapshots, or the log came from elsewhere.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                content => BASE64_STANDARD.encode(content?),
+            };
+            writeln!(out, r#"{{"type":"{FILE_CONTENT}","data":"{content}"}}"#)?;
+        }
+        Ok(out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?)
+    }
+}
+
+/// The sessions of a family, and where each one's log ends.
+fn extent(db: &Connection, id: &SessionId) -> Outcome<Vec<Option<(Key, Seq)>>> {
+    session::family(db, id)?.iter().map(|member| session::find(db, member)).collect()
+}
+
+/// Makes the file durable under `path`, and returns its size. It never replaces other content.
+fn put_in_place(file: NamedTempFile, path: &Path) -> io::Result<u64> {
+    file.as_file().sync_all()?;
+    if let Err(refused) = file.persist_noclobber(path) {
+        // A crash just after this step leaves the very same bytes there.
+        if !path.exists() || fs::read(path)? != fs::read(refused.file.path())? {
+            return Err(refused.error);
+        }
+    }
+    for folder in path.ancestors().skip(1).take(2) {
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(path.metadata()?.len())
+}
+
+fn list(folder: &Path) -> io::Result<Vec<Archive>> {
+    let mut archives = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if let Some(session) = entry.file_name().to_str().and_then(|name| name.strip_suffix(EXTENSION)?.parse().ok()) {
+            archives.push(Archive { session, path: entry.path(), bytes: entry.metadata()?.len() });
+        }
+    }
+    archives.sort_by(|one, other| one.session.cmp(&other.session));
+    Ok(archives)
+}

@@ -1,0 +1,158 @@
+//! Full-text search over prompts and answers.
+//!
+//! The index catches up with the logs when someone searches, so appending costs nothing more, and neither does
+//! a database that nobody searches. It holds no copy of the text.
+
+mod text;
+
+use cairn_kernel::{Entry, Info, Role, Seq, Transcript, context};
+use cairn_protocol::{MessageId, Millis, SessionId};
+use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
+
+use crate::error::Outcome;
+use crate::log::Log;
+use crate::message::{self, Span};
+use crate::session::{self, Key};
+use crate::{Filter, Result, Store, clamp};
+
+const DEFAULT_HITS: usize = 50;
+
+/// A row is a message. Its id is the session's key times 2^32, plus the event that opened the message.
+const CREATE: &str = "CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5 (
+    words, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2'
+)";
+
+/// A message that matches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hit {
+    pub session: Info,
+    pub message: MessageId,
+    /// The user wrote it, not the model.
+    pub is_prompt: bool,
+    pub time: Millis,
+    /// The text around the match, on one line and without control characters.
+    pub snippet: String,
+}
+
+impl Store {
+    /// The messages of `filter`'s sessions in which each word of `text` begins a word, the best first.
+    /// No character of `text` is an operator. The filter's limit counts messages, and is 50 if absent.
+    pub fn search(&self, text: &str, filter: &Filter) -> Result<Vec<Hit>> {
+        let Some(query) = text::query(text) else { return Ok(Vec::new()) };
+        let (condition, mut values) = filter.to_sql();
+        self.write(|db| Ok(db.execute_batch(CREATE)?))?;
+        let behind = format!("SELECT id FROM sessions WHERE searched < seq AND {condition}");
+        for id in self.read(|db| session::ids(db, &behind, params_from_iter(&values)))? {
+            self.catch_up(&id)?;
+        }
+        values.extend([query.into(), clamp(filter.limit.unwrap_or(DEFAULT_HITS) as u64).into()]);
+        self.read(|db| {
+            let mut select = db.prepare(&format!(
+                "SELECT sessions.id, messages.seq, messages.last FROM search
+                 CROSS JOIN (SELECT key, id, updated FROM sessions WHERE {condition}) AS sessions
+                     ON sessions.key = search.rowid >> 32
+                 CROSS JOIN messages ON messages.session = sessions.key AND messages.seq = search.rowid & 0xffffffff
+                 WHERE search MATCH ? ORDER BY rank, updated DESC, messages.seq DESC LIMIT ?"
+            ))?;
+            let hits = select.query_and_then(params_from_iter(&values), |row| {
+                hit(Log::of(db, &session::id_in(row)?)?, (row.get(1)?, row.get(2)?), text)
+            })?;
+            hits.filter_map(Outcome::transpose).collect()
+        })
+    }
+
+    /// Reads in one transaction and writes in another, so that other writers wait only for the writing.
+    fn catch_up(&self, id: &SessionId) -> Result<()> {
+        let read = self.read(|db| {
+            let Some(before @ (key, searched, _)) = progress(db, id)? else { return Ok(None) };
+            let changed = message::spans(db, "last > ?", params![key, searched])?;
+            Ok(Some((before, spoken(Log { db, key, id }, &changed)?)))
+        })?;
+        let Some(((key, searched, last), transcript)) = read else { return Ok(()) };
+        self.write(|db| {
+            // Someone else has indexed the session meanwhile, or deleted it.
+            if progress(db, id)?.is_none_or(|now| (now.0, now.1) != (key, searched)) {
+                return Ok(());
+            }
+            if searched > 0 {
+                let kept = "SELECT (?1 << 32) + seq FROM messages WHERE session = ?1 AND last <= ?2";
+                let remove = format!("DELETE FROM search WHERE {OF_SESSION} AND rowid NOT IN ({kept})");
+                db.prepare_cached(&remove)?.execute(params![key, searched])?;
+            }
+            let mut insert = db.prepare_cached("INSERT INTO search (rowid, words) VALUES ((? << 32) + ?, ?)")?;
+            for entry in transcript.ordered() {
+                let words = context::words(entry);
+                if !words.is_empty() {
+                    insert.execute(params![key, entry.seq, text::separate(&words)])?;
+                }
+            }
+            db.prepare_cached("UPDATE sessions SET searched = ? WHERE key = ?")?.execute(params![last, key])?;
+            Ok(())
+        })
+    }
+
+    /// Merges the index, which is when it lets go of deleted words.
+    pub(crate) fn tidy_search(&self) -> Result<()> {
+        // A negative number of pages starts a merge of everything, and a positive one goes on with it.
+        let mut pages = -500_i64;
+        self.write_in_steps(|db| {
+            let before = db.total_changes();
+            if exists(db)? {
+                db.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", [pages])?;
+            }
+            pages = pages.abs();
+            Ok(db.total_changes() - before > 1)
+        })
+    }
+}
+
+const OF_SESSION: &str = "rowid BETWEEN ?1 << 32 AND (?1 << 32) + 0xffffffff";
+
+/// Takes a session out of the index. The next search reads it again, if it is still there.
+pub(crate) fn forget(db: &Connection, key: Key) -> Outcome<()> {
+    if db.execute("UPDATE sessions SET searched = 0 WHERE key = ? AND searched > 0", [key])? > 0 {
+        db.execute(&format!("DELETE FROM search WHERE {OF_SESSION}"), [key])?;
+    }
+    Ok(())
+}
+
+pub(crate) fn forget_all(db: &Connection) -> Outcome<()> {
+    if exists(db)? {
+        db.execute_batch(&format!("DROP TABLE search; {CREATE}; UPDATE sessions SET searched = 0"))?;
+    }
+    Ok(())
+}
+
+fn exists(db: &Connection) -> Outcome<bool> {
+    Ok(db.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'search'")?.exists([])?)
+}
+
+/// The session's key, how far the index has read it, and its last event.
+fn progress(db: &Connection, id: &SessionId) -> Outcome<Option<(Key, Seq, Seq)>> {
+    let mut select = db.prepare_cached("SELECT key, searched, seq FROM sessions WHERE id = ?")?;
+    Ok(select.query_row([id.as_str()], |row| row.try_into()).optional()?)
+}
+
+/// These messages without what hangs under their calls, which is most of their size.
+fn spoken(log: Log<'_>, spans: &[Span]) -> Outcome<Transcript> {
+    message::load(log, spans, |head| Some(head.seq) == head.message || head.parent == head.message)
+}
+
+fn hit(log: Log<'_>, span: Span, text: &str) -> Outcome<Option<Hit>> {
+    let session = session::infos(log.db, "key = ?", [log.key])?.pop();
+    Ok(session.zip(spoken(log, &[span])?.get(span.0)).map(|(session, entry)| Hit {
+        session,
+        message: entry.id.clone(),
+        is_prompt: is_prompt(entry),
+        time: entry.created,
+        snippet: text::snippet(&context::words(entry), text),
+    }))
+}
+
+fn is_prompt(entry: &Entry) -> bool {
+    match &entry.role {
+        Role::Step(_) => false,
+        Role::Imported { info, .. } => info.get("role").is_some_and(|role| role == "user"),
+        _ => true,
+    }
+}

@@ -1,0 +1,184 @@
+//! Checking what is computed from the log against a fresh replay, and computing it again.
+
+use cairn_kernel::{Scope, Seq, State, Transcript};
+use cairn_protocol::SessionId;
+use cairn_workspace::blob::BlobId;
+use rusqlite::{Connection, params};
+
+use crate::append::{hold_files, save_checkpoint};
+use crate::codec::decompress;
+use crate::error::Outcome;
+use crate::log::Log;
+use crate::{Result, Store, StoreError, gc, message, search, session};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    /// How much was checked.
+    pub sessions: u64,
+    pub events: u64,
+    /// After a repair, those that remain.
+    pub problems: Vec<Problem>,
+    pub repaired: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// Absent when it concerns the file as a whole.
+    pub session: Option<SessionId>,
+    pub cause: String,
+}
+
+impl Store {
+    /// Checks one session, or every session, every blob and the file itself. It changes nothing.
+    pub fn verify(&self, only: Option<&SessionId>) -> Result<Verdict> {
+        let mut verdict = Verdict::default();
+        let ids = match only {
+            Some(id) => vec![id.clone()],
+            None => {
+                verdict.note(None, self.read(check_file))?;
+                verdict.note(None, self.read(|db| Ok(damaged_blobs(db)?.iter().map(describe_blob).collect())))?;
+                self.read(|db| session::ids(db, "SELECT id FROM sessions ORDER BY key", []))?
+            }
+        };
+        for id in &ids {
+            match self.read(|db| check_session(Log::of(db, id)?, &mut verdict.events)) {
+                // It was deleted meanwhile.
+                Err(StoreError::NoSession(_)) if only.is_none() => continue,
+                found => verdict.note(Some(id), found)?,
+            }
+            verdict.sessions += 1;
+        }
+        Ok(verdict)
+    }
+
+    /// Rebuilds what [`Store::verify`] finds wrong, as far as the log allows. It never changes a fact.
+    pub fn repair(&self, only: Option<&SessionId>) -> Result<Verdict> {
+        let mut found = self.verify(only)?.problems;
+        let mut subjects: Vec<_> = found.iter().map(|problem| problem.session.as_ref()).collect();
+        subjects.dedup();
+        for subject in subjects {
+            match self.write(|db| subject.map_or_else(|| rebuild_file(db), |id| rebuild_session(Log::of(db, id)?))) {
+                // The second check reports it again.
+                Ok(()) | Err(StoreError::Damaged { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let verdict = self.verify(only)?;
+        found.retain(|problem| !verdict.problems.contains(problem));
+        Ok(Verdict { repaired: found, ..verdict })
+    }
+}
+
+impl Verdict {
+    /// Damage that stops a check is one more finding.
+    fn note(&mut self, session: Option<&SessionId>, found: Result<Vec<String>>) -> Result<()> {
+        let causes = match found {
+            Err(StoreError::Damaged { cause, .. }) => vec![cause],
+            found => found?,
+        };
+        self.problems.extend(causes.into_iter().map(|cause| Problem { session: session.cloned(), cause }));
+        Ok(())
+    }
+}
+
+fn check_file(db: &Connection) -> Outcome<Vec<String>> {
+    let mut check = db.prepare(
+        "SELECT integrity_check FROM pragma_integrity_check(20) WHERE integrity_check <> 'ok'
+         UNION ALL SELECT count(*) || ' events belong to no session' FROM events
+             WHERE session NOT IN (SELECT key FROM sessions) HAVING count(*) > 0",
+    )?;
+    Ok(check.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+fn damaged_blobs(db: &Connection) -> Outcome<Vec<BlobId>> {
+    let mut select = db.prepare("SELECT hash, data FROM blobs LEFT JOIN contents ON id = content")?;
+    let (mut rows, mut damaged) = (select.query([])?, Vec::new());
+    while let Some(row) = rows.next()? {
+        let id = BlobId(row.get(0)?);
+        let content = row.get_ref(1)?.as_blob().ok().and_then(|frame| decompress(frame).ok());
+        if content.is_none_or(|content| BlobId::of(&content) != id) {
+            damaged.push(id);
+        }
+    }
+    Ok(damaged)
+}
+
+fn describe_blob(id: &BlobId) -> String {
+    format!("the content {id} does not match its hash")
+}
+
+/// A row of the index of messages: its first event, its last, its position and its id.
+type MessageRow = (Seq, Seq, Option<Seq>, String);
+
+fn check_session(log: Log<'_>, events: &mut u64) -> Outcome<Vec<String>> {
+    let (mut state, mut transcript) = (State::new(log.id.clone()), Transcript::default());
+    // By sequence number, from zero: each event's message, and each message's last event.
+    let (mut messages, mut lasts) = (vec![None], vec![0]);
+    let checkpoint = log.checkpoint();
+    let mut checkpoint_agrees = matches!(checkpoint, Ok(None));
+    log.for_each(1..=Seq::MAX, |event| {
+        state.apply(&event);
+        transcript.apply(&event);
+        checkpoint_agrees |= matches!(&checkpoint, Ok(Some(saved)) if *saved == state);
+        let message = match event.fact.scope() {
+            Scope::Opens(_) => Some(event.seq),
+            Scope::Message => event.parent.and_then(|parent| *messages.get(parent as usize)?),
+            Scope::Session => None,
+        };
+        messages.push(message);
+        lasts.push(0);
+        lasts[message.unwrap_or(0) as usize] = event.seq;
+        Ok(())
+    })?;
+    *events += state.seq;
+
+    let mut expected: Vec<MessageRow> = (transcript.ordered().iter())
+        .map(|entry| (entry.seq, lasts[entry.seq as usize], entry.position, entry.id.as_str().to_owned()))
+        .collect();
+    expected.sort();
+    let mut select =
+        log.db.prepare_cached("SELECT seq, last, position, id FROM messages WHERE session = ? ORDER BY seq")?;
+    let rows: Vec<MessageRow> = select.query_map([log.key], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    let mut select = log.db.prepare_cached("SELECT message FROM events WHERE session = ? ORDER BY seq")?;
+    let stored: Vec<Option<Seq>> = select.query_map([log.key], |row| row.get(0))?.collect::<Result<_, _>>()?;
+
+    let checks = [
+        (session::agrees(log.db, log.key, &state)?, "its entry in the list of sessions"),
+        (rows == expected && stored == messages[1..], "its index of messages"),
+        (checkpoint_agrees, "its checkpoint"),
+    ];
+    Ok(checks.iter().filter(|check| !check.0).map(|check| format!("{} differs from its log", check.1)).collect())
+}
+
+fn rebuild_session(log: Log<'_>) -> Outcome<()> {
+    let Log { db, key, id } = log;
+    db.execute("DELETE FROM messages WHERE session = ?", [key])?;
+    let mut state = State::new(id.clone());
+    for event in log.events(1..=Seq::MAX)? {
+        state.apply(&event);
+        db.prepare_cached("UPDATE events SET message = ? WHERE session = ? AND seq = ?")?.execute(params![
+            message::index(db, key, &event)?,
+            key,
+            event.seq
+        ])?;
+        hold_files(db, key, &event)?;
+    }
+    search::forget(db, key)?;
+    session::update(db, key, &state)?;
+    save_checkpoint(db, key, &state)
+}
+
+fn rebuild_file(db: &Connection) -> Outcome<()> {
+    db.execute_batch("REINDEX")?;
+    search::forget_all(db)?;
+    // Without its hash, a damaged content is stored afresh when it is next seen. What is left of it stays.
+    let damaged = damaged_blobs(db)?;
+    for id in &damaged {
+        db.execute("DELETE FROM blobs WHERE hash = ?", [id.0])?;
+    }
+    // Snapshots take what they have pinned to be stored.
+    for (key, _) in gc::caches(db)?.iter().filter(|_| !damaged.is_empty()) {
+        gc::drop_cache(db, key)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,76 @@
+use cairn_kernel::fact::{Creation, Origin};
+use cairn_store::{Filter, Selection, Store, StoreError};
+
+use crate::support::{TestStore, Writer, id, place};
+
+fn names(store: &Store, filter: Filter) -> String {
+    let sessions = store.sessions(&filter).unwrap();
+    sessions.iter().map(|info| &info.id.as_str()[4..]).collect::<Vec<_>>().join(" ")
+}
+
+fn fill(store: &Store) {
+    let at = |project, directory, title: &str| Creation {
+        place: place(project, directory),
+        title: title.into(),
+        ..Creation::default()
+    };
+    let mut root = Writer::with(store, "root", 10, at("p", "/p", "Fix the ÉCLAIR"));
+    Writer::with(store, "child", 20, Creation { parent: Some(id("root")), ..at("p", "/p", "100% done") });
+    Writer::with(store, "grandchild", 25, Creation { parent: Some(id("child")), ..at("p", "/p", "") });
+    let forked_from = Some(Origin { session: id("root"), before: None });
+    Writer::with(store, "fork", 30, Creation { forked_from, ..at("p", "/p/sub", "100 things") });
+    Writer::with(store, "other", 40, at("q", "/q", ""));
+    root.time = 50;
+    root.turn("hello", "hi");
+}
+
+#[test]
+fn sessions_are_filtered_and_listed_newest_first() {
+    let store = TestStore::new();
+    fill(&store);
+    let all = Filter::default;
+    assert_eq!(names(&store, all()), "root other fork grandchild child");
+    assert_eq!(names(&store, Filter { limit: Some(2), ..all() }), "root other");
+    assert_eq!(names(&store, Filter { project: Some("p".into()), roots: true, ..all() }), "root fork");
+    assert_eq!(names(&store, Filter { directory: Some("/p/sub".into()), ..all() }), "fork");
+    assert_eq!(names(&store, Filter { parent: Some(id("root")), ..all() }), "child");
+    assert_eq!(names(&store, Filter { forked_from: Some(id("root")), ..all() }), "fork");
+    assert_eq!(names(&store, Filter { since: Some(30), before: Some(50), ..all() }), "other fork");
+    assert_eq!(names(&store, Filter { since: Some(u64::MAX), limit: Some(usize::MAX), ..all() }), "");
+    assert_eq!(names(&store, Filter { search: Some("éClair".into()), ..all() }), "root");
+    assert_eq!(names(&store, Filter { search: Some("100%".into()), ..all() }), "child");
+}
+
+#[test]
+fn deleting_takes_subagents_and_leaves_forks() {
+    let store = TestStore::new();
+    fill(&store);
+    assert_eq!(store.delete(&id("root")).unwrap(), [id("grandchild"), id("child"), id("root")]);
+    assert_eq!(names(&store, Filter::default()), "other fork");
+    assert_eq!(store.state(&id("root")).unwrap(), None);
+    assert!(matches!(store.transcript(&id("root"), Selection::From(0)), Err(StoreError::NoSession(_))));
+    assert!(matches!(store.delete(&id("root")), Err(StoreError::NoSession(_))));
+    assert_eq!(store.verify(None).unwrap().problems, []);
+}
+
+#[test]
+fn a_new_session_inherits_nothing_from_a_deleted_one() {
+    let store = TestStore::new();
+    let mut old = Writer::new(&store, "a");
+    (0..20).for_each(|_| _ = old.turn("hello", "hi"));
+    store.delete(&old.id).unwrap();
+    let new = Writer::new(&store, "a");
+    assert_eq!(store.state(&new.id).unwrap(), Some(new.state));
+    assert!(store.transcript(&new.id, Selection::From(0)).unwrap().ordered().is_empty());
+}
+
+#[test]
+fn settings_are_kept_replaced_and_removed() {
+    let store = TestStore::new();
+    store.set_setting("theme", "dark").unwrap();
+    store.set_setting("theme", "light").unwrap();
+    assert_eq!(store.setting("theme").unwrap().as_deref(), Some("light"));
+    assert_eq!(store.project("theme").unwrap(), None);
+    store.remove_setting("theme").unwrap();
+    assert_eq!(store.setting("theme").unwrap(), None);
+}
