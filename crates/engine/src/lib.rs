@@ -19,6 +19,8 @@ mod turn;
 
 pub use api::MessagePage;
 pub use bus::{Bus, Envelope, Missed, Origin, Subscription};
+pub use cairn_config::McpConfig;
+pub use cairn_extensions::mcp::McpError;
 pub use commons::{Options, TrustMode};
 pub use engine::Engine;
 pub use error::{EngineError, ErrorKind, Result};

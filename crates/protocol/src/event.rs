@@ -174,6 +174,8 @@ pub enum EventKind {
     LspUpdated {},
     #[serde(rename = "mcp.tools.changed")]
     McpToolsChanged { server: String },
+    #[serde(rename = "mcp.browser.open.failed", rename_all = "camelCase")]
+    McpBrowserOpenFailed { mcp_name: String, url: String },
     #[serde(rename = "installation.update-available")]
     UpdateAvailable { version: String },
 

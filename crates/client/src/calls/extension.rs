@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use cairn_protocol::{FormatterStatus, LspStatus, McpResource, McpStatus};
+use cairn_protocol::{FormatterStatus, LspStatus, McpDetails, McpLogin, McpResource, McpStatus};
+use http::Method;
+use serde_json::json;
 
-use crate::request::escape;
+use crate::request::{Call, escape};
 use crate::{Client, Result};
 
 impl Client {
@@ -18,6 +20,29 @@ impl Client {
 
     pub async fn disconnect_mcp(&self, name: &str) -> Result<()> {
         self.post(format!("/mcp/{}/disconnect", escape(name))).done().await
+    }
+
+    pub async fn mcp_details(&self, name: &str) -> Result<McpDetails> {
+        self.get(format!("/mcp/{}", escape(name))).json().await
+    }
+
+    /// Gives the address for the user to open.
+    pub async fn begin_mcp_login(&self, name: &str) -> Result<McpLogin> {
+        self.post(format!("/mcp/{}/auth", escape(name))).json().await
+    }
+
+    /// `code` may be the whole address that the browser was sent to.
+    pub async fn finish_mcp_login(&self, name: &str, code: &str) -> Result<McpStatus> {
+        self.post(format!("/mcp/{}/auth/callback", escape(name))).body(&json!({ "code": code })).json().await
+    }
+
+    /// Opens the browser on the worker's machine, and waits for the user. Goes on with a sign-in that was begun.
+    pub async fn log_in_to_mcp(&self, name: &str) -> Result<McpStatus> {
+        self.post(format!("/mcp/{}/auth/authenticate", escape(name))).patient().json().await
+    }
+
+    pub async fn log_out_of_mcp(&self, name: &str) -> Result<()> {
+        Call::new(self, Method::DELETE, format!("/mcp/{}/auth", escape(name))).done().await
     }
 
     pub async fn mcp_resources(&self) -> Result<BTreeMap<String, McpResource>> {

@@ -12,6 +12,7 @@ use serde_json::json;
 use url::Url;
 
 use super::prompts::Desk;
+use super::resource;
 use crate::commons::blocking;
 use crate::turn::{Unattended, tool_context};
 use crate::{EngineError, Result};
@@ -41,6 +42,9 @@ impl Inputs {
                 PartInputBody::Text(it) => {
                     let (synthetic, ignored) = (it.synthetic, it.ignored);
                     read.inputs.push(Input::Text { text: it.text, synthetic, ignored, metadata: it.metadata });
+                }
+                PartInputBody::File(file) if resource::is_resource(&file) => {
+                    read.inputs.extend(resource::attach(desk, file).await?)
                 }
                 PartInputBody::File(file) => read.inputs.extend(attach(desk, file).await?),
                 PartInputBody::Agent(mention) => {
@@ -118,7 +122,7 @@ async fn read_bytes(path: PathBuf) -> Result<Result<Vec<u8>, String>> {
     .await
 }
 
-async fn media(bytes: Vec<u8>, file: FilePart, limits: ImageLimits) -> Result<Input> {
+pub(super) async fn media(bytes: Vec<u8>, file: FilePart, limits: ImageLimits) -> Result<Input> {
     blocking(move || match prepare_attachment(&bytes, file.filename.clone(), &limits) {
         Ok(attachment) => Ok(Input::Media { attachment, source: file.source }),
         Err(error) => {

@@ -5,6 +5,7 @@ mod input;
 mod jobs;
 mod messages;
 mod prompts;
+mod resource;
 mod sessions;
 
 pub use messages::MessagePage;

@@ -115,6 +115,6 @@ impl Instance {
     /// Ends the services, within two seconds.
     pub(crate) async fn close(&self) {
         self.closed.cancel();
-        self.jobs.stop_where(|_| true).await;
+        tokio::join!(self.jobs.stop_where(|_| true), self.end_mcp());
     }
 }

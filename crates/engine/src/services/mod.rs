@@ -2,6 +2,7 @@
 
 mod control;
 mod files;
+mod mcp;
 mod projects;
 mod settings;
 mod terminal;
@@ -17,6 +18,7 @@ pub(crate) struct Services {
     branch: vcs::BranchWatch,
     control: control::Queue,
     files: files::Index,
+    mcp: mcp::Servers,
     terminals: terminal::Terminals,
 }
 

@@ -9,7 +9,9 @@ impl Instance {
     /// Every tool's name, whatever the permissions say.
     pub async fn tool_names(&self) -> Result<Vec<String>> {
         let setup = self.setup().await?;
-        Ok(self.toolbox(&setup).await.names().map(str::to_owned).collect())
+        let mut toolbox = self.toolbox(&setup).await;
+        self.add_mcp_tools(&mut toolbox, &Policy::default()).await;
+        Ok(toolbox.names().map(str::to_owned).collect())
     }
 
     /// What the default agent offers to `model`.
@@ -17,7 +19,9 @@ impl Instance {
         let setup = self.setup().await?;
         let prefers_patch = setup.registry.resolve(model).await?.prefers_apply_patch;
         let policy = Policy::new(setup.agent(None)?.agent.permission.clone());
-        let definitions = self.toolbox(&setup).await.definitions(&policy, prefers_patch).into_iter();
+        let mut toolbox = self.toolbox(&setup).await;
+        self.add_mcp_tools(&mut toolbox, &policy).await;
+        let definitions = toolbox.definitions(&policy, prefers_patch).into_iter();
         Ok(definitions
             .map(|tool| ToolInfo { id: tool.name, description: tool.description, parameters: tool.parameters })
             .collect())

@@ -127,6 +127,10 @@ impl Turn<'_> {
         };
         // In sorted order a wildcard comes before the names that it covers, so those win.
         let switches: Vec<_> = self.plan.prompt.tools.iter().map(switch).collect();
+        // A search tool may stand in for the servers' tools, so the switches must reach them before it does.
+        let mut policy = self.policy();
+        policy.layers.push(switches.clone());
+        self.plan.instance.add_mcp_tools(&mut toolbox, &policy).await;
         toolbox.retain(|name| decide(&switches, name, "*") != PermissionAction::Deny);
         toolbox
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use cairn_config::ResolvedAgent;
 use cairn_kernel::fact::Prompt;
+use cairn_tools::permission::Policy;
 
 use crate::commons::blocking;
 use crate::{Instance, Result, Setup};
@@ -38,6 +39,7 @@ pub(super) async fn prompt(
     for (source, text) in files.chain(fetched.iter().map(|(url, text)| (url.clone(), text))) {
         sections.push(format!("# Instructions from {source}\n\n{}", text.trim()));
     }
+    sections.extend(instance.mcp_instructions(&Policy::new(agent.agent.permission.clone())).await);
     sections.extend(prompt.system.clone());
     Ok(sections.join("\n\n"))
 }

@@ -41,8 +41,8 @@ pub struct Setup {
     pub directory: PathBuf,
     pub environment: Environment,
     pub children: Children,
-    /// For a server that has no `timeout` of its own.
-    pub timeout: Option<Duration>,
+    /// Ends the servers, and keeps any from starting.
+    pub stop: CancellationToken,
     /// Called only for a remote server.
     pub http: Box<dyn Fn() -> Result<reqwest::Client, String> + Send + Sync>,
     /// Told a server's name and status when that, or what it offers, has changed.
@@ -55,24 +55,32 @@ type OnChange = dyn Fn(&str, &McpStatus) + Send + Sync;
 pub struct Mcp {
     setup: Arc<Setup>,
     servers: Mutex<BTreeMap<String, Arc<Server>>>,
-    stop: DropGuard,
+    configured: Mutex<BTreeMap<String, McpConfig>>,
+    _stop: DropGuard,
 }
 
 impl Mcp {
-    /// Starts the enabled servers in the background. Needs a Tokio runtime if there are any.
-    pub fn start(configs: impl IntoIterator<Item = (String, McpConfig)>, setup: Setup) -> Self {
-        let mcp =
-            Self { setup: Arc::new(setup), servers: Mutex::default(), stop: CancellationToken::new().drop_guard() };
+    pub fn new(setup: Setup) -> Self {
+        let _stop = setup.stop.clone().drop_guard();
+        Self { setup: Arc::new(setup), servers: Mutex::default(), configured: Mutex::default(), _stop }
+    }
+
+    /// Starts and ends servers, in the background, where `configs` differs from the last time.
+    pub fn configure(&self, configs: impl IntoIterator<Item = (String, McpConfig)>) {
         // An entry without a type only switches a server that some other file was to define.
-        for (name, config) in configs.into_iter().filter(|(_, config)| config.kind.is_some()) {
-            mcp.insert(name, config);
-        }
-        mcp
+        let wanted: BTreeMap<_, _> = configs.into_iter().filter(|(_, config)| config.kind.is_some()).collect();
+        let mut configured = self.configured.lock();
+        let gone = configured.keys().filter(|name| !wanted.contains_key(*name));
+        let changed = wanted.iter().filter(|(name, config)| configured.get(*name) != Some(config));
+        let removed = gone.filter_map(|name| self.servers.lock().remove(name));
+        let replaced = changed.filter_map(|(name, config)| self.insert(name.clone(), config.clone()));
+        removed.chain(replaced).for_each(|server| server.stop.cancel());
+        *configured = wanted;
     }
 
     /// Returns the server that had the name before.
     fn insert(&self, name: String, config: McpConfig) -> Option<Arc<Server>> {
-        let server = Server::start(name.clone(), config, self.setup.clone(), self.stop.token().child_token());
+        let server = Server::start(name.clone(), config, self.setup.clone(), self.setup.stop.child_token());
         self.servers.lock().insert(name, server)
     }
 
@@ -97,7 +105,7 @@ impl Mcp {
 
     /// Ends every server, with all that it started.
     pub async fn shut_down(&self) {
-        self.stop.token().cancel();
+        self.setup.stop.cancel();
         join_all(self.all().iter().map(|server| server.end())).await;
     }
 

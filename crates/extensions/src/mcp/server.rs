@@ -20,6 +20,7 @@ use super::{Content, LISTING_WAIT, McpError, Setup};
 
 /// For a server to start, and for a request to be answered or to make progress.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone)]
 enum State {
@@ -179,7 +180,7 @@ impl Server {
     }
 
     fn timeout(&self) -> Duration {
-        self.config.timeout.map(Duration::from_millis).or(self.setup.timeout).unwrap_or(DEFAULT_TIMEOUT)
+        self.config.timeout.map_or(DEFAULT_TIMEOUT, Duration::from_millis).min(LONGEST_TIMEOUT)
     }
 
     pub(super) fn uses_oauth(&self) -> bool {

@@ -12,6 +12,7 @@ mod history;
 mod instance;
 mod job;
 mod located;
+mod mcp;
 mod message;
 mod project;
 mod provider;
@@ -41,6 +42,7 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     instance::routes(api);
     job::routes(api);
     located::routes(api);
+    mcp::routes(api);
     message::routes(api);
     project::routes(api);
     provider::routes(api);

@@ -1,5 +1,6 @@
 //! Child processes. Each leads a session of its own, so it has no terminal and can be ended with all that it started.
 
+mod browser;
 mod children;
 mod command;
 mod session;
@@ -10,6 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+pub use browser::open_in_browser;
 pub use children::{Child, Children, Exit, Pipes};
 pub use command::{Command, Outcome, Shell};
 pub use session::ProcessId;

@@ -5,7 +5,7 @@ use cairn_protocol::McpStatus;
 use cairn_testkit::World;
 use serde_json::{Value, json};
 
-use super::{offered, settled, start, until};
+use super::{configure, offered, settled, start, until};
 
 /// Answers the handshake and lists one tool, after a line that is no JSON, as chatty servers print.
 const SERVE: &str = r#"
@@ -88,6 +88,20 @@ async fn a_death_is_reported_and_no_ending_leaves_a_grandchild() {
     mcp.connect("s").await.unwrap();
     drop(mcp);
     until(|| !is_alive(&world.read("grandchild"))).await;
+}
+
+#[tokio::test]
+async fn a_new_config_touches_only_the_servers_that_it_changes() {
+    let world = World::empty();
+    let noting = |file: &str| server(&format!("echo $$ > {file}"));
+    let mcp =
+        settled(&world, json!({ "kept": noting("kept"), "changed": noting("old"), "gone": noting("gone") })).await;
+    let kept = world.read("kept");
+    configure(&mcp, json!({ "kept": noting("kept"), "changed": noting("new") }));
+    until(|| !is_alive(&world.read("old")) && !is_alive(&world.read("gone"))).await;
+    until(|| offered(&mcp, "none") == ["changed_hi", "kept_hi"]).await;
+    assert!(is_alive(&kept) && is_alive(&world.read("new")));
+    mcp.shut_down().await;
 }
 
 #[tokio::test]

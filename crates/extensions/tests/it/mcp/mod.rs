@@ -23,11 +23,17 @@ fn start(world: &World, servers: Value) -> Mcp {
         directory: world.project().to_owned(),
         environment: Environment::new(world.variables(), world.home(), world.project()),
         children: Children::default(),
-        timeout: None,
+        stop: Default::default(),
         http: Box::new(|| reqwest::Client::builder().no_proxy().build().map_err(|error| error.to_string())),
         on_change: Box::new(|_, _| {}),
     };
-    Mcp::start(serde_json::from_value::<std::collections::BTreeMap<_, _>>(servers).unwrap(), setup)
+    let mcp = Mcp::new(setup);
+    configure(&mcp, servers);
+    mcp
+}
+
+fn configure(mcp: &Mcp, servers: Value) {
+    mcp.configure(serde_json::from_value::<std::collections::BTreeMap<_, _>>(servers).unwrap());
 }
 
 async fn settled(world: &World, servers: Value) -> Mcp {

@@ -1,0 +1,124 @@
+//! The instance's MCP servers. They start when first asked for, and follow the config from then on.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use cairn_config::McpConfig;
+use cairn_extensions::mcp::{self, Content, LISTING_WAIT, Mcp, McpError, Prompt, TURN_WAIT};
+use cairn_protocol::{EventKind, McpResource, McpStatus};
+use cairn_tools::Toolbox;
+use cairn_tools::permission::Policy;
+use cairn_workspace::process::open_in_browser;
+
+use crate::{EngineError, ErrorKind, Instance, Origin, Result};
+
+#[derive(Default)]
+pub(super) struct Servers(OnceLock<Mcp>);
+
+impl Instance {
+    /// Starts the servers, and does not wait for them.
+    pub async fn mcp(&self) -> Result<&Mcp> {
+        let (setup, origin) = (self.setup().await?, self.origin().await?);
+        let mcp = self.services.mcp.0.get_or_init(|| Mcp::new(self.mcp_setup(origin)));
+        let usual_timeout = setup.config().experimental.mcp_timeout;
+        mcp.configure(setup.config().mcp.iter().map(|(name, config)| {
+            (name.clone(), McpConfig { timeout: config.timeout.or(usual_timeout), ..config.clone() })
+        }));
+        Ok(mcp)
+    }
+
+    fn mcp_setup(&self, origin: Arc<Origin>) -> mcp::Setup {
+        let (transport, bus) = (self.commons.transport.clone(), self.commons.bus.clone());
+        mcp::Setup {
+            directory: self.directory().to_owned(),
+            environment: self.commons.environment.clone(),
+            children: self.commons.children.clone(),
+            stop: self.closed.child_token(),
+            http: Box::new(move || transport.client().map_err(|error| error.to_string())),
+            on_change: Box::new(move |server, status| {
+                let trouble = trouble(server, status).inspect(|message| tracing::warn!("{message}"));
+                let notice = trouble.map(|message| EventKind::Notice { session_id: None, message });
+                bus.publish(
+                    Some(&origin),
+                    notice.into_iter().chain([EventKind::McpToolsChanged { server: server.to_owned() }]),
+                );
+            }),
+        }
+    }
+
+    async fn settled_mcp(&self) -> Result<&Mcp> {
+        let mcp = self.mcp().await?;
+        mcp.settle(LISTING_WAIT).await;
+        Ok(mcp)
+    }
+
+    /// A config that breaks during a turn leaves the servers as they are.
+    async fn mcp_for_turn(&self) -> Option<&Mcp> {
+        let mcp = self.mcp().await.ok().or(self.services.mcp.0.get())?;
+        mcp.settle(TURN_WAIT).await;
+        Some(mcp)
+    }
+
+    pub(crate) async fn add_mcp_tools(&self, toolbox: &mut Toolbox, policy: &Policy) {
+        if let Some(mcp) = self.mcp_for_turn().await {
+            mcp.add_tools(toolbox, policy);
+        }
+    }
+
+    pub(crate) async fn mcp_instructions(&self, policy: &Policy) -> Option<String> {
+        self.mcp_for_turn().await?.instructions(policy)
+    }
+
+    pub async fn mcp_status(&self) -> Result<BTreeMap<String, McpStatus>> {
+        Ok(self.settled_mcp().await?.status())
+    }
+
+    pub async fn mcp_resources(&self) -> Result<BTreeMap<String, McpResource>> {
+        Ok(self.settled_mcp().await?.resources())
+    }
+
+    /// Each is a command. The list is kept in memory, so this is cheap once the servers have started.
+    pub async fn mcp_prompts(&self) -> Result<Vec<Prompt>> {
+        Ok(self.settled_mcp().await?.prompts())
+    }
+
+    /// The text of the prompt `server:name` with these arguments. It is final, and no template.
+    pub async fn mcp_prompt(&self, name: &str, arguments: &[String]) -> Result<Content> {
+        Ok(self.mcp().await?.prompt(name, arguments).await?)
+    }
+
+    /// Opens the sign-in page. If no browser starts, clients are told, so that they can show its address.
+    pub async fn show_mcp_login(&self, server: &str, url: String) {
+        if let Err(error) = open_in_browser(&url, &self.commons.environment).await {
+            tracing::info!(%error, "no browser started");
+            self.publish(EventKind::McpBrowserOpenFailed { mcp_name: server.to_owned(), url }).await;
+        }
+    }
+
+    pub(crate) async fn end_mcp(&self) {
+        if let Some(mcp) = self.services.mcp.0.get() {
+            mcp.shut_down().await;
+        }
+    }
+}
+
+fn trouble(server: &str, status: &McpStatus) -> Option<String> {
+    match status {
+        McpStatus::Failed { error } => Some(format!("The MCP server `{server}` is not available: {error}")),
+        McpStatus::NeedsAuth => {
+            Some(format!("The MCP server `{server}` wants you to sign in: run `cairn mcp auth {server}`."))
+        }
+        _ => None,
+    }
+}
+
+impl From<McpError> for EngineError {
+    fn from(error: McpError) -> Self {
+        let is_unknown = matches!(error, McpError::UnknownServer { .. });
+        let mut cause = format!("{error}.");
+        if let Some(first) = cause.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
+        Self::new(if is_unknown { ErrorKind::NotFound } else { ErrorKind::Invalid }, cause).with_hint(error.hint())
+    }
+}
