@@ -10,6 +10,7 @@ mod message;
 mod provider;
 mod session;
 mod setup;
+mod stats;
 mod turn;
 mod undo;
 

@@ -7,5 +7,6 @@ mod messages;
 mod prompts;
 mod resource;
 mod sessions;
+mod stats;
 
 pub use messages::MessagePage;

@@ -18,6 +18,7 @@ mod project;
 mod provider;
 mod pty;
 mod session;
+mod stats;
 mod tui;
 mod turn;
 mod vcs;
@@ -48,6 +49,7 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     provider::routes(api);
     pty::routes(api);
     session::routes(api);
+    stats::routes(api);
     tui::routes(api);
     turn::routes(api);
     vcs::routes(api);

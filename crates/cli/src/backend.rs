@@ -1,0 +1,74 @@
+//! Where the work is done: by a worker in this process, or by a server elsewhere.
+
+use cairn_client::{Client, Http};
+use cairn_engine::{Options, TrustMode};
+use cairn_server::{Listen, Listening, Worker};
+use clap::Args;
+
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::output;
+
+/// A worker in this process. End it with [`Local::shut_down`], or its child processes may outlive the program.
+pub(crate) struct Local {
+    pub(crate) worker: Worker,
+    pub(crate) client: Client,
+}
+
+impl Local {
+    /// `--pure` overrules the trust that `options` gives.
+    pub(crate) fn start(context: &Context, mut options: Options) -> Result<Self> {
+        if context.flags.pure {
+            options.trust = TrustMode::Never;
+        }
+        let worker = Worker::start(context.environment.clone(), options).map_err(Failure::cannot_start)?;
+        Ok(Self { client: worker.client(), worker })
+    }
+
+    pub(crate) async fn listen(&self, options: Listen) -> Result<Listening> {
+        let listening = self.worker.listen(options).await?;
+        listening.warnings.iter().for_each(output::warn);
+        Ok(listening)
+    }
+
+    pub(crate) async fn shut_down(self) {
+        self.worker.shutdown().await;
+    }
+}
+
+/// For a short command that starts no turn.
+pub(crate) async fn with_worker<T>(context: &Context, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+    let local = Local::start(context, Options::default())?;
+    let outcome = work(&local.client).await;
+    local.shut_down().await;
+    outcome
+}
+
+/// How to log in to a server.
+#[derive(Args)]
+pub(crate) struct Login {
+    /// The server's password [default: $CAIRN_SERVER_PASSWORD]
+    #[arg(short, long)]
+    password: Option<String>,
+    /// The server's user [default: $CAIRN_SERVER_USERNAME, or opencode]
+    #[arg(short, long)]
+    username: Option<String>,
+}
+
+/// A client of the server at `address`. Without `directory` it works in the server's own.
+pub(crate) fn attach(context: &Context, address: &str, login: &Login, directory: Option<&str>) -> Result<Client> {
+    let environment = &context.environment;
+    let mut http = Http::new(address).map_err(|error| Failure::usage(&error).maybe_hint(error.hint()))?;
+    if let Some(password) = login.password.as_deref().or_else(|| environment.setting("SERVER_PASSWORD")) {
+        // Both Cairn and opencode take this name.
+        let username = login.username.as_deref().or_else(|| environment.setting("SERVER_USERNAME"));
+        http = http.with_basic_auth(username.unwrap_or("opencode"), password);
+    }
+    let client = Client::new(http);
+    // A relative path that exists here is meant from here, as in `--dir .`.
+    Ok(match directory.map(|given| (given, environment.cwd().join(given).canonicalize())) {
+        Some((given, Ok(real))) if !given.starts_with('/') => client.in_directory(real.to_string_lossy()),
+        Some((given, _)) => client.in_directory(given),
+        None => client,
+    })
+}

@@ -1,0 +1,47 @@
+//! `cairn models`
+
+use cairn_provider::ResolveError;
+use clap::Args;
+
+use crate::context::Context;
+use crate::failure::{Exit, Outcome};
+use crate::output;
+use crate::text::harmless;
+
+#[derive(Args)]
+pub(crate) struct Models {
+    /// List this provider's models, whether or not it is set up
+    provider: Option<String>,
+    /// Follow each model with its limits, prices and abilities, as JSON
+    #[arg(long)]
+    verbose: bool,
+    /// Download the catalogue first
+    #[arg(long)]
+    refresh: bool,
+}
+
+impl Models {
+    pub(crate) async fn run(self, context: Context) -> Outcome {
+        let registry = context.registry()?;
+        if self.refresh {
+            registry.refresh().await?;
+            output::remark("The model catalogue is up to date.\n");
+        }
+        let providers = match &self.provider {
+            Some(id) => vec![registry.provider(id).await?],
+            None => registry.connected().await.providers,
+        };
+        if providers.is_empty() {
+            return Err(ResolveError::NoModel.into());
+        }
+        for provider in providers {
+            for (id, model) in &provider.models {
+                output::print(&harmless(&format!("{}/{id}\n", provider.id)))?;
+                if self.verbose {
+                    output::print_json(model)?;
+                }
+            }
+        }
+        Ok(Exit::Finished)
+    }
+}

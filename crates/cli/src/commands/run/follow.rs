@@ -1,0 +1,263 @@
+//! Sends the task, follows its turn to the end, and answers what the turn asks.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::time::Duration;
+
+use cairn_client::{Client, Events, Update};
+use cairn_protocol::{
+    EventKind, GlobalEvent, ListMessages, Message, MessageError, MessageId, MessageWithParts, PartBody,
+    PermissionReply, PermissionRequest, QuestionRequest, Reply, SessionId, SessionStatus, ToolState,
+};
+use futures_util::FutureExt;
+use tokio::time::timeout;
+
+use super::task::{Chosen, Task};
+use super::view::View;
+use crate::failure::{Exit, Failure, Outcome, Result};
+
+/// Events travel apart from the answer, and may lag behind it by this much before they are fetched instead.
+const LAG: Duration = Duration::from_secs(1);
+/// How long a server may stay out of reach.
+const OUTAGE: Duration = Duration::from_secs(30);
+const EVENTS_PER_WRITE: usize = 256;
+const MESSAGES_PER_PAGE: u32 = 50;
+const DEEPEST_SUBAGENT: usize = 64;
+
+pub(super) struct Follower<'a> {
+    client: &'a Client,
+    chosen: Chosen,
+    view: View,
+    allows_all: bool,
+    /// A permission that was refused, as it is put to the user.
+    refused: Option<String>,
+    first_message: Option<MessageId>,
+    completed: HashSet<MessageId>,
+    outage: Option<cairn_client::Error>,
+}
+
+impl<'a> Follower<'a> {
+    pub(super) fn new(client: &'a Client, chosen: Chosen, view: View, allows_all: bool) -> Self {
+        let completed = HashSet::new();
+        Self { client, chosen, view, allows_all, refused: None, first_message: None, completed, outage: None }
+    }
+
+    fn id(&self) -> &SessionId {
+        &self.chosen.session.id
+    }
+
+    pub(super) async fn follow(mut self, task: &Task, mut events: Events<GlobalEvent>) -> Outcome {
+        let outcome = match self.last_message(task, &mut events).await {
+            Ok(last) => self.judge(&last),
+            Err(failure) => {
+                self.view.error(&MessageError::Unknown { message: failure.message() });
+                Err(failure)
+            }
+        };
+        let written = self.view.finish().await;
+        outcome.and_then(|exit| written.map(|()| exit))
+    }
+
+    async fn last_message(&mut self, task: &Task, events: &mut Events<GlobalEvent>) -> Result<MessageWithParts> {
+        let (client, id) = (self.client, self.id().clone());
+        let mut answer = pin!(task.send(client, &id));
+        let answer = loop {
+            tokio::select! {
+                biased;
+                answer = &mut answer => break answer,
+                update = events.recv() => self.take(update, events).await?,
+                () = tokio::time::sleep(OUTAGE), if self.outage.is_some() => {
+                    self.outage.take().map_or(Ok(()), Err)?;
+                }
+            }
+        };
+        let last = match answer {
+            Ok(last) => last,
+            Err(error) => return Err(self.refusal(error, events).await),
+        };
+        while !self.completed.contains(last.info.id()) {
+            match timeout(LAG, events.recv()).await {
+                Ok(update) => self.take(update, events).await?,
+                Err(_) => {
+                    self.catch_up().await?;
+                    break;
+                }
+            }
+        }
+        self.view.whole(&last);
+        self.take_ready(events).await?;
+        Ok(last)
+    }
+
+    /// A refused task leaves nothing behind.
+    async fn refusal(&mut self, error: cairn_client::Error, events: &mut Events<GlobalEvent>) -> Failure {
+        let was_refused = error.status().is_some_and(|status| status.is_client_error());
+        if was_refused
+            && self.chosen.is_new
+            && let Err(error) = self.client.delete_session(self.id()).await
+        {
+            self.view.warn(&format!("The unused session {} remains. {error}", self.id()));
+        }
+        // A warning about the config may explain the refusal.
+        if let Err(failure) = self.take_ready(events).await {
+            self.view.warn(&failure.message());
+        }
+        error.into()
+    }
+
+    /// Takes an update and those that are ready behind it, so that a fast stream needs few writes.
+    async fn take(&mut self, update: Update<GlobalEvent>, events: &mut Events<GlobalEvent>) -> Result<()> {
+        self.update(update).await?;
+        self.take_ready(events).await
+    }
+
+    async fn take_ready(&mut self, events: &mut Events<GlobalEvent>) -> Result<()> {
+        for _ in 0..EVENTS_PER_WRITE {
+            let Some(update) = events.recv().now_or_never() else { break };
+            self.update(update).await?;
+        }
+        self.view.flush().await;
+        Ok(())
+    }
+
+    async fn update(&mut self, update: Update<GlobalEvent>) -> Result<()> {
+        match update {
+            Update::Event(event) => return self.event(event).await,
+            // The request for the answer fails by itself if the server is really gone.
+            Update::Lost(error) => self.outage = Some(error),
+            Update::Restored => self.outage = None,
+        }
+        Ok(())
+    }
+
+    async fn event(&mut self, event: GlobalEvent) -> Result<()> {
+        let is_here = event.directory.is_none_or(|its| its == "global" || its == self.chosen.session.directory);
+        match event.payload.kind {
+            EventKind::ServerReload {} => self.catch_up().await?,
+            EventKind::MessageUpdated { session_id, info } if session_id == *self.id() => {
+                if self.is_copy(&info) {
+                    return Ok(());
+                }
+                self.first_message.get_or_insert_with(|| info.id().clone());
+                if info.as_assistant().is_some_and(|message| message.time.completed.is_some()) {
+                    self.completed.insert(info.id().clone());
+                }
+                self.view.message(&info);
+            }
+            EventKind::PartUpdated { session_id, part, .. } if session_id == *self.id() => self.view.part(&part),
+            EventKind::PartDelta { part_id, delta, .. } => self.view.delta(&part_id, &delta),
+            EventKind::SessionStatus { session_id, status: SessionStatus::Retry { attempt, message, next } }
+                if self.is_ours(&session_id).await? =>
+            {
+                self.view.retry(attempt, &message, next);
+            }
+            EventKind::Notice { session_id: None, message } if is_here => self.view.warn(&message),
+            EventKind::Notice { session_id: Some(id), message } if self.is_ours(&id).await? => self.view.warn(&message),
+            EventKind::PermissionAsked(request) => self.answer(request).await?,
+            EventKind::QuestionAsked(request) => self.dismiss(request).await?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// A fork announces the messages that it copied, which keep their times.
+    fn is_copy(&self, message: &Message) -> bool {
+        let time = match message {
+            Message::User(message) => message.time,
+            Message::Assistant(message) => message.time,
+        };
+        self.chosen.session.forked_from.is_some() && time.created < self.chosen.session.time.created
+    }
+
+    /// Fetches what lost events would have told. The view passes over what it has shown already.
+    async fn catch_up(&mut self) -> Result<()> {
+        let mut range = ListMessages { limit: Some(MESSAGES_PER_PAGE), before: None };
+        let mut pages = Vec::new();
+        while let Some(first) = &self.first_message {
+            let mut page = self.client.messages(self.id(), &range).await?;
+            let start = page.messages.iter().position(|message| message.info.id() == first);
+            pages.push(page.messages.split_off(start.unwrap_or(0)));
+            range.before = page.older;
+            if start.is_some() || range.before.is_none() {
+                break;
+            }
+        }
+        pages.iter().rev().flatten().for_each(|message| self.view.whole(message));
+        for request in self.client.permissions().await? {
+            self.answer(request).await?;
+        }
+        for request in self.client.questions().await? {
+            self.dismiss(request).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether it is our session or that of one of its subagents. A server can have other people's too.
+    async fn is_ours(&self, session: &SessionId) -> Result<bool> {
+        let mut session = session.clone();
+        for _ in 0..DEEPEST_SUBAGENT {
+            if session == *self.id() {
+                return Ok(true);
+            }
+            match unless_gone(self.client.session(&session).await)?.and_then(|session| session.parent_id) {
+                Some(parent) => session = parent,
+                None => break,
+            }
+        }
+        Ok(false)
+    }
+
+    async fn answer(&mut self, request: PermissionRequest) -> Result<()> {
+        if !self.is_ours(&request.session_id).await? {
+            return Ok(());
+        }
+        let reply = PermissionReply { reply: if self.allows_all { Reply::Once } else { Reply::Reject }, message: None };
+        let was_open = unless_gone(self.client.reply_permission(&request.id, &reply).await)?.is_some();
+        if was_open && !self.allows_all {
+            let asked =
+                format!("{} ({})", request.permission, crate::text::one_line(&request.patterns.join(", "), 200));
+            self.view.warn(&format!("Refused permission for {asked}, since nobody can be asked."));
+            self.refused = Some(request.permission);
+        }
+        Ok(())
+    }
+
+    async fn dismiss(&mut self, request: QuestionRequest) -> Result<()> {
+        if self.is_ours(&request.session_id).await?
+            && unless_gone(self.client.reject_question(&request.id).await)?.is_some()
+        {
+            self.view.warn("Dismissed a question, since nobody can be asked.");
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, last: &MessageWithParts) -> Outcome {
+        if let Some(error) = last.info.as_assistant().and_then(|message| message.error.as_ref()) {
+            self.view.error(error);
+            let exit = if matches!(error, MessageError::Aborted { .. }) { Exit::Interrupted } else { Exit::Failed };
+            return Err(Failure::from_message(error.message()).exit(exit));
+        }
+        // After any other failed call the model has another word, so that call is not in the last message.
+        let has_failed =
+            |body: &PartBody| matches!(body, PartBody::Tool(call) if matches!(call.state, ToolState::Error { .. }));
+        if !last.parts.iter().any(|part| has_failed(&part.body)) {
+            return Ok(Exit::Finished);
+        }
+        let stopped = |cause: &str| Failure::new(cause).exit(Exit::Refused);
+        Err(match &self.refused {
+            Some(permission) => stopped("The task stopped at a permission that was refused.").hint(format!(
+                "Allow it under `permission.{permission}` in the config, or pass --auto to allow all that is not denied."
+            )),
+            None => stopped("The task stopped at a call that was refused.")
+                .hint("Say how to go on with `cairn run --continue`."),
+        })
+    }
+}
+
+/// Another client may have been quicker to answer or delete it.
+fn unless_gone<T>(result: cairn_client::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_not_found() => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}

@@ -1,0 +1,162 @@
+//! `cairn run`
+
+mod files;
+mod follow;
+mod stdin;
+mod task;
+mod tool_line;
+mod view;
+
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::time::Duration;
+
+use cairn_client::Client;
+use cairn_engine::Options;
+use cairn_protocol::{ModelRef, SessionId};
+use cairn_server::Listen;
+use clap::{ArgGroup, Args, ValueEnum};
+
+use self::files::FileFlags;
+use self::follow::Follower;
+use self::task::{Task, choose_session};
+use self::view::View;
+use crate::backend::{self, Local, Login};
+use crate::context::Context;
+use crate::failure::{Exit, Outcome, Result};
+use crate::output;
+use crate::signals::Stop;
+
+/// How long a stopped turn gets to settle. Shutting the worker down ends whatever is left.
+const ABORT_GRACE: Duration = Duration::from_secs(3);
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("earlier").args(["continue_", "session"]).multiple(true)))]
+pub(crate) struct Run {
+    /// What to do. Piped input is added after it
+    message: Vec<String>,
+    /// Run this slash command, with the message as its arguments
+    #[arg(long, value_name = "NAME")]
+    command: Option<String>,
+    /// Go on with this folder's latest session. Without a message, resume its interrupted turn
+    #[arg(short, long = "continue")]
+    continue_: bool,
+    /// Go on with this session
+    #[arg(short, long, value_name = "ID")]
+    session: Option<SessionId>,
+    /// Go on in a copy of that session
+    #[arg(long, requires = "earlier")]
+    fork: bool,
+    /// The model, as provider/model
+    #[arg(short, long, value_parser = parse_model)]
+    model: Option<ModelRef>,
+    /// A variant of the model, such as its reasoning effort: low, high, max
+    #[arg(long)]
+    variant: Option<String>,
+    /// The agent, such as build or plan
+    #[arg(long)]
+    agent: Option<String>,
+    #[command(flatten)]
+    files: FileFlags,
+    /// The title of a new session
+    #[arg(long, num_args = 0..=1, default_missing_value = "")]
+    title: Option<String>,
+    /// With json, each finished part is a line of JSON
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Also print the model's reasoning
+    #[arg(long)]
+    thinking: bool,
+    /// Allow whatever would ask for permission. What is denied stays denied
+    #[arg(long, alias = "dangerously-skip-permissions")]
+    auto: bool,
+    /// Work in this folder, which with --attach is on the server
+    #[arg(long)]
+    dir: Option<String>,
+    /// Wait for standard input, however long it takes
+    #[arg(long)]
+    stdin: bool,
+    /// Do not read standard input
+    #[arg(long, conflicts_with = "stdin")]
+    no_stdin: bool,
+    /// Save each request to a model and its answer in this folder, without credentials
+    #[arg(long, value_name = "DIR", conflicts_with = "attach")]
+    record: Option<PathBuf>,
+    /// Also serve the HTTP API on this port of 127.0.0.1 meanwhile
+    #[arg(long, conflicts_with = "attach")]
+    port: Option<u16>,
+    /// Do the work on the server at this address
+    #[arg(long, value_name = "URL")]
+    attach: Option<String>,
+    #[command(flatten)]
+    login: Login,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[default]
+    Default,
+    Json,
+}
+
+fn parse_model(text: &str) -> Result<ModelRef, &'static str> {
+    ModelRef::parse(text).ok_or("write it as provider/model; `cairn models` lists them")
+}
+
+impl Run {
+    pub(crate) async fn run(self, mut context: Context) -> Outcome {
+        let record = self.record.as_ref().map(|folder| context.environment.cwd().join(folder));
+        if let (Some(directory), None) = (&self.dir, &self.attach) {
+            context = context.enter(Path::new(directory))?;
+        }
+        let task = Task::read(&self, &context)?;
+        let mut stop = Stop::listen()?;
+        if let Some(address) = &self.attach {
+            let client = backend::attach(&context, address, &self.login, self.dir.as_deref())?;
+            return self.perform(&client, &task, &mut stop).await;
+        }
+        let local = Local::start(&context, Options { record, ..Options::default() })?;
+        let work = async {
+            if let Some(port) = self.port {
+                let listening = local.listen(Listen { port: Some(port), ..Listen::default() }).await?;
+                output::remark(&format!("Listening on {}\n", listening.url));
+            }
+            self.perform(&local.client, &task, &mut stop).await
+        };
+        let outcome = work.await;
+        local.shut_down().await;
+        outcome
+    }
+
+    fn has_session(&self) -> bool {
+        self.continue_ || self.session.is_some()
+    }
+
+    async fn perform(&self, client: &Client, task: &Task, stop: &mut Stop) -> Outcome {
+        // Events come first, since the first request can already bring warnings about the config.
+        let prepare = async { Ok((client.global_events().await?, choose_session(client, self, task).await?)) };
+        let prepared: Result<_> = tokio::select! {
+            prepared = prepare => prepared,
+            () = stop.requested() => return Ok(Exit::Interrupted),
+        };
+        let (events, chosen) = prepared?;
+        let client = client.in_directory(chosen.session.directory.as_str());
+        let id = chosen.session.id.clone();
+        let view = View::new(id.clone(), self.format, self.thinking);
+        let mut turn = pin!(Follower::new(&client, chosen, view, self.auto).follow(task, events));
+        tokio::select! {
+            outcome = &mut turn => return outcome,
+            () = stop.requested() => {}
+        }
+        let settle = async {
+            if let (Err(error), _) = tokio::join!(client.abort(&id), turn) {
+                output::warn(format!("The turn may still be running. {error}"));
+            }
+        };
+        tokio::select! {
+            _ = tokio::time::timeout(ABORT_GRACE, settle) => {}
+            () = stop.requested() => {}
+        }
+        Ok(Exit::Interrupted)
+    }
+}

@@ -1,0 +1,78 @@
+//! What is piped into `run`.
+
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+
+use crate::failure::{Failure, Result};
+use crate::output;
+
+const LARGEST_INPUT: usize = 16 << 20;
+/// After this long, the user is told what is being waited for.
+const NOTICE_AFTER: Duration = Duration::from_secs(1);
+/// Many programs leave a child's standard input open without meaning to write to it.
+const FIRST_BYTE_WITHIN: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Need {
+    /// The user asked for it, so it is read even from a terminal.
+    Demanded,
+    /// There is nothing to do without it.
+    Required,
+    Optional,
+}
+
+/// Once the first byte has come, the input is read to its end, however long that takes.
+pub(super) fn read(need: Need) -> Result<String> {
+    if need != Need::Demanded && io::stdin().is_terminal() {
+        return Ok(String::new());
+    }
+    let began = Instant::now();
+    let (mut bytes, mut buffer) = (Vec::new(), vec![0; 64 << 10]);
+    let mut has_told = need == Need::Demanded;
+    loop {
+        let may_give_up = need == Need::Optional && bytes.is_empty();
+        let deadline = if has_told { may_give_up.then_some(FIRST_BYTE_WITHIN) } else { Some(NOTICE_AFTER) };
+        match read_some(&mut buffer, deadline.map(|deadline| deadline.saturating_sub(began.elapsed()))) {
+            Ok(Some(0)) => break,
+            Ok(Some(count)) if bytes.len() + count > LARGEST_INPUT => return Err(too_large()),
+            Ok(Some(count)) => bytes.extend_from_slice(&buffer[..count]),
+            Ok(None) if has_told => {
+                let waited = FIRST_BYTE_WITHIN.as_secs();
+                output::warn(format!(
+                    "Nothing came on standard input in {waited} seconds, so it is left out. Pass --stdin to wait for it."
+                ));
+                break;
+            }
+            Ok(None) => {
+                output::remark("Waiting for standard input. Pass --no-stdin to skip it.\n");
+                has_told = true;
+            }
+            Err(Errno::INTR | Errno::AGAIN) => {}
+            // `nohup` leaves it open for writing only.
+            Err(Errno::BADF) => break,
+            Err(error) => {
+                let cause = format!("Cannot read standard input: {}.", io::Error::from(error));
+                return Err(Failure::new(cause).hint("Pass --no-stdin to skip it."));
+            }
+        }
+    }
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+/// `None` if nothing came in time.
+fn read_some(buffer: &mut [u8], within: Option<Duration>) -> Result<Option<usize>, Errno> {
+    let stdin = io::stdin();
+    let timeout = within.and_then(|duration| Timespec::try_from(duration).ok());
+    match poll(&mut [PollFd::new(&stdin, PollFlags::IN)], timeout.as_ref())? {
+        0 => Ok(None),
+        _ => rustix::io::read(&stdin, buffer).map(Some),
+    }
+}
+
+fn too_large() -> Failure {
+    Failure::usage(format!("Standard input is over {} MiB.", LARGEST_INPUT >> 20))
+        .hint("Save it to a file and name that in the message, so that the agent can search it.")
+}

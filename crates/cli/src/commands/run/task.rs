@@ -1,0 +1,130 @@
+//! What `run` was asked to do, and in which session.
+
+use cairn_client::Client;
+use cairn_protocol::{
+    CreateSession, ForkSession, ListSessions, MessageWithParts, PartInput, PermissionAction, PermissionRule, Prompt,
+    RunCommand, Session, SessionId, UpdateSession,
+};
+
+use super::stdin::{self, Need};
+use super::{Run, files};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+
+/// Nobody is there to answer these.
+const DENIED: [&str; 3] = ["question", "plan_enter", "plan_exit"];
+
+pub(super) enum Task {
+    Prompt(Prompt),
+    Command(RunCommand),
+    /// Carry on with a turn that a crash cut off.
+    Resume,
+}
+
+impl Task {
+    pub(super) fn read(run: &Run, context: &Context) -> Result<Self> {
+        let directory = context.environment.cwd();
+        let mut words = run.message.clone();
+        let paths = run.files.clone().paths(directory, &mut words);
+        let attach = |path: &String| files::attach(directory, path, run.attach.is_some());
+        let mut parts = paths.iter().map(attach).collect::<Result<Vec<_>>>()?;
+
+        let typed = if run.command.is_some() { arguments(&words) } else { words.join(" ") };
+        let is_complete = !typed.trim().is_empty() || run.command.is_some() || run.has_session();
+        let piped = match (run.no_stdin, run.stdin) {
+            (true, _) => String::new(),
+            (_, true) => stdin::read(Need::Demanded)?,
+            _ => stdin::read(if is_complete { Need::Optional } else { Need::Required })?,
+        };
+        let pieces: Vec<_> = [typed, piped].into_iter().filter(|piece| !piece.trim().is_empty()).collect();
+        let text = pieces.join("\n");
+
+        let (agent, variant) = (run.agent.clone(), run.variant.clone());
+        if let Some(command) = &run.command {
+            let command = command.trim_start_matches('/').to_owned();
+            let model = run.model.as_ref().map(ToString::to_string);
+            let arguments = text;
+            return Ok(Self::Command(RunCommand {
+                message_id: None,
+                agent,
+                model,
+                variant,
+                command,
+                arguments,
+                parts,
+            }));
+        }
+        if text.is_empty() {
+            return if run.has_session() && parts.is_empty() && !run.fork {
+                Ok(Self::Resume)
+            } else {
+                Err(no_message())
+            };
+        }
+        parts.push(PartInput::text(text));
+        Ok(Self::Prompt(Prompt { model: run.model.clone(), agent, variant, parts, ..Prompt::default() }))
+    }
+
+    /// Waits for the turn's last message.
+    pub(super) async fn send(&self, client: &Client, session: &SessionId) -> cairn_client::Result<MessageWithParts> {
+        match self {
+            Self::Prompt(prompt) => client.prompt(session, prompt).await,
+            Self::Command(command) => client.command(session, command).await,
+            Self::Resume => client.resume(session).await,
+        }
+    }
+}
+
+/// A command's template splits its arguments again, so those with blanks are quoted.
+fn arguments(words: &[String]) -> String {
+    let quoted = |word: &String| match (word.contains(char::is_whitespace), word.contains('"')) {
+        (true, false) => format!("\"{word}\""),
+        (true, true) if !word.contains('\'') => format!("'{word}'"),
+        _ => word.clone(),
+    };
+    words.iter().map(quoted).collect::<Vec<_>>().join(" ")
+}
+
+fn no_message() -> Failure {
+    Failure::usage("There is no message.")
+        .hint("Say what to do, as in `cairn run \"fix the failing test\"`, or pipe it in.")
+}
+
+pub(super) struct Chosen {
+    pub(super) session: Session,
+    /// It was made for this task.
+    pub(super) is_new: bool,
+}
+
+pub(super) async fn choose_session(client: &Client, run: &Run, task: &Task) -> Result<Chosen> {
+    let earlier = match &run.session {
+        Some(id) => Some(client.session(id).await?),
+        None if run.continue_ => {
+            let latest = ListSessions { roots: Some(true), limit: Some(1), ..ListSessions::default() };
+            client.sessions(&latest).await?.pop()
+        }
+        None => None,
+    };
+    if matches!(task, Task::Resume) && !earlier.as_ref().is_some_and(|session| session.interrupted) {
+        return Err(Failure::usage("There is no message, and no interrupted turn to resume.")
+            .hint("Say what to do next, as in `cairn run --continue \"now add a test\"`."));
+    }
+    let title = run.title.clone().filter(|title| !title.trim().is_empty());
+    let mut session = match earlier {
+        Some(session) if run.fork => client.fork(&session.id, &ForkSession::default()).await?,
+        Some(session) => return Ok(Chosen { session, is_new: false }),
+        None if run.fork => {
+            return Err(Failure::new("There is no session here to fork.").hint("Leave out --fork to start one."));
+        }
+        None => {
+            let permission = DENIED.map(|name| PermissionRule::new(name, "*", PermissionAction::Deny)).into();
+            let session =
+                client.create_session(&CreateSession { title, permission, ..CreateSession::default() }).await?;
+            return Ok(Chosen { session, is_new: true });
+        }
+    };
+    if title.is_some() {
+        session = client.update_session(&session.id, &UpdateSession { title, ..UpdateSession::default() }).await?;
+    }
+    Ok(Chosen { session, is_new: true })
+}

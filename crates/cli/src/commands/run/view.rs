@@ -1,0 +1,232 @@
+//! What `run` prints of a turn. Each part is shown once, however often it is reported.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, IsTerminal};
+
+use cairn_protocol::{
+    Message, MessageError, MessageId, MessageWithParts, Millis, Part, PartBody, PartId, SessionId, ToolState,
+    split_hint,
+};
+use serde_json::{Value, json};
+
+use super::Format;
+use super::tool_line::tool_line;
+use crate::failure::{Failure, Result};
+use crate::output::{self, Style};
+use crate::text::{harmless, one_line};
+
+const THINKING: &str = "Thinking: ";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stream {
+    Out,
+    Err,
+}
+
+/// Text that is shown as it arrives.
+#[derive(Default)]
+struct Streamed {
+    prefix: &'static str,
+    received: String,
+    /// How much of it has been dealt with. Blanks at its end are held back, as they may be the last.
+    shown: usize,
+}
+
+pub(super) struct View {
+    session: SessionId,
+    format: Format,
+    shows_reasoning: bool,
+    /// Only on a terminal. A file or a pipe gets whole parts, and so nothing of an attempt that is retried.
+    streams: bool,
+    /// The assistant's messages, less the summaries that it writes for itself.
+    answers: HashSet<MessageId>,
+    summaries: HashSet<MessageId>,
+    shown: HashSet<PartId>,
+    streamed: HashMap<PartId, Streamed>,
+    /// The part whose last line is unfinished.
+    open_line: Option<PartId>,
+    header: String,
+    pending: Vec<(Stream, String)>,
+    write_failure: Option<Failure>,
+}
+
+impl View {
+    pub(super) fn new(session: SessionId, format: Format, shows_reasoning: bool) -> Self {
+        Self {
+            session,
+            format,
+            shows_reasoning,
+            streams: format == Format::Default && io::stdout().is_terminal(),
+            answers: HashSet::new(),
+            summaries: HashSet::new(),
+            shown: HashSet::new(),
+            streamed: HashMap::new(),
+            open_line: None,
+            header: String::new(),
+            pending: Vec::new(),
+            write_failure: None,
+        }
+    }
+
+    pub(super) fn whole(&mut self, message: &MessageWithParts) {
+        self.message(&message.info);
+        message.parts.iter().for_each(|part| self.part(part));
+    }
+
+    pub(super) fn message(&mut self, message: &Message) {
+        let Some(message) = message.as_assistant() else { return };
+        if message.summary {
+            if self.summaries.insert(message.id.clone()) {
+                self.aside(Style::Dim.paint("Summarising the conversation to make room.") + "\n");
+            }
+            return;
+        }
+        self.answers.insert(message.id.clone());
+        let header = format!("> {} · {}/{}", message.agent, message.provider_id, message.model_id);
+        if self.format == Format::Default && header != self.header {
+            self.aside(Style::Dim.paint(&one_line(&header, 200)) + "\n");
+            self.header = header;
+        }
+    }
+
+    pub(super) fn part(&mut self, part: &Part) {
+        if !self.answers.contains(&part.message_id) || self.shown.contains(&part.id) {
+            return;
+        }
+        let (kind, is_finished) = match &part.body {
+            PartBody::StepStart {} => ("step_start", true),
+            PartBody::StepFinish { .. } => ("step_finish", true),
+            PartBody::Text(text) => ("text", text.time.is_none_or(|time| time.end.is_some())),
+            PartBody::Reasoning(text) if self.shows_reasoning => ("reasoning", text.time.end.is_some()),
+            PartBody::Tool(call) => {
+                ("tool_use", matches!(call.state, ToolState::Completed { .. } | ToolState::Error { .. }))
+            }
+            _ => return,
+        };
+        if is_finished {
+            self.shown.insert(part.id.clone());
+        }
+        match (self.format, &part.body) {
+            (Format::Json, _) if is_finished => self.json(kind, "part", json!(part)),
+            (Format::Json, _) => {}
+            (_, PartBody::Text(text)) => self.text(&part.id, "", &text.text, is_finished),
+            (_, PartBody::Reasoning(text)) => self.text(&part.id, THINKING, &text.text, is_finished),
+            (_, PartBody::Tool(call)) => tool_line(call).into_iter().for_each(|line| self.aside(line)),
+            _ => {}
+        }
+    }
+
+    pub(super) fn delta(&mut self, id: &PartId, delta: &str) {
+        let Some(part) = self.streamed.get_mut(id) else { return };
+        part.received.push_str(delta);
+        self.show_news(id);
+    }
+
+    fn text(&mut self, id: &PartId, prefix: &'static str, text: &str, is_finished: bool) {
+        if !is_finished && !self.streams {
+            return;
+        }
+        let part = self.streamed.entry(id.clone()).or_insert_with(|| Streamed { prefix, ..Streamed::default() });
+        let was_shown = &part.received[..part.shown];
+        if !text.starts_with(was_shown) {
+            if !is_finished {
+                return;
+            }
+            // Pieces were lost on the way, so it is shown again in full.
+            part.shown = 0;
+        }
+        text.clone_into(&mut part.received);
+        self.show_news(id);
+        if is_finished {
+            self.streamed.remove(id);
+            self.end_line();
+        }
+    }
+
+    fn show_news(&mut self, id: &PartId) {
+        let Some(part) = self.streamed.get_mut(id) else { return };
+        let (is_first, news) = (part.shown == 0, part.received[part.shown..].trim_end());
+        if news.is_empty() {
+            return;
+        }
+        let text =
+            if is_first { part.prefix.to_owned() + news.trim_start_matches(['\r', '\n']) } else { news.to_owned() };
+        part.shown += news.len();
+        if is_first || self.open_line.as_ref() != Some(id) {
+            self.end_line();
+        }
+        self.open_line = Some(id.clone());
+        self.push(Stream::Out, harmless(&text));
+    }
+
+    pub(super) fn retry(&mut self, attempt: u32, message: &str, next: Millis) {
+        let seconds = next.saturating_sub(now()).div_ceil(1000);
+        let line = format!("in {seconds} s (attempt {attempt}): {}", one_line(split_hint(message).0, 300));
+        self.aside(output::labelled("Retrying", Style::Yellow, &line));
+    }
+
+    pub(super) fn warn(&mut self, message: &str) {
+        self.aside(output::labelled("Warning:", Style::Yellow, message));
+    }
+
+    /// People are told when the command ends.
+    pub(super) fn error(&mut self, error: &MessageError) {
+        if self.format == Format::Json {
+            self.json("error", "error", json!(error));
+        }
+    }
+
+    fn json(&mut self, kind: &str, key: &str, value: Value) {
+        let line = json!({"type": kind, "timestamp": now(), "sessionID": self.session, key: value});
+        self.push(Stream::Out, format!("{line}\n"));
+    }
+
+    fn aside(&mut self, line: String) {
+        self.end_line();
+        self.push(Stream::Err, line);
+    }
+
+    fn end_line(&mut self) {
+        if self.open_line.take().is_some() {
+            self.push(Stream::Out, "\n".to_owned());
+        }
+    }
+
+    fn push(&mut self, stream: Stream, text: String) {
+        match self.pending.last_mut() {
+            Some((last, pending)) if *last == stream => pending.push_str(&text),
+            _ => self.pending.push((stream, text)),
+        }
+    }
+
+    /// Writes on another thread, so that Ctrl-C works while a reader is stalled. A failure does not stop the work.
+    pub(super) async fn flush(&mut self) {
+        let pending = std::mem::take(&mut self.pending);
+        if pending.is_empty() {
+            return;
+        }
+        let write = move || {
+            let mut outcome = Ok(());
+            for (stream, text) in pending {
+                match stream {
+                    Stream::Out => outcome = outcome.and_then(|()| output::print(&text)),
+                    Stream::Err => output::remark(&text),
+                }
+            }
+            outcome
+        };
+        if let Err(failure) = tokio::task::spawn_blocking(write).await.map_err(Failure::new).flatten() {
+            self.write_failure.get_or_insert(failure);
+        }
+    }
+
+    pub(super) async fn finish(mut self) -> Result<()> {
+        self.end_line();
+        self.flush().await;
+        self.write_failure.map_or(Ok(()), Err)
+    }
+}
+
+fn now() -> Millis {
+    jiff::Timestamp::now().as_millisecond().unsigned_abs()
+}

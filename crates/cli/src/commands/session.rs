@@ -1,0 +1,80 @@
+//! `cairn session`
+
+use cairn_client::Client;
+use cairn_protocol::{ListSessions, Millis, SessionId};
+use clap::Subcommand;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::json;
+
+use super::Format;
+use crate::backend;
+use crate::context::Context;
+use crate::failure::{Exit, Outcome, Result};
+use crate::output;
+use crate::table::table;
+
+#[derive(Subcommand)]
+pub(crate) enum Session {
+    /// List this project's sessions, the latest first
+    #[command(visible_alias = "ls")]
+    List {
+        /// List only so many
+        #[arg(short = 'n', long, value_name = "N")]
+        max_count: Option<u32>,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Delete a session, with those of its subagents
+    Delete { id: SessionId },
+}
+
+impl Session {
+    pub(crate) async fn run(self, context: Context) -> Outcome {
+        backend::with_worker(&context, async |client| match self {
+            Self::List { max_count, format } => list(client, max_count, format).await,
+            Self::Delete { id } => {
+                client.delete_session(&id).await?;
+                output::remark(&format!("Deleted session {id}.\n"));
+                Ok(())
+            }
+        })
+        .await?;
+        Ok(Exit::Finished)
+    }
+}
+
+async fn list(client: &Client, limit: Option<u32>, format: Format) -> Result<()> {
+    // Outside git all folders share one project, whose sessions have nothing to do with each other.
+    let scope = client.project().await?.vcs.map(|_| cairn_protocol::ListScope::Project);
+    let filter = ListSessions { scope, roots: Some(true), limit: limit.or(Some(u32::MAX)), ..ListSessions::default() };
+    let sessions = client.sessions(&filter).await?;
+    if format == Format::Json {
+        let rows = sessions.iter().map(|session| {
+            json!({
+                "id": session.id,
+                "title": session.title,
+                "updated": session.time.updated,
+                "created": session.time.created,
+                "projectId": session.project_id,
+                "directory": session.directory,
+            })
+        });
+        return output::print_json(&rows.collect::<Vec<_>>());
+    }
+    if sessions.is_empty() {
+        output::remark("There are no sessions here yet.\n");
+        return Ok(());
+    }
+    let zone = TimeZone::system();
+    let rows = sessions.into_iter().map(|session| {
+        let mark = if session.interrupted { " (interrupted)" } else { "" };
+        vec![session.id.to_string(), session.title, local_time(session.time.updated, &zone) + mark]
+    });
+    output::print(&table(&["Session ID", "Title", "Updated"], 3, rows))
+}
+
+fn local_time(time: Millis, zone: &TimeZone) -> String {
+    let time = i64::try_from(time).ok().and_then(|time| Timestamp::from_millisecond(time).ok());
+    time.map_or_else(String::new, |time| time.to_zoned(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string())
+}

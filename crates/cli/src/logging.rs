@@ -1,0 +1,144 @@
+//! The log: one file of bounded size that all of a user's processes append to.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::sync::{Arc, Once, OnceLock};
+
+use cairn_workspace::Environment;
+use clap::ValueEnum;
+use tracing::Level;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
+
+use crate::context::Context;
+use crate::output;
+use crate::text::harmless;
+
+/// A full file becomes `cairn.log.1`, in place of the one before.
+const LARGEST_FILE: u64 = 5 << 20;
+const LONGEST_ENTRY: usize = 16 << 10;
+const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"];
+/// Masking a shorter value would hit ordinary words.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum LogLevel {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+/// Touches no file until there is something to log.
+pub(crate) fn start(context: &Context) {
+    let log = Arc::new(Log {
+        folder: context.environment.dirs().log(),
+        secrets: secrets(&context.environment),
+        also_print: context.flags.print_logs,
+        complaint: Once::new(),
+    });
+    let (context, level) = (context.clone(), OnceLock::new());
+    // Other crates' entries can quote headers, and so keys.
+    let wanted = filter_fn(move |entry| {
+        entry.target().starts_with("cairn") && entry.level() <= level.get_or_init(|| chosen_level(&context))
+    });
+    let subscriber = tracing_subscriber::fmt().with_max_level(Level::DEBUG).with_writer(log).finish().with(wanted);
+    if let Err(error) = tracing::subscriber::set_global_default(subscriber) {
+        output::warn(format!("Nothing will be logged: {error}."));
+    }
+}
+
+/// A config that does not load is reported by the command that needs it.
+fn chosen_level(context: &Context) -> Level {
+    use cairn_config::LogLevel as Configured;
+    match context.flags.log_level {
+        Some(LogLevel::Debug) => Level::DEBUG,
+        Some(LogLevel::Info) => Level::INFO,
+        Some(LogLevel::Warn) => Level::WARN,
+        Some(LogLevel::Error) => Level::ERROR,
+        None => match context.config().ok().and_then(|loaded| loaded.config.log_level) {
+            Some(Configured::Debug) => Level::DEBUG,
+            Some(Configured::Info) | None => Level::INFO,
+            Some(Configured::Warn) => Level::WARN,
+            Some(Configured::Error) => Level::ERROR,
+        },
+    }
+}
+
+/// No code logs a key on purpose. These are masked in case a command's output or a server's error quotes one.
+fn secrets(environment: &Environment) -> Vec<String> {
+    let is_secret = |name: &str| SECRET_WORDS.iter().any(|word| name.contains(word));
+    let variables = environment.vars().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)));
+    variables
+        .filter(|(name, value)| is_secret(name) && value.len() >= SHORTEST_SECRET)
+        .map(|(_, value)| value.into())
+        .collect()
+}
+
+struct Log {
+    folder: PathBuf,
+    secrets: Vec<String>,
+    also_print: bool,
+    complaint: Once,
+}
+
+impl Log {
+    /// Opens the file for each entry, since another process may have rotated it.
+    fn append(&self, entry: &str) -> io::Result<()> {
+        let mut file = self.open()?;
+        if file.metadata()?.len() + entry.len() as u64 > LARGEST_FILE {
+            fs::rename(self.folder.join("cairn.log"), self.folder.join("cairn.log.1"))?;
+            file = self.open()?;
+        }
+        file.write_all(entry.as_bytes())
+    }
+
+    fn open(&self) -> io::Result<File> {
+        let open = || OpenOptions::new().append(true).create(true).mode(0o600).open(self.folder.join("cairn.log"));
+        open().or_else(|_| DirBuilder::new().recursive(true).mode(0o700).create(&self.folder).and_then(|()| open()))
+    }
+}
+
+/// Each write is one whole entry.
+impl Write for &Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(bytes).into_owned();
+        let masked = self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"));
+        let kept = &masked[..masked.floor_char_boundary(LONGEST_ENTRY)];
+        let entry = harmless(kept.trim_end()).replace('\n', "\\n") + "\n";
+        if self.also_print {
+            output::remark(&entry);
+        }
+        if let Err(error) = self.append(&entry) {
+            self.complaint.call_once(|| output::warn(format!("Cannot log to {}: {error}.", self.folder.display())));
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_log_masks_secrets_and_keeps_to_two_files_of_bounded_size() {
+        let root = tempfile::tempdir().unwrap();
+        let environment = Environment::new([("ACME_API_KEY", "sk-very-secret"), ("USER", "somebody")], "/", "/");
+        let folder = root.path().join("log");
+        let log =
+            Log { folder: folder.clone(), secrets: secrets(&environment), also_print: false, complaint: Once::new() };
+        (&log).write_all(b"somebody sent\nsk-very-secret\n").unwrap();
+        assert_eq!(fs::read_to_string(folder.join("cairn.log")).unwrap(), "somebody sent\\n***\n");
+
+        File::create(folder.join("cairn.log")).unwrap().set_len(LARGEST_FILE).unwrap();
+        (&log).write_all("é".repeat(LONGEST_ENTRY).as_bytes()).unwrap();
+        let size = |name| fs::metadata(folder.join(name)).unwrap().len();
+        assert_eq!((size("cairn.log"), size("cairn.log.1")), (LONGEST_ENTRY as u64 + 1, LARGEST_FILE));
+    }
+}

@@ -1,0 +1,80 @@
+//! Standard output carries results, and standard error everything that is said about them.
+
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use serde::Serialize;
+
+use crate::failure::{Failure, Result};
+use crate::text::harmless;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Style {
+    Dim = 2,
+    Red = 31,
+    Yellow = 33,
+    Cyan = 36,
+}
+
+impl Style {
+    /// For standard error, and plain unless that is a terminal that wants colour.
+    pub(crate) fn paint(self, text: &str) -> String {
+        let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        if is_unwanted || !io::stderr().is_terminal() {
+            text.to_owned()
+        } else {
+            format!("\x1b[{}m{text}\x1b[0m", self as u8)
+        }
+    }
+}
+
+/// Writes a result. A reader that has gone away is no failure, since `| head` does that.
+pub(crate) fn print(text: &str) -> Result<()> {
+    match write_all(io::stdout(), text.as_bytes()) {
+        Ok(()) | Err(Errno::PIPE) => Ok(()),
+        Err(error) => Err(Failure::new(format!("Cannot write the output: {}.", io::Error::from(error)))
+            .hint("Check where it is redirected to, and that there is room.")),
+    }
+}
+
+pub(crate) fn print_json(value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(value);
+    print(&(json.map_err(|error| Failure::new(format!("Cannot write JSON: {error}.")))? + "\n"))
+}
+
+/// Writes to standard error as it is. If that fails, there is nowhere left to say so.
+pub(crate) fn remark(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// A line for standard error, such as `Warning: …`.
+pub(crate) fn labelled(label: &str, style: Style, message: &str) -> String {
+    format!("{} {}\n", style.paint(label), harmless(message))
+}
+
+pub(crate) fn tell(label: &str, style: Style, message: &str) {
+    remark(&labelled(label, style, message));
+}
+
+pub(crate) fn warn(message: impl ToString) {
+    tell("Warning:", Style::Yellow, &message.to_string());
+}
+
+/// Unbuffered, and waits where a parent has left the stream non-blocking, as Node.js does.
+fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> Result<(), Errno> {
+    while !bytes.is_empty() {
+        let written = match rustix::io::write(&stream, bytes) {
+            Err(Errno::AGAIN) => poll(&mut [PollFd::new(&stream, PollFlags::OUT)], None).map(|_| 0),
+            other => other,
+        };
+        match written {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::INTR) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,27 @@
+//! Plain tables.
+
+use unicode_width::UnicodeWidthStr;
+
+use crate::text::one_line;
+
+const WIDEST_CELL: usize = 80;
+
+/// The first `words` columns are set to the left, and the rest, being figures, to the right.
+pub(crate) fn table(header: &[&str], words: usize, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let header = header.iter().map(|&title| title.to_owned()).collect();
+    let cells = |row: Vec<String>| row.iter().map(|cell| one_line(cell, WIDEST_CELL)).collect();
+    let rows: Vec<Vec<String>> = [header].into_iter().chain(rows).map(cells).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
+    let widths: Vec<_> = (0..).map_while(width).collect();
+
+    let mut text = String::new();
+    for row in &rows {
+        let padded = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            let gap = " ".repeat(width - cell.width());
+            if column < words { format!("{cell}{gap}") } else { format!("{gap}{cell}") }
+        });
+        text += padded.collect::<Vec<_>>().join("  ").trim_end();
+        text.push('\n');
+    }
+    text
+}

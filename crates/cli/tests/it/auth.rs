@@ -1,0 +1,51 @@
+use std::os::unix::fs::PermissionsExt;
+
+use cairn_testkit::{Step, World};
+use serde_json::json;
+
+use crate::support::{Cairn, Running, scripted};
+
+#[test]
+fn a_saved_key_is_private_used_and_removable() {
+    let (model, world) = scripted([Step::says("Done.")]);
+    let own = json!({"options": {"baseURL": model.url()}, "models": {"m": {}}});
+    let world =
+        world.config(json!({"enabled_providers": ["mine"], "small_model": "mine/m", "provider": {"mine": own}}));
+    world.cairn_with_input(&["auth", "login", "mine"], "\u{feff}sk-saved\r\n").success();
+    let file = world.home().join(".local/share/cairn/auth.json");
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    world.cairn(&["run", "--model", "mine/m", "Hi"]).success();
+    assert_eq!(model.request(0).header("authorization"), Some("Bearer sk-saved"));
+
+    world.cairn(&["auth", "logout", "mien"]).exits(1).says("mine?");
+    world.cairn(&["providers", "logout", "mine"]).success();
+    assert!(!world.read(file).contains("sk-saved"));
+}
+
+#[test]
+fn a_typed_key_is_not_shown_nor_listed() {
+    let world = World::empty();
+    let mut running = Running::on_terminal(world.program(&["auth", "login"]));
+    running.wait_for("Provider");
+    running.send("anthropic\n");
+    running.wait_for("API key for anthropic");
+    running.send("sk-typed\n");
+    assert!(!running.wait().success().stdout.contains("sk-typed"));
+
+    let listed = Running::start(world.program(&["auth", "list"]).env("GROQ_API_KEY", "sk-set")).wait().success().stdout;
+    assert!(listed.contains("anthropic") && listed.contains("GROQ_API_KEY") && !listed.contains("sk-"), "{listed}");
+}
+
+#[test]
+fn a_slip_saves_nothing_and_opencode_s_file_is_left_alone() {
+    let world = World::empty();
+    world.cairn_with_input(&["auth", "login", "antropic"], "").exits(1).says("anthropic?");
+    world.cairn(&["auth", "login", "-p", "openai"]).exits(2).says("No key");
+    world.cairn(&["auth", "login"]).exits(2).says("No provider");
+
+    let (file, text) =
+        (world.home().join(".local/share/opencode/auth.json"), r#"{"groq": {"type": "api", "key": "k"}}"#);
+    world.write(&file, text);
+    world.cairn(&["auth", "logout", "groq"]).exits(1).says("only reads");
+    assert_eq!(world.read(file), text);
+}

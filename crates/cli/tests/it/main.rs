@@ -1,0 +1,17 @@
+//! The real program, in a throw-away home and project, with only the model scripted.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod auth;
+mod config;
+mod input;
+mod local_models;
+mod permissions;
+mod retries;
+mod run;
+mod serve;
+mod sessions;
+mod stats;
+mod stopping;
+mod storage;
+mod support;
+mod terminal;

@@ -1,0 +1,97 @@
+use std::process::Stdio;
+
+use cairn_testkit::{Gate, ScriptedModel, Step, World};
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::stopping::{STUBBORN, is_alive};
+use crate::support::{Cairn, PROGRAM, Running, eventually, scripted};
+
+const SERVE: &[&str] = &["serve", "--port", "0"];
+
+#[test]
+fn run_attaches_with_a_password_and_brings_its_files() {
+    let (model, world) = scripted([Step::says("Remote.")]);
+    let server = Running::start(world.program(SERVE).env("CAIRN_SERVER_PASSWORD", "open sesame"));
+    let (address, elsewhere) = (server.address(), World::empty().file("note.txt", "carried-along"));
+    elsewhere.cairn(&["run", "--attach", &address, "-p", "wrong", "Hi"]).exits(1).says("password");
+    let ended = elsewhere.cairn(&["run", "--attach", &address, "-p", "open sesame", "Hi", "-f", "note.txt"]).success();
+    assert_eq!(ended.stdout, "Remote.\n");
+    assert!(model.request(0).mentions("carried-along"));
+    assert_eq!((world.sessions().len(), elsewhere.sessions().len()), (1, 0));
+}
+
+#[test]
+fn attached_runs_answer_only_their_own_permissions() {
+    let gate = Gate::new();
+    let held = Step::says("Waited.").after(&gate);
+    let (model, world) = scripted([held, Step::bash("touch made")]);
+    let world = world.config(json!({"permission": {"bash": "ask"}}));
+    let server = world.start(SERVE);
+    let generous = world.start(&["run", "--attach", &server.address(), "--auto", "Wait"]);
+    model.request(0);
+    world.cairn(&["run", "--attach", &server.address(), "Go"]).exits(3);
+    gate.release();
+    assert_eq!(generous.wait().success().stdout, "Waited.\n");
+    assert!(!world.path("made").exists());
+}
+
+#[test]
+fn interrupting_an_attached_run_stops_the_turn_on_the_server() {
+    let (_model, world) = scripted([Step::bash(STUBBORN)]);
+    let server = world.start(SERVE);
+    let running = world.start(&["run", "--attach", &server.address(), "Go"]);
+    eventually("the command", || world.path("pid").exists());
+    running.signal(Signal::INT);
+    running.wait().exits(130);
+    eventually("the command to end", || !is_alive(&world));
+}
+
+#[test]
+fn shutting_down_ends_commands_and_fails_the_attached_run() {
+    let (_model, world) = scripted([Step::bash(STUBBORN)]);
+    let server = world.start(SERVE);
+    let running = world.start(&["run", "--attach", &server.address(), "Go"]);
+    eventually("the command", || world.path("pid").exists());
+    server.signal(Signal::TERM);
+    server.wait().success();
+    eventually("the command to end", || !is_alive(&world));
+    assert_ne!(running.wait().says("Error:").code, Some(0));
+}
+
+#[test]
+fn a_signal_reloads_the_config_unless_it_is_broken() {
+    let model = ScriptedModel::with(|_| Step::says("Done."));
+    let world = World::new(&model);
+    let server = world.start(SERVE);
+    let run = |agent| world.cairn(&["run", "--attach", &server.address(), "--continue", "--agent", agent, "Hi"]);
+    run("build").success();
+    world.write("cairn.json", "{ broken");
+    server.signal(Signal::USR2);
+    server.wait_for("Nothing was reloaded");
+    run("build").success();
+    world.write("cairn.json", r#"{"agent": {"poet": {"prompt": "Rhyme."}}}"#);
+    server.signal(Signal::USR2);
+    server.wait_for("Reloaded");
+    run("poet").success();
+    assert_eq!(world.sessions().len(), 1);
+}
+
+#[test]
+fn flags_lie_over_the_config_and_an_open_address_needs_a_password() {
+    let world = World::empty().config(json!({"server": {"hostname": "0.0.0.0", "port": 0}}));
+    world.cairn(&["serve"]).exits(1).says("CAIRN_SERVER_PASSWORD");
+    let server = world.start(&["serve", "--hostname", "127.0.0.1"]);
+    let port = server.address().strip_prefix("http://127.0.0.1:").unwrap().to_owned();
+    world.cairn(&["serve", "--hostname", "127.0.0.1", "--port", &port]).exits(1).says(&port).says("--port");
+}
+
+#[test]
+fn under_the_name_opencode_it_prints_the_line_that_the_sdk_waits_for() {
+    let world = World::empty();
+    std::os::unix::fs::symlink(PROGRAM, world.path("opencode")).unwrap();
+    let mut command = world.command(world.path("opencode"));
+    command.args(["serve", "--hostname=127.0.0.1", "--port=0", "--log-level=ERROR"]);
+    let server = Running::start(command.stdout(Stdio::piped()).stderr(Stdio::piped()));
+    assert!(server.wait_for("listening").starts_with("opencode server listening on http://127.0.0.1:"));
+}

@@ -1,0 +1,57 @@
+use cairn_testkit::{ScriptedModel, Step, World};
+
+use crate::support::Cairn;
+
+fn agreeable() -> (ScriptedModel, World) {
+    let model = ScriptedModel::with(|_| Step::says("Noted."));
+    let world = World::new(&model);
+    (model, world)
+}
+
+#[test]
+fn continue_takes_the_latest_session_and_session_a_named_one() {
+    let (model, world) = agreeable();
+    let first = world.cairn(&["run", "--format", "json", "word-a"]).success().json_lines()[0]["sessionID"].clone();
+    world.cairn(&["run", "word-b"]).success();
+    assert_eq!(world.cairn(&["run", "--continue", "word-c"]).success().stdout, "Noted.\n");
+    world.cairn(&["run", "--session", first.as_str().unwrap(), "word-d"]).success();
+    let words = |index| ["word-a", "word-b", "word-c", "word-d"].map(|word| model.request(index).mentions(word));
+    assert_eq!((words(2), words(3)), ([false, true, true, false], [true, false, false, true]));
+    world.cairn(&["run", "--session", "ses_unknown", "Hi"]).exits(1).says("ses_unknown").says("session list");
+}
+
+#[test]
+fn sessions_are_listed_latest_first_and_can_be_deleted() {
+    let (_model, world) = agreeable();
+    for title in ["Older", "Newer"] {
+        world.cairn(&["run", "--title", title, "Hi"]).success();
+    }
+    let table = world.cairn(&["session", "list", "-n", "1"]).success().stdout;
+    assert!(table.starts_with("Session ID") && table.contains("Newer") && !table.contains("Older"), "{table}");
+    let newer = world.sessions()[0]["id"].as_str().unwrap().to_owned();
+    world.cairn(&["session", "delete", &newer]).success();
+    world.cairn(&["session", "delete", &newer]).exits(1).says(&newer);
+    assert_eq!(world.sessions().iter().map(|session| &session["title"]).collect::<Vec<_>>(), ["Older"]);
+}
+
+#[test]
+fn a_refused_prompt_spares_an_earlier_session() {
+    let (_model, world) = agreeable();
+    world.cairn(&["run", "Hi"]).success();
+    world.cairn(&["run", "--continue", "--agent", "nobody", "Hi"]).exits(1);
+    assert_eq!(world.sessions().len(), 1);
+}
+
+#[test]
+fn a_fork_goes_its_own_way_and_its_past_is_counted_once() {
+    let (model, world) = agreeable();
+    world.cairn(&["run", "word-a"]).success();
+    let origin = world.sessions()[0]["id"].as_str().unwrap().to_owned();
+    world.cairn(&["run", "--continue", "--fork", "--agent", "nobody", "Hi"]).exits(1);
+    assert_eq!(world.cairn(&["run", "--continue", "--fork", "word-b"]).success().stdout, "Noted.\n");
+    world.cairn(&["run", "--session", &origin, "word-c"]).success();
+    assert!(model.request(1).mentions("word-a") && !model.request(2).mentions("word-b"));
+    let stats = world.cairn(&["stats", "--format", "json"]).success().json();
+    assert_eq!([&stats["sessions"], &stats["prompts"], &stats["total"]["requests"]], [2, 3, 3]);
+    assert_eq!(world.sessions().len(), 2);
+}
