@@ -9,6 +9,7 @@ mod api;
 mod asks;
 mod bus;
 mod clock;
+mod commands;
 mod commons;
 mod engine;
 mod error;

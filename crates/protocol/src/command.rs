@@ -72,3 +72,14 @@ pub struct Skill {
     pub location: String,
     pub content: String,
 }
+
+/// Where a command is defined.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct CommandOrigin {
+    pub name: String,
+    pub source: CommandSource,
+    /// A file, a variable, an MCP server, or `built in`.
+    pub location: String,
+    /// Another command of this name is used instead.
+    pub shadowed: bool,
+}

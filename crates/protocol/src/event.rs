@@ -156,6 +156,9 @@ pub enum EventKind {
         request_id: QuestionId,
     },
 
+    /// The set-up has been read anew.
+    #[serde(rename = "cairn.trust.updated")]
+    TrustUpdated { state: crate::TrustState },
     #[serde(rename = "command.executed")]
     CommandExecuted {
         name: String,

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::permission::Policy;
 use crate::{Confinement, SessionJobs, ToolFailure};
+use crate::{Errand, ToolResult};
 
 /// The surroundings of one call.
 #[derive(Clone)]
@@ -61,6 +62,15 @@ pub trait Host: Send + Sync {
 
     /// For each question, the chosen labels or the user's own text. The future is dropped on cancellation.
     fn ask(&self, questions: Vec<Question>) -> BoxFuture<'_, Result<Vec<Vec<String>>, ToolFailure>>;
+
+    /// Runs a subagent to its end, or until `cancel`.
+    fn delegate<'a>(
+        &'a self,
+        _errand: Errand,
+        _cancel: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<ToolResult, ToolFailure>> {
+        Box::pin(std::future::ready(Err(ToolFailure::new("No subagent can be started here."))))
+    }
 
     /// The instruction files that apply to `path` and that the model has not yet seen.
     fn instructions_for<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Vec<Instructions>>;

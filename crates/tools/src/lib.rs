@@ -22,6 +22,7 @@ mod web;
 
 pub mod permission;
 
+pub use builtin::{Errand, SkillEntry, Skills, Task};
 pub use confinement::{Confinement, SandboxMode};
 pub use context::{Context, Host, Instructions, OutputLimits};
 pub use footprint::Footprint;

@@ -66,6 +66,11 @@ impl Toolbox {
         self.tools.insert(name, Arc::new(Entry { tool: Arc::new(tool), parameters: OnceLock::new() }));
     }
 
+    /// Takes the place of any tools with the same names.
+    pub fn add_all(&mut self, other: &Self) {
+        self.tools.extend(other.tools.clone());
+    }
+
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
         self.tools.retain(|name, _| keep(name));
     }

@@ -1,6 +1,6 @@
 //! Config, agents, commands and skills.
 
-use cairn_protocol::{Agent, Command, Object, Skill};
+use cairn_protocol::{Agent, Command, CommandOrigin, Object, Skill};
 use http::Method;
 
 use crate::{Client, Result};
@@ -30,6 +30,11 @@ impl Client {
 
     pub async fn commands(&self) -> Result<Vec<Command>> {
         self.get("/command").json().await
+    }
+
+    /// Where each command is defined, with those that another one shadows.
+    pub async fn command_origins(&self) -> Result<Vec<CommandOrigin>> {
+        self.get("/command/origins").json().await
     }
 
     pub async fn skills(&self) -> Result<Vec<Skill>> {

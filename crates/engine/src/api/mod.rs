@@ -10,3 +10,4 @@ mod sessions;
 mod stats;
 
 pub use messages::MessagePage;
+pub(crate) use prompts::Desk;

@@ -149,7 +149,7 @@ impl Engine {
         if !state.is_open() {
             return Ok(state);
         }
-        self.sessions.recover(id).await;
+        self.sessions.recover_all().await?;
         read().await
     }
 
@@ -185,9 +185,7 @@ impl Engine {
     }
 
     async fn list(&self, filter: Filter) -> Result<Vec<Session>> {
-        for open in self.commons.with_store(|store| Ok(store.open_sessions()?)).await? {
-            self.sessions.recover(&open).await;
-        }
+        self.sessions.recover_all().await?;
         self.commons
             .with_store(move |store| Ok(store.sessions(&filter)?.iter().map(conversation::session).collect()))
             .await

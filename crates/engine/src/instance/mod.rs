@@ -3,12 +3,14 @@
 mod pool;
 mod project;
 mod setup;
+mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cairn_protocol::{EventKind, Paths, PermissionRule, SessionId};
-use cairn_tools::{Jobs, Toolbox};
+use cairn_protocol::{AgentMode, EventKind, Paths, PermissionAction, PermissionRule, SessionId};
+use cairn_tools::permission::Policy;
+use cairn_tools::{Jobs, Skills, Task, Toolbox};
 use cairn_workspace::git::Repository;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
@@ -16,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use pool::Instances;
 pub use setup::Setup;
+pub(crate) use trust::load_config;
 
 use crate::commons::Commons;
 use crate::services::Services;
@@ -94,6 +97,20 @@ impl Instance {
     /// Every tool that there is here now, whatever the permissions say.
     pub async fn toolbox(&self, setup: &Setup) -> Toolbox {
         setup.builtin_tools.clone()
+    }
+
+    /// The tools that start subagents and load skills, offering those that `policy` does not deny.
+    pub(crate) async fn listing_tools(&self, setup: &Arc<Setup>, policy: &Policy) -> Result<Toolbox> {
+        let is_offered = |tool, name: &str| policy.decide(tool, name) != PermissionAction::Deny;
+        let mut toolbox = Toolbox::default();
+        let agents = setup.agents().filter(|agent| agent.mode != AgentMode::Primary && is_offered("task", &agent.name));
+        toolbox.add(Task::new(agents.map(|agent| (&*agent.name, agent.description.as_deref().unwrap_or_default()))));
+        let skills: Vec<_> =
+            self.library(setup).await?.skill_entries().filter(|it| is_offered("skill", &it.name)).collect();
+        if !skills.is_empty() {
+            toolbox.add(Skills::new(skills));
+        }
+        Ok(toolbox)
     }
 
     /// Forgets the set-up, so that the next request reads it anew.

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use cairn_config::{Agents, Config, Loaded, Place, ResolvedAgent, Trust};
+use cairn_config::{Agents, Config, Loaded, ResolvedAgent};
 use cairn_protocol::Agent;
 use cairn_provider::{ImageLimits, Registry};
 use cairn_tools::{OutputLimits, Toolbox};
 use cairn_workspace::process::Shell;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
+use crate::commands::Library;
 use crate::commons::blocking;
-use crate::{EngineError, Instance, Result, TrustMode};
+use crate::{EngineError, Instance, Result};
 
 pub struct Setup {
     pub loaded: Loaded,
@@ -18,19 +20,19 @@ pub struct Setup {
     pub(crate) agents: Agents,
     pub(crate) shell: Shell,
     pub(crate) builtin_tools: Toolbox,
+    /// Of the files that this was read from.
+    pub(crate) stamp: u64,
+    pub(crate) library: Mutex<Option<Arc<Library>>>,
     /// The instructions that the config names by address, each under its address.
     pub(crate) fetched_instructions: OnceCell<Vec<(String, String)>>,
 }
 
 impl Setup {
     pub(super) async fn load(instance: &Instance) -> Result<Self> {
-        let commons = instance.commons.clone();
-        let worktree = instance.repository().map(|repository| repository.root().to_owned());
-        let place = Place { directory: instance.directory().to_owned(), worktree };
-        let trust = if commons.trust == TrustMode::Always { Trust::Trusted } else { Trust::Untrusted };
+        let (commons, place) = (instance.commons.clone(), instance.config_place());
         blocking(move || {
             let environment = &commons.environment;
-            let loaded = cairn_config::load(environment, &place, trust)?;
+            let loaded = super::load_config(&commons, &place)?;
             let config = Arc::new(loaded.config.clone());
             Ok(Self {
                 agents: loaded.agents(),
@@ -38,6 +40,8 @@ impl Setup {
                 registry: Registry::new(config, environment.clone(), commons.transport.clone()),
                 builtin_tools: Toolbox::builtin(),
                 fetched_instructions: OnceCell::new(),
+                stamp: loaded.sources_stamp(),
+                library: Mutex::default(),
                 loaded,
             })
         })

@@ -10,6 +10,7 @@ impl Instance {
     pub async fn tool_names(&self) -> Result<Vec<String>> {
         let setup = self.setup().await?;
         let mut toolbox = self.toolbox(&setup).await;
+        toolbox.add_all(&self.listing_tools(&setup, &Policy::default()).await?);
         self.add_mcp_tools(&mut toolbox, &Policy::default()).await;
         Ok(toolbox.names().map(str::to_owned).collect())
     }
@@ -20,6 +21,7 @@ impl Instance {
         let prefers_patch = setup.registry.resolve(model).await?.prefers_apply_patch;
         let policy = Policy::new(setup.agent(None)?.agent.permission.clone());
         let mut toolbox = self.toolbox(&setup).await;
+        toolbox.add_all(&self.listing_tools(&setup, &policy).await?);
         self.add_mcp_tools(&mut toolbox, &policy).await;
         let definitions = toolbox.definitions(&policy, prefers_patch).into_iter();
         Ok(definitions

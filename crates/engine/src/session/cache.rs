@@ -38,7 +38,12 @@ impl Sessions {
     }
 
     pub(crate) async fn claim(&self, id: &SessionId) -> Result<Claim> {
-        self.get(id).claim().await
+        let claim = self.get(id).claim().await?;
+        // The crash that cut this session off did the same to its subagents, whose commands may still run.
+        if claim.log().state().info.interrupted {
+            self.recover_all().await?;
+        }
+        Ok(claim)
     }
 
     /// A claim on a session that this process holds now.
@@ -52,13 +57,15 @@ impl Sessions {
         sessions.iter().filter_map(Session::share).collect()
     }
 
-    /// Settles a session with open work, if the process that did the work is gone.
-    ///
-    /// Reading must go on when that fails, as it does on a full disk.
-    pub(crate) async fn recover(&self, id: &SessionId) {
-        if let Err(error) = self.get(id).try_claim().await {
-            tracing::warn!(session = %id, %error, "an interrupted session cannot be settled");
+    /// Settles every session with open work whose process is gone.
+    pub(crate) async fn recover_all(&self) -> Result<()> {
+        for id in self.commons.with_store(|store| Ok(store.open_sessions()?)).await? {
+            // Reading must go on when this fails, as it does on a full disk.
+            if let Err(error) = self.get(&id).try_claim().await {
+                tracing::warn!(session = %id, %error, "an interrupted session cannot be settled");
+            }
         }
+        Ok(())
     }
 
     /// Stops the work of the chosen sessions, queued prompts included, and waits a while for it to end.

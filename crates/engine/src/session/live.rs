@@ -140,7 +140,6 @@ impl Log {
     }
 
     /// Adds to what clients see of a call while it runs.
-    #[allow(dead_code, reason = "for the tools that the engine itself provides")]
     pub(crate) fn call_metadata(&mut self, call: Seq, metadata: Object) {
         self.live.calls.entry(call).or_default().metadata.extend(metadata);
         self.announce(self.running_part(call));

@@ -103,9 +103,7 @@ impl Turn<'_> {
             result = self.fit_attachments(result).await?;
         }
         let mut outcome = outcome_of(result);
-        if let Some(metadata) = job.host.take_metadata() {
-            outcome.metadata.extend(metadata);
-        }
+        outcome.metadata.extend(job.host.take_metadata());
         if job.host.was_dismissed() {
             outcome.status = ToolStatus::Rejected;
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use cairn_kernel::{Fact, Seq, context};
 use cairn_protocol::{CallRef, Object, Question, QuestionId, QuestionRequest, SessionId, Todo};
-use cairn_tools::{Confinement, Context, Host, Instructions, ToolFailure};
+use cairn_tools::{Confinement, Context, Errand, Host, Instructions, ToolFailure, ToolResult};
 use cairn_workspace::process::ProcessId;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -41,15 +41,15 @@ pub(crate) fn tool_context(instance: &Instance, setup: &Setup, session: &Session
 }
 
 pub(super) struct CallHost {
-    engine: Engine,
-    claim: Claim,
+    pub(super) engine: Engine,
+    pub(super) claim: Claim,
     instance: Arc<Instance>,
-    setup: Arc<Setup>,
-    call: Seq,
+    pub(super) setup: Arc<Setup>,
+    pub(super) call: Seq,
     pub(super) reference: CallRef,
     ending: CancellationToken,
     dismissed: AtomicBool,
-    loaded: Mutex<Vec<String>>,
+    metadata: Mutex<Object>,
 }
 
 impl CallHost {
@@ -63,7 +63,7 @@ impl CallHost {
             reference,
             ending,
             dismissed: AtomicBool::new(false),
-            loaded: Mutex::default(),
+            metadata: Mutex::default(),
         }
     }
 
@@ -73,9 +73,14 @@ impl CallHost {
     }
 
     /// What to add to the result's metadata.
-    pub(super) fn take_metadata(&self) -> Option<Object> {
-        let loaded = std::mem::take(&mut *self.loaded.lock());
-        (!loaded.is_empty()).then(|| Object::from_iter([(LOADED.to_owned(), loaded.into())]))
+    pub(super) fn take_metadata(&self) -> Object {
+        std::mem::take(&mut self.metadata.lock())
+    }
+
+    /// Clients see it at once, and it stays on the result however the call ends.
+    pub(super) fn add_metadata(&self, metadata: Object) {
+        self.metadata.lock().extend(metadata.clone());
+        self.claim.log().call_metadata(self.call, metadata);
     }
 
     async fn unseen_instructions(&self, path: &Path) -> Vec<Instructions> {
@@ -87,7 +92,11 @@ impl CallHost {
         found.warnings.iter().for_each(|warning| log.notify(warning.to_string()));
         let mut unseen = found.items;
         unseen.retain(|file| file.path != path && !is_in_context(&log, &file.path.to_string_lossy()));
-        self.loaded.lock().extend(unseen.iter().map(|file| file.path.to_string_lossy().into_owned()));
+        if !unseen.is_empty() {
+            self.metadata
+                .lock()
+                .insert(LOADED.to_owned(), unseen.iter().map(|file| file.path.to_string_lossy()).collect());
+        }
         unseen.into_iter().map(|file| Instructions { path: file.path, text: file.text }).collect()
     }
 }
@@ -132,6 +141,14 @@ impl Host for CallHost {
             answers.ok_or_else(|| ToolFailure::new("The user dismissed the question."))
         };
         ask.boxed()
+    }
+
+    fn delegate<'a>(
+        &'a self,
+        errand: Errand,
+        cancel: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<ToolResult, ToolFailure>> {
+        self.run_subagent(errand, cancel).boxed()
     }
 
     fn instructions_for<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Vec<Instructions>> {

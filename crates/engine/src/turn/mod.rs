@@ -8,6 +8,7 @@ mod notes;
 mod plan;
 mod request;
 mod step;
+mod subagent;
 mod summary;
 mod system;
 mod title;

@@ -26,6 +26,7 @@ pub(super) struct Plan {
     /// The agents of the sessions above, each with its session's rules added.
     pub(super) above: Vec<ResolvedAgent>,
     pub(super) system: Text,
+    listing_tools: Toolbox,
     /// An error counts only once the model is needed: the user's own command runs without one.
     model: Result<Arc<ResolvedModel>>,
 }
@@ -55,11 +56,14 @@ impl Plan {
                 above.push(agent);
             }
         }
+        // Plan lists what build lists, so that a switch between them keeps the prompt cache.
+        let lister = setup.agents.get("build").filter(|_| agent.agent.name == "plan").unwrap_or(&agent);
+        let listing_tools = instance.listing_tools(&setup, &Policy::new(lister.agent.permission.clone())).await?;
         let name = ModelRef::from(&prompt.model);
         let (model, system) =
             tokio::join!(setup.registry.resolve(&name), system::prompt(&instance, &setup, &agent, prompt));
         let (model, system) = (model.map(Arc::new).map_err(EngineError::from), system?.into());
-        Ok(Self { instance, setup, prompt: prompt.clone(), agent, above, system, model })
+        Ok(Self { instance, setup, prompt: prompt.clone(), agent, above, system, listing_tools, model })
     }
 
     pub(super) fn model(&self) -> Result<Arc<ResolvedModel>> {
@@ -122,11 +126,16 @@ impl Turn<'_> {
     /// The instance's tools, less those that the prompt switches off.
     pub(super) async fn toolbox(&self) -> Toolbox {
         let mut toolbox = self.plan.instance.toolbox(&self.plan.setup).await;
+        toolbox.add_all(&self.plan.listing_tools);
         let switch = |(name, is_on): (&String, &bool)| {
             PermissionRule::new(name, "*", if *is_on { PermissionAction::Allow } else { PermissionAction::Deny })
         };
         // In sorted order a wildcard comes before the names that it covers, so those win.
-        let switches: Vec<_> = self.plan.prompt.tools.iter().map(switch).collect();
+        let mut switches: Vec<_> = self.plan.prompt.tools.iter().map(switch).collect();
+        let (config, depth) = (self.plan.setup.config(), self.plan.above.len());
+        let for_primary = config.experimental.primary_tools.iter().map(String::as_str).filter(|_| depth > 0);
+        let withheld = for_primary.chain((depth >= config.subagent_depth() as usize).then_some("task"));
+        switches.extend(withheld.map(|name| PermissionRule::new(name, "*", PermissionAction::Deny)));
         // A search tool may stand in for the servers' tools, so the switches must reach them before it does.
         let mut policy = self.policy();
         policy.layers.push(switches.clone());

@@ -2,6 +2,7 @@
 
 mod bench;
 mod bus;
+mod commands;
 mod compaction;
 mod crash;
 mod fork;
@@ -9,4 +10,6 @@ mod inputs;
 mod permissions;
 mod retries;
 mod sessions;
+mod subagents;
+mod trust;
 mod turns;

@@ -4,6 +4,7 @@
 //! `directory` parameter and the shape of errors are added there for all.
 
 mod ask;
+mod command;
 mod config;
 mod event;
 mod experimental;
@@ -19,6 +20,7 @@ mod provider;
 mod pty;
 mod session;
 mod stats;
+mod trust;
 mod tui;
 mod turn;
 mod vcs;
@@ -35,6 +37,7 @@ mod prelude {
 
 pub(crate) fn all(api: &mut crate::api::Api) {
     ask::routes(api);
+    command::routes(api);
     config::routes(api);
     event::routes(api);
     experimental::routes(api);
@@ -50,6 +53,7 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     pty::routes(api);
     session::routes(api);
     stats::routes(api);
+    trust::routes(api);
     tui::routes(api);
     turn::routes(api);
     vcs::routes(api);

@@ -8,9 +8,14 @@ mod grep;
 mod job;
 mod question;
 mod read;
+mod skill;
+mod task;
 mod todowrite;
 mod webfetch;
 mod write;
+
+pub use skill::{SkillEntry, Skills};
+pub use task::{Errand, Task};
 
 use crate::Toolbox;
 
@@ -26,4 +31,11 @@ pub(crate) fn add_to(toolbox: &mut Toolbox) {
     toolbox.add(todowrite::TodoWrite);
     toolbox.add(webfetch::WebFetch);
     toolbox.add(write::Write);
+}
+
+/// A description that ends in a list of names, each with what it is for.
+fn with_list<'a>(lead: &str, items: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let line =
+        |(name, about): (&str, &str)| format!("\n- {name}: {}", Vec::from_iter(about.split_whitespace()).join(" "));
+    std::iter::once(lead.trim_end().to_owned()).chain(items.into_iter().map(line)).collect()
 }

@@ -1,0 +1,16 @@
+//! Trusting a project.
+
+use cairn_protocol::{Trust, TrustDecision};
+
+use crate::{Client, Result};
+
+impl Client {
+    pub async fn trust(&self) -> Result<Trust> {
+        self.get("/trust").json().await
+    }
+
+    /// The set-up is read anew, so whatever is shown of it must be fetched again.
+    pub async fn decide_trust(&self, decision: &TrustDecision) -> Result<Trust> {
+        self.post("/trust").body(decision).json().await
+    }
+}

@@ -1,0 +1,67 @@
+//! The user's commands and skills, read on first use and again only when one of their files changes.
+
+use std::sync::Arc;
+
+use cairn_config::{Command, Skill};
+use cairn_protocol as wire;
+use cairn_tools::SkillEntry;
+
+use crate::commons::blocking;
+use crate::instance::load_config;
+use crate::{Instance, Result, Setup};
+
+pub(crate) struct Library {
+    stamp: u64,
+    /// Lowest priority first.
+    pub(super) commands: Vec<Command>,
+    pub(super) skills: Vec<Skill>,
+}
+
+impl Library {
+    pub(crate) fn skill_entries(&self) -> impl Iterator<Item = SkillEntry> {
+        self.skills.iter().cloned().map(|skill| SkillEntry {
+            name: skill.name.clone(),
+            description: skill.description.clone(),
+            folder: skill.folder().to_owned(),
+            body: Arc::new(move || skill.body().map_err(|error| error.to_string())),
+        })
+    }
+}
+
+impl Instance {
+    pub async fn skills(&self) -> Result<Vec<wire::Skill>> {
+        let library = self.library(&self.setup().await?).await?;
+        let with_body = |skill: &Skill| {
+            let (name, description) = (skill.name.clone(), Some(skill.description.clone()));
+            Ok(wire::Skill { name, description, location: skill.path.to_string_lossy().into(), content: skill.body()? })
+        };
+        blocking(move || library.skills.iter().map(with_body).collect()).await
+    }
+
+    pub(crate) async fn library(&self, setup: &Arc<Setup>) -> Result<Arc<Library>> {
+        let (setup, commons, place) = (setup.clone(), self.commons.clone(), self.config_place());
+        let read = move || {
+            let (mut known, stamp) = (setup.library.lock(), setup.loaded.sources_stamp());
+            if let Some(library) = known.clone().filter(|library| library.stamp == stamp) {
+                return Ok((library, Vec::new()));
+            }
+            // A changed file may be a config file, or may need a trust that has not been given.
+            let mut warnings = Vec::new();
+            let fresh = (stamp != setup.stamp).then(|| load_config(&commons, &place)).transpose();
+            let fresh = match (fresh, known.clone()) {
+                (Err(error), Some(library)) => return Ok((library, vec![error.to_string()])),
+                (fresh, _) => fresh?,
+            };
+            let loaded = fresh.as_ref().unwrap_or(&setup.loaded);
+            let (commands, skills) = (loaded.commands(), loaded.skills());
+            warnings.extend(commands.warnings.iter().chain(&skills.warnings).map(ToString::to_string));
+            let library = Arc::new(Library { stamp, commands: commands.items, skills: skills.items });
+            Ok((known.insert(library).clone(), warnings))
+        };
+        let (library, warnings) = blocking(read).await?;
+        for warning in warnings {
+            self.notify(None, warning).await;
+        }
+        Ok(library)
+    }
+}

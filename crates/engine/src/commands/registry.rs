@@ -1,0 +1,127 @@
+//! One flat list of commands. MCP prompts win over the user's commands, those over the built-in ones, and skills
+//! fill the names that are left.
+
+use cairn_config::{CommandConfig, Skill};
+use cairn_protocol::{Command, CommandOrigin, CommandSource};
+
+use super::template::Template;
+use crate::commons::blocking;
+use crate::{EngineError, Instance, Result};
+
+pub(super) const INIT: &str = "init";
+
+pub(super) struct Entry {
+    pub(super) name: String,
+    location: String,
+    pub(super) body: Body,
+}
+
+pub(super) enum Body {
+    Template(CommandConfig),
+    Mcp(cairn_extensions::mcp::Prompt),
+    Skill(Skill),
+}
+
+impl Instance {
+    /// By name.
+    pub async fn commands(&self) -> Result<Vec<Command>> {
+        let mut entries = self.command_entries().await?;
+        entries.dedup_by(|later, first| later.name == first.name);
+        blocking(move || entries.into_iter().map(Entry::described).collect()).await
+    }
+
+    /// By name, the one in force first.
+    pub async fn command_origins(&self) -> Result<Vec<CommandOrigin>> {
+        let entries = self.command_entries().await?;
+        let origin = |(at, entry): (usize, &Entry)| CommandOrigin {
+            name: entry.name.clone(),
+            source: entry.body.source(),
+            location: entry.location.clone(),
+            shadowed: entries[..at].last().is_some_and(|earlier| earlier.name == entry.name),
+        };
+        Ok(entries.iter().enumerate().map(origin).collect())
+    }
+
+    pub(super) async fn command_named(&self, name: &str) -> Result<Entry> {
+        let mut entries = self.command_entries().await?;
+        match entries.iter().position(|entry| entry.name == name) {
+            Some(at) => Ok(entries.swap_remove(at)),
+            None => {
+                entries.dedup_by(|later, first| later.name == first.name);
+                Err(EngineError::unknown("command", name, entries.iter().map(|entry| entry.name.as_str())))
+            }
+        }
+    }
+
+    async fn command_entries(&self) -> Result<Vec<Entry>> {
+        let setup = self.setup().await?;
+        let (library, prompts) = tokio::try_join!(self.library(&setup), self.mcp_prompts())?;
+        let entry = |name: &str, location: String, body| Entry { name: name.to_owned(), location, body };
+
+        let mut entries = Vec::new();
+        for prompt in prompts {
+            let server = prompt.name.split(':').next().unwrap_or_default();
+            entries.push(entry(&prompt.name, format!("MCP server {server}"), Body::Mcp(prompt.clone())));
+        }
+        for command in library.commands.iter().rev() {
+            entries.push(entry(
+                &command.name,
+                command.source.display().to_string(),
+                Body::Template(command.config.clone()),
+            ));
+        }
+        entries.extend(built_in().map(|(name, config)| entry(name, "built in".to_owned(), Body::Template(config))));
+        for skill in &library.skills {
+            entries.push(entry(&skill.name, skill.path.display().to_string(), Body::Skill(skill.clone())));
+        }
+        entries.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(entries)
+    }
+}
+
+impl Entry {
+    fn described(self) -> Result<Command> {
+        let named = Command { name: self.name, source: Some(self.body.source()), ..Command::default() };
+        Ok(match self.body {
+            Body::Template(CommandConfig { template, description, agent, model, subtask, .. }) => Command {
+                hints: Template::parse(&template).hints(),
+                template,
+                description,
+                agent,
+                model,
+                subtask,
+                ..named
+            },
+            Body::Mcp(prompt) => {
+                let hints = (1..=prompt.arguments.len()).map(|number| format!("${number}")).collect();
+                Command { description: prompt.description, hints, ..named }
+            }
+            Body::Skill(skill) => Command { template: skill.body()?, description: Some(skill.description), ..named },
+        })
+    }
+}
+
+impl Body {
+    fn source(&self) -> CommandSource {
+        match self {
+            Self::Template(_) => CommandSource::Command,
+            Self::Mcp(_) => CommandSource::Mcp,
+            Self::Skill(_) => CommandSource::Skill,
+        }
+    }
+}
+
+fn built_in() -> [(&'static str, CommandConfig); 2] {
+    let command = |template: &str, description: &str, subtask| CommandConfig {
+        template: template.to_owned(),
+        description: Some(description.to_owned()),
+        agent: None,
+        model: None,
+        variant: None,
+        subtask,
+    };
+    [
+        (INIT, command(include_str!("../prompts/init.md"), "Write or update AGENTS.md", None)),
+        ("review", command(include_str!("../prompts/review.md"), "Review changes, a commit or a branch", Some(true))),
+    ]
+}

@@ -1,0 +1,113 @@
+//! Turns a command into a prompt, and has it answered.
+
+use cairn_config::CommandConfig;
+use cairn_protocol::{
+    AgentMode, EventKind, FilePart, MessageWithParts, ModelRef, PartInput, PartInputBody, Prompt, RunCommand,
+    SessionId, SubtaskPart,
+};
+
+use super::inserts::{expand, with_appended};
+use super::registry::{Body, INIT};
+use super::template::Arguments;
+use crate::api::Desk;
+use crate::clock::now;
+use crate::commons::blocking;
+use crate::{Engine, EngineError, Instance, Result};
+
+impl Engine {
+    /// Answers as [`Engine::prompt`] does.
+    pub async fn command(&self, id: &SessionId, request: RunCommand) -> Result<MessageWithParts> {
+        let desk = self.desk(id).await?;
+        let (name, arguments) = (request.command.trim_start_matches('/').to_owned(), request.arguments.clone());
+        let entry = desk.instance.command_named(&name).await?;
+        let prompt = prompt_for(&desk, &name, entry.body, request).await?;
+        let (accepted, instance) = (self.accept(id, prompt).await?, desk.instance.clone());
+        drop(desk);
+
+        // What follows the turn must happen even if the client goes away.
+        let session_id = id.clone();
+        let finish = self.commons.tasks.spawn(async move {
+            let answer = accepted.answer().await?;
+            if name == INIT && answer.info.as_assistant().is_some_and(|message| message.error.is_none()) {
+                mark_initialised(&instance).await?;
+            }
+            let message_id = answer.info.id().clone();
+            instance.publish(EventKind::CommandExecuted { name, session_id, arguments, message_id }).await;
+            Ok(answer)
+        });
+        finish.await.map_err(|error| EngineError::internal(format!("The command stopped unexpectedly: {error}.")))?
+    }
+}
+
+async fn prompt_for(desk: &Desk, name: &str, body: Body, request: RunCommand) -> Result<Prompt> {
+    let RunCommand { message_id, agent, model, variant, arguments, parts: attached, .. } = request;
+    let mut prompt = Prompt { message_id, agent, model: parsed(model.as_deref())?, variant, ..Prompt::default() };
+    match body {
+        Body::Template(config) => fill_in(desk, name, &config, &arguments, &mut prompt).await?,
+        // A skill's examples may hold `$1` or shell syntax, and an untrusted project may have written them.
+        Body::Skill(skill) => {
+            let folder = skill.folder().display().to_string();
+            let body = blocking(move || Ok(skill.body()?)).await?;
+            let text = format!("{}\n\nPaths in this skill start from {folder}", body.trim());
+            let takes_arguments = text.contains("$ARGUMENTS");
+            let text =
+                if takes_arguments { text.replace("$ARGUMENTS", &arguments) } else { with_appended(text, &arguments) };
+            prompt.parts.push(PartInput::text(text));
+        }
+        Body::Mcp(listed) => {
+            let values = Arguments::split(&arguments, listed.arguments.len()).positions;
+            let content = desk.instance.mcp_prompt(name, &values).await?;
+            prompt.parts.push(PartInput::text(if values.is_empty() {
+                with_appended(content.text, &arguments)
+            } else {
+                content.text
+            }));
+            prompt.parts.extend(content.attachments.into_iter().map(|file| {
+                let url = file.data_url().into();
+                PartInputBody::File(FilePart { mime: file.mime, filename: file.filename, url, source: None }).into()
+            }));
+        }
+    }
+    prompt.parts.extend(attached);
+    Ok(prompt)
+}
+
+/// The command's own agent and model win over the client's, which are only what it has selected.
+async fn fill_in(desk: &Desk, name: &str, config: &CommandConfig, arguments: &str, prompt: &mut Prompt) -> Result<()> {
+    let agent = &desk.setup.agent(config.agent.as_deref().or(prompt.agent.as_deref()))?.agent;
+    let own_model = parsed(config.model.as_deref())?.or(config.agent.as_ref().and(agent.model.clone()));
+    let (text, mentioned) = expand(desk, &config.template, arguments).await?;
+
+    if config.subtask.unwrap_or(agent.mode == AgentMode::Subagent) {
+        let subtask = SubtaskPart {
+            prompt: text,
+            description: config.description.clone().unwrap_or_else(|| name.to_owned()),
+            agent: agent.name.clone(),
+            model: own_model.map(|model| ModelRef { variant: config.variant.clone(), ..model }),
+            command: Some(name.to_owned()),
+        };
+        prompt.parts.push(PartInputBody::Subtask(subtask).into());
+        return Ok(());
+    }
+    prompt.agent = Some(agent.name.clone());
+    if own_model.is_some() || config.variant.is_some() {
+        prompt.variant.clone_from(&config.variant);
+    }
+    prompt.model = own_model.or(prompt.model.take());
+    prompt.parts.extend(std::iter::once(PartInput::text(text)).chain(mentioned));
+    Ok(())
+}
+
+fn parsed(model: Option<&str>) -> Result<Option<ModelRef>> {
+    let malformed = |name| EngineError::invalid(format!("The model {name:?} is not of the form provider/model."));
+    model.filter(|name| !name.is_empty()).map(|name| ModelRef::parse(name).ok_or_else(|| malformed(name))).transpose()
+}
+
+async fn mark_initialised(instance: &Instance) -> Result<()> {
+    let mut project = instance.project().await?;
+    project.time.initialized = Some(now());
+    let stored = project.clone();
+    instance.commons.with_store(move |store| Ok(store.put_project(&stored)?)).await?;
+    instance.commons.bus.publish(None, [EventKind::ProjectUpdated(project)]);
+    Ok(())
+}

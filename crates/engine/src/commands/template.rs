@@ -1,0 +1,159 @@
+//! A command's template. It is taken apart before the arguments go in, so they are only ever text.
+
+/// More would be a price or a year.
+const HIGHEST_POSITION: usize = 20;
+const ALL: &str = "$ARGUMENTS";
+
+pub(super) struct Template<'a> {
+    pub(super) pieces: Vec<Piece<'a>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Piece<'a> {
+    /// May hold placeholders, as may the others.
+    Text(&'a str),
+    /// ``!`command` ``
+    Shell(&'a str),
+    /// `@name`, without its sign.
+    Mention(&'a str),
+}
+
+/// What the user typed after a command's name.
+pub(super) struct Arguments<'a> {
+    pub(super) all: &'a str,
+    /// One for each position that the template uses. The last takes all the words that are left.
+    pub(super) positions: Vec<String>,
+}
+
+impl<'a> Template<'a> {
+    pub(super) fn parse(template: &'a str) -> Self {
+        let (mut pieces, mut text_start, mut at) = (Vec::new(), 0, 0);
+        while let Some(found) = template[at..].find(['!', '@']) {
+            at += found;
+            match special(&template[..at], &template[at..]) {
+                Some((piece, length)) => {
+                    pieces.extend([Piece::Text(&template[text_start..at]), piece]);
+                    at += length;
+                    text_start = at;
+                }
+                None => at += 1,
+            }
+        }
+        pieces.push(Piece::Text(&template[text_start..]));
+        Self { pieces }
+    }
+
+    /// The placeholders that it uses.
+    pub(super) fn hints(&self) -> Vec<String> {
+        let mut used: Vec<_> = self.placeholders().collect();
+        used.sort_by_key(|position| position.unwrap_or(usize::MAX));
+        used.dedup();
+        used.into_iter().map(|position| position.map_or_else(|| ALL.to_owned(), |it| format!("${it}"))).collect()
+    }
+
+    pub(super) fn arguments<'b>(&self, all: &'b str) -> Arguments<'b> {
+        Arguments::split(all, self.placeholders().flatten().max().unwrap_or(0))
+    }
+
+    /// Each a position, or `None` for all the arguments.
+    fn placeholders(&self) -> impl Iterator<Item = Option<usize>> {
+        self.pieces.iter().flat_map(|(Piece::Text(text) | Piece::Shell(text) | Piece::Mention(text))| {
+            text.match_indices('$').filter_map(|(at, _)| Some(placeholder(&text[at..])?.0))
+        })
+    }
+}
+
+/// The piece that `rest` starts with, and its length.
+fn special<'a>(before: &str, rest: &'a str) -> Option<(Piece<'a>, usize)> {
+    if let Some(inside) = rest.strip_prefix("!`") {
+        let (command, _) = inside.split_once('`').filter(|(command, _)| !command.trim().is_empty())?;
+        // In "`println!` or `eprintln!`" the sign ends a span of code.
+        let is_in_code = before.rsplit('\n').next().unwrap_or_default().matches('`').count() % 2 == 1;
+        return (!is_in_code).then_some((Piece::Shell(command), command.len() + 3));
+    }
+    let name = rest.strip_prefix('@')?.split(|it: char| it.is_whitespace() || it == '`').next()?;
+    let name = name.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '"', '\'']);
+    let starts_word = before.chars().next_back().is_none_or(|it| !it.is_alphanumeric() && it != '`');
+    (starts_word && !name.is_empty()).then_some((Piece::Mention(name), name.len() + 1))
+}
+
+/// The placeholder that `text` starts with, and its length.
+fn placeholder(text: &str) -> Option<(Option<usize>, usize)> {
+    if text.starts_with(ALL) {
+        return Some((None, ALL.len()));
+    }
+    let digits = text.strip_prefix('$')?.split(|it: char| !it.is_ascii_digit()).next()?;
+    let position = digits.parse().ok().filter(|position| (1..=HIGHEST_POSITION).contains(position))?;
+    Some((Some(position), digits.len() + 1))
+}
+
+impl<'a> Arguments<'a> {
+    pub(super) fn split(all: &'a str, positions: usize) -> Self {
+        let mut words = words(all);
+        let rest = words.split_off(words.len().min(positions.saturating_sub(1)));
+        let mut filled: Vec<_> = words.into_iter().map(str::to_owned).chain([rest.join(" ")]).collect();
+        filled.resize(positions, String::new());
+        Self { all, positions: filled }
+    }
+
+    pub(super) fn fill(&self, mut text: &str) -> String {
+        let mut filled = String::new();
+        while let Some(at) = text.find('$') {
+            let (value, length) = match placeholder(&text[at..]) {
+                Some((None, length)) => (self.all, length),
+                Some((Some(position), length)) => (self.positions.get(position - 1).map_or("", String::as_str), length),
+                None => ("$", 1),
+            };
+            filled.extend([&text[..at], value]);
+            text = &text[at + length..];
+        }
+        filled + text
+    }
+}
+
+/// Quotes count only around a whole word, so an apostrophe is a letter.
+fn words(mut text: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    loop {
+        text = text.trim_start();
+        let quoted = ['"', '\''].into_iter().find_map(|quote| {
+            let inside = text.strip_prefix(quote)?;
+            let ends_word = |at: &usize| inside[at + 1..].chars().next().is_none_or(char::is_whitespace);
+            let end = inside.match_indices(quote).map(|(at, _)| at).find(ends_word)?;
+            Some((&inside[..end], &inside[end + 1..]))
+        });
+        let (word, rest) = match quoted {
+            Some(quoted) => quoted,
+            None if text.is_empty() => return words,
+            None => text.split_once(char::is_whitespace).unwrap_or((text, "")),
+        };
+        words.push(word);
+        text = rest;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_go_in_once() {
+        for (template, arguments, expected) in [
+            ("<$1> <$2>", "\"two words\" all the  rest", "<two words> <all the rest>"),
+            ("<$2> <$1>", "don't", "<> <don't>"),
+            ("<$1> <$2>", "'it's so' '", "<it's so> <'>"),
+            ("$ARGUMENTS, $1", "$1 $ARGUMENTS", "$1 $ARGUMENTS, $1 $ARGUMENTS"),
+            ("$0 $500 $ é$1", "日本 語", "$0 $500 $ é日本 語"),
+        ] {
+            assert_eq!(Template::parse(template).arguments(arguments).fill(template), expected);
+        }
+    }
+
+    #[test]
+    fn only_real_inserts_and_mentions_are_special() {
+        let template = Template::parse("!`ls $1` see @a.rs, me@b.org, `@c`, `println!` or `x`! @ (@$2)");
+        let special: Vec<_> = template.pieces.iter().filter(|piece| !matches!(piece, Piece::Text(_))).collect();
+        assert_eq!(special, [&Piece::Shell("ls $1"), &Piece::Mention("a.rs"), &Piece::Mention("$2")]);
+        assert_eq!(template.hints(), ["$1", "$2"]);
+    }
+}

@@ -1,0 +1,108 @@
+//! Runs a subagent: a turn in a child session, for which the parent's call waits.
+
+use cairn_kernel::fact::{Creation, Input};
+use cairn_kernel::{Batch, Fact, PieceBody};
+use cairn_protocol::{AgentMode, MessageWithParts, ModelRef, PartBody, PartInput, Prompt, SessionId, ToolState};
+use cairn_tools::{Errand, ToolFailure, ToolResult};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::host::CallHost;
+use crate::{EngineError, Result};
+
+const LONGEST_DESCRIPTION: usize = 100;
+
+impl CallHost {
+    pub(super) async fn run_subagent(
+        &self,
+        errand: Errand,
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult, ToolFailure> {
+        let (parents_model, subtask) = self.origin_of(&errand);
+        let agent = &self.setup.agent(Some(&errand.subagent_type)).map_err(failure)?.agent;
+        if agent.mode == AgentMode::Primary && subtask.is_none() {
+            let cause = format!("{} is no subagent.", agent.name);
+            return Err(ToolFailure::new(cause).with_hint("Choose one from this tool's description."));
+        }
+        let model = subtask.flatten().or(agent.model.clone()).or(parents_model);
+        let title: String = errand.description.chars().take(LONGEST_DESCRIPTION).collect();
+        let child = match errand.task_id.as_deref().filter(|id| !id.is_empty()) {
+            Some(id) => self.earlier_child(id).await?,
+            None => self.new_child(format!("{title} (@{} subagent)", agent.name)).await.map_err(failure)?,
+        };
+        let metadata =
+            [("sessionId", json!(child)), ("parentSessionId", json!(self.claim.id())), ("model", json!(model))];
+        self.add_metadata(metadata.into_iter().map(|(key, value)| (key.to_owned(), value)).collect());
+        // After a crash, this is the output from which the model learns how to go on.
+        let reference = format!("task_id: {child}");
+        self.claim.log().call_progress(self.call, Some(&title), &reference);
+
+        let prompt = Prompt {
+            agent: Some(agent.name.clone()),
+            model,
+            parts: vec![PartInput::text(errand.prompt)],
+            ..Prompt::default()
+        };
+        let accepted = self.engine.accept(&child, prompt).await.map_err(failure)?;
+        let Some(answer) = cancel.run_until_cancelled(accepted.answer()).await else {
+            self.engine.abort(&child).await.map_err(failure)?;
+            return Err(ToolFailure::cancelled().with_hint(reference));
+        };
+        match report(&answer.map_err(failure)?) {
+            Ok(report) => Ok(ToolResult::new(title, format!("{reference}\n\n{report}"))),
+            Err(cause) => Err(ToolFailure::new(cause).with_hint(format!("It can go on with {reference}"))),
+        }
+    }
+
+    /// The turn's model and, if the user asked for this very errand, the model that they chose for it.
+    fn origin_of(&self, errand: &Errand) -> (Option<ModelRef>, Option<Option<ModelRef>>) {
+        let log = self.claim.log();
+        let Some(turn) = &log.state().turn else { return (None, None) };
+        let subtask = log.transcript().get(turn.seq).into_iter().flat_map(|entry| &entry.pieces).find_map(|piece| {
+            let PieceBody::Input(input) = &piece.body else { return None };
+            let Input::Subtask { prompt, agent, model, .. } = &**input else { return None };
+            (*prompt == errand.prompt && *agent == errand.subagent_type).then(|| model.as_ref().map(Into::into))
+        });
+        (Some((&turn.prompt.model).into()), subtask)
+    }
+
+    async fn new_child(&self, title: String) -> Result<SessionId> {
+        let place = self.claim.log().state().info.place.clone();
+        let (id, usual) = self.engine.new_session(place);
+        let (parent, called_by) = (Some(self.claim.id().clone()), Some(self.call));
+        let created = Fact::SessionCreated(Box::new(Creation { title, untitled: false, parent, called_by, ..usual }));
+        self.engine.sessions.create(&id, |batch: &mut Batch| batch.push_all(None, [created])).await?;
+        Ok(id)
+    }
+
+    /// Any other session would run with rights of its own.
+    async fn earlier_child(&self, id: &str) -> Result<SessionId, ToolFailure> {
+        let unknown =
+            || ToolFailure::new("`task_id` names no task of this session.").with_hint("Leave it out to start anew.");
+        let info = self.engine.info(&id.parse().map_err(|_| unknown())?).await.map_err(|_| unknown())?;
+        if info.parent.as_ref() == Some(self.claim.id()) { Ok(info.id) } else { Err(unknown()) }
+    }
+}
+
+/// The subagent's last words, or why it has none.
+fn report(last: &MessageWithParts) -> Result<String, String> {
+    if let Some(error) = last.info.as_assistant().and_then(|message| message.error.as_ref()) {
+        return Err(format!("The subagent failed: {}", error.message()));
+    }
+    let mut words = Vec::new();
+    for part in &last.parts {
+        match &part.body {
+            PartBody::Text(text) if !text.text.trim().is_empty() => words.push(text.text.trim()),
+            PartBody::Tool(tool) if matches!(&tool.state, ToolState::Error { metadata, .. } if metadata.contains_key("rejected")) =>
+            {
+                return Err(format!("The subagent stopped, because the user refused its call to {}.", tool.tool));
+            }
+            _ => {}
+        }
+    }
+    if words.is_empty() { Err("The subagent ended without a report.".to_owned()) } else { Ok(words.join("\n\n")) }
+}
+
+fn failure(error: EngineError) -> ToolFailure {
+    error.hint().into_iter().fold(ToolFailure::new(error.to_string()), ToolFailure::with_hint)
+}

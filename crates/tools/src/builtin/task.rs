@@ -1,0 +1,55 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::permission::Need;
+use crate::{Context, Footprint, Prepared, Tool, ToolFailure};
+
+/// The tool that starts subagents.
+pub struct Task {
+    description: String,
+}
+
+/// What a subagent is to do.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Errand {
+    /// A title of a few words.
+    pub description: String,
+    pub prompt: String,
+    pub subagent_type: String,
+    /// From an earlier report, to go on in that session.
+    pub task_id: Option<String>,
+}
+
+impl Task {
+    /// Offers these agents, each a name and a description.
+    pub fn new<'a>(agents: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        Self { description: super::with_list(include_str!("task.md"), agents) }
+    }
+}
+
+impl Tool for Task {
+    type Args = Errand;
+
+    fn name(&self) -> &str {
+        "task"
+    }
+
+    fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// It waits for the step's earlier changes, and not for other subagents. What it changes is its own session's.
+    fn footprint(&self, _: &Errand, _: &Context) -> Footprint {
+        Footprint::Reads(vec!["/".into()])
+    }
+
+    async fn prepare(&self, errand: Errand, _: &Context) -> Result<Prepared, ToolFailure> {
+        if errand.prompt.trim().is_empty() {
+            return Err(ToolFailure::new("`prompt` is empty."));
+        }
+        let need = Need::new("task", &errand.subagent_type)
+            .with("description", errand.description.as_str())
+            .with("subagent_type", errand.subagent_type.as_str());
+        Ok(Prepared::new(vec![need], async move |context| context.host.delegate(errand, &context.cancel).await))
+    }
+}
