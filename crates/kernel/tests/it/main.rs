@@ -1,0 +1,7 @@
+//! The kernel's promises, checked on generated logs. A failure names its seed.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod context;
+mod generate;
+mod replay;
+mod settle;
