@@ -4,6 +4,7 @@ use clap::Parser;
 
 mod catalog;
 mod interop;
+mod stress;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development tasks for Cairn")]
@@ -12,11 +13,14 @@ enum Task {
     Catalog(catalog::Args),
     /// Run the black-box suites against the built program (needs Node.js)
     Interop(interop::Args),
+    /// Kill the program at random moments, and check that nothing is lost or repeated
+    Stress(stress::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Catalog(args) => catalog::run(&args),
         Task::Interop(args) => interop::run(&args),
+        Task::Stress(args) => stress::run(&args),
     }
 }

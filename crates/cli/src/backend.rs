@@ -1,7 +1,8 @@
 //! Where the work is done: by a worker in this process, or by a server elsewhere.
 
 use cairn_client::{Client, Http};
-use cairn_engine::{Options, TrustMode};
+use cairn_engine::{Engine, Options, TrustMode};
+use cairn_protocol::{ListSessions, SessionId};
 use cairn_server::{Listen, Listening, Worker};
 use clap::Args;
 
@@ -42,6 +43,24 @@ pub(crate) async fn with_worker<T>(context: &Context, work: impl AsyncFnOnce(&Cl
     let outcome = work(&local.client).await;
     local.shut_down().await;
     outcome
+}
+
+/// For work on the store itself, or that is too large to pass through the API.
+pub(crate) async fn with_engine<T>(context: &Context, work: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
+    let engine = Engine::new(context.environment.clone(), Options { trust: TrustMode::Never, ..Options::default() });
+    let outcome = work(&engine).await;
+    engine.shutdown().await;
+    outcome
+}
+
+pub(crate) async fn given_or_latest(engine: &Engine, id: Option<SessionId>) -> Result<SessionId> {
+    if let Some(id) = id {
+        return Ok(id);
+    }
+    let (instance, query) = (engine.instance(engine.environment().cwd())?, ListSessions::default());
+    let latest = engine.sessions(&instance, ListSessions { roots: Some(true), limit: Some(1), ..query }).await?;
+    let none = || Failure::new("There is no session in this folder.").hint("Name one that `cairn session list` shows.");
+    latest.into_iter().next().map(|session| session.id).ok_or_else(none)
 }
 
 /// How to log in to a server.

@@ -83,6 +83,7 @@ macro_rules! failure_from {
 failure_from!(
     cairn_client::Error,
     cairn_config::ConfigError,
+    cairn_engine::EngineError,
     cairn_provider::CatalogError,
     cairn_provider::CredentialsError,
     cairn_provider::ResolveError,

@@ -40,6 +40,22 @@ pub(crate) fn print(text: &str) -> Result<()> {
     }
 }
 
+/// Standard output, for a result that is too large to hold. It treats a reader that has gone away as [`print`] does.
+pub(crate) struct Results;
+
+impl Write for Results {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match write_all(io::stdout(), bytes) {
+            Ok(()) | Err(Errno::PIPE) => Ok(bytes.len()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub(crate) fn print_json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value);
     print(&(json.map_err(|error| Failure::new(format!("Cannot write JSON: {error}.")))? + "\n"))

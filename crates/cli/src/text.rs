@@ -17,6 +17,13 @@ pub(crate) fn harmless(text: &str) -> String {
     text.chars().filter_map(shown).collect()
 }
 
+pub(crate) fn size(bytes: u64) -> String {
+    match bytes {
+        ..0x10_0000 => format!("{} KB", bytes.div_ceil(1 << 10)),
+        _ => format!("{:.1} MB", bytes as f64 / f64::from(1 << 20)),
+    }
+}
+
 /// Harmless, on one line, and at most `columns` wide.
 pub(crate) fn one_line(text: &str, columns: usize) -> String {
     let words: Vec<_> = text.split_whitespace().take(columns + 1).collect();

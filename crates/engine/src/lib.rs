@@ -16,14 +16,17 @@ mod error;
 mod instance;
 mod services;
 mod session;
+mod travel;
 mod turn;
 
 pub use api::MessagePage;
 pub use bus::{Bus, Envelope, Missed, Origin, Subscription};
 pub use cairn_config::McpConfig;
 pub use cairn_extensions::mcp::McpError;
+pub use cairn_store::{GcOptions, Problem};
 pub use commons::{Options, TrustMode};
 pub use engine::Engine;
 pub use error::{EngineError, ErrorKind, Result};
 pub use instance::{Instance, Setup};
 pub use services::{ApplyRefusal, Output, Terminal, Viewer};
+pub use travel::{Point, Recording};

@@ -1,13 +1,19 @@
 //! The subcommands, each in a file of its own.
 
+mod agent;
 mod auth;
 mod completion;
 mod debug;
+mod find;
+mod gc;
+mod log;
 mod models;
+mod replay;
 mod run;
 mod serve;
 mod session;
 mod stats;
+mod upkeep;
 
 use clap::{Subcommand, ValueEnum};
 
@@ -20,9 +26,18 @@ pub(crate) enum Command {
     Run(Box<run::Run>),
     /// Serve the HTTP API
     Serve(serve::Serve),
-    /// List and delete sessions
+    /// List, search, undo, check and archive sessions
     #[command(subcommand)]
     Session(session::Session),
+    /// Draw a session's execution tree, or print its log
+    Log(log::Log),
+    /// Show a session as it stood at any event, without running anything
+    Replay(replay::Replay),
+    /// Drop what nothing refers to, and shrink the database
+    Gc(gc::Gc),
+    /// List and create agents
+    #[command(subcommand)]
+    Agent(agent::Agent),
     /// List the models that can be used
     Models(models::Models),
     /// Save, list and remove providers' keys
@@ -43,10 +58,14 @@ impl Command {
             Self::Run(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
             Self::Session(command) => command.run(context).await,
+            Self::Log(command) => command.run(context).await,
+            Self::Replay(command) => command.run(context).await,
+            Self::Gc(command) => command.run(context).await,
+            Self::Agent(command) => command.run(context).await,
             Self::Models(command) => command.run(context).await,
             Self::Auth(command) => command.run(context).await,
             Self::Stats(command) => command.run(context).await,
-            Self::Debug(command) => command.run(context),
+            Self::Debug(command) => command.run(context).await,
             Self::Completion(command) => command.run(context),
         }
     }

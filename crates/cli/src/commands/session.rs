@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 
 use super::Format;
-use crate::backend;
+use crate::backend::with_worker;
 use crate::context::Context;
 use crate::failure::{Exit, Outcome, Result};
 use crate::output;
@@ -27,19 +27,25 @@ pub(crate) enum Session {
     },
     /// Delete a session, with those of its subagents
     Delete { id: SessionId },
+    #[command(flatten)]
+    Find(super::find::Find),
+    #[command(flatten)]
+    Upkeep(super::upkeep::Upkeep),
 }
 
 impl Session {
     pub(crate) async fn run(self, context: Context) -> Outcome {
-        backend::with_worker(&context, async |client| match self {
-            Self::List { max_count, format } => list(client, max_count, format).await,
-            Self::Delete { id } => {
-                client.delete_session(&id).await?;
-                output::remark(&format!("Deleted session {id}.\n"));
-                Ok(())
+        match self {
+            Self::List { max_count, format } => {
+                with_worker(&context, async |client| list(client, max_count, format).await).await?
             }
-        })
-        .await?;
+            Self::Delete { id } => {
+                with_worker(&context, async |client| Ok(client.delete_session(&id).await?)).await?;
+                output::remark(&format!("Deleted session {id}.\n"));
+            }
+            Self::Find(command) => with_worker(&context, async |client| command.run(client).await).await?,
+            Self::Upkeep(command) => command.run(&context).await?,
+        }
         Ok(Exit::Finished)
     }
 }

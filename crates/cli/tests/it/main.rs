@@ -1,6 +1,7 @@
 //! The real program, in a throw-away home and project, with only the model scripted.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod agents;
 mod auth;
 mod config;
 mod input;
@@ -13,5 +14,7 @@ mod sessions;
 mod stats;
 mod stopping;
 mod storage;
+mod stress;
 mod support;
 mod terminal;
+mod travel;

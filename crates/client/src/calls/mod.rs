@@ -11,6 +11,7 @@ mod provider;
 mod session;
 mod setup;
 mod stats;
+mod travel;
 mod trust;
 mod turn;
 mod undo;

@@ -8,6 +8,7 @@ mod prompts;
 mod resource;
 mod sessions;
 mod stats;
+mod upkeep;
 
 pub use messages::MessagePage;
 pub(crate) use prompts::Desk;

@@ -84,14 +84,14 @@ impl Instance {
     /// Config, agents and models. A failure is not kept, so a mended file counts at once.
     pub async fn setup(&self) -> Result<Arc<Setup>> {
         let cell = self.setup.lock().clone();
-        let load = async {
+        let load = async || {
             let setup = Setup::load(self).await?;
             for warning in setup.warnings() {
                 self.notify(None, warning).await;
             }
             Ok(Arc::new(setup))
         };
-        cell.get_or_try_init(|| load).await.cloned()
+        cell.get_or_try_init(|| Box::pin(load())).await.cloned()
     }
 
     /// Every tool that there is here now, whatever the permissions say.
@@ -111,6 +111,17 @@ impl Instance {
             toolbox.add(Skills::new(skills));
         }
         Ok(toolbox)
+    }
+
+    /// For when a request has been answered: the download must never delay one, nor the program's exit.
+    pub(crate) fn refresh_catalog_once(&self, setup: &Arc<Setup>) {
+        let (closed, owned) = (self.closed.clone(), setup.clone());
+        let refresh = async move {
+            if let Some(Err(error)) = closed.run_until_cancelled(owned.registry.refresh_if_stale()).await {
+                tracing::info!(%error, "the model catalogue was not refreshed");
+            }
+        };
+        setup.catalog_refresh.call_once(|| drop(tokio::spawn(refresh)));
     }
 
     /// Forgets the set-up, so that the next request reads it anew.

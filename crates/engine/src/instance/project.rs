@@ -16,13 +16,14 @@ pub(super) const NO_PROJECT: &str = "global";
 impl Instance {
     /// The first call also brings along the sessions of a folder that was renamed, or became a repository.
     pub async fn origin(&self) -> Result<Arc<Origin>> {
-        let find = async {
+        let find = async || {
             let origin = self.origin_in(&self.project_id().await?);
             let (place, is_git) = (self.place_in(&origin.project), self.repository().is_some());
             self.commons.with_store(move |store| register(store, &place, is_git)).await?;
             Ok(origin)
         };
-        self.origin.get_or_try_init(|| find).await.cloned()
+        // Boxed, or every caller's future would hold room for a run of git.
+        self.origin.get_or_try_init(|| Box::pin(find())).await.cloned()
     }
 
     pub async fn project(&self) -> Result<Project> {

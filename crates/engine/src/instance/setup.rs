@@ -1,6 +1,6 @@
 //! What the user has set up for a directory, as it was when it was read.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use cairn_config::{Agents, Config, Loaded, ResolvedAgent};
 use cairn_protocol::Agent;
@@ -20,6 +20,7 @@ pub struct Setup {
     pub(crate) agents: Agents,
     pub(crate) shell: Shell,
     pub(crate) builtin_tools: Toolbox,
+    pub(super) catalog_refresh: Once,
     /// Of the files that this was read from.
     pub(crate) stamp: u64,
     pub(crate) library: Mutex<Option<Arc<Library>>>,
@@ -40,6 +41,7 @@ impl Setup {
                 registry: Registry::new(config, environment.clone(), commons.transport.clone()),
                 builtin_tools: Toolbox::builtin(),
                 fetched_instructions: OnceCell::new(),
+                catalog_refresh: Once::new(),
                 stamp: loaded.sources_stamp(),
                 library: Mutex::default(),
                 loaded,

@@ -158,7 +158,7 @@ impl Driver {
                 }
             }
         };
-        let plan = abort.run_until_cancelled(Plan::new(&self.engine, &self.claim, &prompt)).await;
+        let plan = abort.run_until_cancelled(Box::pin(Plan::new(&self.engine, &self.claim, &prompt))).await;
         let plan = plan.unwrap_or_else(|| Err(EngineError::internal("The turn was stopped.")));
         let mut log = self.claim.log();
         // Even a prompt that cannot be answered is delivered, so that its turn carries the error.
@@ -196,10 +196,10 @@ impl Turn<'_> {
                 Next::End(outcome) => return Ok(outcome),
                 _ if self.abort.is_cancelled() => return Ok(Outcome::Failed(Failure::aborted())),
                 Next::CallDirect => self.call_direct()?,
-                Next::CallModel { last } => self.call_model(last).await?,
-                Next::RunTools(calls) => self.run_tools(calls).await?,
+                Next::CallModel { last } => Box::pin(self.call_model(last)).await?,
+                Next::RunTools(calls) => Box::pin(self.run_tools(calls)).await?,
                 Next::Compact { overflow } => self.make_room(overflow)?,
-                Next::Summarise => self.summarise().await?,
+                Next::Summarise => Box::pin(self.summarise()).await?,
                 // Each of the others is waited for to its end, and a turn is open.
                 Next::Rest | Next::Deliver(_) | Next::Wait | Next::WaitForUser => {
                     return Err(bug(&format!("a running turn came to {next:?}")));

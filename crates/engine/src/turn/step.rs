@@ -45,6 +45,7 @@ impl Turn<'_> {
         match self.ask(model, question).await? {
             Ok(reply) => {
                 self.plan.switch_model(reply.model.clone());
+                self.plan.instance.refresh_catalog_once(&self.plan.setup);
                 record_answer(&mut self.claim.log(), step, reply)
             }
             Err(failure) => record_failure(&mut self.claim.log(), step, failure),

@@ -118,3 +118,19 @@ async fn the_old_history_stays_when_a_summary_is_empty_or_fails() {
         assert!(bench.model.request(2).mentions("Early answer"));
     }
 }
+
+#[tokio::test]
+async fn the_shares_of_the_context_add_up_to_the_providers_count() {
+    let usage = cairn_testkit::Usage { input: 1000, cache_read: 3000, ..Default::default() };
+    let steps = [Step::bash("seq 2000").usage(usage), Step::says("Done").usage(usage)];
+    let bench = bench(400_000, ScriptedModel::start(steps)).await;
+    bench.say("Go").await;
+    let usage = bench.engine.context_usage(&bench.id).await.unwrap();
+    let sum: u64 = json!(usage.shares).as_object().unwrap().values().map(|share| share.as_u64().unwrap()).sum();
+    assert_eq!((usage.tokens, sum, usage.limit, usage.cache_hit_rate), (4000, 4000, Some(400_000), Some(0.75)));
+    assert!(usage.shares.results > usage.shares.system && usage.shares.system > usage.shares.user);
+
+    bench.engine.summarize(&bench.id, None).await.unwrap();
+    let shares = bench.engine.context_usage(&bench.id).await.unwrap().shares;
+    assert!(shares.results == 0 && shares.summary > 0 && shares.tools > 0);
+}

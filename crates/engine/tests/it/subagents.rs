@@ -82,7 +82,7 @@ async fn a_subagent_has_no_more_rights_than_its_parent() {
 async fn a_refusal_or_a_silent_end_is_an_error_for_the_parent() {
     let parent = Step::calls("task", errand("general", "CHILD asks")).call("task", errand("general", "CHILD muses"));
     let child =
-        |it: &Request| if it.mentions("asks") { Step::bash("touch a") } else { Step::default().reasoning("Hm") };
+        |it: &Request| if it.mentions("CHILD asks") { Step::bash("touch a") } else { Step::default().reasoning("Hm") };
     let mut bench =
         Bench::with(family(parent, child), |world| world.config(json!({"permission": {"bash": "ask"}}))).await;
     bench.begin("Go").await;

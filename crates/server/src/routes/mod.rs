@@ -20,6 +20,7 @@ mod provider;
 mod pty;
 mod session;
 mod stats;
+mod travel;
 mod trust;
 mod tui;
 mod turn;
@@ -53,6 +54,7 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     pty::routes(api);
     session::routes(api);
     stats::routes(api);
+    travel::routes(api);
     trust::routes(api);
     tui::routes(api);
     turn::routes(api);

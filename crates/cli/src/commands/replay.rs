@@ -1,0 +1,126 @@
+//! `cairn replay`
+
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use cairn_engine::{Point, Recording};
+use cairn_protocol::{Message, MessageWithParts, PartBody, ReplayView, SessionId};
+use cairn_render::tool;
+use clap::{Args, ValueEnum};
+use similar::TextDiff;
+
+use crate::backend;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome, Result};
+use crate::output;
+use crate::text::harmless;
+
+const LARGEST_INJECTION: u64 = 64 << 20;
+const LONGEST_COMPARISON: std::time::Duration = std::time::Duration::from_secs(10);
+
+#[derive(Args)]
+pub(crate) struct Replay {
+    /// A session's id, or a file from `cairn log --jsonl`
+    #[arg(value_name = "ID|FILE")]
+    source: String,
+    /// With json, the conversation has the shape of an export
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Print the kernel's state, as JSON
+    #[arg(long, conflicts_with = "context")]
+    state: bool,
+    /// Print what the model would be sent, as JSON
+    #[arg(long)]
+    context: bool,
+    /// Stop after this event
+    #[arg(long, value_name = "SEQ")]
+    to: Option<u64>,
+    /// Print how this point differs from the one after that event
+    #[arg(long, value_name = "SEQ")]
+    diff: Option<u64>,
+    /// Apply the events in this file at the point, such as {"type": …, "data": …, "parent": SEQ}
+    #[arg(long, value_name = "FILE")]
+    inject: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+enum Format {
+    #[default]
+    #[value(alias = "default")]
+    Text,
+    Json,
+}
+
+impl Replay {
+    pub(crate) async fn run(self, context: Context) -> Outcome {
+        let recording = self.recording(&context).await?;
+        let mut point = recording.at(self.to)?;
+        if let Some(file) = &self.inject {
+            let bytes =
+                cairn_workspace::file::read(file, LARGEST_INJECTION).map_err(|error| unreadable(file, &error))?;
+            let bytes = bytes.ok_or_else(|| unreadable(file, &"there is no such file"))?;
+            let json = String::from_utf8(bytes).map_err(|error| unreadable(file, &error))?;
+            point.inject(&json).map_err(|error| unreadable(file, &error))?;
+        }
+        let shown = self.shown(&point);
+        let Some(other) = self.diff else { return output::print(&shown).map(|()| Exit::Finished) };
+
+        let before = self.shown(&recording.at(Some(other))?);
+        let here = self.to.map_or_else(|| "the end".to_owned(), |seq| format!("#{seq}"));
+        let diff = TextDiff::configure().timeout(LONGEST_COMPARISON).diff_lines(&before, &shown);
+        output::print(&diff.unified_diff().header(&format!("#{other}"), &here).to_string())?;
+        Ok(Exit::Finished)
+    }
+
+    async fn recording(&self, context: &Context) -> Result<Recording> {
+        let path = Path::new(&self.source);
+        if let Some(id) = self.source.parse::<SessionId>().ok().filter(|_| !path.exists()) {
+            return backend::with_engine(context, async |engine| Ok(engine.recording(&id).await?)).await;
+        }
+        let file = std::fs::File::open(path).map_err(|error| unreadable(path, &error))?;
+        let recording = Recording::read(BufReader::new(file))
+            .map_err(|error| unreadable(path, &error).hint("`cairn log --jsonl` writes a log that can be replayed."))?;
+        if let Some(line) = recording.torn_line {
+            output::warn(format!("Line {line} of {} is cut off, so the log ends before it.", path.display()));
+        }
+        Ok(recording)
+    }
+
+    fn shown(&self, point: &Point) -> String {
+        let view = match (self.state, self.context, self.format) {
+            (true, ..) => ReplayView::State,
+            (_, true, _) => ReplayView::Context,
+            (.., Format::Json) => ReplayView::Conversation,
+            (.., Format::Text) => {
+                let directory = point.session().directory;
+                return harmless(&point.messages().iter().map(|it| written_out(it, &directory)).collect::<String>());
+            }
+        };
+        format!("{:#}\n", point.view(view))
+    }
+}
+
+fn written_out(message: &MessageWithParts, directory: &str) -> String {
+    let is_prompt = matches!(message.info, Message::User(_));
+    let paragraph = |body: &PartBody| match body {
+        PartBody::Text(text) if text.synthetic || text.text.trim().is_empty() => None,
+        PartBody::Text(text) if is_prompt => Some(format!("> {}", text.text.trim().replace('\n', "\n> "))),
+        PartBody::Text(text) => Some(text.text.trim().to_owned()),
+        PartBody::File(file) => Some(format!("> [{}]", file.filename.as_deref().unwrap_or(&file.mime))),
+        PartBody::Subtask(subtask) => Some(format!("> [{}]", subtask.description)),
+        PartBody::Compaction { .. } => Some("[Compaction]".to_owned()),
+        PartBody::Tool(call) => {
+            let summary = tool::summarize(call, directory);
+            let outcome = tool::error(call).or(summary.outcome).map(|outcome| format!(" ({outcome})"));
+            Some(format!("• {} {}{}", summary.verb, summary.subject, outcome.unwrap_or_default()))
+        }
+        _ => None,
+    };
+    let error =
+        message.info.as_assistant().and_then(|answer| answer.error.as_ref()).map(|it| format!("[{}]", it.message()));
+    message.parts.iter().filter_map(|part| paragraph(&part.body)).chain(error).map(|it| it + "\n\n").collect()
+}
+
+fn unreadable(path: &Path, cause: &dyn std::fmt::Display) -> Failure {
+    Failure::new(format!("Cannot use {}: {cause}", path.display()))
+}

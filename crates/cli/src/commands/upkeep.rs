@@ -1,0 +1,100 @@
+//! `cairn session verify|archive|restore`, which work on the store itself.
+
+use cairn_engine::{Engine, Problem};
+use cairn_protocol::{Millis, SessionId};
+use cairn_render::figures::counted;
+use clap::Subcommand;
+
+use crate::backend;
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::output;
+use crate::text::{harmless, size};
+
+const DAY: Millis = 24 * 60 * 60 * 1000;
+
+#[derive(Subcommand)]
+pub(crate) enum Upkeep {
+    /// Check indexes and checkpoints against a fresh replay of the log
+    Verify {
+        /// [default: every session, and the database file]
+        id: Option<SessionId>,
+        /// Rebuild what is wrong
+        #[arg(long)]
+        repair: bool,
+    },
+    /// Move sessions out of the database, into compressed logs
+    Archive {
+        #[arg(required_unless_present = "older_than", conflicts_with = "older_than")]
+        ids: Vec<SessionId>,
+        /// Every project's sessions that have not changed for so long
+        #[arg(long, value_name = "DAYS")]
+        older_than: Option<u32>,
+    },
+    /// Bring archived sessions back, or with no id list them
+    Restore { ids: Vec<SessionId> },
+}
+
+impl Upkeep {
+    pub(crate) async fn run(self, context: &Context) -> Result<()> {
+        backend::with_engine(context, async |engine| match self {
+            Self::Verify { id, repair } => verify(engine, id, repair).await,
+            Self::Archive { ids, older_than } => archive(engine, ids, older_than).await,
+            Self::Restore { ids } => restore(engine, ids).await,
+        })
+        .await
+    }
+}
+
+async fn verify(engine: &Engine, id: Option<SessionId>, repair: bool) -> Result<()> {
+    let verdict = engine.verify(id, repair).await?;
+    let line = |label: &str, problem: &Problem| match &problem.session {
+        Some(session) => format!("{label} {session}: {}\n", problem.cause),
+        None => format!("{label} the database: {}\n", problem.cause),
+    };
+    let repaired = verdict.repaired.iter().map(|problem| line("Repaired", problem));
+    output::print(&harmless(
+        &repaired.chain(verdict.problems.iter().map(|it| line("Wrong in", it))).collect::<String>(),
+    ))?;
+    let checked =
+        format!("{} and {}", counted(verdict.sessions as usize, "session"), counted(verdict.events as usize, "event"));
+    if verdict.problems.is_empty() {
+        return output::print(&format!("Checked {checked}: all is in order.\n"));
+    }
+    let hint = match repair {
+        true => "The log itself is damaged. Save what can be read with `cairn log ID --jsonl`, or use a backup.",
+        false => "Run it again with --repair.",
+    };
+    Err(Failure::new(format!("Checked {checked}, and found {}.", counted(verdict.problems.len(), "problem")))
+        .hint(hint))
+}
+
+async fn archive(engine: &Engine, mut ids: Vec<SessionId>, older_than: Option<u32>) -> Result<()> {
+    if let Some(days) = older_than {
+        let now = jiff::Timestamp::now().as_millisecond().unsigned_abs();
+        ids = engine.unchanged_since(now.saturating_sub(Millis::from(days) * DAY)).await?;
+    }
+    for id in &ids {
+        let archive = engine.archive(id).await?;
+        output::print(&format!("Archived {id} as {} ({}).\n", archive.path.display(), size(archive.bytes)))?;
+    }
+    output::remark(if ids.is_empty() { "No session is that old.\n" } else { "`cairn gc` gives the room back.\n" });
+    Ok(())
+}
+
+async fn restore(engine: &Engine, ids: Vec<SessionId>) -> Result<()> {
+    if ids.is_empty() {
+        let archives = engine.archives().await?;
+        if archives.is_empty() {
+            output::remark("No session is archived.\n");
+        }
+        return output::print(
+            &archives.iter().map(|it| format!("{}  {}\n", it.session, size(it.bytes))).collect::<String>(),
+        );
+    }
+    for id in ids {
+        engine.restore(id.clone()).await?;
+        output::print(&format!("Restored {id}.\n"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,31 @@
+use cairn_testkit::Step;
+
+use crate::support::{Cairn, scripted};
+
+#[test]
+fn a_created_agent_is_listed_and_works_and_is_never_overwritten() {
+    let (model, world) = scripted([Step::says("Hi")]);
+    let description = "Checks: \"quotes\"\nmode: subagent";
+    let create =
+        ["agent", "create", "critic", "--description", description, "--prompt", "Be harsh.", "--tools", "read,grep"];
+    world.cairn(&create).success();
+    world.cairn(&create).exits(1).says("critic.md");
+    world.cairn(&["agent", "create", "../out", "--description", "x"]).exits(2);
+
+    let agents = world.cairn(&["agent", "list", "--format", "json"]).success().json();
+    let critic = agents.as_array().unwrap().iter().find(|agent| agent["name"] == "critic").unwrap();
+    assert_eq!((&critic["description"], &critic["mode"]), (&description.into(), &"all".into()));
+    world.cairn(&["run", "--agent", "critic", "Go"]).success();
+    let request = model.request(0);
+    assert!(request.system().starts_with("Be harsh."));
+    assert_eq!(["read", "bash", "write"].map(|tool| request.tools().contains(&tool)), [true, false, false]);
+}
+
+#[test]
+fn shadowed_commands_are_shown() {
+    let (_model, world) = scripted([]);
+    world.write(".opencode/commands/init.md", "Mine");
+    let shown = world.cairn(&["debug", "commands"]).success().stdout;
+    let init: Vec<_> = shown.lines().filter(|line| line.starts_with("init")).collect();
+    assert!(init[0].contains("in force") && init[0].ends_with("init.md") && init[1].contains("shadowed"), "{shown}");
+}

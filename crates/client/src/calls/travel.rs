@@ -1,0 +1,30 @@
+//! A session's log and the views of it, and the search over all sessions.
+
+use cairn_protocol::{ContextUsage, LogQuery, Node, ReplayQuery, SearchHit, SearchSessions, SessionId, TreeQuery};
+use serde_json::Value;
+
+use crate::{Client, Result};
+
+impl Client {
+    /// Events, each as a line of the JSONL log has it.
+    pub async fn session_log(&self, id: &SessionId, query: &LogQuery) -> Result<Vec<Value>> {
+        self.get(format!("/session/{id}/log")).query(query).json().await
+    }
+
+    pub async fn execution_tree(&self, id: &SessionId, query: &TreeQuery) -> Result<Vec<Node>> {
+        self.get(format!("/session/{id}/tree")).query(query).json().await
+    }
+
+    pub async fn replay(&self, id: &SessionId, query: &ReplayQuery) -> Result<Value> {
+        self.get(format!("/session/{id}/replay")).query(query).json().await
+    }
+
+    pub async fn context_usage(&self, id: &SessionId) -> Result<ContextUsage> {
+        self.get(format!("/session/{id}/context")).json().await
+    }
+
+    /// The best match first. The first search of a long history has to index it.
+    pub async fn search_sessions(&self, query: &SearchSessions) -> Result<Vec<SearchHit>> {
+        self.get("/session/search").query(query).patient().json().await
+    }
+}

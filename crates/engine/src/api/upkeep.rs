@@ -1,0 +1,42 @@
+//! Checking the store, and keeping it small.
+
+use cairn_protocol::SessionId;
+use cairn_store::{Archive, GcOptions, GcReport, Verdict};
+
+use crate::{Engine, Result};
+
+impl Engine {
+    /// Checks indexes and checkpoints against a fresh replay, of one session or of all.
+    pub async fn verify(&self, only: Option<SessionId>, repair: bool) -> Result<Verdict> {
+        let check = if repair { cairn_store::Store::repair } else { cairn_store::Store::verify };
+        self.commons.with_store(move |store| Ok(check(store, only.as_ref())?)).await
+    }
+
+    /// Moves a session and those of its subagents out of the database, into a compressed file.
+    pub async fn archive(&self, id: &SessionId) -> Result<Archive> {
+        let id = self.state(id).await?.info.id;
+        self.sessions.forget(&id);
+        self.commons.with_store(move |store| Ok(store.archive(&id)?)).await
+    }
+
+    /// Gives the sessions that came back.
+    pub async fn restore(&self, id: SessionId) -> Result<Vec<SessionId>> {
+        self.commons.with_store(move |store| Ok(store.restore(&id)?)).await
+    }
+
+    pub async fn archives(&self) -> Result<Vec<Archive>> {
+        self.commons.with_store(|store| Ok(store.archives()?)).await
+    }
+
+    /// The sessions of all projects, subagents' aside, that have not changed since `time`.
+    pub async fn unchanged_since(&self, time: cairn_protocol::Millis) -> Result<Vec<SessionId>> {
+        let filter = cairn_store::Filter { roots: true, before: Some(time), ..Default::default() };
+        self.commons
+            .with_store(move |store| Ok(store.sessions(&filter)?.into_iter().map(|info| info.id).collect()))
+            .await
+    }
+
+    pub async fn collect_garbage(&self, options: GcOptions) -> Result<GcReport> {
+        self.commons.with_store(move |store| Ok(store.gc(&options)?)).await
+    }
+}

@@ -1,0 +1,89 @@
+//! A session as it stood after one event.
+
+use cairn_kernel::model::{Text, ToolDefinition};
+use cairn_kernel::{Entry, Event, Fact, PieceBody, Role, State, Transcript, context, conversation};
+use cairn_protocol::{MessageWithParts, Object, ReplayView, Session, SessionId};
+use cairn_store::jsonl;
+use serde_json::{Value, json};
+
+use crate::{EngineError, Result};
+
+pub struct Point {
+    state: State,
+    transcript: Transcript,
+    system: Text,
+    tools: Vec<ToolDefinition>,
+}
+
+impl Point {
+    pub(super) fn new(id: SessionId) -> Self {
+        Self { state: State::new(id), transcript: Transcript::default(), system: "".into(), tools: Vec::new() }
+    }
+
+    pub(super) fn apply(&mut self, event: &Event) {
+        if let Fact::EpochStarted { system, tools, .. } = &event.fact {
+            (self.system, self.tools) = (system.clone(), tools.clone());
+        }
+        self.state.apply(event);
+        self.transcript.apply(event);
+    }
+
+    /// Applies further events, given as JSON objects. Each needs only `type` and `data`, and `parent` if it hangs under
+    /// something: that may be an id or a sequence number.
+    pub fn inject(&mut self, json: &str) -> Result<()> {
+        let mut events =
+            serde_json::Deserializer::from_str(json.trim_start_matches('\u{feff}')).into_iter::<Object>().peekable();
+        events.peek().ok_or_else(|| EngineError::invalid("it holds no event"))?;
+        for event in events {
+            let mut event = event.map_err(|error| EngineError::invalid(error.to_string()))?;
+            let info = &self.state.info;
+            let parent = event
+                .get("parent")
+                .and_then(|it| it.as_u64().or_else(|| it.as_str()?.rsplit('_').next()?.parse().ok()));
+            event.retain(|key, _| key != "parent");
+            event.extend([("seq".into(), json!(self.state.seq + 1)), ("session".into(), json!(info.id))]);
+            event.entry("time").or_insert(json!(info.updated));
+            let event = jsonl::parse(&Value::Object(event).to_string()).map_err(EngineError::invalid)?;
+            if parent.is_some_and(|parent| !(1..event.seq).contains(&parent)) {
+                return Err(EngineError::invalid(format!(
+                    "`parent` must be one of the events 1 to {}",
+                    self.state.seq
+                )));
+            }
+            self.apply(&Event { parent, ..event });
+        }
+        Ok(())
+    }
+
+    pub fn session(&self) -> Session {
+        conversation::session(&self.state.info)
+    }
+
+    pub fn messages(&self) -> Vec<MessageWithParts> {
+        self.transcript.ordered().into_iter().filter_map(|entry| conversation::message(&self.state, entry)).collect()
+    }
+
+    pub fn view(&self, view: ReplayView) -> Value {
+        match view {
+            ReplayView::Conversation => {
+                let messages = self.transcript.ordered().into_iter().map(|entry| exported(&self.state, entry));
+                json!({ "info": self.session(), "messages": messages.collect::<Value>() })
+            }
+            ReplayView::State => json!(self.state),
+            ReplayView::Context => {
+                let messages = context::messages(&self.state, &self.transcript);
+                json!({ "system": self.system, "tools": self.tools, "messages": messages })
+            }
+        }
+    }
+}
+
+/// A message as an export has it. One that was imported is as it came, unknown fields and parts included.
+pub(crate) fn exported(state: &State, entry: &Entry) -> Value {
+    let Role::Imported { info, .. } = &entry.role else { return json!(conversation::message(state, entry)) };
+    let parts = entry.pieces.iter().map(|piece| match &piece.body {
+        PieceBody::Raw(raw) => conversation::raw_part(state, entry, piece.index, raw).into(),
+        _ => json!(conversation::part(state, entry, piece)),
+    });
+    json!({ "info": conversation::raw_info(state, entry, info), "parts": parts.collect::<Value>() })
+}

@@ -1,0 +1,173 @@
+//! The execution tree: the log, without the events that only add to or end an earlier one.
+
+use std::collections::BTreeMap;
+
+use cairn_kernel::fact::{Input, Outcome, Purpose, ToolStatus};
+use cairn_kernel::{Event, Fact, Failure, FailureKind, Seq};
+use cairn_protocol::{Node, NodeKind};
+
+use super::Recording;
+
+const LONGEST_LABEL: usize = 200;
+/// A file may claim that sessions started each other in a circle.
+const DEEPEST_SUBAGENT: usize = 16;
+
+pub(super) fn nodes(recording: &Recording, events: &[Event], depth: usize) -> Vec<Node> {
+    let mut open: BTreeMap<Seq, (Option<Seq>, Node)> = BTreeMap::new();
+    for event in events {
+        let parent = event.parent.and_then(|seq| open.get_mut(&seq)).map(|(_, parent)| parent);
+        let parent_rank = parent.map(|parent| add_to(parent, event)).map(rank);
+        if let Some(mut node) = opened_by(event) {
+            if node.kind == NodeKind::Call && depth < DEEPEST_SUBAGENT {
+                let logs = recording.started_by(&event.session, event.seq);
+                node.children.extend(logs.filter_map(|log| subagent(recording, log, depth + 1)));
+            }
+            // Ranks bound the tree's depth, whatever parents a file names.
+            let parent = event.parent.filter(|_| parent_rank.is_some_and(|above| above < rank(node.kind)));
+            open.insert(event.seq, (parent, node));
+        }
+    }
+    let mut roots = Vec::new();
+    while let Some((_, (parent, mut node))) = open.pop_last() {
+        node.children.sort_by_key(|child| child.seq);
+        match parent.and_then(|seq| open.get_mut(&seq)) {
+            Some((_, parent)) => {
+                parent.last = parent.last.max(node.last);
+                parent.children.push(node);
+            }
+            None => roots.push(node),
+        }
+    }
+    roots.reverse();
+    roots
+}
+
+fn rank(kind: NodeKind) -> u8 {
+    match kind {
+        NodeKind::Prompt | NodeKind::Compaction => 0,
+        NodeKind::Step => 1,
+        NodeKind::Call => 2,
+        NodeKind::Subagent | NodeKind::Event => 3,
+    }
+}
+
+fn subagent(recording: &Recording, log: &[Event], depth: usize) -> Option<Node> {
+    let (first, last) = (log.first()?, log.last()?);
+    let Fact::SessionCreated(creation) = &first.fact else { return None };
+    let children = nodes(recording, log, depth);
+    Some(Node { last: last.seq, children, ..node(first, NodeKind::Subagent, &creation.title) })
+}
+
+fn node(event: &Event, kind: NodeKind, label: &str) -> Node {
+    Node {
+        session_id: event.session.clone(),
+        seq: event.seq,
+        last: event.seq,
+        kind,
+        label: first_line(label),
+        intent: None,
+        status: None,
+        time: event.time,
+        duration: None,
+        message_id: None,
+        children: Vec::new(),
+    }
+}
+
+fn opened_by(event: &Event) -> Option<Node> {
+    let begun = |kind, label: &str, status: &str| Node { status: Some(status.to_owned()), ..node(event, kind, label) };
+    let passing = |label: &str| node(event, NodeKind::Event, label);
+    let opened = match &event.fact {
+        Fact::PromptQueued(_) => begun(NodeKind::Prompt, "", "queued"),
+        Fact::CompactionStarted(_) => begun(NodeKind::Compaction, "Compaction", "running"),
+        Fact::StepStarted(step) if step.purpose == Purpose::Direct => begun(NodeKind::Step, "By the user", "running"),
+        Fact::StepStarted(step) => begun(NodeKind::Step, &format!("{} · {}", step.agent, step.model), "running"),
+        Fact::ToolCalled(call) => Node { intent: call.intent.clone(), ..begun(NodeKind::Call, &call.tool, "waiting") },
+        Fact::MessageImported(it) if it.info.get("role").is_some_and(|role| role == "user") => {
+            node(event, NodeKind::Prompt, "")
+        }
+        Fact::MessageImported(_) => node(event, NodeKind::Step, "Imported"),
+        Fact::Retried { failure, fallback: Some(model) } => {
+            passing(&format!("Fell back to {model}: {}", failure.cause))
+        }
+        Fact::Retried { failure, .. } => passing(&format!("Retried: {}", failure.cause)),
+        Fact::Interrupted {} => passing("Interrupted"),
+        Fact::Resumed {} => passing("Resumed"),
+        Fact::Pruned { .. } => passing("Pruned old tool output"),
+        Fact::Forked { session, .. } => passing(&format!("Forked into {session}")),
+        Fact::Reverted(revert) => passing(&format!("Undone from #{}", revert.from)),
+        Fact::Unreverted { .. } => passing("Redone"),
+        Fact::Dropped { from } if *from < event.seq => passing(&format!("Dropped the messages from #{from}")),
+        _ => return None,
+    };
+    let message_id = if let cairn_kernel::Scope::Opens(id) = event.fact.scope() { Some(id.clone()) } else { None };
+    Some(Node { message_id, ..opened })
+}
+
+/// Brings a node up to date with an event under it, and gives its kind.
+fn add_to(node: &mut Node, event: &Event) -> NodeKind {
+    node.last = event.seq;
+    let elapsed = event.time.saturating_sub(node.time);
+    let (status, duration) = match &event.fact {
+        Fact::PromptDelivered(_) | Fact::PermissionAnswered { .. } => (None, None),
+        Fact::PermissionAsked { .. } => (Some("asking"), None),
+        Fact::ToolStarted {} => (Some("running"), None),
+        Fact::Answered(_) | Fact::Compacted(_) | Fact::TurnEnded(Outcome::Finished) => (None, Some(elapsed)),
+        Fact::StepFailed(failure) | Fact::TurnEnded(Outcome::Failed(failure)) => {
+            (Some(word_for(failure)), Some(elapsed))
+        }
+        Fact::TurnEnded(Outcome::Refused) => (Some("refused"), Some(elapsed)),
+        Fact::TurnEnded(Outcome::Abandoned) => (Some("abandoned"), None),
+        Fact::MessageRemoved {} => (Some("removed"), node.duration),
+        Fact::ToolFinished(outcome) => {
+            node.label = first_line(&format!("{} {}", node.label, outcome.title));
+            let status = match outcome.status {
+                ToolStatus::Completed => None,
+                ToolStatus::Failed => Some("failed"),
+                ToolStatus::Rejected => Some("refused"),
+                ToolStatus::Interrupted => Some("interrupted"),
+                ToolStatus::Skipped => Some("skipped"),
+            };
+            (status, Some(outcome.duration))
+        }
+        fact => {
+            add_words(node, fact);
+            return node.kind;
+        }
+    };
+    (node.status, node.duration) = (status.map(str::to_owned), duration);
+    node.kind
+}
+
+fn add_words(node: &mut Node, fact: &Fact) {
+    let subtask = match fact {
+        Fact::PromptPart(input) => {
+            if let Input::Subtask { description, .. } = &**input {
+                Some(&**description)
+            } else {
+                None
+            }
+        }
+        _ => None,
+    };
+    let Some(words) = fact.searchable_text().or(subtask).map(first_line).filter(|words| !words.is_empty()) else {
+        return;
+    };
+    match node.kind {
+        NodeKind::Prompt if node.label.is_empty() => node.label = words,
+        NodeKind::Step if node.intent.is_none() => node.intent = Some(words),
+        _ => {}
+    }
+}
+
+fn word_for(failure: &Failure) -> &'static str {
+    match failure.kind {
+        FailureKind::Aborted => "aborted",
+        FailureKind::Interrupted => "interrupted",
+        _ => "failed",
+    }
+}
+
+fn first_line(text: &str) -> String {
+    text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default().chars().take(LONGEST_LABEL).collect()
+}

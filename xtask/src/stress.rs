@@ -1,0 +1,30 @@
+//! Kills the real program at seeded random moments, and checks that no work is lost or repeated.
+
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// How many kills must land inside a turn
+    #[arg(long, default_value_t = 500)]
+    kills: u64,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Kill the optimised program
+    #[arg(long)]
+    release: bool,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let status = Command::new(env!("CARGO"))
+        .args(["test", "--locked", "--package", "cairn-code", "--test", "it"])
+        .args(args.release.then_some("--release"))
+        .args(["--", "stress::", "--nocapture"])
+        .env("CAIRN_STRESS_KILLS", args.kills.to_string())
+        .env("CAIRN_STRESS_SEED", args.seed.to_string())
+        .status()
+        .context("cannot run cargo")?;
+    ensure!(status.success(), "the stress run failed");
+    Ok(())
+}
