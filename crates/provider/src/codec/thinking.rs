@@ -25,9 +25,12 @@ pub(super) fn budget(target: &Target) -> Option<u64> {
     })
 }
 
-/// Thinking counts against the output cap, so its budget comes on top as far as the model allows.
+/// Thinking counts against the output cap, so its budget comes on top of the usual one as far as the model allows.
+///
+/// A lower cap stands, since it may be all the room that the window has left.
 pub(super) fn cap_with_budget(target: &Target, prompt: &Prompt<'_>, budget: u64) -> u64 {
-    let wanted = prompt.max_output.unwrap_or(USUAL_OUTPUT_CAP).saturating_add(budget);
+    let cap = prompt.max_output.unwrap_or(USUAL_OUTPUT_CAP);
+    let wanted = if cap < USUAL_OUTPUT_CAP { cap } else { cap.saturating_add(budget) };
     let limit = target.limits.output.filter(|limit| *limit > 0);
     output_cap(target, prompt, wanted.min(limit.unwrap_or(u64::MAX)))
 }

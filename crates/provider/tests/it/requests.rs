@@ -79,6 +79,9 @@ fn a_budget_leaves_room_for_the_answer_and_rules_out_sampling() {
     assert_eq!((&sent["max_tokens"], &sent["thinking"]["budget_tokens"]), (&json!(64_000), &json!(62_976)));
     assert_eq!(sent.get("temperature"), None);
 
+    let sent = body(&target, Request { max_output: Some(5000), ..hello() });
+    assert_eq!((&sent["max_tokens"], &sent["thinking"]["budget_tokens"]), (&json!(5000), &json!(3976)));
+
     target.limits.output = Some(1500);
     let sent = body(&target, Request { temperature: Some(0.2), ..hello() });
     assert_eq!((sent.get("thinking"), &sent["temperature"]), (None, &json!(0.2)));
