@@ -14,11 +14,15 @@ pub fn announce(state: &State, transcript: &mut Transcript, event: &Event) -> Ve
     let subject = if matches!(event.fact.scope(), Scope::Opens(_)) { Some(event.seq) } else { event.parent };
     let is_completed = |entry: &Entry| entry.step().is_some_and(|step| step.completed.is_some());
     let was_completed = subject.and_then(|seq| transcript.owner(seq)).is_some_and(is_completed);
+    let is_edit = matches!(event.fact, Fact::PartRemoved { .. } | Fact::PartReplaced { .. });
+    let edited = subject.and_then(|seq| transcript.owner(seq)).filter(|_| is_edit);
+    let closed_with = edited.map(|entry| closing(state, entry)).unwrap_or_default();
     transcript.apply(event);
     if let Some(entry) = subject.and_then(|seq| transcript.owner(seq)) {
         news.pieces(entry, event);
-        if is_completed(entry) && !was_completed {
-            news.parts(closing(state, entry));
+        // How a step closes depends on its calls, so editing one can change that.
+        if is_completed(entry) && (!was_completed || is_edit) {
+            news.replace_parts(closed_with, closing(state, entry));
             news.message(entry);
         } else if matches!(
             event.fact,
@@ -27,6 +31,7 @@ pub fn announce(state: &State, transcript: &mut Transcript, event: &Event) -> Ve
             news.message(entry);
         }
     }
+    news.pruned(transcript, event);
     news.session(event);
     news.events
 }
@@ -88,6 +93,18 @@ impl News<'_> {
         }
     }
 
+    /// Calls show when their output was pruned. Those of an earlier prune show it already.
+    fn pruned(&mut self, transcript: &Transcript, event: &Event) {
+        let Fact::Pruned { before, .. } = event.fact else { return };
+        let state = self.state;
+        let earlier = state.prunes.iter().filter(|prune| prune.at < event.seq).map(|prune| prune.before).max();
+        let is_newly_pruned = |entry: &&Entry| (earlier.unwrap_or(0)..before).contains(&entry.seq);
+        for entry in transcript.ordered().into_iter().filter(is_newly_pruned) {
+            let calls = entry.pieces.iter().filter(|piece| matches!(piece.body, PieceBody::Call(_)));
+            self.parts(calls.filter_map(|piece| part(state, entry, piece)));
+        }
+    }
+
     fn session(&mut self, event: &Event) {
         let info = &self.state.info;
         let session_id = info.id.clone();
@@ -122,6 +139,15 @@ impl News<'_> {
     fn message(&mut self, entry: &Entry) {
         let session_id = self.state.info.id.clone();
         self.events.extend(super::info(self.state, entry).map(|info| EventKind::MessageUpdated { session_id, info }));
+    }
+
+    fn replace_parts(&mut self, old: Vec<Part>, new: Vec<Part>) {
+        for Part { id, session_id, message_id, .. } in old {
+            if new.iter().all(|part| part.id != id) {
+                self.events.push(EventKind::PartRemoved { session_id, message_id, part_id: id });
+            }
+        }
+        self.parts(new);
     }
 
     fn parts(&mut self, parts: impl IntoIterator<Item = Part>) {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod context;
+mod conversation;
 mod generate;
 mod replay;
 mod settle;
