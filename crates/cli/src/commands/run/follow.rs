@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use cairn_client::{Client, Events, Update};
 use cairn_protocol::{
-    EventKind, GlobalEvent, ListMessages, Message, MessageError, MessageId, MessageWithParts, PartBody,
-    PermissionReply, PermissionRequest, QuestionRequest, Reply, SessionId, SessionStatus, ToolState,
+    EventKind, GlobalEvent, ListMessages, Message, MessageError, MessageId, MessageWithParts, Part, PartBody,
+    PermissionReply, PermissionRequest, QuestionRequest, Reply, SessionId, SessionStatus, ToolPart, ToolState,
 };
 use futures_util::FutureExt;
 use tokio::time::timeout;
@@ -235,12 +235,14 @@ impl<'a> Follower<'a> {
         if let Some(error) = last.info.as_assistant().and_then(|message| message.error.as_ref()) {
             self.view.error(error);
             let exit = if matches!(error, MessageError::Aborted { .. }) { Exit::Interrupted } else { Exit::Failed };
-            return Err(Failure::from_message(error.message()).exit(exit));
+            let failure = Failure::from_message(error.message()).exit(exit);
+            return Err(match error {
+                MessageError::OutputLength {} => failure.hint("Get the rest with `cairn run --continue \"go on\"`."),
+                _ => failure,
+            });
         }
-        // After any other failed call the model has another word, so that call is not in the last message.
-        let has_failed =
-            |body: &PartBody| matches!(body, PartBody::Tool(call) if matches!(call.state, ToolState::Error { .. }));
-        if !last.parts.iter().any(|part| has_failed(&part.body)) {
+        // A refusal that the model was told of, and went on from, is not in the last message.
+        if !last.parts.iter().any(was_rejected) {
             return Ok(Exit::Finished);
         }
         let stopped = |cause: &str| Failure::new(cause).exit(Exit::Refused);
@@ -252,6 +254,11 @@ impl<'a> Follower<'a> {
                 .hint("Say how to go on with `cairn run --continue`."),
         })
     }
+}
+
+fn was_rejected(part: &Part) -> bool {
+    let PartBody::Tool(ToolPart { state: ToolState::Error { metadata, .. }, .. }) = &part.body else { return false };
+    metadata.get("rejected").is_some_and(|flag| flag == true)
 }
 
 /// Another client may have been quicker to answer or delete it.

@@ -29,6 +29,7 @@ use crate::signals::Stop;
 
 /// How long a stopped turn gets to settle. Shutting the worker down ends whatever is left.
 const ABORT_GRACE: Duration = Duration::from_secs(3);
+const ABORT_AGAIN_AFTER: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("earlier").args(["continue_", "session"]).multiple(true)))]
@@ -148,15 +149,21 @@ impl Run {
             outcome = &mut turn => return outcome,
             () = stop.requested() => {}
         }
-        let settle = async {
-            if let (Err(error), _) = tokio::join!(client.abort(&id), turn) {
-                output::warn(format!("The turn may still be running. {error}"));
-            }
-        };
         tokio::select! {
-            _ = tokio::time::timeout(ABORT_GRACE, settle) => {}
+            _ = tokio::time::timeout(ABORT_GRACE, turn) => {}
+            error = keep_aborting(&client, &id) => output::warn(format!("The turn may still be running. {error}")),
             () = stop.requested() => {}
         }
         Ok(Exit::Interrupted)
+    }
+}
+
+/// One abort could overtake the prompt, and so find nothing to stop. Returns only if one fails.
+async fn keep_aborting(client: &Client, id: &SessionId) -> cairn_client::Error {
+    loop {
+        if let Err(error) = client.abort(id).await {
+            return error;
+        }
+        tokio::time::sleep(ABORT_AGAIN_AFTER).await;
     }
 }
