@@ -7,6 +7,7 @@ mod debug;
 mod find;
 mod gc;
 mod log;
+mod mcp;
 mod models;
 mod replay;
 mod run;
@@ -43,6 +44,9 @@ pub(crate) enum Command {
     /// Save, list and remove providers' keys
     #[command(subcommand, visible_alias = "providers")]
     Auth(auth::Auth),
+    /// Add, try and sign in to MCP servers
+    #[command(subcommand)]
+    Mcp(mcp::Mcp),
     /// Show tokens, cost and tool use
     Stats(stats::Stats),
     /// Show how Cairn is set up
@@ -64,6 +68,7 @@ impl Command {
             Self::Agent(command) => command.run(context).await,
             Self::Models(command) => command.run(context).await,
             Self::Auth(command) => command.run(context).await,
+            Self::Mcp(command) => command.run(context).await,
             Self::Stats(command) => command.run(context).await,
             Self::Debug(command) => command.run(context).await,
             Self::Completion(command) => command.run(context),
