@@ -24,6 +24,8 @@ use crate::{Listen, ListenError, Listening, net};
 /// The work is mostly waiting, and whatever blocks has threads of its own.
 const THREADS: usize = 2;
 const MOST_BLOCKING_THREADS: usize = 128;
+/// A turn's nested futures need more than the usual 2 MB in a debug build. Only what is touched costs memory.
+const STACK: usize = 8 << 20;
 const SHUTDOWN_TIME: Duration = Duration::from_millis(4800);
 /// How long clients get to fetch their last events.
 const FAREWELL_TIME: Duration = Duration::from_millis(300);
@@ -44,6 +46,7 @@ impl Worker {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(THREADS)
             .max_blocking_threads(MOST_BLOCKING_THREADS)
+            .thread_stack_size(STACK)
             .thread_name("cairn-worker")
             .enable_all()
             .build()?;
