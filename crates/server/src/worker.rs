@@ -24,7 +24,7 @@ use crate::{Listen, ListenError, Listening, net};
 /// The work is mostly waiting, and whatever blocks has threads of its own.
 const THREADS: usize = 2;
 const MOST_BLOCKING_THREADS: usize = 128;
-/// A turn's nested futures need more than the usual 2 MB in a debug build. Only what is touched costs memory.
+/// A turn's nested futures make large frames in a debug build. Only what is touched costs memory.
 const STACK: usize = 8 << 20;
 const SHUTDOWN_TIME: Duration = Duration::from_millis(4800);
 /// How long clients get to fetch their last events.
