@@ -1,0 +1,45 @@
+//! From config to confined command. These need a system that has a sandbox.
+
+use cairn_server::Listen;
+use cairn_testkit::{ScriptedModel, Step, World};
+use serde_json::json;
+
+use crate::support::{Server, environment, says};
+
+/// With a temporary folder of its own, so that the home folder lies outside the sandbox.
+async fn start(world: World) -> Server {
+    let temporary = world.home().join("tmp");
+    std::fs::create_dir(&temporary).unwrap();
+    Server::start_with(environment(&world).with_var("TMPDIR", temporary), world, Listen::default()).await
+}
+
+#[tokio::test]
+async fn the_plan_agent_changes_a_file_only_when_the_user_lets_it_out_each_time() {
+    let outside = |command| Step::calls("bash", json!({"command": command, "unsandboxed": true}));
+    let model = ScriptedModel::start([Step::bash("touch made"), outside("touch made"), outside("touch more")]);
+    let server = start(World::new(&model).config(json!({"permission": "allow"}))).await;
+    let (mut events, mut prompt) = (server.events().await, says("Go"));
+    prompt["agent"] = "plan".into();
+    server.post(&format!("{}/prompt_async", server.session().await), prompt).await;
+
+    for (file, reply) in [("made", "always"), ("more", "reject")] {
+        let asked = events.until("permission.asked").await;
+        assert_eq!(
+            (&asked["permission"], &asked["patterns"]),
+            (&json!("unsandboxed"), &json!([format!("touch {file}")]))
+        );
+        assert!(!server.world.path(file).exists());
+        server.post(&format!("/permission/{}/reply", asked["id"].as_str().unwrap()), json!({"reply": reply})).await;
+    }
+    events.until("session.idle").await;
+    assert!(model.request(1).results()[0].output.contains("call again with `unsandboxed`"));
+    assert!(server.world.path("made").exists() && !server.world.path("more").exists());
+}
+
+#[tokio::test]
+async fn a_command_of_the_user_is_not_confined() {
+    let model = ScriptedModel::start([]);
+    let server = start(World::new(&model)).await;
+    server.post(&format!("{}/shell", server.session().await), json!({"command": "touch made", "agent": "plan"})).await;
+    assert!(server.world.path("made").exists());
+}
