@@ -1,7 +1,7 @@
 //! Files, searches and version control.
 
 use cairn_protocol::{
-    FileContent, FileDiff, FileNode, FindFiles, Symbol, TextMatch, VcsDiffQuery, VcsFileStatus, VcsInfo,
+    FileContent, FileDiff, FileNode, FindFiles, Symbol, TextMatch, VcsApply, VcsDiffQuery, VcsFileStatus, VcsInfo,
 };
 
 use crate::{Client, Result};
@@ -39,5 +39,15 @@ impl Client {
 
     pub async fn vcs_diff(&self, query: &VcsDiffQuery) -> Result<Vec<FileDiff>> {
         self.get("/vcs/diff").query(query).json().await
+    }
+
+    /// One patch from the last commit to the working tree.
+    pub async fn vcs_raw_diff(&self) -> Result<Vec<u8>> {
+        self.get("/vcs/diff/raw").bytes().await
+    }
+
+    /// Applies all of a patch, or none of it.
+    pub async fn vcs_apply(&self, patch: &str) -> Result<()> {
+        self.post("/vcs/apply").body(&VcsApply { patch: patch.to_owned() }).done().await
     }
 }

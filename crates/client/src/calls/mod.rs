@@ -8,11 +8,13 @@ mod instance;
 mod job;
 mod message;
 mod provider;
+mod pty;
 mod session;
 mod setup;
 mod stats;
 mod travel;
 mod trust;
+mod tui;
 mod turn;
 mod undo;
 
