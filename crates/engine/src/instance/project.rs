@@ -29,7 +29,13 @@ impl Instance {
     pub async fn project(&self) -> Result<Project> {
         let id = self.origin().await?.project.clone();
         let missing = EngineError::not_found(format!("There is no project {id}."));
-        self.commons.with_store(move |store| store.project(&id)?.ok_or(missing)).await
+        let mut project = self.commons.with_store(move |store| store.project(&id)?.ok_or(missing)).await?;
+        // A repository with no commit shares the record of the folders outside git.
+        if self.repository().is_some() && project.id == NO_PROJECT {
+            project.vcs = Some("git".to_owned());
+            project.worktree = self.worktree().to_string_lossy().into_owned();
+        }
+        Ok(project)
     }
 
     pub(crate) async fn place(&self) -> Result<Place> {
