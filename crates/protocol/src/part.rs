@@ -27,7 +27,6 @@ pub enum PartBody {
     File(FilePart),
     Agent(AgentPart),
     Subtask(SubtaskPart),
-    #[schema(no_recursion)]
     Tool(ToolPart),
     StepStart {},
     StepFinish {
