@@ -2,5 +2,12 @@
 
 mod jobs;
 mod sandbox;
+mod access;
+mod bad_input;
+mod events;
+mod files;
 mod sessions;
+mod settings;
 mod support;
+mod terminals;
+mod worker;

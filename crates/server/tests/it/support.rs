@@ -9,6 +9,7 @@ use cairn_testkit::World;
 use cairn_workspace::Environment;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
+use tokio::net::TcpStream;
 
 /// Generous, since it only bounds a test that has already failed.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -73,6 +74,15 @@ impl Server {
         format!("/session/{}", self.post("/session", json!({})).await["id"].as_str().unwrap())
     }
 
+    pub(crate) async fn socket(&self) -> TcpStream {
+        TcpStream::connect(self.url.trim_start_matches("http://")).await.unwrap()
+    }
+
+    /// Waits until the server has room for another connection.
+    pub(crate) async fn until_served(&self) {
+        until("a free connection", async || self.send("GET", "/global/health", Value::Null).await.0 == 200).await;
+    }
+
     /// Follows `/event`, from after its greeting.
     pub(crate) async fn events(&self) -> Events {
         let mut events = Events::open(self.request("GET", "/event")).await;
@@ -85,6 +95,20 @@ pub(crate) async fn answer(request: RequestBuilder) -> (u16, Value) {
     let response = request.send().await.unwrap();
     let (status, text) = (response.status().as_u16(), response.text().await.unwrap());
     (status, if text.is_empty() { Value::Null } else { serde_json::from_str(&text).expect(&text) })
+}
+
+pub(crate) async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = std::time::Instant::now() + PATIENCE;
+    while !holds().await {
+        assert!(std::time::Instant::now() < deadline, "waited in vain for {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// Waits until a process has ended, whether or not its parent has collected it.
+pub(crate) async fn until_gone(pid: &str) {
+    let state = || std::process::Command::new("ps").args(["-o", "state=", "-p", pid]).output().unwrap().stdout;
+    until("the end of a process", async || matches!(state().first(), None | Some(b'Z'))).await;
 }
 
 /// The body of a prompt.
