@@ -1,11 +1,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-mod jobs;
-mod sandbox;
 mod access;
 mod bad_input;
 mod events;
 mod files;
+mod jobs;
+mod sandbox;
 mod sessions;
 mod settings;
 mod support;
