@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::clock::Ids;
+use crate::undo::Registry;
 use crate::{Bus, EngineError, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -43,6 +44,7 @@ pub(crate) struct Commons {
     /// Work that a shutdown waits for.
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
+    pub(crate) snapshots: Registry,
     store: OnceLock<Arc<Store>>,
     opening: Mutex<()>,
 }
@@ -60,6 +62,7 @@ impl Commons {
             own_ports: Mutex::default(),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
+            snapshots: Registry::default(),
             store: OnceLock::new(),
             opening: Mutex::new(()),
         }

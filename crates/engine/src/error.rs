@@ -108,6 +108,12 @@ impl From<StoreError> for EngineError {
     }
 }
 
+impl From<cairn_workspace::snapshot::Error> for EngineError {
+    fn from(error: cairn_workspace::snapshot::Error) -> Self {
+        Self::internal(format!("The file history cannot be used: {error}.")).with_hint(error.hint())
+    }
+}
+
 impl From<ConfigError> for EngineError {
     fn from(error: ConfigError) -> Self {
         Self::invalid(error.to_string()).with_hint(error.hint())

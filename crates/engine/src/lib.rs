@@ -18,6 +18,7 @@ mod services;
 mod session;
 mod travel;
 mod turn;
+mod undo;
 
 pub use api::MessagePage;
 pub use bus::{Bus, Envelope, Missed, Origin, Subscription};

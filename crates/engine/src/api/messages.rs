@@ -89,7 +89,7 @@ impl Engine {
 
     /// History cannot change under a turn: a running one refuses, and an interrupted one is given up.
     pub(crate) fn make_editable(&self, log: &mut Log) -> Result<()> {
-        if log.work.is_some() {
+        if log.work.is_some() || log.is_restoring {
             return Err(EngineError::busy(log.id()));
         }
         log.commit(|batch| batch.abandon(self.commons.message_id()))

@@ -164,19 +164,12 @@ impl Engine {
 
     /// New work takes the place of an interrupted turn, and makes an undo final.
     fn commit_new_work(&self, log: &mut Log, write: impl FnOnce(&mut Batch)) -> Result<()> {
-        let undone = log.state().info.revert.clone();
-        let hidden_from = undone.as_ref().filter(|revert| revert.conversation).map(|revert| revert.from);
-        if let Some(from) = hidden_from {
-            log.widen(from)?;
-        }
+        crate::undo::make_final(log)?;
         let is_interrupted = log.state().info.interrupted;
         log.commit(|batch| {
             if is_interrupted {
                 batch.abandon(self.commons.message_id());
                 batch.resume();
-            }
-            if undone.is_some() {
-                batch.push(None, Fact::Dropped { from: hidden_from.unwrap_or(batch.state().seq + 1) });
             }
             write(batch);
         })

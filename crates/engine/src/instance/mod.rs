@@ -6,7 +6,7 @@ mod setup;
 mod trust;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cairn_protocol::{AgentMode, EventKind, Paths, PermissionAction, PermissionRule, SessionId};
 use cairn_tools::permission::Policy;
@@ -22,6 +22,7 @@ pub(crate) use trust::load_config;
 
 use crate::commons::Commons;
 use crate::services::Services;
+use crate::undo::{self, Snapshots};
 use crate::{Origin, Result};
 
 pub struct Instance {
@@ -30,6 +31,7 @@ pub struct Instance {
     repository: Option<Repository>,
     origin: Arc<OnceCell<Arc<Origin>>>,
     pub(crate) jobs: Jobs,
+    pub(crate) snapshots: Arc<OnceLock<Arc<Snapshots>>>,
     setup: Mutex<Arc<OnceCell<Arc<Setup>>>>,
     /// What the user has allowed with "always".
     pub(crate) remembered: watch::Sender<Vec<PermissionRule>>,
@@ -42,11 +44,17 @@ impl Instance {
     fn new(commons: Arc<Commons>, directory: PathBuf) -> Self {
         let origin = Arc::new(OnceCell::new());
         let (bus, known) = (commons.bus.clone(), origin.clone());
+        let snapshots = Arc::<OnceLock<_>>::default();
+        let watched = snapshots.clone();
         Self {
             repository: Repository::discover(&directory),
             directory,
             origin,
-            jobs: Jobs::new(move |info| bus.publish(known.get(), [EventKind::JobUpdated { info }])),
+            jobs: Jobs::new(move |info| {
+                undo::job_changed(watched.get(), &info);
+                bus.publish(known.get(), [EventKind::JobUpdated { info }]);
+            }),
+            snapshots,
             setup: Mutex::default(),
             remembered: watch::Sender::default(),
             closed: commons.shutdown.child_token(),

@@ -23,6 +23,8 @@ pub(crate) struct Log {
     pub(crate) live: Live,
     /// Present while a driver runs.
     pub(crate) work: Option<Work>,
+    /// An undo or redo is under way in this process.
+    pub(crate) is_restoring: bool,
 }
 
 pub(crate) struct Work {
@@ -60,7 +62,16 @@ impl Log {
     pub(super) fn new(id: SessionId, commons: Arc<Commons>) -> Self {
         let state = State::new(id);
         let origin = origin_of(&state);
-        Self { commons, origin, state, transcript: Transcript::default(), window: 0, live: Live::default(), work: None }
+        Self {
+            commons,
+            origin,
+            state,
+            transcript: Transcript::default(),
+            window: 0,
+            live: Live::default(),
+            work: None,
+            is_restoring: false,
+        }
     }
 
     pub(crate) fn id(&self) -> &SessionId {

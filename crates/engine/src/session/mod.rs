@@ -103,10 +103,10 @@ impl Claim {
         MutexGuard::map(self.0.inner.lock(), |inner| &mut inner.log)
     }
 
-    /// The log, unless a turn is running.
+    /// The log, unless a turn or an undo is running.
     pub(crate) fn idle_log(&self) -> Result<MappedMutexGuard<'_, Log>> {
         let log = self.log();
-        if log.work.is_some() { Err(EngineError::busy(self.id())) } else { Ok(log) }
+        if log.work.is_some() || log.is_restoring { Err(EngineError::busy(self.id())) } else { Ok(log) }
     }
 }
 

@@ -23,6 +23,8 @@ impl Log {
                 process.end_if_same();
             }
         }
+        let commons = self.commons.clone();
+        crate::undo::after_crash(&commons, self)?;
         self.live = Default::default();
         self.commit(|batch| batch.interrupt(leftovers(scratch)))
     }

@@ -15,9 +15,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::Passage;
 use super::host::CallHost;
-use super::{Turn, bug, structured, tool_context};
+use super::{Plan, Turn, bug, structured, tool_context};
 use crate::Result;
 use crate::commons::blocking;
+use crate::undo::{Reach, Watch};
 
 const CUT_ARGUMENTS: &str =
     "This call was not run: your answer reached the output limit in the middle of its arguments.";
@@ -88,6 +89,9 @@ impl Turn<'_> {
     }
 
     async fn execute(&self, job: &Job, prepared: Prepared) -> Result<ToolOutcome> {
+        let reach = Reach::of(&job.made.tool, &job.footprint, &prepared, job.is_direct);
+        let Plan { instance, setup, .. } = &self.plan;
+        let watch = Watch::begin(self.engine, self.claim, job.seq, instance, setup, reach, &self.abort).await?;
         self.claim.log().push(Some(job.seq), Fact::ToolStarted {})?;
         // Were the start lost in a power cut, a resume would run the call again.
         if job.footprint.may_write() && !prepared.is_read_only {
@@ -95,6 +99,7 @@ impl Turn<'_> {
         }
         let written = prepared.writes.clone();
         let mut result = unpanicked(prepared.run(&job.context)).await.unwrap_or_else(Into::into);
+        watch.end().await?;
         if result.status == Status::Completed {
             let edited = written.iter().map(|file| EventKind::FileEdited { file: file.to_string_lossy().into_owned() });
             self.claim.log().publish(edited);

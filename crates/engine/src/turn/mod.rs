@@ -29,7 +29,7 @@ pub(crate) use host::{Unattended, tool_context};
 use plan::Plan;
 
 use crate::session::{Claim, Log, Waiter, Work};
-use crate::{Engine, EngineError, Result};
+use crate::{Engine, EngineError, Result, undo};
 
 /// With the flush that follows, a crash loses less than a second of what has streamed.
 const SAVE_AFTER: Duration = Duration::from_millis(500);
@@ -128,6 +128,7 @@ impl Driver {
         if let Outcome::Failed(failure) = &outcome {
             tracing::info!(session = %self.claim.id(), kind = ?failure.kind, "{}", failure.cause);
         }
+        undo::end_turn(&self.engine, &self.claim).await;
         let mut log = self.claim.log();
         let leftovers = log.take_leftovers();
         log.commit(|batch| batch.end_turn(outcome, leftovers, self.engine.commons.message_id()))
@@ -211,6 +212,7 @@ impl Turn<'_> {
 
 /// Does nothing if the prompt was withdrawn meanwhile.
 fn deliver(log: &mut Log, prompt: Seq, plan: Option<&Plan>) -> Result<()> {
+    undo::make_final(log)?;
     let Some(queued) = log.state().queue.iter().find(|queued| queued.seq == prompt) else { return Ok(()) };
     let notes = plan.filter(|_| queued.prompt.reply).map(|plan| notes::due(log, plan)).unwrap_or_default();
     log.commit(|batch| {

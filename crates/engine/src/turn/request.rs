@@ -106,6 +106,7 @@ impl Turn<'_> {
             top_p: question.top_p,
         };
         let mut stream = self.engine.commons.transport.stream(&model.target, request).await?;
+        crate::undo::prepare(&self.plan.instance, &self.plan.setup);
         while let Some(chunks) = stream.next().await? {
             let mut log = self.claim.log();
             for chunk in chunks {

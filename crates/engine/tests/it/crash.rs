@@ -9,7 +9,7 @@ use tokio::runtime::Runtime;
 use crate::bench::{Bench, engine_in, error, patiently, prompt, statuses, text, texts};
 
 /// Gives a bench whose engine is new, and whose session was cut off once `until` had returned.
-fn crashed(config: Value, steps: Vec<Step>, until: impl AsyncFnOnce(&mut Bench)) -> (Bench, Runtime) {
+pub(crate) fn crashed(config: Value, steps: Vec<Step>, until: impl AsyncFnOnce(&mut Bench)) -> (Bench, Runtime) {
     let doomed = Runtime::new().unwrap();
     let bench = doomed.block_on(async {
         let mut bench = Bench::configured(config, steps).await;

@@ -13,3 +13,4 @@ mod sessions;
 mod subagents;
 mod trust;
 mod turns;
+mod undo;

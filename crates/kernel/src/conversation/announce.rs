@@ -130,6 +130,7 @@ impl News<'_> {
             | Fact::Interrupted {}
             | Fact::Resumed {}
             | Fact::FilesRestored { .. }
+            | Fact::SessionCounted(_)
             | Fact::Dropped { .. } => vec![updated()],
             _ => return,
         };

@@ -24,6 +24,7 @@ mod travel;
 mod trust;
 mod tui;
 mod turn;
+mod undo;
 mod vcs;
 
 /// What nearly every group needs.
@@ -58,5 +59,6 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     trust::routes(api);
     tui::routes(api);
     turn::routes(api);
+    undo::routes(api);
     vcs::routes(api);
 }

@@ -45,6 +45,11 @@ impl<'a> Cache<'a> {
         (index, damaged)
     }
 
+    pub(super) fn has_root(&self) -> bool {
+        let root = Path::new("");
+        self.read(&shard_of(root).to_string()).is_some_and(|folders| folders.iter().any(|(path, _)| path == root))
+    }
+
     pub(super) fn save(&self, index: &mut Index) -> Result<(), Error> {
         if index.unsaved.is_empty() {
             return Ok(());

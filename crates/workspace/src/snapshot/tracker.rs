@@ -79,6 +79,11 @@ impl Tracker {
         &self.root
     }
 
+    /// Whether an earlier run saved a snapshot of this root, so that a scan has something to compare with.
+    pub fn has_cache(&self) -> bool {
+        self.cache().has_root()
+    }
+
     /// Finds what changed. The first call loads the saved cache, or takes the first snapshot and saves it, as far as it
     /// got if cancelled.
     ///

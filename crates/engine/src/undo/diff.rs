@@ -1,0 +1,90 @@
+//! Diffs of a turn or a session, and the counts that lists show.
+
+use std::ops::RangeBounds;
+
+use cairn_kernel::fact::{Effect, FileCount, Totals};
+use cairn_kernel::{Role, Seq, State};
+use cairn_protocol::{FileDiff, SessionDiffQuery, TurnSummary};
+use cairn_store::Store;
+use cairn_workspace::git::Status;
+use cairn_workspace::snapshot::{self, Change, Version, net};
+use serde::Deserialize;
+
+use super::ledger::{Ledger, Source};
+use super::{point, stored};
+use crate::Result;
+
+const CONTEXT_LINES: usize = 3;
+
+/// Counting reads both versions of a file, and a turn's end waits for it.
+const MOST_COUNTED_FILES: usize = 500;
+
+/// Every `session.updated` of an undone session carries its patch.
+const LONGEST_UNDONE_PATCH: usize = 64 << 10;
+
+pub(super) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> Result<Vec<FileDiff>> {
+    let to = query.to.unwrap_or(Seq::MAX);
+    let changes = match &query.message_id {
+        Some(message) => {
+            let prompt = point::prompt_of(store, state, message)?;
+            if let Role::Imported { info, .. } = &prompt.role {
+                let summary = info.get("summary").and_then(|summary| TurnSummary::deserialize(summary).ok());
+                return Ok(summary.unwrap_or_default().diffs);
+            }
+            let Some(start) = prompt.position else { return Ok(Vec::new()) };
+            let end = point::end_of_turn(store, state, start)?;
+            Ledger::read(store, state, start..=end.min(to))?.changes(Source::is_the_agents)
+        }
+        None if query.all == Some(true) || query.to.is_some() => {
+            Ledger::read(store, state, ..=to)?.changes(Source::is_attributed)
+        }
+        None => Vec::new(),
+    };
+    let files = snapshot::diff(store, &changes, CONTEXT_LINES)?;
+    Ok(files.into_iter().map(|file| FileDiff { patch: file.patch.clone(), ..(&count_of(&file)).into() }).collect())
+}
+
+/// The files that the events of `range` changed.
+pub(super) struct Count {
+    /// The first few hundred.
+    pub(super) files: Vec<FileCount>,
+    pub(super) totals: Totals,
+}
+
+pub(super) fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Count> {
+    let is_file = |version: &Version| !matches!(version, Version::Absent | Version::Directory { .. });
+    let mut changes = net(&Ledger::read(store, state, range)?.changes(Source::is_attributed));
+    changes.retain(|change| is_file(&change.before) || is_file(&change.after));
+    let counted = &changes[..changes.len().min(MOST_COUNTED_FILES)];
+    let files: Vec<_> = snapshot::diff(store, counted, 0)?.iter().map(count_of).collect();
+    let totals = Totals {
+        files: changes.len() as u64,
+        additions: files.iter().map(|file| file.additions).sum(),
+        deletions: files.iter().map(|file| file.deletions).sum(),
+    };
+    Ok(Count { files, totals })
+}
+
+/// One patch of as many whole files as fit.
+pub(super) fn undone_patch(store: &Store, changes: &[Change]) -> Option<String> {
+    let changes = net(changes);
+    let files = snapshot::diff(store, &changes[..changes.len().min(MOST_COUNTED_FILES)], CONTEXT_LINES)
+        .inspect_err(|error| tracing::warn!(%error, "an undo goes without its patch"))
+        .ok()?;
+    let mut patch = String::new();
+    for file in files {
+        if patch.len() + file.patch.len() <= LONGEST_UNDONE_PATCH {
+            patch += &file.patch;
+        }
+    }
+    Some(patch).filter(|patch| !patch.is_empty())
+}
+
+fn count_of(file: &snapshot::FileDiff) -> FileCount {
+    let effect = match file.status {
+        Status::Added => Effect::Added,
+        Status::Deleted => Effect::Deleted,
+        Status::Modified => Effect::Modified,
+    };
+    FileCount { path: stored::name(&file.path), effect, additions: file.additions, deletions: file.deletions }
+}

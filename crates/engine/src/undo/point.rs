@@ -1,0 +1,109 @@
+//! Finds the place in the log that a message or a part stands for.
+
+use cairn_kernel::{Entry, Fact, PieceBody, Role, Seq, State, Todo};
+use cairn_protocol::{MessageId, PartId};
+use cairn_store::{Selection, Store, StoreError};
+
+use crate::{EngineError, Result};
+
+const EVENTS_PER_READ: Seq = 64;
+
+/// Where an undo goes back to.
+pub(super) struct Point {
+    pub(super) message: MessageId,
+    pub(super) part: Option<PartId>,
+    /// The message's place in the conversation.
+    pub(super) position: Seq,
+    /// The first event that is undone.
+    pub(super) seq: Seq,
+    pub(super) is_imported: bool,
+}
+
+pub(super) fn find(store: &Store, state: &State, message: &MessageId, part: Option<&PartId>) -> Result<Point> {
+    if let Some(part) = part {
+        let entry = entry(store, state, message)?;
+        let shown = cairn_kernel::conversation::parts(state, &entry);
+        if shown.iter().all(|shown| shown.id != *part) {
+            return Err(EngineError::not_found(format!("Message {message} has no part {part}.")));
+        }
+        // Nothing would be left of a message that lost its first piece, so its whole turn goes.
+        let at = entry.pieces.iter().position(|piece| entry.part_id(piece.index) == *part).filter(|at| *at > 0);
+        if let Some((at, position)) = at.zip(entry.position) {
+            return Ok(Point {
+                part: Some(part.clone()),
+                seq: first_event(store, state, &entry, at)?,
+                ..whole(entry, position)
+            });
+        }
+    }
+    let prompt = prompt_of(store, state, message)?;
+    let position = prompt.position.ok_or_else(|| {
+        EngineError::invalid(format!("Message {message} has not been answered yet, so there is nothing to undo."))
+    })?;
+    Ok(whole(prompt, position))
+}
+
+fn whole(entry: Entry, position: Seq) -> Point {
+    let is_imported = matches!(entry.role, Role::Imported { .. });
+    Point { message: entry.id, part: None, position, seq: position, is_imported }
+}
+
+/// Where the effects of a message's pieces from `at` on begin.
+fn first_event(store: &Store, state: &State, entry: &Entry, at: usize) -> Result<Seq> {
+    let call =
+        |piece: &cairn_kernel::Piece| if let PieceBody::Call(call) = &piece.body { Some(call.seq) } else { None };
+    let undone: Vec<_> = entry.pieces[at..].iter().filter_map(call).collect();
+    first_after(store, state, entry.position.unwrap_or(entry.seq), |parent, fact| match fact {
+        Fact::ToolStarted {} => parent.is_some_and(|call| undone.contains(&call)),
+        fact => matches!(fact, Fact::StepStarted(_) | Fact::TurnEnded(_)),
+    })
+}
+
+/// The user message of the turn that `message` belongs to.
+pub(super) fn prompt_of(store: &Store, state: &State, message: &MessageId) -> Result<Entry> {
+    let found = entry(store, state, message)?;
+    let prompt = match &found.role {
+        Role::Step(step) => Some(step.start.prompt.clone()),
+        Role::Imported { info, .. } => info.get("parentID").and_then(|id| serde_json::from_value(id.clone()).ok()),
+        Role::Prompt(_) | Role::Compaction { .. } => None,
+    };
+    match prompt {
+        Some(prompt) if store.has_message(&state.info.id, &prompt)? => entry(store, state, &prompt),
+        _ => Ok(found),
+    }
+}
+
+pub(super) fn entry(store: &Store, state: &State, message: &MessageId) -> Result<Entry> {
+    let transcript = store.transcript(&state.info.id, Selection::One(message.clone()))?;
+    transcript.find(message).cloned().ok_or_else(|| EngineError::no_message(message))
+}
+
+pub(super) fn end_of_turn(store: &Store, state: &State, start: Seq) -> Result<Seq> {
+    first_after(store, state, start, |_, fact| matches!(fact, Fact::PromptDelivered(_)))
+}
+
+/// The first such event after `seq`, or the place of the next one to be logged.
+fn first_after(store: &Store, state: &State, seq: Seq, is_it: impl Fn(Option<Seq>, &Fact) -> bool) -> Result<Seq> {
+    for from in (seq + 1..=state.seq).step_by(EVENTS_PER_READ as usize) {
+        let events = store.events(&state.info.id, from..from + EVENTS_PER_READ)?;
+        if let Some(event) = events.iter().find(|event| is_it(event.parent, &event.fact)) {
+            return Ok(event.seq);
+        }
+    }
+    Ok(state.seq + 1)
+}
+
+/// The todo list as it stood just before `seq`.
+pub(super) fn todos_before(store: &Store, state: &State, seq: Seq) -> Result<Vec<Todo>> {
+    let sets_todos =
+        |_, fact: &Fact| matches!(fact, Fact::TodosSet { .. } | Fact::Reverted(_) | Fact::Unreverted { .. });
+    if first_after(store, state, seq.saturating_sub(1), sets_todos)? > state.seq {
+        return Ok(state.todos.clone());
+    }
+    let mut earlier = State::new(state.info.id.clone());
+    store.for_each_event(&state.info.id, ..seq, |event| {
+        earlier.apply(&event);
+        Ok::<_, StoreError>(())
+    })?;
+    Ok(earlier.todos)
+}

@@ -1,0 +1,198 @@
+//! Surrounds one call, and logs what it did to files.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cairn_kernel::fact::Certainty;
+use cairn_kernel::{Fact, Phase, Seq};
+use cairn_protocol::Millis;
+use cairn_tools::{Footprint, Prepared};
+use cairn_workspace::snapshot::{Change, PendingWrite, net};
+use tokio_util::sync::CancellationToken;
+
+use super::books::Window;
+use super::snapshots::{self, Blind, Reservation, Snapshots};
+use super::{others, stored};
+use crate::clock::now;
+use crate::commons::blocking;
+use crate::session::{Claim, Log};
+use crate::{Engine, EngineError, Instance, Result, Setup};
+
+/// The tool that runs a subagent, whose own calls are watched.
+const SUBAGENT_TOOL: &str = "task";
+const TURNED_OFF: &str = "files were not recorded, because `snapshot` was false in the config";
+
+/// Which files a call can change.
+pub(crate) enum Reach {
+    Nothing,
+    Files(Vec<PathBuf>),
+    Anywhere(Certainty),
+}
+
+impl Reach {
+    pub(crate) fn of(tool: &str, footprint: &Footprint, prepared: &Prepared, is_the_users: bool) -> Self {
+        match footprint {
+            _ if !prepared.writes.is_empty() => Self::Files(prepared.writes.clone()),
+            _ if prepared.is_read_only || tool == SUBAGENT_TOOL => Self::Nothing,
+            Footprint::Anything if is_the_users => Self::Anywhere(Certainty::Unattributed),
+            Footprint::Anything => Self::Anywhere(Certainty::Inferred),
+            _ => Self::Nothing,
+        }
+    }
+}
+
+/// One that is dropped, as with a call that outlasts an abort, still logs its changes.
+pub(crate) struct Watch(Option<Running>);
+
+struct Running {
+    engine: Engine,
+    claim: Claim,
+    call: Seq,
+    snapshots: Arc<Snapshots>,
+    /// What the session's background jobs changed before the call.
+    from_jobs: Vec<Change>,
+    before: Result<Before, Blind>,
+}
+
+enum Before {
+    Files { pending: Vec<PendingWrite>, _reservation: Reservation },
+    Tree { window: Window, since: Millis, certainty: Certainty },
+}
+
+impl Watch {
+    /// A snapshot that fails does not stop the call: the log and the user are told that it cannot be undone.
+    pub(crate) async fn begin(
+        engine: &Engine,
+        claim: &Claim,
+        call: Seq,
+        instance: &Instance,
+        setup: &Setup,
+        reach: Reach,
+        abort: &CancellationToken,
+    ) -> Result<Self> {
+        type Look = Box<dyn FnOnce(&Snapshots) -> Result<Before, Blind> + Send>;
+        let look: Look = match reach {
+            Reach::Nothing => return Ok(Self(None)),
+            _ if !snapshots::is_on(setup) => {
+                return record(engine, claim, Some(call), vec![untracked(TURNED_OFF)]).await.map(|()| Self(None));
+            }
+            Reach::Files(paths) => {
+                let snapshots = Snapshots::of(instance)?;
+                let Some(reservation) = abort.run_until_cancelled(snapshots.reserve(paths)).await else {
+                    return Ok(Self(None));
+                };
+                Box::new(|snapshots| before_writing(snapshots, reservation))
+            }
+            Reach::Anywhere(certainty) => {
+                let abort = abort.clone();
+                Box::new(move |snapshots| Ok(Before::Tree { since: now(), window: snapshots.open(&abort)?, certainty }))
+            }
+        };
+        let (engine, claim, snapshots) = (engine.clone(), claim.clone(), Snapshots::of(instance)?);
+        blocking(move || {
+            let before = look(&snapshots);
+            let from_jobs = snapshots.take_from_jobs(claim.id());
+            Ok(Self(Some(Running { engine, claim, call, snapshots, from_jobs, before })))
+        })
+        .await
+    }
+
+    pub(crate) async fn end(mut self) -> Result<()> {
+        let Some(ending) = self.spawn_end() else { return Ok(()) };
+        ending.await.map_err(|error| EngineError::internal(format!("A task stopped unexpectedly: {error}.")))?
+    }
+
+    fn spawn_end(&mut self) -> Option<tokio::task::JoinHandle<Result<()>>> {
+        let (running, runtime) = self.0.take().zip(tokio::runtime::Handle::try_current().ok())?;
+        Some(running.engine.commons.tasks.clone().spawn_on(running.end(), &runtime))
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.spawn_end();
+    }
+}
+
+fn before_writing(snapshots: &Snapshots, reservation: Reservation) -> Result<Before, Blind> {
+    snapshots.catch_up(&reservation.paths);
+    let pending =
+        reservation.paths.iter().map(|path| snapshots.tracker.before_write(path)).collect::<Result<_, _>>()?;
+    Ok(Before::Files { pending, _reservation: reservation })
+}
+
+impl Running {
+    async fn end(self) -> Result<()> {
+        let (engine, claim, call) = (self.engine.clone(), self.claim.clone(), self.call);
+        let facts = blocking(move || self.facts()).await?;
+        record(&engine, &claim, Some(call), facts).await
+    }
+
+    fn facts(self) -> Result<Vec<Fact>> {
+        let mut facts = Vec::from_iter(stored::changed(Certainty::Unattributed, &self.from_jobs));
+        let blind = match self.before {
+            Ok(Before::Files { pending, _reservation }) => {
+                let after = pending.into_iter().map(|pending| self.snapshots.tracker.after_write(pending));
+                let changes = after.collect::<Result<Vec<_>, _>>();
+                changes
+                    .map(|changes| facts.extend(stored::changed(Certainty::Certain, &net(&changes.concat()))))
+                    .err()
+                    .map(Blind::from)
+            }
+            Ok(Before::Tree { window, since, certainty }) => {
+                let (changes, blind) = self.snapshots.close(window);
+                let worktree = self.claim.log().state().info.place.worktree.clone();
+                let store = self.engine.commons.store()?;
+                let changes = others::subtract(store, &worktree, Some(self.claim.id()), since, changes)?;
+                facts.extend(stored::changed(certainty, &changes));
+                blind
+            }
+            Err(blind) => Some(blind),
+        };
+        if let Some(Blind::Because(reason)) = blind {
+            if !self.snapshots.has_warned.swap(true, Relaxed) {
+                self.claim.log().notify(format!("Undo is limited here: {reason}."));
+            }
+            facts.push(untracked(&reason));
+        }
+        Ok(facts)
+    }
+}
+
+pub(super) fn untracked(reason: &str) -> Fact {
+    Fact::FilesUntracked { reason: reason.to_owned() }
+}
+
+/// Logs facts about files, and for a subagent in each session above it too. So a session's own log is all that its
+/// undo needs, also in a fork, or once the subagent's session is deleted.
+pub(super) async fn record(engine: &Engine, claim: &Claim, call: Option<Seq>, facts: Vec<Fact>) -> Result<()> {
+    if facts.is_empty() {
+        return Ok(());
+    }
+    let append = |log: &mut Log, call| {
+        log.commit(|batch| batch.push_all(call, facts.clone())).map(|()| log.state().info.parent.clone())
+    };
+    let mut above = append(&mut claim.log(), call)?;
+    let mut visited = vec![claim.id().clone()];
+    // Imported sessions can name each other as parents.
+    while let Some(parent) = above.take().filter(|parent| !visited.contains(parent)) {
+        match engine.sessions.claim(&parent).await {
+            Ok(claim) => {
+                let mut log = claim.log();
+                let call = delegating_call(&log);
+                above = append(&mut log, call)?;
+            }
+            Err(error) => claim.log().notify(format!("An undo of {parent} will not cover this change. {error}")),
+        }
+        visited.push(parent);
+    }
+    Ok(())
+}
+
+/// Subagents that run side by side share a step, which is all that the `patch` part needs.
+fn delegating_call(log: &Log) -> Option<Seq> {
+    let calls = &log.state().turn.as_ref()?.step.as_ref()?.calls;
+    let is_task = |seq: &Seq| log.transcript().call(*seq).is_some_and(|call| *call.made.tool == *SUBAGENT_TOOL);
+    calls.iter().filter(|call| call.phase == Phase::Running).map(|call| call.seq).find(is_task)
+}

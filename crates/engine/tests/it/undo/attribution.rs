@@ -1,0 +1,92 @@
+//! Whose changes an undo reverses.
+
+use cairn_protocol::{CreateSession, RevertScope, ShellCommand};
+use cairn_testkit::Step;
+use serde_json::json;
+
+use super::{bench, edit, rows};
+use crate::bench::{Bench, engine_in, patiently, prompt};
+
+const WAITS: &str = "printf 1 > a; echo ready; until [ -e ../go ]; do sleep 0.02; done";
+
+#[tokio::test]
+async fn the_users_edits_are_merged_left_or_saved() {
+    let steps = vec![edit("merged", "1", "agent"), edit("clash", "1", "agent"), Step::bash("touch new")];
+    let bench = bench(&[("merged", "1\n2\n3\n"), ("clash", "1\n")], [steps]).await;
+    let turn = bench.turn("Go").await;
+    for (path, text) in [("merged", "agent\n2\nuser\n"), ("clash", "user\n"), ("notes", "user\n")] {
+        bench.world.write(path, text);
+    }
+    assert_eq!(rows(&bench.undo(&turn).await), ["clash Left", "merged Merged", "new Removed?"]);
+    assert_eq!(bench.files(["merged", "clash", "notes"]), ["1\n2\nuser\n", "user\n", "user\n"]);
+
+    let forced = bench.undo_with(&turn, RevertScope::Both, true).await;
+    assert_eq!(rows(&forced), ["clash Overwritten"]);
+    assert_eq!(bench.files(["merged", "clash"]), ["1\n2\nuser\n", "1\n"]);
+    let saved = forced.files[0].saved.clone().unwrap();
+    assert_eq!(bench.engine.saved_file(&bench.id, saved).await.unwrap(), b"user\n");
+    bench.redo().await;
+    assert_eq!(bench.files(["merged", "clash", "new"]), ["agent\n2\nuser\n", "user\n", ""]);
+}
+
+#[tokio::test]
+async fn what_the_user_does_between_calls_stays() {
+    let bench = bench(&[], [vec![Step::bash("touch a")], vec![Step::bash("touch b")]]).await;
+    let first = bench.turn("One").await;
+    bench.world.write("notes", "user");
+    bench.engine.shell(&bench.id, ShellCommand { command: "touch own".into(), ..Default::default() }).await.unwrap();
+    bench.turn("Two").await;
+    assert_eq!(rows(&bench.undo(&first).await), ["a Removed?", "b Removed?", "own Left?"]);
+    assert_eq!(bench.files(["notes", "own"]), ["user", ""]);
+}
+
+#[tokio::test]
+async fn another_sessions_changes_during_a_command_stay_whichever_process_made_them() {
+    for is_other_process in [false, true] {
+        let steps = [Step::bash(WAITS), edit("b", "0", "1"), Step::says("Other"), Step::says("Done")];
+        let mut bench = Bench::new(steps).await;
+        bench.world.write("b", "0");
+        bench.begin("Go").await;
+        bench.printed("ready").await;
+
+        let engine = if is_other_process { engine_in(&bench.world) } else { bench.engine.clone() };
+        let request = CreateSession { title: Some("Other".into()), ..CreateSession::default() };
+        let other = engine.create_session(&engine.instance(bench.world.project()).unwrap(), request).await.unwrap();
+        patiently(engine.prompt(&other.id, prompt("Go", json!({})))).await.unwrap();
+        bench.world.write("../go", "");
+        bench.idle().await;
+
+        let turn = bench.history().await[0].info.id().clone();
+        assert_eq!(rows(&bench.undo(&turn).await), ["a Removed?"]);
+        assert_eq!(bench.files(["a", "b"]), ["-", "1"]);
+    }
+}
+
+#[tokio::test]
+async fn a_child_sessions_changes_are_its_parents_even_once_it_is_deleted() {
+    let bench = bench(&[("a", "0")], [vec![], vec![edit("a", "0", "1"), Step::bash("touch b")]]).await;
+    let turn = bench.turn("Go").await;
+    let request =
+        CreateSession { parent_id: Some(bench.id.clone()), title: Some("Child".into()), ..Default::default() };
+    let child = bench.engine.create_session(&bench.instance, request).await.unwrap().id;
+    patiently(bench.engine.prompt(&child, prompt("Go", json!({})))).await.unwrap();
+    bench.engine.delete_session(&child).await.unwrap();
+    assert_eq!(rows(&bench.undo(&turn).await), ["a Restored", "b Removed?"]);
+}
+
+#[tokio::test]
+async fn what_a_background_job_changes_is_listed_and_left_unless_forced() {
+    let command = "until [ -e ../go ]; do sleep 0.02; done; touch late ../done; sleep 300";
+    let bench = bench(&[], [vec![Step::calls("bash", json!({ "command": command, "background": true }))]]).await;
+    let turn = bench.turn("Go").await;
+    bench.world.write("../go", "");
+    patiently(async {
+        while !bench.world.path("../done").exists() {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+    })
+    .await;
+    assert_eq!(rows(&bench.undo(&turn).await), ["late Left?"]);
+    assert_eq!(rows(&bench.undo_with(&turn, RevertScope::Both, true).await), ["late Removed?"]);
+    bench.engine.shutdown().await;
+}
