@@ -33,7 +33,11 @@ impl Style {
 
 /// Writes a result. A reader that has gone away is no failure, since `| head` does that.
 pub(crate) fn print(text: &str) -> Result<()> {
-    match write_all(io::stdout(), text.as_bytes()) {
+    print_bytes(text.as_bytes())
+}
+
+pub(crate) fn print_bytes(bytes: &[u8]) -> Result<()> {
+    match write_all(io::stdout(), bytes) {
         Ok(()) | Err(Errno::PIPE) => Ok(()),
         Err(error) => Err(Failure::new(format!("Cannot write the output: {}.", io::Error::from(error)))
             .hint("Check where it is redirected to, and that there is room.")),

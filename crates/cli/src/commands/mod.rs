@@ -14,6 +14,7 @@ mod run;
 mod serve;
 mod session;
 mod stats;
+mod undo;
 mod upkeep;
 
 use clap::{Subcommand, ValueEnum};

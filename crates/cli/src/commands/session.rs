@@ -31,6 +31,8 @@ pub(crate) enum Session {
     Find(super::find::Find),
     #[command(flatten)]
     Upkeep(super::upkeep::Upkeep),
+    #[command(flatten)]
+    Changes(super::undo::Changes),
 }
 
 impl Session {
@@ -45,6 +47,7 @@ impl Session {
             }
             Self::Find(command) => with_worker(&context, async |client| command.run(client).await).await?,
             Self::Upkeep(command) => command.run(&context).await?,
+            Self::Changes(command) => with_worker(&context, async |client| command.run(client).await).await?,
         }
         Ok(Exit::Finished)
     }
@@ -80,7 +83,7 @@ async fn list(client: &Client, limit: Option<u32>, format: Format) -> Result<()>
     output::print(&table(&["Session ID", "Title", "Updated"], 3, rows))
 }
 
-fn local_time(time: Millis, zone: &TimeZone) -> String {
+pub(super) fn local_time(time: Millis, zone: &TimeZone) -> String {
     let time = i64::try_from(time).ok().and_then(|time| Timestamp::from_millisecond(time).ok());
     time.map_or_else(String::new, |time| time.to_zoned(zone.clone()).strftime("%Y-%m-%d %H:%M").to_string())
 }

@@ -18,3 +18,4 @@ mod stress;
 mod support;
 mod terminal;
 mod travel;
+mod undo;
