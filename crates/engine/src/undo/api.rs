@@ -15,12 +15,12 @@ use crate::{Engine, EngineError, Result};
 impl Engine {
     /// Goes back to before a turn or a part. Until the next prompt, it can be moved either way or taken back.
     pub async fn revert(&self, id: &SessionId, request: RevertSession) -> Result<RestoredSession> {
-        self.restore(id, move |store, state| restore::plan_undo(store, state, &request).map(Some)).await
+        self.rewind(id, move |store, state| restore::plan_undo(store, state, &request).map(Some)).await
     }
 
     /// Takes back every undo since the last prompt. With none, it changes nothing.
     pub async fn unrevert(&self, id: &SessionId) -> Result<RestoredSession> {
-        self.restore(id, restore::plan_redo).await
+        self.rewind(id, restore::plan_redo).await
     }
 
     pub async fn diff(&self, id: &SessionId, query: SessionDiffQuery) -> Result<Vec<FileDiff>> {
@@ -48,7 +48,7 @@ impl Engine {
         self.commons.with_store(read).await
     }
 
-    async fn restore(
+    async fn rewind(
         &self,
         id: &SessionId,
         plan: impl FnOnce(&Store, &State) -> Result<Option<(Fact, Intent)>> + Send + 'static,

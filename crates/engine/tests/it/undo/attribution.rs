@@ -63,14 +63,15 @@ async fn another_sessions_changes_during_a_command_stay_whichever_process_made_t
 }
 
 #[tokio::test]
-async fn a_child_sessions_changes_are_its_parents_even_once_it_is_deleted() {
-    let bench = bench(&[("a", "0")], [vec![], vec![edit("a", "0", "1"), Step::bash("touch b")]]).await;
+async fn a_subagents_changes_are_its_parents_even_once_its_session_is_deleted() {
+    let task = Step::calls("task", json!({ "description": "An errand", "subagent_type": "general", "prompt": "Go" }));
+    let steps = vec![task, edit("a", "0", "1"), Step::bash("touch b"), Step::says("Reported")];
+    let bench = bench(&[("a", "0")], [steps]).await;
     let turn = bench.turn("Go").await;
-    let request =
-        CreateSession { parent_id: Some(bench.id.clone()), title: Some("Child".into()), ..Default::default() };
-    let child = bench.engine.create_session(&bench.instance, request).await.unwrap().id;
-    patiently(bench.engine.prompt(&child, prompt("Go", json!({})))).await.unwrap();
-    bench.engine.delete_session(&child).await.unwrap();
+    let patch = json!(bench.history().await[1].parts.last());
+    assert_eq!(patch["files"], json!([bench.world.path("a"), bench.world.path("b")]));
+    let child = bench.engine.children(&bench.id).await.unwrap().remove(0);
+    bench.engine.delete_session(&child.id).await.unwrap();
     assert_eq!(rows(&bench.undo(&turn).await), ["a Restored", "b Removed?"]);
 }
 
