@@ -36,7 +36,8 @@ impl Instance {
             stop: self.closed.child_token(),
             http: Box::new(move || transport.client().map_err(|error| error.to_string())),
             on_change: Box::new(move |server, status| {
-                let trouble = trouble(server, status).inspect(|message| tracing::warn!("{message}"));
+                // The reason stays out of the log, since a server's last words may hold its keys.
+                let trouble = trouble(server, status).inspect(|_| tracing::warn!(server, "an MCP server is down"));
                 let notice = trouble.map(|message| EventKind::Notice { session_id: None, message });
                 bus.publish(
                     Some(&origin),
