@@ -4,6 +4,7 @@
 //! documentation says that it is raw; a page must still escape it as HTML.
 
 pub mod diff;
+pub mod document;
 pub mod figures;
 pub mod fold;
 pub mod highlight;

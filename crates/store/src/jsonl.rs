@@ -14,7 +14,7 @@ const LONGEST_LINE: u64 = 256 << 20;
 const DEEPEST_NESTING: usize = 160;
 
 /// The last millisecond of the year 9999.
-const LATEST_TIME: Millis = 253_402_300_799_999;
+pub const LATEST_TIME: Millis = 253_402_300_799_999;
 
 /// A log that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -98,6 +98,16 @@ pub(crate) fn read_with(
 /// Reads one event, wherever it stands in its log.
 pub fn parse(json: &str) -> Result<Event, String> {
     parse_prepared(prepare(&mut json.as_bytes().to_vec())?)
+}
+
+/// Reads JSON of any number of lines as tolerantly as a log: with a BOM, or with half a surrogate pair.
+pub fn parse_document(mut json: Vec<u8>) -> Result<serde_json::Value, String> {
+    prepare(&mut json)?;
+    let mut reader = serde_json::Deserializer::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&json));
+    // `prepare` has bounded the nesting.
+    reader.disable_recursion_limit();
+    let value = Deserialize::deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
+    value.map_err(|error| format!("it is not valid JSON: {error}"))
 }
 
 fn parse_prepared(json: &[u8]) -> Result<Event, String> {

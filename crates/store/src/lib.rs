@@ -22,6 +22,7 @@ mod session;
 mod verify;
 
 pub mod jsonl;
+pub mod opencode;
 
 pub use archive::Archive;
 pub use connection::Store;

@@ -4,8 +4,10 @@ mod agent;
 mod auth;
 mod completion;
 mod debug;
+mod export;
 mod find;
 mod gc;
+mod import;
 mod log;
 mod mcp;
 mod models;
@@ -31,6 +33,10 @@ pub(crate) enum Command {
     /// List, search, undo, check and archive sessions
     #[command(subcommand)]
     Session(session::Session),
+    /// Print a session as JSON or Markdown
+    Export(export::Export),
+    /// Take in an export, a log, or all of opencode's sessions
+    Import(import::Import),
     /// Draw a session's execution tree, or print its log
     Log(log::Log),
     /// Show a session as it stood at any event, without running anything
@@ -63,6 +69,8 @@ impl Command {
             Self::Run(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
             Self::Session(command) => command.run(context).await,
+            Self::Export(command) => command.run(context).await,
+            Self::Import(command) => command.run(context).await,
             Self::Log(command) => command.run(context).await,
             Self::Replay(command) => command.run(context).await,
             Self::Gc(command) => command.run(context).await,

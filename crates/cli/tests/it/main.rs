@@ -4,6 +4,9 @@
 mod agents;
 mod auth;
 mod config;
+mod export;
+mod import;
+mod import_database;
 mod input;
 mod local_models;
 mod permissions;

@@ -1,6 +1,7 @@
 //! The typed calls, in a file for each group of routes.
 
 mod ask;
+mod export;
 mod extension;
 mod file;
 mod history;

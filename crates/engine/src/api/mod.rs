@@ -12,3 +12,4 @@ mod upkeep;
 
 pub use messages::MessagePage;
 pub(crate) use prompts::Desk;
+pub(crate) use sessions::LONGEST_TITLE;

@@ -13,7 +13,7 @@ use cairn_store::Filter;
 use crate::{Engine, EngineError, Instance, Origin, Result};
 
 const USUAL_LIST_LENGTH: usize = 100;
-const LONGEST_TITLE: usize = 1000;
+pub(crate) const LONGEST_TITLE: usize = 1000;
 /// Bounds the walks up and down the tree.
 pub(crate) const DEEPEST_NESTING: usize = 16;
 

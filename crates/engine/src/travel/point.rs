@@ -2,27 +2,44 @@
 
 use cairn_kernel::model::{Text, ToolDefinition};
 use cairn_kernel::{Entry, Event, Fact, PieceBody, Role, State, Transcript, context, conversation};
-use cairn_protocol::{MessageWithParts, Object, ReplayView, Session, SessionId};
-use cairn_store::jsonl;
+use cairn_protocol::{MessageWithParts, Object, ReplayView, Session, SessionId, Todo};
+use cairn_store::{Store, jsonl};
 use serde_json::{Value, json};
 
 use crate::{EngineError, Result};
+
+/// The fields of a session's JSON that Cairn keeps up to date, or that mean nothing once it has been imported.
+const OWN_FIELDS: [&str; 6] = ["parentID", "permission", "revert", "interrupted", "share", "workspaceID"];
 
 pub struct Point {
     state: State,
     transcript: Transcript,
     system: Text,
     tools: Vec<ToolDefinition>,
+    /// The session's JSON, if it came from an export.
+    imported: Object,
 }
 
 impl Point {
     pub(super) fn new(id: SessionId) -> Self {
-        Self { state: State::new(id), transcript: Transcript::default(), system: "".into(), tools: Vec::new() }
+        let (transcript, tools, imported) = Default::default();
+        Self { state: State::new(id), transcript, system: "".into(), tools, imported }
+    }
+
+    pub(crate) fn latest(store: &Store, id: &SessionId) -> Result<Self> {
+        let mut point = Self::new(id.clone());
+        store.for_each_event(id, .., |event| {
+            point.apply(&event);
+            Ok::<_, EngineError>(())
+        })?;
+        Ok(point)
     }
 
     pub(super) fn apply(&mut self, event: &Event) {
-        if let Fact::EpochStarted { system, tools, .. } = &event.fact {
-            (self.system, self.tools) = (system.clone(), tools.clone());
+        match &event.fact {
+            Fact::EpochStarted { system, tools, .. } => (self.system, self.tools) = (system.clone(), tools.clone()),
+            Fact::SessionCreated(creation) => self.imported = creation.imported.clone().unwrap_or_default(),
+            _ => {}
         }
         self.state.apply(event);
         self.transcript.apply(event);
@@ -63,11 +80,35 @@ impl Point {
         self.transcript.ordered().into_iter().filter_map(|entry| conversation::message(&self.state, entry)).collect()
     }
 
+    pub(crate) fn id(&self) -> &SessionId {
+        &self.state.info.id
+    }
+
+    /// With the unknown fields that it was imported with.
+    pub(crate) fn exported_info(&self) -> Value {
+        let mut info = json!(self.session());
+        for (key, value) in self.imported.iter().filter(|(key, _)| !OWN_FIELDS.contains(&key.as_str())) {
+            if info.get(key).is_none() {
+                info[key] = value.clone();
+            }
+        }
+        info
+    }
+
+    pub(crate) fn exported_messages(&self) -> impl Iterator<Item = Value> {
+        self.transcript.ordered().into_iter().map(|entry| exported(&self.state, entry))
+    }
+
+    pub(crate) fn todos(&self) -> Vec<Value> {
+        self.state.todos.iter().map(|todo| json!(Todo::from(todo))).collect()
+    }
+
     pub fn view(&self, view: ReplayView) -> Value {
         match view {
             ReplayView::Conversation => {
-                let messages = self.transcript.ordered().into_iter().map(|entry| exported(&self.state, entry));
-                json!({ "info": self.session(), "messages": messages.collect::<Value>() })
+                let messages: Value = self.exported_messages().collect();
+                let todos = (!self.state.todos.is_empty()).then(|| ("todos", self.todos().into()));
+                [("info", self.exported_info()), ("messages", messages)].into_iter().chain(todos).collect()
             }
             ReplayView::State => json!(self.state),
             ReplayView::Context => {

@@ -79,6 +79,11 @@ pub fn info(state: &State, entry: &Entry) -> Option<Message> {
                 let message = info.get("error").map(Value::to_string).unwrap_or_default();
                 info.insert("error".into(), serde_json::to_value(MessageError::Unknown { message }).ok()?);
             }
+            // Nor must a count that makes no sense, such as a negative one.
+            info.retain(|key, value| match key.as_str() {
+                "tokens" => serde_json::from_value::<Tokens>(value.clone()).is_ok(),
+                _ => !value.is_null(),
+            });
             serde_json::from_value(Value::Object(info)).ok()?
         }
     })

@@ -8,6 +8,7 @@ mod command;
 mod config;
 mod event;
 mod experimental;
+mod export;
 mod file;
 mod history;
 mod instance;
@@ -43,6 +44,7 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     config::routes(api);
     event::routes(api);
     experimental::routes(api);
+    export::routes(api);
     file::routes(api);
     history::routes(api);
     instance::routes(api);

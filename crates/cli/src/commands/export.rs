@@ -1,0 +1,84 @@
+//! `cairn export`
+
+use std::io::{self, BufWriter, IsTerminal};
+
+use cairn_engine::Engine;
+use cairn_protocol::{ExportFormat, ExportQuery, ListSessions, SessionId};
+use clap::{Args, ValueEnum};
+use jiff::tz::TimeZone;
+
+use super::session::local_time;
+use crate::backend;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome, Result};
+use crate::output;
+use crate::prompt::Prompter;
+use crate::table::table;
+
+const MOST_CHOICES: u32 = 20;
+
+#[derive(Args)]
+pub(crate) struct Export {
+    /// [default: on a terminal a choice, and otherwise this folder's latest session]
+    id: Option<SessionId>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Put markers in place of all text, paths and tool data
+    #[arg(long)]
+    sanitize: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// For `import`, in Cairn or in opencode
+    #[default]
+    Json,
+    /// For reading
+    #[value(alias = "md")]
+    Markdown,
+}
+
+impl Export {
+    pub(crate) async fn run(self, context: Context) -> Outcome {
+        let format = match self.format {
+            Format::Json => ExportFormat::Json,
+            Format::Markdown => ExportFormat::Markdown,
+        };
+        let query = ExportQuery { format, sanitize: self.sanitize };
+        backend::with_engine(&context, async |engine| {
+            let id = match self.id {
+                None if io::stdin().is_terminal() && io::stderr().is_terminal() => pick(engine).await?,
+                id => id,
+            };
+            let id = backend::given_or_latest(engine, id).await?;
+            engine.export(&id, query, BufWriter::new(output::Results)).await?;
+            Ok(Exit::Finished)
+        })
+        .await
+    }
+}
+
+/// `None` when there is nothing to choose from. The list goes to standard error, since the export may be redirected.
+async fn pick(engine: &Engine) -> Result<Option<SessionId>> {
+    let instance = engine.instance(engine.environment().cwd())?;
+    let mut query = ListSessions { roots: Some(true), limit: Some(MOST_CHOICES), ..ListSessions::default() };
+    query.scope = instance.repository().map(|_| cairn_protocol::ListScope::Project);
+    let sessions = engine.sessions(&instance, query).await?;
+    if sessions.is_empty() {
+        return Ok(None);
+    }
+    let zone = TimeZone::system();
+    let rows = sessions.iter().zip(1..).map(|(session, number): (_, u32)| {
+        vec![number.to_string(), session.title.clone(), local_time(session.time.updated, &zone)]
+    });
+    let mut prompter = Prompter::new()?;
+    output::remark(&table(&["#", "Title", "Updated"], 3, rows));
+    let answer = prompter.line("Export which session? [1]").await?;
+    let number = if answer.is_empty() { Some(1) } else { answer.parse::<usize>().ok() };
+    let chosen = number.and_then(|number| sessions.get(number.checked_sub(1)?)).map(|session| session.id.clone());
+    let unknown = || {
+        Failure::usage(format!("{answer:?} is not in the list."))
+            .hint(format!("Type a number from 1 to {}, or a session's id.", sessions.len()))
+    };
+    chosen.or_else(|| answer.parse().ok()).map(Some).ok_or_else(unknown)
+}

@@ -1,0 +1,132 @@
+//! `cairn import`
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use cairn_engine::{Arrival, Arrived, DatabaseReport, DatabaseStep, Engine, EngineError, ErrorKind};
+use cairn_render::figures::counted;
+use clap::Args;
+
+use crate::backend;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::output;
+
+const LARGEST_FILE: u64 = 1 << 30;
+const BAR_COLUMNS: usize = 30;
+const CLEAR_LINE: &str = "\r\x1b[K";
+const FILE_HINT: &str =
+    "Nothing was imported. The file must come from `cairn export`, `opencode export` or `cairn log --jsonl`.";
+const DATABASE_HINT: &str = "`opencode db path` prints where it is. Give that path after --opencode-db.";
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub(crate) struct Import {
+    /// An export of Cairn or opencode, or a log from `cairn log --jsonl`. With -, standard input
+    file: Option<PathBuf>,
+    /// Bring over every session of opencode's database, which is only read [default: where opencode keeps it]
+    #[arg(long, value_name = "PATH")]
+    opencode_db: Option<Option<PathBuf>>,
+}
+
+impl Import {
+    pub(crate) async fn run(self, context: Context) -> Outcome {
+        backend::with_engine(&context, async |engine| match self.file {
+            Some(file) => import_file(engine, &file).await,
+            None => import_database(engine, self.opencode_db.flatten()).await,
+        })
+        .await
+    }
+}
+
+async fn import_file(engine: &Engine, path: &Path) -> Outcome {
+    let is_stdin = path == Path::new("-");
+    let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
+    let content = read(path, is_stdin).map_err(|error| cannot_import(&name, error).hint(FILE_HINT))?;
+    if content.starts_with(b"SQLite format 3\0") {
+        return Err(cannot_import(&name, "it is a database").hint("For opencode's, put --opencode-db before the path."));
+    }
+    let instance = engine.instance(engine.environment().cwd())?;
+    let report = engine.import(&instance, content).await.map_err(|error| refusal(&name, error, FILE_HINT))?;
+    if let Some(line) = report.torn_line {
+        output::warn(format!("Line {line} of {name} is cut off, so the log ends before it."));
+    }
+    let is_listed = |id| report.sessions.iter().any(|arrived| arrived.session.id == id);
+    for Arrived { session, arrival } in &report.sessions {
+        if session.parent_id.clone().is_some_and(is_listed) {
+            continue;
+        }
+        // Scripts written for opencode read the id from this line.
+        output::print(&format!("Imported session: {}\n", session.id))?;
+        match arrival {
+            Arrival::New => {}
+            Arrival::Grown => output::remark("It was here already, and has gained what came after.\n"),
+            Arrival::Unchanged => output::remark("It was here already, with all that the file holds.\n"),
+        }
+        if Path::new(&session.directory) != instance.directory() {
+            output::warn(format!("It stays in {}, where it has changed files.", session.directory));
+        }
+    }
+    Ok(Exit::Finished)
+}
+
+/// A pipe is welcome, as in `cairn import <(gunzip < session.json.gz)`.
+fn read(path: &Path, is_stdin: bool) -> io::Result<Vec<u8>> {
+    let too_large = || io::Error::other("it is larger than 1 GiB");
+    if !is_stdin && path.metadata()?.len() > LARGEST_FILE {
+        return Err(too_large());
+    }
+    let input: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut content = Vec::new();
+    match input.take(LARGEST_FILE + 1).read_to_end(&mut content)? as u64 {
+        0 => Err(io::Error::other("it is empty")),
+        1..=LARGEST_FILE => Ok(content),
+        _ => Err(too_large()),
+    }
+}
+
+async fn import_database(engine: &Engine, path: Option<PathBuf>) -> Outcome {
+    let path = path.unwrap_or_else(|| engine.environment().opencode_dirs().data.join("opencode.db"));
+    let path = if path.is_dir() { path.join("opencode.db") } else { path };
+    let name = path.display().to_string();
+    cairn_workspace::file::open(&path).map_err(|error| cannot_import(&name, error).hint(DATABASE_HINT))?;
+
+    let has_bar = io::stderr().is_terminal() && engine.environment().var("TERM") != Some("dumb");
+    let clear = move || output::remark(if has_bar { CLEAR_LINE } else { "" });
+    let on_step = move |step: DatabaseStep<'_>| {
+        if let Some(error) = step.failure {
+            clear();
+            let message = format!("Skipped {}: {}.", step.session, error.to_string().trim_end_matches('.'));
+            output::warn(cairn_protocol::with_hint(&message, error.hint()));
+        }
+        if has_bar {
+            output::remark(&bar(&step.so_far));
+        }
+    };
+    let outcome = engine.import_opencode_database(path, on_step).await;
+    clear();
+    let DatabaseReport { total, new, grown, unchanged, failed } =
+        outcome.map_err(|error| refusal(&name, error, DATABASE_HINT))?;
+    let total = counted(total, "session");
+    output::print(&format!("{total}: {new} imported, {grown} updated, {unchanged} unchanged, {failed} skipped\n"))?;
+    Ok(if failed == 0 { Exit::Finished } else { Exit::Failed })
+}
+
+fn bar(report: &DatabaseReport) -> String {
+    let (done, total) = (report.done(), report.total);
+    let filled = "#".repeat(BAR_COLUMNS * done / total.max(1));
+    format!("\r[{filled:<BAR_COLUMNS$}] {done}/{total} sessions")
+}
+
+fn cannot_import(name: &str, cause: impl Display) -> Failure {
+    Failure::new(format!("Cannot import {name}: {}.", cause.to_string().trim_end_matches('.')))
+}
+
+fn refusal(name: &str, error: EngineError, hint: &str) -> Failure {
+    match error.kind() {
+        ErrorKind::Invalid => cannot_import(name, &error).hint(error.hint().unwrap_or(hint)),
+        _ => error.into(),
+    }
+}

@@ -1,0 +1,228 @@
+use std::io::Read;
+
+use cairn_testkit::{Role, Step, World};
+use serde_json::{Value, json};
+
+use crate::export::worked;
+use crate::support::{Cairn, scripted};
+
+pub(crate) fn text(words: &str) -> Value {
+    json!({"type": "text", "text": words})
+}
+
+fn message(mut info: Value, mut parts: Vec<Value>) -> Value {
+    info["sessionID"] = "ses_a".into();
+    for (index, part) in parts.iter_mut().enumerate() {
+        part["id"] = format!("prt_{}_{index}", info["id"].as_str().unwrap()).into();
+        (part["sessionID"], part["messageID"]) = ("ses_a".into(), info["id"].clone());
+    }
+    json!({"info": info, "parts": parts})
+}
+
+pub(crate) fn user(id: &str, parts: Vec<Value>) -> Value {
+    let model = json!({"providerID": "scripted", "modelID": "m"});
+    message(json!({"id": id, "role": "user", "time": {"created": 2000}, "agent": "build", "model": model}), parts)
+}
+
+pub(crate) fn assistant(id: &str, parent: &str, parts: Vec<Value>) -> Value {
+    let info = json!({
+        "id": id, "role": "assistant", "parentID": parent, "time": {"created": 2000, "completed": 3000},
+        "providerID": "scripted", "modelID": "m", "agent": "build", "cost": 0.5, "finish": "stop",
+    });
+    message(info, parts)
+}
+
+fn document(messages: Vec<Value>) -> Value {
+    let info = json!({
+        "id": "ses_a", "slug": "a", "projectID": "elsewhere", "directory": "/elsewhere", "title": "Visitor",
+        "version": "1", "time": {"created": 1000, "updated": 5000}, "novelty": [1],
+    });
+    json!({"info": info, "messages": messages})
+}
+
+fn exchange() -> Vec<Value> {
+    vec![user("msg_1", vec![text("Question")]), assistant("msg_2", "msg_1", vec![text("Answer")])]
+}
+
+fn import(world: &World, content: impl AsRef<[u8]>) -> crate::support::Ended {
+    world.write("in.json", content);
+    world.cairn(&["import", "in.json"])
+}
+
+fn exported(world: &World) -> Value {
+    world.cairn(&["export", "ses_a"]).success().json()
+}
+
+#[test]
+fn an_export_comes_back_as_it_was_and_goes_on_in_true_order() {
+    let (model, world) = scripted([Step::says("Welcome")]);
+    let todos = json!([{"content": "Pack", "status": "pending", "priority": "low"}]);
+    let written = json!({"status": "completed", "input": {"todos": todos}, "output": "ok", "time": {"start": 1}});
+    let running = json!({"status": "running", "input": {"command": "sleep 9"}, "time": {"start": 1}});
+    let mut answer = assistant(
+        "msg_ffb",
+        "msg_ffa",
+        vec![
+            json!({"type": "hologram", "depth": 3}),
+            json!({"type": "tool", "tool": "todowrite", "callID": "one", "state": written}),
+            json!({"type": "tool", "tool": "bash", "callID": "two", "state": running}),
+        ],
+    );
+    answer["info"]["tokens"] = json!({"input": 5, "output": -1});
+    let late = assistant("msg_00a", "msg_ffa", vec![text("After the wrap")]);
+    let sent = document(vec![user("msg_ffa", vec![text("Before the wrap")]), answer, late]);
+    assert_eq!(import(&world, sent.to_string()).success().stdout, "Imported session: ses_a\n");
+
+    let back = exported(&world);
+    assert_eq!((&back["messages"], &back["todos"]), (&sent["messages"], &todos));
+    assert_eq!(back["info"]["directory"], world.project().to_str().unwrap());
+    assert_eq!((&back["info"]["time"], &back["info"]["novelty"]), (&sent["info"]["time"], &json!([1])));
+    assert!(world.cairn(&["replay", "ses_a"]).success().stdout.contains("sleep 9"));
+
+    world.cairn(&["run", "--continue", "Go on"]).success();
+    let request = model.request(0);
+    assert!(request.texts(Role::User)[0].contains("Before the wrap") && request.prompt().contains("Go on"));
+    assert!(request.mentions("After the wrap") && request.results()[1].output.contains("interrupted"));
+    world.cairn(&["session", "verify"]).success();
+}
+
+#[test]
+fn the_model_is_sent_the_last_whole_summary_and_its_tail() {
+    let (model, world) = scripted([Step::says("Welcome")]);
+    let summary = |id, parent, words| {
+        let mut summary = assistant(id, parent, vec![text(words)]);
+        summary["info"]["summary"] = true.into();
+        summary
+    };
+    let mut failed = summary("msg_8", "msg_7", "Half a gist");
+    failed["info"]["error"] = json!({"name": "MessageAbortedError", "data": {"message": "stopped"}});
+    let later = vec![
+        user("msg_3", vec![text("Tail")]),
+        assistant("msg_4", "msg_3", vec![text("Reply")]),
+        user("msg_5", vec![json!({"type": "compaction", "auto": true, "tail_start_id": "msg_3"})]),
+        summary("msg_6", "msg_5", "The gist"),
+        user("msg_7", vec![json!({"type": "compaction", "auto": false})]),
+        failed,
+    ];
+    import(&world, document([exchange(), later].concat()).to_string()).success();
+    world.cairn(&["run", "--continue", "Go on"]).success();
+    let seen = ["Question", "The gist", "Tail", "Reply", "Half a gist"].map(|words| model.request(0).mentions(words));
+    assert_eq!(seen, [false, true, true, true, false]);
+}
+
+#[test]
+fn a_bom_crlf_and_half_a_surrogate_pair_are_no_obstacle() {
+    let world = World::empty();
+    let saved = format!("\u{feff}{:#}\n", document(exchange())).replace('\n', "\r\n").replace("Answer", r"Cut \ud83d");
+    import(&world, saved).success();
+    assert_eq!(exported(&world)["messages"][1]["parts"][0]["text"], "Cut \u{fffd}");
+}
+
+#[test]
+fn a_fault_is_named_and_nothing_is_stored() {
+    let world = World::empty();
+    let with = |pointer: &str, value: Value| {
+        let mut sent = document(exchange());
+        sent["children"] = json!([document(exchange())]);
+        sent["children"][0]["info"]["id"] = "ses_b".into();
+        *sent.pointer_mut(pointer).unwrap() = value;
+        sent.to_string().into_bytes()
+    };
+    let cases = [
+        (with("/children/0/messages/1/parts/0/type", Value::Null), "children[0].messages[1].parts[0].type is missing"),
+        (with("/messages/1/info/time/created", json!(-1)), "messages[1].info.time.created is not a time"),
+        (with("/messages/1/info/id", json!("msg_1")), "msg_1 is there twice"),
+        (with("/children/0/info/id", json!("ses_a")), "ses_a is there twice"),
+        (with("/info/id", json!("ses_../x")), "info.id is wrong"),
+        (with("/messages", json!({})), "messages is not a list"),
+        (b"{\n\"info\": {\n".to_vec(), "at line 3"),
+        (b"{\"seq\":1,\"id\"".to_vec(), "no whole event"),
+        (b"\xff\xfe{\0}\0".to_vec(), "UTF-16"),
+        (b"[".repeat(1000), "levels deep"),
+        (Vec::new(), "it is empty"),
+    ];
+    for (content, fault) in cases {
+        import(&world, content).exits(1).says("Cannot import in.json").says(fault);
+    }
+    assert!(world.sessions().is_empty());
+}
+
+#[test]
+fn a_second_import_adds_only_what_is_new_and_overwrites_nothing() {
+    let (_model, world) = scripted([Step::says("Made here")]);
+    let with = |more: &[&str]| {
+        let more = more.iter().map(|id| user(id, vec![text("More")])).collect();
+        document([exchange(), more].concat()).to_string()
+    };
+    import(&world, with(&[])).success();
+    import(&world, with(&["msg_3"])).success().says("has gained");
+    let grown = exported(&world);
+    assert_eq!((grown["messages"].as_array().unwrap().len(), &grown["info"]["cost"]), (3, &json!(0.5)));
+    import(&world, with(&["msg_3"])).success().says("here already");
+    import(&world, with(&[])).success().says("here already");
+    import(&world, with(&["msg_4"])).exits(1).says("gone on differently");
+    assert_eq!(exported(&world), grown);
+
+    world.cairn(&["run", "--continue", "Go on"]).success();
+    import(&world, with(&["msg_3", "msg_4"])).exits(1).says("gone on differently");
+}
+
+#[test]
+fn an_undo_stays_undone_and_a_file_grants_no_permission() {
+    let (model, world) = scripted([Step::says("Welcome")]);
+    let mut sent = document([exchange(), vec![user("msg_3", vec![text("Regretted")])]].concat());
+    let rule = |action| json!({"permission": "bash", "pattern": "rm *", "action": action});
+    sent["info"]["permission"] = json!([rule("deny"), rule("allow")]);
+    sent["info"]["revert"] = json!({"messageID": "msg_3"});
+    import(&world, sent.to_string()).success();
+    let info = &exported(&world)["info"];
+    assert_eq!((&info["permission"], &info["revert"]), (&json!([rule("deny")]), &sent["info"]["revert"]));
+    world.cairn(&["run", "--continue", "Go on"]).success();
+    assert!(model.request(0).mentions("Answer") && !model.request(0).mentions("Regretted"));
+}
+
+#[test]
+fn an_export_and_a_log_both_carry_a_family_to_another_home() {
+    let (model, world, id) = worked();
+    let original = world.cairn(&["export"]).success();
+    for content in [original.stdout.clone(), world.cairn(&["log", "--jsonl"]).success().stdout] {
+        let other = World::new(&model);
+        other.cairn_with_input(&["import", "-"], &content).success();
+        import(&other, format!("\u{feff}{}", content.replace('\n', "\r\n"))).success().says("here already");
+        let shown = |world: &World| world.cairn(&["export", &id, "--format", "md"]).success().stdout;
+        let (copy, original) = (other.cairn(&["export"]).success().json(), original.json());
+        assert_eq!(copy["todos"], original["todos"]);
+        assert_eq!(copy["children"][0]["info"]["parentID"], *id);
+        assert_eq!(shown(&other).lines().count(), shown(&world).lines().count());
+        other.cairn(&["run", "--continue", "Go on"]).success();
+        assert!(model.requests().last().unwrap().mentions("SECRET report"));
+        other.cairn(&["session", "verify"]).success();
+    }
+}
+
+#[test]
+fn a_torn_log_imports_up_to_the_tear_and_a_broken_one_not_at_all() {
+    let (model, world, _) = worked();
+    let log = world.cairn(&["log", "--jsonl"]).success().stdout;
+    let (other, last) = (World::new(&model), log.lines().count());
+    import(&other, log.replacen("{\"seq\":3,", "{\"seq\":9,", 1)).exits(1).says("line 3");
+    assert!(other.sessions().is_empty());
+    import(&other, &log[..log.len() - 9]).success().says(&format!("Line {last} of in.json is cut off"));
+    import(&other, &log).success();
+    assert_eq!(other.cairn(&["log", "--jsonl"]).success().stdout.lines().count(), last);
+}
+
+#[test]
+fn a_large_export_reaches_a_slow_reader_whole() {
+    let world = World::empty();
+    let messages = (0..10).map(|n| user(&format!("msg_{n}"), vec![text(&"日本 ".repeat(150_000))])).collect();
+    let sent = document(messages);
+    import(&world, sent.to_string()).success();
+    let mut child = world.program(&["export", "ses_a"]).spawn().unwrap();
+    let (mut pipe, mut bytes) = (child.stdout.take().unwrap(), Vec::new());
+    while (&mut pipe).take(100_000).read_to_end(&mut bytes).unwrap() > 0 {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    assert!(child.wait().unwrap().success());
+    assert!(serde_json::from_slice::<Value>(&bytes).unwrap()["messages"] == sent["messages"]);
+}

@@ -1,0 +1,94 @@
+//! A session and those of its subagents, as one document.
+
+use std::io::{self, Write};
+
+use cairn_protocol::{ExportFormat, ExportQuery, MessageWithParts, Session, SessionId};
+use cairn_render::document::{Detail, markdown};
+use cairn_store::Store;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
+
+use super::sanitize::sanitize;
+use crate::{Engine, EngineError, Point, Result};
+
+impl Engine {
+    /// Writes the document to `out`, and gives that back.
+    pub async fn export<W: Write + Send + 'static>(&self, id: &SessionId, query: ExportQuery, mut out: W) -> Result<W> {
+        // This settles a turn that a crash left open.
+        self.state(id).await?;
+        let family = self.family(id).await?;
+        let write = move |store: &Store| {
+            let load = |id| Ok(Exported { point: Point::latest(store, id)?, sanitize: query.sanitize });
+            let sessions = family.iter().map(|info| load(&info.id)).collect::<Result<Vec<_>>>()?;
+            let written = match query.format {
+                ExportFormat::Markdown => write_markdown(&sessions, &mut out),
+                _ => write_json(&sessions, &mut out),
+            };
+            let failed = |error| EngineError::internal(format!("Cannot write the export: {error}."));
+            written.and_then(|()| out.flush()).map_err(failed)?;
+            Ok(out)
+        };
+        self.commons.with_store(write).await
+    }
+}
+
+struct Exported {
+    point: Point,
+    sanitize: bool,
+}
+
+impl Exported {
+    fn cleaned(&self, mut json: Value) -> Value {
+        if self.sanitize {
+            sanitize(&mut json, self.point.id().as_str());
+        }
+        json
+    }
+
+    /// Sanitizing works on JSON, so that one pass serves every format.
+    fn cleaned_as<T: Serialize + for<'a> Deserialize<'a>>(&self, value: T) -> serde_json::Result<T> {
+        if self.sanitize { serde_json::from_value(self.cleaned(serde_json::to_value(value)?)) } else { Ok(value) }
+    }
+
+    fn document(&self) -> Document<'_> {
+        let todos = self.point.todos().into_iter().map(|todo| self.cleaned(todo)).collect();
+        Document { info: self.cleaned(self.point.exported_info()), messages: self, todos, children: Vec::new() }
+    }
+}
+
+/// opencode knows `info` and `messages`, and passes over the rest.
+#[derive(Serialize)]
+struct Document<'a> {
+    info: Value,
+    #[serde(serialize_with = "one_at_a_time")]
+    messages: &'a Exported,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    todos: Vec<Value>,
+    /// Subagents' sessions at any depth, parents first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    children: Vec<Document<'a>>,
+}
+
+fn one_at_a_time<S: Serializer>(session: &&Exported, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(session.point.exported_messages().map(|message| session.cleaned(message)))
+}
+
+fn write_json(sessions: &[Exported], out: &mut dyn Write) -> io::Result<()> {
+    let mut documents = sessions.iter().map(Exported::document);
+    let root = documents.next().map(|root| Document { children: documents.collect(), ..root });
+    serde_json::to_writer_pretty(&mut *out, &root)?;
+    out.write_all(b"\n")
+}
+
+fn write_markdown(sessions: &[Exported], out: &mut dyn Write) -> io::Result<()> {
+    for (index, exported) in sessions.iter().enumerate() {
+        let session: Session = exported.cleaned_as(exported.point.session())?;
+        let undone = session.revert.as_ref().map(|revert| &revert.message_id);
+        let shown = exported.point.messages().into_iter().take_while(|message| Some(message.info.id()) != undone);
+        let messages = shown.map(|message| exported.cleaned_as(message));
+        let messages = messages.collect::<Result<Vec<MessageWithParts>, _>>()?;
+        let gap = if index == 0 { "" } else { "\n---\n\n" };
+        write!(out, "{gap}{}", markdown(&session, &messages, Detail { reasoning: true, tools: true }))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Imports an export or a log, whole or not at all.
+
+use cairn_kernel::fact::Place;
+use cairn_kernel::{Batch, Fact, conversation};
+use cairn_protocol::SessionId;
+use cairn_store::{SessionLock, Store, jsonl};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::incoming::{Fields, Head, Message};
+use super::merge::{Merge, Source};
+use super::{Arrival, Arrived, drop_permits, lock, log};
+use crate::{Engine, EngineError, Instance, Result};
+
+#[derive(Clone, Debug)]
+pub struct FileReport {
+    /// In the order of the file.
+    pub sessions: Vec<Arrived>,
+    /// The number of a log's last line, if that was cut off and is left out.
+    pub torn_line: Option<usize>,
+}
+
+impl Engine {
+    /// Takes an export of Cairn or opencode, or a log in JSONL. Its sessions come to the instance's folder.
+    /// The cause of an [`crate::ErrorKind::Invalid`] is a clause about the content, for the caller to name its source.
+    pub async fn import(&self, instance: &Instance, content: Vec<u8>) -> Result<FileReport> {
+        let here = instance.place().await?;
+        let import = move |store: &Store| {
+            let mut import = Import { store, here, locks: Vec::new(), batches: Vec::new(), arrivals: Vec::new() };
+            let torn_line = match content.as_slice() {
+                [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(EngineError::invalid("it is UTF-16, not UTF-8")),
+                content if is_log(content) => import.add_logs(content)?,
+                _ => import.add_export(content).map(|()| None)?,
+            };
+            Ok(FileReport { sessions: import.commit()?, torn_line })
+        };
+        self.commons.with_store(import).await
+    }
+}
+
+/// A log's first line is an event, and an export has no `seq`.
+fn is_log(content: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Event {
+        seq: Option<IgnoredAny>,
+    }
+    let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).trim_ascii_start();
+    let first = content.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    first.starts_with(b"{\"seq\"") || serde_json::from_slice::<Event>(first).is_ok_and(|event| event.seq.is_some())
+}
+
+struct Import<'a> {
+    store: &'a Store,
+    here: Place,
+    locks: Vec<SessionLock>,
+    batches: Vec<Batch>,
+    arrivals: Vec<Arrival>,
+}
+
+impl Import<'_> {
+    fn add_logs(&mut self, content: &[u8]) -> Result<Option<usize>> {
+        let logs = jsonl::read(content).map_err(|error| EngineError::invalid(error.to_string()))?;
+        if logs.sessions.is_empty() {
+            return Err(EngineError::invalid("it holds no whole event"));
+        }
+        for incoming in logs.sessions {
+            let info = &incoming.state().info;
+            self.reserve(&info.id)?;
+            let has_parent = self.knows(info.parent.as_ref())?;
+            let (batch, arrival) = log::merge(self.store, incoming, &self.here, has_parent)?;
+            self.add(batch, arrival);
+        }
+        Ok(logs.torn_line)
+    }
+
+    fn add_export(&mut self, content: Vec<u8>) -> Result<()> {
+        let mut document = Fields::new(jsonl::parse_document(content).map_err(EngineError::invalid)?, String::new())?;
+        let children = if document.has("children") { document.take_objects("children")? } else { Vec::new() };
+        for mut session in std::iter::once(document).chain(children) {
+            let mut head = Head::read(session.take_object("info")?, self.here.clone(), session.optional("todos")?)?;
+            drop_permits(&mut head.creation.rules);
+            if !self.knows(head.creation.parent.as_ref())? {
+                head.creation.parent = None;
+            }
+            self.reserve(&head.id)?;
+            let mut merge = Merge::begin(self.store, head, Source::File)?;
+            for message in session.take_objects("messages")? {
+                merge.add(Message::read(message)?)?;
+            }
+            let arrival = merge.arrival();
+            self.add(merge.finish(), arrival);
+        }
+        Ok(())
+    }
+
+    /// A new session needs no lock: if another process makes it meanwhile, the store refuses ours.
+    fn reserve(&mut self, id: &SessionId) -> Result<()> {
+        if self.holds(id) {
+            return Err(EngineError::invalid(format!("the session {id} is there twice")));
+        }
+        if self.store.last_seq(id)?.is_some() {
+            self.locks.push(lock(self.store, id)?);
+        }
+        Ok(())
+    }
+
+    /// A session whose parent is unknown stands alone. So no list hides it, and parents cannot form a ring.
+    fn knows(&self, parent: Option<&SessionId>) -> Result<bool> {
+        let Some(parent) = parent else { return Ok(false) };
+        Ok(self.holds(parent) || self.store.last_seq(parent)?.is_some())
+    }
+
+    fn holds(&self, id: &SessionId) -> bool {
+        self.batches.iter().any(|batch| batch.state().info.id == *id)
+    }
+
+    fn add(&mut self, mut batch: Batch, arrival: Arrival) {
+        // A session that has changed files stays with them, for its undo.
+        if batch.state().info.place != self.here && batch.state().file_events.is_empty() {
+            batch.push(None, Fact::SessionMoved(self.here.clone()));
+        }
+        self.batches.push(batch);
+        self.arrivals.push(arrival);
+    }
+
+    fn commit(self) -> Result<Vec<Arrived>> {
+        self.store.append_all(&self.batches)?;
+        self.store.flush()?;
+        let sessions = self.batches.iter().map(|batch| conversation::session(&batch.state().info));
+        Ok(sessions.zip(self.arrivals).map(|(session, arrival)| Arrived { session, arrival }).collect())
+    }
+}

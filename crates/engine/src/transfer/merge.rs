@@ -1,0 +1,206 @@
+//! Turns incoming messages into events, passing over those that the session has already.
+
+use std::collections::{HashMap, HashSet};
+
+use cairn_kernel::context::estimate;
+use cairn_kernel::fact::{Change, Compaction, Imported, Revert, Tail};
+use cairn_kernel::{Batch, Event, Fact, Scope, Seq, State};
+use cairn_protocol::{MessageId, Todo};
+use cairn_store::Store;
+
+use super::incoming::{Head, Message};
+use super::{Arrival, diverged};
+use crate::{EngineError, Result};
+
+/// Where messages come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    /// One of any number of copies.
+    File,
+    /// The place where the session lives. A message that is gone from there was undone.
+    Original,
+}
+
+pub(super) struct Merge {
+    head: Head,
+    source: Source,
+    batch: Batch,
+    arrival: Arrival,
+    stored: Stored,
+    /// How many of the stored messages the incoming ones have passed.
+    passed: usize,
+    /// The position of each incoming message that the session holds.
+    positions: HashMap<MessageId, Seq>,
+    /// Compactions that wait for their summary, each with the start of its tail.
+    compactions: HashMap<MessageId, Option<MessageId>>,
+    written_todos: Option<Vec<Todo>>,
+}
+
+impl Merge {
+    /// The caller holds the session's lock.
+    pub(super) fn begin(store: &Store, head: Head, source: Source) -> Result<Self> {
+        let mut stored = Stored::default();
+        let (batch, arrival) = match store.state(&head.id)? {
+            Some(state) => {
+                store.for_each_event(&head.id, .., |event| {
+                    stored.apply(&event);
+                    Ok::<_, EngineError>(())
+                })?;
+                stored.messages.sort_by_key(|message| message.position);
+                (Batch::new(state, head.updated), Arrival::Unchanged)
+            }
+            None => {
+                let mut batch = Batch::new(State::new(head.id.clone()), head.updated);
+                batch.push_at(head.created, None, Fact::SessionCreated(Box::new(head.creation.clone())));
+                (batch, Arrival::New)
+            }
+        };
+        let (positions, compactions, written_todos) = Default::default();
+        Ok(Self { head, source, batch, arrival, stored, passed: 0, positions, compactions, written_todos })
+    }
+
+    pub(super) fn arrival(&self) -> Arrival {
+        self.arrival
+    }
+
+    pub(super) fn add(&mut self, message: Message) -> Result<()> {
+        let id = message.id().clone();
+        if self.positions.contains_key(&id) {
+            return Err(EngineError::invalid(format!("the message {id} is there twice")));
+        }
+        self.compactions.extend(message.compaction().map(|tail| (id.clone(), tail)));
+        self.written_todos = message.todos().or(self.written_todos.take());
+        if self.arrival == Arrival::Unchanged && self.pass(&message)? {
+            return Ok(());
+        }
+        let (summary, time) = (message.summary(), message.created);
+        let seq = self.batch.push_at(time, None, Fact::MessageImported(Box::new(message.opening)));
+        for part in message.parts {
+            self.batch.push_at(time, Some(seq), Fact::PartImported(part));
+        }
+        self.positions.insert(id, seq);
+        if let Some((request, text)) = summary
+            && let (Some(tail), Some(&at)) = (self.compactions.remove(&request), self.positions.get(&request))
+        {
+            let tail = tail.and_then(|message| Some(Tail { position: *self.positions.get(&message)?, message }));
+            let compaction = Compaction { tail, carried: "".into(), tokens: estimate::text(&text) };
+            self.batch.push_at(time, Some(at), Fact::Compacted(compaction));
+        }
+        Ok(())
+    }
+
+    /// The events so far, for a session that is too large to store at once.
+    pub(super) fn take_events(&mut self) -> Batch {
+        let next = Batch::new(self.batch.state().clone(), self.head.updated);
+        std::mem::replace(&mut self.batch, next)
+    }
+
+    pub(super) fn finish(self) -> Batch {
+        let Self { head, mut batch, .. } = self;
+        if self.arrival == Arrival::Unchanged {
+            return batch;
+        }
+        let todos: Vec<_> = head.todos.or(self.written_todos).into_iter().flatten().map(Into::into).collect();
+        if todos != batch.state().todos {
+            batch.push(None, Fact::TodosSet { todos: todos.clone() });
+        }
+        batch.push_all(None, head.totals.map(Fact::SessionCounted));
+        if let Some(undo) = head.revert
+            && let Some(&from) = self.positions.get(&undo.message_id)
+        {
+            let (message, part, diff) = (undo.message_id, undo.part_id, undo.diff);
+            let revert = Revert { message, part, from, conversation: true, plan: vec![], left: vec![], todos, diff };
+            let seq = batch.push(None, Fact::Reverted(Box::new(revert)));
+            batch.push(Some(seq), Fact::FilesRestored { left: Vec::new() });
+        }
+        // Even when it changes nothing else, this dates the session.
+        let title = Some(head.creation.title).filter(|title| *title != batch.state().info.title);
+        let change = Change { title, archived: head.archived, ..Change::default() };
+        batch.push(None, Fact::SessionChanged(Box::new(change)));
+        batch
+    }
+
+    /// Whether the session has this message already. If not, makes room for it and for all that follow.
+    fn pass(&mut self, message: &Message) -> Result<bool> {
+        let ahead = &self.stored.messages[self.passed..];
+        let is_replaceable = |stored: &[StoredMessage]| stored.iter().all(|message| message.copy.is_some());
+        let replaced = match ahead.iter().position(|stored| stored.id == *message.id()) {
+            Some(at) if ahead[at].is_behind(message) && is_replaceable(&ahead[at..]) => ahead.get(at),
+            Some(at) => {
+                self.positions.insert(message.id().clone(), ahead[at].position);
+                self.passed += at + 1;
+                return Ok(true);
+            }
+            // It was deleted or undone here.
+            None if self.stored.ever.contains(message.id()) => return Ok(true),
+            None if ahead.is_empty() || (self.source == Source::Original && is_replaceable(ahead)) => ahead.first(),
+            None => return Err(diverged(&self.head.id)),
+        };
+        let state = self.batch.state();
+        if state.turn.is_some() || !state.queue.is_empty() {
+            return Err(diverged(&self.head.id));
+        }
+        if replaced.is_some() || state.info.revert.is_some() {
+            let from = replaced.map_or(state.seq + 1, |message| message.position);
+            self.batch.push(None, Fact::Dropped { from });
+        }
+        self.arrival = Arrival::Grown;
+        Ok(false)
+    }
+}
+
+/// The messages of a session that is here already, without their content.
+#[derive(Default)]
+struct Stored {
+    messages: Vec<StoredMessage>,
+    ever: HashSet<MessageId>,
+}
+
+struct StoredMessage {
+    id: MessageId,
+    seq: Seq,
+    position: Seq,
+    /// How far it had come when it was imported. Absent for one that was made here.
+    copy: Option<Progress>,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Progress {
+    is_completed: bool,
+    parts: usize,
+}
+
+impl Progress {
+    fn of(message: &Imported) -> Self {
+        let is_completed = message.info.get("time").is_some_and(|time| time["completed"].is_number());
+        Self { is_completed, parts: message.part_ids.len() }
+    }
+}
+
+impl StoredMessage {
+    /// It was imported while it was still being written.
+    fn is_behind(&self, message: &Message) -> bool {
+        self.copy.is_some_and(|copy| !copy.is_completed && copy < Progress::of(&message.opening))
+    }
+}
+
+impl Stored {
+    fn apply(&mut self, event: &Event) {
+        match (event.fact.scope(), &event.fact) {
+            (Scope::Opens(id), fact) => {
+                let copy = if let Fact::MessageImported(it) = fact { Some(Progress::of(it)) } else { None };
+                let position = if matches!(fact, Fact::PromptQueued(_)) { Seq::MAX } else { event.seq };
+                self.messages.push(StoredMessage { id: id.clone(), seq: event.seq, position, copy });
+                self.ever.insert(id.clone());
+            }
+            (_, Fact::PromptDelivered(_)) => {
+                if let Some(prompt) = self.messages.iter_mut().rfind(|message| Some(message.seq) == event.parent) {
+                    prompt.position = event.seq;
+                }
+            }
+            (_, Fact::MessageRemoved {}) => self.messages.retain(|message| Some(message.seq) != event.parent),
+            (_, Fact::Dropped { from }) => self.messages.retain(|it| it.position < *from || it.position == Seq::MAX),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Sessions on their way out of Cairn and into it.
+
+mod database;
+mod export;
+mod file;
+mod incoming;
+mod log;
+mod merge;
+mod sanitize;
+
+use cairn_kernel::{Action, Rule};
+use cairn_protocol::{Session, SessionId};
+use cairn_store::{SessionLock, Store, StoreError};
+
+pub use database::{DatabaseReport, DatabaseStep};
+pub use file::FileReport;
+
+use crate::{EngineError, Result};
+
+/// What an import did to one session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    New,
+    /// It was here, and has gained what came after.
+    Grown,
+    Unchanged,
+}
+
+#[derive(Clone, Debug)]
+pub struct Arrived {
+    pub session: Session,
+    pub arrival: Arrival,
+}
+
+fn lock(store: &Store, id: &SessionId) -> Result<SessionLock> {
+    Ok(store.lock(id)?.ok_or_else(|| StoreError::InUse(id.clone()))?)
+}
+
+fn diverged(id: &SessionId) -> EngineError {
+    EngineError::invalid(format!("the session {id} is here already, and has gone on differently"))
+        .with_hint(format!("To keep both, fork it here first. `cairn session delete {id}` makes room for the import."))
+}
+
+/// A file may come from anyone, so it can restrict what the agent does but never permit anything.
+fn drop_permits(rules: &mut Vec<Rule>) {
+    rules.retain(|rule| rule.action != Action::Allow);
+}

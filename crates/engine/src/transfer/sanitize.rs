@@ -1,0 +1,44 @@
+//! Takes the content out of an export and leaves its structure. Only what is known to be harmless stays, so a field
+//! that is added later, here or in opencode, cannot leak.
+
+use cairn_protocol::SessionId;
+use serde_json::Value;
+
+/// Ids, and words that a program or its config chose.
+const KEPT_TEXTS: &str = "id sessionID messageID parentID partID callID tail_start_id version role type status reason \
+                          finish priority action permission tool agent mode providerID modelID variant mime";
+
+/// Objects whose keys are fixed. In any other, such as a tool's input, the keys are content too.
+const KNOWN_OBJECTS: &str = "info parts state attachments time tokens cache model path summary diffs error data \
+                             source text range start end format permission revert forkedFrom";
+
+/// `owner` is the id that markers name, unless something inside has its own.
+pub(super) fn sanitize(json: &mut Value, owner: &str) {
+    let Some(object) = json.as_object_mut() else { return };
+    let owner = object.get("id").and_then(Value::as_str).unwrap_or(owner).to_owned();
+    for (key, value) in object {
+        sanitize_field(key, value, &owner);
+    }
+}
+
+fn sanitize_field(key: &str, value: &mut Value, owner: &str) {
+    let is_in = |words: &str| words.split(' ').any(|word| word == key);
+    match value {
+        Value::String(text) if is_in(KEPT_TEXTS) || text.is_empty() || is_error_name(key, text) => {}
+        Value::String(text) => *text = format!("[redacted:{key}:{owner}]"),
+        Value::Array(items) => items.iter_mut().for_each(|item| sanitize_field(key, item, owner)),
+        Value::Object(_) if is_in(KNOWN_OBJECTS) => sanitize(value, owner),
+        // What stays is the link from a call to its subagent's session.
+        Value::Object(object) => {
+            object.retain(|key, id| key == "sessionId" && id.as_str().is_some_and(|id| id.parse::<SessionId>().is_ok()))
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+/// A symbol in the user's code has a `name` too.
+fn is_error_name(key: &str, text: &str) -> bool {
+    const KINDS: &str =
+        "API ProviderAuth MessageAborted MessageOutputLength ContextOverflow ContentFilter StructuredOutput Unknown";
+    key == "name" && text.strip_suffix("Error").is_some_and(|kind| KINDS.split(' ').any(|known| known == kind))
+}
