@@ -87,5 +87,6 @@ failure_from!(
     cairn_provider::CatalogError,
     cairn_provider::CredentialsError,
     cairn_provider::ResolveError,
+    cairn_tui::Error,
     cairn_server::ListenError,
 );

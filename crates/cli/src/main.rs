@@ -12,9 +12,9 @@ mod signals;
 mod table;
 mod text;
 
-use clap::{ArgAction, CommandFactory, Parser};
+use clap::{ArgAction, Parser};
 
-use crate::commands::Command;
+use crate::commands::{Command, Tui};
 use crate::context::{Context, GlobalFlags};
 use crate::failure::{Exit, Failure, Outcome};
 
@@ -24,8 +24,10 @@ use crate::failure::{Exit, Failure, Outcome};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    tui: Tui,
     /// Print the version
-    #[arg(short = 'v', short_alias = 'V', long, action = ArgAction::SetTrue)]
+    #[arg(help_heading = None, short = 'v', short_alias = 'V', long, action = ArgAction::SetTrue)]
     version: bool,
     #[command(flatten)]
     flags: GlobalFlags,
@@ -50,19 +52,22 @@ async fn start(cli: Cli) -> Outcome {
         output::print(&format!("{}\n", cairn_protocol::VERSION))?;
         return Ok(Exit::Finished);
     }
-    let Some(command) = cli.command else { return help() };
+    if cli.command.is_some() && cli.tui.is_used() {
+        return Err(Failure::usage("A flag of the terminal interface stands before the subcommand.")
+            .hint("Put a subcommand's flags after its name."));
+    }
     let context = Context::capture(cli.flags)?;
     logging::start(&context);
-    command.run(context).await
-}
-
-fn help() -> Outcome {
-    output::print(&Cli::command().render_help().to_string())?;
-    Ok(Exit::Usage)
+    match cli.command {
+        Some(command) => command.run(context).await,
+        None => cli.tui.run(context).await,
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use clap::CommandFactory;
+
     use super::*;
 
     #[test]

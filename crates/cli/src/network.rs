@@ -4,7 +4,7 @@ use cairn_config::ServerConfig;
 use cairn_server::Listen;
 use clap::Args;
 
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, PartialEq)]
 pub(crate) struct Network {
     /// The port; 0 takes any that is free [default: 4096, or any if that is taken]
     #[arg(long)]

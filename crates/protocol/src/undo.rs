@@ -98,7 +98,10 @@ pub struct SessionDiffQuery {
     /// The whole session, less what has been undone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub all: Option<bool>,
-    /// Only up to this event of the log. Without `messageID`, from the session's start.
+    /// Without `messageID`, only from this event of the log on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<u64>,
+    /// Only up to this event of the log. Alone, it gives all from the session's start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<u64>,
 }

@@ -1,6 +1,7 @@
 //! The subcommands, each in a file of its own.
 
 mod agent;
+mod attach;
 mod auth;
 mod completion;
 mod debug;
@@ -16,11 +17,13 @@ mod run;
 mod serve;
 mod session;
 mod stats;
+mod tui;
 mod undo;
 mod upkeep;
 
 use clap::{Subcommand, ValueEnum};
 
+pub(crate) use self::tui::Tui;
 use crate::context::Context;
 use crate::failure::Outcome;
 
@@ -28,6 +31,8 @@ use crate::failure::Outcome;
 pub(crate) enum Command {
     /// Do one task and print the answer
     Run(Box<run::Run>),
+    /// Open the terminal interface on a running server
+    Attach(attach::Attach),
     /// Serve the HTTP API
     Serve(serve::Serve),
     /// List, search, undo, check and archive sessions
@@ -67,6 +72,7 @@ impl Command {
     pub(crate) async fn run(self, context: Context) -> Outcome {
         match self {
             Self::Run(command) => command.run(context).await,
+            Self::Attach(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
             Self::Session(command) => command.run(context).await,
             Self::Export(command) => command.run(context).await,

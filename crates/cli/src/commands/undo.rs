@@ -110,7 +110,7 @@ impl Changes {
                 show(&report, format)
             }
             Self::Diff { turn, to, format, .. } => {
-                diff(client, id, &SessionDiffQuery { message_id: turn, all: Some(true), to }, format).await
+                diff(client, id, &SessionDiffQuery { message_id: turn, all: Some(true), from: None, to }, format).await
             }
             Self::Saved { print: Some(copy), .. } => output::print_bytes(&client.saved_file(id, &copy).await?),
             Self::Saved { format, .. } => saved(client, id, format).await,

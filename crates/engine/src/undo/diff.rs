@@ -35,8 +35,8 @@ pub(super) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> R
             let end = point::end_of_turn(store, state, start)?;
             Ledger::read(store, state, start..=end.min(to))?.changes(Source::is_the_agents)
         }
-        None if query.all == Some(true) || query.to.is_some() => {
-            Ledger::read(store, state, ..=to)?.changes(Source::is_attributed)
+        None if query.all == Some(true) || query.from.or(query.to).is_some() => {
+            Ledger::read(store, state, query.from.unwrap_or(0)..=to)?.changes(Source::is_attributed)
         }
         None => Vec::new(),
     };

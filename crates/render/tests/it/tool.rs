@@ -1,4 +1,5 @@
 use cairn_protocol::{Part, PartBody, ToolPart};
+use cairn_render::document;
 use cairn_render::fold::{Folded, describe, fold};
 use cairn_render::tool::{Body, Status, body, summarize};
 use serde_json::{Value, json};
@@ -57,4 +58,19 @@ fn lookups_fold_across_steps_but_not_across_a_failure() {
     let folded = fold(&parts);
     let [Folded::Lookups(run), Folded::Part(_), Folded::Part(_)] = &folded[..] else { panic!("{folded:?}") };
     assert_eq!(describe(run.iter().map(|part| call(part))), "Read 1 file, ran 1 search");
+}
+
+#[test]
+fn output_cannot_end_its_fence_in_a_document() {
+    let session = json!({"id": "ses_1", "slug": "", "projectID": "", "directory": "/", "title": "T", "version": "",
+        "time": {"created": 0, "updated": 0}});
+    let info = json!({"id": "msg_1", "sessionID": "ses_1", "role": "assistant", "parentID": "msg_0", "agent": "build",
+        "providerID": "a", "modelID": "m", "time": {"created": 0}});
+    let shell = ended("completed", "bash", json!({"command": "cat `x`"}), json!({"output": "```\n# no"}));
+    let messages = [serde_json::from_value(json!({"info": info, "parts": [shell]})).unwrap()];
+    let detail = document::Detail { tools: true, reasoning: false };
+    assert_eq!(
+        document::markdown(&serde_json::from_value(session).unwrap(), &messages, detail),
+        "# T\n\n## build (a/m)\n\n**Run** `` cat `x` ``\n\n````\n```\n# no\n````\n"
+    );
 }

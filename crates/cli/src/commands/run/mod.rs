@@ -100,7 +100,7 @@ enum Format {
     Json,
 }
 
-fn parse_model(text: &str) -> Result<ModelRef, &'static str> {
+pub(super) fn parse_model(text: &str) -> Result<ModelRef, &'static str> {
     ModelRef::parse(text).ok_or("write it as provider/model; `cairn models` lists them")
 }
 

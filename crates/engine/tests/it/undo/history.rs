@@ -81,6 +81,8 @@ async fn diffs_and_counts_cover_a_turn_the_session_or_its_start() {
     assert_eq!(patches(SessionDiffQuery::turn(second.clone())).await, ["-1+2", "+1+2+3"]);
     assert_eq!(patches(SessionDiffQuery::all()).await, ["-0+2", "+1+2+3"]);
     assert_eq!(patches(SessionDiffQuery { to, ..Default::default() }).await, ["-0+1"]);
+    let from = to.map(|to| to + 1);
+    assert_eq!(patches(SessionDiffQuery { from, ..Default::default() }).await, ["-1+2", "+1+2+3"]);
     assert!(patches(SessionDiffQuery::default()).await.is_empty());
 
     let counts = json!([{ "file": "a", "patch": "", "additions": 1, "deletions": 1, "status": "modified" }]);

@@ -1,0 +1,171 @@
+//! `cairn` without a subcommand: the terminal interface, beside a worker of its own.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use cairn_client::Client;
+use cairn_config::{Place, Trust};
+use cairn_engine::TrustMode;
+use cairn_protocol::{ForkSession, ListSessions, ModelRef, Session, SessionId, nearest};
+use cairn_tui::{ColorDepth, Desktop, Host, Options, Start};
+use cairn_workspace::Environment;
+use cairn_workspace::git::Repository;
+use clap::{ArgGroup, Args, CommandFactory};
+
+use super::run::parse_model;
+use crate::backend::Local;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome, Result};
+use crate::network::Network;
+use crate::{Cli, output, text};
+
+#[derive(Args)]
+pub(crate) struct Tui {
+    /// The folder to work in [default: the working directory]
+    project: Option<PathBuf>,
+    #[command(flatten)]
+    opening: Opening,
+    #[command(flatten, next_help_heading = "Also serve the HTTP API")]
+    network: Network,
+}
+
+/// The flags that `cairn attach` has too.
+#[derive(Args, Default, PartialEq)]
+#[command(group(ArgGroup::new("earlier").args(["continue_", "session"]).multiple(true)))]
+pub(super) struct Opening {
+    /// Open this folder's latest session
+    #[arg(short, long = "continue")]
+    continue_: bool,
+    /// Open this session
+    #[arg(short, long, value_name = "ID")]
+    session: Option<SessionId>,
+    /// Open a copy of that session
+    #[arg(long, requires = "earlier")]
+    fork: bool,
+    /// Send this prompt at once
+    #[arg(long)]
+    prompt: Option<String>,
+    /// The model, as provider/model
+    #[arg(short, long, value_parser = parse_model)]
+    model: Option<ModelRef>,
+    /// The agent, such as build or plan
+    #[arg(long)]
+    agent: Option<String>,
+    /// Allow whatever would ask for permission. What is denied stays denied
+    #[arg(long)]
+    auto: bool,
+}
+
+impl Tui {
+    /// Whether the user gave any of these flags, which mean nothing before a subcommand.
+    pub(crate) fn is_used(&self) -> bool {
+        self.project.is_some() || self.opening != Opening::default() || self.network != Network::default()
+    }
+
+    pub(crate) async fn run(self, mut context: Context) -> Outcome {
+        if let Some(project) = &self.project {
+            context = context.enter(project).map_err(|failure| suggest_subcommand(failure, project))?;
+        }
+        require_terminal()?;
+        let local = Local::start(&context, cairn_engine::Options { trust: TrustMode::Ask, ..Default::default() })?;
+        let work = async {
+            // Only flags open a port here: a project's config is not trusted yet.
+            if self.network != Network::default() {
+                local.listen(self.network.over(Default::default())).await?;
+            }
+            let client = local.client.in_directory(context.environment.cwd().to_string_lossy());
+            self.opening.show(&context, client, None).await
+        };
+        let outcome = work.await;
+        local.shut_down().await;
+        outcome
+    }
+}
+
+impl Opening {
+    /// `address` is that of the server, if the worker is not our own.
+    pub(super) async fn show(self, context: &Context, mut client: Client, address: Option<&str>) -> Outcome {
+        let environment = &context.environment;
+        let directory = environment.cwd().to_owned();
+        let worktree = Repository::discover(&directory).map(|repository| repository.root().to_owned());
+        let settings = cairn_config::load_tui(environment, &Place { directory, worktree }, Trust::Untrusted)?;
+        let session = self.session(&client).await?;
+        if let Some(session) = &session {
+            client = client.in_directory(session.directory.as_str());
+        }
+        let Self { prompt, model, agent, auto: auto_approve, .. } = self;
+        let prompt = prompt.filter(|prompt| !prompt.trim().is_empty());
+        let start = Start { session, prompt, model, agent, auto_approve, owns_worker: address.is_none() };
+        let ending = cairn_tui::run(client, Options { start, settings, host: host(environment) }).await?;
+        if let Some(session) = ending.session {
+            let program = address.map_or("cairn".to_owned(), |it| format!("cairn attach {}", without_login(it)));
+            let id = session.parent_id.as_ref().unwrap_or(&session.id);
+            output::remark(&format!("{}\nResume it with: {program} -s {id}\n", text::one_line(&session.title, 100)));
+        }
+        Ok(if ending.by_signal { Exit::Interrupted } else { Exit::Finished })
+    }
+
+    async fn session(&self, client: &Client) -> Result<Option<Session>> {
+        let latest = ListSessions { roots: Some(true), limit: Some(1), ..ListSessions::default() };
+        let earlier = match &self.session {
+            Some(id) => Some(client.session(id).await?),
+            None if self.continue_ => client.sessions(&latest).await?.pop(),
+            None => None,
+        };
+        match earlier {
+            Some(session) if self.fork => Ok(Some(client.fork(&session.id, &ForkSession::default()).await?)),
+            None if self.fork => {
+                Err(Failure::new("There is no session here to fork.").hint("Leave out --fork to start one."))
+            }
+            earlier => Ok(earlier),
+        }
+    }
+}
+
+pub(super) fn require_terminal() -> Result<()> {
+    if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+        return Ok(());
+    }
+    Err(Failure::usage("The interface needs a terminal for its input and its output.")
+        .hint("In a script or a pipe, use `cairn run`. `cairn --help` lists the commands."))
+}
+
+/// A mistyped subcommand arrives as the name of a folder.
+fn suggest_subcommand(failure: Failure, project: &Path) -> Failure {
+    let cli = Cli::command();
+    match nearest(&project.to_string_lossy(), cli.get_subcommands().map(clap::Command::get_name)) {
+        Some(name) => failure.hint(format!("Did you mean `cairn {name}`?")),
+        None => failure,
+    }
+}
+
+fn without_login(address: &str) -> String {
+    let (scheme, rest) = address.split_once("://").unwrap_or(("http", address));
+    format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or(rest))
+}
+
+fn host(environment: &Environment) -> Host {
+    let has = |name| environment.var(name).is_some();
+    let colors = match (environment.var("COLORTERM"), environment.var("TERM")) {
+        _ if has("NO_COLOR") => ColorDepth::None,
+        (Some("truecolor" | "24bit"), _) => ColorDepth::True,
+        // SSH passes on TERM, and not COLORTERM.
+        (_, Some("xterm-kitty" | "xterm-ghostty" | "alacritty" | "wezterm" | "foot")) => ColorDepth::True,
+        _ if has("WT_SESSION") => ColorDepth::True,
+        _ => ColorDepth::Indexed,
+    };
+    let desktop = match () {
+        () if has("WAYLAND_DISPLAY") => Some(Desktop::Wayland),
+        () if has("DISPLAY") && !cfg!(target_os = "macos") => Some(Desktop::X11),
+        () if cfg!(target_os = "macos") && !has("SSH_CONNECTION") => Some(Desktop::Mac),
+        () => None,
+    };
+    Host {
+        directory: environment.cwd().to_owned(),
+        state: environment.dirs().state,
+        editor: environment.var("VISUAL").or_else(|| environment.var("EDITOR")).unwrap_or("vi").to_owned(),
+        colors,
+        in_tmux: has("TMUX"),
+        desktop,
+    }
+}

@@ -1,0 +1,174 @@
+//! What the worker answers to requests.
+
+use cairn_client::{Error, MessagePage};
+use cairn_protocol::{ConnectedProviders, FileDiff, RestoredSession, SessionId, ToastVariant, with_hint};
+
+use super::App;
+use crate::ask::Ask;
+use crate::dialog::{List, Topic};
+use crate::editor::Draft;
+use crate::effect::{Answer, Effect, Request, Resource};
+use crate::state::Conversation;
+
+impl App {
+    pub(super) fn take_answer(&mut self, answer: Answer) {
+        match answer {
+            Answer::Done => {}
+            Answer::Status(status) => self.scene.sessions.status = status,
+            Answer::Permissions(requests) => self.replace_asks(true, requests.into_iter().map(Ask::Permission)),
+            Answer::Questions(requests) => self.replace_asks(false, requests.into_iter().map(Ask::Question)),
+            Answer::Sessions(sessions) => sessions.into_iter().for_each(|session| self.scene.sessions.learn(session)),
+            Answer::AllProviders(providers) => self.providers = providers,
+            Answer::Messages { session, before, page } => self.take_page(&session, before, page),
+            Answer::Todos(session, todos) if let Some(shown) = self.shown(&session) => shown.todos = todos,
+            Answer::Changes(session, files) if let Some(shown) = self.shown(&session) => {
+                shown.changes = files.into_iter().map(|file| FileDiff { patch: String::new(), ..file }).collect();
+            }
+            Answer::Todos(..) | Answer::Changes(..) => {}
+            Answer::Diff(source, files) => self.take_diff(source, Ok(files)),
+            Answer::Files { query, paths } => self.take_files(&query, paths),
+            Answer::Created(session) => {
+                self.outbox.is_sending = false;
+                self.go_home();
+                self.conversation = Some(Conversation::new(session.id.clone()));
+                self.scene.sessions.learn(session);
+            }
+            Answer::Trust(trust) => self.take_trust(trust),
+            Answer::Tree(message, nodes) => self.take_tree(&message, Ok(nodes)),
+            Answer::Context(usage) => self.dialog = Some(Topic::Context(usage).into()),
+            Answer::Found(query, hits) => self.take_hits(query, hits),
+            Answer::Document { name: Some(name), text } => self.effects.push(Effect::Export { name, text }),
+            Answer::Document { name: None, text } => self.effects.push(Effect::Copy(text)),
+            Answer::Sent => self.outbox.is_sending = false,
+            Answer::Withdrawn(draft) => self.offer(draft),
+            Answer::Reverted(RestoredSession { session, restored }, draft) => {
+                self.tell_restored(restored);
+                self.request(Request::Changes(session.id.clone()));
+                self.scene.sessions.learn(session);
+                self.transcript.follow();
+                self.offer(draft);
+            }
+            Answer::Forked(session, draft) => {
+                self.toast(ToastVariant::Success, format!("You are now in the fork \"{}\".", session.title));
+                self.open(session);
+                self.offer(draft);
+            }
+            Answer::Connected(provider, connected) => self.take_connection(&provider, connected),
+            setup => self.take_setup(setup),
+        }
+        self.refill_dialog();
+    }
+
+    fn take_setup(&mut self, answer: Answer) {
+        let setup = &mut self.scene.setup;
+        let mut arrived = None;
+        match answer {
+            Answer::Paths(paths) => (setup.paths, arrived) = (Some(paths), Some(Resource::Paths)),
+            Answer::Config(config) => (setup.config, arrived) = (config, Some(Resource::Config)),
+            Answer::Agents(agents) => (setup.agents, arrived) = (agents, Some(Resource::Agents)),
+            Answer::Providers(providers) => (setup.providers, arrived) = (Some(providers), Some(Resource::Providers)),
+            Answer::Commands(commands) => (setup.commands, arrived) = (commands, Some(Resource::Commands)),
+            Answer::Vcs(vcs) => setup.vcs = Some(vcs),
+            Answer::Jobs(jobs) => setup.jobs = jobs,
+            Answer::Mcp(mcp) => setup.mcp = mcp,
+            Answer::McpResources(resources) => setup.resources = resources,
+            Answer::Lsp(lsp) => setup.lsp = lsp,
+            Answer::Formatters(formatters) => setup.formatters = formatters,
+            _ => {}
+        }
+        if let Some(resource) = arrived {
+            self.awaited.retain(|awaited| *awaited != resource);
+            self.scene.revision += 1;
+        }
+        if arrived == Some(Resource::Agents)
+            && let Some(name) = self.agent.take_if(|name| self.scene.setup.agent(name).is_none())
+        {
+            self.toast(ToastVariant::Warning, format!("There is no agent `{name}`. Using `{}`.", self.agent_name()));
+        }
+        self.refill_completion();
+    }
+
+    pub(super) fn take_failure(&mut self, request: Request, error: &Error) {
+        let message = with_hint(&error.to_string(), error.hint());
+        match request {
+            Request::Load(resource) => {
+                self.awaited.retain(|awaited| *awaited != resource);
+                // A server need not offer everything that the sidebar can show.
+                if error.is_not_found() {
+                    return;
+                }
+            }
+            Request::Changes(_) | Request::Todos(_) if error.is_not_found() => return,
+            Request::Session(id) if error.is_not_found() && self.session_id() == Some(&id) => self.go_home(),
+            Request::Messages { session, before, .. } if let Some(shown) = self.shown(&session) => {
+                // Stops asking until the session is opened again, or the connection comes back.
+                let page = MessagePage { messages: Vec::new(), older: None };
+                if before.is_some() { shown.prepend(page) } else { _ = shown.load(page) }
+            }
+            Request::DecideTrust(_) => {
+                self.scene.setup.trust = None;
+                self.load(&[Resource::Trust]);
+            }
+            Request::Tree(_, id) => return self.take_tree(&id, Err(message)),
+            Request::Search(query) => self.take_hits(query, Vec::new()),
+            Request::CreateSession(_) => self.return_unsent(None),
+            Request::Send { draft, .. } => self.return_unsent(Some(draft)),
+            Request::Diff(source) => return self.take_diff(source, Err(message)),
+            // Another client was quicker.
+            Request::Permit(..) | Request::Reply(..) if error.is_not_found() => return,
+            Request::Permit(..) | Request::Reply(..) => self.load(&[Resource::Permissions, Resource::Questions]),
+            _ => {}
+        }
+        self.toast(ToastVariant::Error, message);
+    }
+
+    fn shown(&mut self, session: &SessionId) -> Option<&mut Conversation> {
+        self.conversation.as_mut().filter(|conversation| conversation.id == *session)
+    }
+
+    fn take_page(&mut self, session: &SessionId, before: Option<String>, page: MessagePage) {
+        let Some(shown) = self.shown(session) else { return };
+        match before {
+            None => {
+                if !shown.load(page) {
+                    self.fetch_session();
+                }
+            }
+            Some(_) if before == shown.older => shown.prepend(page),
+            Some(_) => {}
+        }
+        if let Some(search) = self.search.as_mut().filter(|search| !search.has_match()) {
+            search.restart();
+        }
+        if self.search.is_some() || self.is_in_timeline() {
+            self.fetch_older(true);
+        }
+    }
+
+    fn replace_asks(&mut self, are_permissions: bool, asks: impl Iterator<Item = Ask>) {
+        let asks: Vec<Ask> = asks.collect();
+        self.asks.retain(|known| matches!(known, Ask::Permission(_)) != are_permissions || asks.contains(known));
+        asks.into_iter().for_each(|ask| self.add_ask(ask));
+    }
+
+    /// Puts a prompt that was taken back into the editor.
+    fn offer(&mut self, draft: Option<Draft>) {
+        if let Some(draft) = draft.filter(|draft| !draft.text.is_empty()) {
+            self.prompt.restore(&draft);
+            self.dismiss_completion();
+        }
+    }
+
+    fn take_connection(&mut self, provider: &str, connected: ConnectedProviders) {
+        let usable = connected.providers.iter().find(|it| it.id == provider && !it.models.is_empty());
+        let name = usable.map(|provider| provider.name.clone());
+        self.scene.setup.providers = Some(connected);
+        let Some(name) = name else {
+            let message =
+                format!("`{provider}` is saved, but offers no model. If it is a local server, start it first.");
+            return self.toast(ToastVariant::Warning, message);
+        };
+        self.open_list(List::Models);
+        self.paste_text(&format!("{name} "));
+    }
+}

@@ -1,0 +1,202 @@
+//! What keys do in dialogs.
+
+use std::collections::BTreeMap;
+
+use cairn_protocol::{Auth, McpStatus, TrustDecision};
+use crossterm::event::KeyCode;
+
+use super::App;
+use super::lists::LOCAL_SERVERS;
+use crate::action::{Action, Group};
+use crate::dialog::{Choice, Dialog, Field, List, Menu, Page, Purpose, Topic};
+use crate::editor::Draft;
+use crate::effect::{Request, Resource};
+use crate::keys::Key;
+
+impl App {
+    pub(super) fn press_in_dialog(&mut self, key: Key) {
+        use Action::{Accept, Close};
+        let action = self.dialog_action(key);
+        let keymap = &self.scene.keymap;
+        match (&mut self.dialog, action) {
+            (Some(Dialog::Field(field)), _) if !matches!(action, Some(Accept | Close)) => {
+                field.editor.press(key, keymap);
+            }
+            (_, Some(action)) => self.act_in_dialog(action),
+            (Some(Dialog::Page(page)), None) if matches!(key.code, KeyCode::Left | KeyCode::Right) => {
+                page.act(Action::NextTab)
+            }
+            (Some(Dialog::Picker(picker)), None) => {
+                let before = picker.query.revision;
+                picker.query.press(key, keymap);
+                if picker.query.revision != before {
+                    self.query_changed();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn query_changed(&mut self) {
+        let Some(Dialog::Picker(picker)) = &mut self.dialog else { return };
+        (picker.menu, picker.doomed) = (Menu::default(), None);
+        self.search_sessions();
+        self.refill_dialog();
+        self.preview_theme();
+    }
+
+    pub(super) fn act_in_dialog(&mut self, action: Action) {
+        match (self.dialog.take(), action) {
+            (Some(Dialog::Picker(picker)), Action::Close) if picker.list == List::Themes => {
+                self.show_theme(&self.chosen_theme());
+            }
+            (Some(Dialog::Page(Page { topic: Topic::Trust(trust, trusted), .. })), Action::Accept) => {
+                self.awaited.push(Resource::Trust);
+                self.request(Request::DecideTrust(TrustDecision { trusted, fingerprint: trust.fingerprint }));
+            }
+            (_, Action::Close) | (None, _) | (Some(Dialog::Page(_)), Action::Accept) => {}
+            (Some(Dialog::Field(field)), Action::Accept) => self.accept_field(field),
+            (Some(Dialog::Field(field)), _) => self.dialog = Some(field.into()),
+            (Some(Dialog::Page(mut page)), _) => {
+                page.act(action);
+                self.dialog = Some(Dialog::Page(page));
+            }
+            (Some(Dialog::Picker(mut picker)), _) => {
+                let (list, doomed) = (picker.list, picker.doomed.take());
+                let has_moved = picker.menu.act(action);
+                let choice = picker.menu.selected().map(|entry| entry.choice.clone());
+                if action == Action::Remove && list == List::Sessions && doomed != choice {
+                    picker.doomed.clone_from(&choice);
+                }
+                let waits = picker.doomed.is_some();
+                self.dialog = Some(picker.into());
+                match choice {
+                    _ if has_moved => self.preview_theme(),
+                    _ if action == Action::Providers && list == List::Models => _ = self.act(Action::Connect),
+                    Some(choice) if action == Action::Accept => self.choose(list, choice),
+                    Some(choice) if !waits => self.change_entry(list, choice, action),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn preview_theme(&mut self) {
+        if let Some(Dialog::Picker(picker)) = &self.dialog
+            && picker.list == List::Themes
+            && let Some(name) = picker.menu.selected().map(|entry| entry.label.clone())
+        {
+            self.show_theme(&name);
+        }
+    }
+
+    fn choose(&mut self, list: List, choice: Choice) {
+        if let (List::Mcp, Choice::Name(name)) = (list, &choice) {
+            let on = self.scene.setup.mcp.get(name) != Some(&McpStatus::Connected);
+            return self.request(Request::SwitchMcp { name: name.clone(), on });
+        }
+        self.dialog = None;
+        match (list, choice) {
+            (_, Choice::Action(Action::Interrupt)) if let Some(session) = self.session_id() => {
+                self.request(Request::Abort(session.clone()));
+            }
+            (_, Choice::Action(action)) if action.spec().group != Group::Editing => _ = self.act(action),
+            (_, Choice::Session(id)) => match self.scene.sessions.get(&id) {
+                Some(session) => self.open(session.clone()),
+                None => self.open_by_id(id),
+            },
+            (_, Choice::Match(session, word)) => {
+                self.open(*session);
+                self.act(Action::Search);
+                self.paste_text(&word);
+            }
+            (_, Choice::Model(model)) => self.choose_model(model),
+            (List::Variants, Choice::Name(name)) => self.choose_variant(name),
+            (List::Agents, Choice::Name(name)) => self.agent = Some(name),
+            (List::Themes, Choice::Name(name)) => {
+                self.show_theme(&name);
+                // Choosing what `tui.json` names hands the choice back to that file.
+                let differs = self.settings.config.theme.as_ref() != Some(&name);
+                self.change_prefs(|prefs| prefs.theme = differs.then_some(name));
+            }
+            (List::Skills, Choice::Name(name)) => self.prompt.restore(&Draft::plain(&format!("/{name} "))),
+            (List::Providers, Choice::Name(id)) => self.connect(&id),
+            (_, Choice::Rewind(to)) => {
+                self.screen = None;
+                self.rewind(to);
+            }
+            (List::Fork | List::Rewind, Choice::Point(before)) => self.fork(before, true),
+            (List::Queue, choice) if let Some(at) = self.position_of(&choice) => self.withdraw(at, true),
+            _ => {}
+        }
+    }
+
+    fn change_entry(&mut self, list: List, choice: Choice, action: Action) {
+        match (action, choice) {
+            (Action::Remove, Choice::Session(id)) => self.request(Request::Delete(id)),
+            (Action::Remove, choice)
+                if list == List::Queue
+                    && let Some(at) = self.position_of(&choice) =>
+            {
+                self.withdraw(at, false);
+            }
+            (Action::Remove, Choice::Name(id)) if list == List::Jobs => self.request(Request::StopJob(id)),
+            (Action::RenameEntry, Choice::Session(id)) if let Some(session) = self.scene.sessions.get(&id) => {
+                self.dialog = Some(Field::new(Purpose::Rename(id), &session.title).into());
+            }
+            (Action::Favorite, Choice::Session(id)) => {
+                self.change_prefs(|prefs| toggle(&mut prefs.pinned_sessions, id))
+            }
+            (Action::Favorite, Choice::Model(model)) => {
+                self.change_prefs(|prefs| toggle(&mut prefs.favorite_models, model.to_string()));
+            }
+            _ => {}
+        }
+        self.refill_dialog();
+    }
+
+    fn position_of(&self, choice: &Choice) -> Option<usize> {
+        let Choice::Point(Some(message)) = choice else { return None };
+        self.conversation.as_ref()?.position(message)
+    }
+
+    fn connect(&mut self, id: &str) {
+        let field = match LOCAL_SERVERS.iter().find(|(known, ..)| *known == id) {
+            Some((_, name, address)) => {
+                Field::new(Purpose::LocalServer { id: id.into(), name: (*name).into() }, address)
+            }
+            None => {
+                let Some(provider) = self.providers.iter().find(|provider| provider.id == id).cloned() else { return };
+                Field::new(Purpose::Connect { provider, answers: BTreeMap::new() }, "")
+            }
+        };
+        self.dialog = Some(field.into());
+    }
+
+    fn accept_field(&mut self, field: Field) {
+        let text = field.editor.draft.expanded().trim().to_owned();
+        match field.purpose {
+            Purpose::Connect { provider, mut answers } if answers.len() < provider.questions.len() => {
+                answers.insert(provider.questions[answers.len()].0.clone(), text);
+                self.dialog = Some(Field::new(Purpose::Connect { provider, answers }, "").into());
+            }
+            _ if text.is_empty() => self.dialog = Some(field.into()),
+            Purpose::Rename(session) => self.request(Request::Rename(session, text)),
+            Purpose::LocalServer { id, .. } => self.request(Request::AddLocalServer { provider: id, address: text }),
+            Purpose::Connect { provider, mut answers } => {
+                answers.retain(|_, answer| !answer.is_empty());
+                self.request(Request::SetKey {
+                    provider: provider.id,
+                    auth: Auth::Api { key: text, metadata: answers },
+                });
+            }
+        }
+    }
+}
+
+fn toggle<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    match list.iter().position(|known| *known == item) {
+        Some(at) => _ = list.remove(at),
+        None => list.push(item),
+    }
+}

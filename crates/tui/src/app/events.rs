@@ -1,0 +1,155 @@
+//! What the worker tells unasked.
+
+use cairn_client::Update;
+use cairn_protocol::{
+    Event, EventKind, MessageError, Part, PartBody, SessionId, SessionStatus, ToastVariant, ToolState,
+};
+use cairn_render::tool::summarize;
+
+use super::App;
+use crate::action::Action;
+use crate::ask::Ask;
+use crate::dialog::List;
+use crate::effect::{Request, Resource};
+
+impl App {
+    pub(super) fn hear(&mut self, update: Update<Event>) {
+        match update {
+            Update::Event(event) => self.apply(event.kind),
+            Update::Lost(error) => self.disconnected = Some(error.to_string()),
+            Update::Restored => self.disconnected = None,
+        }
+    }
+
+    fn apply(&mut self, event: EventKind) {
+        match event {
+            EventKind::MessageUpdated { ref session_id, .. }
+            | EventKind::MessageRemoved { ref session_id, .. }
+            | EventKind::PartUpdated { ref session_id, .. }
+            | EventKind::PartDelta { ref session_id, .. }
+            | EventKind::PartRemoved { ref session_id, .. } => {
+                let session = session_id.clone();
+                if let EventKind::PartUpdated { part, .. } = &event {
+                    self.note_subagent_call(part);
+                }
+                if let Some(conversation) = self.conversation.as_mut().filter(|it| it.id == session) {
+                    conversation.apply(event);
+                }
+            }
+            EventKind::SessionCreated(created) | EventKind::SessionUpdated(created) => {
+                self.scene.sessions.replace(*created.info);
+                self.refill(List::Sessions);
+            }
+            EventKind::SessionDeleted(deleted) => {
+                if self.session_id() == Some(&deleted.session_id) {
+                    self.go_home();
+                }
+                self.scene.sessions.forget(&deleted.session_id);
+                self.refill(List::Sessions);
+            }
+            EventKind::SessionStatus { session_id, status } => self.set_status(session_id, status),
+            EventKind::SessionError { session_id, error } => self.show_error(&session_id, &error),
+            EventKind::TodoUpdated { session_id, todos } => {
+                self.conversation
+                    .iter_mut()
+                    .filter(|it| it.id == session_id)
+                    .for_each(|it| it.todos.clone_from(&todos));
+            }
+            EventKind::SessionDiff { session_id, .. } if self.session_id() == Some(&session_id) => {
+                self.request(Request::Changes(session_id));
+            }
+            EventKind::PermissionAsked(request) => self.add_ask(Ask::Permission(request)),
+            EventKind::QuestionAsked(request) => self.add_ask(Ask::Question(request)),
+            EventKind::PermissionReplied { request_id, .. } => self.asks.remove(request_id.as_str()),
+            EventKind::QuestionReplied { request_id, .. } | EventKind::QuestionRejected { request_id, .. } => {
+                self.asks.remove(request_id.as_str());
+            }
+            EventKind::ServerReload {}
+            | EventKind::TrustUpdated { .. }
+            | EventKind::InstanceDisposed { .. }
+            | EventKind::GlobalDisposed {} => {
+                self.load_setup();
+                self.fetch_session();
+            }
+            EventKind::Notice { message, .. } => self.toast(ToastVariant::Warning, message),
+            EventKind::BranchUpdated { .. } => self.load(&[Resource::Vcs]),
+            EventKind::LspUpdated {} => self.load(&[Resource::Lsp]),
+            EventKind::McpToolsChanged { .. } => self.load(&[Resource::Mcp, Resource::Commands]),
+            EventKind::UpdateAvailable { version } => self.inform(format!("Cairn {version} is out.")),
+            remote => self.obey(remote),
+        }
+    }
+
+    /// The `/tui` routes.
+    fn obey(&mut self, event: EventKind) {
+        match event {
+            EventKind::TuiPromptAppend(append) => {
+                self.prompt.act(Action::TextEnd);
+                self.prompt.insert(&append.text);
+                self.dismiss_completion();
+            }
+            EventKind::TuiCommandExecute(execute) => match (Action::for_remote(&execute.command), self.session_id()) {
+                // The second press guards against a slip of the finger, which a program does not make.
+                (Some(Action::Interrupt), Some(session)) => self.request(Request::Abort(session.clone())),
+                (Some(action), _) => _ = self.act(action),
+                (None, _) => self.toast(ToastVariant::Warning, format!("There is no command `{}`.", execute.command)),
+            },
+            EventKind::TuiToastShow(toast) => {
+                let message = toast.title.map(|title| title + "\n").unwrap_or_default() + &toast.message;
+                self.toast_for(toast.variant, message, toast.duration.unwrap_or(5000));
+            }
+            EventKind::TuiSessionSelect(select) => self.open_by_id(select.session_id),
+            _ => {}
+        }
+    }
+
+    fn set_status(&mut self, session: SessionId, status: SessionStatus) {
+        if status != SessionStatus::Idle {
+            self.scene.sessions.status.insert(session, status);
+        } else if self.scene.sessions.status.remove(&session).is_some() {
+            self.scene.sessions.activity.remove(&session);
+            self.asks.forget_session(&session);
+            if self.session_id() == Some(&session) && !self.in_subagent() {
+                self.alert("The agent has finished.".into());
+                self.request(Request::Changes(session));
+                self.load(&[Resource::Vcs, Resource::Jobs]);
+            }
+        }
+        self.refill(List::Sessions);
+        self.refill(List::Queue);
+    }
+
+    /// An error that ends an answer is drawn with it; one that came before any answer has no other place.
+    fn show_error(&mut self, session: &SessionId, error: &MessageError) {
+        let conversation = self.conversation.as_ref().filter(|conversation| conversation.id == *session);
+        let last = conversation.and_then(|conversation| conversation.entries.last()?.info.as_assistant());
+        let has_place = last.is_some_and(|last| last.time.completed.is_none() || last.error.is_some());
+        let is_subagent = self.scene.sessions.get(session).is_some_and(|session| session.parent_id.is_some());
+        if !has_place && !is_subagent && !matches!(error, MessageError::Aborted { .. }) {
+            self.toast(ToastVariant::Error, error.message());
+        }
+    }
+
+    pub(super) fn add_ask(&mut self, ask: Ask) {
+        if self.scene.sessions.get(ask.session()).is_none() {
+            self.request(Request::Session(ask.session().clone()));
+        }
+        if !(self.auto_approve && matches!(ask, Ask::Permission(_))) {
+            self.alert("The agent needs your answer.".into());
+        }
+        self.asks.add(ask);
+    }
+
+    fn note_subagent_call(&mut self, part: &Part) {
+        let is_subagent = self.scene.sessions.get(&part.session_id).is_some_and(|session| session.parent_id.is_some());
+        if let PartBody::Tool(call) = &part.body
+            && is_subagent
+        {
+            let summary = summarize(call, self.scene.setup.directory());
+            let has_ended = matches!(call.state, ToolState::Completed { .. } | ToolState::Error { .. });
+            let activity = self.scene.sessions.activity.entry(part.session_id.clone()).or_default();
+            activity.calls += usize::from(has_ended);
+            activity.latest = format!("{} {}", summary.verb, summary.subject);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Who gets a key.
+
+use cairn_protocol::Millis;
+
+use super::{App, Armed};
+use crate::action::{Action, Group};
+use crate::effect::Request;
+use crate::keys::Key;
+
+/// A question waits for a pause this long in the user's typing, so that no key meant for the prompt answers it.
+const TYPING_PAUSE: Millis = 1000;
+
+const ANYWHERE: [Group; 4] = [Group::Session, Group::Agent, Group::Transcript, Group::Interface];
+const AT_THE_PROMPT: [Group; 6] =
+    [Group::Editing, Group::Prompt, Group::Session, Group::Agent, Group::Transcript, Group::Interface];
+
+impl App {
+    pub(super) fn press(&mut self, key: Key) {
+        self.selection = None;
+        if self.armed.take_if(|(armed, _)| *armed == Armed::Leader).is_some() {
+            self.try_actions(key, true, &AT_THE_PROMPT[1..]);
+        } else if self.dialog.is_some() {
+            self.press_in_dialog(key);
+        } else if Some(key) == self.scene.keymap.leader {
+            let timeout = self.settings.config.leader_timeout();
+            self.armed = Some((Armed::Leader, self.scene.now.saturating_add(timeout)));
+        } else if self.screen.is_some() {
+            _ = self.press_in_screen(key) || self.try_actions(key, false, &[Group::Interface]);
+        } else if self.search.is_some() {
+            _ = self.press_in_search(key) || self.try_actions(key, false, &ANYWHERE[2..]);
+        } else if self.asks.is_shown() {
+            _ = self.press_in_ask(key) || self.try_actions(key, false, &ANYWHERE[2..]);
+        } else if self.in_subagent() {
+            self.try_actions(key, false, &ANYWHERE);
+        } else if !self.press_in_completion(key) && !self.try_actions(key, false, &AT_THE_PROMPT) {
+            match key.typed() {
+                Some(character) => self.type_char(character),
+                None => _ = self.prompt.select_with(key, &self.scene.keymap),
+            }
+        }
+    }
+
+    fn try_actions(&mut self, key: Key, after_leader: bool, groups: &[Group]) -> bool {
+        self.scene.keymap.actions(key, after_leader, groups).into_iter().any(|action| self.act(action))
+    }
+
+    pub(super) fn dialog_action(&self, key: Key) -> Option<Action> {
+        self.scene.keymap.actions(key, false, &[Group::Dialog]).first().copied()
+    }
+
+    fn press_in_search(&mut self, key: Key) -> bool {
+        let action = self.dialog_action(key);
+        let Some(search) = &mut self.search else { return false };
+        match action {
+            Some(Action::Close) => self.search = None,
+            Some(Action::Accept | Action::Previous) => search.step(false),
+            Some(Action::Next) => search.step(true),
+            _ if search.query.press(key, &self.scene.keymap) => search.restart(),
+            _ => return false,
+        }
+        true
+    }
+
+    fn press_in_ask(&mut self, key: Key) -> bool {
+        let is_taken = self.asks.press(key, &self.scene.keymap);
+        self.send_reply();
+        is_taken
+    }
+
+    pub(super) fn send_reply(&mut self) {
+        if let Some(reply) = self.asks.take_reply() {
+            self.request(reply);
+        }
+    }
+
+    /// Shows the first question that the session on screen, or one of its subagents, is waiting on.
+    pub(super) fn present_ask(&mut self) {
+        if self.auto_approve {
+            let replies: Vec<Request> = self.asks.approve_all();
+            self.effects.extend(replies.into_iter().map(Into::into));
+        }
+        let may_open = self.ask_held_until().is_none() && self.screen.is_none() && self.dialog.is_none();
+        let (sessions, conversation) = (&self.scene.sessions, &self.conversation);
+        let root = conversation.as_ref().and_then(|conversation| sessions.lineage(&conversation.id).last());
+        self.asks.present(may_open, |session| root.is_some() && sessions.lineage(session).last() == root);
+    }
+
+    pub(super) fn ask_held_until(&self) -> Option<Millis> {
+        let until = self.outbox.edited_at + TYPING_PAUSE;
+        (self.asks.waiting() > 0 && !self.asks.is_shown() && !self.prompt.is_empty() && until > self.scene.now)
+            .then_some(until)
+    }
+}

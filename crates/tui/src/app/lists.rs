@@ -1,0 +1,178 @@
+//! What each list dialog offers.
+
+use cairn_protocol::{CommandSource, Job, JobStatus, McpStatus, Millis, Model, ModelRef, ModelStatus};
+use cairn_render::figures::{duration, short};
+
+use super::App;
+use crate::action::{ACTIONS, Action, Group};
+use crate::dialog::{Choice, Dialog, Entry, List, Menu, Picker, mcp_state};
+
+/// Their ids, names and usual addresses.
+pub(super) const LOCAL_SERVERS: [(&str, &str, &str); 4] = [
+    ("ollama", "Ollama", "http://127.0.0.1:11434/v1"),
+    ("llama.cpp", "llama.cpp", "http://127.0.0.1:8080/v1"),
+    ("lmstudio", "LM Studio", "http://127.0.0.1:1234/v1"),
+    ("vllm", "vLLM", "http://127.0.0.1:8000/v1"),
+];
+const POPULAR: [&str; 4] = ["anthropic", "openai", "google", "openrouter"];
+
+impl App {
+    pub(super) fn open_list(&mut self, list: List) {
+        self.dialog = Some(Picker::new(list).into());
+        self.refill_dialog();
+        if let Some(Dialog::Picker(picker)) = &mut self.dialog {
+            picker.menu.select_current();
+        }
+    }
+
+    pub(super) fn refill(&mut self, list: List) {
+        if matches!(&self.dialog, Some(Dialog::Picker(picker)) if picker.list == list) {
+            self.refill_dialog();
+        }
+    }
+
+    pub(super) fn refill_dialog(&mut self) {
+        let Some(Dialog::Picker(picker)) = &self.dialog else { return };
+        let query = picker.query.text().trim();
+        let mut entries = self.entries(picker.list, !query.is_empty());
+        if !query.is_empty() {
+            let text = |entry: &Entry| match entry.choice {
+                Choice::Action(action) => format!("{} {} {}", entry.label, action.spec().commands, entry.aside),
+                Choice::Model(_) => format!("{} {}", entry.label, entry.detail),
+                _ => entry.label.clone(),
+            };
+            entries = Menu::matching(entries, query, text).into_iter().map(|entry| entry.group("")).collect();
+            entries.extend(self.hit_entries().filter(|_| picker.list == List::Sessions));
+        }
+        if let Some(Dialog::Picker(picker)) = &mut self.dialog {
+            picker.menu.set(entries);
+        }
+    }
+
+    fn entries(&self, list: List, is_search: bool) -> Vec<Entry> {
+        let setup = &self.scene.setup;
+        let named = |name: &str| Entry::new(name, Choice::Name(name.to_owned()));
+        match list {
+            List::Palette => self.actions(&Group::ALL[..5], false),
+            List::Help => self.actions(&Group::ALL, true),
+            List::Sessions => self.session_entries(is_search),
+            List::Models => self.model_entries(is_search),
+            List::Variants => {
+                let present = self.model().and_then(|model| model.variant).unwrap_or_default();
+                let label = |name: &str| if name.is_empty() { "default".to_owned() } else { name.to_owned() };
+                self.variants()
+                    .iter()
+                    .map(|it| Entry { label: label(it), ..named(it) }.current(*it == present))
+                    .collect()
+            }
+            List::Agents => (setup.primary_agents())
+                .map(|it| named(&it.name).detail(it.description.as_deref().unwrap_or_default()))
+                .map(|entry| Entry { is_current: entry.label == self.agent_name(), ..entry })
+                .collect(),
+            List::Themes => self.theme_names().iter().map(|it| named(it).current(*it == self.chosen_theme())).collect(),
+            List::Mcp => (setup.mcp.iter())
+                .map(|(name, status)| named(name).detail(mcp_state(status)).current(*status == McpStatus::Connected))
+                .collect(),
+            List::Skills => (setup.commands.iter().filter(|command| command.source == Some(CommandSource::Skill)))
+                .map(|it| named(&it.name).detail(it.description.as_deref().unwrap_or_default()))
+                .collect(),
+            List::Providers => self.provider_entries(),
+            List::Queue => self.prompt_entries(self.queued().into_iter()),
+            List::Rewind => self.rewind_entries(),
+            List::Jobs => setup.jobs.iter().rev().map(|job| job_entry(job, self.scene.now)).collect(),
+            List::Fork => {
+                let prompts = self.prompt_entries((0..self.extent().end).rev()).into_iter();
+                let whole = Entry::new("The whole session", Choice::Point(None));
+                [whole].into_iter().chain(prompts.map(|entry| entry.group("Before a prompt, to ask it anew"))).collect()
+            }
+        }
+    }
+
+    fn actions(&self, groups: &[Group], with_all_keys: bool) -> Vec<Entry> {
+        let specs = groups.iter().flat_map(|group| ACTIONS.iter().filter(move |spec| spec.group == *group));
+        let entries = specs.filter(|spec| with_all_keys || self.is_offered(spec.action)).map(|spec| {
+            let mut keys = self.scene.keymap.labels(spec.action);
+            keys.truncate(if with_all_keys { 2 } else { 1 });
+            keys.extend(spec.commands.split_whitespace().next().map(|name| format!("/{name}")));
+            Entry::new(spec.title, Choice::Action(spec.action)).aside(keys.join("  ")).group(spec.group.title())
+        });
+        entries.collect()
+    }
+
+    /// Whether the palette lists it: some actions make sense only as keys, and some only at times.
+    fn is_offered(&self, action: Action) -> bool {
+        use Action::*;
+        match action {
+            Submit | Newline | HistoryPrevious | HistoryNext | Palette => false,
+            Interrupt | Queue => self.is_busy(),
+            Resume => self.session().is_some_and(|session| session.interrupted),
+            NextChild | PreviousChild | Parent => self.in_subagent(),
+            Sessions | Review | Jobs => true,
+            _ => self.conversation.is_some() || !matches!(action.spec().group, Group::Session | Group::Transcript),
+        }
+    }
+
+    fn model_entries(&self, is_search: bool) -> Vec<Entry> {
+        let (setup, prefs) = (&self.scene.setup, &self.scene.prefs);
+        let present = self.model().map(|model| model.to_string());
+        let mut entries = Vec::new();
+        for provider in setup.connected() {
+            let mut models: Vec<&Model> =
+                provider.models.values().filter(|model| model.status != ModelStatus::Deprecated).collect();
+            models.sort_by(|a, b| b.release_date.cmp(&a.release_date));
+            for model in models {
+                let id = ModelRef { provider_id: provider.id.clone(), model_id: model.id.clone(), variant: None };
+                let name = id.to_string();
+                let recency = prefs.recent_models.iter().position(|recent| *recent == name);
+                let (rank, group) = match recency {
+                    _ if prefs.favorite_models.contains(&name) => (0, "Favourites"),
+                    Some(at) => (at + 1, "Recent"),
+                    None => (usize::MAX, &provider.name[..]),
+                };
+                let detail = if is_search || rank != usize::MAX { &provider.name[..] } else { "" };
+                let entry = Entry::new(&model.name, Choice::Model(id)).detail(detail).aside(model_facts(model));
+                entries.push((rank, entry.group(group).current(Some(name) == present)));
+            }
+        }
+        entries.sort_by_key(|(rank, _)| *rank);
+        entries.into_iter().map(|(_, entry)| entry).collect()
+    }
+
+    fn provider_entries(&self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        for provider in &self.providers {
+            let local = LOCAL_SERVERS.iter().position(|(id, ..)| *id == provider.id);
+            let (rank, group) = match (POPULAR.iter().position(|id| *id == provider.id), local) {
+                (Some(at), _) => (at, "Popular"),
+                (_, Some(at)) => (POPULAR.len() + at, "On your machine"),
+                _ => (usize::MAX, "Others"),
+            };
+            let entry = Entry::new(&provider.name, Choice::Name(provider.id.clone())).group(group);
+            entries.push((rank, entry.aside(if provider.is_connected { "connected" } else { "" })));
+        }
+        entries.sort_by_cached_key(|(rank, entry)| (*rank, entry.label.to_lowercase()));
+        entries.into_iter().map(|(_, entry)| entry).collect()
+    }
+
+    fn prompt_entries(&self, positions: impl Iterator<Item = usize>) -> Vec<Entry> {
+        let Some(conversation) = &self.conversation else { return Vec::new() };
+        let prompts = positions.map(|at| &conversation.entries[at]).filter(|entry| entry.is_prompt());
+        prompts.map(|entry| Entry::new(entry.headline(), Choice::Point(Some(entry.info.id().clone())))).collect()
+    }
+}
+
+/// Its window, and its dollars per million tokens in and out.
+fn model_facts(model: &Model) -> String {
+    let window = (model.limit.context > 0).then(|| short(model.limit.context));
+    let price = (model.cost.input > 0.0).then(|| format!("${} / ${}", model.cost.input, model.cost.output));
+    [price, window].into_iter().flatten().collect::<Vec<_>>().join("  ")
+}
+
+fn job_entry(job: &Job, now: Millis) -> Entry {
+    let state = match (job.status, job.exit) {
+        (JobStatus::Running, _) => format!("running for {}", duration(now.saturating_sub(job.time.start))),
+        (JobStatus::Exited, Some(code)) => format!("exit {code}"),
+        _ => "stopped".to_owned(),
+    };
+    Entry::new(&job.command, Choice::Name(job.id.clone())).aside(state).current(job.status == JobStatus::Running)
+}

@@ -1,0 +1,321 @@
+//! The interface's state, and its update step. Nothing here does I/O or reads a clock.
+
+mod actions;
+mod answers;
+mod appearance;
+mod choices;
+mod completion;
+mod events;
+mod keyboard;
+mod lists;
+mod model;
+mod mouse;
+mod pages;
+mod prompt;
+mod screens;
+mod session;
+mod session_list;
+
+use std::collections::{HashMap, VecDeque};
+
+use cairn_config::{DiffStyle, LoadedTui};
+use cairn_protocol::{Millis, ModelRef, Object, Session, SessionId, ToastVariant};
+use jiff::Zoned;
+
+pub(crate) use completion::Completion;
+pub(crate) use mouse::Selection;
+
+use crate::ask::Asks;
+use crate::dialog::Dialog;
+use crate::editor::{Draft, Editor};
+use crate::effect::{Effect, Input, ProviderChoice, Request, Resource};
+use crate::keys::Keymap;
+use crate::screen::Screen;
+use crate::state::{Conversation, History, Prefs, Scene};
+use crate::theme::{self, Theme};
+use crate::transcript::{Extent, Search, Transcript};
+use crate::{ColorDepth, Start};
+
+/// The time between two frames of the spinner.
+pub(crate) const SPINNER_MILLIS: Millis = 120;
+/// How long a key that must be pressed twice waits for its second press.
+const CONFIRM_MILLIS: Millis = 3000;
+const MOST_TOASTS: usize = 4;
+
+/// What was read from the disk at the start.
+#[derive(Debug, Default)]
+pub(crate) struct Saved {
+    pub prefs: Prefs,
+    pub history: Vec<Draft>,
+    pub draft: Draft,
+}
+
+pub(crate) struct Toast {
+    pub variant: ToastVariant,
+    pub message: String,
+    until: Millis,
+}
+
+/// A key that has been pressed once, and waits for another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Armed {
+    Leader,
+    Interrupt,
+    Quit,
+}
+
+pub(crate) struct App {
+    pub scene: Scene,
+    pub conversation: Option<Conversation>,
+    pub transcript: Transcript,
+    pub search: Option<Search>,
+    pub prompt: Editor,
+    pub completion: Option<Completion>,
+    pub asks: Asks,
+    pub dialog: Option<Dialog>,
+    pub screen: Option<Screen>,
+    pub toasts: VecDeque<Toast>,
+    pub selection: Option<Selection>,
+    pub armed: Option<(Armed, Millis)>,
+    /// Why the server cannot be reached.
+    pub disconnected: Option<String>,
+    pub auto_approve: bool,
+    /// As last drawn.
+    pub shows_sidebar: bool,
+    history: History,
+    found: session_list::Found,
+    outbox: prompt::Outbox,
+    agent: Option<String>,
+    /// The models that the user has chosen, by agent. Under the empty name, the last choice for any.
+    models: HashMap<String, ModelRef>,
+    /// What must be known before a prompt is sent.
+    awaited: Vec<Resource>,
+    providers: Vec<ProviderChoice>,
+    settings: LoadedTui,
+    /// The theme on screen, which while the user browses is not yet the chosen one.
+    theme: (String, Object),
+    colors: ColorDepth,
+    captures_mouse: bool,
+    owns_worker: bool,
+    /// `None` in a terminal that does not tell.
+    has_focus: Option<bool>,
+    title: String,
+    effects: Vec<Effect>,
+}
+
+impl App {
+    /// The first effects come with the first update.
+    pub(crate) fn new(start: Start, settings: LoadedTui, saved: Saved, colors: ColorDepth, now: &Zoned) -> Self {
+        let (keymap, key_warnings) = Keymap::new(&settings.config.keybinds);
+        let mut app = Self {
+            scene: Scene {
+                theme: Theme::default(),
+                keymap,
+                prefs: saved.prefs,
+                setup: Default::default(),
+                sessions: Default::default(),
+                now: now.timestamp().as_millisecond().unsigned_abs(),
+                zone: now.time_zone().clone(),
+                split_diffs: settings.config.diff_style != Some(DiffStyle::Stacked),
+                revision: 0,
+                highlights: Default::default(),
+                hits: Default::default(),
+            },
+            conversation: None,
+            transcript: Transcript::default(),
+            search: None,
+            prompt: Editor::default(),
+            completion: None,
+            asks: Asks::default(),
+            dialog: None,
+            screen: None,
+            toasts: VecDeque::new(),
+            selection: None,
+            armed: None,
+            disconnected: None,
+            auto_approve: start.auto_approve,
+            shows_sidebar: false,
+            history: History::new(saved.history),
+            found: Default::default(),
+            outbox: Default::default(),
+            agent: None,
+            models: HashMap::new(),
+            awaited: vec![
+                Resource::Paths,
+                Resource::Config,
+                Resource::Agents,
+                Resource::Providers,
+                Resource::Commands,
+                Resource::Trust,
+            ],
+            providers: Vec::new(),
+            theme: Default::default(),
+            colors,
+            captures_mouse: settings.config.mouse(),
+            owns_worker: start.owns_worker,
+            has_focus: None,
+            title: String::new(),
+            effects: Vec::new(),
+            settings,
+        };
+        app.show_theme(theme::DEFAULT);
+        app.show_theme(&app.chosen_theme());
+        app.load_setup();
+        app.prompt.set(&saved.draft);
+        if let Some(session) = start.session {
+            app.open(session);
+        }
+        app.agent = start.agent.or(app.agent.take());
+        if let Some(model) = start.model {
+            app.models =
+                HashMap::from([(app.agent.clone().unwrap_or_default(), model.clone()), (String::new(), model)]);
+        }
+        app.outbox.waiting.extend(start.prompt.as_deref().map(Draft::plain));
+        let warnings: Vec<_> = app.settings.warnings.iter().map(ToString::to_string).chain(key_warnings).collect();
+        if !warnings.is_empty() {
+            app.toast(ToastVariant::Warning, warnings.join("\n"));
+        }
+        app
+    }
+
+    pub(crate) fn update(&mut self, input: Input, now: Millis) -> Vec<Effect> {
+        self.scene.now = now;
+        self.toasts.retain(|toast| toast.until > now);
+        self.armed.take_if(|(_, until)| *until <= now);
+        let edits = self.prompt.revision;
+        match input {
+            Input::Key(key) => self.press(key),
+            Input::Paste(text) => self.paste(text),
+            Input::PastedText(text) => self.paste_text(&text),
+            Input::Mouse(event) => self.point(event),
+            Input::Focus(has_focus) => self.has_focus = Some(has_focus),
+            Input::Background(mode) => self.follow_background(mode),
+            Input::Tick => {}
+            Input::Server(update) => self.hear(*update),
+            Input::Answer(answer) => self.take_answer(*answer),
+            Input::Failed(request, error) => self.take_failure(*request, &error),
+            Input::Highlighted(batch) => self.scene.highlights.get_mut().add(batch),
+            Input::Edited(text) => self.prompt.set(&self.prompt.draft.rewritten(&text)),
+            Input::Attached(chip) => self.prompt.insert_chip(None, chip),
+            Input::Theme(name, file) => self.apply_theme(name, file),
+            Input::Notice(variant, message) => self.toast(variant, message),
+        }
+        self.after_edits(self.prompt.revision != edits);
+        self.send_waiting();
+        self.present_ask();
+        self.refresh_screen();
+        self.retitle();
+        std::mem::take(&mut self.effects)
+    }
+
+    /// What the frame that was just drawn found missing.
+    pub(crate) fn after_frame(&mut self) -> Vec<Effect> {
+        if let Some(batch) = self.scene.highlights.get_mut().next_batch() {
+            self.effects.push(Effect::Highlight(batch));
+        }
+        self.copy_selection();
+        if self.transcript.is_near_first() && self.screen.is_none() {
+            self.fetch_older(self.transcript.seeks_first());
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    /// When the screen will next change by itself. An idle interface sleeps until something happens.
+    pub(crate) fn next_wake(&self) -> Option<Millis> {
+        let spins = self.is_busy() && !self.asks.is_shown() && self.disconnected.is_none();
+        let spinner = spins.then(|| (self.scene.now / SPINNER_MILLIS + 1) * SPINNER_MILLIS);
+        let toasts = self.toasts.iter().map(|toast| toast.until);
+        let others = [spinner, self.armed.map(|(_, until)| until), self.outbox.save_at, self.ask_held_until()];
+        others.into_iter().flatten().chain(toasts).min()
+    }
+
+    pub(crate) fn session_id(&self) -> Option<&SessionId> {
+        self.conversation.as_ref().map(|conversation| &conversation.id)
+    }
+
+    pub(crate) fn session(&self) -> Option<&Session> {
+        self.scene.sessions.get(self.session_id()?)
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        self.session_id().is_some_and(|id| self.scene.sessions.is_busy(id))
+    }
+
+    /// The session on screen is a subagent's, which takes no prompts.
+    pub(crate) fn in_subagent(&self) -> bool {
+        self.session().is_some_and(|session| session.parent_id.is_some())
+    }
+
+    /// The messages that have not been undone.
+    pub(crate) fn extent(&self) -> Extent {
+        let Some(conversation) = &self.conversation else { return Extent::default() };
+        let end = match self.session().and_then(|session| session.revert.as_ref()) {
+            Some(revert) => conversation.position(&revert.message_id).unwrap_or(0),
+            None => conversation.entries.len(),
+        };
+        Extent { end, is_busy: self.is_busy() }
+    }
+
+    pub(crate) fn captures_mouse(&self) -> bool {
+        self.captures_mouse
+    }
+
+    fn request(&mut self, request: Request) {
+        self.effects.push(request.into());
+    }
+
+    fn load(&mut self, resources: &[Resource]) {
+        self.effects.extend(resources.iter().map(|resource| Request::Load(*resource).into()));
+    }
+
+    fn load_setup(&mut self) {
+        use Resource::*;
+        self.load(&[Paths, Config, Agents, Providers, Vcs, Trust, Commands, Status, Permissions, Questions, Mcp]);
+    }
+
+    /// It stays for as long as it takes to read.
+    fn toast(&mut self, variant: ToastVariant, message: impl Into<String>) {
+        let message: String = message.into();
+        let millis = if variant == ToastVariant::Error { 6000 } else { 2000 } + 30 * message.len().min(400) as Millis;
+        self.toast_for(variant, message, millis);
+    }
+
+    fn toast_for(&mut self, variant: ToastVariant, message: String, millis: Millis) {
+        self.toasts.retain(|toast| toast.message != message);
+        self.toasts.push_back(Toast { variant, message, until: self.scene.now.saturating_add(millis) });
+        self.toasts.drain(..self.toasts.len().saturating_sub(MOST_TOASTS));
+    }
+
+    fn inform(&mut self, message: impl Into<String>) {
+        self.toast(ToastVariant::Info, message);
+    }
+
+    /// True on the second press.
+    fn confirm(&mut self, what: Armed) -> bool {
+        let is_second = self.armed.take().is_some_and(|(armed, _)| armed == what);
+        self.armed = (!is_second).then_some((what, self.scene.now + CONFIRM_MILLIS));
+        is_second
+    }
+
+    fn change_prefs(&mut self, change: impl FnOnce(&mut Prefs)) {
+        change(&mut self.scene.prefs);
+        self.scene.revision += 1;
+        self.effects.push(Effect::SavePrefs(Box::new(self.scene.prefs.clone())));
+    }
+
+    /// Calls the user, unless they are known to be looking or have turned it off.
+    fn alert(&mut self, message: String) {
+        let is_off = self.settings.config.attention.get("enabled").is_some_and(|enabled| *enabled == false);
+        if !is_off && self.has_focus != Some(true) {
+            self.effects.push(Effect::Alert(message));
+        }
+    }
+
+    fn retitle(&mut self) {
+        let title = self.session().map_or_else(|| "Cairn".to_owned(), |session| format!("Cairn: {}", session.title));
+        if title != self.title {
+            self.title.clone_from(&title);
+            self.effects.push(Effect::Title(title));
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Opening the dialogs that are only read.
+
+use cairn_protocol::{RestoreReport, ToastVariant, Trust, TrustState};
+
+use super::App;
+use crate::dialog::{Dialog, Page, Topic, restored};
+use crate::effect::Resource;
+
+impl App {
+    /// Asks once for each state of the project's files.
+    pub(super) fn take_trust(&mut self, trust: Trust) {
+        self.awaited.retain(|awaited| *awaited != Resource::Trust);
+        let is_new = self.scene.setup.trust.as_ref().is_none_or(|known| known.fingerprint != trust.fingerprint);
+        let is_undecided = trust.state == TrustState::Undecided;
+        self.scene.setup.trust = Some(trust);
+        if is_new && is_undecided {
+            self.open_trust();
+        }
+    }
+
+    pub(super) fn open_trust(&mut self) {
+        match self.scene.setup.trust.clone().filter(|trust| !trust.items.is_empty()) {
+            Some(trust) => {
+                let is_trusted = trust.state == TrustState::Trusted;
+                self.dialog = Some(Topic::Trust(trust, is_trusted).into());
+            }
+            None => self.inform("Nothing in this project needs your trust."),
+        }
+    }
+
+    pub(super) fn is_asking_trust(&self) -> bool {
+        matches!(self.dialog, Some(Dialog::Page(Page { topic: Topic::Trust(..), .. })))
+    }
+
+    pub(super) fn tell_restored(&mut self, report: RestoreReport) {
+        if restored::needs_reading(&report) {
+            self.dialog = Some(Topic::Restored(report).into());
+        } else if let Some(brief) = restored::in_brief(&report) {
+            self.toast(ToastVariant::Success, brief);
+        }
+    }
+
+    pub(super) fn open_status(&mut self) {
+        self.load(&[Resource::Mcp, Resource::Lsp, Resource::Formatters]);
+        self.dialog = Some(Topic::Status.into());
+    }
+}

@@ -1,0 +1,240 @@
+//! Writing a prompt, and sending it.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use cairn_protocol::{CreateSession, Millis, PartInput, Prompt, RunCommand, SessionId, ShellCommand};
+
+use super::App;
+use crate::action::Action;
+use crate::dialog::{Dialog, List};
+use crate::editor::{Chip, Draft};
+use crate::effect::{Effect, Outgoing, Request};
+
+/// A paste of more lines or bytes than this is folded.
+const PASTE_LINES: usize = 3;
+const PASTE_BYTES: usize = 800;
+/// The longest that a change to the draft waits to be saved.
+const SAVE_MILLIS: Millis = 300;
+
+/// Prompts on their way to the worker. They go one at a time, so that they arrive in order.
+#[derive(Default)]
+pub(super) struct Outbox {
+    pub waiting: VecDeque<Draft>,
+    pub is_sending: bool,
+    pub edited_at: Millis,
+    pub save_at: Option<Millis>,
+}
+
+impl App {
+    pub(super) fn edit(&mut self, action: Action) -> bool {
+        if action == Action::Backspace && self.prompt.draft.shell && self.prompt.cursor() == 0 {
+            self.prompt.draft.shell = false;
+            return true;
+        }
+        self.prompt.act(action)
+    }
+
+    pub(super) fn type_char(&mut self, character: char) {
+        if character == '!' && self.prompt.is_empty() && !self.prompt.draft.shell {
+            self.prompt.draft.shell = true;
+        } else {
+            self.prompt.type_char(character);
+        }
+    }
+
+    pub(super) fn act_on_prompt(&mut self, action: Action) -> bool {
+        match action {
+            Action::Submit => return self.submit(),
+            Action::Newline => self.prompt.insert("\n"),
+            Action::Clear if !self.prompt.is_empty() || self.prompt.draft.shell => self.prompt.set(&Draft::default()),
+            Action::Paste => self.effects.push(Effect::ReadClipboard),
+            Action::ExpandPaste => return self.prompt.expand_pastes(),
+            Action::HistoryPrevious if let Some(last) = self.queued().pop().filter(|_| self.prompt.is_empty()) => {
+                self.withdraw(last, true);
+            }
+            Action::HistoryPrevious if let Some(draft) = self.history.previous(&self.prompt.draft) => {
+                self.recall(&draft)
+            }
+            Action::HistoryNext if let Some(draft) = self.history.next() => self.recall(&draft),
+            Action::Editor => self.effects.push(Effect::EditPrompt(self.prompt.draft.expanded())),
+            Action::Queue => self.open_list(List::Queue),
+            _ => return false,
+        }
+        true
+    }
+
+    /// A recalled command must not open its completions, which would take the arrow keys.
+    fn recall(&mut self, draft: &Draft) {
+        self.prompt.set(draft);
+        self.dismiss_completion();
+    }
+
+    pub(super) fn paste(&mut self, text: String) {
+        let has_prompt = self.dialog.is_none() && self.search.is_none() && !self.asks.is_shown();
+        match attachable_path(&text).filter(|_| has_prompt && !self.prompt.draft.shell) {
+            Some(path) => self.effects.push(Effect::Attach { path, text }),
+            None => self.paste_text(&text),
+        }
+    }
+
+    pub(super) fn paste_text(&mut self, text: &str) {
+        // Terminals send a pasted line break as a carriage return.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let on_one_line = || text.trim().replace('\n', " ");
+        match (&mut self.dialog, &mut self.search) {
+            (Some(Dialog::Field(field)), _) => field.editor.insert(&on_one_line()),
+            (Some(Dialog::Picker(picker)), _) => {
+                picker.query.insert(&on_one_line());
+                self.query_changed();
+            }
+            (Some(_), _) => {}
+            (None, Some(search)) => {
+                search.query.insert(&on_one_line());
+                search.restart();
+            }
+            _ if let Some(field) = self.asks.field() => field.insert(&on_one_line()),
+            _ if text.lines().count() > PASTE_LINES || text.len() > PASTE_BYTES => {
+                self.prompt.insert_chip(None, Chip::Paste { text: text.into() });
+            }
+            _ => self.prompt.insert(&text),
+        }
+    }
+
+    pub(super) fn submit(&mut self) -> bool {
+        let text = self.prompt.draft.expanded();
+        if text.trim().is_empty() {
+            return self.lacks_model() && self.act(Action::Connect);
+        }
+        let built_in = command(&text).filter(|(name, _)| !self.prompt.draft.shell && !self.has_command(name));
+        match built_in.and_then(|(name, arguments)| Some((Action::for_command(name)?, arguments))) {
+            Some((action, arguments)) if self.run_built_in(action, arguments) => {}
+            _ if self.lacks_model() && !self.prompt.draft.shell => _ = self.act(Action::Connect),
+            _ => {
+                let draft = self.prompt.take();
+                if self.history.add(draft.for_history()) {
+                    self.effects.push(Effect::AddToHistory(draft.for_history()));
+                }
+                self.effects.push(Effect::SaveDraft(self.unsent_draft()));
+                self.outbox.waiting.push_back(draft);
+                self.transcript.follow();
+            }
+        }
+        true
+    }
+
+    /// False if the command has no use for the words after it, which are then a prompt like any other.
+    fn run_built_in(&mut self, action: Action, arguments: &str) -> bool {
+        let takes_words = matches!(action, Action::Rename | Action::Search | Action::Sessions | Action::Models);
+        if !arguments.is_empty() && !takes_words {
+            return false;
+        }
+        self.prompt.take();
+        match self.session_id().cloned() {
+            Some(session) if action == Action::Rename && !arguments.is_empty() => {
+                self.request(Request::Rename(session, arguments.to_owned()));
+            }
+            _ if self.act(action) && !arguments.is_empty() => self.paste_text(arguments),
+            _ => {}
+        }
+        true
+    }
+
+    pub(super) fn has_command(&self, name: &str) -> bool {
+        self.scene.setup.commands.iter().any(|command| command.name == name)
+    }
+
+    pub(super) fn send_waiting(&mut self) {
+        let is_ready = self.awaited.is_empty() && !self.is_asking_trust();
+        while is_ready && !self.outbox.is_sending && !self.outbox.waiting.is_empty() {
+            let Some(session) = self.session_id().cloned() else {
+                self.outbox.is_sending = true;
+                return self.request(Request::CreateSession(CreateSession::default()));
+            };
+            if let Some(draft) = self.outbox.waiting.pop_front() {
+                self.send(session, draft);
+            }
+        }
+    }
+
+    fn send(&mut self, session: SessionId, draft: Draft) {
+        let text = draft.expanded();
+        let (agent, model) = (self.agent().map(|agent| agent.name.clone()), self.model());
+        let variant = model.as_ref().and_then(|model| model.variant.clone());
+        let body = match command(&text).filter(|(name, _)| self.has_command(name)) {
+            _ if draft.shell => Outgoing::Shell(ShellCommand { message_id: None, agent, model, command: text }),
+            Some((name, arguments)) => Outgoing::Command(RunCommand {
+                message_id: None,
+                agent,
+                model: model.map(|model| model.to_string()),
+                variant,
+                command: name.to_owned(),
+                arguments: arguments.to_owned(),
+                parts: draft.attachments(),
+            }),
+            None => {
+                let parts = [vec![PartInput::text(text)], draft.attachments()].concat();
+                Outgoing::Prompt(Prompt { agent, model, variant, parts, ..Prompt::default() })
+            }
+        };
+        // Commands answer only when their turn ends, so nothing waits for them.
+        self.outbox.is_sending = matches!(body, Outgoing::Prompt(_));
+        self.request(Request::Send { session, body, draft });
+    }
+
+    /// Puts what could not be sent back into the prompt, with all that waited behind it.
+    pub(super) fn return_unsent(&mut self, failed: Option<Draft>) {
+        self.outbox.is_sending = false;
+        for draft in std::mem::take(&mut self.outbox.waiting).into_iter().rev().chain(failed) {
+            self.prompt.restore(&draft);
+        }
+        self.dismiss_completion();
+    }
+
+    /// The positions of the prompts that wait behind the running turn.
+    pub(crate) fn queued(&self) -> Vec<usize> {
+        self.conversation.as_ref().filter(|_| self.is_busy()).map(|it| it.queued()).unwrap_or_default()
+    }
+
+    pub(super) fn withdraw(&mut self, at: usize, edit: bool) {
+        let Some(conversation) = &self.conversation else { return };
+        let entry = &conversation.entries[at];
+        let edit = edit.then(|| Draft::from_parts(&entry.parts));
+        self.request(Request::Withdraw { session: conversation.id.clone(), message: entry.info.id().clone(), edit });
+    }
+
+    pub(super) fn after_edits(&mut self, is_changed: bool) {
+        let now = self.scene.now;
+        if is_changed {
+            self.outbox.edited_at = now;
+            self.outbox.save_at.get_or_insert(now + SAVE_MILLIS);
+        }
+        self.complete();
+        if self.outbox.save_at.take_if(|at| *at <= now).is_some() {
+            self.effects.push(Effect::SaveDraft(self.unsent_draft()));
+        }
+    }
+
+    /// What would be lost if the program ended now.
+    pub(crate) fn unsent_draft(&self) -> Draft {
+        self.history.unsent().unwrap_or(&self.prompt.draft).clone()
+    }
+}
+
+/// The name and the arguments of `/name arguments`.
+fn command(text: &str) -> Option<(&str, &str)> {
+    let rest = text.strip_prefix('/')?;
+    let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    Some((name, arguments.trim()))
+}
+
+/// Terminals paste a dropped file as its path: quoted, escaped or as a `file:` address.
+fn attachable_path(pasted: &str) -> Option<PathBuf> {
+    let text = pasted.trim().trim_matches(['\'', '"']);
+    let path = match text.starts_with("file://") {
+        true => url::Url::parse(text).ok()?.to_file_path().ok()?,
+        false => PathBuf::from(text.replace("\\ ", " ")),
+    };
+    let extension = path.extension()?.to_str()?.to_lowercase();
+    (path.is_absolute() && ["png", "jpg", "jpeg", "gif", "webp", "pdf"].contains(&extension.as_str())).then_some(path)
+}

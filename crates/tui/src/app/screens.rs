@@ -1,0 +1,138 @@
+//! The timeline and the diff view.
+
+use cairn_protocol::{FileDiff, MessageId, Node, RevertScope, RevertSession};
+
+use super::App;
+use super::model::step;
+use crate::action::{Action, Group};
+use crate::dialog::{Choice, Entry, List};
+use crate::effect::{Effect, Request};
+use crate::keys::Key;
+use crate::screen::{Changes, DiffSource, Execution, Pane, Review, Screen};
+
+impl App {
+    pub(super) fn open_timeline(&mut self) {
+        self.fetch_older(true);
+        self.screen = Some(Screen::Timeline(Box::default()));
+    }
+
+    pub(super) fn is_in_timeline(&self) -> bool {
+        matches!(self.screen, Some(Screen::Timeline(_)))
+    }
+
+    /// Opens on what the session has changed, if it has changed anything.
+    pub(super) fn open_review(&mut self) {
+        let (mut sources, mut first) = (Vec::new(), DiffSource::WorkingTree);
+        if let Some(conversation) = &self.conversation {
+            let last = conversation.answers(self.extent().end).next();
+            sources.extend(last.map(|last| DiffSource::Turn(conversation.id.clone(), last.parent_id.clone())));
+            sources.push(DiffSource::Session(conversation.id.clone()));
+            if !conversation.changes.is_empty() {
+                first = DiffSource::Session(conversation.id.clone());
+            }
+        }
+        sources.extend([DiffSource::WorkingTree, DiffSource::Branch]);
+        self.request(Request::Diff(first.clone()));
+        self.screen = Some(Screen::Review(Box::new(Review::new(sources, first))));
+    }
+
+    /// Asks for what the timeline's point needs and does not have.
+    pub(super) fn refresh_screen(&mut self) {
+        let present = self.extent().end;
+        let (Some(Screen::Timeline(timeline)), Some(conversation)) = (&mut self.screen, &self.conversation) else {
+            return;
+        };
+        timeline.refresh(conversation, present);
+        // One request is out at a time, so that a held key does not queue one for every point that it passes.
+        if let Some(source) = timeline.source(conversation)
+            && timeline.changes.as_ref().is_none_or(|shown| shown.source != source && shown.files.is_some())
+        {
+            timeline.changes = Some(Changes::new(source.clone()));
+            self.effects.push(Request::Diff(source).into());
+        }
+        if let Some(message) = timeline.point().filter(|_| timeline.pane == Pane::Execution).map(|it| it.id.clone())
+            && timeline.execution.as_ref().is_none_or(|shown| shown.message != message && shown.nodes.is_some())
+        {
+            timeline.execution = Some(Execution::new(message.clone()));
+            self.effects.push(Request::Tree(conversation.id.clone(), message).into());
+        }
+    }
+
+    pub(super) fn take_tree(&mut self, message: &MessageId, nodes: Result<Vec<Node>, String>) {
+        if let Some(Screen::Timeline(timeline)) = &mut self.screen
+            && let Some(execution) = timeline.execution.as_mut().filter(|shown| shown.message == *message)
+        {
+            execution.nodes = Some(nodes);
+        }
+    }
+
+    pub(super) fn take_diff(&mut self, source: DiffSource, files: Result<Vec<FileDiff>, String>) {
+        let changes = self.screen.as_mut().and_then(Screen::changes);
+        if let Some(changes) = changes.filter(|changes| changes.source == source && changes.files.is_none()) {
+            changes.files = Some(files);
+        }
+    }
+
+    pub(super) fn press_in_screen(&mut self, key: Key) -> bool {
+        let own = if self.is_in_timeline() { Group::Timeline } else { Group::Review };
+        let actions = [own, Group::Dialog].map(|group| self.scene.keymap.actions(key, false, &[group]));
+        actions.concat().into_iter().any(|action| self.act_in_screen(action))
+    }
+
+    fn act_in_screen(&mut self, action: Action) -> bool {
+        match (&mut self.screen, action) {
+            (_, Action::Close | Action::CloseReview | Action::CloseTimeline) => self.screen = None,
+            (Some(Screen::Review(review)), Action::Source | Action::NextTab | Action::PreviousTab) => {
+                let by = if action == Action::PreviousTab { -1 } else { 1 };
+                if let Some(source) = step(&review.sources, &review.changes.source, by) {
+                    review.changes = Changes::new(source.clone());
+                    self.request(Request::Diff(source));
+                }
+            }
+            (Some(Screen::Review(review)), _) => return review.act(action),
+            (Some(Screen::Timeline(timeline)), _) => return timeline.act(action) || self.act_on_point(action),
+            (None, _) => return false,
+        }
+        true
+    }
+
+    pub(super) fn rewind_entries(&self) -> Vec<Entry> {
+        let (Some(Screen::Timeline(timeline)), Some(conversation)) = (&self.screen, &self.conversation) else {
+            return Vec::new();
+        };
+        let Some(point) = timeline.point() else { return Vec::new() };
+        // Without a part, a step's message would stand for its whole turn.
+        let first_part = conversation.entries.get(point.entries.start).and_then(|entry| entry.parts.first());
+        let part_id = first_part.filter(|_| !point.is_turn()).map(|part| part.id.clone());
+        let rewind = |label, detail, scope, force| {
+            let to = RevertSession { message_id: point.id.clone(), part_id: part_id.clone(), scope, force };
+            Entry::new(label, Choice::Rewind(to)).detail(detail)
+        };
+        vec![
+            rewind("Conversation and files", "your own edits are kept", RevertScope::Both, false),
+            rewind("Conversation only", "the files stay as they are", RevertScope::Conversation, false),
+            rewind("Files only", "the conversation stays", RevertScope::Files, false),
+            rewind("Both, by force", "saves and overwrites edits in the way", RevertScope::Both, true),
+            Entry::new("In a fork", Choice::Point(Some(point.id.clone()))).detail("this session and the files stay"),
+        ]
+    }
+
+    fn act_on_point(&mut self, action: Action) -> bool {
+        let (Some(Screen::Timeline(timeline)), Some(conversation)) = (&self.screen, &self.conversation) else {
+            return false;
+        };
+        let Some(point) = timeline.point().cloned() else { return false };
+        match action {
+            Action::Rewind => self.open_list(List::Rewind),
+            Action::ForkHere => {
+                let next = conversation.entries.get(point.entries.end).map(|entry| entry.info.id().clone());
+                self.fork(next, false);
+            }
+            Action::CopyPrompt if let Some(at) = conversation.position(&point.prompt) => {
+                self.effects.push(Effect::Copy(conversation.entries[at].text()));
+            }
+            _ => return false,
+        }
+        true
+    }
+}

@@ -1,0 +1,125 @@
+//! Opening sessions, and moving through their history.
+
+use cairn_protocol::{Message, MessageId, RevertScope, RevertSession, Session, SessionId};
+
+use super::App;
+use super::model::step;
+use crate::editor::Draft;
+use crate::effect::{Effect, Request};
+use crate::state::Conversation;
+use crate::transcript::Transcript;
+
+impl App {
+    pub(super) fn open(&mut self, session: Session) {
+        self.adopt_choices(&session);
+        let id = session.id.clone();
+        self.scene.sessions.learn(session);
+        self.open_by_id(id);
+    }
+
+    pub(super) fn open_by_id(&mut self, id: SessionId) {
+        self.go_home();
+        self.conversation = Some(Conversation::new(id));
+        self.fetch_session();
+    }
+
+    pub(super) fn go_home(&mut self) {
+        self.transcript = Transcript::default();
+        (self.conversation, self.search, self.screen) = (None, None, None);
+    }
+
+    pub(super) fn fetch_session(&mut self) {
+        let Some(conversation) = &mut self.conversation else { return };
+        conversation.await_page();
+        let id = conversation.id.clone();
+        self.request(Request::Messages { session: id.clone(), before: None, all: false });
+        for request in [Request::Session, Request::Todos, Request::Children, Request::Changes] {
+            self.request(request(id.clone()));
+        }
+    }
+
+    pub(super) fn fetch_older(&mut self, all: bool) {
+        let Some(conversation) = self.conversation.as_mut().filter(|it| !it.fetching_older && !it.is_loading()) else {
+            return;
+        };
+        if let Some(before) = conversation.older.clone() {
+            conversation.fetching_older = true;
+            let session = conversation.id.clone();
+            self.request(Request::Messages { session, before: Some(before), all });
+        }
+    }
+
+    pub(super) fn cycle_sibling(&mut self, session: &Session, by: isize) {
+        let siblings =
+            session.parent_id.as_ref().map(|parent| self.scene.sessions.children(parent)).unwrap_or_default();
+        let ids: Vec<&SessionId> = siblings.iter().map(|sibling| &sibling.id).collect();
+        if let Some(next) = step(&ids, &&session.id, by).filter(|next| **next != session.id).cloned() {
+            self.open_by_id(next);
+        }
+    }
+
+    pub(super) fn undo(&mut self) {
+        let (end, queued) = (self.extent().end, self.queued());
+        let Some(conversation) = &self.conversation else { return };
+        let last = (0..end).rfind(|at| conversation.entries[*at].is_prompt() && !queued.contains(at));
+        match last.map(|at| conversation.entries[at].info.id().clone()) {
+            Some(prompt) => self.rewind(RevertSession::to(prompt)),
+            None if conversation.older.is_some() => {
+                self.fetch_older(true);
+                self.inform("Loading earlier messages. Undo again in a moment.");
+            }
+            None => self.inform("There is nothing to undo."),
+        }
+    }
+
+    pub(super) fn redo(&mut self) {
+        let end = self.extent().end;
+        let Some(conversation) = &self.conversation else { return };
+        let session = conversation.id.clone();
+        match conversation.entries.iter().skip(end + 1).find(|entry| entry.is_prompt()) {
+            Some(next) => self.rewind(RevertSession::to(next.info.id().clone())),
+            None => {
+                self.drop_undone_prompt();
+                self.request(Request::Unrevert(session));
+            }
+        }
+    }
+
+    pub(super) fn rewind(&mut self, to: RevertSession) {
+        let Some(session) = self.session_id().cloned() else { return };
+        self.drop_undone_prompt();
+        let draft = self.draft_of(&to.message_id).filter(|_| to.scope != RevertScope::Files);
+        self.request(Request::Revert { session, to, draft });
+    }
+
+    /// Clears the prompt if it holds just what the last undo put there.
+    fn drop_undone_prompt(&mut self) {
+        let undone = self.session().and_then(|session| self.draft_of(&session.revert.as_ref()?.message_id));
+        if undone.is_some_and(|undone| undone.expanded() == self.prompt.draft.expanded()) {
+            self.prompt.set(&Draft::default());
+        }
+    }
+
+    /// The copy stops before a message, or takes all that has not been undone.
+    pub(super) fn fork(&mut self, before: Option<MessageId>, edit: bool) {
+        let Some(session) = self.session() else { return };
+        let draft = before.as_ref().filter(|_| edit).and_then(|before| self.draft_of(before));
+        let before = before.or_else(|| Some(session.revert.as_ref()?.message_id.clone()));
+        self.request(Request::Fork { session: session.id.clone(), before, draft });
+    }
+
+    fn draft_of(&self, id: &MessageId) -> Option<Draft> {
+        let conversation = self.conversation.as_ref()?;
+        let entry = &conversation.entries[conversation.position(id)?];
+        entry.is_prompt().then(|| Draft::from_parts(&entry.parts))
+    }
+
+    pub(super) fn copy_answer(&mut self) {
+        let entries = self.conversation.iter().flat_map(|conversation| &conversation.entries[..self.extent().end]);
+        let answers = entries.rev().filter(|entry| matches!(entry.info, Message::Assistant(_)));
+        match answers.map(|entry| entry.text()).find(|text| !text.trim().is_empty()) {
+            Some(text) => self.effects.push(Effect::Copy(text)),
+            None => self.inform("There is no answer to copy."),
+        }
+    }
+}

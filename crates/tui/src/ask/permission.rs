@@ -1,0 +1,206 @@
+//! Asking for a permission.
+
+use cairn_protocol::{PermissionReply, PermissionRequest, Reply};
+use cairn_render::diff;
+use cairn_render::figures::counted;
+use cairn_render::text::{exact, relative};
+use crossterm::event::KeyCode;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Stylize;
+
+use super::{foot, title};
+use crate::action::{Action, Group};
+use crate::dialog::{Frame, after, below, draw_lines, row};
+use crate::editor::Editor;
+use crate::effect::Request;
+use crate::keys::{Key, Keymap};
+use crate::state::{Hit, Scene};
+use crate::text::{Line, bold, fit, gap, hang, span, width, wrap, wrap_code};
+use crate::transcript::{diff as diff_lines, splits};
+
+const BUTTONS: [&str; 4] = ["Allow once", "Allow always", "Reject", "Reject and say why"];
+const ALWAYS: usize = 1;
+/// The rows beneath the request: a note on what is out of view, the buttons, and what the chosen one means.
+const FOOT_ROWS: usize = 2;
+
+pub(super) struct PermissionPanel {
+    request: PermissionRequest,
+    button: usize,
+    reason: Option<Editor>,
+    is_enlarged: bool,
+    offset: usize,
+    /// As last drawn: the rows in view, and the rows that are not.
+    height: usize,
+    overflow: usize,
+    pub reply: Option<Request>,
+}
+
+impl PermissionPanel {
+    pub(super) fn new(request: PermissionRequest) -> Self {
+        Self { request, button: 0, reason: None, is_enlarged: false, offset: 0, height: 0, overflow: 0, reply: None }
+    }
+
+    pub(super) fn field(&mut self) -> Option<&mut Editor> {
+        self.reason.as_mut()
+    }
+
+    pub(super) fn press(&mut self, key: Key, keymap: &Keymap) -> bool {
+        let action = keymap.actions(key, false, &[Group::Dialog]).first().copied();
+        if let Some(reason) = &mut self.reason {
+            match action {
+                Some(Action::Accept) => self.answer(Reply::Reject),
+                Some(Action::Close) => self.reason = None,
+                _ => return reason.press(key, keymap),
+            }
+            return true;
+        }
+        match (action, key.code) {
+            (Some(Action::Accept), _) => self.choose(self.button),
+            (Some(Action::Close), _) => self.answer(Reply::Reject),
+            (Some(Action::NextTab), _) | (None, KeyCode::Right) => self.button = (self.button + 1) % BUTTONS.len(),
+            (Some(Action::PreviousTab), _) | (None, KeyCode::Left) => {
+                self.button = (self.button + BUTTONS.len() - 1) % BUTTONS.len();
+            }
+            (Some(Action::Favorite), _) => self.is_enlarged ^= true,
+            (Some(Action::Previous), _) => return self.scroll(-1),
+            (Some(Action::Next), _) => return self.scroll(1),
+            (Some(Action::PreviousPage), _) => return self.scroll(-(self.height as isize)),
+            (Some(Action::NextPage), _) => return self.scroll(self.height as isize),
+            _ => return false,
+        }
+        true
+    }
+
+    pub(super) fn scroll(&mut self, lines: isize) -> bool {
+        self.offset = self.offset.saturating_add_signed(lines).min(self.overflow);
+        self.overflow > 0
+    }
+
+    pub(super) fn choose(&mut self, button: usize) {
+        match button {
+            0 => self.answer(Reply::Once),
+            // A first click only selects, so that the user sees what it would cover.
+            ALWAYS if self.button != ALWAYS => self.button = ALWAYS,
+            ALWAYS => self.answer(Reply::Always),
+            2 => self.answer(Reply::Reject),
+            _ => self.reason = Some(Editor::default()),
+        }
+    }
+
+    fn answer(&mut self, reply: Reply) {
+        let message = self.reason.as_ref().map(|reason| reason.draft.expanded()).filter(|it| !it.trim().is_empty());
+        self.reply = Some(Request::Permit(self.request.id.clone(), PermissionReply { reply, message }));
+    }
+
+    pub(super) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) -> (u16, Option<Position>) {
+        let theme = &scene.theme;
+        let room = usize::from(area.width.saturating_sub(4));
+        let (what, body) = self.body(room, scene);
+        let scope = if self.button == ALWAYS && self.reason.is_none() { self.scope(room, scene) } else { Vec::new() };
+        let most = usize::from(if self.is_enlarged { area.height } else { area.height * 2 / 3 });
+        let foot_rows = FOOT_ROWS + scope.len();
+        self.height = body.len().min(most.saturating_sub(foot_rows + 2).max(1));
+        self.overflow = body.len().saturating_sub(self.height);
+        self.offset = self.offset.min(self.overflow);
+
+        let area = foot(area, self.height + foot_rows);
+        let hints = match self.reason {
+            Some(_) => scene.hints(&[(Action::Accept, "send"), (Action::Close, "back")]),
+            None => {
+                let keys = scene.hints(&[(Action::Accept, "confirm"), (Action::Close, "reject")]);
+                [vec![span("←→", theme.text), span(" choose  ", theme.muted)], keys].concat()
+            }
+        };
+        let title = title(&what, &self.request.session_id, scene);
+        let inside = Frame { title: &title, hints, color: theme.warning }.draw(area, buffer, scene);
+        draw_lines(body.iter().skip(self.offset).take(self.height), inside, buffer);
+        if self.overflow > 0 {
+            let note = format!(
+                "{} above, {} below. Scroll with ↑↓, or enlarge with {}.",
+                counted(self.offset, "line"),
+                self.overflow - self.offset,
+                scene.keymap.label(Action::Favorite)
+            );
+            draw_lines([&fit([bold(note, theme.warning)], room).into()], row(inside, self.height), buffer);
+        }
+        draw_lines(&scope, below(inside, self.height + FOOT_ROWS), buffer);
+        let buttons = row(inside, self.height + 1);
+        let Some(reason) = &mut self.reason else {
+            self.draw_buttons(buttons, buffer, scene);
+            return (area.height, None);
+        };
+        const LABEL: &str = "Tell the agent why: ";
+        draw_lines([&span(LABEL, theme.muted).into()], buttons, buffer);
+        (area.height, reason.draw(after(buttons, LABEL.len()), buffer, theme))
+    }
+
+    fn draw_buttons(&self, mut area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        // In a narrow window the first buttons make way for the chosen one.
+        let end = |first: usize| BUTTONS[first..=self.button].iter().map(|label| label.len() + 3).sum::<usize>();
+        let first = (0..self.button).find(|first| end(*first) <= area.width.into()).unwrap_or(self.button);
+        for (index, label) in BUTTONS.iter().enumerate().skip(first) {
+            let button = match index == self.button {
+                true => bold(format!(" {label} "), scene.theme.warning).reversed(),
+                false => span(format!(" {label} "), scene.theme.text),
+            };
+            let cells = width(&button.content);
+            draw_lines([&button.into()], area, buffer);
+            scene.on_click(Rect { width: area.width.min(cells as u16), ..area }, Hit::Choice(index));
+            area = after(area, cells + 1);
+        }
+    }
+
+    /// The title, and all that is being approved, with nothing cut or hidden.
+    fn body(&self, room: usize, scene: &Scene) -> (String, Vec<Line>) {
+        let (request, theme) = (&self.request, &scene.theme);
+        let noted = |key: &str| request.metadata.get(key).and_then(|value| value.as_str());
+        let literal = |text: &str, lead: &str| {
+            let lines = wrap_code([span(exact(text), theme.text)], room.saturating_sub(2));
+            hang(lines, span(lead, theme.muted), &gap(2))
+        };
+        let mut lines = Vec::new();
+        for file in noted("diff").map(diff::parse).unwrap_or_default() {
+            lines.extend(wrap_code([bold(exact(relative(&file.path, scene.setup.directory())), theme.text)], room));
+            lines.extend(diff_lines(&file, splits(&file, room, scene), room, scene).lines);
+        }
+        if request.metadata.get("diffTruncated").is_some_and(|is_cut| *is_cut == true) {
+            lines.splice(0..0, wrap([bold("The change is too large to show in full.", theme.warning)], room));
+        }
+        let shows_files = !lines.is_empty() && request.patterns.len() <= 1;
+        let command = noted("command");
+        let shows_command = command.is_some() && request.permission == "bash";
+        lines.extend(command.into_iter().flat_map(|command| literal(command, "$ ")));
+        if !(shows_files || shows_command) {
+            let patterns = request.patterns.iter().filter(|pattern| *pattern != "*");
+            lines.splice(0..0, patterns.flat_map(|pattern| literal(pattern, "• ")));
+        }
+        // What a tool that Cairn does not know is given is all that there is to judge it by.
+        if lines.is_empty() {
+            lines.extend(request.metadata.iter().flat_map(|(key, value)| literal(&format!("{key}: {value}"), "• ")));
+        }
+        let what = match request.permission.as_str() {
+            "bash" => "Run this command?".to_owned(),
+            "edit" => "Make this change?".to_owned(),
+            "read" => "Read this file?".to_owned(),
+            "webfetch" => "Fetch this address?".to_owned(),
+            "task" => "Start this subagent?".to_owned(),
+            "external_directory" => "Reach outside the project?".to_owned(),
+            "doom_loop" => "Repeat the same call again?".to_owned(),
+            other => format!("Allow {other}?"),
+        };
+        (what, lines)
+    }
+
+    fn scope(&self, room: usize, scene: &Scene) -> Vec<Line> {
+        let (request, theme) = (&self.request, &scene.theme);
+        let covered = match &request.always[..] {
+            [] => {
+                return wrap([span("This request is too unusual to remember: it is allowed once.", theme.muted)], room);
+            }
+            [only] if only == "*" => format!("every use of {}", request.permission),
+            patterns => exact(&patterns.join(", ")).into_owned(),
+        };
+        wrap([span("No longer asks for: ", theme.muted), span(covered, theme.text)], room)
+    }
+}

@@ -1,0 +1,202 @@
+//! A list with one entry selected.
+
+use std::cmp::Reverse;
+
+use cairn_protocol::{MessageId, ModelRef, RevertSession, Session, SessionId};
+use frizbee::{Config, Matcher, Pattern};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::{draw_lines, row};
+use crate::action::Action;
+use crate::editor::Chip;
+use crate::state::{Hit, Scene};
+use crate::text::{Line, bold, fit, gap, span, spread, width};
+
+/// Further characters of a query are ignored.
+const LONGEST_QUERY: usize = 128;
+
+/// What an entry stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Choice {
+    Action(Action),
+    Command(String),
+    Chip(Chip),
+    Session(SessionId),
+    /// A session, and a word to find in it.
+    Match(Box<Session>, String),
+    Model(ModelRef),
+    /// An agent, variant, theme, server or provider, as its list says.
+    Name(String),
+    Rewind(RevertSession),
+    /// A point in the session: before this message, or at its end.
+    Point(Option<MessageId>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub label: String,
+    pub detail: String,
+    /// At the right edge.
+    pub aside: String,
+    /// The heading above it.
+    pub group: String,
+    /// It is the one in use.
+    pub is_current: bool,
+    pub choice: Choice,
+}
+
+impl Entry {
+    pub(crate) fn new(label: impl Into<String>, choice: Choice) -> Self {
+        let (detail, aside, group) = Default::default();
+        Self { label: label.into(), detail, aside, group, is_current: false, choice }
+    }
+
+    pub(crate) fn detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+
+    pub(crate) fn aside(self, aside: impl Into<String>) -> Self {
+        Self { aside: aside.into(), ..self }
+    }
+
+    pub(crate) fn group(self, group: impl Into<String>) -> Self {
+        Self { group: group.into(), ..self }
+    }
+
+    pub(crate) fn current(self, is_current: bool) -> Self {
+        Self { is_current, ..self }
+    }
+}
+
+enum Row {
+    Blank,
+    Heading(usize),
+    Entry(usize),
+}
+
+#[derive(Default)]
+pub(crate) struct Menu {
+    entries: Vec<Entry>,
+    selected: usize,
+    /// The first row in view, and how many are.
+    offset: usize,
+    height: usize,
+}
+
+impl Menu {
+    /// The entries whose `text` loosely matches each word of the query, the best first.
+    pub(crate) fn matching(entries: Vec<Entry>, query: &str, text: impl Fn(&Entry) -> String) -> Vec<Entry> {
+        let query: String = query.to_lowercase().chars().take(LONGEST_QUERY).collect();
+        let words: Vec<_> = query.split_whitespace().map(Pattern::from).collect();
+        if words.is_empty() {
+            return entries;
+        }
+        let texts: Vec<String> = entries.iter().map(|entry| text(entry).to_lowercase()).collect();
+        let mut found = Matcher::from_patterns(&words, &Config::default()).match_list(&texts);
+        // Letters scattered over a long text match almost anything, so they count only if no text has the words.
+        let has_words = |index: u32| query.split_whitespace().all(|word| texts[index as usize].contains(word));
+        if found.iter().any(|found| has_words(found.index)) {
+            found.retain(|found| has_words(found.index));
+        }
+        found.sort_by_key(|found| (Reverse(found.score), found.index));
+        found.into_iter().map(|found| entries[found.index as usize].clone()).collect()
+    }
+
+    /// The selection stays on its entry, if that is still there.
+    pub(crate) fn set(&mut self, entries: Vec<Entry>) {
+        let kept = self.selected().and_then(|selected| entries.iter().position(|it| it.choice == selected.choice));
+        self.entries = entries;
+        self.select(kept.unwrap_or(self.selected));
+    }
+
+    pub(crate) fn select(&mut self, index: usize) {
+        self.selected = index.min(self.entries.len().saturating_sub(1));
+    }
+
+    pub(crate) fn select_current(&mut self) {
+        self.select(self.entries.iter().position(|entry| entry.is_current).unwrap_or(0));
+    }
+
+    pub(crate) fn selected(&self) -> Option<&Entry> {
+        self.entries.get(self.selected)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// In rows, headings included.
+    pub(crate) fn height(&self) -> usize {
+        self.rows().len()
+    }
+
+    /// False if the action is not one that moves the selection.
+    pub(crate) fn act(&mut self, action: Action) -> bool {
+        let count = self.entries.len().max(1);
+        self.select(match action {
+            Action::Previous | Action::PreviousTab => (self.selected + count - 1) % count,
+            Action::Next | Action::NextTab => (self.selected + 1) % count,
+            Action::PreviousPage => self.selected.saturating_sub(self.height),
+            Action::NextPage => self.selected + self.height,
+            _ => return false,
+        });
+        true
+    }
+
+    pub(crate) fn draw(&mut self, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let rows = self.rows();
+        self.height = area.height.into();
+        let cursor = rows.iter().position(|row| matches!(row, Row::Entry(at) if *at == self.selected)).unwrap_or(0);
+        self.offset = self.offset.min(cursor.saturating_sub(1)).max((cursor + 1).saturating_sub(self.height));
+        self.offset = self.offset.min(rows.len().saturating_sub(self.height));
+        let room = usize::from(area.width);
+        let with_detail = self.entries.iter().filter(|entry| !entry.detail.is_empty());
+        let column = with_detail.map(|entry| width(&entry.label)).max().unwrap_or(0).min(room / 3);
+        for (index, shown) in rows.iter().skip(self.offset).take(self.height).enumerate() {
+            let area = row(area, index);
+            match *shown {
+                Row::Blank => {}
+                Row::Heading(at) => {
+                    let heading = fit([gap(2), bold(&self.entries[at].group, scene.theme.accent)], room);
+                    draw_lines([&heading.into()], area, buffer);
+                }
+                Row::Entry(at) => {
+                    draw_lines([&self.line(at, column, room, scene)], area, buffer);
+                    scene.on_click(area, Hit::Choice(at));
+                    if at == self.selected {
+                        buffer.set_style(area, scene.theme.selected());
+                    }
+                }
+            }
+        }
+    }
+
+    fn line(&self, at: usize, column: usize, room: usize, scene: &Scene) -> Line {
+        let (entry, theme) = (&self.entries[at], &scene.theme);
+        let mark = match (at == self.selected, entry.is_current) {
+            (_, true) => "● ",
+            (true, false) => "› ",
+            (false, false) => "  ",
+        };
+        let color = if entry.is_current { theme.primary } else { theme.text };
+        let mut left = vec![span(mark, theme.primary), span(&entry.label, color)];
+        if !entry.detail.is_empty() {
+            left = fit(left, room / 2);
+            left.extend([gap(column.saturating_sub(width(&entry.label)) + 2), span(&entry.detail, theme.muted)]);
+        }
+        spread(left, fit([span(&entry.aside, theme.muted), gap(1)], room / 2), room).into()
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        let mut rows = Vec::new();
+        for (at, entry) in self.entries.iter().enumerate() {
+            if !entry.group.is_empty() && (at == 0 || self.entries[at - 1].group != entry.group) {
+                rows.extend((at > 0).then_some(Row::Blank));
+                rows.push(Row::Heading(at));
+            }
+            rows.push(Row::Entry(at));
+        }
+        rows
+    }
+}

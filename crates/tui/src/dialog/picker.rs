@@ -1,0 +1,104 @@
+//! A dialog with a list to filter and choose from.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use super::{Choice, Dialog, Frame, Menu, after, below, draw_lines, place, row};
+use crate::action::Action;
+use crate::editor::Editor;
+use crate::state::Scene;
+use crate::text::{span, wrap};
+
+const WIDTH: u16 = 76;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum List {
+    Palette,
+    Help,
+    Sessions,
+    Models,
+    Variants,
+    Agents,
+    Themes,
+    Mcp,
+    Skills,
+    Providers,
+    Queue,
+    Fork,
+    Rewind,
+    Jobs,
+}
+
+impl List {
+    /// Its title, and what it says when it has no entries.
+    fn wording(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Palette => ("Commands", ""),
+            Self::Help => ("Keys", ""),
+            Self::Sessions => ("Sessions", "No sessions here yet."),
+            Self::Models => ("Models", "No models yet. Connect a provider."),
+            Self::Variants => ("Variants", ""),
+            Self::Agents => ("Agents", ""),
+            Self::Themes => ("Themes", ""),
+            Self::Mcp => ("MCP servers", "None is set up. Add one with `cairn mcp add`."),
+            Self::Skills => ("Skills", "No skills were found."),
+            Self::Providers => ("Connect a provider", "Loading…"),
+            Self::Queue => ("Queued prompts", "Nothing is queued."),
+            Self::Fork => ("Fork", ""),
+            Self::Rewind => ("Rewind to before this point", ""),
+            Self::Jobs => ("Background jobs", "No job has been started."),
+        }
+    }
+
+    fn hints(self) -> &'static [(Action, &'static str)] {
+        match self {
+            Self::Sessions => &[(Action::Favorite, "pin"), (Action::RenameEntry, "rename"), (Action::Remove, "delete")],
+            Self::Models => &[(Action::Favorite, "favourite"), (Action::Providers, "connect a provider")],
+            Self::Mcp => &[(Action::Accept, "connect or disconnect")],
+            Self::Jobs => &[(Action::Remove, "stop"), (Action::Close, "close")],
+            Self::Queue => &[(Action::Accept, "edit"), (Action::Remove, "withdraw")],
+            _ => &[(Action::Close, "close")],
+        }
+    }
+}
+
+pub(crate) struct Picker {
+    pub list: List,
+    pub query: Editor,
+    pub menu: Menu,
+    /// The entry whose removal waits for a second press.
+    pub doomed: Option<Choice>,
+}
+
+impl From<Picker> for Dialog {
+    fn from(picker: Picker) -> Self {
+        Self::Picker(picker)
+    }
+}
+
+impl Picker {
+    pub(crate) fn new(list: List) -> Self {
+        Self { list, query: Editor::default(), menu: Menu::default(), doomed: None }
+    }
+
+    pub(super) fn draw(&mut self, screen: Rect, buffer: &mut Buffer, scene: &Scene) -> Option<Position> {
+        let theme = &scene.theme;
+        let (title, when_empty) = self.list.wording();
+        let (hints, color) = match self.doomed {
+            Some(_) => (scene.hints(&[(Action::Remove, "again to delete it for good")]), theme.error),
+            None => (scene.hints(self.list.hints()), theme.border),
+        };
+        let area = place(screen, WIDTH, self.menu.height().max(1) + 2, scene);
+        let inside = Frame { title, hints, color }.draw(area, buffer, scene);
+        if self.query.is_empty() {
+            let placeholder = if self.list == List::Sessions { "  Search titles and messages" } else { "  Search" };
+            draw_lines([&span(placeholder, theme.muted).into()], inside, buffer);
+        }
+        if self.menu.is_empty() {
+            let note = if self.query.is_empty() { when_empty } else { "Nothing matches." };
+            draw_lines(&wrap([span(note, theme.muted)], inside.width.into()), after(below(inside, 2), 2), buffer);
+        }
+        self.menu.draw(below(inside, 2), buffer, scene);
+        self.query.draw(after(row(inside, 0), 2), buffer, theme)
+    }
+}

@@ -1,0 +1,200 @@
+//! What the user has written: text, with chips that stand for pastes, mentions and images.
+
+use std::sync::Arc;
+
+use cairn_protocol::{AgentPart, FilePart, Part, PartBody, PartInput, PartInputBody};
+use serde::{Deserialize, Serialize};
+
+/// A chip is one character of the text, from the last private-use plane. That makes it move, delete and undo as a
+/// whole, with no ranges to keep in step.
+const FIRST_MARK: u32 = 0x10_0000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub(crate) enum Chip {
+    Paste {
+        text: Arc<str>,
+    },
+    /// A file, a folder or an MCP resource, named in the text as `@name`.
+    Mention {
+        name: String,
+        url: String,
+        mime: String,
+        server: Option<String>,
+    },
+    Agent {
+        name: String,
+    },
+    /// An image or a document, as a `data:` address.
+    Attachment {
+        name: String,
+        url: Arc<str>,
+        mime: String,
+    },
+}
+
+impl Chip {
+    pub(crate) fn label(&self) -> String {
+        match self {
+            Self::Paste { text } => match text.lines().count() {
+                0 | 1 => format!("[pasted {} characters]", text.chars().count()),
+                lines => format!("[pasted {lines} lines]"),
+            },
+            Self::Mention { name, .. } | Self::Agent { name } => format!("@{name}"),
+            Self::Attachment { name, .. } => format!("[{name}]"),
+        }
+    }
+
+    fn part(&self) -> Option<PartInputBody> {
+        let file = |name: &str, url: Arc<str>, mime: &str, source| {
+            PartInputBody::File(FilePart { mime: mime.to_owned(), filename: Some(name.to_owned()), url, source })
+        };
+        match self {
+            Self::Paste { .. } => None,
+            Self::Agent { name } => Some(PartInputBody::Agent(AgentPart { name: name.clone(), source: None })),
+            Self::Attachment { name, url, mime } => Some(file(name, url.clone(), mime, None)),
+            Self::Mention { name, url, mime, server } => {
+                let source = server.as_ref().and_then(|server| {
+                    let text = serde_json::json!({"value": self.label(), "start": 0, "end": 0});
+                    let source =
+                        serde_json::json!({"type": "resource", "clientName": server, "uri": url, "text": text});
+                    source.as_object().cloned()
+                });
+                Some(file(name, url.as_str().into(), mime, source))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Draft {
+    pub text: String,
+    chips: Vec<Chip>,
+    /// It is a command for the shell.
+    pub shell: bool,
+}
+
+impl Draft {
+    pub(crate) fn plain(text: &str) -> Self {
+        let mut draft = Self::default();
+        draft.text = draft.escape(text);
+        draft
+    }
+
+    /// A prompt that was sent, to be edited again.
+    pub(crate) fn from_parts(parts: &[Part]) -> Self {
+        let mut texts = Vec::new();
+        let mut chips = Vec::new();
+        for part in parts {
+            match &part.body {
+                PartBody::Text(text) if !text.synthetic => texts.push(&*text.text),
+                PartBody::Agent(agent) => chips.push(Chip::Agent { name: agent.name.clone() }),
+                PartBody::File(file) => {
+                    let (name, mime) = (file.filename.clone().unwrap_or_else(|| "file".into()), file.mime.clone());
+                    let server = file.source.as_ref().and_then(|it| it.get("clientName")?.as_str().map(str::to_owned));
+                    chips.push(match file.url.starts_with("data:") {
+                        true => Chip::Attachment { name, url: file.url.clone(), mime },
+                        false => Chip::Mention { name, url: file.url.to_string(), mime, server },
+                    });
+                }
+                _ => {}
+            }
+        }
+        let mut draft = Self::plain(&texts.join("\n"));
+        for chip in chips {
+            if !draft.fold_label(chip.clone()) {
+                let mark = draft.mark(chip);
+                draft.text += &format!(" {mark}");
+            }
+        }
+        draft
+    }
+
+    /// The draft with its text as an outside editor left it. A chip stays if its label does.
+    pub(crate) fn rewritten(&self, text: &str) -> Self {
+        let mut draft = Self { shell: self.shell, ..Self::plain(text) };
+        for chip in self.used_chips().filter(|chip| !matches!(chip, Chip::Paste { .. })) {
+            draft.fold_label(chip.clone());
+        }
+        draft
+    }
+
+    fn fold_label(&mut self, chip: Chip) -> bool {
+        let label = chip.label();
+        let Some(start) = self.text.find(&label) else { return false };
+        let mark = self.mark(chip);
+        self.text.replace_range(start..start + label.len(), &mark);
+        true
+    }
+
+    /// The text that stands for the chip. Once the marks run out, that is the chip's own text.
+    pub(super) fn mark(&mut self, chip: Chip) -> String {
+        let Some(mark) = char::from_u32(FIRST_MARK + self.chips.len() as u32) else { return expansion(&chip) };
+        self.chips.push(chip);
+        mark.into()
+    }
+
+    /// `text`, with any character that would be taken for a chip made into one that holds it.
+    pub(super) fn escape(&mut self, text: &str) -> String {
+        let mut escaped = String::with_capacity(text.len());
+        for character in text.chars() {
+            match u32::from(character) {
+                FIRST_MARK.. => escaped += &self.mark(Chip::Paste { text: character.to_string().into() }),
+                _ => escaped.push(character),
+            }
+        }
+        escaped
+    }
+
+    /// The text of `other`, with its chips taken over.
+    pub(super) fn adopt(&mut self, other: &Self) -> String {
+        let adopted = |character| other.chip(character).map_or(character.into(), |chip| self.mark(chip.clone()));
+        other.text.chars().map(adopted).collect()
+    }
+
+    pub(crate) fn chip(&self, character: char) -> Option<&Chip> {
+        self.chips.get(u32::from(character).checked_sub(FIRST_MARK)? as usize)
+    }
+
+    fn used_chips(&self) -> impl Iterator<Item = &Chip> {
+        self.text.chars().filter_map(|character| self.chip(character))
+    }
+
+    /// The text as it is sent.
+    pub(crate) fn expanded(&self) -> String {
+        self.text.chars().map(|character| self.chip(character).map_or(character.into(), expansion)).collect()
+    }
+
+    /// What is sent beside the text.
+    pub(crate) fn attachments(&self) -> Vec<PartInput> {
+        let mut parts: Vec<PartInput> = Vec::new();
+        for part in self.used_chips().filter_map(Chip::part).map(PartInput::from) {
+            if !parts.contains(&part) {
+                parts.push(part);
+            }
+        }
+        parts
+    }
+
+    /// Without deleted chips and without images, which would swell the history.
+    pub(crate) fn for_history(&self) -> Self {
+        let mut light = Self { shell: self.shell, ..Self::default() };
+        for character in self.text.chars() {
+            let piece = match self.chip(character) {
+                Some(Chip::Attachment { .. }) => String::new(),
+                Some(chip) => light.mark(chip.clone()),
+                None => character.into(),
+            };
+            light.text += &piece;
+        }
+        light
+    }
+}
+
+fn expansion(chip: &Chip) -> String {
+    match chip {
+        Chip::Paste { text } => text.to_string(),
+        other => other.label(),
+    }
+}

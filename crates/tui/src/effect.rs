@@ -1,0 +1,239 @@
+//! What goes into the update step, and what comes out of it. The runtime makes the one and carries out the other.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use cairn_client::{MessagePage, Update};
+use cairn_protocol::*;
+use cairn_render::document::Detail;
+
+use crate::editor::{Chip, Draft};
+use crate::keys::Key;
+use crate::screen::DiffSource;
+use crate::state::{Code, Prefs, Tokens};
+use crate::theme::Mode;
+
+pub(crate) enum Input {
+    Key(Key),
+    Paste(String),
+    Mouse(crossterm::event::MouseEvent),
+    Focus(bool),
+    /// The terminal has told its background.
+    Background(Mode),
+    /// The time has come that [`crate::app::App::next_wake`] asked for, or the screen needs drawing.
+    Tick,
+    Server(Box<Update<Event>>),
+    Answer(Box<Answer>),
+    Failed(Box<Request>, cairn_client::Error),
+    Highlighted(Vec<(Code, Tokens)>),
+    /// The prompt's text, back from the user's editor.
+    Edited(String),
+    Attached(Chip),
+    /// Pasted text that is known not to name an image.
+    PastedText(String),
+    Theme(String, Object),
+    Notice(ToastVariant, String),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Effect {
+    Request(Box<Request>),
+    Highlight(Vec<Code>),
+    Copy(String),
+    ReadClipboard,
+    /// Attaches the image or document that was pasted as `text`, or else pastes that.
+    Attach {
+        path: PathBuf,
+        text: String,
+    },
+    EditPrompt(String),
+    /// Writes a file into the working directory and opens it in the user's editor.
+    Export {
+        name: String,
+        text: String,
+    },
+    LoadTheme(String),
+    SavePrefs(Box<Prefs>),
+    SaveDraft(Draft),
+    AddToHistory(Draft),
+    Title(String),
+    /// Rings the bell, or shows a notification.
+    Alert(String),
+    CaptureMouse(bool),
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+/// Something that the worker is asked for, and that takes no arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Resource {
+    Paths,
+    Config,
+    Agents,
+    Providers,
+    AllProviders,
+    Commands,
+    Vcs,
+    Status,
+    Permissions,
+    Questions,
+    Sessions,
+    Jobs,
+    Trust,
+    Mcp,
+    McpResources,
+    Lsp,
+    Formatters,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Outgoing {
+    Prompt(Prompt),
+    Command(RunCommand),
+    Shell(ShellCommand),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Request {
+    Load(Resource),
+    Session(SessionId),
+    /// The newest page, or with `before` the one before it. `all` asks for everything that is left.
+    Messages {
+        session: SessionId,
+        before: Option<String>,
+        all: bool,
+    },
+    Todos(SessionId),
+    Children(SessionId),
+    Changes(SessionId),
+    Diff(DiffSource),
+    Tree(SessionId, MessageId),
+    Context(SessionId),
+    Search(String),
+    /// The whole conversation as Markdown, for a file or for the clipboard.
+    Document {
+        session: SessionId,
+        detail: Detail,
+        to_file: bool,
+    },
+    FindFiles(String),
+    CreateSession(CreateSession),
+    /// The draft goes back into the prompt if this fails.
+    Send {
+        session: SessionId,
+        body: Outgoing,
+        draft: Draft,
+    },
+    /// Takes a queued prompt back, and into the prompt if `edit` holds it.
+    Withdraw {
+        session: SessionId,
+        message: MessageId,
+        edit: Option<Draft>,
+    },
+    Abort(SessionId),
+    Resume(SessionId),
+    Compact(SessionId, ModelRef),
+    /// Stops a running turn first. `draft` is the undone prompt, to be edited.
+    Revert {
+        session: SessionId,
+        to: RevertSession,
+        draft: Option<Draft>,
+    },
+    Unrevert(SessionId),
+    Fork {
+        session: SessionId,
+        before: Option<MessageId>,
+        draft: Option<Draft>,
+    },
+    Rename(SessionId, String),
+    Delete(SessionId),
+    Permit(PermissionId, PermissionReply),
+    /// No reply rejects the question.
+    Reply(QuestionId, Option<QuestionReply>),
+    SetKey {
+        provider: String,
+        auth: Auth,
+    },
+    AddLocalServer {
+        provider: String,
+        address: String,
+    },
+    DecideTrust(TrustDecision),
+    StopJob(String),
+    SwitchMcp {
+        name: String,
+        on: bool,
+    },
+}
+
+pub(crate) enum Answer {
+    Done,
+    Paths(Paths),
+    Config(Object),
+    Agents(Vec<Agent>),
+    Providers(ConnectedProviders),
+    AllProviders(Vec<ProviderChoice>),
+    Commands(Vec<Command>),
+    Vcs(VcsInfo),
+    Status(BTreeMap<SessionId, SessionStatus>),
+    Permissions(Vec<PermissionRequest>),
+    Questions(Vec<QuestionRequest>),
+    Sessions(Vec<Session>),
+    Jobs(Vec<Job>),
+    Trust(Trust),
+    Mcp(BTreeMap<String, McpStatus>),
+    McpResources(Vec<McpResource>),
+    Lsp(Vec<LspStatus>),
+    Formatters(Vec<FormatterStatus>),
+    Messages {
+        session: SessionId,
+        before: Option<String>,
+        page: MessagePage,
+    },
+    Todos(SessionId, Vec<Todo>),
+    Changes(SessionId, Vec<FileDiff>),
+    Diff(DiffSource, Vec<FileDiff>),
+    Files {
+        query: String,
+        paths: Vec<String>,
+    },
+    Tree(MessageId, Vec<Node>),
+    Context(ContextUsage),
+    /// With a name, it is for a file.
+    Document {
+        name: Option<String>,
+        text: String,
+    },
+    Found(String, Vec<SearchHit>),
+    Created(Session),
+    /// A prompt is stored.
+    Sent,
+    Withdrawn(Option<Draft>),
+    Reverted(RestoredSession, Option<Draft>),
+    Forked(Session, Option<Draft>),
+    /// A provider has been set up; here is what can be used now.
+    Connected(String, ConnectedProviders),
+}
+
+/// A provider that can be connected, without its many models.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ProviderChoice {
+    pub id: String,
+    pub name: String,
+    pub is_connected: bool,
+    /// What it needs beside a key: the name of each answer, and the question.
+    pub questions: Vec<(String, String)>,
+}
+
+impl From<Request> for Effect {
+    fn from(request: Request) -> Self {
+        Self::Request(Box::new(request))
+    }
+}
+
+impl From<Answer> for Input {
+    fn from(answer: Answer) -> Self {
+        Self::Answer(Box::new(answer))
+    }
+}

@@ -1,0 +1,29 @@
+//! Cairn's terminal interface.
+//!
+//! It holds no state of a session and reaches the worker only through a [`cairn_client::Client`], so it works the
+//! same beside the worker and attached to a server.
+//!
+//! `app` is the state and its update step, which does no I/O: an input goes in, effects come out as values. `view`
+//! draws that state. `runtime` alone touches the terminal, the client, files and programs.
+
+mod action;
+mod app;
+mod ask;
+mod dialog;
+mod editor;
+mod effect;
+#[doc(hidden)]
+pub mod headless;
+mod keys;
+mod options;
+mod runtime;
+mod screen;
+mod state;
+mod text;
+mod theme;
+mod transcript;
+mod view;
+
+pub use options::{Desktop, Ending, Error, Host, Options, Start};
+pub use runtime::run;
+pub use theme::ColorDepth;

@@ -1,0 +1,77 @@
+//! What the caller tells the interface, and what it gets back.
+
+use std::path::PathBuf;
+
+use cairn_config::LoadedTui;
+use cairn_protocol::{ModelRef, Session};
+
+use crate::ColorDepth;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub start: Start,
+    pub settings: LoadedTui,
+    pub host: Host,
+}
+
+/// The state in which the interface opens.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    pub session: Option<Session>,
+    /// Sent at once.
+    pub prompt: Option<String>,
+    pub model: Option<ModelRef>,
+    pub agent: Option<String>,
+    /// Approve each permission that would be asked.
+    pub auto_approve: bool,
+    /// The worker ends with the interface, so quitting stops its work.
+    pub owns_worker: bool,
+}
+
+/// The user's own machine, which need not be the worker's.
+#[derive(Clone, Debug, Default)]
+pub struct Host {
+    /// Exports are written here.
+    pub directory: PathBuf,
+    /// For preferences, history and drafts.
+    pub state: PathBuf,
+    /// A shell command, to which a file's name is added.
+    pub editor: String,
+    pub colors: ColorDepth,
+    pub in_tmux: bool,
+    /// Whose clipboard programs to try. There is none over SSH.
+    pub desktop: Option<Desktop>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Desktop {
+    Mac,
+    Wayland,
+    X11,
+}
+
+/// How the interface ended.
+#[derive(Clone, Debug)]
+pub struct Ending {
+    /// The session that was on screen.
+    pub session: Option<Session>,
+    /// A signal ended it, not the user.
+    pub by_signal: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Server(#[from] cairn_client::Error),
+    #[error("Cannot use the terminal: {0}.")]
+    Terminal(#[from] std::io::Error),
+}
+
+impl Error {
+    pub fn hint(&self) -> Option<&str> {
+        match self {
+            Self::Server(error) => error.hint(),
+            Self::Terminal(_) => Some("Start Cairn in a terminal, or use `cairn run`, which needs none."),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Preferences, prompt history and the draft, on the user's own machine.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use cairn_protocol::fingerprint;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::app::Saved;
+use crate::editor::Draft;
+use crate::state::{History, Prefs};
+
+const PREFS: &str = "prefs.json";
+const HISTORY: &str = "history.jsonl";
+/// So many interfaces in one directory each keep a draft of their own.
+const DRAFT_SLOTS: usize = 32;
+/// A larger prompt is not added to the history file.
+const LARGEST_REMEMBERED: usize = 64 << 10;
+
+pub(super) struct Disk {
+    folder: PathBuf,
+    /// With the lock that makes it ours. The system frees that when the program dies, and the next one takes over.
+    draft: Option<(PathBuf, File)>,
+}
+
+impl Disk {
+    pub(super) fn open(state: &Path, directory: &str) -> io::Result<(Self, Saved)> {
+        let folder = state.join("tui");
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let disk = Self { draft: claim_draft(&folder, directory)?, folder };
+        let saved = Saved {
+            prefs: read(&disk.folder.join(PREFS))?,
+            history: disk.read_history()?,
+            draft: disk.draft.as_ref().map(|(path, _)| read(path)).transpose()?.unwrap_or_default(),
+        };
+        Ok((disk, saved))
+    }
+
+    pub(super) fn save_prefs(&self, prefs: &Prefs) -> io::Result<()> {
+        self.replace(&self.folder.join(PREFS), &json(prefs)?)
+    }
+
+    pub(super) fn save_draft(&self, draft: &Draft) -> io::Result<()> {
+        match &self.draft {
+            Some((path, _)) if !draft.text.is_empty() => self.replace(path, &json(draft)?),
+            Some((path, _)) if path.exists() => fs::remove_file(path),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn add_to_history(&self, prompt: &Draft) -> io::Result<()> {
+        let line = json(prompt)?;
+        if line.len() > LARGEST_REMEMBERED {
+            return Ok(());
+        }
+        OpenOptions::new().append(true).create(true).mode(0o600).open(self.folder.join(HISTORY))?.write_all(&line)
+    }
+
+    /// Passes over a line that a crash tore, and shortens a file that has grown to twice what is kept.
+    fn read_history(&self) -> io::Result<Vec<Draft>> {
+        let path = self.folder.join(HISTORY);
+        let bytes = read_bytes(&path)?;
+        let lines: Vec<&[u8]> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
+        let kept = &lines[lines.len().saturating_sub(History::MOST_KEPT)..];
+        if lines.len() > 2 * History::MOST_KEPT {
+            self.replace(&path, &kept.concat())?;
+        }
+        Ok(kept.iter().filter_map(|line| serde_json::from_slice(line).ok()).collect())
+    }
+
+    fn replace(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(content)?;
+        file.persist(path)?;
+        Ok(())
+    }
+}
+
+/// A free slot, and of those one whose draft was left behind.
+fn claim_draft(folder: &Path, directory: &str) -> io::Result<Option<(PathBuf, File)>> {
+    let name = fingerprint([directory]);
+    let mut slots: Vec<PathBuf> =
+        (0..DRAFT_SLOTS).map(|n| folder.join(format!("draft-{name:016x}-{n}.json"))).collect();
+    slots.sort_by_cached_key(|slot| !slot.exists());
+    for slot in slots {
+        let lock = File::create(slot.with_extension("lock"))?;
+        if lock.try_lock().is_ok() {
+            return Ok(Some((slot, lock)));
+        }
+    }
+    Ok(None)
+}
+
+fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// A file that does not parse is set aside, so that the next save does not destroy it.
+fn read<T: DeserializeOwned + Default>(path: &Path) -> io::Result<T> {
+    match read_bytes(path)? {
+        bytes if bytes.is_empty() => Ok(T::default()),
+        bytes if let Ok(value) = serde_json::from_slice(&bytes) => Ok(value),
+        _ => fs::rename(path, path.with_extension("damaged")).map(|()| T::default()),
+    }
+}
+
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        result => result,
+    }
+}

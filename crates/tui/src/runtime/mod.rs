@@ -1,0 +1,176 @@
+//! The loop: waits for an input, updates the state, carries out the effects, and draws.
+
+mod clipboard;
+mod disk;
+mod effects;
+mod external;
+mod highlight;
+mod input;
+mod requests;
+mod terminal;
+
+use std::io;
+use std::time::Duration;
+
+use cairn_client::{Client, Events, Update};
+use cairn_protocol::{EventKind, Millis, ToastVariant};
+use crossterm::event::{Event, EventStream};
+use futures_util::StreamExt;
+use jiff::{Timestamp, Zoned};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use crate::app::{App, Saved};
+use crate::effect::Input;
+use crate::{Ending, Error, Host, Options};
+use disk::Disk;
+use terminal::Terminal;
+
+/// The least time between two frames. Whatever arrives meanwhile is drawn together.
+const FRAME: Duration = Duration::from_millis(16);
+
+/// Runs the interface until the user quits or a signal ends it. The terminal is then as it was before.
+pub async fn run(client: Client, options: Options) -> Result<Ending, Error> {
+    let Options { start, settings, host } = options;
+    let events = client.events().await?;
+    let mut tasks = JoinSet::new();
+    let (disk, saved) = match Disk::open(&host.state, client.directory().unwrap_or_default()) {
+        Ok((disk, saved)) => (Some(disk), saved),
+        Err(error) => {
+            let problem =
+                format!("Drafts and history will not be saved. Cannot use {}: {error}.", host.state.display());
+            tasks.spawn(async { Input::Notice(ToastVariant::Warning, problem) });
+            (None, Saved::default())
+        }
+    };
+    let mut runtime = Runtime {
+        app: App::new(start, settings.clone(), saved, host.colors, &Zoned::now()),
+        signals: [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?],
+        console: None,
+        decoder: input::Decoder::default(),
+        highlighting: Default::default(),
+        title: String::new(),
+        by_signal: None,
+        client,
+        events,
+        tasks,
+        disk,
+        settings,
+        host,
+    };
+    let outcome = runtime.run().await;
+    runtime.console = None;
+    let saved = runtime.disk.map_or(Ok(()), |disk| disk.save_draft(&runtime.app.unsent_draft()));
+    outcome.and(saved)?;
+    Ok(Ending { session: runtime.app.session().cloned(), by_signal: runtime.by_signal == Some(true) })
+}
+
+struct Runtime {
+    app: App,
+    client: Client,
+    events: Events,
+    /// Absent while another program has the terminal.
+    console: Option<(EventStream, Terminal)>,
+    decoder: input::Decoder,
+    signals: [Signal; 3],
+    /// Effects under way. Each ends in an input.
+    tasks: JoinSet<Input>,
+    highlighting: highlight::Highlighting,
+    disk: Option<Disk>,
+    settings: cairn_config::LoadedTui,
+    host: Host,
+    title: String,
+    /// Set when it is time to end.
+    by_signal: Option<bool>,
+}
+
+impl Runtime {
+    async fn run(&mut self) -> io::Result<()> {
+        self.take_terminal()?;
+        self.terminal()?.write(input::ASK_BACKGROUND)?;
+        let mut input = Some(Input::Tick);
+        let mut next_frame = Instant::now();
+        let mut is_stale = false;
+        while self.by_signal.is_none() {
+            if let Some(input) = input {
+                let effects = self.app.update(input, now());
+                self.carry_out(effects).await?;
+                is_stale = true;
+            }
+            if is_stale && Instant::now() >= next_frame && self.by_signal.is_none() {
+                if let Some((_, terminal)) = &mut self.console {
+                    terminal.draw(&mut self.app)?;
+                }
+                let effects = self.app.after_frame();
+                self.carry_out(effects).await?;
+                (is_stale, next_frame) = (false, Instant::now() + FRAME);
+            }
+            input = self.next_input(is_stale.then_some(next_frame)).await?;
+        }
+        Ok(())
+    }
+
+    /// `None` if there is nothing new but that `frame_due` has come, or that it is time to end.
+    async fn next_input(&mut self, frame_due: Option<Instant>) -> io::Result<Option<Input>> {
+        let Some((keys, terminal)) = self.console.as_mut().filter(|_| self.by_signal.is_none()) else {
+            return Ok(None);
+        };
+        let wake =
+            self.app.next_wake().map(|at| Instant::now() + Duration::from_millis(at.saturating_sub(now()).min(60_000)));
+        let [terminate, hang_up, interrupt] = &mut self.signals;
+        let ended = async {
+            tokio::select! { _ = terminate.recv() => {}, _ = hang_up.recv() => {}, _ = interrupt.recv() => {} }
+        };
+        Ok(tokio::select! {
+            () = ended => {
+                self.by_signal = Some(true);
+                None
+            }
+            event = keys.next() => {
+                let event = event.ok_or(io::ErrorKind::UnexpectedEof)??;
+                // A window that shrank and grew again has its old size, and has lost what was on it.
+                if matches!(event, Event::Resize(..)) {
+                    terminal.repaint()?;
+                }
+                self.decoder.decode(event)
+            }
+            update = self.events.recv() => match update {
+                Update::Event(event) if matches!(event.kind, EventKind::ServerHeartbeat {}) => None,
+                update => Some(Input::Server(Box::new(update))),
+            },
+            Some(done) = self.tasks.join_next() => {
+                Some(done.unwrap_or_else(|error| Input::Notice(ToastVariant::Error, format!("A fault in Cairn: {error}."))))
+            }
+            () = at(frame_due) => None,
+            () = at(wake) => Some(Input::Tick),
+        })
+    }
+
+    fn take_terminal(&mut self) -> io::Result<()> {
+        let cursor = &self.settings.config.cursor;
+        let is_steady = cursor.get("blinking").is_some_and(|blinking| *blinking == false);
+        let shape =
+            ["block", "underline", "line"].iter().position(|shape| cursor.get("style").is_some_and(|it| it == shape));
+        let cursor = shape.map_or(0, |shape| 2 * shape as u8 + 1 + u8::from(is_steady));
+        let mut terminal = Terminal::take(self.app.captures_mouse(), cursor)?;
+        terminal.set_title(&self.title)?;
+        self.console = Some((EventStream::new(), terminal));
+        Ok(())
+    }
+
+    fn terminal(&mut self) -> io::Result<&mut Terminal> {
+        Ok(&mut self.console.as_mut().ok_or(io::ErrorKind::NotConnected)?.1)
+    }
+}
+
+async fn at(time: Option<Instant>) {
+    match time {
+        Some(time) => sleep_until(time).await,
+        None => std::future::pending().await,
+    }
+}
+
+fn now() -> Millis {
+    Timestamp::now().as_millisecond().unsigned_abs()
+}

@@ -1,0 +1,160 @@
+//! Requests as calls on the client.
+
+use cairn_client::{Client, Result};
+use cairn_protocol::*;
+use cairn_render::document;
+use serde_json::json;
+
+use crate::effect::{Answer, Outgoing, ProviderChoice, Request, Resource};
+use crate::screen::DiffSource;
+
+const PAGE: u32 = 100;
+const MOST_SESSIONS: u32 = 500;
+const MOST_FILES: u32 = 30;
+
+pub(super) async fn perform(client: &Client, request: Request) -> Result<Answer> {
+    let done = |()| Answer::Done;
+    let one = |session| Answer::Sessions(vec![session]);
+    Ok(match request {
+        Request::Load(resource) => load(client, resource).await?,
+        Request::Session(id) => one(client.session(&id).await?),
+        Request::Messages { session, before, all } => {
+            let range = ListMessages { limit: Some(if all { 20 * PAGE } else { PAGE }), before: before.clone() };
+            Answer::Messages { page: client.messages(&session, &range).await?, session, before }
+        }
+        Request::Todos(id) => Answer::Todos(id.clone(), client.todos(&id).await?),
+        Request::Children(id) => Answer::Sessions(client.children(&id).await?),
+        Request::Changes(id) => Answer::Changes(id.clone(), diff(client, &DiffSource::Session(id)).await?),
+        Request::Diff(source) => Answer::Diff(source.clone(), diff(client, &source).await?),
+        Request::Tree(session, message) => Answer::Tree(message.clone(), tree(client, &session, &message).await?),
+        Request::Context(id) => Answer::Context(client.context_usage(&id).await?),
+        Request::Document { session, detail, to_file } => {
+            let session = client.session(&session).await?;
+            let mut messages = client.messages(&session.id, &ListMessages::default()).await?.messages;
+            let undone = |revert: &Revert| messages.iter().position(|message| *message.info.id() == revert.message_id);
+            messages.truncate(session.revert.as_ref().and_then(undone).unwrap_or(usize::MAX));
+            let name = to_file.then(|| format!("session-{}", session.id.as_str().chars().take(8).collect::<String>()));
+            Answer::Document { name, text: document::markdown(&session, &messages, detail) }
+        }
+        Request::Search(query) => {
+            let search = SearchSessions { query: query.clone(), here: Some(true), limit: None };
+            Answer::Found(query, client.search_sessions(&search).await?)
+        }
+        Request::FindFiles(query) => {
+            let find = FindFiles { query: query.clone(), dirs: None, kind: None, limit: Some(MOST_FILES) };
+            Answer::Files { paths: client.find_files(&find).await?, query }
+        }
+        Request::CreateSession(input) => Answer::Created(client.create_session(&input).await?),
+        Request::Send { session, body, .. } => match body {
+            Outgoing::Prompt(prompt) => client.prompt_async(&session, &prompt).await.map(|()| Answer::Sent)?,
+            Outgoing::Command(command) => client.command(&session, &command).await.map(drop).map(done)?,
+            Outgoing::Shell(command) => client.shell(&session, &command).await.map(drop).map(done)?,
+        },
+        Request::Withdraw { session, message, edit } => {
+            client.delete_message(&session, &message).await?;
+            Answer::Withdrawn(edit)
+        }
+        Request::Abort(id) => done(client.abort(&id).await?),
+        Request::Resume(id) => client.resume(&id).await.map(drop).map(done)?,
+        Request::Compact(id, ModelRef { provider_id, model_id, .. }) => {
+            client.summarize(&id, &SummarizeSession { provider_id, model_id, auto: false }).await.map(done)?
+        }
+        Request::Revert { session, to, draft } => match client.revert(&session, &to).await {
+            Err(error) if error.is_busy() => {
+                client.abort(&session).await?;
+                Answer::Reverted(client.revert(&session, &to).await?, draft)
+            }
+            result => Answer::Reverted(result?, draft),
+        },
+        Request::Unrevert(id) => Answer::Reverted(client.unrevert(&id).await?, None),
+        Request::Fork { session, before, draft } => {
+            Answer::Forked(client.fork(&session, &ForkSession { message_id: before }).await?, draft)
+        }
+        Request::Rename(id, title) => {
+            one(client.update_session(&id, &UpdateSession { title: Some(title), ..UpdateSession::default() }).await?)
+        }
+        Request::Delete(id) => client.delete_session(&id).await.map(done)?,
+        Request::Permit(id, reply) => client.reply_permission(&id, &reply).await.map(done)?,
+        Request::Reply(id, Some(reply)) => client.reply_question(&id, &reply).await.map(done)?,
+        Request::Reply(id, None) => client.reject_question(&id).await.map(done)?,
+        Request::SetKey { provider, auth } => {
+            client.set_auth(&provider, &auth).await?;
+            Answer::Connected(provider, client.connected_providers().await?)
+        }
+        Request::AddLocalServer { provider, address } => {
+            let patch = Object::from_iter([("provider".into(), json!({&provider: {"options": {"baseURL": address}}}))]);
+            client.update_global_config(&patch).await?;
+            Answer::Connected(provider, client.connected_providers().await?)
+        }
+        Request::DecideTrust(decision) => Answer::Trust(client.decide_trust(&decision).await?),
+        Request::StopJob(id) => {
+            client.stop_job(&id).await?;
+            Answer::Jobs(client.jobs().await?)
+        }
+        Request::SwitchMcp { name, on } => {
+            if on {
+                client.connect_mcp(&name).await?
+            } else {
+                client.disconnect_mcp(&name).await?
+            }
+            Answer::Mcp(client.mcp_status().await?)
+        }
+    })
+}
+
+async fn load(client: &Client, resource: Resource) -> Result<Answer> {
+    Ok(match resource {
+        Resource::Paths => Answer::Paths(client.paths().await?),
+        Resource::Config => Answer::Config(client.config().await?),
+        Resource::Agents => Answer::Agents(client.agents().await?),
+        Resource::Providers => Answer::Providers(client.connected_providers().await?),
+        Resource::AllProviders => Answer::AllProviders(provider_choices(client).await?),
+        Resource::Commands => Answer::Commands(client.commands().await?),
+        Resource::Vcs => Answer::Vcs(client.vcs().await?),
+        Resource::Status => Answer::Status(client.session_status().await?),
+        Resource::Permissions => Answer::Permissions(client.permissions().await?),
+        Resource::Questions => Answer::Questions(client.questions().await?),
+        Resource::Sessions => {
+            let filter = ListSessions { roots: Some(true), limit: Some(MOST_SESSIONS), ..ListSessions::default() };
+            Answer::Sessions(client.sessions(&filter).await?)
+        }
+        Resource::Trust => Answer::Trust(client.trust().await?),
+        Resource::Jobs => Answer::Jobs(client.jobs().await?),
+        Resource::Mcp => Answer::Mcp(client.mcp_status().await?),
+        Resource::McpResources => Answer::McpResources(client.mcp_resources().await?.into_values().collect()),
+        Resource::Lsp => Answer::Lsp(client.lsp_status().await?),
+        Resource::Formatters => Answer::Formatters(client.formatter_status().await?),
+    })
+}
+
+async fn diff(client: &Client, source: &DiffSource) -> Result<Vec<FileDiff>> {
+    let query = |mode| VcsDiffQuery { mode, context: Some(3) };
+    match source {
+        DiffSource::Turn(session, prompt) => {
+            client.session_diff(session, &SessionDiffQuery::turn(prompt.clone())).await
+        }
+        DiffSource::Step(session, message) | DiffSource::UpTo(session, message) => {
+            let Some(node) = tree(client, session, message).await?.pop() else { return Ok(Vec::new()) };
+            let from = matches!(source, DiffSource::Step(..)).then_some(node.seq);
+            client.session_diff(session, &SessionDiffQuery { from, to: Some(node.last), ..Default::default() }).await
+        }
+        DiffSource::Session(session) => client.session_diff(session, &SessionDiffQuery::all()).await,
+        DiffSource::WorkingTree => client.vcs_diff(&query(VcsDiffMode::Git)).await,
+        DiffSource::Branch => client.vcs_diff(&query(VcsDiffMode::Branch)).await,
+    }
+}
+
+async fn tree(client: &Client, session: &SessionId, message: &MessageId) -> Result<Vec<Node>> {
+    client.execution_tree(session, &TreeQuery { message_id: Some(message.clone()) }).await
+}
+
+async fn provider_choices(client: &Client) -> Result<Vec<ProviderChoice>> {
+    let (list, mut methods) = (client.providers().await?, client.auth_methods().await?);
+    let choice = |Provider { id, name, .. }| {
+        let by_key = methods.remove(&id).into_iter().flatten().find(|method| method.kind == AuthMethodKind::Api);
+        let prompts = by_key.into_iter().flat_map(|method| method.prompts);
+        let questions = prompts.map(|AuthPrompt::Text { key, message, .. }| (key, message)).collect();
+        ProviderChoice { is_connected: list.connected.contains(&id), id, name, questions }
+    };
+    Ok(list.all.into_iter().map(choice).collect())
+}

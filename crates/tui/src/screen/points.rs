@@ -1,0 +1,114 @@
+//! The points of a session's timeline: its turns, and the steps within them.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use cairn_protocol::{Message, MessageId, PartBody, ToolPart, split_hint};
+use cairn_render::figures::counted;
+use cairn_render::fold::describe;
+use cairn_render::tool::{self, Kind, Status};
+
+use crate::state::{Conversation, Entry, Scene};
+use crate::text::{Line, Span, gap, span, spread};
+use crate::transcript::status_mark;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Point {
+    /// The message that it starts with.
+    pub id: MessageId,
+    /// The prompt of its turn.
+    pub prompt: MessageId,
+    pub entries: Range<usize>,
+    /// Of its turn, from 1.
+    pub number: usize,
+}
+
+impl Point {
+    pub(crate) fn is_turn(&self) -> bool {
+        self.id == self.prompt
+    }
+}
+
+/// Oldest first. Steps are listed for the turns in `unfolded`.
+pub(super) fn points(conversation: &Conversation, unfolded: &HashSet<MessageId>) -> Vec<Point> {
+    let entries = &conversation.entries;
+    let starts: Vec<usize> = (0..entries.len()).filter(|at| matches!(entries[*at].info, Message::User(_))).collect();
+    let mut points = Vec::new();
+    for (index, start) in starts.iter().copied().enumerate() {
+        let end = starts.get(index + 1).copied().unwrap_or(entries.len());
+        let prompt = entries[start].info.id();
+        let point = |range: Range<usize>| Point {
+            id: entries[range.start].info.id().clone(),
+            prompt: prompt.clone(),
+            entries: range,
+            number: index + 1,
+        };
+        points.push(point(start..end));
+        points.extend((start + 1..end).filter(|_| unfolded.contains(prompt)).map(|step| point(step..step + 1)));
+    }
+    points
+}
+
+pub(super) fn line(point: &Point, is_undone: bool, conversation: &Conversation, width: usize, scene: &Scene) -> Line {
+    let theme = &scene.theme;
+    let entries = conversation.entries.get(point.entries.clone()).unwrap_or_default();
+    let Some(first) = entries.first() else { return Line::default() };
+    let changed = changed_files(entries);
+    let mut aside = Vec::new();
+    if is_undone {
+        aside.push(span("undone ", theme.warning));
+    } else if changed > 0 {
+        aside.push(span(format!("{} ", counted(changed, "file")), theme.added));
+    }
+    let color = if is_undone { theme.muted } else { theme.text };
+    let left = match &first.info {
+        Message::User(prompt) => {
+            aside.push(span(scene.time(prompt.time.created, "%H:%M "), theme.muted));
+            let mark = span(if is_undone { " ○ " } else { " ● " }, scene.agent_color(&prompt.agent));
+            let title = match first.headline() {
+                _ if !first.is_prompt() => "Compacted".to_owned(),
+                text if text.is_empty() => entries.get(1).map(|step| step_title(step, scene)).unwrap_or_default(),
+                text => text,
+            };
+            vec![mark, span(format!("{} ", point.number), theme.muted), span(title, color)]
+        }
+        Message::Assistant(_) => {
+            vec![span(" │", theme.border), gap(1), step_mark(first, scene), span(step_title(first, scene), color)]
+        }
+    };
+    spread(left, aside, width).into()
+}
+
+fn calls(entry: &Entry) -> impl Iterator<Item = &ToolPart> + Clone {
+    entry.parts.iter().filter_map(|part| if let PartBody::Tool(call) = &part.body { Some(call) } else { None })
+}
+
+fn changed_files(entries: &[Entry]) -> usize {
+    let parts = entries.iter().flat_map(|entry| &entry.parts);
+    let files = parts.flat_map(|part| if let PartBody::Patch { files, .. } = &part.body { &files[..] } else { &[] });
+    files.collect::<BTreeSet<_>>().len()
+}
+
+fn step_mark(step: &Entry, scene: &Scene) -> Span {
+    let has_failed = step.info.as_assistant().is_some_and(|answer| answer.error.is_some());
+    match calls(step).map(tool::status).find(|status| *status != Status::Done) {
+        Some(status) => status_mark(status, &scene.theme),
+        None if has_failed => status_mark(Status::Failed, &scene.theme),
+        None => span("· ", scene.theme.muted),
+    }
+}
+
+fn step_title(step: &Entry, scene: &Scene) -> String {
+    let count = calls(step).count();
+    if count > 1 && calls(step).all(|call| matches!(tool::kind(call), Kind::Read | Kind::Search)) {
+        return describe(calls(step));
+    }
+    let Some(summary) = calls(step).next().map(|call| tool::summarize(call, scene.setup.directory())) else {
+        return match step.info.as_assistant().and_then(|answer| answer.error.as_ref()) {
+            Some(error) => split_hint(error.message()).0.to_owned(),
+            None => step.text().trim_start_matches(['#', ' ', '\n']).lines().next().unwrap_or_default().to_owned(),
+        };
+    };
+    let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+    format!("{} {}{others}", summary.verb, summary.subject)
+}

@@ -1,0 +1,182 @@
+//! The timeline: turns and steps on one side, and on the other the session as it stood there.
+
+use std::collections::HashSet;
+
+use cairn_protocol::MessageId;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+
+use super::points::{self, Point};
+use super::{Changes, DiffSource, Execution, tabs};
+use crate::action::Action;
+use crate::dialog::{after, below, draw_lines, row};
+use crate::state::{Conversation, Hit, Scene};
+use crate::text::{bold, fit, span, spread};
+use crate::transcript::{Extent, Transcript};
+
+/// In a narrower window the list lies above the pane.
+const NARROWEST_SIDE_BY_SIDE: u16 = 110;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Pane {
+    #[default]
+    Conversation,
+    Changes,
+    SoFar,
+    Execution,
+}
+
+const PANES: [(Pane, &str); 4] = [
+    (Pane::Conversation, "Conversation"),
+    (Pane::Changes, "Changes here"),
+    (Pane::SoFar, "Changes so far"),
+    (Pane::Execution, "Execution"),
+];
+
+#[derive(Default)]
+pub(crate) struct Timeline {
+    points: Vec<Point>,
+    selected: usize,
+    unfolded: HashSet<MessageId>,
+    pub pane: Pane,
+    pub transcript: Transcript,
+    pub changes: Option<Changes>,
+    pub execution: Option<Execution>,
+    /// So many entries have not been undone.
+    present: usize,
+    /// The conversation's shape when `points` was made.
+    shape: Option<u64>,
+    pane_height: usize,
+}
+
+impl Timeline {
+    pub(crate) fn point(&self) -> Option<&Point> {
+        self.points.get(self.selected)
+    }
+
+    /// Keeps the points true to the conversation, and the selection on its point.
+    pub(crate) fn refresh(&mut self, conversation: &Conversation, present: usize) {
+        self.present = present;
+        if self.shape.replace(conversation.shape) == Some(conversation.shape) {
+            return;
+        }
+        let before = self.point().cloned();
+        self.points = points::points(conversation, &self.unfolded);
+        let find = |id: &MessageId| self.points.iter().position(|point| point.id == *id);
+        let kept = before.and_then(|before| find(&before.id).or_else(|| find(&before.prompt)));
+        self.selected = kept.or(self.points.iter().rposition(|point| point.entries.start < present)).unwrap_or(0);
+    }
+
+    pub(crate) fn select(&mut self, index: usize) {
+        self.selected = index.min(self.points.len().saturating_sub(1));
+        self.transcript.follow();
+    }
+
+    /// The diff that the pane needs.
+    pub(crate) fn source(&self, conversation: &Conversation) -> Option<DiffSource> {
+        let point = self.point()?;
+        let source = match self.pane {
+            Pane::Changes if point.is_turn() => DiffSource::Turn,
+            Pane::Changes => DiffSource::Step,
+            Pane::SoFar => DiffSource::UpTo,
+            Pane::Conversation | Pane::Execution => return None,
+        };
+        Some(source(conversation.id.clone(), point.id.clone()))
+    }
+
+    pub(crate) fn scroll(&mut self, lines: isize) {
+        match (self.pane, &mut self.changes) {
+            (Pane::Conversation, _) => self.transcript.scroll(lines),
+            (Pane::Execution, _) => self.execution.iter_mut().for_each(|execution| execution.scroll(lines)),
+            (_, Some(changes)) => changes.scroll(lines),
+            _ => {}
+        }
+    }
+
+    /// False if the action is not one of this view.
+    pub(crate) fn act(&mut self, action: Action) -> bool {
+        let page = self.pane_height.saturating_sub(2).max(1) as isize;
+        let pane = PANES.iter().position(|(pane, _)| *pane == self.pane).unwrap_or(0);
+        match (action, self.point().map(|point| point.prompt.clone())) {
+            (Action::Earlier, _) => self.select(self.selected.saturating_sub(1)),
+            (Action::Later, _) => self.select(self.selected + 1),
+            (Action::PreviousPage, _) => self.scroll(-page),
+            (Action::NextPage, _) => self.scroll(page),
+            (Action::NextTab, _) => self.pane = PANES[(pane + 1) % PANES.len()].0,
+            (Action::PreviousTab, _) => self.pane = PANES[(pane + PANES.len() - 1) % PANES.len()].0,
+            (Action::Unfold, Some(prompt)) => (_, self.shape) = (self.unfolded.insert(prompt), None),
+            (Action::Fold, Some(prompt)) => (_, self.shape) = (self.unfolded.remove(&prompt), None),
+            _ => return false,
+        }
+        true
+    }
+
+    pub(super) fn draw(&mut self, conversation: &Conversation, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let area = area.inner(Margin::new(1, 0));
+        let (theme, width) = (&scene.theme, usize::from(area.width));
+        let title = scene.sessions.get(&conversation.id).map_or("", |session| &session.title);
+        let turns = self.points.last().map_or(0, |last| last.number);
+        let place = match self.point() {
+            _ if conversation.older.is_some() => "loading…".to_owned(),
+            Some(point) => format!("turn {} of {turns}", point.number),
+            None => String::new(),
+        };
+        let heading = [bold("Timeline  ", theme.text), span(title, theme.muted)];
+        draw_lines([&spread(heading, vec![span(place, theme.muted)], width).into()], area, buffer);
+        let hints = scene.hints(&[
+            (Action::Unfold, "steps"),
+            (Action::NextTab, "view"),
+            (Action::Rewind, "rewind"),
+            (Action::ForkHere, "fork"),
+            (Action::NextPage, "scroll"),
+            (Action::CopyPrompt, "copy"),
+            (Action::Close, "close"),
+        ]);
+        draw_lines([&fit(hints, width).into()], row(area, usize::from(area.height.saturating_sub(1))), buffer);
+
+        let body = below(Rect { height: area.height.saturating_sub(2), ..area }, 2);
+        let (list, pane) = if area.width >= NARROWEST_SIDE_BY_SIDE {
+            let list_width = (area.width / 3).min(56);
+            let rule = vec![span("│", theme.border).into(); body.height.into()];
+            draw_lines(&rule, after(body, usize::from(list_width) + 1), buffer);
+            (Rect { width: list_width, ..body }, after(body, usize::from(list_width) + 3))
+        } else {
+            let rows = self.points.len().min(usize::from(body.height / 3));
+            (Rect { height: rows as u16, ..body }, below(body, rows + 1))
+        };
+        self.draw_points(conversation, list, buffer, scene);
+        self.draw_pane(conversation, pane, buffer, scene);
+    }
+
+    fn draw_points(&self, conversation: &Conversation, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let height = usize::from(area.height);
+        let first = self.selected.saturating_sub(height / 2).min(self.points.len().saturating_sub(height));
+        for (index, point) in self.points.iter().enumerate().skip(first).take(height) {
+            let area = row(area, index - first);
+            let is_undone = point.entries.start >= self.present;
+            draw_lines([&points::line(point, is_undone, conversation, area.width.into(), scene)], area, buffer);
+            scene.on_click(area, Hit::Choice(index));
+            if index == self.selected {
+                draw_lines([&span("›", scene.theme.primary).into()], area, buffer);
+                buffer.set_style(area, scene.theme.selected());
+            }
+        }
+    }
+
+    fn draw_pane(&mut self, conversation: &Conversation, area: Rect, buffer: &mut Buffer, scene: &Scene) {
+        let labels = tabs(PANES.iter().map(|(pane, label)| (*label, *pane == self.pane)), scene);
+        draw_lines([&fit(labels, area.width.into()).into()], area, buffer);
+        let area = below(area, 2);
+        self.pane_height = area.height.into();
+        let Some(end) = self.point().map(|point| point.entries.end) else { return };
+        match (self.pane, &mut self.changes) {
+            (Pane::Conversation, _) => {
+                self.transcript.prepare(conversation, Extent { end, is_busy: false }, area);
+                self.transcript.draw(conversation, area, buffer, scene);
+            }
+            (Pane::Execution, _) => self.execution.iter_mut().for_each(|execution| execution.draw(area, buffer, scene)),
+            (_, Some(changes)) => changes.draw(area, buffer, scene),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The loaded messages of the session on screen, kept up to date by events.
+
+use cairn_client::MessagePage;
+use cairn_protocol::{
+    AssistantMessage, EventKind, FileDiff, Message, MessageId, MessageWithParts, Part, PartBody, PartId, SessionId,
+    Todo,
+};
+use cairn_render::text::one_line;
+
+/// Events that are kept while the first page loads. Past this the page is fetched again.
+const LONGEST_BACKLOG: usize = 10_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub info: Message,
+    pub parts: Vec<Part>,
+    /// Rises with each change.
+    pub revision: u64,
+}
+
+impl Entry {
+    /// A message that the user wrote, as opposed to one that stands for a compaction.
+    pub(crate) fn is_prompt(&self) -> bool {
+        matches!(self.info, Message::User(_))
+            && !self.parts.iter().any(|part| matches!(part.body, PartBody::Compaction { .. }))
+    }
+
+    /// The start of the text, for a list.
+    pub(crate) fn headline(&self) -> String {
+        let start = |part: &Part| match &part.body {
+            PartBody::Text(text) if !text.synthetic => Some(one_line(&text.text[..text.text.floor_char_boundary(400)])),
+            PartBody::Subtask(task) => Some(one_line(&task.description)),
+            _ => None,
+        };
+        self.parts.iter().find_map(start).unwrap_or_default()
+    }
+
+    /// What was written or said, without what the program added.
+    pub(crate) fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match &part.body {
+            PartBody::Text(text) if !text.synthetic => Some(&*text.text),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Conversation {
+    pub id: SessionId,
+    /// Oldest first.
+    pub entries: Vec<Entry>,
+    /// The cursor of the page before the first entry.
+    pub older: Option<String>,
+    pub fetching_older: bool,
+    pub todos: Vec<Todo>,
+    /// What the session has changed, without the patches.
+    pub changes: Vec<FileDiff>,
+    /// Rises with every change but text added to a part that was showing already.
+    pub shape: u64,
+    clock: u64,
+    backlog: Option<Vec<EventKind>>,
+    /// Deltas that are not yet in their part. Adding each at once would copy the whole text each time.
+    growing: Option<(MessageId, PartId, String)>,
+}
+
+impl Conversation {
+    pub(crate) fn new(id: SessionId) -> Self {
+        Self {
+            id,
+            entries: Vec::new(),
+            older: None,
+            fetching_older: false,
+            todos: Vec::new(),
+            changes: Vec::new(),
+            shape: 0,
+            clock: 0,
+            backlog: None,
+            growing: None,
+        }
+    }
+
+    /// Holds events back until [`Self::load`], since the page may be older than they are.
+    pub(crate) fn await_page(&mut self) {
+        self.backlog = Some(Vec::new());
+    }
+
+    pub(crate) fn is_loading(&self) -> bool {
+        self.backlog.is_some()
+    }
+
+    /// False if too much happened meanwhile, and the page must be fetched again.
+    pub(crate) fn load(&mut self, page: MessagePage) -> bool {
+        self.entries.clear();
+        self.growing = None;
+        self.prepend(page);
+        let backlog = self.backlog.take().unwrap_or_default();
+        let is_whole = backlog.len() < LONGEST_BACKLOG;
+        backlog.into_iter().for_each(|event| self.apply(event));
+        is_whole
+    }
+
+    pub(crate) fn prepend(&mut self, page: MessagePage) {
+        self.shape += 1;
+        self.clock += 1;
+        let entry = |MessageWithParts { info, parts }| Entry { info, parts, revision: self.clock };
+        self.entries.splice(0..0, page.messages.into_iter().map(entry));
+        (self.older, self.fetching_older) = (page.older, false);
+    }
+
+    /// Takes an event of this session.
+    pub(crate) fn apply(&mut self, event: EventKind) {
+        if let Some(backlog) = &mut self.backlog {
+            return backlog.extend((backlog.len() < LONGEST_BACKLOG).then_some(event));
+        }
+        if let EventKind::PartDelta { part_id, delta, .. } = &event
+            && let Some((.., text)) = self.growing.as_mut().filter(|(_, growing, _)| growing == part_id)
+        {
+            return text.push_str(delta);
+        }
+        self.settle();
+        match event {
+            EventKind::PartDelta { message_id, part_id, delta, .. } => {
+                return self.growing = Some((message_id, part_id, delta));
+            }
+            EventKind::MessageUpdated { info, .. } => match self.touch(info.id()) {
+                Some(entry) => entry.info = info,
+                None => self.add(info),
+            },
+            EventKind::MessageRemoved { message_id, .. } => {
+                self.position(&message_id).map(|at| self.entries.remove(at));
+            }
+            EventKind::PartUpdated { part, .. } if let Some(entry) = self.touch(&part.message_id) => {
+                match entry.parts.iter_mut().find(|known| known.id == part.id) {
+                    Some(known) => *known = part,
+                    None => entry.parts.push(part),
+                }
+            }
+            EventKind::PartRemoved { message_id, part_id, .. } if let Some(entry) = self.touch(&message_id) => {
+                entry.parts.retain(|part| part.id != part_id);
+            }
+            _ => {}
+        }
+        self.shape += 1;
+    }
+
+    /// Puts waiting deltas into their part. Call before reading.
+    pub(crate) fn settle(&mut self) {
+        let Some((message, part, delta)) = self.growing.take() else { return };
+        let part = self.touch(&message).and_then(|entry| entry.parts.iter_mut().find(|known| known.id == part));
+        let text = match part.map(|part| &mut part.body) {
+            Some(PartBody::Text(part)) => &mut part.text,
+            Some(PartBody::Reasoning(part)) => &mut part.text,
+            _ => return,
+        };
+        let was_blank = text.trim().is_empty();
+        *text = [&**text, &delta].concat().into();
+        self.shape += u64::from(was_blank);
+    }
+
+    pub(crate) fn position(&self, id: &MessageId) -> Option<usize> {
+        self.entries.iter().rposition(|entry| entry.info.id() == id)
+    }
+
+    /// The answers among the first `end` entries, newest first.
+    pub(crate) fn answers(&self, end: usize) -> impl Iterator<Item = &AssistantMessage> {
+        self.entries.iter().take(end).rev().filter_map(|entry| entry.info.as_assistant())
+    }
+
+    /// The positions of the prompts that wait behind the running turn.
+    pub(crate) fn queued(&self) -> Vec<usize> {
+        let last = self.answers(usize::MAX).next();
+        let after = last.map_or(0, |last| self.position(&last.parent_id).map_or(0, |parent| parent + 1));
+        let is_working = last.is_some_and(|last| {
+            last.error.is_none() && (last.time.completed.is_none() || last.finish.as_deref() == Some("tool-calls"))
+        });
+        let unanswered = (after..self.entries.len()).filter(|at| self.entries[*at].is_prompt());
+        unanswered.skip(usize::from(!is_working)).collect()
+    }
+
+    /// A change to a message before the loaded page is none of our business.
+    fn add(&mut self, info: Message) {
+        let created = |message: &Message| match message {
+            Message::User(message) => message.time.created,
+            Message::Assistant(message) => message.time.created,
+        };
+        let is_older = self.entries.first().is_some_and(|first| created(&info) < created(&first.info));
+        if !(is_older && self.older.is_some()) {
+            let at = info.as_assistant().map_or(self.entries.len(), |answer| self.deliver(&answer.parent_id));
+            self.entries.insert(at, Entry { info, parts: Vec::new(), revision: self.clock });
+        }
+    }
+
+    /// A prompt is announced when it is queued, and takes its place when it is answered. Returns the place of that
+    /// answer, which is before the prompts that still wait.
+    fn deliver(&mut self, prompt: &MessageId) -> usize {
+        let Some(at) = self.position(prompt) else { return self.entries.len() };
+        let later = &self.entries[at..];
+        let last_answer = at + later.iter().rposition(|entry| entry.info.as_assistant().is_some()).unwrap_or(0);
+        if !later.iter().filter_map(|entry| entry.info.as_assistant()).any(|answer| answer.parent_id == *prompt) {
+            self.entries[at..=last_answer].rotate_left(1);
+        }
+        last_answer + 1
+    }
+
+    fn touch(&mut self, id: &MessageId) -> Option<&mut Entry> {
+        self.clock += 1;
+        let entry = self.entries.iter_mut().rfind(|entry| entry.info.id() == id)?;
+        entry.revision = self.clock;
+        Some(entry)
+    }
+}

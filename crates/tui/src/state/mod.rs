@@ -1,0 +1,96 @@
+//! Copies of what the worker has told, and the user's preferences. None of it is the record of anything.
+
+mod conversation;
+mod highlights;
+mod prefs;
+mod sessions;
+mod setup;
+
+use std::cell::RefCell;
+
+use cairn_protocol::Millis;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use ratatui::layout::Rect;
+use ratatui::style::Color;
+
+pub(crate) use conversation::{Conversation, Entry};
+pub(crate) use highlights::{Code, Highlights, Tokens};
+pub(crate) use prefs::{History, Prefs};
+pub(crate) use sessions::Sessions;
+pub(crate) use setup::Setup;
+
+use crate::action::Action;
+use crate::keys::Keymap;
+use crate::text::{Span, span};
+use crate::theme::Theme;
+use crate::transcript::ItemKey;
+
+const ARROWS: [(&str, &str); 4] = [("up", "↑"), ("down", "↓"), ("left", "←"), ("right", "→")];
+
+/// What a click on part of the screen means.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Hit {
+    Item(ItemKey),
+    /// A row or button of whatever has the keyboard.
+    Choice(usize),
+    Action(Action),
+    /// The inside of a dialog.
+    Nothing,
+}
+
+/// What every component may look at while it draws.
+pub(crate) struct Scene {
+    pub theme: Theme,
+    pub keymap: Keymap,
+    pub prefs: Prefs,
+    pub setup: Setup,
+    pub sessions: Sessions,
+    pub now: Millis,
+    pub zone: TimeZone,
+    /// Diffs may be drawn side by side.
+    pub split_diffs: bool,
+    /// Rises when text that was laid out earlier would now look different.
+    pub revision: u64,
+    pub highlights: RefCell<Highlights>,
+    /// Of the last frame, the topmost last.
+    pub hits: RefCell<Vec<(Rect, Hit)>>,
+}
+
+impl Scene {
+    pub(crate) fn on_click(&self, area: Rect, hit: Hit) {
+        self.hits.borrow_mut().push((area, hit));
+    }
+
+    /// `format` is that of `strftime`.
+    pub(crate) fn time(&self, time: Millis, format: &str) -> String {
+        let time = Timestamp::from_millisecond(time.try_into().unwrap_or_default()).unwrap_or_default();
+        time.to_zoned(self.zone.clone()).strftime(format).to_string()
+    }
+
+    pub(crate) fn agent_color(&self, name: &str) -> Color {
+        let theme = &self.theme;
+        let chosen = self.setup.agent(name).and_then(|agent| theme.named(agent.color.as_deref()?));
+        let others = [theme.success, theme.info, theme.warning];
+        chosen.unwrap_or(match name {
+            "build" | "" => theme.secondary,
+            "plan" => theme.accent,
+            _ => others[name.bytes().map(usize::from).sum::<usize>() % others.len()],
+        })
+    }
+
+    /// Keys with what they do, for the foot of a panel. An action without a key is left out.
+    pub(crate) fn hints(&self, hints: &[(Action, &str)]) -> Vec<Span> {
+        let mut spans = Vec::new();
+        for (action, meaning) in hints {
+            let key = self.keymap.label(*action);
+            let key = ARROWS.iter().find(|(name, _)| *name == key).map_or(&key[..], |(_, arrow)| arrow);
+            if !key.is_empty() {
+                let lead = if spans.is_empty() { "" } else { "  " };
+                spans.push(span(format!("{lead}{key}"), self.theme.text));
+                spans.push(span(format!(" {meaning}"), self.theme.muted));
+            }
+        }
+        spans
+    }
+}

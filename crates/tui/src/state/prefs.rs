@@ -1,0 +1,91 @@
+//! What the interface remembers between runs.
+
+use std::collections::BTreeMap;
+
+use cairn_protocol::SessionId;
+use serde::{Deserialize, Serialize};
+
+use crate::editor::Draft;
+use crate::theme::Mode;
+
+const MOST_RECENT_MODELS: usize = 10;
+
+/// Models are named as `provider/model`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Prefs {
+    pub theme: Option<String>,
+    /// Set once the user has chosen; until then the terminal's background decides.
+    pub mode: Option<Mode>,
+    /// What the terminal answered last time, so that the first frame has the right colours.
+    pub terminal_mode: Mode,
+    /// Until the user has chosen, the width decides.
+    pub sidebar: Option<bool>,
+    pub details: bool,
+    pub thinking: bool,
+    pub timestamps: bool,
+    pub markers: bool,
+    /// Newest first.
+    pub recent_models: Vec<String>,
+    pub favorite_models: Vec<String>,
+    pub variants: BTreeMap<String, String>,
+    pub pinned_sessions: Vec<SessionId>,
+}
+
+impl Prefs {
+    pub(crate) fn mode(&self) -> Mode {
+        self.mode.unwrap_or(self.terminal_mode)
+    }
+
+    pub(crate) fn use_model(&mut self, model: String) {
+        self.recent_models.retain(|recent| *recent != model);
+        self.recent_models.insert(0, model);
+        self.recent_models.truncate(MOST_RECENT_MODELS);
+    }
+}
+
+/// Earlier prompts, and where the user is among them.
+#[derive(Debug, Default)]
+pub(crate) struct History {
+    /// Oldest first.
+    prompts: Vec<Draft>,
+    /// The prompt that is shown, and the draft that was there before the first step back.
+    browsing: Option<(usize, Draft)>,
+}
+
+impl History {
+    pub(crate) const MOST_KEPT: usize = 500;
+
+    pub(crate) fn new(prompts: Vec<Draft>) -> Self {
+        Self { prompts, browsing: None }
+    }
+
+    /// False if it only repeats the last one.
+    pub(crate) fn add(&mut self, prompt: Draft) -> bool {
+        self.browsing = None;
+        if self.prompts.last() == Some(&prompt) {
+            return false;
+        }
+        self.prompts.push(prompt);
+        self.prompts.drain(..self.prompts.len().saturating_sub(Self::MOST_KEPT));
+        true
+    }
+
+    pub(crate) fn previous(&mut self, present: &Draft) -> Option<Draft> {
+        let at = self.browsing.as_ref().map_or(self.prompts.len(), |(at, _)| *at).checked_sub(1)?;
+        self.browsing.get_or_insert_with(|| (at, present.clone())).0 = at;
+        self.prompts.get(at).cloned()
+    }
+
+    pub(crate) fn next(&mut self) -> Option<Draft> {
+        let (at, unsent) = self.browsing.take()?;
+        let Some(prompt) = self.prompts.get(at + 1) else { return Some(unsent) };
+        self.browsing = Some((at + 1, unsent));
+        Some(prompt.clone())
+    }
+
+    /// The draft that waits while the user looks through the history.
+    pub(crate) fn unsent(&self) -> Option<&Draft> {
+        self.browsing.as_ref().map(|(_, unsent)| unsent).filter(|unsent| !unsent.text.is_empty())
+    }
+}

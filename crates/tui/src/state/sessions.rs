@@ -1,0 +1,70 @@
+//! The sessions that the interface has heard of.
+
+use std::collections::{BTreeMap, HashMap};
+
+use cairn_protocol::{Session, SessionId, SessionStatus};
+
+/// Bounds the walk to a root, should a server ever name a session as its own ancestor.
+const DEEPEST: usize = 32;
+
+/// What a subagent is doing, for its line in the parent's transcript.
+#[derive(Debug, Default)]
+pub(crate) struct Activity {
+    pub calls: usize,
+    pub latest: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Sessions {
+    known: HashMap<SessionId, Session>,
+    /// Idle sessions are left out.
+    pub status: BTreeMap<SessionId, SessionStatus>,
+    pub activity: HashMap<SessionId, Activity>,
+}
+
+impl Sessions {
+    pub(crate) fn get(&self, id: &SessionId) -> Option<&Session> {
+        self.known.get(id)
+    }
+
+    /// An answer can be overtaken by an event, so an older state never replaces a newer one.
+    pub(crate) fn learn(&mut self, session: Session) {
+        if self.get(&session.id).is_none_or(|known| known.time.updated <= session.time.updated) {
+            self.replace(session);
+        }
+    }
+
+    pub(crate) fn replace(&mut self, session: Session) {
+        self.known.insert(session.id.clone(), session);
+    }
+
+    pub(crate) fn forget(&mut self, id: &SessionId) {
+        self.known.remove(id);
+        self.status.remove(id);
+        self.activity.remove(id);
+    }
+
+    pub(crate) fn is_busy(&self, id: &SessionId) -> bool {
+        self.status.contains_key(id)
+    }
+
+    /// `id`, then its parent, and so on.
+    pub(crate) fn lineage<'a>(&'a self, id: &'a SessionId) -> impl Iterator<Item = &'a SessionId> {
+        std::iter::successors(Some(id), |id| self.get(id)?.parent_id.as_ref()).take(DEEPEST)
+    }
+
+    /// The subagents of a session, oldest first.
+    pub(crate) fn children(&self, parent: &SessionId) -> Vec<&Session> {
+        let mut children: Vec<_> = self.known.values().filter(|it| it.parent_id.as_ref() == Some(parent)).collect();
+        children.sort_by_key(|child| (child.time.created, &child.id));
+        children
+    }
+
+    /// The user's own sessions, newest first.
+    pub(crate) fn roots(&self) -> Vec<&Session> {
+        let is_listed = |session: &&Session| session.parent_id.is_none() && session.time.archived.is_none();
+        let mut roots: Vec<_> = self.known.values().filter(is_listed).collect();
+        roots.sort_by_key(|root| (std::cmp::Reverse(root.time.updated), &root.id));
+        roots
+    }
+}

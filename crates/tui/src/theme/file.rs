@@ -1,0 +1,52 @@
+//! The format of theme files: `{defs, theme}`, where a colour is hex, a number, a name, `none` or `{dark, light}`.
+
+use cairn_protocol::Object;
+use ratatui::style::Color;
+use serde_json::Value;
+
+use super::Mode;
+
+/// Names that lead further than this go round in a circle.
+const LONGEST_CHAIN: usize = 16;
+
+pub(super) struct Palette<'a> {
+    defs: Option<&'a Object>,
+    slots: &'a Object,
+    mode: Mode,
+}
+
+impl<'a> Palette<'a> {
+    pub(super) fn new(file: &'a Object, mode: Mode) -> Result<Self, String> {
+        let slots = file.get("theme").and_then(Value::as_object).ok_or("it has no `theme` object")?;
+        Ok(Self { defs: file.get("defs").and_then(Value::as_object), slots, mode })
+    }
+
+    pub(super) fn slot(&self, name: &str) -> Result<Option<Color>, String> {
+        let Some(mut value) = self.slots.get(name) else { return Ok(None) };
+        for _ in 0..LONGEST_CHAIN {
+            let next = match value {
+                Value::String(text) if text == "none" || text == "transparent" => return Ok(Some(Color::Reset)),
+                Value::String(text) if let Some(color) = hex(text) => return Ok(Some(color)),
+                Value::String(text) => self.defs.and_then(|defs| defs.get(text)).or_else(|| self.slots.get(text)),
+                Value::Object(modes) => modes.get(if self.mode == Mode::Dark { "dark" } else { "light" }),
+                _ => match value.as_u64().map(u8::try_from) {
+                    Some(Ok(index)) => return Ok(Some(Color::Indexed(index))),
+                    _ => None,
+                },
+            };
+            value = next.ok_or_else(|| format!("`{name}` is {value}, which is not a colour"))?;
+        }
+        Err(format!("`{name}` refers to itself"))
+    }
+}
+
+/// `#rgb`, `#rrggbb` or `#rrggbbaa`. A terminal cannot blend, so only a fully clear colour counts as clear.
+pub(super) fn hex(text: &str) -> Option<Color> {
+    let digits = text.strip_prefix('#')?.chars().map(|digit| digit.to_digit(16).map(|value| value as u8));
+    match digits.collect::<Option<Vec<u8>>>()?[..] {
+        [r, g, b] => Some(Color::Rgb(r * 17, g * 17, b * 17)),
+        [_, _, _, _, _, _, 0, 0] => Some(Color::Reset),
+        [r, r2, g, g2, b, b2] | [r, r2, g, g2, b, b2, _, _] => Some(Color::Rgb(r * 16 + r2, g * 16 + g2, b * 16 + b2)),
+        _ => None,
+    }
+}

@@ -1,0 +1,180 @@
+//! Colours, by the part that they play.
+
+mod file;
+
+use cairn_protocol::Object;
+use cairn_render::highlight::Class;
+use ratatui::style::{Color, Modifier, Style};
+use serde::{Deserialize, Serialize};
+
+use file::Palette;
+
+pub(crate) const DEFAULT: &str = "cairn";
+
+const BUILT_IN: [(&str, &str); 6] = [
+    (DEFAULT, include_str!("../../themes/cairn.json")),
+    ("contrast", include_str!("../../themes/contrast.json")),
+    ("ember", include_str!("../../themes/ember.json")),
+    ("fjord", include_str!("../../themes/fjord.json")),
+    ("moss", include_str!("../../themes/moss.json")),
+    ("system", include_str!("../../themes/system.json")),
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Mode {
+    #[default]
+    Dark,
+    Light,
+}
+
+/// How many colours the terminal shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ColorDepth {
+    None,
+    Indexed,
+    #[default]
+    True,
+}
+
+/// Each slot has its name in a theme file and, after `or`, the slot that stands in when a file leaves it out.
+macro_rules! slots {
+    ($($field:ident: $name:literal $(or $fallback:ident)?,)*) => {
+        #[derive(Clone, Debug, Default, PartialEq, Eq)]
+        pub(crate) struct Theme {
+            $(pub $field: Color,)*
+            depth: ColorDepth,
+        }
+
+        impl Theme {
+            fn from_palette(palette: &Palette, depth: ColorDepth) -> Result<Self, String> {
+                let mut theme = Self { depth, ..Self::default() };
+                $(theme.$field = palette.slot($name)?.map(|color| limit(color, depth))
+                    $(.or(Some(theme.$fallback)))?.unwrap_or_default();)*
+                Ok(theme)
+            }
+
+            fn slot(&self, name: &str) -> Option<Color> {
+                match name {
+                    $($name => Some(self.$field),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+slots! {
+    background: "background",
+    panel: "backgroundPanel" or background,
+    element: "backgroundElement" or panel,
+    text: "text",
+    muted: "textMuted" or text,
+    border: "border" or muted,
+    primary: "primary" or text,
+    secondary: "secondary" or primary,
+    accent: "accent" or primary,
+    error: "error" or primary,
+    warning: "warning" or primary,
+    success: "success" or primary,
+    info: "info" or primary,
+    added: "diffAdded" or success,
+    removed: "diffRemoved" or error,
+    added_row: "diffAddedBg" or panel,
+    removed_row: "diffRemovedBg" or panel,
+    context_row: "diffContextBg" or panel,
+    hunk_header: "diffHunkHeader" or muted,
+    line_number: "diffLineNumber" or muted,
+    prose: "markdownText" or text,
+    heading: "markdownHeading" or primary,
+    link: "markdownLinkText" or secondary,
+    code: "markdownCode" or info,
+    quote: "markdownBlockQuote" or muted,
+    emphasis: "markdownEmph" or prose,
+    strong: "markdownStrong" or prose,
+    rule: "markdownHorizontalRule" or border,
+    bullet: "markdownListItem" or muted,
+    comment: "syntaxComment" or muted,
+    keyword: "syntaxKeyword" or accent,
+    function: "syntaxFunction" or secondary,
+    variable: "syntaxVariable" or text,
+    string: "syntaxString" or success,
+    number: "syntaxNumber" or primary,
+    type_name: "syntaxType" or warning,
+    operator: "syntaxOperator" or info,
+    punctuation: "syntaxPunctuation" or text,
+}
+
+impl Theme {
+    /// Reads a theme in the format of opencode's theme files.
+    pub(crate) fn new(file: &Object, mode: Mode, depth: ColorDepth) -> Result<Self, String> {
+        Self::from_palette(&Palette::new(file, mode)?, depth)
+    }
+
+    pub(crate) fn built_in(name: &str) -> Option<Object> {
+        serde_json::from_str(BUILT_IN.iter().find(|(known, _)| *known == name)?.1).ok()
+    }
+
+    pub(crate) fn built_in_names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.into_iter().map(|(name, _)| name)
+    }
+
+    /// A colour as an agent's config gives it: in hex, or as the name of a slot.
+    pub(crate) fn named(&self, name: &str) -> Option<Color> {
+        file::hex(name).map(|color| limit(color, self.depth)).or_else(|| self.slot(name))
+    }
+
+    /// The row under the cursor of a list. Where the theme has no shade for it, it is drawn in reverse.
+    pub(crate) fn selected(&self) -> Style {
+        match self.element {
+            shade if shade == self.panel => Style::new().fg(self.text).add_modifier(Modifier::REVERSED),
+            shade => Style::new().bg(shade).add_modifier(Modifier::BOLD),
+        }
+    }
+
+    /// The part of a changed line that differs.
+    pub(crate) fn changed(&self, row: Color, sign: Color) -> Style {
+        let (Color::Rgb(r, g, b), Color::Rgb(to_r, to_g, to_b)) = (row, sign) else {
+            return Style::new().add_modifier(Modifier::UNDERLINED);
+        };
+        let mix = |from: u8, to: u8| ((u16::from(from) * 5 + u16::from(to)) / 6) as u8;
+        Style::new().bg(Color::Rgb(mix(r, to_r), mix(g, to_g), mix(b, to_b)))
+    }
+
+    pub(crate) fn token(&self, class: Class) -> Color {
+        match class {
+            Class::Comment => self.comment,
+            Class::Keyword => self.keyword,
+            Class::Function => self.function,
+            Class::Variable => self.variable,
+            Class::String => self.string,
+            Class::Number => self.number,
+            Class::Type => self.type_name,
+            Class::Operator => self.operator,
+            Class::Punctuation => self.punctuation,
+            Class::Inserted => self.added,
+            Class::Deleted => self.removed,
+        }
+    }
+}
+
+fn limit(color: Color, depth: ColorDepth) -> Color {
+    match (depth, color) {
+        (ColorDepth::None, _) => Color::Reset,
+        (ColorDepth::Indexed, Color::Rgb(r, g, b)) => Color::Indexed(nearest_indexed([r, g, b])),
+        _ => color,
+    }
+}
+
+/// Among the colour cube and the greys, since users redefine the first sixteen.
+fn nearest_indexed(wanted: [u8; 3]) -> u8 {
+    let level = |step: u8| if step == 0 { 0 } else { 55 + 40 * step };
+    let rgb = |index: u8| match index {
+        232.. => [8 + 10 * (index - 232); 3],
+        _ => [(index - 16) / 36, (index - 16) / 6 % 6, (index - 16) % 6].map(level),
+    };
+    let distance = |index: &u8| -> u32 {
+        rgb(*index).into_iter().zip(wanted).map(|(have, want)| u32::from(have.abs_diff(want)).pow(2)).sum()
+    };
+    (16..=255).min_by_key(distance).unwrap_or(16)
+}

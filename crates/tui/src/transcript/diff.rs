@@ -1,0 +1,100 @@
+//! A file's diff as numbered, highlighted lines.
+
+use cairn_render::diff::{FilePatch, Row, RowKind};
+use cairn_render::highlight::Token;
+
+use super::markdown::highlighted;
+use crate::state::Scene;
+use crate::text::{Line, Span, fit, gap, hang, shade, span, wrap_code};
+use crate::theme::Theme;
+
+/// From this width on a diff is split; below it, only if no line would wrap for it.
+const ALWAYS_SPLIT: usize = 150;
+const NARROWEST_SPLIT: usize = 110;
+/// Enough for four digits and the sign.
+const GUTTER: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct DiffLines {
+    pub lines: Vec<Line>,
+    /// The line at which each hunk starts.
+    pub hunks: Vec<usize>,
+}
+
+/// Side by side only if there is room, and something to put on each side.
+pub(crate) fn splits(file: &FilePatch, width: usize, scene: &Scene) -> bool {
+    let has_both_sides = file.count(RowKind::Removed) > 0 && file.count(RowKind::Added) > 0;
+    let mut rows = file.hunks.iter().flat_map(|hunk| &hunk.rows);
+    let has_room =
+        width >= ALWAYS_SPLIT || (width >= NARROWEST_SPLIT && rows.all(|row| row.text.len() + GUTTER <= width / 2));
+    scene.split_diffs && has_room && has_both_sides
+}
+
+pub(crate) fn diff(file: &FilePatch, split: bool, width: usize, scene: &Scene) -> DiffLines {
+    let theme = &scene.theme;
+    let all_rows = || file.hunks.iter().flat_map(|hunk| &hunk.rows);
+    let side = |without: RowKind| {
+        let lines: Vec<&str> = all_rows().filter(|row| row.kind != without).map(|row| &row.text[..]).collect();
+        scene.highlights.borrow_mut().get(&file.path, &lines.join("\n"))
+    };
+    let (old_tokens, new_tokens) = (side(RowKind::Added), side(RowKind::Removed));
+    let (mut old_tokens, mut new_tokens) = (old_tokens.iter(), new_tokens.iter());
+    let highest = all_rows().filter_map(|row| row.old_number.max(row.new_number)).max().unwrap_or(0);
+    let painter = Painter { digits: highest.to_string().len().max(2), theme };
+
+    let mut drawn = DiffLines::default();
+    for (index, hunk) in file.hunks.iter().enumerate() {
+        drawn.hunks.push(drawn.lines.len());
+        if index > 0 {
+            let heading = span(format!("{:>1$} {2}", "⋮", painter.digits + 1, hunk.heading), theme.hunk_header);
+            drawn.lines.push(shade(fit([heading], width).into(), theme.context_row, width));
+        }
+        let tokens_of = |row: &Row| -> &[Token] {
+            let old = (row.kind != RowKind::Added).then(|| old_tokens.next()).flatten();
+            let new = (row.kind != RowKind::Removed).then(|| new_tokens.next()).flatten();
+            new.or(old).map_or(&[], Vec::as_slice)
+        };
+        let tokens: Vec<&[Token]> = hunk.rows.iter().map(tokens_of).collect();
+        if !split {
+            let paint = |(row, tokens): (&Row, _)| painter.row(row, row.new_number.or(row.old_number), tokens, width);
+            drawn.lines.extend(hunk.rows.iter().zip(tokens).flat_map(paint));
+            continue;
+        }
+        let (left_width, right_width) = (width / 2, width - width / 2);
+        for (old, new) in hunk.side_by_side() {
+            let left = old.map(|at| painter.row(&hunk.rows[at], hunk.rows[at].old_number, tokens[at], left_width));
+            let right = new.map(|at| painter.row(&hunk.rows[at], hunk.rows[at].new_number, tokens[at], right_width));
+            let (left, right) = (left.unwrap_or_default(), right.unwrap_or_default());
+            for line in 0..left.len().max(right.len()) {
+                let halves = [painter.half(&left, line, left_width), painter.half(&right, line, right_width)];
+                drawn.lines.push(halves.concat().into());
+            }
+        }
+    }
+    drawn
+}
+
+struct Painter<'a> {
+    digits: usize,
+    theme: &'a Theme,
+}
+
+impl Painter<'_> {
+    fn row(&self, row: &Row, number: Option<u32>, tokens: &[Token], width: usize) -> Vec<Line> {
+        let theme = self.theme;
+        let (sign, color, background) = match row.kind {
+            RowKind::Context => (' ', theme.line_number, theme.context_row),
+            RowKind::Added => ('+', theme.added, theme.added_row),
+            RowKind::Removed => ('-', theme.removed, theme.removed_row),
+        };
+        let marked = row.changed.clone().map(|range| (range, theme.changed(background, color)));
+        let gutter = self.digits + 4;
+        let code = wrap_code(highlighted(&row.text, tokens, marked, theme), width.saturating_sub(gutter));
+        let first = span(format!(" {:>1$} {sign} ", number.unwrap_or_default(), self.digits), color);
+        hang(code, first, &gap(gutter)).into_iter().map(|line| shade(line, background, width)).collect()
+    }
+
+    fn half(&self, lines: &[Line], line: usize, width: usize) -> Vec<Span> {
+        lines.get(line).cloned().unwrap_or_else(|| shade(Line::default(), self.theme.context_row, width)).spans
+    }
+}

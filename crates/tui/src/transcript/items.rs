@@ -1,0 +1,96 @@
+//! The conversation as a list of things to draw. Making it lays nothing out.
+
+use cairn_protocol::{Message, MessageId, Millis, Part, PartBody, PartId};
+use cairn_render::fold::{is_lookup, is_shown};
+
+use crate::state::Conversation;
+
+/// Names an item for as long as it exists.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ItemKey {
+    Prompt(MessageId),
+    Part(PartId),
+    End(MessageId),
+}
+
+/// The positions of an entry and of one of its parts.
+pub(super) type PartAt = (usize, usize);
+
+#[derive(Debug)]
+pub(super) enum Content {
+    Prompt,
+    Part(usize),
+    Lookups(Vec<PartAt>),
+    /// The line that closes a turn which began at this time.
+    End(Millis),
+}
+
+#[derive(Debug)]
+pub(super) struct Item {
+    pub key: ItemKey,
+    pub entry: usize,
+    pub content: Content,
+}
+
+impl Item {
+    pub(super) fn parts<'a>(&self, conversation: &'a Conversation) -> Vec<&'a Part> {
+        let entries = &conversation.entries;
+        match &self.content {
+            Content::Prompt => entries[self.entry].parts.iter().collect(),
+            Content::Part(part) => vec![&entries[self.entry].parts[*part]],
+            Content::Lookups(run) => run.iter().map(|(entry, part)| &entries[*entry].parts[*part]).collect(),
+            Content::End(_) => Vec::new(),
+        }
+    }
+
+    /// Changes when what the item shows does.
+    pub(super) fn revision(&self, conversation: &Conversation) -> u64 {
+        match &self.content {
+            Content::Lookups(run) => run.iter().map(|(entry, _)| conversation.entries[*entry].revision).sum(),
+            _ => conversation.entries[self.entry].revision,
+        }
+    }
+}
+
+/// Of the first `end` entries. While the session is busy, queued prompts are left to the prompt box to show.
+pub(super) fn items(conversation: &Conversation, end: usize, is_busy: bool) -> Vec<Item> {
+    let queued = if is_busy { conversation.queued() } else { Vec::new() };
+    let mut items: Vec<Item> = Vec::new();
+    let (mut began, mut has_prompt) = (None, true);
+    let mut follows_lookup = false;
+    for (at, entry) in conversation.entries.iter().enumerate().take(end).filter(|(at, _)| !queued.contains(at)) {
+        let answer = match &entry.info {
+            Message::Assistant(answer) => answer,
+            Message::User(prompt) => {
+                began = Some(prompt.time.created);
+                // The user's own shell command has no prompt to show, and no agent to sign it.
+                has_prompt = entry.parts.iter().any(is_shown);
+                if has_prompt {
+                    items.push(Item { key: ItemKey::Prompt(prompt.id.clone()), entry: at, content: Content::Prompt });
+                    follows_lookup = false;
+                }
+                continue;
+            }
+        };
+        for (index, part) in entry.parts.iter().enumerate().filter(|(_, part)| is_shown(part)) {
+            let is_lookup = is_lookup(part);
+            match items.last_mut().filter(|_| is_lookup && follows_lookup) {
+                Some(Item { content: Content::Lookups(run), .. }) => run.push((at, index)),
+                Some(last @ &mut Item { entry, content: Content::Part(first), .. }) => {
+                    last.content = Content::Lookups(vec![(entry, first), (at, index)]);
+                }
+                _ => items.push(Item { key: ItemKey::Part(part.id.clone()), entry: at, content: Content::Part(index) }),
+            }
+            follows_lookup = is_lookup;
+        }
+        let called_tools = entry.parts.iter().any(|part| matches!(part.body, PartBody::Tool(_)));
+        let is_last = at + 1 == conversation.entries.len() && !is_busy;
+        let ends_turn = answer.finish.is_some() && answer.time.completed.is_some() && (!called_tools || is_last);
+        if answer.error.is_some() || (ends_turn && has_prompt && !answer.summary) {
+            let content = Content::End(began.unwrap_or(answer.time.created));
+            items.push(Item { key: ItemKey::End(answer.id.clone()), entry: at, content });
+            follows_lookup = false;
+        }
+    }
+    items
+}

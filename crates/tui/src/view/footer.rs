@@ -1,0 +1,106 @@
+//! The last row: what is going on, and what it has used.
+
+use cairn_protocol::{Message, PartBody, SessionStatus, split_hint};
+use cairn_render::figures::{dollars, short, window_used};
+use cairn_render::tool::{self, Status};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+
+use crate::action::Action;
+use crate::app::{App, Armed, SPINNER_MILLIS};
+use crate::dialog::draw_lines;
+use crate::text::{Span, bold, gap, span, spread, tail, total_width};
+
+const SPINNER: [&str; 8] = ["⠋ ", "⠙ ", "⠸ ", "⢰ ", "⣠ ", "⣄ ", "⡆ ", "⠇ "];
+
+pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
+    let area = area.inner(Margin::new(1, 0));
+    let (theme, width) = (&app.scene.theme, usize::from(area.width));
+    let mut right = Vec::new();
+    if let Some((tokens, percent)) = context_used(app) {
+        let color = if percent >= Some(80) { theme.warning } else { theme.muted };
+        let share = percent.map(|percent| format!(" ({percent}%)")).unwrap_or_default();
+        right.push(span(format!("{}{share}", short(tokens)), color));
+    }
+    if let Some(cost) = app.session().map(|session| session.cost).filter(|cost| *cost > 0.0) {
+        let dot = if right.is_empty() { "" } else { " · " };
+        right.push(span(format!("{dot}{}", dollars(cost)), theme.muted));
+    }
+    let status = status(app);
+    let help = [vec![gap(2)], app.scene.hints(&[(Action::Palette, "commands")])].concat();
+    if [status.as_deref().unwrap_or_default(), &right, &help].into_iter().map(total_width).sum::<usize>() < width {
+        right.extend(help);
+    }
+    let place =
+        || vec![span(tail(&app.scene.setup.place(), width.saturating_sub(total_width(&right) + 1)), theme.muted)];
+    draw_lines([&spread(status.unwrap_or_else(place), right, width).into()], area, buffer);
+}
+
+/// The tokens of the last request and its answer, and their share of the model's window.
+pub(super) fn context_used(app: &App) -> Option<(u64, Option<u64>)> {
+    let mut answers = app.conversation.as_ref()?.answers(app.extent().end);
+    // What a summary was made from is no longer in the window, and nothing is known until the next request.
+    let last = answers.find(|answer| window_used(&answer.tokens) > 0).filter(|last| !last.summary)?;
+    let used = window_used(&last.tokens);
+    let window = app.scene.setup.model(&last.provider_id, &last.model_id).map(|model| model.limit.context);
+    Some((used, window.and_then(|window| used.saturating_mul(100).checked_div(window))))
+}
+
+fn status(app: &App) -> Option<Vec<Span>> {
+    let (scene, theme) = (&app.scene, &app.scene.theme);
+    let again =
+        |action, what| Some(vec![bold(format!("Press {} again {what}", scene.keymap.label(action)), theme.warning)]);
+    match (app.armed, &app.disconnected) {
+        (Some((Armed::Quit, _)), _) => return again(Action::Exit, "to stop the agent and quit."),
+        (_, Some(reason)) => return Some(vec![bold("Reconnecting…  ", theme.error), span(reason, theme.muted)]),
+        (Some((Armed::Interrupt, _)), _) if app.is_busy() => return again(Action::Interrupt, "to interrupt."),
+        _ if app.asks.is_shown() && app.asks.waiting() > 1 => {
+            return Some(vec![span(format!("{} more to answer after this", app.asks.waiting() - 1), theme.muted)]);
+        }
+        _ if app.asks.is_shown() => return None,
+        _ => {}
+    }
+    let Some(status) = app.session_id().and_then(|id| scene.sessions.status.get(id)) else {
+        let elsewhere = vec![span("Another session needs you  ", theme.warning)];
+        return (app.asks.waiting() > 0).then(|| [elsewhere, scene.hints(&[(Action::Sessions, "sessions")])].concat());
+    };
+    let frame = SPINNER[(scene.now / SPINNER_MILLIS) as usize % SPINNER.len()];
+    let mut spans = vec![span(frame, scene.agent_color(app.agent_name()))];
+    if let SessionStatus::Retry { attempt, message, next } = status {
+        let seconds = next.saturating_sub(scene.now).div_ceil(1000);
+        spans.push(span(format!("Retry {attempt} in {seconds}s  "), theme.warning));
+        spans.push(span(split_hint(message).0, theme.muted));
+        return Some(spans);
+    }
+    spans.extend([span(activity(app), theme.text), span(elapsed(app).unwrap_or_default(), theme.muted), gap(2)]);
+    if !app.in_subagent() {
+        spans.extend(scene.hints(&[(Action::Interrupt, "interrupt")]));
+    }
+    Some(spans)
+}
+
+fn activity(app: &App) -> &'static str {
+    let mut entries = app.conversation.iter().flat_map(|conversation| &conversation.entries);
+    let Some(step) = entries.rfind(|entry| entry.info.as_assistant().is_some()) else { return "Working" };
+    match (step.info.as_assistant(), step.parts.last().map(|part| &part.body)) {
+        _ if app.asks.waiting() > 0 => "Waiting for you",
+        (Some(answer), _) if answer.time.completed.is_some() => "Working",
+        (Some(answer), _) if answer.summary => "Compacting",
+        (_, Some(PartBody::Reasoning(_))) => "Thinking",
+        (_, Some(PartBody::Text(_))) => "Writing",
+        (_, Some(PartBody::Tool(call))) if tool::status(call) != Status::Pending => "Running",
+        _ => "Working",
+    }
+}
+
+/// Since the prompt that is being answered.
+fn elapsed(app: &App) -> Option<String> {
+    let (conversation, queued) = (app.conversation.as_ref()?, app.queued());
+    let mut earlier = conversation.entries.iter().enumerate().rev().filter(|(at, _)| !queued.contains(at));
+    let began =
+        earlier.find_map(|(_, it)| if let Message::User(it) = &it.info { Some(it.time.created) } else { None })?;
+    Some(match app.scene.now.saturating_sub(began) / 1000 {
+        seconds @ 0..60 => format!(" {seconds}s"),
+        seconds => format!(" {}m {:02}s", seconds / 60, seconds % 60),
+    })
+}
