@@ -1,7 +1,9 @@
 //! From config to confined command. These need a system that has a sandbox.
 
+use std::net::TcpListener;
+
 use cairn_server::Listen;
-use cairn_testkit::{ScriptedModel, Step, World};
+use cairn_testkit::{Role, ScriptedModel, Step, World};
 use serde_json::json;
 
 use crate::support::{Server, environment, says};
@@ -11,6 +13,48 @@ async fn start(world: World) -> Server {
     let temporary = world.home().join("tmp");
     std::fs::create_dir(&temporary).unwrap();
     Server::start_with(environment(&world).with_var("TMPDIR", temporary), world, Listen::default()).await
+}
+
+/// The model runs the prompt's line that starts with `$`.
+fn obedient() -> ScriptedModel {
+    ScriptedModel::with(|request| {
+        let prompt = request.texts(Role::User).join("\n");
+        match (prompt.lines().find_map(|line| line.strip_prefix("$ ")), request.results()) {
+            (Some(command), []) => Step::bash(&format!("{command} && echo worked")),
+            _ => Step::says("Done."),
+        }
+    })
+}
+
+async fn works(server: &Server, model: &ScriptedModel, command: &str) -> bool {
+    server.post(&format!("{}/message", server.session().await), says(&format!("Run:\n$ {command}\n"))).await;
+    model.requests().last().unwrap().results()[0].output == "worked\n"
+}
+
+fn connect(port: impl std::fmt::Display) -> String {
+    format!("true > /dev/tcp/127.0.0.1/{port}")
+}
+
+#[tokio::test]
+async fn the_workspace_sandbox_stops_a_write_outside_and_a_connection() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    for (mode, is_free) in [("workspace", false), ("off", true)] {
+        let model = obedient();
+        let server = start(World::new(&model).config(json!({"sandbox": mode, "permission": "allow"}))).await;
+        assert!(works(&server, &model, "touch inside").await);
+        assert_eq!(works(&server, &model, "touch ~/outside").await, is_free);
+        assert_eq!(server.world.home().join("outside").exists(), is_free);
+        assert_eq!(works(&server, &model, &connect(listener.local_addr().unwrap().port())).await, is_free);
+    }
+}
+
+#[tokio::test]
+async fn with_the_network_on_only_the_port_of_the_server_is_closed() {
+    let (listener, model) = (TcpListener::bind("127.0.0.1:0").unwrap(), obedient());
+    let config = json!({"sandbox": {"mode": "workspace", "network": true}, "permission": "allow"});
+    let server = start(World::new(&model).config(config)).await;
+    assert!(works(&server, &model, &connect(listener.local_addr().unwrap().port())).await);
+    assert!(!works(&server, &model, &connect(server.url.rsplit(':').next().unwrap())).await);
 }
 
 #[tokio::test]
