@@ -178,7 +178,9 @@ impl Entry {
         let State { job, unread, ending } = &mut *state;
         let mut result = self.launch.report(unread.take(job.status == JobStatus::Running));
         launch::add_note(&mut result, &format!("Job {} {}", job.id, ending.as_deref().unwrap_or("is running")));
-        result.with("job", job.id.as_str()).with("exit", job.exit)
+        let result = result.with("job", job.id.as_str());
+        // Clients take a null `exit` for a command that was cut short.
+        if job.status == JobStatus::Running { result } else { result.with("exit", job.exit) }
     }
 }
 
