@@ -13,8 +13,9 @@ use crate::backend;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome, Result};
 use crate::output;
-use crate::text::harmless;
+use crate::text::{harmless, one_line};
 
+const OUTCOME_COLUMNS: usize = 120;
 const LARGEST_INJECTION: u64 = 64 << 20;
 const LONGEST_COMPARISON: std::time::Duration = std::time::Duration::from_secs(10);
 
@@ -111,7 +112,9 @@ fn written_out(message: &MessageWithParts, directory: &str) -> String {
         PartBody::Compaction { .. } => Some("[Compaction]".to_owned()),
         PartBody::Tool(call) => {
             let summary = tool::summarize(call, directory);
-            let outcome = tool::error(call).or(summary.outcome).map(|outcome| format!(" ({outcome})"));
+            let outcome = tool::error(call)
+                .or(summary.outcome)
+                .map(|outcome| format!(" ({})", one_line(&outcome, OUTCOME_COLUMNS)));
             Some(format!("• {} {}{}", summary.verb, summary.subject, outcome.unwrap_or_default()))
         }
         _ => None,

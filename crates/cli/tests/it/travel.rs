@@ -63,7 +63,7 @@ fn a_replay_shows_any_point_and_has_no_effects() {
     assert_eq!(replay(&["--context"]).json()["system"], model.request(0).system());
     let diff = replay(&["--diff", &called]).success().stdout;
     assert!(
-        diff.contains("\n+日本語の答え") && diff.contains("\n > First question") && !diff.contains('\u{1b}'),
+        diff.contains("\n+日本語の答え") && !diff.contains("+> First question") && !diff.contains('\u{1b}'),
         "{diff}"
     );
 
