@@ -1,3 +1,10 @@
 //! The other programs that Cairn works with. None is started before it is needed.
 
+mod rpc;
+mod site;
+
+pub mod format;
+pub mod lsp;
 pub mod mcp;
+
+pub use site::Site;

@@ -104,7 +104,9 @@ impl Instance {
 
     /// Every tool that there is here now, whatever the permissions say.
     pub async fn toolbox(&self, setup: &Setup) -> Toolbox {
-        setup.builtin_tools.clone()
+        let mut toolbox = setup.builtin_tools.clone();
+        self.add_lsp_tool(setup, &mut toolbox).await;
+        toolbox
     }
 
     /// The tools that start subagents and load skills, offering those that `policy` does not deny.
@@ -151,6 +153,6 @@ impl Instance {
     /// Ends the services, within two seconds.
     pub(crate) async fn close(&self) {
         self.closed.cancel();
-        tokio::join!(self.jobs.stop_where(|_| true), self.end_mcp());
+        tokio::join!(self.jobs.stop_where(|_| true), self.end_mcp(), self.end_lsp());
     }
 }

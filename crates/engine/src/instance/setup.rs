@@ -21,6 +21,8 @@ pub struct Setup {
     pub(crate) shell: Shell,
     pub(crate) builtin_tools: Toolbox,
     pub(super) catalog_refresh: Once,
+    /// Whether the project is trusted, once something has needed to know.
+    pub(crate) is_trusted: OnceCell<bool>,
     /// Of the files that this was read from.
     pub(crate) stamp: u64,
     pub(crate) library: Mutex<Option<Arc<Library>>>,
@@ -42,6 +44,7 @@ impl Setup {
                 builtin_tools: Toolbox::builtin(),
                 fetched_instructions: OnceCell::new(),
                 catalog_refresh: Once::new(),
+                is_trusted: OnceCell::new(),
                 stamp: loaded.sources_stamp(),
                 library: Mutex::default(),
                 loaded,

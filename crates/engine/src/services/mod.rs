@@ -2,6 +2,7 @@
 
 mod control;
 mod files;
+mod language;
 mod mcp;
 mod projects;
 mod settings;
@@ -18,6 +19,7 @@ pub(crate) struct Services {
     branch: vcs::BranchWatch,
     control: control::Queue,
     files: files::Index,
+    lsp: language::Servers,
     mcp: mcp::Servers,
     terminals: terminal::Terminals,
 }

@@ -1,8 +1,9 @@
 //! What the engine does for a running call.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use cairn_kernel::{Fact, Seq, context};
 use cairn_protocol::{CallRef, Object, Question, QuestionId, QuestionRequest, SessionId, Todo};
@@ -11,6 +12,7 @@ use cairn_workspace::process::ProcessId;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::Turn;
@@ -20,6 +22,8 @@ use crate::{Engine, Instance, Setup};
 
 /// The key of a result's metadata that lists the instruction files which came with it.
 const LOADED: &str = "loaded";
+/// After this, the remaining files of a patch are not checked for errors.
+const CHECKING_TIME: Duration = Duration::from_secs(20);
 
 /// With no rules and no sandbox yet.
 pub(crate) fn tool_context(instance: &Instance, setup: &Setup, session: &SessionId, host: Arc<dyn Host>) -> Context {
@@ -50,6 +54,7 @@ pub(super) struct CallHost {
     ending: CancellationToken,
     dismissed: AtomicBool,
     metadata: Mutex<Object>,
+    first_check: OnceLock<Instant>,
 }
 
 impl CallHost {
@@ -64,6 +69,7 @@ impl CallHost {
             ending,
             dismissed: AtomicBool::new(false),
             metadata: Mutex::default(),
+            first_check: OnceLock::new(),
         }
     }
 
@@ -81,6 +87,19 @@ impl CallHost {
     pub(super) fn add_metadata(&self, metadata: Object) {
         self.metadata.lock().extend(metadata.clone());
         self.claim.log().call_metadata(self.call, metadata);
+    }
+
+    async fn format_and_check(&self, path: &Path) -> Option<String> {
+        let mut notes = self.instance.format(&self.setup, path).await;
+        if self.first_check.get_or_init(Instant::now).elapsed() < CHECKING_TIME {
+            for errors in self.instance.new_errors(&self.setup, path).await {
+                notes.push(errors.describe());
+                let mut metadata = self.metadata.lock();
+                let by_file = metadata.entry("diagnostics").or_insert_with(|| json!({}));
+                by_file[&*errors.file.to_string_lossy()] = json!(errors.listed);
+            }
+        }
+        (!notes.is_empty()).then(|| notes.join("\n"))
     }
 
     async fn unseen_instructions(&self, path: &Path) -> Vec<Instructions> {
@@ -155,8 +174,8 @@ impl Host for CallHost {
         self.unseen_instructions(path).boxed()
     }
 
-    fn after_write<'a>(&'a self, _: &'a Path) -> BoxFuture<'a, Option<String>> {
-        std::future::ready(None).boxed()
+    fn after_write<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Option<String>> {
+        self.format_and_check(path).boxed()
     }
 }
 

@@ -7,6 +7,7 @@ mod compaction;
 mod crash;
 mod fork;
 mod inputs;
+mod language;
 mod permissions;
 mod retries;
 mod sessions;

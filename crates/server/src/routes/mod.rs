@@ -13,6 +13,7 @@ mod file;
 mod history;
 mod instance;
 mod job;
+mod language;
 mod located;
 mod mcp;
 mod message;
@@ -49,6 +50,7 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     history::routes(api);
     instance::routes(api);
     job::routes(api);
+    language::routes(api);
     located::routes(api);
     mcp::routes(api);
     message::routes(api);

@@ -1,0 +1,113 @@
+//! The instance's language servers and formatters. Both run a project's own code, so both need it to be trusted.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cairn_config::{LspConfig, Map, Switch};
+use cairn_extensions::Site;
+use cairn_extensions::format::{Formatted, Formatters};
+use cairn_extensions::lsp::{self, Errors, Lsp, LspTool};
+use cairn_protocol::{EventKind, FormatterStatus, LspStatus, Symbol, TrustState};
+use cairn_tools::Toolbox;
+use parking_lot::Mutex;
+
+use crate::commons::blocking;
+use crate::{Instance, Result, Setup, TrustMode};
+
+type Config = Switch<Map<LspConfig>>;
+
+/// They last for as long as their config stays the same.
+#[derive(Default)]
+pub(super) struct Servers(Mutex<Option<(Config, Arc<Lsp>)>>);
+
+impl Instance {
+    pub async fn lsp_status(&self) -> Result<Vec<LspStatus>> {
+        Ok(self.lsp(&*self.setup().await?).await.map(|lsp| lsp.status()).unwrap_or_default())
+    }
+
+    /// Asks the language servers that run already.
+    pub async fn find_symbols(&self, query: &str) -> Result<Vec<Symbol>> {
+        let Some(lsp) = self.lsp(&*self.setup().await?).await else { return Ok(Vec::new()) };
+        Ok(lsp.symbols(query).await)
+    }
+
+    pub async fn formatter_status(&self) -> Result<Vec<FormatterStatus>> {
+        let Some(formatters) = self.formatters(&*self.setup().await?).await else { return Ok(Vec::new()) };
+        blocking(move || Ok(formatters.status())).await
+    }
+
+    pub(crate) async fn add_lsp_tool(&self, setup: &Setup, toolbox: &mut Toolbox) {
+        if let Some(lsp) = self.lsp(setup).await {
+            toolbox.add(LspTool(lsp));
+        }
+    }
+
+    /// Formats a file that a tool has written, and gives what the model must know of that.
+    pub(crate) async fn format(&self, setup: &Setup, file: &Path) -> Vec<String> {
+        let Some(formatters) = self.formatters(setup).await else { return Vec::new() };
+        let name = file.strip_prefix(self.directory()).unwrap_or(file).display();
+        let note = |outcome| match outcome {
+            Formatted::Changed { by } => format!("{by} has reformatted {name}, so its text differs from yours."),
+            Formatted::Failed { by, cause } => format!("{name} is written, but {by} could not format it: {cause}"),
+        };
+        formatters.format(file).await.into_iter().map(note).collect()
+    }
+
+    pub(crate) async fn new_errors(&self, setup: &Setup, file: &Path) -> Vec<Errors> {
+        let Some(lsp) = self.lsp(setup).await else { return Vec::new() };
+        lsp.check(file).await
+    }
+
+    pub(crate) async fn end_lsp(&self) {
+        let running = self.services.lsp.0.lock().take();
+        if let Some((_, lsp)) = running {
+            lsp.shut_down().await;
+        }
+    }
+
+    pub(super) fn site(&self) -> Site {
+        Site {
+            directory: self.directory().to_owned(),
+            worktree: self.worktree().to_owned(),
+            environment: self.commons.environment.clone(),
+            children: self.commons.children.clone(),
+        }
+    }
+
+    pub(super) async fn is_trusted(&self, setup: &Setup) -> bool {
+        let asked = async || self.trust().await.is_ok_and(|trust| trust.state == TrustState::Trusted);
+        match self.commons.trust {
+            TrustMode::Always => true,
+            TrustMode::Never => false,
+            TrustMode::Ask => *setup.is_trusted.get_or_init(asked).await,
+        }
+    }
+
+    async fn formatters(&self, setup: &Setup) -> Option<Formatters> {
+        let config = setup.config().formatter.as_ref().filter(|config| config.is_on())?;
+        self.is_trusted(setup).await.then(|| Formatters::new(config, self.site()))
+    }
+
+    async fn lsp(&self, setup: &Setup) -> Option<Arc<Lsp>> {
+        let config = match setup.config().lsp.as_ref().filter(|config| config.is_on()) {
+            Some(config) if self.is_trusted(setup).await => config,
+            _ => {
+                *self.services.lsp.0.lock() = None;
+                return None;
+            }
+        };
+        let (origin, bus) = (self.origin().await.ok(), self.commons.bus.clone());
+        let mut slot = self.services.lsp.0.lock();
+        slot.take_if(|(earlier, _)| earlier != config);
+        let (_, lsp) = slot.get_or_insert_with(|| {
+            let on_change = Arc::new(move |trouble: Option<String>| {
+                let trouble = trouble.inspect(|message| tracing::warn!("{message}"));
+                let notice = trouble.map(|message| EventKind::Notice { session_id: None, message });
+                bus.publish(origin.as_ref(), notice.into_iter().chain([EventKind::LspUpdated {}]));
+            });
+            let setup = lsp::Setup { site: self.site(), stop: self.closed.child_token(), on_change };
+            (config.clone(), Arc::new(Lsp::new(config, setup)))
+        });
+        Some(lsp.clone())
+    }
+}

@@ -1,0 +1,36 @@
+#!/bin/bash
+# A language server for which each `BAD_word` in a file is an error. `FLOOD` gives 50,000 errors, `SILENT` no report,
+# `STALE` a report on an older version, and `CRASH` ends it.
+export LC_ALL=C
+echo $$ >>"$STARTS"
+
+send() { printf 'Content-Length: %d\r\n\r\n%s' "${#1}" "$1"; }
+field() { [[ $body =~ \"$1\":(\"[^\"]*\"|[0-9]+) ]] && echo "${BASH_REMATCH[1]}"; }
+answer() { send "{\"id\":$(field id),\"result\":$1}"; }
+range='{"start":{"line":0,"character":2},"end":{"line":0,"character":3}}'
+
+report() {
+  local words version list
+  words=$(grep -o 'BAD_[a-z]*' <<<"$body")
+  version=$(field version)
+  case $body in
+  *CRASH*) echo 'out of memory' >&2 && exit 7 ;;
+  *SILENT*) return ;;
+  *STALE*) words=BAD_old version=1 ;;
+  *FLOOD*) words=$(seq 50000) ;;
+  esac
+  list=$(sed -n "s/..*/,{\"range\":$range,\"severity\":1,\"message\":\"&\"}/p" <<<"$words")
+  list="[{\"range\":$range,\"severity\":2,\"message\":\"a warning\"}$list]"
+  send "{\"method\":\"textDocument/publishDiagnostics\",\"params\":{\"uri\":$(field uri),\"version\":$version,\"diagnostics\":$list}}"
+}
+
+echo 'A banner, which is no header'
+while read -r _ length && read -r _; do
+  read -r -N "${length%$'\r'}" body
+  case $(field method) in
+  '"initialize"') answer '{"capabilities":{}}' ;;
+  '"textDocument/didOpen"' | '"textDocument/didChange"') report ;;
+  '"textDocument/definition"') answer "{\"uri\":$(field uri),\"range\":$range}" ;;
+  '"workspace/symbol"') answer "[{\"name\":$(field query),\"kind\":12,\"location\":{\"uri\":\"file:///a\",\"range\":$range}}]" ;;
+  esac
+done

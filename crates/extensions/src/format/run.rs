@@ -1,0 +1,82 @@
+//! One run of a formatter, which either succeeds or leaves the file as it was.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use cairn_workspace::file;
+use cairn_workspace::process::{Children, Pipes, Program};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe::Receiver;
+use tokio::time::timeout;
+
+use crate::site::one_line;
+
+const LONGEST_RUN: Duration = Duration::from_secs(20);
+const LARGEST_FILE: u64 = 4 << 20;
+const LARGEST_OUTPUT: u64 = 4 * LARGEST_FILE;
+const LONGEST_COMPLAINT: usize = 400;
+
+/// Returns whether the file changed. A filter is given the content, and its output takes the file's place.
+pub(super) async fn run(program: &Program, children: &Children, path: &Path, is_filter: bool) -> Result<bool, String> {
+    let Ok(Some(before)) = file::read(path, LARGEST_FILE) else { return Ok(false) };
+    let mut original = Original { path, content: &before, is_outdated: false };
+    let work = execute(program, children, is_filter.then_some(&before));
+    let late = |_| format!("it did not finish in {} s", LONGEST_RUN.as_secs());
+    let output = timeout(LONGEST_RUN, work).await.map_err(late)??;
+    let after = match is_filter {
+        true => output,
+        false => file::read(path, LARGEST_OUTPUT).map_err(|error| error.to_string())?.unwrap_or_default(),
+    };
+    if after.is_empty() && !before.trim_ascii().is_empty() {
+        return Err("it left nothing of the file".to_owned());
+    }
+    if is_filter && after != before {
+        file::replace(path, &after).map_err(|error| error.to_string())?;
+    }
+    original.is_outdated = true;
+    Ok(after != before)
+}
+
+async fn execute(program: &Program, children: &Children, input: Option<&Vec<u8>>) -> Result<Vec<u8>, String> {
+    let (mut child, Pipes { mut stdin, stdout, stderr }) = children.spawn(program).map_err(|it| it.to_string())?;
+    let feed = async move {
+        // A program that stops reading says why by its exit status.
+        drop(stdin.write_all(input.map_or(&[], Vec::as_slice)).await);
+        Ok(())
+    };
+    let ((), output, errors, exit) =
+        tokio::try_join!(feed, collect(stdout), collect(stderr), child.wait()).map_err(|error| error.to_string())?;
+    if exit.code() == 0 {
+        return Ok(output);
+    }
+    let words = String::from_utf8_lossy(if errors.trim_ascii().is_empty() { &output } else { &errors });
+    let cause = format!("it exited with status {}: {}", exit.code(), one_line(&words, LONGEST_COMPLAINT));
+    Err(cause.trim_end_matches([':', ' ']).to_owned())
+}
+
+async fn collect(pipe: Receiver) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if pipe.take(LARGEST_OUTPUT).read_to_end(&mut bytes).await? as u64 == LARGEST_OUTPUT {
+        return Err(io::Error::other(format!("it printed {} MB or more", LARGEST_OUTPUT >> 20)));
+    }
+    Ok(bytes)
+}
+
+/// Puts the content back when it is dropped: a formatter that fails or is killed may have written half a file.
+struct Original<'a> {
+    path: &'a Path,
+    content: &'a [u8],
+    is_outdated: bool,
+}
+
+impl Drop for Original<'_> {
+    fn drop(&mut self) {
+        if self.is_outdated || file::read(self.path, LARGEST_FILE).ok().flatten().as_deref() == Some(self.content) {
+            return;
+        }
+        if let Err(error) = file::replace(self.path, self.content) {
+            tracing::error!(%error, path = %self.path.display(), "a file was not restored after its formatter failed");
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The files that one server has open, and the errors that it finds in them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use cairn_protocol::Range;
+use cairn_workspace::file;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::known::language_of;
+use crate::rpc::Peer;
+use crate::site::one_line;
+
+const MOST_OPEN: usize = 64;
+const LARGEST_FILE: u64 = 2 << 20;
+/// For each file. The rest are only counted.
+const MOST_KEPT: usize = 200;
+const LONGEST_MESSAGE: usize = 400;
+const ERROR: u8 = 1;
+
+/// In the protocol's shape.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub range: Range,
+    pub message: String,
+    severity: Option<u8>,
+}
+
+/// The errors of one file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Errors {
+    pub file: PathBuf,
+    pub listed: Vec<Diagnostic>,
+    /// Those past the number that is kept.
+    pub unlisted: usize,
+    /// Those that an earlier check gave.
+    pub earlier: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Documents {
+    open: BTreeMap<PathBuf, Document>,
+    /// Grows with every use. Versions come from it, so that none is used twice for a file that is opened again.
+    clock: u64,
+}
+
+#[derive(Default)]
+struct Document {
+    version: u64,
+    used: u64,
+    stamp: Option<(SystemTime, u64)>,
+    hash: [u8; 32],
+    /// For this version. `None` until the server has spoken.
+    errors: Option<(Vec<Diagnostic>, usize)>,
+    /// The messages of the errors that the last check gave.
+    told: Vec<String>,
+}
+
+impl Documents {
+    /// Tells the server of `file` and of each open file that has changed. Returns whether `file` is open now.
+    pub(super) fn sync(&mut self, peer: &Peer, file: &Path) -> bool {
+        let changed = self.open.iter().filter(|(path, it)| *path != file && stamp(path) != it.stamp);
+        for path in changed.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            self.send(peer, &path);
+        }
+        self.send(peer, file);
+        if self.open.len() > MOST_OPEN
+            && let Some(oldest) = self.open.iter().min_by_key(|(_, it)| it.used).map(|(path, _)| path.clone())
+        {
+            self.close(peer, &oldest);
+        }
+        self.open.contains_key(file)
+    }
+
+    fn send(&mut self, peer: &Peer, path: &Path) {
+        let stamp = stamp(path);
+        let Ok(Some(bytes)) = file::read(path, LARGEST_FILE) else { return self.close(peer, path) };
+        self.clock += 1;
+        let (version, hash) = (self.clock, *blake3::hash(&bytes).as_bytes());
+        let document = self.open.entry(path.to_owned()).or_default();
+        (document.used, document.stamp) = (version, stamp);
+        if document.hash == hash {
+            return;
+        }
+        let is_new = document.version == 0;
+        (document.version, document.hash, document.errors) = (version, hash, None);
+        let (uri, text) = (uri_of(path), String::from_utf8_lossy(&bytes));
+        let text = text.trim_start_matches('\u{feff}');
+        if is_new {
+            let item = json!({ "uri": uri, "languageId": language_of(path), "version": version, "text": text });
+            peer.notify("textDocument/didOpen", json!({ "textDocument": item }));
+        } else {
+            let item = json!({ "uri": uri, "version": version });
+            peer.notify(
+                "textDocument/didChange",
+                json!({ "textDocument": item, "contentChanges": [{ "text": text }] }),
+            );
+        }
+        peer.notify("textDocument/didSave", json!({ "textDocument": { "uri": uri } }));
+    }
+
+    fn close(&mut self, peer: &Peer, path: &Path) {
+        if self.open.remove(path).is_some() {
+            peer.notify("textDocument/didClose", json!({ "textDocument": { "uri": uri_of(path) } }));
+        }
+    }
+
+    pub(super) fn version(&self, file: &Path) -> Option<u64> {
+        self.open.get(file).map(|document| document.version)
+    }
+
+    pub(super) fn is_checked(&self, file: &Path) -> bool {
+        self.open.get(file).is_none_or(|document| document.errors.is_some())
+    }
+
+    /// Returns whether they count: those of an older version, or of a file that is not open, do not.
+    pub(super) fn record(&mut self, file: &Path, version: Option<u64>, mut found: Vec<Diagnostic>) -> bool {
+        let current = |it: &&mut Document| version.is_none_or(|version| version == 0 || version >= it.version);
+        let Some(document) = self.open.get_mut(file).filter(current) else { return false };
+        found.retain(|diagnostic| diagnostic.severity.is_none_or(|severity| severity == ERROR));
+        let kept = found.iter().take(MOST_KEPT).map(|it| Diagnostic {
+            range: it.range,
+            message: one_line(&it.message, LONGEST_MESSAGE),
+            severity: Some(ERROR),
+        });
+        document.errors = Some((kept.collect(), found.len().saturating_sub(MOST_KEPT)));
+        true
+    }
+
+    pub(super) fn errors(&self, file: &Path) -> Option<Errors> {
+        let (listed, unlisted) = self.open.get(file)?.errors.clone()?;
+        Some(Errors { file: file.to_owned(), listed, unlisted, earlier: 0 })
+    }
+
+    /// The errors that the last call did not give. They are told apart by their words, since edits move them.
+    pub(super) fn take_new(&mut self, edited: &Path) -> Vec<Errors> {
+        let mut news = Vec::new();
+        for (file, document) in &mut self.open {
+            let Some((errors, unlisted)) = &document.errors else { continue };
+            let messages = errors.iter().map(|error| error.message.clone()).collect();
+            let mut told = std::mem::replace(&mut document.told, messages);
+            let is_new = |error: &&Diagnostic| {
+                told.iter().position(|message| *message == error.message).map(|at| told.swap_remove(at)).is_none()
+            };
+            let listed: Vec<_> = errors.iter().filter(is_new).cloned().collect();
+            if !listed.is_empty() || (file == edited && !errors.is_empty()) {
+                let earlier = errors.len() - listed.len();
+                news.push(Errors { file: file.clone(), listed, unlisted: *unlisted, earlier });
+            }
+        }
+        news
+    }
+}
+
+fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
+    let found = path.metadata().ok()?;
+    Some((found.modified().ok()?, found.len()))
+}
+
+pub(super) fn uri_of(path: &Path) -> String {
+    Url::from_file_path(path).map(String::from).unwrap_or_default()
+}
+
+pub(super) fn path_of(uri: &Value) -> Option<PathBuf> {
+    Url::parse(uri.as_str()?).ok()?.to_file_path().ok()
+}

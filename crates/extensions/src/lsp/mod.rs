@@ -1,0 +1,173 @@
+//! Language servers: errors after an edit, and questions about code. Each starts when a file of its kind is first used.
+
+mod answer;
+mod documents;
+mod known;
+mod server;
+mod tool;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cairn_config::{LspConfig, Map, Switch};
+use cairn_protocol::{LspStatus, Symbol};
+use cairn_workspace::process::Program;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+pub use documents::{Diagnostic, Errors};
+pub use tool::LspTool;
+
+use crate::Site;
+use crate::site::has_ending;
+use known::{DENO, Definition};
+use server::Server;
+
+const MOST_SERVERS: usize = 16;
+/// A server that has failed this often stays off.
+const MOST_STARTS: u32 = 3;
+const MOST_SYMBOLS: usize = 100;
+/// What one check reports.
+const MOST_FILES: usize = 5;
+const MOST_ERRORS: usize = 20;
+
+/// Hears that a server has started, or is told for the user why it has failed.
+pub type OnChange = Arc<dyn Fn(Option<String>) + Send + Sync>;
+
+pub struct Setup {
+    pub site: Site,
+    /// Ends every server.
+    pub stop: CancellationToken,
+    pub on_change: OnChange,
+}
+
+pub struct Lsp {
+    setup: Setup,
+    definitions: Vec<Definition>,
+    /// Each with the number of its starts.
+    servers: Mutex<Vec<(Arc<Server>, u32)>>,
+}
+
+impl Lsp {
+    /// Starts nothing.
+    pub fn new(config: &Switch<Map<LspConfig>>, setup: Setup) -> Self {
+        Self { setup, definitions: known::definitions(config), servers: Mutex::default() }
+    }
+
+    pub fn status(&self) -> Vec<LspStatus> {
+        self.started().iter().filter_map(|server| server.status(&self.setup.site.worktree)).collect()
+    }
+
+    /// The errors that are new since the last check: in `file` first, then in others that were used before.
+    pub async fn check(&self, file: &Path) -> Vec<Errors> {
+        let servers = self.servers_for(file);
+        // The user hears of a server's failure when it happens, and the edit stands without it.
+        join_all(servers.iter().map(|server| server.check(file))).await;
+        let mut news: Vec<_> = servers.iter().flat_map(|it| it.shared.documents.lock().take_new(file)).collect();
+        news.sort_by_key(|errors| errors.file != file);
+        news.truncate(MOST_FILES);
+        for errors in &mut news {
+            errors.unlisted += errors.listed.len().saturating_sub(MOST_ERRORS);
+            errors.listed.truncate(MOST_ERRORS);
+        }
+        news
+    }
+
+    /// Asks the servers that run already.
+    pub async fn symbols(&self, query: &str) -> Vec<Symbol> {
+        let servers = self.started();
+        let asked = servers.iter().map(|server| server.request(None, "workspace/symbol", json!({ "query": query })));
+        let found = join_all(asked).await.into_iter().flatten().flat_map(answer::items);
+        found.filter_map(|symbol| serde_json::from_value(symbol).ok()).take(MOST_SYMBOLS).collect()
+    }
+
+    /// Returns within two seconds.
+    pub async fn shut_down(&self) {
+        self.setup.stop.cancel();
+        join_all(self.started().iter().map(|server| server.end())).await;
+    }
+
+    fn started(&self) -> Vec<Arc<Server>> {
+        self.servers.lock().iter().map(|(server, _)| server.clone()).collect()
+    }
+
+    /// Starts those that do not run yet. A file outside the project has none.
+    fn servers_for(&self, file: &Path) -> Vec<Arc<Server>> {
+        let Some(folder) = file.parent().filter(|folder| folder.starts_with(&self.setup.site.worktree)) else {
+            return Vec::new();
+        };
+        let suitable = self.definitions.iter().filter(|definition| has_ending(file, &definition.endings));
+        suitable.filter_map(|definition| self.server(definition, &self.program(definition, folder)?)).collect()
+    }
+
+    fn program(&self, definition: &Definition, folder: &Path) -> Option<Program> {
+        let site = &self.setup.site;
+        let is_deno = || site.marked(folder, &DENO).is_some();
+        let is_misplaced = match definition.id.as_str() {
+            "deno" => !is_deno(),
+            "typescript" => is_deno(),
+            _ => false,
+        };
+        let root = site.marked(folder, &definition.marks).unwrap_or(&site.worktree);
+        let is_installed = |command: &&Vec<String>| command.first().is_some_and(|name| site.find(name, root).is_some());
+        let command = match definition.is_configured {
+            true => definition.commands.first(),
+            false => definition.commands.iter().filter(|_| !is_misplaced).find(is_installed),
+        };
+        Some(site.program(command?, root, &definition.variables))
+    }
+
+    fn server(&self, definition: &Definition, program: &Program) -> Option<Arc<Server>> {
+        if self.setup.stop.is_cancelled() {
+            return None;
+        }
+        let start = || Server::start(&definition.id, program, self.settings(definition, program), &self.setup);
+        let mut servers = self.servers.lock();
+        let is_it = |server: &Server| server.shared.id == definition.id && server.shared.root == program.directory;
+        if let Some((server, starts)) = servers.iter_mut().find(|(server, _)| is_it(server)) {
+            if server.has_failed() && *starts < MOST_STARTS {
+                (*server, *starts) = (start(), *starts + 1);
+            }
+            return Some(server.clone());
+        }
+        if servers.len() >= MOST_SERVERS {
+            tracing::warn!(server = definition.id, "not started, since {MOST_SERVERS} language servers run");
+            return None;
+        }
+        let server = start();
+        servers.push((server.clone(), 1));
+        Some(server)
+    }
+
+    fn settings(&self, definition: &Definition, program: &Program) -> cairn_protocol::Object {
+        let mut settings = definition.initialization.clone();
+        match definition.id.as_str() {
+            // Without the project's interpreter, each of its dependencies would be reported as missing.
+            "pyright" => {
+                if let Some(python) = self.setup.site.own_program("python", &program.directory) {
+                    settings.entry("pythonPath").or_insert(python.to_string_lossy().into());
+                }
+            }
+            // It would fetch type declarations by itself.
+            "typescript" => drop(settings.entry("disableAutomaticTypingAcquisition").or_insert(true.into())),
+            _ => {}
+        }
+        settings
+    }
+}
+
+impl Errors {
+    /// For the model. Lines and columns count from one.
+    pub fn describe(&self) -> String {
+        let mut lines = vec![format!("<diagnostics file=\"{}\">", self.file.display())];
+        lines.extend(self.listed.iter().map(|Diagnostic { range, message, .. }| {
+            let (line, column) = (range.start.line.saturating_add(1), range.start.character.saturating_add(1));
+            format!("ERROR [{line}:{column}] {message}")
+        }));
+        lines.extend((self.unlisted > 0).then(|| format!("... and {} more", self.unlisted)));
+        lines.extend((self.earlier > 0).then(|| format!("Still there from before: {}", self.earlier)));
+        lines.join("\n") + "\n</diagnostics>"
+    }
+}

@@ -1,0 +1,247 @@
+//! One language server, for one root.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use cairn_protocol::{LspState, LspStatus, Object};
+use cairn_workspace::process::Program;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::documents::{Diagnostic, Documents, path_of, uri_of};
+use super::{OnChange, Setup};
+use crate::rpc::{Listener, Peer, RpcError};
+
+const LONGEST_START: Duration = Duration::from_secs(60);
+/// How long after its start a server is waited for, if that is longer than [`CHECK_WAIT`].
+const FIRST_WAIT: Duration = Duration::from_secs(15);
+const CHECK_WAIT: Duration = Duration::from_secs(3);
+/// Many servers give errors of syntax first, and those of types a moment later.
+const QUIET: Duration = Duration::from_millis(200);
+const LONGEST_REQUEST: Duration = Duration::from_secs(15);
+
+pub(super) struct Server {
+    peer: OnceLock<Peer>,
+    started: Instant,
+    pub(super) shared: Arc<Shared>,
+}
+
+/// What the connection's listener needs too.
+pub(super) struct Shared {
+    pub(super) id: String,
+    pub(super) root: PathBuf,
+    pub(super) documents: Mutex<Documents>,
+    settings: Value,
+    /// `None` while it starts.
+    state: watch::Sender<Option<Result<(), String>>>,
+    /// It gives errors when asked, rather than by itself.
+    is_pulled: AtomicBool,
+    /// Changes whenever errors arrive.
+    news: watch::Sender<()>,
+    on_change: OnChange,
+}
+
+#[derive(Deserialize)]
+struct Published {
+    uri: Value,
+    version: Option<u64>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Server {
+    /// Does not wait for it.
+    pub(super) fn start(id: &str, program: &Program, settings: Object, setup: &Setup) -> Arc<Self> {
+        let shared = Arc::new(Shared {
+            id: id.to_owned(),
+            root: program.directory.clone(),
+            documents: Mutex::default(),
+            settings: settings.into(),
+            state: watch::Sender::new(None),
+            is_pulled: false.into(),
+            news: watch::Sender::new(()),
+            on_change: setup.on_change.clone(),
+        });
+        let server = Arc::new(Self { peer: OnceLock::new(), started: Instant::now(), shared: shared.clone() });
+        match Peer::start(program, &setup.site.children, &setup.stop, shared.clone()) {
+            Ok(peer) => {
+                server.peer.get_or_init(|| peer);
+                tokio::spawn(server.clone().initialize());
+            }
+            Err(error) => shared.set_state(Err(error.to_string())),
+        }
+        server
+    }
+
+    async fn initialize(self: Arc<Self>) {
+        let (Some(peer), shared) = (self.peer.get(), &self.shared) else { return };
+        let params = json!({
+            "processId": std::process::id(),
+            "clientInfo": { "name": "cairn", "version": env!("CARGO_PKG_VERSION") },
+            "rootUri": uri_of(&shared.root),
+            "workspaceFolders": shared.folders(),
+            "initializationOptions": shared.settings,
+            "capabilities": {
+                "workspace": { "configuration": true, "workspaceFolders": true, "symbol": {} },
+                "textDocument": {
+                    "synchronization": { "didSave": true },
+                    "publishDiagnostics": { "versionSupport": true },
+                    "diagnostic": {},
+                    "hover": { "contentFormat": ["markdown", "plaintext"] },
+                    "documentSymbol": { "hierarchicalDocumentSymbolSupport": true },
+                    "callHierarchy": {},
+                },
+            },
+        });
+        match peer.request("initialize", params, LONGEST_START).await {
+            Ok(answer) => {
+                shared.is_pulled.store(answer["capabilities"]["diagnosticProvider"].is_object(), Ordering::Relaxed);
+                peer.notify("initialized", json!({}));
+                // Some servers do nothing until they have been told of settings.
+                peer.notify("workspace/didChangeConfiguration", json!({ "settings": shared.settings }));
+                shared.set_state(Ok(()));
+            }
+            Err(RpcError::Ended(_)) => {}
+            Err(error) => {
+                shared.set_state(Err(error.to_string()));
+                peer.end().await;
+            }
+        }
+    }
+
+    /// `None` while it starts.
+    pub(super) fn status(&self, worktree: &Path) -> Option<LspStatus> {
+        self.shared.state.borrow().as_ref()?;
+        let Shared { id, root, .. } = &*self.shared;
+        Some(LspStatus {
+            id: id.clone(),
+            name: id.clone(),
+            root: root.strip_prefix(worktree).unwrap_or(root).to_string_lossy().into_owned(),
+            status: if self.has_failed() { LspState::Error } else { LspState::Connected },
+        })
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        matches!(*self.shared.state.borrow(), Some(Err(_))) || self.peer.get().is_none_or(Peer::has_ended)
+    }
+
+    fn deadline(&self) -> Instant {
+        (self.started + FIRST_WAIT).max(Instant::now() + CHECK_WAIT)
+    }
+
+    async fn ready(&self) -> Result<&Peer, String> {
+        let mut state = self.shared.state.subscribe();
+        let settled = timeout_at(self.deadline(), state.wait_for(Option::is_some)).await;
+        settled.ok().and_then(|state| state.ok()?.clone()).ok_or("it is still starting")??;
+        self.peer.get().ok_or_else(|| "it did not start".to_owned())
+    }
+
+    /// Brings the server up to date with `file`, and waits within a bound for its errors.
+    pub(super) async fn check(&self, file: &Path) -> Result<(), String> {
+        let (deadline, shared) = (self.deadline(), &self.shared);
+        let peer = self.ready().await?;
+        let mut news = shared.news.subscribe();
+        if !shared.documents.lock().sync(peer, file) {
+            return Err("the file cannot be read, or is too large".to_owned());
+        }
+        let wait = async {
+            if shared.is_pulled.load(Ordering::Relaxed) && self.pull(peer, file).await.is_some() {
+                return;
+            }
+            while !shared.documents.lock().is_checked(file) && news.changed().await.is_ok() {}
+            while timeout(QUIET, news.changed()).await.is_ok() {}
+        };
+        tokio::select! {
+            reason = peer.ended() => Err(reason),
+            _ = timeout_at(deadline, wait) => Ok(()),
+        }
+    }
+
+    async fn pull(&self, peer: &Peer, file: &Path) -> Option<()> {
+        let version = self.shared.documents.lock().version(file);
+        let params = json!({ "textDocument": { "uri": uri_of(file) } });
+        let mut report = peer.request("textDocument/diagnostic", params, LONGEST_REQUEST).await.ok()?;
+        let found = serde_json::from_value(report.get_mut("items")?.take()).ok()?;
+        self.shared.documents.lock().record(file, version, found).then_some(())
+    }
+
+    /// Opens `file` first, if there is one.
+    pub(super) async fn request(&self, file: Option<&Path>, method: &str, params: Value) -> Result<Value, String> {
+        let peer = self.ready().await?;
+        if let Some(file) = file {
+            // Until a server has looked at a file, it answers as if there were nothing in it.
+            if self.shared.documents.lock().version(file).is_none() {
+                self.check(file).await?;
+            }
+            self.shared.documents.lock().sync(peer, file);
+        }
+        peer.request(method, params, LONGEST_REQUEST).await.map_err(|error| error.to_string())
+    }
+
+    pub(super) async fn end(&self) {
+        if let Some(peer) = self.peer.get() {
+            peer.end().await;
+        }
+    }
+}
+
+impl Shared {
+    fn set_state(&self, state: Result<(), String>) {
+        let trouble =
+            state.as_ref().err().map(|it| format!("The language server `{}` is not available: {it}", self.id));
+        self.state.send_replace(Some(state));
+        (self.on_change)(trouble);
+    }
+
+    fn folders(&self) -> Value {
+        json!([{ "uri": uri_of(&self.root), "name": self.root.file_name().unwrap_or_default().to_string_lossy() }])
+    }
+
+    /// A section is a path with dots. Servers take a missing one to mean their defaults.
+    fn section(&self, item: &Value) -> Value {
+        let Some(section) = item["section"].as_str().filter(|it| !it.is_empty()) else { return self.settings.clone() };
+        let nested = section.split('.').try_fold(&self.settings, |value, key| value.get(key));
+        self.settings.get(section).or(nested).unwrap_or(&self.settings).clone()
+    }
+}
+
+impl Listener for Shared {
+    fn notified(&self, method: &str, params: &str) {
+        if method != "textDocument/publishDiagnostics" {
+            return;
+        }
+        match serde_json::from_str(params) {
+            Ok(Published { uri, version, diagnostics }) => {
+                if path_of(&uri).is_some_and(|file| self.documents.lock().record(&file, version, diagnostics)) {
+                    self.news.send_replace(());
+                }
+            }
+            Err(error) => tracing::warn!(server = self.id, %error, "diagnostics are malformed"),
+        }
+    }
+
+    fn asked(&self, method: &str, params: Value) -> Option<BoxFuture<'static, Result<Value, String>>> {
+        let answer = match method {
+            "workspace/configuration" => params["items"].as_array()?.iter().map(|item| self.section(item)).collect(),
+            "workspace/workspaceFolders" => self.folders(),
+            "workspace/applyEdit" => json!({ "applied": false }),
+            "client/registerCapability"
+            | "client/unregisterCapability"
+            | "window/showMessageRequest"
+            | "window/workDoneProgress/create"
+            | "workspace/diagnostic/refresh" => Value::Null,
+            _ => return None,
+        };
+        Some(Box::pin(std::future::ready(Ok(answer))))
+    }
+
+    fn lost(&self, reason: &str) {
+        *self.documents.lock() = Documents::default();
+        self.set_state(Err(reason.to_owned()));
+    }
+}
