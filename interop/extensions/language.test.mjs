@@ -1,12 +1,12 @@
 // Real language servers and formatters, found as they would be in a user's project.
 import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
-import { call, like, partsOf, peer, serverCase } from "../compat/support.mjs";
+import { call, like, peer, serverCase } from "../compat/support.mjs";
+import { outputs } from "./support.mjs";
 
 const write = (filePath, content) => call("write", { filePath, content });
 const edit = (filePath, oldString, newString) => call("edit", { filePath, oldString, newString });
 const lsp = (operation, filePath, more) => call("lsp", { operation, filePath, ...more });
-const outputs = (messages) => partsOf(messages, "tool").map(({ state }) => state.output ?? state.error);
 
 const PYTHON = "def double(n: int) -> int:\n    return n * 2\n\n\ndef main() -> int:\n    return double(21)\n";
 
@@ -51,7 +51,7 @@ serverCase(
 serverCase(
   "formatter: the project's prettier formats what is written, and leaves what it cannot parse",
   { config: { formatter: true }, files: { ".gitignore": "node_modules" } },
-  async ({ path, client, prompt, history, disk }) => {
+  async ({ path, client, sessionID, prompt, history, disk }) => {
     const isEnabled = async () => (await client.formatter.status()).find(({ name }) => name === "prettier").enabled;
     assert.equal(await isEnabled(), false);
     symlinkSync(peer(""), path("node_modules"));
@@ -59,5 +59,9 @@ serverCase(
     await prompt("Work", [write("a.js", "let   a={b:1}"), write("b.js", "let = = 1")]);
     like([disk("a.js"), disk("b.js")], ["let a = { b: 1 };\n", "let = = 1"]);
     like(outputs(await history()), [/prettier has reformatted a\.js/, /could not format it.*SyntaxError/]);
+    await client.session.revert({ sessionID, messageID: (await history())[0].info.id });
+    assert.equal(disk("a.js"), null);
+    await client.session.unrevert({ sessionID });
+    assert.equal(disk("a.js"), "let a = { b: 1 };\n");
   },
 );

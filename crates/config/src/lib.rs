@@ -5,6 +5,7 @@
 //! nothing of sessions.
 
 mod agents;
+mod amend;
 mod check;
 mod document;
 mod error;

@@ -109,7 +109,7 @@ impl Loaded {
         rules
     }
 
-    fn read(&mut self, source: &Source) -> Result<(), ConfigError> {
+    pub(crate) fn read(&mut self, source: &Source) -> Result<(), ConfigError> {
         match source {
             Source::File(path, level) => drop(self.read_file(path, *level)?),
             Source::Named(path) => {
@@ -137,7 +137,7 @@ impl Loaded {
         self.add(&document, path.parent().unwrap_or(path), level).map(|()| true)
     }
 
-    fn add(&mut self, document: &Document, base: &Path, level: Level) -> Result<(), ConfigError> {
+    pub(crate) fn add(&mut self, document: &Document, base: &Path, level: Level) -> Result<(), ConfigError> {
         let mut layer = document.parse()?;
         check::drop_nulls(&mut layer);
         legacy::modernize(&mut layer);
@@ -150,7 +150,7 @@ impl Loaded {
             }
             self.sensitive.push((document.source.clone(), sensitive));
         }
-        if !withholds {
+        if !withholds && document.source != Path::new(crate::amend::PLUGINS) {
             Filler { env: &self.env, document, base, filled: &mut self.filled }.fill(&mut layer)?;
             check::drop_nulls(&mut layer);
         }

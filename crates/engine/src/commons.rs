@@ -40,6 +40,8 @@ pub(crate) struct Commons {
     pub(crate) ids: Ids,
     pub(crate) children: Children,
     pub(crate) own_ports: Mutex<Vec<u16>>,
+    /// Answers plugins' requests.
+    pub(crate) own_api: OnceLock<cairn_extensions::plugin::Fetch>,
     pub(crate) transport: Transport,
     /// Work that a shutdown waits for.
     pub(crate) tasks: TaskTracker,
@@ -60,6 +62,7 @@ impl Commons {
             ids: Ids::new(),
             children: Children::default(),
             own_ports: Mutex::default(),
+            own_api: OnceLock::new(),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
             snapshots: Registry::default(),

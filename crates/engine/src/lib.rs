@@ -30,6 +30,6 @@ pub use commons::{Options, TrustMode};
 pub use engine::Engine;
 pub use error::{EngineError, ErrorKind, Result};
 pub use instance::{Instance, Setup};
-pub use services::{ApplyRefusal, Output, Terminal, Viewer};
+pub use services::{ApplyRefusal, Output, Terminal, Viewer, for_plugin};
 pub use transfer::{Arrival, Arrived, DatabaseReport, DatabaseStep, FileReport};
 pub use travel::{Point, Recording};

@@ -6,5 +6,6 @@ mod site;
 pub mod format;
 pub mod lsp;
 pub mod mcp;
+pub mod plugin;
 
 pub use site::Site;

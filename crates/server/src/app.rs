@@ -79,6 +79,12 @@ impl Service {
         let handler = async move { router.oneshot(request).await.into_response() };
         isolated(&self.app.runtime, only_reads, handler).await
     }
+
+    pub(crate) async fn answer_plugin(&self, request: Request) -> Response {
+        let (only_reads, router) = (request.method().is_safe(), self.router.clone());
+        let handler = async move { router.oneshot(request).await.into_response() };
+        isolated(&self.app.runtime, only_reads, cairn_engine::for_plugin(handler)).await
+    }
 }
 
 /// A panic ends only its own request. One that changes something runs to its end even if the client goes away.

@@ -8,6 +8,7 @@ mod app;
 mod extract;
 mod failure;
 mod net;
+mod plugins;
 mod routes;
 mod worker;
 

@@ -54,7 +54,13 @@ impl Worker {
             let _entered = runtime.enter();
             Service::new(Engine::new(environment, options), runtime.handle().clone())
         };
-        Ok(Self(Arc::new(Running { service, stopped: OnceCell::new(), runtime: Some(runtime) })))
+        let running = Arc::new(Running { service, stopped: OnceCell::new(), runtime: Some(runtime) });
+        // Weak, or the engine and its router would keep each other alive.
+        let weak = Arc::downgrade(&running);
+        running.service.app.engine.answer_plugins_with(Arc::new(move |request| {
+            Box::pin(crate::plugins::answer(weak.upgrade().map(|running| running.service.clone()), request))
+        }));
+        Ok(Self(running))
     }
 
     /// Answers a request with no socket and no password. Its address is a path and a query.

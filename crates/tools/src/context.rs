@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cairn_protocol::{Question, Todo};
+use cairn_protocol::{Object, Question, Todo};
 use cairn_workspace::process::{Children, Shell};
 use cairn_workspace::{Environment, path};
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
-use crate::permission::Policy;
+use crate::permission::{Need, Policy};
 use crate::{Confinement, SessionJobs, ToolFailure};
 use crate::{Errand, ToolResult};
 
@@ -70,6 +70,16 @@ pub trait Host: Send + Sync {
         _cancel: &'a CancellationToken,
     ) -> BoxFuture<'a, Result<ToolResult, ToolFailure>> {
         Box::pin(std::future::ready(Err(ToolFailure::new("No subagent can be started here."))))
+    }
+
+    /// Has one more need granted, by `policy` or by the user, while the call runs.
+    fn permit<'a>(&'a self, _need: Need, _policy: &'a Policy) -> BoxFuture<'a, Result<(), ToolFailure>> {
+        Box::pin(std::future::ready(Err(ToolFailure::new("There is nobody to ask here."))))
+    }
+
+    /// The call's `sessionID`, `messageID`, `callID` and `agent`, for a tool that runs in another program.
+    fn identity(&self) -> Object {
+        Object::new()
     }
 
     /// The instruction files that apply to `path` and that the model has not yet seen.

@@ -1,6 +1,7 @@
 //! What clients can ask of sessions, as methods of the engine.
 
 mod fork;
+mod hooks;
 mod input;
 mod jobs;
 mod messages;

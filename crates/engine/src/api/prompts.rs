@@ -114,6 +114,7 @@ impl Engine {
 
     pub(crate) async fn accept(&self, id: &SessionId, request: Prompt) -> Result<Accepted> {
         let desk = self.desk(id).await?;
+        let request = desk.with_message_hook(request).await?;
         let agent = desk.agent(request.agent.as_deref())?;
         let model = match request.no_reply {
             true => desk.choose_model(&agent, request.model).await.map(Model::from).unwrap_or_default(),
@@ -197,12 +198,12 @@ impl Engine {
 }
 
 impl Desk {
-    fn agent(&self, name: Option<&str>) -> Result<String> {
+    pub(super) fn agent(&self, name: Option<&str>) -> Result<String> {
         Ok(self.setup.agent(name)?.agent.name.clone())
     }
 
     /// The one asked for, else the agent's, else the session's last, else the default.
-    async fn choose_model(&self, agent: &str, asked: Option<ModelRef>) -> Result<ModelRef> {
+    pub(super) async fn choose_model(&self, agent: &str, asked: Option<ModelRef>) -> Result<ModelRef> {
         let of_agent = self.setup.agent(Some(agent))?.agent.model.clone();
         match asked.or(of_agent).or_else(|| self.info.model.as_ref().map(Into::into)) {
             Some(model) => Ok(model),

@@ -26,7 +26,9 @@ impl Engine {
         {
             return Err(EngineError::invalid(format!("Sessions nest at most {DEEPEST_NESTING} deep.")));
         }
-        let (id, usual) = self.new_session(instance.place().await?);
+        // Plugins start with the set-up, and must hear of the session. A broken config is no reason to refuse one.
+        let (place, _) = tokio::join!(instance.place(), instance.setup());
+        let (id, usual) = self.new_session(place?);
         let creation = Creation {
             untitled: title.is_none(),
             title: title.unwrap_or(usual.title),

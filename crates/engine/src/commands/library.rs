@@ -47,7 +47,9 @@ impl Instance {
             }
             // A changed file may be a config file, or may need a trust that has not been given.
             let mut warnings = Vec::new();
-            let fresh = (stamp != setup.stamp).then(|| load_config(&commons, &place)).transpose();
+            let fresh = (stamp != setup.stamp)
+                .then(|| Ok::<_, crate::EngineError>(load_config(&commons, &place)?.amended(&setup.amendment)?))
+                .transpose();
             let fresh = match (fresh, known.clone()) {
                 (Err(error), Some(library)) => return Ok((library, vec![error.to_string()])),
                 (fresh, _) => fresh?,

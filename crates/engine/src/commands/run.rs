@@ -21,6 +21,7 @@ impl Engine {
         let (name, arguments) = (request.command.trim_start_matches('/').to_owned(), request.arguments.clone());
         let entry = desk.instance.command_named(&name).await?;
         let prompt = prompt_for(&desk, &name, entry.body, request).await?;
+        let prompt = desk.with_command_hook(&name, &arguments, prompt).await?;
         let (accepted, instance) = (self.accept(id, prompt).await?, desk.instance.clone());
         drop(desk);
 

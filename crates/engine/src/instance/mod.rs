@@ -99,13 +99,17 @@ impl Instance {
             }
             Ok(Arc::new(setup))
         };
-        cell.get_or_try_init(|| Box::pin(load())).await.cloned()
+        let written: Result<_> = cell.get_or_try_init(|| Box::pin(load())).await.cloned();
+        self.extended(written?).await
     }
 
     /// Every tool that there is here now, whatever the permissions say.
     pub async fn toolbox(&self, setup: &Setup) -> Toolbox {
         let mut toolbox = setup.builtin_tools.clone();
         self.add_lsp_tool(setup, &mut toolbox).await;
+        if let Some(plugins) = &setup.plugins {
+            toolbox.add_all(plugins.tools());
+        }
         toolbox
     }
 
@@ -153,6 +157,6 @@ impl Instance {
     /// Ends the services, within two seconds.
     pub(crate) async fn close(&self) {
         self.closed.cancel();
-        tokio::join!(self.jobs.stop_where(|_| true), self.end_mcp(), self.end_lsp());
+        tokio::join!(self.jobs.stop_where(|_| true), self.end_mcp(), self.end_lsp(), self.end_plugins());
     }
 }

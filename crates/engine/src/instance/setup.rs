@@ -3,7 +3,8 @@
 use std::sync::{Arc, Once};
 
 use cairn_config::{Agents, Config, Loaded, ResolvedAgent};
-use cairn_protocol::Agent;
+use cairn_extensions::plugin::{Plugins, Script};
+use cairn_protocol::{Agent, Object};
 use cairn_provider::{ImageLimits, Registry};
 use cairn_tools::{OutputLimits, Toolbox};
 use cairn_workspace::process::Shell;
@@ -11,7 +12,8 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::commands::Library;
-use crate::commons::blocking;
+use crate::commons::{Commons, blocking};
+use crate::services::find_scripts;
 use crate::{EngineError, Instance, Result};
 
 pub struct Setup {
@@ -20,9 +22,16 @@ pub struct Setup {
     pub(crate) agents: Agents,
     pub(crate) shell: Shell,
     pub(crate) builtin_tools: Toolbox,
-    pub(super) catalog_refresh: Once,
+    pub(crate) catalog_refresh: Once,
     /// Whether the project is trusted, once something has needed to know.
     pub(crate) is_trusted: OnceCell<bool>,
+    /// The plugins and tool files that were found.
+    pub(crate) scripts: Vec<Script>,
+    /// This set-up once those have started, unless they cannot.
+    pub(crate) extended: OnceCell<Option<Arc<Setup>>>,
+    pub(crate) plugins: Option<Arc<Plugins>>,
+    /// What the plugins have changed in the config.
+    pub(crate) amendment: Object,
     /// Of the files that this was read from.
     pub(crate) stamp: u64,
     pub(crate) library: Mutex<Option<Arc<Library>>>,
@@ -34,23 +43,32 @@ impl Setup {
     pub(super) async fn load(instance: &Instance) -> Result<Self> {
         let (commons, place) = (instance.commons.clone(), instance.config_place());
         blocking(move || {
-            let environment = &commons.environment;
-            let loaded = super::load_config(&commons, &place)?;
-            let config = Arc::new(loaded.config.clone());
-            Ok(Self {
-                agents: loaded.agents(),
-                shell: Shell::choose(config.shell.as_deref(), environment),
-                registry: Registry::new(config, environment.clone(), commons.transport.clone()),
-                builtin_tools: Toolbox::builtin(),
-                fetched_instructions: OnceCell::new(),
-                catalog_refresh: Once::new(),
-                is_trusted: OnceCell::new(),
-                stamp: loaded.sources_stamp(),
-                library: Mutex::default(),
-                loaded,
-            })
+            let mut loaded = super::load_config(&commons, &place)?;
+            let (scripts, stamp) = (find_scripts(&commons, &mut loaded), loaded.sources_stamp());
+            Ok(Self { scripts, ..Self::new(&commons, loaded, stamp) })
         })
         .await
+    }
+
+    /// Blocks.
+    pub(crate) fn new(commons: &Commons, loaded: Loaded, stamp: u64) -> Self {
+        let (environment, config) = (&commons.environment, Arc::new(loaded.config.clone()));
+        Self {
+            agents: loaded.agents(),
+            shell: Shell::choose(config.shell.as_deref(), environment),
+            registry: Registry::new(config, environment.clone(), commons.transport.clone()),
+            builtin_tools: Toolbox::builtin(),
+            fetched_instructions: OnceCell::new(),
+            catalog_refresh: Once::new(),
+            is_trusted: OnceCell::new(),
+            stamp,
+            scripts: Vec::new(),
+            extended: OnceCell::new(),
+            plugins: None,
+            amendment: Object::new(),
+            library: Mutex::default(),
+            loaded,
+        }
     }
 
     pub fn config(&self) -> &Config {

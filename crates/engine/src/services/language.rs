@@ -101,7 +101,8 @@ impl Instance {
         slot.take_if(|(earlier, _)| earlier != config);
         let (_, lsp) = slot.get_or_insert_with(|| {
             let on_change = Arc::new(move |trouble: Option<String>| {
-                let trouble = trouble.inspect(|message| tracing::warn!("{message}"));
+                // The reason stays out of the log, since a server's last words may hold its keys.
+                let trouble = trouble.inspect(|_| tracing::warn!("a language server is down"));
                 let notice = trouble.map(|message| EventKind::Notice { session_id: None, message });
                 bus.publish(origin.as_ref(), notice.into_iter().chain([EventKind::LspUpdated {}]));
             });

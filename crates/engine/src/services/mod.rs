@@ -4,6 +4,7 @@ mod control;
 mod files;
 mod language;
 mod mcp;
+mod plugins;
 mod projects;
 mod settings;
 mod terminal;
@@ -11,6 +12,8 @@ mod tools;
 mod upgrade;
 mod vcs;
 
+pub(crate) use plugins::find_scripts;
+pub use plugins::for_plugin;
 pub use terminal::{Output, Terminal, Viewer};
 pub use vcs::ApplyRefusal;
 
@@ -21,6 +24,7 @@ pub(crate) struct Services {
     files: files::Index,
     lsp: language::Servers,
     mcp: mcp::Servers,
+    plugins: plugins::Running,
     terminals: terminal::Terminals,
 }
 

@@ -34,6 +34,8 @@ pub(super) struct Job {
     pub(super) repeats: u32,
     /// The user made it, so it needs no permission.
     pub(super) is_direct: bool,
+    /// What plugins are told of the call once it has run.
+    pub(super) hook_input: Option<serde_json::Value>,
     call: Option<Result<Call, ToolFailure>>,
 }
 
@@ -64,7 +66,7 @@ impl Turn<'_> {
             false => toolbox.call(&made.tool, &made.arguments),
         };
         let footprint = call.as_ref().map_or(Footprint::Nothing, |call| call.footprint(&context));
-        Ok(Job { seq, made, footprint, context, host, repeats, is_direct, call: Some(call) })
+        Ok(Job { seq, made, footprint, context, host, repeats, is_direct, hook_input: None, call: Some(call) })
     }
 
     /// An error is the store's, and ends the turn.
@@ -73,7 +75,7 @@ impl Turn<'_> {
             return structured::take(&mut self.claim.log(), job.seq, format, &job.made.arguments);
         }
         let call = job.call.take().ok_or_else(|| bug("a call was run twice"))?;
-        let prepare = unpanicked(async { call?.prepare(&job.context).await });
+        let prepare = unpanicked(async { self.before_call(&mut job, call?).await?.prepare(&job.context).await });
         let Some(prepared) = ending.run_until_cancelled(prepare).await else { return Ok(()) };
         let prepared = prepared.and_then(|prepared| prepared);
 
@@ -104,6 +106,7 @@ impl Turn<'_> {
             let edited = written.iter().map(|file| EventKind::FileEdited { file: file.to_string_lossy().into_owned() });
             self.claim.log().publish(edited);
         }
+        result = self.after_call(job, result).await;
         if !result.attachments.is_empty() {
             result = self.fit_attachments(result).await?;
         }

@@ -3,12 +3,13 @@
 use cairn_kernel::Fact;
 use cairn_kernel::fact::{ToolOutcome, ToolStatus};
 use cairn_protocol::{PermissionId, PermissionReply, PermissionRequest, Reply};
-use cairn_tools::Prepared;
-use cairn_tools::permission::{Need, Verdict, judge};
+use cairn_tools::permission::{Need, Policy, Verdict, judge};
+use cairn_tools::{Prepared, ToolFailure};
 use tokio_util::sync::CancellationToken;
 
 use super::Turn;
 use super::call::Job;
+use super::host::CallHost;
 use crate::Result;
 
 /// The same call this often in a row is taken for a loop.
@@ -52,6 +53,11 @@ impl Turn<'_> {
             if is_allowed() {
                 continue;
             }
+            match self.permission_hook(job, need).await {
+                Some(Passage::Open) => continue,
+                Some(closed) => return Ok(closed),
+                None => {}
+            }
             let Some(reply) = ending.run_until_cancelled(self.ask_permission(job, need, is_allowed)).await else {
                 return Ok(Passage::Withdrawn);
             };
@@ -64,15 +70,7 @@ impl Turn<'_> {
 
     async fn ask_permission(&self, job: &Job, need: &Need, is_allowed: impl Fn() -> bool) -> Result<PermissionReply> {
         let (engine, remembered) = (self.engine, &self.plan.instance.remembered);
-        let request = PermissionRequest {
-            id: PermissionId::new(engine.commons.ids.seed()),
-            session_id: self.claim.id().clone(),
-            permission: need.permission.clone(),
-            patterns: need.patterns.clone(),
-            metadata: need.metadata.clone(),
-            always: need.always.clone(),
-            tool: Some(job.host.reference.clone()),
-        };
+        let request = job.host.request_for(need);
         let origin = {
             let mut log = self.claim.log();
             let (permission, patterns) = (need.permission.clone(), need.patterns.clone());
@@ -93,10 +91,7 @@ impl Turn<'_> {
             never = covered => never,
         };
         if reply.reply == Reply::Always && !is_allowed() {
-            remembered.send_modify(|rules| {
-                rules.extend(need.rules_to_remember());
-                rules.drain(..rules.len().saturating_sub(MOST_REMEMBERED));
-            });
+            job.host.remember(need);
         }
         self.claim.log().push(Some(job.seq), Fact::PermissionAnswered { reply: reply.reply.into() })?;
         Ok(reply)
@@ -114,5 +109,47 @@ impl Turn<'_> {
                 ToolOutcome::new(if goes_on { ToolStatus::Failed } else { ToolStatus::Rejected }, REFUSED)
             }
         })
+    }
+}
+
+impl CallHost {
+    /// For a custom tool, which may learn only while it runs what it needs.
+    pub(super) async fn permit_midway(&self, need: Need, policy: &Policy) -> Result<(), ToolFailure> {
+        let policy = Policy { layers: policy.layers.clone(), remembered: self.instance.remembered.borrow().clone() };
+        match judge(&policy, &need) {
+            Verdict::Allow => return Ok(()),
+            Verdict::Deny { message } => return Err(ToolFailure::new(message)),
+            Verdict::Ask => {}
+        }
+        let origin = self.claim.log().origin.clone();
+        let answer = self.engine.asks.permissions.ask(self.engine.bus(), origin, self.request_for(&need)).await;
+        match answer.reply {
+            Reply::Once => {}
+            Reply::Always => self.remember(&need),
+            Reply::Reject => {
+                let words = answer.message.map(|message| format!(" They say: {message}")).unwrap_or_default();
+                return Err(ToolFailure::new(format!("The user refused permission.{words}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn request_for(&self, need: &Need) -> PermissionRequest {
+        PermissionRequest {
+            id: PermissionId::new(self.engine.commons.ids.seed()),
+            session_id: self.claim.id().clone(),
+            permission: need.permission.clone(),
+            patterns: need.patterns.clone(),
+            metadata: need.metadata.clone(),
+            always: need.always.clone(),
+            tool: Some(self.reference.clone()),
+        }
+    }
+
+    fn remember(&self, need: &Need) {
+        self.instance.remembered.send_modify(|rules| {
+            rules.extend(need.rules_to_remember());
+            rules.drain(..rules.len().saturating_sub(MOST_REMEMBERED));
+        });
     }
 }

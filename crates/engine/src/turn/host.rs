@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use cairn_kernel::{Fact, Seq, context};
 use cairn_protocol::{CallRef, Object, Question, QuestionId, QuestionRequest, SessionId, Todo};
+use cairn_tools::permission::{Need, Policy};
 use cairn_tools::{Confinement, Context, Errand, Host, Instructions, ToolFailure, ToolResult};
 use cairn_workspace::process::ProcessId;
 use futures_util::FutureExt;
@@ -47,7 +48,7 @@ pub(crate) fn tool_context(instance: &Instance, setup: &Setup, session: &Session
 pub(super) struct CallHost {
     pub(super) engine: Engine,
     pub(super) claim: Claim,
-    instance: Arc<Instance>,
+    pub(super) instance: Arc<Instance>,
     pub(super) setup: Arc<Setup>,
     pub(super) call: Seq,
     pub(super) reference: CallRef,
@@ -168,6 +169,18 @@ impl Host for CallHost {
         cancel: &'a CancellationToken,
     ) -> BoxFuture<'a, Result<ToolResult, ToolFailure>> {
         self.run_subagent(errand, cancel).boxed()
+    }
+
+    fn permit<'a>(&'a self, need: Need, policy: &'a Policy) -> BoxFuture<'a, Result<(), ToolFailure>> {
+        self.permit_midway(need, policy).boxed()
+    }
+
+    fn identity(&self) -> Object {
+        let agent = self.claim.log().state().turn.as_ref().map(|turn| turn.prompt.agent.clone());
+        let CallRef { message_id, call_id } = &self.reference;
+        let fields =
+            [("sessionID", json!(self.claim.id())), ("messageID", json!(message_id)), ("callID", json!(call_id))];
+        fields.into_iter().chain([("agent", json!(agent))]).map(|(key, value)| (key.to_owned(), value)).collect()
     }
 
     fn instructions_for<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Vec<Instructions>> {

@@ -3,6 +3,7 @@
 mod call;
 mod compact;
 mod gate;
+mod hooks;
 mod host;
 mod notes;
 mod plan;

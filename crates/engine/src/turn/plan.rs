@@ -62,7 +62,8 @@ impl Plan {
         let name = ModelRef::from(&prompt.model);
         let (model, system) =
             tokio::join!(setup.registry.resolve(&name), system::prompt(&instance, &setup, &agent, prompt));
-        let (model, system) = (model.map(Arc::new).map_err(EngineError::from), system?.into());
+        let system = super::hooks::system_prompt(&setup, &info.id, model.as_ref().ok(), system?).await.into();
+        let model = model.map(Arc::new).map_err(EngineError::from);
         Ok(Self { instance, setup, prompt: prompt.clone(), agent, above, system, listing_tools, model })
     }
 
@@ -146,6 +147,7 @@ impl Turn<'_> {
 
     pub(super) async fn offer(&self, model: &ResolvedModel) -> Offer {
         let mut definitions = self.toolbox().await.definitions(&self.policy(), model.prefers_apply_patch);
+        self.redefine(&mut definitions).await;
         definitions.extend(self.plan.prompt.format.as_ref().map(structured::definition));
         let mut hasher = blake3::Hasher::new();
         hasher.update(self.plan.system.as_bytes());

@@ -96,7 +96,7 @@ impl Turn<'_> {
         // Some servers refuse a request whose prompt and longest answer together pass the context.
         let room = limits.context.map(|context| context.saturating_sub(question.tokens).max(SHORTEST_OUTPUT));
         let usual = limits.output.unwrap_or(u64::MAX).min(super::plan::USUAL_OUTPUT);
-        let request = Request {
+        let mut request = Request {
             system: question.system,
             tools: question.tools,
             messages: (question.messages)(&self.claim.log()),
@@ -105,7 +105,9 @@ impl Turn<'_> {
             temperature: question.temperature,
             top_p: question.top_p,
         };
-        let mut stream = self.engine.commons.transport.stream(&model.target, request).await?;
+        let tuned = self.tune(model, &mut request).await;
+        let mut stream =
+            self.engine.commons.transport.stream(tuned.as_deref().unwrap_or(&model.target), request).await?;
         crate::undo::prepare(&self.plan.instance, &self.plan.setup);
         while let Some(chunks) = stream.next().await? {
             let mut log = self.claim.log();

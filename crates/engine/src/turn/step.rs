@@ -43,7 +43,8 @@ impl Turn<'_> {
             is_shown: true,
         };
         match self.ask(model, question).await? {
-            Ok(reply) => {
+            Ok(mut reply) => {
+                self.complete_texts(step, &mut reply.answer.blocks).await;
                 self.plan.switch_model(reply.model.clone());
                 self.plan.instance.refresh_catalog_once(&self.plan.setup);
                 record_answer(&mut self.claim.log(), step, reply)

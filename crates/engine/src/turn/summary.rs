@@ -50,7 +50,7 @@ impl Turn<'_> {
                 log.commit(|batch| batch.start_step_with(message, Purpose::Summary, model.target.model.clone()))?;
             (brief, step.ok_or_else(|| bug("a summary has no turn"))?)
         };
-        let system = agent.and_then(|agent| agent.prompt.as_deref()).unwrap_or(PROMPT);
+        let system = &self.summary_prompt(agent.and_then(|agent| agent.prompt.as_deref()).unwrap_or(PROMPT)).await;
         match self.read_through(model, step, system, &brief.history).await? {
             Ok((reply, answer)) => self.record_summary(step, brief, reply, answer),
             Err(failure) => {

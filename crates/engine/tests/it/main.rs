@@ -9,6 +9,7 @@ mod fork;
 mod inputs;
 mod language;
 mod permissions;
+mod plugins;
 mod retries;
 mod sessions;
 mod subagents;

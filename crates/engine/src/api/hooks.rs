@@ -1,0 +1,96 @@
+//! What plugins may change in a prompt before it is stored.
+
+use std::collections::BTreeMap;
+
+use cairn_extensions::plugin::hook;
+use cairn_protocol::{MessageId, ModelRef, PartId, PartInput, PartInputBody, Prompt};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Desk;
+use crate::clock::now;
+use crate::{EngineError, Result};
+
+/// A message with its parts, as plugins see it.
+#[derive(Serialize, Deserialize)]
+struct Draft {
+    message: Value,
+    parts: Vec<Value>,
+}
+
+/// The fields of a message that a plugin may change.
+#[derive(Deserialize)]
+struct Choices {
+    agent: Option<String>,
+    model: Option<ModelRef>,
+    system: Option<String>,
+    tools: Option<BTreeMap<String, bool>>,
+}
+
+impl Desk {
+    pub(super) async fn with_message_hook(&self, mut prompt: Prompt) -> Result<Prompt> {
+        let Some(plugins) = self.setup.hooked(hook::MESSAGE) else { return Ok(prompt) };
+        let id = self.message_id(&mut prompt);
+        let agent = self.agent(prompt.agent.as_deref())?;
+        let model = self.choose_model(&agent, prompt.model.clone()).await.ok();
+        let input = json!({
+            "sessionID": self.info.id, "messageID": id, "agent": agent, "model": model, "variant": prompt.variant,
+        });
+        let message = json!({
+            "id": id, "sessionID": self.info.id, "role": "user", "time": { "created": now() },
+            "agent": agent, "model": model, "system": prompt.system, "tools": prompt.tools,
+        });
+        let draft = plugins.change(hook::MESSAGE, &input, Draft { message, parts: self.shown(&prompt, &id) }).await;
+        match (serde_json::from_value(draft.message), taken_back(draft.parts, &prompt)) {
+            (Ok(Choices { agent, model: chosen, system, tools }), Ok(parts)) => {
+                // A model that the plugin has left alone stays open, so that another agent brings its own.
+                let model = if chosen == model { prompt.model } else { chosen };
+                Ok(Prompt { agent, model, system, tools: tools.unwrap_or_default(), parts, ..prompt })
+            }
+            (Err(error), _) | (_, Err(error)) => {
+                let message = format!("What plugins made of a prompt in {} is left out: {error}.", hook::MESSAGE);
+                self.instance.notify(Some(self.info.id.clone()), message).await;
+                Ok(prompt)
+            }
+        }
+    }
+
+    pub(crate) async fn with_command_hook(&self, name: &str, arguments: &str, mut prompt: Prompt) -> Result<Prompt> {
+        let Some(plugins) = self.setup.hooked(hook::COMMAND) else { return Ok(prompt) };
+        let id = self.message_id(&mut prompt);
+        let input = json!({ "command": name, "sessionID": self.info.id, "arguments": arguments });
+        let stopped = |cause: String| EngineError::invalid(format!("The command was not run: {cause}"));
+        let draft = Draft { message: Value::Null, parts: self.shown(&prompt, &id) };
+        let draft = plugins.guard(hook::COMMAND, &input, draft).await.map_err(|error| stopped(error.to_string()))?;
+        let parts = taken_back(draft.parts, &prompt);
+        Ok(Prompt {
+            parts: parts.map_err(|error| stopped(format!("a plugin's part is malformed: {error}")))?,
+            ..prompt
+        })
+    }
+
+    fn message_id(&self, prompt: &mut Prompt) -> MessageId {
+        prompt.message_id.get_or_insert_with(|| self.instance.commons.message_id()).clone()
+    }
+
+    fn shown(&self, prompt: &Prompt, message: &MessageId) -> Vec<Value> {
+        let show = |(part, index): (&PartInput, u32)| {
+            let mut shown = json!(part);
+            shown["id"] = json!(part.id.clone().unwrap_or_else(|| PartId::of(message, index)));
+            (shown["sessionID"], shown["messageID"]) = (json!(self.info.id), json!(message));
+            shown
+        };
+        prompt.parts.iter().zip(0..).map(show).collect()
+    }
+}
+
+/// Only the ids that the client chose are kept, each once: plugins make theirs up, or copy them.
+fn taken_back(parts: Vec<Value>, prompt: &Prompt) -> serde_json::Result<Vec<PartInput>> {
+    let mut chosen: Vec<_> = prompt.parts.iter().filter_map(|part| part.id.clone()).collect();
+    let take = |mut part: Value| {
+        let id = part.as_object_mut().and_then(|part| part.shift_remove("id")).unwrap_or_default();
+        let body: PartInputBody = serde_json::from_value::<PartInput>(part)?.body;
+        Ok(PartInput { id: chosen.iter().position(|it| id == it.as_str()).map(|at| chosen.remove(at)), body })
+    };
+    parts.into_iter().map(take).collect()
+}

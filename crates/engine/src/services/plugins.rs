@@ -1,0 +1,173 @@
+//! The instance's plugins. They may change the config, so they start with the set-up, and last as long as it does.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use cairn_config::Loaded;
+use cairn_extensions::plugin::{self, Fetch, Plugins, Script, hook};
+use cairn_protocol::EventKind;
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::commons::{Commons, blocking};
+use crate::{Engine, EngineError, Instance, Result, Setup, Subscription, TrustMode};
+
+const USUAL_PATIENCE: Duration = Duration::from_secs(30);
+/// How long the last events may take to reach the plugins when their instance closes.
+const LAST_EVENTS: Duration = Duration::from_millis(500);
+
+tokio::task_local! {
+    static FROM_PLUGIN: ();
+}
+
+/// A turn may still use the plugins of an earlier set-up.
+#[derive(Default)]
+pub(super) struct Running(Mutex<Vec<Weak<Plugins>>>);
+
+/// Marks `work` as a plugin's own request. It does not wait for the plugins to load, which may be waiting for it.
+pub fn for_plugin<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    FROM_PLUGIN.scope((), work)
+}
+
+/// Tool files come last, so that their tools win.
+pub(crate) fn find_scripts(commons: &Commons, loaded: &mut Loaded) -> Vec<Script> {
+    if commons.trust == TrustMode::Never {
+        return Vec::new();
+    }
+    let (plugins, tools) = (loaded.plugins(), loaded.tool_files());
+    loaded.warnings.extend(plugins.warnings.into_iter().chain(tools.warnings));
+    plugins.items.iter().map(Script::plugin).chain(tools.items.iter().map(|path| Script::tools(path))).collect()
+}
+
+impl Engine {
+    /// `fetch` answers the requests that plugins make with their `client`.
+    pub fn answer_plugins_with(&self, fetch: Fetch) {
+        self.commons.own_api.get_or_init(|| fetch);
+    }
+}
+
+impl Setup {
+    /// The plugins, if any of them has this hook.
+    pub(crate) fn hooked(&self, hook: &str) -> Option<&Plugins> {
+        self.plugins.as_deref().filter(|plugins| plugins.has(hook))
+    }
+}
+
+impl Instance {
+    /// `written` with its plugins started, and with what they have changed.
+    pub(crate) async fn extended(&self, written: Arc<Setup>) -> Result<Arc<Setup>> {
+        let is_own_request = FROM_PLUGIN.try_with(|()| ()).is_ok();
+        if written.scripts.is_empty() || (is_own_request && !written.extended.initialized()) {
+            return Ok(written);
+        }
+        let extend = || Box::pin(self.closed.run_until_cancelled(self.extend(&written)));
+        let extended =
+            written.extended.get_or_try_init(async || extend().await.ok_or_else(EngineError::shutting_down)?);
+        Ok(extended.await?.clone().unwrap_or_else(|| written.clone()))
+    }
+
+    async fn extend(&self, written: &Setup) -> Result<Option<Arc<Setup>>> {
+        let (stop, events) = (CancellationToken::new(), self.commons.bus.subscribe());
+        let setup = self.plugin_setup(written, &stop).await?;
+        let notify = setup.notify.clone();
+        let plugins = match Plugins::start(written.scripts.clone(), setup).await {
+            Ok(plugins) => Arc::new(plugins),
+            Err(cause) => {
+                notify(format!("Plugins and custom tools are off: {cause}."));
+                return Ok(None);
+            }
+        };
+        let edited = plugins.change(hook::CONFIG, &Value::Null, written.loaded.for_plugins()).await;
+        let amendment = written.loaded.amendment(edited);
+        let (loaded, amendment) = match written.loaded.clone().amended(&amendment) {
+            Ok(loaded) => (loaded, amendment),
+            Err(error) => {
+                self.notify(None, format!("The plugins' changes to the config are left out: {error}")).await;
+                (written.loaded.clone(), Default::default())
+            }
+        };
+        for warning in loaded.warnings.iter().skip(written.loaded.warnings.len()) {
+            self.notify(None, warning.to_string()).await;
+        }
+        {
+            let mut running = self.services.plugins.0.lock();
+            running.retain(|earlier| earlier.strong_count() > 0);
+            running.push(Arc::downgrade(&plugins));
+        }
+        let directory = super::text(self.directory());
+        let relay = relay(events, Arc::downgrade(&plugins), directory, self.closed.clone());
+        self.commons.tasks.spawn(stop.run_until_cancelled_owned(relay));
+
+        let (commons, stamp) = (self.commons.clone(), written.stamp);
+        let setup = blocking(move || Ok(Setup::new(&commons, loaded, stamp))).await?;
+        Ok(Some(Arc::new(Setup { plugins: Some(plugins), amendment, ..setup })))
+    }
+
+    async fn plugin_setup(&self, written: &Setup, stop: &CancellationToken) -> Result<plugin::Setup> {
+        let (commons, is_trusted) = (&self.commons, self.is_trusted(written).await);
+        let folders = written.loaded.folders.iter().rev().filter(|folder| is_trusted || !folder.in_project);
+        let milliseconds = commons.environment.var("CAIRN_PLUGIN_TIMEOUT_MS").and_then(|text| text.parse().ok());
+        let no_api: Fetch = Arc::new(|_| Box::pin(async { Err("this program serves no API".to_owned()) }));
+        let (origin, project, bus) = (self.origin().await?, self.project().await?, commons.bus.clone());
+        let (fetch, here) = (commons.own_api.get().cloned().unwrap_or(no_api), origin.directory.clone());
+        let port = commons.own_ports.lock().first().copied();
+        Ok(plugin::Setup {
+            site: self.site(),
+            folders: folders.map(|folder| folder.path.clone()).collect(),
+            project: json!(project),
+            server_url: port.map(|port| format!("http://127.0.0.1:{port}")),
+            patience: milliseconds.map_or(USUAL_PATIENCE, Duration::from_millis),
+            stop: stop.clone(),
+            fetch: Arc::new(move |mut request| {
+                let here = percent_encoding::utf8_percent_encode(&here, percent_encoding::NON_ALPHANUMERIC);
+                if let Ok(here) = here.to_string().parse() {
+                    request.headers_mut().insert("x-cairn-directory", here);
+                }
+                fetch(request)
+            }),
+            notify: Arc::new(move |message| {
+                // The words stay out of the log, since a plugin's own may hold its keys.
+                tracing::warn!("a plugin is in trouble");
+                bus.publish(Some(&origin), [EventKind::Notice { session_id: None, message }]);
+            }),
+        })
+    }
+
+    pub(crate) async fn end_plugins(&self) {
+        let running: Vec<_> = self.services.plugins.0.lock().iter().filter_map(Weak::upgrade).collect();
+        join_all(running.iter().map(|plugins| plugins.shut_down())).await;
+    }
+}
+
+/// Hands the directory's events to the plugins, until none is left after `closed`.
+async fn relay(mut events: Subscription, plugins: Weak<Plugins>, directory: String, closed: CancellationToken) {
+    let deliver = async {
+        loop {
+            let next = tokio::select! {
+                biased;
+                next = events.next() => next,
+                () = closed.cancelled() => return,
+            };
+            let Some(plugins) = plugins.upgrade() else { return };
+            match next {
+                Ok(batch) if batch.is_empty() => return,
+                Ok(batch) if plugins.wants_events() => {
+                    let own = batch.iter().filter(|it| it.origin.as_ref().is_none_or(|it| it.directory == directory));
+                    let own: Vec<Value> = own.filter_map(|it| serde_json::from_str(&it.json).ok()).collect();
+                    if !own.is_empty() {
+                        plugins.deliver(&own).await;
+                    }
+                }
+                Ok(_) => {}
+                Err(error) => tracing::warn!(%error, "the plugins are too slow"),
+            }
+        }
+    };
+    tokio::select! {
+        () = deliver => {}
+        () = closed.cancelled().then(|()| tokio::time::sleep(LAST_EVENTS)) => {}
+    }
+}

@@ -1,0 +1,106 @@
+//! The hooks around a tool's call. Those that may forbid something count as having done so when they fail.
+
+use std::collections::BTreeMap;
+
+use cairn_extensions::plugin::hook;
+use cairn_kernel::fact::{ToolOutcome, ToolStatus};
+use cairn_protocol::{Object, PermissionAction};
+use cairn_tools::permission::{Need, Scrutiny};
+use cairn_tools::{Call, Prepared, Status, ToolFailure, ToolResult};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::clock::now;
+use crate::turn::Turn;
+use crate::turn::call::Job;
+use crate::turn::gate::Passage;
+
+#[derive(Serialize, Deserialize)]
+struct Arguments {
+    args: Value,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Variables {
+    env: BTreeMap<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Decision {
+    status: PermissionAction,
+}
+
+impl Turn<'_> {
+    /// Runs before the call is prepared, so that the rules judge what will really be done.
+    pub(in crate::turn) async fn before_call(&self, job: &mut Job, mut call: Call) -> Result<Call, ToolFailure> {
+        let Some(plugins) = &self.plan.setup.plugins else { return Ok(call) };
+        // The model may have written the name in another case, which a guard would not know.
+        let tool = call.name().to_owned();
+        let is_shell = tool == "bash";
+        let mut input = json!({ "tool": tool, "sessionID": self.claim.id(), "callID": job.made.id });
+        let mut args = serde_json::from_str(&job.made.arguments).unwrap_or_else(|_| json!({}));
+        if !(job.is_direct && is_shell) {
+            let guarded = plugins.guard(hook::BEFORE_TOOL, &input, Arguments { args: args.clone() }).await;
+            let changed = guarded.map_err(|error| ToolFailure::new(format!("This call was not run: {error}")))?.args;
+            if changed != args {
+                call = self.toolbox().await.call(&tool, &changed.to_string())?;
+                job.footprint = call.footprint(&job.context);
+                job.host.add_metadata(Object::from_iter([("changedInput".to_owned(), changed.clone())]));
+                args = changed;
+            }
+        }
+        if is_shell {
+            let cwd = job.context.absolute(args["workdir"].as_str().unwrap_or("."));
+            let place = json!({ "cwd": cwd.to_string_lossy(), "sessionID": self.claim.id(), "callID": job.made.id });
+            for (name, value) in plugins.change(hook::SHELL_ENV, &place, Variables::default()).await.env {
+                let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                job.context.environment = job.context.environment.clone().with_var(name, value);
+            }
+        }
+        input["args"] = args;
+        job.hook_input = (!(job.is_direct && is_shell)).then_some(input);
+        Ok(call)
+    }
+
+    /// A plugin may be there to take secrets out of results, so none goes on without its word.
+    pub(in crate::turn) async fn after_call(&self, job: &Job, mut result: ToolResult) -> ToolResult {
+        let plugins = self.plan.setup.hooked(hook::AFTER_TOOL).filter(|_| result.status == Status::Completed);
+        let Some((plugins, input)) = plugins.zip(job.hook_input.as_ref()) else { return result };
+        let (length, duration) = (result.output.len(), result.duration);
+        let done = match self.abort.run_until_cancelled(plugins.after_tool(input, &mut result)).await {
+            Some(done) => {
+                done.map_err(|error| ToolFailure::new(format!("The call ran, but its result is withheld: {error}")))
+            }
+            None => Err(ToolFailure::cancelled()),
+        };
+        if let Err(failure) = done {
+            return ToolResult { duration, ..failure.into() };
+        }
+        if result.output.is_empty() || result.output.len() > length + job.context.limits.max_bytes {
+            // Passing it through a call once more applies the limits.
+            result.metadata.shift_remove("truncated");
+            result = Prepared::new(Vec::new(), async move |_| Ok(result)).run(&job.context).await;
+        }
+        ToolResult { duration, ..result }
+    }
+
+    /// What plugins say to a question that the user would be asked. `None` leaves it to the user.
+    pub(in crate::turn) async fn permission_hook(&self, job: &Job, need: &Need) -> Option<Passage> {
+        let plugins = self.plan.setup.hooked(hook::PERMISSION)?;
+        let input = json!({
+            "id": job.made.id, "type": need.permission, "permission": need.permission,
+            "pattern": need.patterns, "patterns": need.patterns, "title": need.patterns.join(", "),
+            "sessionID": self.claim.id(), "messageID": job.host.reference.message_id, "callID": job.made.id,
+            "metadata": need.metadata, "time": { "created": now() },
+        });
+        let asked = plugins.guard(hook::PERMISSION, &input, Decision { status: PermissionAction::Ask });
+        let Some(decision) = self.abort.run_until_cancelled(asked).await else { return Some(Passage::Withdrawn) };
+        let cause = match decision.map(|decision| decision.status) {
+            Ok(PermissionAction::Allow) if !matches!(need.scrutiny, Scrutiny::Always) => return Some(Passage::Open),
+            Ok(PermissionAction::Allow | PermissionAction::Ask) => return None,
+            Ok(PermissionAction::Deny) => "a plugin refused permission for it.".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        Some(Passage::Barred(ToolOutcome::new(ToolStatus::Failed, format!("This call was not run: {cause}"))))
+    }
+}

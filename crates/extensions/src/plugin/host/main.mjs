@@ -1,0 +1,138 @@
+// Runs the user's plugins and custom tools for Cairn, under Bun or Node.js.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { isAbsolute } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
+import { describe, notify, serve } from "./channel.mjs";
+import { broadcast, createClient, routeOwnRequests } from "./client.mjs";
+import { offerPackagesTo } from "./packages.mjs";
+import { createShell } from "./shell.mjs";
+import { defineTools } from "./tools.mjs";
+
+/** Cairn kills the process a second after it has asked it to end. */
+const FAREWELL_MS = 800;
+/** Lets the last events arrive. */
+const LAST_EVENTS_MS = 20;
+
+/** @typedef {{ name: string, hooks: Record<string, any>[], tools: Map<string, import("./tools.mjs").Tool> }} Script */
+
+/** @type {Map<number, Script>} */
+const scripts = new Map();
+/** The name of the script whose code is running. @type {AsyncLocalStorage<string>} */
+const current = new AsyncLocalStorage();
+/** Event handlers that have not finished. @type {Set<Promise<unknown>>} */
+const handling = new Set();
+/** What each plugin is handed. @type {Record<string, any>} */
+let given = {};
+let isEnding = false;
+
+/** @type {(name: string | undefined, what: string) => void} */
+const blame = (name, what) => notify("trouble", { name, what });
+
+/** @type {(index: number, work: (script: Script) => unknown) => unknown} */
+function within(index, work) {
+  const script = scripts.get(index);
+  if (!script) throw new Error("it is not loaded");
+  return current.run(script.name, work, script);
+}
+
+/**
+ * A module gives `{ server }` as its default, or else each function that it exports is a plugin.
+ * @param {Record<string, any>} module
+ * @param {object | undefined} options
+ */
+async function startPlugins(module, options) {
+  const exported = module.default?.server ? [module.default.server] : Object.values(module);
+  const plugins = new Set(exported.filter((value) => typeof value === "function"));
+  if (!plugins.size) throw new Error("it exports no function");
+  const hooks = [];
+  for (const plugin of plugins) hooks.push((await plugin({ ...given }, options)) ?? {});
+  return hooks;
+}
+
+/** @type {import("./channel.mjs").Methods} */
+const methods = {
+  ping: () => true,
+
+  async start({ directory, worktree, project, serverUrl }) {
+    process.chdir(directory);
+    const bun = Reflect.get(globalThis, "Bun");
+    if (bun) offerPackagesTo(bun);
+    else (await import("node:module")).register("./loader.mjs", import.meta.url);
+    const register = () => blame(current.getStore(), "registers a kind of workspace, which Cairn does not support");
+    given = {
+      directory,
+      worktree,
+      project,
+      client: createClient(),
+      serverUrl: routeOwnRequests(serverUrl),
+      $: bun?.$ ?? createShell(),
+      experimental_workspace: { register },
+    };
+  },
+
+  load: ({ index, name, target, options, toolPrefix }) =>
+    current.run(name, async () => {
+      const module = await import(isAbsolute(target) ? pathToFileURL(target).href : target);
+      const hooks = toolPrefix ? [] : await startPlugins(module, options ?? undefined);
+      const named = toolPrefix
+        ? Object.entries(module).map(([key, tool]) => [key === "default" ? toolPrefix : `${toolPrefix}_${key}`, tool])
+        : hooks.flatMap((set) => Object.entries(set.tool ?? {}));
+      const tools = defineTools(named, target);
+      scripts.set(index, { name, hooks, tools });
+      return {
+        hooks: hooks.flatMap((set) => Object.keys(set).filter((key) => set[key])),
+        tools: [...tools].map(([name, { description, parameters }]) => ({ name, description, parameters })),
+      };
+    }),
+
+  hook: ({ index, hook, input, output }) =>
+    within(index, async ({ hooks }) => {
+      for (const set of hooks) await (hook === "config" ? set.config?.(output) : set[hook]?.(input, output));
+      return output;
+    }),
+
+  // Handlers are not waited for: one may wait for a later event.
+  events: ({ index, events }) =>
+    within(index, ({ name, hooks }) => {
+      for (const event of events) {
+        for (const set of hooks) {
+          const work = (async () => set.event?.({ event }))()
+            .catch((error) => blame(name, `failed in event: ${describe(error)}`))
+            .finally(() => handling.delete(work));
+          handling.add(work);
+        }
+      }
+    }),
+
+  broadcast: ({ events }) => broadcast(events),
+
+  tool: ({ index, tool, args, context }, signal) =>
+    within(index, ({ tools }) => tools.get(tool)?.run(args, context, signal)),
+};
+
+/** @param {any} error */
+function stray(error) {
+  const inStack = [...scripts.values()].find(({ name }) => String(error?.stack).includes(name));
+  blame(current.getStore() ?? inStack?.name, `left an error uncaught: ${describe(error)}`);
+}
+
+async function end() {
+  if (isEnding) return;
+  isEnding = true;
+  const farewell = async () => {
+    await sleep(LAST_EVENTS_MS);
+    await Promise.race([Promise.all(handling), sleep(FAREWELL_MS / 2)]);
+    await Promise.allSettled([...scripts.values()].flatMap(({ hooks }) => hooks.map(async (set) => set.dispose?.())));
+  };
+  await Promise.race([farewell(), sleep(FAREWELL_MS)]);
+  // An ordinary exit would wait for the thread that reads the channel.
+  process.kill(process.pid, "SIGKILL");
+}
+
+process.on("uncaughtException", stray).on("unhandledRejection", stray).on("SIGTERM", end);
+process.exit = (code) => {
+  throw new Error(`it called process.exit(${code ?? ""}), which would end every plugin`);
+};
+await serve(methods);
+await end();

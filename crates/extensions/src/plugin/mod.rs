@@ -1,0 +1,213 @@
+//! opencode's plugins and custom tools, which run in one Bun or Node.js process. Its own scripts are in `host`.
+
+mod inbox;
+mod process;
+mod runtime;
+mod scripts;
+mod tool;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use cairn_tools::{ToolResult, Toolbox};
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+pub use scripts::Script;
+
+use crate::Site;
+use process::Process;
+use tool::{Returned, ScriptTool};
+
+/// The hooks that are called, by name.
+pub mod hook {
+    pub const CONFIG: &str = "config";
+    pub const EVENT: &str = "event";
+    pub const MESSAGE: &str = "chat.message";
+    pub const PARAMS: &str = "chat.params";
+    pub const HEADERS: &str = "chat.headers";
+    pub const PERMISSION: &str = "permission.ask";
+    pub const COMMAND: &str = "command.execute.before";
+    pub const BEFORE_TOOL: &str = "tool.execute.before";
+    pub const AFTER_TOOL: &str = "tool.execute.after";
+    pub const DEFINITION: &str = "tool.definition";
+    pub const SHELL_ENV: &str = "shell.env";
+    pub const SYSTEM: &str = "experimental.chat.system.transform";
+    pub const MESSAGES: &str = "experimental.chat.messages.transform";
+    pub const TEXT: &str = "experimental.text.complete";
+    pub const COMPACTING: &str = "experimental.session.compacting";
+
+    #[rustfmt::skip]
+    pub(super) const SUPPORTED: [&str; 17] = [
+        CONFIG, EVENT, MESSAGE, PARAMS, HEADERS, PERMISSION, COMMAND, BEFORE_TOOL, AFTER_TOOL, DEFINITION, SHELL_ENV,
+        SYSTEM, MESSAGES, TEXT, COMPACTING, "tool", "dispose",
+    ];
+}
+
+/// Answers a request to Cairn's own API.
+pub type Fetch =
+    Arc<dyn Fn(http::Request<String>) -> BoxFuture<'static, Result<http::Response<String>, String>> + Send + Sync>;
+/// Tells the user of a trouble.
+pub type Notify = Arc<dyn Fn(String) + Send + Sync>;
+
+pub struct Setup {
+    pub site: Site,
+    /// The config folders whose packages may be used.
+    pub folders: Vec<PathBuf>,
+    /// As the API gives it.
+    pub project: Value,
+    pub server_url: Option<String>,
+    /// How long a script may take to load, or to answer a hook.
+    pub patience: Duration,
+    /// Ends the process. It is cancelled when the plugins are dropped.
+    pub stop: CancellationToken,
+    pub fetch: Fetch,
+    pub notify: Notify,
+}
+
+/// A guard threw, or could not answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the plugin `{plugin}` failed in {hook}: {cause}")]
+pub struct HookError {
+    pub plugin: String,
+    pub hook: &'static str,
+    pub cause: String,
+}
+
+pub struct Plugins {
+    process: Arc<Process>,
+    /// The hooks of each script.
+    hooks: Vec<Vec<String>>,
+    tools: Toolbox,
+}
+
+impl Plugins {
+    /// Loads the scripts in order. One that fails is told of and left out; an error means that none can run.
+    pub async fn start(scripts: Vec<Script>, setup: Setup) -> Result<Self, String> {
+        let program = runtime::prepare(&scripts, &setup).await?;
+        let (process, contents) = Process::start(scripts, program, setup).await?;
+        let mut plugins = Self { process: Arc::new(process), hooks: Vec::new(), tools: Toolbox::default() };
+        for (index, found) in contents.into_iter().enumerate() {
+            for unknown in found.hooks.iter().filter(|name| !hook::SUPPORTED.contains(&name.as_str())) {
+                let name = plugins.name(index);
+                plugins
+                    .process
+                    .inbox
+                    .tell(&format!("The plugin `{name}` has a hook that Cairn never calls: {unknown}"));
+            }
+            plugins.hooks.push(found.hooks);
+            for listing in found.tools {
+                plugins.tools.add(ScriptTool::new(plugins.process.clone(), index, listing));
+            }
+        }
+        Ok(plugins)
+    }
+
+    pub fn tools(&self) -> &Toolbox {
+        &self.tools
+    }
+
+    pub fn has(&self, hook: &str) -> bool {
+        self.having(hook).next().is_some()
+    }
+
+    /// Lets each plugin in turn change `output`. One that fails, or leaves something that is no `T`, is passed over.
+    pub async fn change<T: Serialize + DeserializeOwned>(&self, hook: &'static str, input: &Value, mut output: T) -> T {
+        for index in self.having(hook) {
+            match self.call(index, hook, input, json!(output)).await {
+                Ok(changed) => output = changed,
+                Err(error) => self.report(&error),
+            }
+        }
+        output
+    }
+
+    /// Like [`change`](Self::change) for a hook that may forbid something, so that the first failure counts.
+    pub async fn guard<T: Serialize + DeserializeOwned>(
+        &self,
+        hook: &'static str,
+        input: &Value,
+        mut output: T,
+    ) -> Result<T, HookError> {
+        for index in self.having(hook) {
+            output = self.call(index, hook, input, json!(output)).await?;
+        }
+        Ok(output)
+    }
+
+    /// The guard on a tool's result.
+    pub async fn after_tool(&self, input: &Value, result: &mut ToolResult) -> Result<(), HookError> {
+        for index in self.having(hook::AFTER_TOOL) {
+            let output = json!({ "title": result.title, "output": result.output, "metadata": result.metadata });
+            self.call::<Returned>(index, hook::AFTER_TOOL, input, output).await?.apply_to(result);
+        }
+        Ok(())
+    }
+
+    pub fn wants_events(&self) -> bool {
+        self.has(hook::EVENT) || self.process.inbox.is_subscribed.load(Ordering::Relaxed)
+    }
+
+    /// Returns once the handlers have been started.
+    pub async fn deliver(&self, events: &[Value]) {
+        let patience = self.process.setup.patience;
+        for index in self.having(hook::EVENT) {
+            let sent = self.process.request("events", json!({ "index": index, "events": events }), patience).await;
+            sent.map(drop).unwrap_or_else(|error| self.report(&self.failure(index, hook::EVENT, &error)));
+        }
+        if self.process.inbox.is_subscribed.load(Ordering::Relaxed)
+            && let Err(error) = self.process.request("broadcast", json!({ "events": events }), patience).await
+        {
+            tracing::warn!(%error, "a plugin's subscription missed events");
+        }
+    }
+
+    /// Lets the plugins dispose of themselves, and returns within two seconds.
+    pub async fn shut_down(&self) {
+        self.process.end().await;
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        index: usize,
+        hook: &'static str,
+        input: &Value,
+        output: Value,
+    ) -> Result<T, HookError> {
+        let params = json!({ "index": index, "hook": hook, "input": input, "output": output });
+        let answer = self.process.request("hook", params, self.process.setup.patience).await;
+        let answer = answer.map_err(|error| self.failure(index, hook, &error))?;
+        serde_json::from_value(answer)
+            .map_err(|error| self.failure(index, hook, &format!("its output is malformed: {error}")))
+    }
+
+    fn having(&self, hook: &str) -> impl Iterator<Item = usize> + use<> {
+        let has_it = |index: &usize| self.hooks[*index].iter().any(|name| name == hook);
+        (0..self.hooks.len()).filter(has_it).collect::<Vec<_>>().into_iter()
+    }
+
+    fn name(&self, index: usize) -> &str {
+        &self.process.scripts[index].name
+    }
+
+    fn failure(&self, index: usize, hook: &'static str, cause: &impl ToString) -> HookError {
+        HookError { plugin: self.name(index).to_owned(), hook, cause: cause.to_string() }
+    }
+
+    fn report(&self, HookError { plugin, hook, cause }: &HookError) {
+        if !self.process.setup.stop.is_cancelled() {
+            self.process.inbox.tell(&format!("The plugin `{plugin}` failed in {hook}: {cause}"));
+        }
+    }
+}
+
+impl Drop for Plugins {
+    fn drop(&mut self) {
+        self.process.setup.stop.cancel();
+    }
+}

@@ -1,0 +1,145 @@
+//! The side process: loads the scripts into it, and starts it again when it has died or frozen.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_workspace::process::Program;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::inbox::Inbox;
+use super::{Script, Setup};
+use crate::rpc::{Peer, RpcError};
+
+const LONGEST_START: Duration = Duration::from_secs(30);
+/// A process that is silent for this long after a request has run out of time is taken to be in an endless loop.
+const LONGEST_PING: Duration = Duration::from_secs(2);
+const MOST_RESTARTS: u32 = 3;
+
+/// What a script turned out to hold.
+#[derive(Clone, Default, Deserialize)]
+pub(super) struct Contents {
+    pub(super) hooks: Vec<String>,
+    pub(super) tools: Vec<ToolListing>,
+}
+
+#[derive(Clone, Deserialize)]
+pub(super) struct ToolListing {
+    pub(super) name: String,
+    pub(super) description: String,
+    pub(super) parameters: Value,
+}
+
+pub(super) struct Process {
+    pub(super) scripts: Vec<Script>,
+    pub(super) inbox: Arc<Inbox>,
+    pub(super) setup: Setup,
+    program: Program,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    peer: Option<Arc<Peer>>,
+    restarts: u32,
+    /// The scripts that failed to load, which are not tried again.
+    left_out: Vec<usize>,
+}
+
+impl Process {
+    /// Gives the contents of each script, which are empty for one that failed to load.
+    pub(super) async fn start(
+        scripts: Vec<Script>,
+        program: Program,
+        setup: Setup,
+    ) -> Result<(Self, Vec<Contents>), String> {
+        let inbox = Arc::new(Inbox {
+            fetch: setup.fetch.clone(),
+            notify: setup.notify.clone(),
+            calls: Default::default(),
+            is_subscribed: false.into(),
+            told: Default::default(),
+        });
+        let process = Self { scripts, inbox, setup, program, state: Mutex::default() };
+        let (_, contents) = process.launch(&mut *process.state.lock().await).await?;
+        Ok((process, contents))
+    }
+
+    /// A script that takes the process down while it loads costs one more start, without it.
+    async fn launch(&self, state: &mut State) -> Result<(Arc<Peer>, Vec<Contents>), String> {
+        'start: loop {
+            let Setup { site, stop, project, server_url, .. } = &self.setup;
+            let peer = Peer::start(&self.program, &site.children, stop, self.inbox.clone());
+            let peer = Arc::new(peer.map_err(|error| error.to_string())?);
+            let (directory, worktree) = (site.directory.to_string_lossy(), site.worktree.to_string_lossy());
+            let params =
+                json!({ "directory": directory, "worktree": worktree, "project": project, "serverUrl": server_url });
+            peer.request("start", params, LONGEST_START).await.map_err(|error| error.to_string())?;
+
+            let mut contents = vec![Contents::default(); self.scripts.len()];
+            for (index, script) in self.scripts.iter().enumerate() {
+                if state.left_out.contains(&index) {
+                    continue;
+                }
+                match self.load(&peer, index, script).await {
+                    Ok(found) => contents[index] = found,
+                    Err(_) if stop.is_cancelled() => return Err("Cairn is shutting down".to_owned()),
+                    Err(cause) => {
+                        self.inbox.tell(&format!("The plugin `{}` is left out: {cause}", script.name));
+                        state.left_out.push(index);
+                        if peer.has_ended() {
+                            continue 'start;
+                        }
+                    }
+                }
+            }
+            return Ok((state.peer.insert(peer).clone(), contents));
+        }
+    }
+
+    async fn load(&self, peer: &Peer, index: usize, script: &Script) -> Result<Contents, String> {
+        let Script { name, target, options, tool_prefix, .. } = script;
+        let params =
+            json!({ "index": index, "name": name, "target": target, "options": options, "toolPrefix": tool_prefix });
+        let found = watched(peer, "load", params, self.setup.patience).await.map_err(|error| error.to_string())?;
+        serde_json::from_value(found).map_err(|error| error.to_string())
+    }
+
+    pub(super) async fn request(&self, method: &str, params: Value, limit: Duration) -> Result<Value, RpcError> {
+        let peer = {
+            // While scripts load, one of them may make a request that needs a hook, and so waits for itself.
+            let lock = tokio::time::timeout(LONGEST_START, self.state.lock());
+            let mut state = lock.await.map_err(|_| RpcError::Silent(LONGEST_START))?;
+            match state.peer.clone().filter(|peer| !peer.has_ended()) {
+                Some(peer) => peer,
+                None if state.restarts >= MOST_RESTARTS || self.setup.stop.is_cancelled() => {
+                    return Err(RpcError::Ended("the plugins' process has ended, and stays off until a reload".into()));
+                }
+                None => {
+                    state.restarts += 1;
+                    self.launch(&mut state).await.map_err(RpcError::Ended)?.0
+                }
+            }
+        };
+        watched(&peer, method, params, limit).await
+    }
+
+    /// Returns within two seconds.
+    pub(super) async fn end(&self) {
+        self.setup.stop.cancel();
+        let peer = self.state.lock().await.peer.take();
+        if let Some(peer) = peer {
+            peer.end().await;
+        }
+    }
+}
+
+/// Ends the process if it has frozen.
+async fn watched(peer: &Peer, method: &str, params: Value, limit: Duration) -> Result<Value, RpcError> {
+    let answer = peer.request(method, params, limit).await;
+    if matches!(answer, Err(RpcError::Silent(_))) && peer.request("ping", json!({}), LONGEST_PING).await.is_err() {
+        peer.end().await;
+    }
+    answer
+}

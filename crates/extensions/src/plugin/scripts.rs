@@ -1,0 +1,99 @@
+//! The user's plugins and tool files, and the packages that they need.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use cairn_config::Plugin;
+use cairn_protocol::Object;
+use cairn_workspace::file;
+use serde_json::Value;
+use url::Url;
+
+const LARGEST_SOURCE: u64 = 16 << 20;
+/// opencode installs it for every config folder, so scripts import it without naming it anywhere.
+const PLUGIN_API: (&str, &str) = ("@opencode-ai/plugin", "^1.19.3");
+/// Takes the types out of TypeScript for Node.js.
+const TYPE_STRIPPER: (&str, &str) = ("sucrase", "^3.35.1");
+
+/// A plugin or a file of tools.
+#[derive(Clone, Debug)]
+pub struct Script {
+    /// What messages call it.
+    pub(super) name: String,
+    /// An absolute path or a package's name.
+    pub(super) target: String,
+    version: Option<String>,
+    pub(super) options: Option<Object>,
+    /// For a file of tools, the name of its default tool.
+    pub(super) tool_prefix: Option<String>,
+}
+
+impl Script {
+    pub fn plugin(plugin: &Plugin) -> Self {
+        let (spec, options) = (plugin.spec(), plugin.options().cloned());
+        let url = Url::parse(spec).ok().filter(|url| url.scheme() == "file");
+        let path = url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| spec.into());
+        if path.is_absolute() {
+            return Self { options, ..Self::file(&path) };
+        }
+        let at = spec.match_indices('@').map(|(at, _)| at).find(|at| *at > 0);
+        let (name, version) = at.map_or((spec, None), |at| (&spec[..at], Some(spec[at + 1..].to_owned())));
+        Self { name: name.to_owned(), target: name.to_owned(), version, options, tool_prefix: None }
+    }
+
+    pub fn tools(path: &Path) -> Self {
+        Self { tool_prefix: path.file_stem().map(|stem| stem.to_string_lossy().into_owned()), ..Self::file(path) }
+    }
+
+    /// A folder stands for the package in it.
+    fn file(path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let main = manifest(path).and_then(|manifest| Some(path.join(manifest["main"].as_str()?)));
+        let target = main.as_deref().unwrap_or(path).to_string_lossy().into_owned();
+        Self { name, target, version: None, options: None, tool_prefix: None }
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(Path::new(&self.target)).filter(|path| path.is_absolute())
+    }
+}
+
+/// The packages that `scripts` need and cannot find above themselves or in `folders`, each with its version.
+pub(super) fn missing_packages(scripts: &[Script], folders: &[PathBuf], is_bun: bool) -> BTreeMap<String, String> {
+    let mut missing = BTreeMap::new();
+    for script in scripts {
+        let above = script.path().into_iter().flat_map(Path::ancestors);
+        let places: Vec<_> = above.chain(folders.iter().map(PathBuf::as_path)).collect();
+        let mut need = |name: &str, version: &str| {
+            let installed = places.iter().find_map(|place| manifest(&place.join("node_modules").join(name)));
+            let is_pinned = script.version.as_deref().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+            if installed.is_none_or(|installed| is_pinned && installed["version"] != version) {
+                missing.entry(name.to_owned()).or_insert_with(|| version.to_owned());
+            }
+        };
+        let Some(path) = script.path() else {
+            need(&script.target, script.version.as_deref().unwrap_or("latest"));
+            continue;
+        };
+        let listed = folders.iter().filter(|folder| path.starts_with(folder)).filter_map(|folder| manifest(folder));
+        for manifest in listed {
+            for (name, version) in manifest["dependencies"].as_object().into_iter().flatten() {
+                need(name, version.as_str().unwrap_or("latest"));
+            }
+        }
+        let source = file::read(path, LARGEST_SOURCE).ok().flatten().unwrap_or_default();
+        let imports_api = |line: &str| line.contains(PLUGIN_API.0) && !line.trim_start().starts_with("import type");
+        if String::from_utf8_lossy(&source).lines().any(imports_api) {
+            need(PLUGIN_API.0, PLUGIN_API.1);
+        }
+        if !is_bun && path.extension().is_none_or(|extension| extension == "ts" || extension == "mts") {
+            need(TYPE_STRIPPER.0, TYPE_STRIPPER.1);
+        }
+    }
+    missing
+}
+
+fn manifest(folder: &Path) -> Option<Value> {
+    let bytes = file::read(&folder.join("package.json"), LARGEST_SOURCE).ok()??;
+    serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)).ok()
+}
