@@ -44,7 +44,7 @@ fn install(folder: &Path) -> anyhow::Result<()> {
 }
 
 /// Builds the workspace's programs, and returns Cargo's messages.
-fn build() -> anyhow::Result<Vec<Value>> {
+pub(crate) fn build() -> anyhow::Result<Vec<Value>> {
     let output = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
         .args(["build", "--locked", "--workspace", "--bin=cairn", "--example=serve"])
         .arg("--message-format=json-render-diagnostics")
@@ -55,7 +55,7 @@ fn build() -> anyhow::Result<Vec<Value>> {
     Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
 }
 
-fn executable(messages: &[Value], name: &str) -> anyhow::Result<PathBuf> {
+pub(crate) fn executable(messages: &[Value], name: &str) -> anyhow::Result<PathBuf> {
     let mut of_target = messages.iter().filter(|message| message["target"]["name"] == name);
     let path = of_target.find_map(|message| message["executable"].as_str());
     path.map(PathBuf::from).with_context(|| format!("cargo built no program named `{name}`"))

@@ -2,6 +2,7 @@
 
 use clap::Parser;
 
+mod capture;
 mod catalog;
 mod interop;
 mod stress;
@@ -9,6 +10,8 @@ mod stress;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development tasks for Cairn")]
 enum Task {
+    /// Make the pictures of the terminal interface in docs/ (needs Python)
+    Capture,
     /// Regenerate the built-in model catalogue
     Catalog(catalog::Args),
     /// Run the black-box suites against the built program (needs Node.js)
@@ -19,6 +22,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Capture => capture::run(),
         Task::Catalog(args) => catalog::run(&args),
         Task::Interop(args) => interop::run(&args),
         Task::Stress(args) => stress::run(&args),

@@ -21,10 +21,12 @@ mod protocol;
 mod request;
 mod server;
 mod step;
+mod terminal;
 mod world;
 
 pub use model::ScriptedModel;
 pub use protocol::{Dialect, Protocol};
 pub use request::{Media, Request, Role, ToolCall, ToolResult};
 pub use step::{Finish, Gate, Step, Usage};
+pub use terminal::Terminal;
 pub use world::World;

@@ -19,6 +19,8 @@ mod options;
 mod runtime;
 mod screen;
 mod state;
+#[cfg(test)]
+mod tests;
 mod text;
 mod theme;
 mod transcript;

@@ -21,4 +21,5 @@ mod stress;
 mod support;
 mod terminal;
 mod travel;
+mod tui;
 mod undo;

@@ -67,6 +67,8 @@ impl PermissionPanel {
             (Some(Action::Next), _) => return self.scroll(1),
             (Some(Action::PreviousPage), _) => return self.scroll(-(self.height as isize)),
             (Some(Action::NextPage), _) => return self.scroll(self.height as isize),
+            // Someone who types on without having seen the request must not approve it with their enter.
+            _ if let Some(character) = key.typed() => self.reason = Some(Editor::with(&character.to_string())),
             _ => return false,
         }
         true

@@ -31,7 +31,10 @@ pub(crate) enum Dialog {
 impl Dialog {
     /// Returns the cursor's place, if the dialog has one.
     pub(crate) fn draw(&mut self, screen: Rect, buffer: &mut Buffer, scene: &Scene) -> Option<Position> {
-        buffer.set_style(screen, Style::new().fg(scene.theme.border));
+        // A theme is judged by what lies behind its list.
+        if !matches!(self, Self::Picker(Picker { list: List::Themes, .. })) {
+            buffer.set_style(screen, Style::new().fg(scene.theme.border));
+        }
         scene.on_click(screen, Hit::Action(Action::Close));
         match self {
             Self::Picker(picker) => picker.draw(screen, buffer, scene),

@@ -1,0 +1,141 @@
+use cairn_testkit::{Gate, Step};
+use serde_json::json;
+
+use super::*;
+use crate::support::{Cairn, eventually};
+
+#[test]
+fn korean_and_a_paste_of_paragraphs_go_out_as_one_exact_prompt() {
+    let (model, world) = world([Step::says("Hello **there**.")]);
+    let mut terminal = open(&world, &[]);
+    terminal.send("안녕 \x1b[200~one\r\rtwo\r\rthree\r\rfour\r\rfive\x1b[201~");
+    terminal.wait_for("안녕 [pasted 9 lines]");
+    assert!(world.sessions().is_empty());
+    ask(&mut terminal, "", "Hello there.");
+    assert!(model.request(0).prompt().ends_with("안녕 one\n\ntwo\n\nthree\n\nfour\n\nfive"));
+
+    terminal.send("\x03");
+    assert_eq!(terminal.wait(), 0);
+    let id = world.sessions()[0]["id"].as_str().unwrap().to_owned();
+    terminal.wait_for(&format!("Resume it with: cairn -s {id}"));
+    open(&world, &["-s", &id]).wait_for("Hello there.");
+}
+
+#[test]
+fn a_command_waits_for_permission_and_a_refusal_reaches_the_model() {
+    let (model, world) = scripted([Step::bash("touch one"), Step::bash("touch two"), Step::says("Understood.")]);
+    let world = trusted(world.config(json!({"permission": {"bash": "ask"}})));
+    let mut terminal = open(&world, &["--prompt", "Go"]);
+    terminal.wait_for("Run this command?");
+    assert!(!world.path("one").exists());
+    terminal.send("\r");
+    terminal.wait_for("│ $ touch two  ");
+    terminal.send("\x1b[D\rNot that one\r");
+    terminal.wait_for("Understood.");
+    assert_eq!([world.path("one").exists(), world.path("two").exists()], [true, false]);
+    assert!(model.request(2).results()[1].output.contains("Not that one"));
+}
+
+#[test]
+fn a_queued_prompt_can_be_taken_back_and_escape_twice_interrupts() {
+    let (model, world) = world([Step::says("Half an answer").hang(), Step::says("Fresh start.")]);
+    let mut terminal = open(&world, &["--prompt", "Go"]);
+    terminal.wait_for("Half an answer");
+    terminal.send("Meanwhile\r");
+    terminal.wait_for("queued  Meanwhile");
+    terminal.send("\x1b[A");
+    terminal.wait_for("› Meanwhile");
+    terminal.send(&ESCAPE.repeat(2));
+    terminal.wait_for("interrupted");
+    ask(&mut terminal, ", edited", "Fresh start.");
+    assert!(model.request(1).prompt().ends_with("Meanwhile, edited"));
+}
+
+#[test]
+fn undo_takes_back_the_files_and_the_prompt_and_redo_returns_them() {
+    let edit = Step::calls("edit", json!({"filePath": "a.txt", "oldString": "old", "newString": "new"}));
+    let (_model, world) = world([edit, Step::says("Changed it.")]);
+    world.write("a.txt", "old\n");
+    let mut terminal = open(&world, &[]);
+    ask(&mut terminal, "Change it", "Changed it.");
+    terminal.send("/diff\r");
+    terminal.wait_for("M a.txt");
+    terminal.send(&format!("q{LEADER}glj\t"));
+    terminal.wait_until("the step's own diff", |it| {
+        ["Timeline", "M a.txt", "+ new"].iter().all(|text| it.contents().contains(text))
+    });
+    terminal.send(&format!("q{LEADER}u"));
+    terminal.wait_for("› Change it");
+    assert!(terminal.wait_for_no("Changed it.").contains("1 turn undone"));
+    assert_eq!(world.read("a.txt"), "old\n");
+    terminal.send(&format!("{LEADER}r"));
+    terminal.wait_for_no("turn undone");
+    assert_eq!(world.read("a.txt"), "new\n");
+}
+
+#[test]
+fn a_fork_from_the_timeline_goes_on_without_the_later_turns() {
+    let (model, world) = world([Step::says("First answer."), Step::says("Second answer."), Step::says("Other way.")]);
+    let mut terminal = open(&world, &[]);
+    ask(&mut terminal, "One", "First answer.");
+    ask(&mut terminal, "Two", "Second answer.");
+    terminal.send(&format!("{LEADER}gk"));
+    terminal.wait_for("turn 1 of 2");
+    terminal.wait_for_no("Second answer.");
+    terminal.send("f");
+    terminal.wait_for("You are now in the fork");
+    ask(&mut terminal, "Three", "Other way.");
+    let history = model.request(2).body.to_string();
+    assert!(history.contains("First answer.") && !history.contains("Second answer."));
+    assert_eq!(world.sessions().len(), 2);
+}
+
+#[test]
+fn after_a_kill_the_turn_resumes_and_the_draft_is_still_there() {
+    let never = Gate::new();
+    let (model, world) =
+        world([Step::bash("echo once >> log"), Step::says("Lost").after(&never), Step::says("Carried on.")]);
+    let mut terminal = open(&world, &["--prompt", "Go"]);
+    model.request(1);
+    terminal.send("unsent words");
+    let folder = world.home().join(".local/state/cairn/tui");
+    eventually("the draft to be saved", || {
+        let mut files =
+            std::fs::read_dir(&folder).unwrap().filter_map(|it| std::fs::read_to_string(it.ok()?.path()).ok());
+        files.any(|text| text.contains("unsent words"))
+    });
+    signal(&terminal, Signal::KILL);
+    terminal.wait();
+
+    let mut terminal = open(&world, &["--continue"]);
+    assert!(terminal.wait_for("The last turn was cut off.").contains("› unsent words"));
+    terminal.send("\x03\r");
+    terminal.wait_for("Carried on.");
+    assert_eq!(world.read("log"), "once\n");
+}
+
+#[test]
+fn a_subagent_can_be_entered_and_left() {
+    let task = json!({"description": "Look around", "prompt": "What is here?", "subagent_type": "explore"});
+    let (_model, world) = world([Step::calls("task", task), Step::says("Only dust."), Step::says("It found little.")]);
+    let mut terminal = open(&world, &[]);
+    ask(&mut terminal, "Go", "It found little.");
+    terminal.send(&format!("{LEADER}\x1b[B"));
+    assert!(terminal.wait_for("Only dust.").contains("What is here?"));
+    terminal.send("\x1b[A");
+    terminal.wait_for("It found little.");
+}
+
+#[test]
+fn an_attached_interface_outlives_its_server() {
+    let (_model, world) = world([Step::says("Before."), Step::says("After.")]);
+    let server = world.start(&["serve", "--port", "0"]);
+    let address = server.address();
+    let mut terminal = open(&world, &["attach", &address]);
+    ask(&mut terminal, "One", "Before.");
+    drop(server);
+    terminal.wait_for("Reconnecting");
+    let _server = world.start(&["serve", "--port", address.rsplit(':').next().unwrap()]);
+    terminal.wait_for_no("Reconnecting");
+    ask(&mut terminal, "Two", "After.");
+}

@@ -1,0 +1,175 @@
+use cairn_client::Error;
+use cairn_protocol::{PartInput, Prompt, Reply};
+use serde_json::json;
+
+use super::fixture::*;
+use crate::effect::{Answer, Effect, Input, Outgoing, Request};
+use crate::headless::Headless;
+
+#[track_caller]
+fn sent(ui: &mut Headless) -> Outgoing {
+    let requests = ui.requests();
+    let Some(Request::Send { body, .. }) = requests.last() else { panic!("{requests:?}") };
+    body.clone()
+}
+
+#[track_caller]
+fn sent_prompt(ui: &mut Headless) -> Prompt {
+    let Outgoing::Prompt(prompt) = sent(ui) else { panic!("it is not a prompt") };
+    prompt
+}
+
+#[test]
+fn pasted_paragraphs_are_one_draft_and_go_out_exactly() {
+    let mut ui = opened(Vec::new());
+    let pasted = "one\n\ntwo\n\n  셋\n\nfour\u{202f}\n\nfive\n";
+    ui.write("안녕하세요 ");
+    ui.input(Input::Paste(pasted.replace('\n', "\r")));
+    assert_eq!(ui.requests(), []);
+    ui.press("enter");
+    assert_eq!(sent_prompt(&mut ui).parts, [PartInput::text(format!("안녕하세요 {pasted}"))]);
+}
+
+#[test]
+fn a_prompt_goes_to_the_chosen_agent_model_and_variant_with_its_mentions() {
+    let mut ui = opened(Vec::new());
+    ui.command("/models small");
+    ui.press("enter tab ctrl+t ctrl+t");
+    ui.write("See @li#2-3");
+    ui.input(Answer::Files { query: "li".into(), paths: vec!["my lib.rs".into()] }.into());
+    ui.press("tab enter");
+    let prompt = sent_prompt(&mut ui);
+    assert_eq!(prompt.model.unwrap().to_string(), "acme/small");
+    assert_eq!((prompt.agent.as_deref(), prompt.variant.as_deref()), (Some("plan"), Some("high")));
+    let parts = json!(prompt.parts);
+    assert_eq!(
+        (&parts[0]["text"], &parts[1]["url"]),
+        (&json!("See @my lib.rs#2-3 "), &json!("file:///demo/my%20lib.rs?start=2&end=3"))
+    );
+}
+
+#[test]
+fn a_known_command_runs_a_shell_line_runs_and_any_other_slash_is_text() {
+    let mut ui = opened(Vec::new());
+    ui.command("/review $1 it's");
+    assert!(matches!(sent(&mut ui), Outgoing::Command(run) if run.command == "review" && run.arguments == "$1 it's"));
+    ui.command("!/bin/ls @x");
+    assert!(matches!(sent(&mut ui), Outgoing::Shell(shell) if shell.command == "/bin/ls @x"));
+    ui.command("/new things are wanted");
+    assert_eq!(sent_prompt(&mut ui).parts, [PartInput::text("/new things are wanted")]);
+}
+
+#[test]
+fn prompts_wait_for_their_session_go_in_order_and_come_back_if_they_fail() {
+    let mut ui = home();
+    ui.command("first");
+    ui.command("second");
+    assert!(matches!(ui.requests()[..], [Request::CreateSession(_)]));
+    ui.input(Answer::Created(session("ses_1", "New", json!({}))).into());
+    let [first] = &ui.requests()[..] else { panic!("one prompt goes at a time") };
+    ui.write("third");
+    ui.input(Input::Failed(Box::new(first.clone()), Error::Disconnected("it was reset".into())));
+    assert_eq!(ui.app.prompt.text(), "first\nsecond\nthird");
+    assert_eq!(ui.requests(), []);
+    assert!(ui.screen(80, 20).contains("it was reset"));
+}
+
+#[test]
+fn history_gives_the_draft_back() {
+    let mut ui = opened(Vec::new());
+    ui.command("!ls");
+    ui.write("unsent");
+    ui.press("up");
+    assert_eq!(
+        (ui.app.prompt.text(), ui.app.prompt.draft.shell, &ui.app.unsent_draft().text[..]),
+        ("ls", true, "unsent")
+    );
+    ui.press("down");
+    assert_eq!((ui.app.prompt.text(), ui.app.prompt.draft.shell), ("unsent", false));
+}
+
+#[test]
+fn up_takes_back_a_queued_prompt_and_never_the_one_being_answered() {
+    let mut ui = working();
+    ui.press("up");
+    assert_eq!(ui.requests(), []);
+    announce(&mut ui, prompt(2, "Later"));
+    ui.press("up");
+    assert!(matches!(&ui.requests()[..], [Request::Withdraw { message, edit: Some(draft), .. }]
+        if message.as_str() == "msg_2" && draft.text == "Later"));
+}
+
+#[test]
+fn queued_prompts_take_their_places_as_they_are_answered() {
+    let mut ui = working();
+    let answer = |number, prompt, text| step(number, prompt, Some("stop"), vec![said(text)]);
+    let last_step = answer(4, 0, "Finished");
+    for message in [prompt(2, "Second"), prompt(3, "Third"), last_step, answer(5, 2, "Two"), answer(6, 3, "Three")] {
+        announce(&mut ui, message);
+    }
+    let texts: Vec<String> = ui.app.conversation.unwrap().entries.iter().map(|entry| entry.text()).collect();
+    assert_eq!(texts, ["Explain it", "It reads", "Finished", "Second", "Two", "Third", "Three"]);
+}
+
+#[test]
+fn stopping_work_takes_two_presses() {
+    let mut ui = working();
+    ui.press("esc");
+    ui.wait(4000);
+    ui.press("esc");
+    assert_eq!(ui.requests(), []);
+    ui.press("esc");
+    assert!(matches!(ui.requests()[..], [Request::Abort(_)]));
+    ui.press("ctrl+c");
+    assert_eq!(ui.effects, []);
+    ui.press("ctrl+c");
+    assert_eq!(ui.effects, [Effect::Quit]);
+}
+
+#[test]
+fn a_key_meant_for_the_prompt_does_not_answer_a_permission() {
+    let mut ui = working();
+    ui.write("also thi");
+    ask_permission(&mut ui, "bash", json!({"command": "git push"}));
+    ui.write("s");
+    assert_eq!((ui.app.prompt.text(), ui.app.asks.is_shown()), ("also this", false));
+    assert!(ui.effects.iter().any(|effect| matches!(effect, Effect::Alert(_))));
+    ui.wait(1000);
+    ui.write("Not yet");
+    ui.press("enter");
+    assert!(matches!(&ui.requests()[..], [Request::Permit(_, it)]
+        if it.reply == Reply::Reject && it.message.as_deref() == Some("Not yet")));
+}
+
+#[test]
+fn questions_take_options_and_the_users_own_words() {
+    let mut ui = working();
+    ask_questions(&mut ui);
+    ui.press("3");
+    ui.write("DuckDB 2");
+    ui.press("enter 2 1 2 tab enter");
+    assert!(matches!(&ui.requests()[..], [Request::Reply(_, Some(it))] if it.answers == [["DuckDB 2"], ["Search"]]));
+}
+
+#[test]
+fn the_timeline_rewinds_to_a_step_and_forks_after_it() {
+    let mut ui = worked();
+    ui.press("ctrl+x g up right down down down f");
+    assert!(matches!(&ui.requests()[..], [Request::Fork { before: Some(next), .. }] if next.as_str() == "msg_4"));
+    ui.press("enter down down enter");
+    let [Request::Revert { to, draft: None, .. }] = &ui.requests()[..] else { panic!("no rewind") };
+    assert_eq!(*to, typed(json!({"messageID": "msg_3", "partID": "prt_3_0", "scope": "files"})));
+}
+
+#[test]
+fn a_program_can_drive_the_interface() {
+    let mut ui = opened(Vec::new());
+    ui.tell("tui.prompt.append", json!({"text": "From the editor"}));
+    ui.tell("tui.command.execute", json!({"command": "prompt.submit"}));
+    assert_eq!(sent_prompt(&mut ui).parts, [PartInput::text("From the editor")]);
+    ui.tell("tui.command.execute", json!({"command": "model.list"}));
+    ui.tell("tui.toast.show", json!({"message": "Built", "variant": "success", "duration": 100}));
+    assert!(["Models", "Built"].iter().all(|text| ui.screen(80, 24).contains(text)));
+    ui.wait(100);
+    assert!(!ui.screen(80, 24).contains("Built"));
+}

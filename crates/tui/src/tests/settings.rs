@@ -1,0 +1,103 @@
+use cairn_config::TuiConfig;
+use cairn_protocol::Object;
+use ratatui::style::Color;
+use serde_json::json;
+
+use super::fixture::*;
+use crate::ColorDepth;
+use crate::action::{ACTIONS, Action};
+use crate::effect::Input;
+use crate::keys::Keymap;
+use crate::theme::{Mode, Theme};
+
+#[test]
+fn every_default_key_is_a_key_and_every_name_is_unique() {
+    let (keymap, warnings) = Keymap::new(&Object::new());
+    assert!(warnings.is_empty());
+    for spec in ACTIONS {
+        assert_eq!(keymap.labels(spec.action).len(), spec.keys.split_terminator(',').count(), "{}", spec.name);
+        assert_eq!(Action::named(spec.name), Some(spec.action));
+        assert!(spec.commands.split_whitespace().all(|name| Action::for_command(name) == Some(spec.action)));
+    }
+}
+
+#[test]
+fn keybinds_come_in_every_form_and_a_wrong_one_is_named() {
+    let keybinds = json!({"leader": "Ctrl+B", "model_list": ["f5", "<leader>return"], "help_show": {"key": "ctrl+t"},
+        "session_new": "none", "tips_toggle": "f7", "theme_list": false, "agent_list": "ctrl+nope", "sesion_list": "f6"});
+    let (keymap, warnings) = Keymap::new(keybinds.as_object().unwrap());
+    assert_eq!(keymap.labels(Action::Models), ["f5", "ctrl+b enter"]);
+    assert_eq!(
+        [Action::NewSession, Action::Themes, Action::Agents].map(|it| keymap.label(it)),
+        ["/new", "/themes", "ctrl+b a"]
+    );
+    assert!(
+        warnings[0].contains("Did you mean `session_list`?") && warnings[1].contains("`ctrl+nope`"),
+        "{warnings:?}"
+    );
+
+    let mut ui = home_with(TuiConfig { keybinds: typed(keybinds), ..TuiConfig::default() });
+    ui.wait(60_000);
+    ui.press("ctrl+t");
+    assert!(ui.screen(80, 24).contains("Keys"));
+}
+
+#[test]
+fn a_theme_file_has_names_numbers_and_modes() {
+    let file = typed(json!({"defs": {"ink": "#102030"}, "theme": {"text": {"dark": "#fff", "light": "ink"},
+        "primary": "text", "error": 9, "background": "none"}}));
+    let light = Theme::new(&file, Mode::Light, ColorDepth::True).unwrap();
+    assert_eq!([light.heading, light.removed, light.panel], [Color::Rgb(16, 32, 48), Color::Indexed(9), Color::Reset]);
+    assert_eq!(Theme::new(&file, Mode::Dark, ColorDepth::Indexed).unwrap().text, Color::Indexed(231));
+    assert_eq!(Theme::new(&file, Mode::Dark, ColorDepth::None).unwrap().error, Color::Reset);
+}
+
+#[test]
+fn a_broken_theme_is_named_and_changes_nothing() {
+    for (theme, problem) in
+        [(json!({"text": "primary", "primary": "text"}), "refers to itself"), (json!({"text": "#12"}), "not a colour")]
+    {
+        let mut ui = home();
+        let before = ui.app.scene.theme.clone();
+        ui.input(Input::Theme("mine".into(), typed(json!({"theme": theme}))));
+        assert!(ui.app.toasts[0].message.contains(problem));
+        assert_eq!(ui.app.scene.theme, before);
+    }
+}
+
+/// As WCAG 2 defines it.
+fn contrast(colors: [Color; 2]) -> Option<f64> {
+    let linear = |value: u8| match f64::from(value) / 255.0 {
+        value if value <= 0.04045 => value / 12.92,
+        value => ((value + 0.055) / 1.055).powf(2.4),
+    };
+    let [a, b] = colors.map(|color| match color {
+        Color::Rgb(r, g, b) => Some(0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05),
+        _ => None,
+    });
+    Some((a? / b?).max(b? / a?))
+}
+
+#[test]
+fn the_built_in_themes_are_readable_in_both_modes() {
+    for (name, mode) in Theme::built_in_names().flat_map(|name| [(name, Mode::Dark), (name, Mode::Light)]) {
+        let it = Theme::new(&Theme::built_in(name).unwrap(), mode, ColorDepth::True).unwrap();
+        for ink in [it.text, it.muted, it.primary, it.secondary, it.accent, it.error, it.warning, it.success, it.info] {
+            for paper in [it.background, it.panel] {
+                assert!(contrast([ink, paper]).is_none_or(|ratio| ratio >= 4.5), "{name} {mode:?}: {ink} on {paper}");
+            }
+        }
+    }
+}
+
+#[test]
+fn browsing_themes_previews_them_and_closing_goes_back() {
+    let mut ui = home();
+    ui.input(Input::Background(Mode::Light));
+    let before = ui.app.scene.theme.clone();
+    assert_eq!(before.background, Color::Rgb(0xfb, 0xfa, 0xf7));
+    ui.press("ctrl+x t down");
+    assert_ne!(ui.app.scene.theme, before);
+    ui.press("esc");
+    assert_eq!(ui.app.scene.theme, before);
+}

@@ -1,0 +1,195 @@
+//! Each view at 80 and at 160 columns. `INSTA_UPDATE=always cargo test -p cairn-tui` writes the snapshots anew.
+
+use cairn_client::Update;
+use cairn_protocol::{Message, MessageError, VERSION};
+use serde_json::json;
+
+use super::fixture::*;
+use crate::effect::{Answer, Input, ProviderChoice, Request};
+use crate::headless::Headless;
+
+/// Also draws the view in windows too small for it, which must not panic.
+#[track_caller]
+fn check(name: &str, ui: &mut Headless, height: u16) {
+    let screens = [80, 160].map(|width| ui.screen(width, height).replace(VERSION, "x.y.z"));
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!(name, format!("80 columns\n{}160 columns\n{}", screens[0], screens[1]));
+    });
+    for (width, height) in (0..12).chain([20, 45, 75]).flat_map(|width| [0, 1, 2, 3, 5, 9].map(|rows| (width, rows))) {
+        ui.frame(width, height);
+    }
+}
+
+fn answer_diff(ui: &mut Headless) {
+    let Some(Request::Diff(source)) = ui.requests().pop() else { panic!("no diff was asked for") };
+    ui.input(Answer::Diff(source, changes()).into());
+}
+
+#[test]
+fn the_first_screen() {
+    let mut ui = home();
+    check("home", &mut ui, 20);
+    let item = json!({"source": "/demo/opencode.json", "key": "mcp", "value": {"db": {"command": ["./db.sh"]}}});
+    ui.input(Answer::Trust(typed(json!({"state": "undecided", "items": [item], "fingerprint": "1"}))).into());
+    check("trust", &mut ui, 16);
+    let mut ui = unconnected(Default::default());
+    check("home_without_a_model", &mut ui, 20);
+    ui.press("enter");
+    let provider = |(id, name): (&str, &str)| ProviderChoice {
+        id: id.into(),
+        name: name.into(),
+        is_connected: false,
+        questions: Vec::new(),
+    };
+    let providers = [("acme", "Acme"), ("ollama", "Ollama"), ("anthropic", "Anthropic")].map(provider);
+    ui.input(Answer::AllProviders(providers.into()).into());
+    check("connect", &mut ui, 20);
+    ui.press("enter");
+    ui.input(Input::Paste("secret-key\n".into()));
+    check("connect_key", &mut ui, 14);
+}
+
+#[test]
+fn the_transcript() {
+    check("transcript", &mut worked(), 62);
+    let mut ui = worked();
+    ui.press("ctrl+o");
+    ui.command("/thinking");
+    ui.press("ctrl+g");
+    check("transcript_expanded", &mut ui, 44);
+    let mut ui = worked();
+    ui.command("/search CASE_2");
+    assert!(ui.screen(80, 16).contains("test case_2 ... ok"), "a match in folded output opens it");
+    check("search", &mut ui, 16);
+}
+
+#[test]
+fn a_turn_that_runs_waits_or_fails() {
+    let mut ui = working();
+    announce(&mut ui, prompt(2, "And then the tests"));
+    check("queued", &mut ui, 12);
+    let next = ui.now + 7500;
+    set_status(&mut ui, json!({"type": "retry", "attempt": 2, "message": "Rate limited.", "next": next}));
+    check("retry", &mut ui, 12);
+    ui.input(Input::Server(Box::new(Update::Lost(cairn_client::Error::Disconnected("it was reset".into())))));
+    check("disconnected", &mut ui, 12);
+
+    let mut failed = step(1, 0, Some("error"), Vec::new());
+    if let Message::Assistant(answer) = &mut failed.info {
+        answer.error = Some(MessageError::Unknown { message: "The key was refused.\nHint: Use /connect.".into() });
+    }
+    check("error", &mut opened(vec![prompt(0, "Hi"), failed]), 14);
+    let mut ui = home();
+    ui.open(session("ses_1", "Cut off", json!({"interrupted": true})), vec![prompt(0, "Hi")]);
+    check("interrupted", &mut ui, 10);
+}
+
+#[test]
+fn what_the_agent_asks() {
+    let mut ui = working();
+    ask_permission(&mut ui, "bash", json!({"command": "git push origin main"}));
+    ui.press("right");
+    check("permission_command", &mut ui, 14);
+    let mut ui = working();
+    ask_permission(&mut ui, "edit", json!({"diff": DIFF}));
+    ui.press("left enter");
+    ui.write("Keep the type");
+    check("permission_edit", &mut ui, 26);
+    let mut ui = working();
+    ask_questions(&mut ui);
+    ui.press("2 1");
+    check("question", &mut ui, 16);
+}
+
+#[test]
+fn completions_and_a_subagent() {
+    let mut ui = working();
+    ui.write("/re");
+    check("complete_command", &mut ui, 18);
+    ui.press("ctrl+c");
+    ui.write("See @");
+    ui.input(Answer::Files { query: String::new(), paths: vec!["src/".into(), "src/lib.rs".into()] }.into());
+    check("complete_mention", &mut ui, 14);
+    let mut ui = home();
+    ui.open(session("ses_1", "Find the callers", json!({"parentID": "ses_0"})), vec![prompt(0, "Who calls parse?")]);
+    check("subagent", &mut ui, 10);
+}
+
+#[test]
+fn the_dialogs() {
+    let sessions = vec![
+        session("ses_2", "Reject empty input (fork #1)", json!({"forkedFrom": {"sessionID": "ses_1"}})),
+        session("ses_3", "Speed up the build", json!({"time": {"created": 0, "updated": EARLIER - 200_000_000}})),
+    ];
+    let job = json!([{"id": "1", "sessionID": "ses_1", "command": "npm run dev", "pid": 1, "status": "running",
+        "time": {"start": EARLIER}}]);
+    let servers = json!({"docs": {"status": "connected"}, "db": {"status": "failed", "error": "it ended"}});
+    for command in
+        ["sessions", "models", "variants", "agents", "themes", "mcps", "status", "help", "fork", "rename", "jobs"]
+    {
+        let mut ui = opened(vec![prompt(0, "Make it so")]);
+        ui.command(&format!("/{command}"));
+        for answer in
+            [Answer::Sessions(sessions.clone()), Answer::Mcp(typed(servers.clone())), Answer::Jobs(typed(job.clone()))]
+        {
+            ui.input(answer.into());
+        }
+        check(command, &mut ui, 18);
+    }
+    let mut ui = home();
+    ui.command("/sessions cache");
+    let hit = json!({"session": sessions[1], "messageID": "msg_1", "role": "user", "time": 0, "snippet": "why is the cache cold"});
+    ui.input(Answer::Found("cache".into(), typed(json!([hit]))).into());
+    check("sessions_search", &mut ui, 14);
+    let shares = json!({"system": 1500, "tools": 2500, "summary": 0, "user": 500, "assistant": 4000, "reasoning": 0,
+        "calls": 3500, "results": 38_000});
+    ui.input(
+        Answer::Context(typed(json!({"tokens": 50_000, "limit": 200_000, "shares": shares, "cacheHitRate": 0.9})))
+            .into(),
+    );
+    check("context", &mut ui, 20);
+    ui.press("esc ctrl+p");
+    check("palette", &mut ui, 18);
+    ui.press("esc ctrl+x");
+    check("leader", &mut ui, 18);
+}
+
+#[test]
+fn the_timeline() {
+    let mut ui = worked();
+    ui.press("ctrl+x g up right down down down");
+    check("timeline", &mut ui, 30);
+    ui.press("enter");
+    check("timeline_rewind", &mut ui, 16);
+    ui.press("esc left tab");
+    answer_diff(&mut ui);
+    check("timeline_changes", &mut ui, 26);
+    ui.press("tab tab");
+    let node = |kind: &str, label: &str, time: u64, duration: u64, children| {
+        json!({"sessionID": "ses_1", "seq": 1, "last": 1, "kind": kind, "label": label, "time": time,
+            "duration": duration, "children": children})
+    };
+    let calls = vec![node("call", "read src/lib.rs", 900, 600, vec![]), node("call", "grep parse", 900, 1100, vec![])];
+    let steps =
+        vec![node("step", "build acme/large", 0, 2000, calls), node("step", "build acme/large", 2000, 2200, vec![])];
+    let tree = json!([node("prompt", "Make the parser reject empty input", 0, 4200, steps)]);
+    ui.input(Answer::Tree(typed(json!("msg_0")), typed(tree)).into());
+    check("timeline_execution", &mut ui, 16);
+}
+
+#[test]
+fn the_diff_view_and_an_undo() {
+    let mut ui = worked();
+    ui.command("/diff");
+    answer_diff(&mut ui);
+    check("diff", &mut ui, 20);
+
+    let mut ui = worked();
+    let mut restored = json!(session("ses_1", "Reject empty input", json!({"revert": {"messageID": "msg_0"}})));
+    restored["restored"] = json!({"warnings": [], "files": [
+        {"file": "src/lib.rs", "outcome": "merged", "inferred": false},
+        {"file": "notes.md", "outcome": "left", "inferred": false, "reason": "you changed the same lines"},
+    ]});
+    ui.input(Answer::Reverted(typed(restored), None).into());
+    check("undone", &mut ui, 18);
+}
