@@ -155,6 +155,19 @@ impl Loaded {
         Withheld { items, fingerprint: hasher.finalize().to_hex().to_string() }
     }
 
+    /// The next step, if only the project defines `provider` (or, without one, any provider) and is not trusted.
+    pub fn withheld_provider_hint(&self, provider: Option<&str>) -> Option<String> {
+        let (source, _) = self.sensitive.iter().filter(|_| self.withholds(true)).find(|(_, keys)| {
+            let defined = keys.get("provider").and_then(Value::as_object);
+            defined.is_some_and(|defined| provider.map_or(!defined.is_empty(), |name| defined.contains_key(name)))
+        })?;
+        Some(format!(
+            "{} defines the provider, but the project is not trusted. Trust it (leave out --pure), or define the \
+             provider in your own config.",
+            source.display()
+        ))
+    }
+
     pub(crate) fn withholds(&self, in_project: bool) -> bool {
         in_project && self.trust == Trust::Untrusted
     }

@@ -1,5 +1,6 @@
 //! The subcommands, each in a file of its own.
 
+mod acp;
 mod agent;
 mod attach;
 mod auth;
@@ -35,6 +36,8 @@ pub(crate) enum Command {
     Attach(attach::Attach),
     /// Serve the HTTP API
     Serve(serve::Serve),
+    /// Work for an editor, over the Agent Client Protocol on standard input and output
+    Acp(acp::Acp),
     /// List, search, undo, check and archive sessions
     #[command(subcommand)]
     Session(session::Session),
@@ -74,6 +77,7 @@ impl Command {
             Self::Run(command) => command.run(context).await,
             Self::Attach(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
+            Self::Acp(command) => command.run(context).await,
             Self::Session(command) => command.run(context).await,
             Self::Export(command) => command.run(context).await,
             Self::Import(command) => command.run(context).await,

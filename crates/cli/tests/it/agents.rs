@@ -29,3 +29,16 @@ fn shadowed_commands_are_shown() {
     let init: Vec<_> = shown.lines().filter(|line| line.starts_with("init")).collect();
     assert!(init[0].contains("in force") && init[0].ends_with("init.md") && init[1].contains("shadowed"), "{shown}");
 }
+
+#[test]
+fn run_fills_in_a_command_and_suggests_the_near_one() {
+    let (model, world) = scripted([Step::says("Greeted.")]);
+    world.write(".opencode/commands/greet.md", "Greet $1 in $2.");
+    let ended = world.cairn(&["run", "--command", "greet", "Ada Lovelace", "$(touch made)"]).success();
+    assert_eq!(ended.stdout, "Greeted.\n");
+    assert_eq!(model.request(0).prompt(), "Greet Ada Lovelace in $(touch made).");
+    assert!(!world.path("made").exists());
+
+    world.cairn(&["run", "--command", "/gret"]).exits(1).says("greet");
+    assert_eq!(world.sessions().len(), 1);
+}

@@ -1,6 +1,7 @@
 //! The real program, in a throw-away home and project, with only the model scripted.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod acp;
 mod agents;
 mod auth;
 mod config;

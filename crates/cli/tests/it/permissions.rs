@@ -1,4 +1,4 @@
-use cairn_testkit::Step;
+use cairn_testkit::{ScriptedModel, Step, World};
 use serde_json::json;
 
 use crate::support::{Cairn, scripted};
@@ -31,6 +31,36 @@ fn the_model_is_not_offered_questions() {
 #[test]
 fn pure_does_not_use_an_address_that_the_project_names() {
     let (model, world) = scripted([]);
-    world.cairn(&["--pure", "run", "Go"]).exits(1).says("scripted");
+    world.cairn(&["--pure", "run", "Go"]).exits(1).says("scripted").says("not trusted").says("--pure");
+    for trust in [&["--pure"][..], &[]] {
+        let ended = world.cairn(&[trust, &["run", "--model", "other/m", "Go"]].concat()).exits(1).says("other");
+        assert!(!ended.stderr.contains("not trusted"), "{ended:#?}");
+    }
     assert!(model.requests().is_empty());
+}
+
+/// The model hands the task down `depth` subagents, of which the last must ask before it makes the file `made`.
+pub(crate) fn delegating(depth: usize) -> (ScriptedModel, World) {
+    let model = ScriptedModel::with(move |request| {
+        let level = (1..=depth).find(|level| request.prompt().contains(&format!("Level {level}"))).unwrap_or(0);
+        let errand = format!("Level {}", level + 1);
+        match request.results() {
+            [] if level == depth => Step::bash("touch made"),
+            [] => Step::calls("task", json!({"description": "Help", "prompt": errand, "subagent_type": "general"})),
+            _ => Step::says(format!("Done at {level}.")),
+        }
+    });
+    let world = World::new(&model).config(json!({"permission": {"bash": "ask"}, "subagent_depth": depth}));
+    (model, world)
+}
+
+#[test]
+fn a_subagents_permission_is_answered_at_any_depth() {
+    for depth in [1, 2] {
+        let (_model, world) = delegating(depth);
+        world.cairn(&["run", "Go"]).exits(3).says("bash (touch made)");
+        assert!(!world.path("made").exists());
+        assert_eq!(world.cairn(&["run", "--auto", "Go"]).success().stdout, "Done at 0.\n");
+        assert!(world.path("made").exists());
+    }
 }

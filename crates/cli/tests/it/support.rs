@@ -136,6 +136,15 @@ impl Running {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Standard output so far.
+    pub(crate) fn printed(&self) -> String {
+        self.stdout.text()
+    }
+
+    pub(crate) fn has_closed_output(&self) -> bool {
+        self.stdout.is_closed()
+    }
+
     /// Waits for `text` on either output, and returns all of that output so far.
     #[track_caller]
     pub(crate) fn wait_for(&self, text: &str) -> String {

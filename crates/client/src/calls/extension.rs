@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cairn_protocol::{FormatterStatus, LspStatus, McpDetails, McpLogin, McpResource, McpStatus};
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::request::{Call, escape};
 use crate::{Client, Result};
@@ -12,6 +12,11 @@ use crate::{Client, Result};
 impl Client {
     pub async fn mcp_status(&self) -> Result<BTreeMap<String, McpStatus>> {
         self.get("/mcp").json().await
+    }
+
+    /// `config` is as under `mcp` in the config. The server lasts as long as the directory's instance.
+    pub async fn add_mcp(&self, name: &str, config: &Value) -> Result<BTreeMap<String, McpStatus>> {
+        self.post("/mcp").body(&json!({ "name": name, "config": config })).json().await
     }
 
     pub async fn connect_mcp(&self, name: &str) -> Result<()> {

@@ -207,7 +207,7 @@ impl Desk {
         let of_agent = self.setup.agent(Some(agent))?.agent.model.clone();
         match asked.or(of_agent).or_else(|| self.info.model.as_ref().map(Into::into)) {
             Some(model) => Ok(model),
-            None => Ok(self.setup.registry.default_model().await?),
+            None => self.setup.registry.default_model().await.map_err(|error| self.setup.explain(error)),
         }
     }
 
@@ -217,7 +217,7 @@ impl Desk {
         let agent = &self.setup.agent(Some(agent))?.agent;
         let is_agents_own = agent.model.as_ref().is_none_or(|own| own.to_string() == model.to_string());
         model.variant = variant.or(model.variant).or(agent.variant.clone().filter(|_| is_agents_own));
-        self.setup.registry.resolve(&model).await?;
+        self.setup.registry.resolve(&model).await.map_err(|error| self.setup.explain(error))?;
         Ok(model.into())
     }
 }

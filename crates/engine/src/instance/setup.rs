@@ -5,7 +5,7 @@ use std::sync::{Arc, Once};
 use cairn_config::{Agents, Config, Loaded, ResolvedAgent};
 use cairn_extensions::plugin::{Plugins, Script};
 use cairn_protocol::{Agent, Object};
-use cairn_provider::{ImageLimits, Registry};
+use cairn_provider::{ImageLimits, Registry, ResolveError};
 use cairn_tools::{OutputLimits, Toolbox};
 use cairn_workspace::process::Shell;
 use parking_lot::Mutex;
@@ -73,6 +73,18 @@ impl Setup {
 
     pub fn config(&self) -> &Config {
         &self.loaded.config
+    }
+
+    /// Names missing trust where that is why there is no model.
+    pub(crate) fn explain(&self, error: ResolveError) -> EngineError {
+        let hint = match &error {
+            ResolveError::UnknownProvider { provider, .. } | ResolveError::MissingKey { provider, .. } => {
+                self.loaded.withheld_provider_hint(Some(provider))
+            }
+            ResolveError::NoModel => self.loaded.withheld_provider_hint(None),
+            _ => None,
+        };
+        EngineError::invalid(error.to_string()).with_hint(hint.or_else(|| error.hint()))
     }
 
     /// The default agent first.

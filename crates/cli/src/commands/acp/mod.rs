@@ -1,0 +1,129 @@
+//! `cairn acp`: the agent's side of the Agent Client Protocol, for editors.
+
+mod agent;
+mod calls;
+mod content;
+mod editor;
+mod error;
+mod folder;
+mod permission;
+mod session;
+mod settings;
+mod transcript;
+mod turn;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::CancelNotification;
+use agent_client_protocol::{UntypedMessage, on_receive_notification, on_receive_request};
+use cairn_client::Client;
+use cairn_engine::Options;
+use clap::Args;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::{Notify, mpsc};
+
+use self::agent::{Agent, Sequel};
+use self::editor::{Backlog, Editor};
+use crate::backend::Local;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::signals::Stop;
+
+const MOST_OPEN_REQUESTS: usize = 256;
+/// How long the requests that are open when the input ends get to be answered.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+#[derive(Args)]
+pub(crate) struct Acp {
+    /// Start in this folder. Each session works in the one that the editor names for it
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+}
+
+enum Incoming {
+    Request(UntypedMessage, Box<Responder>),
+    Cancel(CancelNotification),
+}
+
+impl Acp {
+    pub(crate) async fn run(self, mut context: Context) -> Outcome {
+        if let Some(directory) = &self.cwd {
+            context = context.enter(directory)?;
+        }
+        let mut stop = Stop::listen()?;
+        let local = Local::start(&context, Options::default())?;
+        let input_ended = Notify::new();
+        let overdue = async {
+            input_ended.notified().await;
+            tokio::time::sleep(FAREWELL).await;
+        };
+        let outcome = tokio::select! {
+            served = connect(&context, &local.client, &input_ended) => served,
+            () = overdue => Ok(()),
+            () = stop.requested() => Ok(()),
+        };
+        local.shut_down().await;
+        outcome.map(|()| Exit::Finished).map_err(|error| {
+            Failure::new(format!("The connection to the editor failed: {error}.")).hint("Start the agent again there.")
+        })
+    }
+}
+
+/// A callback holds up all later messages, the answer to a permission among them, so these only hand over.
+async fn connect(context: &Context, client: &Client, input_ended: &Notify) -> error::Result<()> {
+    let (requests, inbox) = mpsc::channel(1);
+    let cancels = requests.clone();
+    let backlog = Backlog::default();
+    agent_client_protocol::Agent
+        .v1()
+        .name("cairn")
+        .on_receive_request(
+            async move |request: UntypedMessage, responder: Responder, _| {
+                hand_over(&requests, Incoming::Request(request, Box::new(responder))).await
+            },
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async move |cancel: CancelNotification, _| hand_over(&cancels, Incoming::Cancel(cancel)).await,
+            on_receive_notification!(),
+        )
+        .connect_with(editor::standard_streams(backlog.clone()), async |connection| {
+            let agent = Agent::new(context.clone(), client.clone(), Editor::new(connection, backlog));
+            serve(&agent, inbox, input_ended).await;
+            Ok(())
+        })
+        .await
+}
+
+async fn hand_over(inbox: &mpsc::Sender<Incoming>, message: Incoming) -> error::Result<()> {
+    inbox.send(message).await.map_err(agent_client_protocol::Error::into_internal_error)
+}
+
+/// Each request is begun before the next message is read, so a cancel never overtakes its prompt.
+async fn serve(agent: &Agent, mut inbox: mpsc::Receiver<Incoming>, input_ended: &Notify) {
+    let mut requests = FuturesUnordered::new();
+    let mut sequels = FuturesUnordered::<Sequel>::new();
+    loop {
+        tokio::select! {
+            biased;
+            Some(sequel) = requests.next() => sequels.extend(sequel),
+            Some(()) = sequels.next() => {}
+            Some(message) = inbox.recv() => match message {
+                Incoming::Request(_, responder) if requests.len() >= MOST_OPEN_REQUESTS => {
+                    let cause = format!("{MOST_OPEN_REQUESTS} requests are waiting for their answers.");
+                    editor::respond(*responder, Err(error::invalid(cause, "Try again when some have ended.")));
+                }
+                Incoming::Request(request, responder) => requests.push(agent.answer(request, *responder)),
+                Incoming::Cancel(cancel) => agent.cancel(&cancel.session_id),
+            },
+            () = agent.editor.gone() => break,
+        }
+    }
+    input_ended.notify_one();
+    drop(sequels);
+    agent.cancel_all();
+    while requests.next().await.is_some() {}
+}

@@ -1,0 +1,84 @@
+//! What a turn asks the user, in the editor's terms.
+
+use agent_client_protocol::v1::schema::{
+    self as acp, PermissionOption, PermissionOptionKind, RequestPermissionOutcome, ToolCallStatus, ToolCallUpdateFields,
+};
+use cairn_protocol::{PermissionRequest, QuestionRequest, Reply};
+use cairn_render::diff;
+use cairn_render::text::{exact, one_line};
+
+use super::calls;
+use super::session::OpenSession;
+
+const ONCE: &str = "once";
+const ALWAYS: &str = "always";
+const REJECT: &str = "reject";
+
+pub(super) fn call_id(request: &PermissionRequest) -> acp::ToolCallId {
+    match &request.tool {
+        Some(call) => calls::id(&call.message_id, &call.call_id),
+        None => acp::ToolCallId::new(request.id.as_str()),
+    }
+}
+
+/// `shown` is the call as the editor knows it. It is repeated, since some editors draw the request by itself.
+pub(super) fn request(
+    session: &OpenSession,
+    asked: &PermissionRequest,
+    shown: Option<&acp::ToolCall>,
+) -> acp::RequestPermissionRequest {
+    let noted = |key: &str| asked.metadata.get(key).and_then(|value| value.as_str());
+    let (mut content, mut locations) = match noted("diff") {
+        Some(patch) => calls::changes(&diff::parse(patch), None, &session.folder),
+        None => Default::default(),
+    };
+    if content.is_empty() {
+        let mut wanted = format!("{}: {}", asked.permission, asked.patterns.join(", "));
+        // The title has the command on one line, and the patterns only the parts that need asking.
+        if let Some(command) = noted("command").filter(|command| asked.patterns != [*command]) {
+            wanted = format!("{command}\n\n{wanted}");
+        }
+        content.push(calls::fenced(&exact(&wanted)).into());
+        locations = shown.map(|call| call.locations.clone()).unwrap_or_default();
+    }
+    if asked.metadata.get("diffTruncated").is_some_and(|flag| flag == true) {
+        content.push("The change is larger than what is shown.".into());
+    }
+    let fields = ToolCallUpdateFields::new()
+        .title(shown.map_or(&asked.permission, |call| &call.title).clone())
+        .kind(shown.map(|call| call.kind))
+        .raw_input(shown.and_then(|call| call.raw_input.clone()))
+        .status(ToolCallStatus::Pending)
+        .content(content)
+        .locations(locations);
+
+    let mut options = vec![PermissionOption::new(ONCE, "Allow once", PermissionOptionKind::AllowOnce)];
+    if !asked.always.is_empty() {
+        let name = one_line(&format!("Always allow {}: {}", asked.permission, asked.always.join(", ")));
+        options.push(PermissionOption::new(ALWAYS, name, PermissionOptionKind::AllowAlways));
+    }
+    options.push(PermissionOption::new(REJECT, "Reject", PermissionOptionKind::RejectOnce));
+    acp::RequestPermissionRequest::new(session.key.clone(), acp::ToolCallUpdate::new(call_id(asked), fields), options)
+}
+
+/// Whatever is not a clear yes is a no.
+pub(super) fn reply(outcome: &RequestPermissionOutcome) -> Reply {
+    match outcome {
+        RequestPermissionOutcome::Selected(choice) if &*choice.option_id.0 == ONCE => Reply::Once,
+        RequestPermissionOutcome::Selected(choice) if &*choice.option_id.0 == ALWAYS => Reply::Always,
+        _ => Reply::Reject,
+    }
+}
+
+/// As Markdown for the conversation, where the user answers with their next prompt.
+pub(super) fn questions(request: &QuestionRequest) -> String {
+    let mut text = String::new();
+    for question in &request.questions {
+        text += &format!("\n\n{}\n", question.question);
+        for option in &question.options {
+            let colon = if option.description.is_empty() { "" } else { ": " };
+            text += &format!("\n- {}{colon}{}", option.label, option.description);
+        }
+    }
+    text
+}

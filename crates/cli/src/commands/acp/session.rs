@@ -1,0 +1,174 @@
+//! A session that the editor has open: its settings, its history, and what it hears between turns.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use agent_client_protocol::v1::schema::{self as acp, SessionUpdate};
+use cairn_client::{Events, Update};
+use cairn_protocol::{EventKind, ListMessages, Message, MessageWithParts, Millis, Session, SessionId};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, watch};
+
+use super::content::COMPACT;
+use super::editor::Editor;
+use super::error::{Result, from_client};
+use super::folder::Folder;
+use super::settings::{self, Settings};
+use super::transcript::Transcript;
+use crate::output;
+
+const MESSAGES_PER_PAGE: u32 = 100;
+
+pub(super) struct OpenSession {
+    pub(super) id: SessionId,
+    /// The same id, in the protocol's type.
+    pub(super) key: acp::SessionId,
+    pub(super) folder: Rc<Folder>,
+    pub(super) settings: RefCell<Settings>,
+    /// Held for a turn, and while the editor's MCP servers start.
+    pub(super) floor: Arc<Mutex<()>>,
+    /// Changes with each cancel.
+    pub(super) cancels: watch::Sender<()>,
+    /// Changes when whoever attends the session must stop.
+    dismissals: watch::Sender<()>,
+    title: RefCell<String>,
+}
+
+impl OpenSession {
+    pub(super) fn new(session: Session, folder: Rc<Folder>, settings: Settings) -> Self {
+        Self {
+            key: acp::SessionId::new(session.id.as_str()),
+            id: session.id,
+            folder,
+            settings: RefCell::new(settings),
+            floor: Arc::default(),
+            cancels: watch::Sender::default(),
+            dismissals: watch::Sender::default(),
+            title: RefCell::new(session.title),
+        }
+    }
+
+    /// The answer to the request that opened it.
+    pub(super) fn describe(&self) -> Value {
+        let settings = self.settings.borrow();
+        let response = acp::NewSessionResponse::new(self.key.clone());
+        let mut answer = json!(response.modes(settings.modes()).config_options(settings.options()));
+        answer["models"] = settings.models_for_older_editors();
+        answer
+    }
+
+    /// An editor may show the mode both as a mode and as an option, so it is told of both.
+    pub(super) fn set(&self, editor: &Editor, option: &str, value: &str) -> Result<Vec<acp::SessionConfigOption>> {
+        self.settings.borrow_mut().set(option, value)?;
+        let options = self.settings.borrow().options();
+        if option == settings::MODE {
+            editor.update(&self.key, SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(value.to_owned())));
+            editor.update(&self.key, SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options.clone())));
+        }
+        Ok(options)
+    }
+
+    pub(super) fn cancel(&self) {
+        self.cancels.send_replace(());
+    }
+
+    pub(super) fn close(&self) {
+        self.cancel();
+        self.dismissals.send_replace(());
+    }
+
+    /// The messages from `since` on, oldest first.
+    pub(super) async fn history(&self, since: Millis) -> Result<Vec<MessageWithParts>> {
+        let mut range = ListMessages { limit: Some(MESSAGES_PER_PAGE), before: None };
+        let mut newest_first = Vec::new();
+        loop {
+            let page = self.folder.client.messages(&self.id, &range).await.map_err(from_client)?;
+            let wanted = newest_first.len() + page.messages.len();
+            newest_first.extend(page.messages.into_iter().rev().filter(|message| created(&message.info) >= since));
+            if page.older.is_none() || newest_first.len() < wanted {
+                newest_first.reverse();
+                return Ok(newest_first);
+            }
+            range.before = page.older;
+        }
+    }
+
+    /// Sends the conversation, less what has been undone.
+    pub(super) async fn replay(&self, editor: &Editor) -> Result<()> {
+        let client = &self.folder.client;
+        let undone = client.session(&self.id).await.map_err(from_client)?.revert.map(|revert| revert.message_id);
+        let history = self.history(0).await?;
+        for message in history.iter().take_while(|message| Some(message.info.id()) != undone.as_ref()) {
+            editor.keep_pace().await;
+            Transcript::new(self, editor).replay(message);
+        }
+        let todos = client.todos(&self.id).await.map_err(from_client)?;
+        if !todos.is_empty() {
+            Transcript::new(self, editor).plan(&todos);
+        }
+        Ok(())
+    }
+
+    /// Starts the editor's servers, then passes on what changes until the session is closed or opened again.
+    pub(super) fn attend(self: Rc<Self>, editor: &Editor, servers: Vec<acp::McpServer>) -> impl Future<Output = ()> {
+        // Taken at once, so that the first prompt waits for the servers and the editor does not.
+        let floor = self.floor.clone().try_lock_owned().ok();
+        self.dismissals.send_replace(());
+        let mut dismissed = self.dismissals.subscribe();
+        async move {
+            // The stream also keeps the folder's instance, and with it those servers, from being released as idle.
+            let events = self.folder.client.events().await;
+            self.folder.add_servers(servers).await;
+            drop(floor);
+            match events {
+                Ok(events) => tokio::select! {
+                    _ = dismissed.changed() => {}
+                    () = self.watch(editor, events) => {}
+                },
+                Err(error) => output::warn(error),
+            }
+        }
+    }
+
+    async fn watch(&self, editor: &Editor, mut events: Events) {
+        self.offer_commands(editor).await;
+        loop {
+            let Update::Event(event) = events.recv().await else { continue };
+            match event.kind {
+                EventKind::Notice { session_id: None, message } => output::warn(message),
+                EventKind::McpToolsChanged { .. } => self.offer_commands(editor).await,
+                EventKind::SessionUpdated(it) if it.session_id == self.id && *self.title.borrow() != it.info.title => {
+                    self.title.replace(it.info.title.clone());
+                    let update = acp::SessionInfoUpdate::new().title(it.info.title);
+                    editor.update(&self.key, SessionUpdate::SessionInfoUpdate(update));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    async fn offer_commands(&self, editor: &Editor) {
+        let commands = match self.folder.client.commands().await {
+            Ok(commands) => commands,
+            Err(error) => return output::warn(format!("Cannot list the commands. {error}")),
+        };
+        let offer = |command: cairn_protocol::Command| {
+            let hint = if command.hints.is_empty() { "more instructions".to_owned() } else { command.hints.join(" ") };
+            let input = acp::AvailableCommandInput::Unstructured(acp::UnstructuredCommandInput::new(hint));
+            acp::AvailableCommand::new(command.name, command.description.unwrap_or_default()).input(input)
+        };
+        let mut offered: Vec<_> = commands.into_iter().map(offer).collect();
+        if offered.iter().all(|command| command.name != COMPACT) {
+            offered.push(acp::AvailableCommand::new(COMPACT, "Summarise the conversation to free the context"));
+        }
+        editor.update(&self.key, SessionUpdate::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(offered)));
+    }
+}
+
+fn created(message: &Message) -> Millis {
+    match message {
+        Message::User(message) => message.time.created,
+        Message::Assistant(message) => message.time.created,
+    }
+}

@@ -1,0 +1,269 @@
+//! Sends a prompt, follows its turn to the end, and has the editor answer what the turn asks.
+
+use std::collections::{HashMap, HashSet};
+use std::pin::pin;
+use std::time::Duration;
+
+use agent_client_protocol::v1::schema::{self as acp, RequestPermissionOutcome, StopReason};
+use cairn_client::{Client, Events, Update};
+use cairn_protocol::{
+    Event, EventKind, MessageError, MessageId, MessageWithParts, Millis, PartBody, PermissionId, PermissionReply,
+    PermissionRequest, QuestionId, QuestionRequest, Reply, SessionId, SessionStatus,
+};
+use futures_util::future::{AbortHandle, Abortable, LocalBoxFuture, abortable};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::content::Task;
+use super::editor::Editor;
+use super::error::{Error, Result, from_client, unless_gone, worded};
+use super::permission;
+use super::session::OpenSession;
+use super::transcript::Transcript;
+use crate::output;
+
+/// Events travel apart from the answer, and may lag behind it by this much before they are fetched instead.
+const LAG: Duration = Duration::from_secs(1);
+/// One abort could overtake the prompt, and so find nothing to stop.
+const ABORT_AGAIN_AFTER: Duration = Duration::from_millis(250);
+const DEEPEST_SUBAGENT: usize = 64;
+
+type Answer = (PermissionId, Result<RequestPermissionOutcome>);
+
+struct Turn<'a> {
+    session: &'a OpenSession,
+    client: &'a Client,
+    editor: &'a Editor,
+    transcript: Transcript<'a>,
+    began: Millis,
+    /// For each session that was heard of, whether it is this one or that of one of its subagents.
+    is_ours: HashMap<SessionId, bool>,
+    completed: HashSet<MessageId>,
+    open_permissions: HashMap<PermissionId, (acp::ToolCallId, AbortHandle)>,
+    answers: FuturesUnordered<Abortable<LocalBoxFuture<'a, Answer>>>,
+    questions: HashSet<QuestionId>,
+    /// Set once the turn is cancelled.
+    next_abort: Option<Instant>,
+}
+
+/// Returns when everything that the turn said has been sent. A prompt waits for the one before it.
+pub(super) async fn take(session: &OpenSession, editor: &Editor, prompt: Vec<acp::ContentBlock>) -> Result<StopReason> {
+    let client = &session.folder.client;
+    let mut cancels = session.cancels.subscribe();
+    let prepare = async {
+        let floor = session.floor.lock().await;
+        Ok::<_, Error>((floor, Task::read(session, prompt).await?, client.events().await.map_err(from_client)?))
+    };
+    let (_floor, task, events) = tokio::select! {
+        biased;
+        _ = cancels.changed() => return Ok(StopReason::Cancelled),
+        prepared = prepare => prepared?,
+    };
+    let mut turn = Turn {
+        session,
+        client,
+        editor,
+        transcript: Transcript::new(session, editor),
+        began: jiff::Timestamp::now().as_millisecond().try_into().unwrap_or_default(),
+        is_ours: HashMap::from([(session.id.clone(), true)]),
+        completed: HashSet::new(),
+        open_permissions: HashMap::new(),
+        answers: FuturesUnordered::new(),
+        questions: HashSet::new(),
+        next_abort: None,
+    };
+    let last = turn.follow(&task, events, cancels).await;
+    turn.transcript.end_calls();
+    if turn.next_abort.is_some() {
+        return Ok(StopReason::Cancelled);
+    }
+    match last?.as_ref().and_then(|last| last.info.as_assistant()?.error.as_ref()) {
+        None => {
+            if matches!(task, Task::Compact(_)) {
+                turn.transcript.say("The conversation has been summarised.");
+            }
+            Ok(StopReason::EndTurn)
+        }
+        Some(MessageError::Aborted { .. }) => Ok(StopReason::Cancelled),
+        Some(MessageError::OutputLength {}) => Ok(StopReason::MaxTokens),
+        // Not `refusal`, which tells the editor that the prompt is gone from the history.
+        Some(error) => Err(worded(Error::internal_error(), error.message())),
+    }
+}
+
+impl Turn<'_> {
+    async fn follow(
+        &mut self,
+        task: &Task,
+        mut events: Events,
+        mut cancels: watch::Receiver<()>,
+    ) -> Result<Option<MessageWithParts>> {
+        let (client, editor, id) = (self.client, self.editor, &self.session.id);
+        let mut answer = pin!(task.send(client, id));
+        let mut failure = None;
+        let last = loop {
+            let next_event = async {
+                editor.keep_pace().await;
+                events.recv().await
+            };
+            let step = tokio::select! {
+                biased;
+                _ = cancels.changed() => {
+                    self.cancel();
+                    Ok(())
+                }
+                answer = &mut answer => break answer.map_err(from_client)?,
+                () = sleep_until(self.next_abort.unwrap_or_else(Instant::now)), if self.next_abort.is_some() => {
+                    client.abort(id).await.map_err(from_client)?;
+                    self.next_abort = Some(Instant::now() + ABORT_AGAIN_AFTER);
+                    Ok(())
+                }
+                Some(answer) = self.answers.next() => match answer {
+                    Ok((id, outcome)) => self.pass_on(&id, outcome).await,
+                    Err(_withdrawn) => Ok(()),
+                },
+                update = next_event => self.update(update).await,
+            };
+            // A turn that can no longer be followed must not go on unseen.
+            if let Err(error) = step {
+                failure.get_or_insert(error);
+                self.cancel();
+            }
+        };
+        if let Some(error) = failure {
+            self.next_abort = None;
+            return Err(error);
+        }
+        let Some(last) = last else { return Ok(None) };
+        while !self.completed.contains(last.info.id()) {
+            editor.keep_pace().await;
+            match timeout(LAG, events.recv()).await {
+                Ok(update) => self.update(update).await?,
+                Err(_) => {
+                    self.catch_up().await?;
+                    break;
+                }
+            }
+        }
+        self.transcript.whole(&last);
+        Ok(Some(last))
+    }
+
+    fn cancel(&mut self) {
+        self.next_abort.get_or_insert_with(Instant::now);
+    }
+
+    async fn update(&mut self, update: Update<Event>) -> Result<()> {
+        // The worker is in this process, so a stream that broke is back at once.
+        let Update::Event(event) = update else { return Ok(()) };
+        let id = &self.session.id;
+        match event.kind {
+            EventKind::ServerReload {} => self.catch_up().await?,
+            EventKind::MessageUpdated { session_id, info } if session_id == *id => {
+                if let Some(answer) = info.as_assistant().filter(|answer| answer.time.completed.is_some()) {
+                    self.completed.insert(answer.id.clone());
+                }
+                self.transcript.message(&info);
+            }
+            EventKind::PartUpdated { session_id, part, .. } if self.is_ours(&session_id).await? => match &part.body {
+                PartBody::Compaction { auto: true, .. } => self.transcript.remark("Summarising the conversation."),
+                // Only the calls of a subagent are shown, since its messages are not known as answers.
+                _ => self.transcript.part(&part),
+            },
+            EventKind::PartDelta { part_id, delta, .. } => self.transcript.delta(&part_id, &delta),
+            EventKind::TodoUpdated { session_id, todos } if session_id == *id => self.transcript.plan(&todos),
+            EventKind::SessionStatus { session_id, status: SessionStatus::Retry { attempt, message, .. } }
+                if self.is_ours(&session_id).await? =>
+            {
+                self.transcript.remark(&format!("Retry {attempt}: {message}"));
+            }
+            EventKind::Notice { session_id: Some(session_id), message } if self.is_ours(&session_id).await? => {
+                self.transcript.remark(&message);
+            }
+            EventKind::PermissionAsked(request) => self.ask(request).await?,
+            EventKind::PermissionReplied { request_id, .. } => drop(self.close_permission(&request_id)),
+            EventKind::QuestionAsked(request) => self.put_in_conversation(request).await?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Fetches what lost events would have told.
+    async fn catch_up(&mut self) -> Result<()> {
+        for message in self.session.history(self.began).await? {
+            self.transcript.whole(&message);
+        }
+        for request in self.client.permissions().await.map_err(from_client)? {
+            self.ask(request).await?;
+        }
+        for request in self.client.questions().await.map_err(from_client)? {
+            self.put_in_conversation(request).await?;
+        }
+        Ok(())
+    }
+
+    async fn is_ours(&mut self, session: &SessionId) -> Result<bool> {
+        let mut ancestor = Some(session.clone());
+        let mut verdict = false;
+        for _ in 0..DEEPEST_SUBAGENT {
+            let Some(id) = ancestor else { break };
+            if let Some(known) = self.is_ours.get(&id) {
+                verdict = *known;
+                break;
+            }
+            ancestor = match self.client.session(&id).await {
+                Err(error) if error.is_not_found() => None,
+                found => found.map_err(from_client)?.parent_id,
+            };
+        }
+        self.is_ours.insert(session.clone(), verdict);
+        Ok(verdict)
+    }
+
+    async fn ask(&mut self, asked: PermissionRequest) -> Result<()> {
+        let is_wanted = self.next_abort.is_none() && !self.open_permissions.contains_key(&asked.id);
+        if !is_wanted || !self.is_ours(&asked.session_id).await? {
+            return Ok(());
+        }
+        let call = permission::call_id(&asked);
+        let request = permission::request(self.session, &asked, self.transcript.open_call(&call));
+        let (editor, id) = (self.editor, asked.id.clone());
+        let (answer, withdrawal) = abortable(async move { (id, editor.ask(request).await) }.boxed_local());
+        self.answers.push(answer);
+        self.open_permissions.insert(asked.id, (call, withdrawal));
+        Ok(())
+    }
+
+    /// An answer to one request can settle others, which are then withdrawn. Says whether it was open.
+    fn close_permission(&mut self, id: &PermissionId) -> bool {
+        let Some((call, withdrawal)) = self.open_permissions.remove(id) else { return false };
+        withdrawal.abort();
+        self.transcript.restore_call(&call);
+        true
+    }
+
+    async fn pass_on(&mut self, id: &PermissionId, outcome: Result<RequestPermissionOutcome>) -> Result<()> {
+        if matches!(outcome, Ok(RequestPermissionOutcome::Cancelled)) {
+            self.cancel();
+        }
+        if self.next_abort.is_some() || !self.close_permission(id) {
+            return Ok(());
+        }
+        let reply = outcome.as_ref().map(permission::reply).unwrap_or_else(|error| {
+            output::warn(format!("A permission is refused, since the editor could not ask for it: {error}"));
+            Reply::Reject
+        });
+        unless_gone(self.client.reply_permission(id, &PermissionReply { reply, message: None }).await)
+    }
+
+    /// Not every editor has a form for questions, but in all of them the user can answer a message.
+    async fn put_in_conversation(&mut self, request: QuestionRequest) -> Result<()> {
+        if !self.is_ours(&request.session_id).await? || !self.questions.insert(request.id.clone()) {
+            return Ok(());
+        }
+        self.transcript.say(&permission::questions(&request));
+        unless_gone(self.client.reject_question(&request.id).await)
+    }
+}
