@@ -9,6 +9,7 @@ pub mod file;
 pub mod folder;
 pub mod fuzzy;
 pub mod git;
+pub mod memory;
 pub mod path;
 pub mod process;
 pub mod pty;

@@ -95,3 +95,27 @@ fn under_the_name_opencode_it_prints_the_line_that_the_sdk_waits_for() {
     let server = Running::start(command.stdout(Stdio::piped()).stderr(Stdio::piped()));
     assert!(server.wait_for("listening").starts_with("opencode server listening on http://127.0.0.1:"));
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn memory_goes_back_to_the_system_after_a_crowd_of_streams() {
+    use std::io::{Read, Write};
+
+    let world = World::empty();
+    let server = world.start(SERVE);
+    let address = server.address();
+    let subscribe = || {
+        let mut socket = std::net::TcpStream::connect(address.trim_start_matches("http://")).unwrap();
+        socket.write_all(b"GET /event HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+        socket.read_exact(&mut [0; 12]).unwrap();
+        socket
+    };
+    let _first = subscribe();
+    let before = server.own_memory();
+    let crowd: Vec<_> = (0..600).map(|_| subscribe()).collect();
+    // What is allocated last, and stays, keeps the heap from shrinking by itself.
+    let _last: Vec<_> = (0..8).map(|_| subscribe()).collect();
+    let growth = server.own_memory() - before;
+    drop(crowd);
+    eventually("the memory to go back", || server.own_memory() < before + growth / 2);
+}

@@ -132,6 +132,14 @@ impl Running {
         self.input = None;
     }
 
+    /// The resident memory that belongs to no file, in KB.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    pub(crate) fn own_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        line.trim_end_matches("kB").trim().parse().unwrap()
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -17,6 +17,7 @@ use crate::{Engine, EngineError, ErrorKind, Instance, Result, Setup};
 const LONGEST_QUEUE: usize = 100;
 const USUAL_FORMAT_RETRIES: u32 = 2;
 const MOST_FORMAT_RETRIES: u32 = 10;
+const CARRY_ON: &str = "Go on with the work that the summary leaves open. If there is none, say so.";
 
 /// Work that has been stored, and goes on whether or not anyone waits for it.
 pub(crate) struct Accepted(oneshot::Receiver<Result<MessageWithParts>>);
@@ -65,7 +66,7 @@ impl Engine {
     /// Puts a summary in place of the history that the model is sent.
     pub async fn summarize(&self, id: &SessionId, model: Option<ModelRef>) -> Result<MessageWithParts> {
         let desk = self.desk(id).await?;
-        let agent = desk.agent(desk.info.agent.as_deref().filter(|name| desk.setup.agent(Some(name)).is_ok()))?;
+        let agent = desk.last_agent()?;
         let model = desk.usable_model(&agent, model, None).await?;
         let message = self.commons.message_id();
         let start = CompactionStart { message: message.clone(), agent, model, auto: false, overflow: false };
@@ -79,6 +80,15 @@ impl Engine {
             self.commit_new_work(log, |batch| batch.push_all(None, [Fact::CompactionStarted(Box::new(start))]))
         };
         self.start(desk.claim, message, compact).await?.answer().await
+    }
+
+    /// Has the session's agent go on with its work after a summary, and gives the last message of that turn.
+    pub async fn carry_on(&self, id: &SessionId) -> Result<MessageWithParts> {
+        let desk = self.desk(id).await?;
+        let agent = desk.last_agent()?;
+        let model = desk.usable_model(&agent, None, None).await?;
+        let prompt = fact::Prompt::new(self.commons.message_id(), agent, model);
+        self.enqueue(desk.claim, prompt, vec![Input::synthetic(CARRY_ON)]).await?.answer().await
     }
 
     /// Carries on the work that a crash cut off, and gives its last message.
@@ -200,6 +210,11 @@ impl Engine {
 impl Desk {
     pub(super) fn agent(&self, name: Option<&str>) -> Result<String> {
         Ok(self.setup.agent(name)?.agent.name.clone())
+    }
+
+    /// The default agent, if the session's own is gone.
+    fn last_agent(&self) -> Result<String> {
+        self.agent(self.info.agent.as_deref().filter(|name| self.setup.agent(Some(name)).is_ok()))
     }
 
     /// The one asked for, else the agent's, else the session's last, else the default.

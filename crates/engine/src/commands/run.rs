@@ -19,9 +19,14 @@ impl Engine {
     pub async fn command(&self, id: &SessionId, request: RunCommand) -> Result<MessageWithParts> {
         let desk = self.desk(id).await?;
         let (name, arguments) = (request.command.trim_start_matches('/').to_owned(), request.arguments.clone());
-        let entry = desk.instance.command_named(&name).await?;
-        let prompt = prompt_for(&desk, &name, entry.body, request).await?;
-        let prompt = desk.with_command_hook(&name, &arguments, prompt).await?;
+        let preparing = desk.claim.log().preparing.clone();
+        let prepare = async {
+            let entry = desk.instance.command_named(&name).await?;
+            let prompt = prompt_for(&desk, &name, entry.body, request).await?;
+            desk.with_command_hook(&name, &arguments, prompt).await
+        };
+        let aborted = || EngineError::invalid("The command was aborted before its prompt was sent.");
+        let prompt = preparing.run_until_cancelled(Box::pin(prepare)).await.ok_or_else(aborted)??;
         let (accepted, instance) = (self.accept(id, prompt).await?, desk.instance.clone());
         drop(desk);
 
@@ -77,6 +82,10 @@ async fn prompt_for(desk: &Desk, name: &str, body: Body, request: RunCommand) ->
 async fn fill_in(desk: &Desk, name: &str, config: &CommandConfig, arguments: &str, prompt: &mut Prompt) -> Result<()> {
     let agent = &desk.setup.agent(config.agent.as_deref().or(prompt.agent.as_deref()))?.agent;
     let own_model = parsed(config.model.as_deref())?.or(config.agent.as_ref().and(agent.model.clone()));
+    // A request that is going to be refused must not run the inserts.
+    if let Some(model) = own_model.as_ref().or(prompt.model.as_ref()) {
+        desk.setup.registry.resolve(model).await?;
+    }
     let (text, mentioned) = expand(desk, &config.template, arguments).await?;
 
     if config.subtask.unwrap_or(agent.mode == AgentMode::Subagent) {

@@ -101,14 +101,19 @@ impl Claim {
     pub(crate) async fn abort(&self) {
         let Some((abort, ended)) = self.log().work.as_ref().map(|work| (work.abort.clone(), work.turn_ended.clone()))
         else {
-            return;
+            return self.stop_preparing();
         };
         abort.cancel();
         self.wait_for(ended.cancelled()).await;
     }
 
+    fn stop_preparing(&self) {
+        std::mem::take(&mut self.log().preparing).cancel();
+    }
+
     /// Aborts the running turn, and leaves queued prompts for a resume.
     pub(crate) async fn stop(&self) {
+        self.stop_preparing();
         let Some((stop, ended)) = self.log().work.as_ref().map(|work| (work.stop.clone(), work.ended.clone())) else {
             return;
         };

@@ -25,6 +25,8 @@ pub(crate) struct Log {
     pub(crate) work: Option<Work>,
     /// An undo or redo is under way in this process.
     pub(crate) is_restoring: bool,
+    /// Stops the commands whose prompts are still being made.
+    pub(crate) preparing: CancellationToken,
 }
 
 pub(crate) struct Work {
@@ -71,6 +73,7 @@ impl Log {
             live: Live::default(),
             work: None,
             is_restoring: false,
+            preparing: CancellationToken::new(),
         }
     }
 

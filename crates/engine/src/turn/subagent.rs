@@ -37,7 +37,10 @@ impl CallHost {
         let reference = format!("task_id: {child}");
         self.claim.log().call_progress(self.call, Some(&title), &reference);
 
+        // A tool that the parent's prompt switches off must not come back by delegation.
+        let tools = self.claim.log().state().turn.as_ref().map(|turn| turn.prompt.tools.clone()).unwrap_or_default();
         let prompt = Prompt {
+            tools,
             agent: Some(agent.name.clone()),
             model,
             parts: vec![PartInput::text(errand.prompt)],

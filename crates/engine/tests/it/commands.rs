@@ -2,7 +2,7 @@ use cairn_protocol::{CommandSource, MessageWithParts, RunCommand};
 use cairn_testkit::{ScriptedModel, Step, World};
 use serde_json::json;
 
-use crate::bench::{Bench, assistant, statuses, text};
+use crate::bench::{Bench, assistant, patiently, statuses, text};
 
 async fn agreeable(prepare: impl FnOnce(World) -> World) -> Bench {
     Bench::with(ScriptedModel::with(|_| Step::says("Fine")), prepare).await
@@ -90,4 +90,34 @@ async fn a_skills_body_is_sent_only_when_the_model_asks_for_it() {
     let (first, last) = (bench.model.request(0), bench.model.request(2));
     assert!(first.mentions("About deploy") && !first.mentions("Deploy body") && !first.mentions("About secret"));
     assert!(last.mentions("Deploy body") && last.mentions("run.sh") && !last.mentions("Secret body"));
+}
+
+#[tokio::test]
+async fn an_abort_during_a_shell_insert_ends_it_and_sends_nothing() {
+    let template = "!`echo $$ > pid.new; mv pid.new pid; sleep 300` Mend it";
+    let bench = agreeable(|world| world.file(".cairn/commands/slow.md", template)).await;
+    let pause = || tokio::time::sleep(std::time::Duration::from_millis(20));
+    let abort = async {
+        while !bench.world.path("pid").exists() {
+            pause().await;
+        }
+        bench.engine.abort(&bench.id).await.unwrap();
+        let mut state = std::process::Command::new("ps");
+        state.args(["-o", "state=", "-p", bench.world.read("pid").trim()]);
+        while !matches!(state.output().unwrap().stdout.first(), None | Some(b'Z')) {
+            pause().await;
+        }
+    };
+    let (answer, ()) = patiently(async { tokio::join!(run(&bench, "slow", ""), abort) }).await;
+    assert!(answer.unwrap_err().to_string().contains("aborted"));
+    assert!(bench.history().await.is_empty());
+    run(&bench, "init", "").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_command_with_an_unknown_model_runs_no_insert() {
+    let template = "---\nmodel: scripted-not/m\n---\n!`touch ran`";
+    let bench = agreeable(|world| world.file(".cairn/commands/go.md", template)).await;
+    assert!(run(&bench, "go", "").await.unwrap_err().to_string().contains("scripted-not"));
+    assert!(!bench.world.path("ran").exists());
 }

@@ -8,6 +8,7 @@ mod crash;
 mod fork;
 mod inputs;
 mod language;
+mod panics;
 mod permissions;
 mod plugins;
 mod retries;

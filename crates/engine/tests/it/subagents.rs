@@ -105,3 +105,12 @@ async fn abort_reaches_the_subagent() {
     assert!(bench.engine.statuses(&bench.instance).is_empty());
     assert!(calls(&bench.history().await)[0]["error"].as_str().unwrap().contains("task_id: ses_"));
 }
+
+#[tokio::test]
+async fn a_tool_that_the_prompt_switches_off_stays_off_for_a_subagent() {
+    let child = |it: &Request| if it.results().is_empty() { Step::bash("touch made") } else { Step::says("Report") };
+    let bench = Bench::with(family(Step::calls("task", errand("general", "CHILD")), child), |world| world).await;
+    bench.send(prompt("Go", json!({"tools": {"bash": false}}))).await;
+    assert!(bench.model.request(1).tools().contains(&"read") && !bench.model.request(1).tools().contains(&"bash"));
+    assert!(!bench.world.path("made").exists());
+}

@@ -32,35 +32,52 @@ pub(super) fn routes(api: &mut Api) {
 #[utoipa::path(get, path = "/event", operation_id = "event.subscribe",
     responses((status = OK, body = Event, content_type = "text/event-stream")))]
 async fn events(State(app): State<App>, directory: Directory, headers: HeaderMap) -> Result<Response> {
-    let instance = directory.instance(&app)?;
-    instance.watch_branch();
-    Ok(follow(Some(Scope { directory, instance, switches: app.workspace.subscribe() }), app, &headers))
+    Ok(follow(Scope::new(&app, directory, Reach::Own)?, app, &headers))
 }
 
 /// Follow the events of all directories
+///
+/// The instance of the request's own directory is kept for as long as the stream is open.
 #[utoipa::path(get, path = "/global/event", operation_id = "global.event",
     responses((status = OK, body = GlobalEvent, content_type = "text/event-stream")))]
-async fn global_events(State(app): State<App>, headers: HeaderMap) -> Response {
-    follow(None, app, &headers)
+async fn global_events(State(app): State<App>, directory: Directory, headers: HeaderMap) -> Result<Response> {
+    Ok(follow(Scope::new(&app, directory, Reach::All)?, app, &headers))
 }
 
-/// The directory that a stream is about. Holding its instance keeps that from being released.
+/// The directories whose events a stream carries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Own,
+    All,
+}
+
+/// The directory that a client works in. Holding its instance keeps that from being released.
 struct Scope {
+    reach: Reach,
     directory: Directory,
     instance: Arc<Instance>,
     switches: watch::Receiver<std::path::PathBuf>,
 }
 
+impl Scope {
+    fn new(app: &App, directory: Directory, reach: Reach) -> Result<Self> {
+        let switches = app.workspace.subscribe();
+        let instance = directory.instance(app)?;
+        instance.watch_branch();
+        Ok(Self { reach, directory, instance, switches })
+    }
+}
+
 /// Reads from the bus only when the client has taken what came before, so it has no queue of its own.
 struct Follower {
     app: App,
-    scope: Option<Scope>,
+    scope: Scope,
     subscription: Subscription,
     unsent: std::vec::IntoIter<Arc<Envelope>>,
     heartbeat: Interval,
 }
 
-fn follow(scope: Option<Scope>, app: App, headers: &HeaderMap) -> Response {
+fn follow(scope: Scope, app: App, headers: &HeaderMap) -> Response {
     let bus = app.engine.bus();
     let last = headers.get("last-event-id").filter(|id| !id.is_empty());
     let resumed = last.map(|id| bus.resume(id.to_str().map_err(|_| Missed)?));
@@ -103,7 +120,7 @@ impl Follower {
                     return Some(self.own_frame(EventKind::ServerHeartbeat {}, true));
                 }
             }
-            if self.scope.as_ref().is_some_and(|scope| scope.switches.has_changed().unwrap_or(false)) {
+            if self.scope.switches.has_changed().unwrap_or(false) {
                 self.renew_scope();
             }
         }
@@ -111,7 +128,7 @@ impl Follower {
 
     /// Takes the instance anew, since it may have been disposed of, or the worker's own directory switched.
     fn renew_scope(&mut self) {
-        let Some(scope) = &mut self.scope else { return };
+        let scope = &mut self.scope;
         let _entered = self.app.runtime.enter();
         scope.switches.mark_unchanged();
         if let Ok(instance) = scope.directory.instance(&self.app) {
@@ -122,7 +139,7 @@ impl Follower {
 
     fn unsent_frames(&mut self) -> String {
         let mut frames = String::new();
-        let directory = self.scope.as_ref().map(|scope| scope.instance.directory().to_string_lossy());
+        let directory = (self.scope.reach == Reach::Own).then(|| self.scope.instance.directory().to_string_lossy());
         while frames.len() < LARGEST_WRITE
             && let Some(envelope) = self.unsent.next()
         {
@@ -144,7 +161,7 @@ impl Follower {
     /// An event for this client alone.
     fn own_frame(&self, kind: EventKind, with_id: bool) -> String {
         let event = self.app.engine.bus().event(kind);
-        let data = if self.scope.is_some() { json!(event) } else { json!({"payload": event}) };
+        let data = if self.scope.reach == Reach::Own { json!(event) } else { json!({"payload": event}) };
         let id = if with_id { format!("id: {}\n", self.subscription.cursor()) } else { String::new() };
         format!("data: {data}\n{id}\n")
     }

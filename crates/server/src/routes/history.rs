@@ -21,7 +21,8 @@ async fn fork(
 
 /// Put a summary in place of the history that the model is sent
 ///
-/// The answer is `false` if the summary failed. The history then stays in force.
+/// The answer is `false` if the summary failed. The history then stays in force. With `auto`, the agent carries on
+/// after a summary, and the answer waits for that turn too.
 #[utoipa::path(post, path = "/session/{sessionID}/summarize", operation_id = "session.summarize",
     request_body = SummarizeSession, responses((status = OK, body = bool)))]
 async fn summarize(
@@ -31,5 +32,9 @@ async fn summarize(
 ) -> Result<Json<bool>> {
     let model = ModelRef { provider_id: request.provider_id, model_id: request.model_id, variant: None };
     let summary = engine.summarize(&id, Some(model)).await?;
-    Ok(Json(!matches!(summary.info, Message::Assistant(answer) if answer.error.is_some())))
+    let has_failed = matches!(summary.info, Message::Assistant(answer) if answer.error.is_some());
+    if request.auto && !has_failed {
+        engine.carry_on(&id).await?;
+    }
+    Ok(Json(!has_failed))
 }

@@ -125,3 +125,19 @@ async fn remote_control_reaches_both_kinds_of_interface() {
     assert_eq!(polled["body"], json!({"type": "tui.command.execute", "properties": {"command": "help.show"}}));
     assert_eq!(server.post("/tui/control/response", Value::Null).await, true);
 }
+
+#[tokio::test]
+async fn the_global_stream_keeps_the_instance_of_its_client() {
+    let server = Server::start(World::empty()).await;
+    let _all = Events::open(server.request("GET", "/global/event?directory=followed")).await;
+    // A server that is added in this way lasts as long as its instance.
+    let added = json!({"name": "added", "config": {"type": "local", "command": ["true"], "enabled": false}});
+    for directory in ["followed", "forgotten"] {
+        server.post(&format!("/mcp?directory={directory}"), added.clone()).await;
+    }
+    for crowd in 0..40 {
+        server.get(&format!("/path?directory={crowd}")).await;
+    }
+    assert_eq!(server.get("/mcp?directory=followed").await, json!({"added": {"status": "disabled"}}));
+    assert_eq!(server.get("/mcp?directory=forgotten").await, json!({}));
+}

@@ -69,3 +69,21 @@ async fn a_part_is_replaced_only_at_its_own_address() {
     server.ok("DELETE", &message, Value::Null).await;
     assert_eq!(server.get(&messages).await, json!([]));
 }
+
+#[tokio::test]
+async fn the_agent_carries_on_after_a_summary_only_with_auto() {
+    let model = ScriptedModel::with(|request| Step::says(format!("Answer {}", request.index)));
+    let server = Server::start(World::new(&model)).await;
+    for (auto, last_words) in [(false, ScriptedModel::ASIDE), (true, "Answer 2")] {
+        let session = server.session().await;
+        let prompt = json!({"agent": "plan", "parts": [{"type": "text", "text": "Think"}]});
+        server.post(&format!("{session}/message"), prompt).await;
+        let request = json!({"providerID": "scripted", "modelID": "m", "auto": auto});
+        assert_eq!(server.post(&format!("{session}/summarize"), request).await, true);
+
+        let last = server.get(&format!("{session}/message?limit=1")).await[0].take();
+        assert!(last["parts"].as_array().unwrap().iter().any(|part| part["text"] == last_words), "{last}");
+        assert!(!auto || last["info"]["agent"] == "plan");
+    }
+    assert!(model.request(2).mentions(ScriptedModel::ASIDE));
+}

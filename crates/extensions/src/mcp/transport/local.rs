@@ -18,11 +18,15 @@ use crate::mcp::server::Server;
 const LAST_WORDS: usize = 2048;
 /// How long its exit and its last words may trail the end of its output.
 const TRAILING: Duration = Duration::from_millis(200);
+/// A shorter value is a setting such as `1` or `debug`, and no key.
+const SHORTEST_KEY: usize = 8;
 
 pub(super) struct Process {
     child: Child,
     last_words: Arc<Mutex<Vec<u8>>>,
     listening: AbortOnDropHandle<()>,
+    /// The values of its `environment`, longest first. Its last words go to clients and to the model.
+    keys: Vec<String>,
 }
 
 impl Process {
@@ -38,7 +42,9 @@ impl Process {
         let (child, pipes) = setup.children.spawn(&program).map_err(|error| Refusal::Failed(error.to_string()))?;
         let last_words = Arc::new(Mutex::default());
         let listening = AbortOnDropHandle::new(tokio::spawn(keep_tail(pipes.stderr, last_words.clone())));
-        Ok((Self { child, last_words, listening }, (pipes.stdout, pipes.stdin)))
+        let mut keys: Vec<_> = config.environment.values().filter(|it| it.len() >= SHORTEST_KEY).cloned().collect();
+        keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+        Ok((Self { child, last_words, listening, keys }, (pipes.stdout, pipes.stdin)))
     }
 
     pub(super) async fn exited(&mut self) {
@@ -50,7 +56,8 @@ impl Process {
             reason = format!("it exited with status {}", exit.code());
             drop(timeout(TRAILING, &mut self.listening).await);
         }
-        match String::from_utf8_lossy(&self.last_words.lock()).trim() {
+        let words = String::from_utf8_lossy(&self.last_words.lock()).into_owned();
+        match self.keys.iter().fold(words, |words, key| words.replace(key, "***")).trim() {
             "" => reason,
             words => format!("{reason}; it last wrote: {words}"),
         }

@@ -120,3 +120,12 @@ async fn names_are_short_and_distinct_and_rules_match_the_full_one() {
     assert_eq!(offered(&mcp, &format!("l_{long}")), names[..2]);
     mcp.shut_down().await;
 }
+
+#[tokio::test]
+async fn a_key_from_the_config_is_masked_in_a_servers_last_words() {
+    let mut leaky = server("echo \"$KEY is refused at level $LEVEL\" >&2; exit 1");
+    leaky["environment"] = json!({ "KEY": "key-0123456789", "LEVEL": "1" });
+    let world = World::empty();
+    let status = settled(&world, json!({ "leaky": leaky })).await.status();
+    assert_eq!(failure(&status["leaky"]), "it exited with status 1; it last wrote: *** is refused at level 1");
+}
