@@ -1,0 +1,1 @@
+//! Pages: the browser client, shared sessions and the hub.
