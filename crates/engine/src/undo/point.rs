@@ -1,7 +1,7 @@
 //! Finds the place in the log that a message or a part stands for.
 
 use cairn_kernel::{Entry, Fact, PieceBody, Role, Seq, State, Todo};
-use cairn_protocol::{MessageId, PartId};
+use cairn_protocol::{MessageId, PartBody, PartId};
 use cairn_store::{Selection, Store, StoreError};
 
 use crate::{EngineError, Result};
@@ -23,8 +23,11 @@ pub(super) fn find(store: &Store, state: &State, message: &MessageId, part: Opti
     if let Some(part) = part {
         let entry = entry(store, state, message)?;
         let shown = cairn_kernel::conversation::parts(state, &entry);
-        if shown.iter().all(|shown| shown.id != *part) {
+        let Some(named) = shown.iter().find(|shown| shown.id == *part) else {
             return Err(EngineError::not_found(format!("Message {message} has no part {part}.")));
+        };
+        if let (PartBody::StepStart { .. }, Some(position)) = (&named.body, entry.position) {
+            return Ok(whole(entry, position));
         }
         // Nothing would be left of a message that lost its first piece, so its whole turn goes.
         let at = entry.pieces.iter().position(|piece| entry.part_id(piece.index) == *part).filter(|at| *at > 0);

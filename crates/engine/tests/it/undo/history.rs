@@ -68,6 +68,20 @@ async fn an_undo_to_a_part_keeps_the_calls_before_it() {
 }
 
 #[tokio::test]
+async fn an_undo_to_the_start_of_a_step_keeps_the_steps_before_it() {
+    let bench = bench(&[("a", "0")], [vec![edit("a", "0", "1"), edit("a", "1", "2")], vec![]]).await;
+    bench.turn("One").await;
+    let start = bench.history().await.remove(2).parts.remove(0);
+    let request = RevertSession { part_id: Some(start.id), ..RevertSession::to(start.message_id) };
+    bench.engine.revert(&bench.id, request).await.unwrap();
+    assert_eq!(bench.files(["a"]), ["1"]);
+    bench.turn("Two").await;
+    let history = bench.history().await;
+    assert_eq!(texts(&history), ["One", "", "Two", "Done"]);
+    assert_eq!(statuses(&history), ["completed"]);
+}
+
+#[tokio::test]
 async fn diffs_and_counts_cover_a_turn_the_session_or_its_start() {
     let bench = bench(&[("a", "0\n")], [vec![edit("a", "0", "1")], vec![Step::bash("echo 2 > a; seq 3 > b")]]).await;
     let first = bench.turn("One").await;
