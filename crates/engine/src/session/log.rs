@@ -104,6 +104,9 @@ impl Log {
         }
         self.state = state;
         let news = events.iter().flat_map(|event| conversation::announce(&self.state, &mut self.transcript, event));
+        // The failures in a fork or an import are history, which no client should report as if it had just happened.
+        let is_copy = matches!(events[0].fact, Fact::SessionCreated(_));
+        let news = news.filter(|kind| !(is_copy && matches!(kind, EventKind::SessionError { .. })));
         self.commons.bus.publish(Some(&self.origin), news);
         // Dropping a summary brings older messages back into the context.
         self.widen(self.state.context_start())?;
