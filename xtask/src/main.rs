@@ -11,7 +11,7 @@ mod stress;
 #[command(bin_name = "cargo xtask", about = "Development tasks for Cairn")]
 enum Task {
     /// Make the pictures of the terminal interface in docs/ (needs Python)
-    Capture,
+    Capture(capture::Args),
     /// Regenerate the built-in model catalogue
     Catalog(catalog::Args),
     /// Run the black-box suites against the built program (needs Node.js)
@@ -22,7 +22,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
-        Task::Capture => capture::run(),
+        Task::Capture(args) => capture::run(&args),
         Task::Catalog(args) => catalog::run(&args),
         Task::Interop(args) => interop::run(&args),
         Task::Stress(args) => stress::run(&args),

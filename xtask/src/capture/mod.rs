@@ -2,7 +2,7 @@
 
 mod svg;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cairn_testkit::{ScriptedModel, Step, Terminal, World};
@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::interop::{build, executable};
 
 const COLUMNS: u16 = 132;
-const ROWS: u16 = 44;
+const ROWS: u16 = 39;
 /// Long enough for highlighting and the sidebar, which follow the text.
 const SETTLE: Duration = Duration::from_secs(3);
 
@@ -36,8 +36,18 @@ const CHECKED: &str = r#"    port = int(text)
 const ANSWER: &str = "`parse_port` took any integer. It now **checks the range**, and both tests pass.\n\n\
     | Input | Before | Now |\n|---|---|---|\n| `8080` | 8080 | 8080 |\n| `70000` | 70000 | `ValueError` |";
 
-pub(crate) fn run() -> anyhow::Result<()> {
-    let program = executable(&build()?, "cairn")?;
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Picture this program, such as a release build, in place of a fresh debug build
+    #[arg(long, value_name = "PROGRAM")]
+    agent: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let program = match &args.agent {
+        Some(agent) => std::path::absolute(agent)?,
+        None => executable(&build()?, "cairn")?,
+    };
     let model = ScriptedModel::start(script()).asides_with(|_| Step::says("Check the range of ports"));
     let world = World::new(&model);
     let project = world.home().join("ports");
@@ -54,7 +64,7 @@ pub(crate) fn run() -> anyhow::Result<()> {
     save(&terminal, "◆ build", "capture.svg")?;
     terminal.send("Say in the docstring that it raises.\r");
     terminal.wait_for("It says so now.");
-    terminal.resize(COLUMNS, 20);
+    terminal.resize(COLUMNS, 16);
     // Opens the timeline, the first turn's steps, and the changes of the third step.
     terminal.send("\x18gkljjj\t");
     save(&terminal, "M port.py", "timeline.svg")
