@@ -89,9 +89,9 @@ actions! {
         TextStart "input_buffer_home" "ctrl+home" "" "Move to the start of the text";
         TextEnd "input_buffer_end" "ctrl+end" "" "Move to the end of the text";
         Backspace "input_backspace" "backspace,shift+backspace,ctrl+h" "" "Delete to the left";
-        Delete "input_delete" "delete,ctrl+d" "" "Delete to the right";
+        Delete "input_delete" "delete,ctrl+d,shift+delete" "" "Delete to the right";
         DeleteWordLeft "input_delete_word_backward" "ctrl+w,alt+backspace,ctrl+backspace" "" "Delete a word to the left";
-        DeleteWordRight "input_delete_word_forward" "alt+d,ctrl+delete" "" "Delete a word to the right";
+        DeleteWordRight "input_delete_word_forward" "alt+d,alt+delete,ctrl+delete" "" "Delete a word to the right";
         DeleteToLineStart "input_delete_to_line_start" "ctrl+u" "" "Delete to the start of the line";
         DeleteToLineEnd "input_delete_to_line_end" "ctrl+k" "" "Delete to the end of the line";
         DeleteLine "input_delete_line" "ctrl+shift+d" "" "Delete the line";
@@ -108,7 +108,7 @@ actions! {
         HistoryPrevious "history_previous" "up" "" "Previous prompt, or edit a queued one";
         HistoryNext "history_next" "down" "" "Next prompt";
         Editor "editor_open" "<leader>e" "editor" "Write the prompt in your editor";
-        Queue "queue_list" "" "queue" "Edit or withdraw queued prompts";
+        Queue "session_queued_prompts" "" "queue" "Edit or withdraw queued prompts";
     }
     Session {
         NewSession "session_new" "<leader>n" "new clear" "New session";
@@ -143,7 +143,7 @@ actions! {
         PreviousAgent "agent_cycle_reverse" "shift+tab" "" "Previous agent";
         Connect "provider_connect" "" "connect" "Connect a provider or a local server";
         Mcp "mcp_list" "" "mcps" "MCP servers";
-        Skills "skill_list" "" "skills" "Skills";
+        Skills "prompt_skills" "" "skills" "Skills";
         Trust "project_trust" "" "trust" "Trust this project";
         AutoApprove "permission_auto" "" "" "Approve permissions automatically, or stop";
     }
@@ -162,7 +162,7 @@ actions! {
         CopyAnswer "messages_copy" "<leader>y" "" "Copy the last answer";
         Details "tool_details" "ctrl+o" "details" "Expand or fold tool calls";
         Thinking "display_thinking" "" "thinking" "Expand or fold reasoning";
-        Timestamps "timestamps_toggle" "" "timestamps" "Show or hide times";
+        Timestamps "session_toggle_timestamps" "" "timestamps" "Show or hide times";
         Conceal "messages_toggle_conceal" "<leader>h" "" "Show or hide Markdown's markers";
     }
     Interface {
@@ -170,7 +170,7 @@ actions! {
         Help "help_show" "f1" "help" "Help";
         Status "status_view" "<leader>s" "status debug" "Status";
         Themes "theme_list" "<leader>t" "themes" "Switch theme";
-        ToggleMode "theme_mode" "" "" "Switch between dark and light";
+        ToggleMode "theme_switch_mode" "" "" "Switch between dark and light";
         Sidebar "sidebar_toggle" "<leader>b" "sidebar" "Show or hide the sidebar";
         Mouse "mouse_toggle" "" "mouse" "Capture the mouse, or release it";
         Redraw "terminal_redraw" "ctrl+l" "" "Redraw the screen";
@@ -194,6 +194,8 @@ actions! {
     Timeline {
         Earlier "timeline_previous" "up,k" "" "Earlier";
         Later "timeline_next" "down,j" "" "Later";
+        Earliest "timeline_first" "home,g" "" "The first turn";
+        Latest "timeline_last" "end,shift+g" "" "The last turn";
         Unfold "timeline_unfold" "right,l" "" "Show the turn's steps";
         Fold "timeline_fold" "left,h" "" "Hide the turn's steps";
         Rewind "timeline_rewind" "enter,r" "" "Rewind to before this point";
@@ -208,9 +210,9 @@ actions! {
         PreviousFile "diff_previous_file" "p,left" "" "Previous file";
         NextHunk "diff_next_hunk" "]" "" "Next hunk";
         PreviousHunk "diff_previous_hunk" "[" "" "Previous hunk";
-        Source "diff_source" "d" "" "Last turn, session, working tree or branch";
-        Split "diff_split" "v" "" "Side by side or stacked";
-        FileList "diff_files" "b" "" "Show or hide the files";
+        Source "diff_switch_source" "d" "" "Last turn, session, working tree or branch";
+        Split "diff_toggle_view" "v" "" "Side by side or stacked";
+        FileList "diff_toggle_file_tree" "b" "" "Show or hide the files";
         Reviewed "diff_reviewed" "m" "" "Mark the file as reviewed";
         CloseReview "diff_close" "q" "" "Close";
     }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use cairn_client::{MessagePage, Update};
 use cairn_protocol::*;
-use cairn_render::document::Detail;
 
 use crate::editor::{Chip, Draft};
 use crate::keys::Key;
@@ -94,6 +93,9 @@ pub(crate) enum Outgoing {
     Shell(ShellCommand),
 }
 
+/// A prompt that waits behind the running turn.
+pub(crate) type Queued = (MessageId, Draft);
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Request {
     Load(Resource),
@@ -114,7 +116,6 @@ pub(crate) enum Request {
     /// The whole conversation as Markdown, for a file or for the clipboard.
     Document {
         session: SessionId,
-        detail: Detail,
         to_file: bool,
     },
     FindFiles(String),
@@ -131,13 +132,15 @@ pub(crate) enum Request {
         message: MessageId,
         edit: Option<Draft>,
     },
-    Abort(SessionId),
+    /// Takes the queued prompts back first, or the next of them would set the agent going again.
+    Abort(SessionId, Vec<Queued>),
     Resume(SessionId),
     Compact(SessionId, ModelRef),
     /// Stops a running turn first. `draft` is the undone prompt, to be edited.
     Revert {
         session: SessionId,
         to: RevertSession,
+        queued: Vec<Queued>,
         draft: Option<Draft>,
     },
     Unrevert(SessionId),

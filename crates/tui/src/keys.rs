@@ -32,19 +32,12 @@ const NAMED_KEYS: [(&str, KeyCode); 20] = [
 ];
 
 /// The starts of the names of opencode's actions that Cairn lacks. A config that both read may bind them.
-const FOREIGN: [&str; 11] = [
-    "input_select_",
-    "input_visual_",
-    "messages_last_user",
-    "model_cycle_favorite_",
-    "plugin_",
-    "scrollbar_",
-    "session_move",
-    "stash_",
-    "terminal_title_",
-    "tips_",
-    "username_",
-];
+const FOREIGN: &str = "\
+    app_console app_debug app_heap_ app_toggle_ console_ debug_view dialog. diff_collapse diff_expand diff_help \
+    diff_open diff_single_ diff_switch_focus diff_toggle docs_open input_select_ input_visual_ messages_last_user \
+    model_cycle_favorite_ permission.prompt. plugin_ plugins. prompt.autocomplete. prompt_editor_ prompt_stash \
+    prompt_submit scrollbar_ session_background session_move session_pin_ session_quick_ session_toggle_generic_ \
+    stash_ terminal_title_ theme_mode_lock tips_ username_ which_key_ workspace_";
 
 const MODIFIERS: [(&str, KeyModifiers); 4] = [
     ("ctrl", KeyModifiers::CONTROL),
@@ -143,7 +136,7 @@ impl Keymap {
     pub(crate) fn new(keybinds: &Object) -> (Self, Vec<String>) {
         let mut warnings = Vec::new();
         let is_known = |name: &str| {
-            name == "leader" || Action::named(name).is_some() || FOREIGN.iter().any(|start| name.starts_with(start))
+            name == "leader" || Action::named(name).is_some() || FOREIGN.split(' ').any(|start| name.starts_with(start))
         };
         for name in keybinds.keys().filter(|name| !is_known(name)) {
             let advice = nearest(name, ACTIONS.iter().map(|spec| spec.name)).map(|it| format!(" Did you mean `{it}`?"));

@@ -1,7 +1,5 @@
 //! What each action does outside dialogs.
 
-use cairn_render::document::Detail;
-
 use super::{App, Armed};
 use crate::action::{Action, Group};
 use crate::dialog::{Field, List, Purpose};
@@ -52,8 +50,7 @@ impl App {
             Action::Timeline => self.open_timeline(),
             Action::Context => self.request(Request::Context(session.id)),
             Action::Export | Action::CopySession => {
-                let detail = Detail { reasoning: self.scene.prefs.thinking, tools: true };
-                self.request(Request::Document { session: session.id, detail, to_file: action == Action::Export });
+                self.request(Request::Document { session: session.id, to_file: action == Action::Export });
             }
             Action::Undo => self.undo(),
             Action::Redo => self.redo(),
@@ -63,7 +60,7 @@ impl App {
             }
             Action::Compact if let Some(model) = self.model() => self.request(Request::Compact(session.id, model)),
             Action::Rename => self.dialog = Some(Field::new(Purpose::Rename(session.id), &session.title).into()),
-            Action::Interrupt if self.confirm(Armed::Interrupt) => self.request(Request::Abort(session.id)),
+            Action::Interrupt if self.confirm(Armed::Interrupt) => self.interrupt(),
             Action::Resume => self.request(Request::Resume(session.id)),
             Action::EnterChild => match self.scene.sessions.children(&session.id).last() {
                 Some(child) => self.open((*child).clone()),

@@ -113,6 +113,10 @@ impl App {
             Request::Search(query) => self.take_hits(query, Vec::new()),
             Request::CreateSession(_) => self.return_unsent(None),
             Request::Send { draft, .. } => self.return_unsent(Some(draft)),
+            // Some may have been taken out of the queue already.
+            Request::Abort(_, queued) | Request::Revert { queued, .. } => {
+                self.offer(Some(Draft::joined(queued.iter().map(|(_, draft)| draft))));
+            }
             Request::Diff(source) => return self.take_diff(source, Err(message)),
             // Another client was quicker.
             Request::Permit(..) | Request::Reply(..) if error.is_not_found() => return,

@@ -10,7 +10,9 @@ impl App {
     /// The user's last choice in the interface comes before `tui.json`.
     pub(super) fn chosen_theme(&self) -> String {
         let chosen = self.scene.prefs.theme.as_ref().or(self.settings.config.theme.as_ref());
-        chosen.map_or(theme::DEFAULT, String::as_str).to_owned()
+        let chosen = chosen.map_or(theme::DEFAULT, |name| name.trim());
+        let known = self.theme_names().into_iter().filter(|name| name.eq_ignore_ascii_case(chosen));
+        known.max_by_key(|name| name == chosen).unwrap_or_else(|| chosen.to_owned())
     }
 
     pub(super) fn theme_names(&self) -> Vec<String> {
@@ -29,7 +31,8 @@ impl App {
         } else if has_file {
             self.effects.push(Effect::LoadTheme(name.to_owned()));
         } else if name != "opencode" {
-            self.toast(ToastVariant::Warning, format!("There is no theme `{name}`. Choose one with /themes."));
+            let advice = format!("Choose one with /themes, or add themes/{name}.json to your config folder.");
+            self.toast(ToastVariant::Warning, format!("There is no theme `{name}`. {advice}"));
         }
     }
 

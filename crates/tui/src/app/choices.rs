@@ -97,9 +97,7 @@ impl App {
         }
         self.dialog = None;
         match (list, choice) {
-            (_, Choice::Action(Action::Interrupt)) if let Some(session) = self.session_id() => {
-                self.request(Request::Abort(session.clone()));
-            }
+            (_, Choice::Action(Action::Interrupt)) => self.interrupt(),
             (_, Choice::Action(action)) if action.spec().group != Group::Editing => _ = self.act(action),
             (_, Choice::Session(id)) => match self.scene.sessions.get(&id) {
                 Some(session) => self.open(session.clone()),

@@ -92,6 +92,9 @@ impl App {
                 .detail(command.description.as_deref().unwrap_or_default())
                 .aside(command.hints.join(" "))
         }));
+        if query.is_empty() {
+            entries.sort_by(|a, b| a.label.cmp(&b.label));
+        }
         let mut entries = Menu::matching(entries, query, |entry| entry.label.clone());
         entries.sort_by_key(|entry| (entry.label[1..] != *query, !entry.label[1..].starts_with(query)));
         entries

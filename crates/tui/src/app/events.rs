@@ -2,7 +2,7 @@
 
 use cairn_client::Update;
 use cairn_protocol::{
-    Event, EventKind, MessageError, Part, PartBody, SessionId, SessionStatus, ToastVariant, ToolState,
+    Event, EventKind, MessageError, Millis, Part, PartBody, SessionId, SessionStatus, ToastVariant, ToolState,
 };
 use cairn_render::tool::summarize;
 
@@ -12,12 +12,18 @@ use crate::ask::Ask;
 use crate::dialog::List;
 use crate::effect::{Request, Resource};
 
+const NEEDS_YOU: &str = "The agent needs your answer.";
+const WATCHING_MILLIS: Millis = 10_000;
+
 impl App {
     pub(super) fn hear(&mut self, update: Update<Event>) {
         match update {
             Update::Event(event) => self.apply(event.kind),
             Update::Lost(error) => self.disconnected = Some(error.to_string()),
-            Update::Restored => self.disconnected = None,
+            Update::Restored => {
+                self.disconnected = None;
+                self.toasts.retain(|toast| toast.variant != ToastVariant::Error);
+            }
         }
     }
 
@@ -88,11 +94,11 @@ impl App {
                 self.prompt.insert(&append.text);
                 self.dismiss_completion();
             }
-            EventKind::TuiCommandExecute(execute) => match (Action::for_remote(&execute.command), self.session_id()) {
+            EventKind::TuiCommandExecute(execute) => match Action::for_remote(&execute.command) {
                 // The second press guards against a slip of the finger, which a program does not make.
-                (Some(Action::Interrupt), Some(session)) => self.request(Request::Abort(session.clone())),
-                (Some(action), _) => _ = self.act(action),
-                (None, _) => self.toast(ToastVariant::Warning, format!("There is no command `{}`.", execute.command)),
+                Some(Action::Interrupt) => self.interrupt(),
+                Some(action) => _ = self.act(action),
+                None => self.toast(ToastVariant::Warning, format!("There is no command `{}`.", execute.command)),
             },
             EventKind::TuiToastShow(toast) => {
                 let message = toast.title.map(|title| title + "\n").unwrap_or_default() + &toast.message;
@@ -107,10 +113,12 @@ impl App {
         if status != SessionStatus::Idle {
             self.scene.sessions.status.insert(session, status);
         } else if self.scene.sessions.status.remove(&session).is_some() {
-            self.scene.sessions.activity.remove(&session);
             self.asks.forget_session(&session);
             if self.session_id() == Some(&session) && !self.in_subagent() {
-                self.alert("The agent has finished.".into());
+                // Where the terminal does not report its focus, a recent key shows that the user is there.
+                if self.has_focus.is_some() || self.scene.now > self.pressed_at + WATCHING_MILLIS {
+                    self.alert("The agent has finished.".into());
+                }
                 self.request(Request::Changes(session));
                 self.load(&[Resource::Vcs, Resource::Jobs]);
             }
@@ -135,7 +143,11 @@ impl App {
             self.request(Request::Session(ask.session().clone()));
         }
         if !(self.auto_approve && matches!(ask, Ask::Permission(_))) {
-            self.alert("The agent needs your answer.".into());
+            self.alert(NEEDS_YOU.into());
+            // The timeline and the diff view have no room for the request.
+            if self.screen.is_some() {
+                self.toast(ToastVariant::Warning, NEEDS_YOU);
+            }
         }
         self.asks.add(ask);
     }

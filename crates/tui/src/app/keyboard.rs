@@ -16,7 +16,10 @@ const AT_THE_PROMPT: [Group; 6] =
 
 impl App {
     pub(super) fn press(&mut self, key: Key) {
-        self.selection = None;
+        (self.selection, self.pressed_at) = (None, self.scene.now);
+        if self.dialog_action(key) == Some(Action::Close) {
+            self.toasts.clear();
+        }
         if self.armed.take_if(|(armed, _)| *armed == Armed::Leader).is_some() {
             self.try_actions(key, true, &AT_THE_PROMPT[1..]);
         } else if self.dialog.is_some() {

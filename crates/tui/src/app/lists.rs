@@ -1,6 +1,6 @@
 //! What each list dialog offers.
 
-use cairn_protocol::{CommandSource, Job, JobStatus, McpStatus, Millis, Model, ModelRef, ModelStatus};
+use cairn_protocol::{CommandSource, Job, JobStatus, McpStatus, Millis, Model, ModelRef, ModelStatus, ToastVariant};
 use cairn_render::figures::{duration, short};
 
 use super::App;
@@ -18,6 +18,8 @@ const POPULAR: [&str; 4] = ["anthropic", "openai", "google", "openrouter"];
 
 impl App {
     pub(super) fn open_list(&mut self, list: List) {
+        // They would lie over the list.
+        self.toasts.retain(|toast| matches!(toast.variant, ToastVariant::Warning | ToastVariant::Error));
         self.dialog = Some(Picker::new(list).into());
         self.refill_dialog();
         if let Some(Dialog::Picker(picker)) = &mut self.dialog {

@@ -40,6 +40,8 @@ use crate::{ColorDepth, Start};
 pub(crate) const SPINNER_MILLIS: Millis = 120;
 /// How long a key that must be pressed twice waits for its second press.
 const CONFIRM_MILLIS: Millis = 3000;
+/// The keys that can follow the leader are listed only for someone who hesitates.
+const LEADER_HELP_MILLIS: Millis = 400;
 const MOST_TOASTS: usize = 4;
 
 /// What was read from the disk at the start.
@@ -99,6 +101,8 @@ pub(crate) struct App {
     owns_worker: bool,
     /// `None` in a terminal that does not tell.
     has_focus: Option<bool>,
+    /// When the last key came.
+    pressed_at: Millis,
     title: String,
     effects: Vec<Effect>,
 }
@@ -154,6 +158,7 @@ impl App {
             captures_mouse: settings.config.mouse(),
             owns_worker: start.owns_worker,
             has_focus: None,
+            pressed_at: 0,
             title: String::new(),
             effects: Vec::new(),
             settings,
@@ -226,7 +231,12 @@ impl App {
         let spinner = spins.then(|| (self.scene.now / SPINNER_MILLIS + 1) * SPINNER_MILLIS);
         let toasts = self.toasts.iter().map(|toast| toast.until);
         let others = [spinner, self.armed.map(|(_, until)| until), self.outbox.save_at, self.ask_held_until()];
-        others.into_iter().flatten().chain(toasts).min()
+        let leader_help = self.leader_help_at().filter(|at| *at > self.scene.now);
+        others.into_iter().flatten().chain(leader_help).chain(toasts).min()
+    }
+
+    pub(crate) fn leader_help_at(&self) -> Option<Millis> {
+        matches!(self.armed, Some((Armed::Leader, _))).then_some(self.pressed_at + LEADER_HELP_MILLIS)
     }
 
     pub(crate) fn session_id(&self) -> Option<&SessionId> {

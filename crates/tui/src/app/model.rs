@@ -3,6 +3,7 @@
 use cairn_protocol::{Agent, Model, ModelRef, Session};
 
 use super::App;
+use crate::effect::Resource;
 
 impl App {
     pub(crate) fn agent(&self) -> Option<&Agent> {
@@ -34,7 +35,9 @@ impl App {
 
     /// The worker has answered, and has no model to offer.
     pub(crate) fn lacks_model(&self) -> bool {
-        self.awaited.is_empty() && self.scene.setup.providers.is_some() && self.model().is_none()
+        self.awaited.iter().all(|it| *it == Resource::Commands)
+            && self.scene.setup.providers.is_some()
+            && self.model().is_none()
     }
 
     pub(super) fn adopt_choices(&mut self, session: &Session) {

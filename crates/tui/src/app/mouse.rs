@@ -64,6 +64,7 @@ impl App {
             Some(Hit::Action(Action::Close)) => self.act_in_dialog(Action::Close),
             Some(Hit::Action(action)) => _ = self.act(action),
             Some(Hit::Choice(index)) => self.click_choice(index),
+            Some(Hit::Tab(index)) => self.show_tab(index),
             Some(Hit::Item(key)) => match (&mut self.screen, &self.conversation) {
                 (Some(screen), _) => screen.toggle(key),
                 (None, Some(shown)) if let Some(child) = Transcript::child(&key, shown) => self.open_by_id(child),

@@ -9,7 +9,7 @@ use super::App;
 use crate::action::Action;
 use crate::dialog::{Dialog, List};
 use crate::editor::{Chip, Draft};
-use crate::effect::{Effect, Outgoing, Request};
+use crate::effect::{Effect, Outgoing, Request, Resource};
 
 /// A paste of more lines or bytes than this is folded.
 const PASTE_LINES: usize = 3;
@@ -145,16 +145,31 @@ impl App {
     }
 
     pub(super) fn send_waiting(&mut self) {
-        let is_ready = self.awaited.is_empty() && !self.is_asking_trust();
-        while is_ready && !self.outbox.is_sending && !self.outbox.waiting.is_empty() {
+        while !self.outbox.is_sending && self.outbox.waiting.front().is_some_and(|next| self.can_send(next)) {
             let Some(session) = self.session_id().cloned() else {
                 self.outbox.is_sending = true;
                 return self.request(Request::CreateSession(CreateSession::default()));
             };
             if let Some(draft) = self.outbox.waiting.pop_front() {
                 self.send(session, draft);
+                self.outbox.save_at.get_or_insert(self.scene.now + SAVE_MILLIS);
             }
         }
+    }
+
+    /// The list of commands waits for MCP servers to start, so only what may be a command waits for it.
+    fn can_send(&self, draft: &Draft) -> bool {
+        let may_be_command = !draft.shell && draft.expanded().starts_with('/');
+        !self.is_asking_trust() && self.awaited.iter().all(|it| *it == Resource::Commands && !may_be_command)
+    }
+
+    pub(crate) fn is_sending(&self) -> bool {
+        self.outbox.is_sending
+    }
+
+    /// A prompt that cannot go out until the worker has finished starting.
+    pub(crate) fn held_prompt(&self) -> Option<&Draft> {
+        self.outbox.waiting.front().filter(|next| !self.can_send(next))
     }
 
     fn send(&mut self, session: SessionId, draft: Draft) {
@@ -217,7 +232,7 @@ impl App {
 
     /// What would be lost if the program ended now.
     pub(crate) fn unsent_draft(&self) -> Draft {
-        self.history.unsent().unwrap_or(&self.prompt.draft).clone()
+        Draft::joined(self.outbox.waiting.iter().chain([self.history.unsent().unwrap_or(&self.prompt.draft)]))
     }
 }
 

@@ -3,7 +3,6 @@
 use cairn_protocol::{FileDiff, MessageId, Node, RevertScope, RevertSession};
 
 use super::App;
-use super::model::step;
 use crate::action::{Action, Group};
 use crate::dialog::{Choice, Entry, List};
 use crate::effect::{Effect, Request};
@@ -79,15 +78,24 @@ impl App {
         actions.concat().into_iter().any(|action| self.act_in_screen(action))
     }
 
+    pub(super) fn show_tab(&mut self, index: usize) {
+        match &mut self.screen {
+            Some(Screen::Timeline(timeline)) => timeline.show_pane(index),
+            Some(Screen::Review(review)) if let Some(source) = review.sources.get(index).cloned() => {
+                review.changes = Changes::new(source.clone());
+                self.request(Request::Diff(source));
+            }
+            _ => {}
+        }
+    }
+
     fn act_in_screen(&mut self, action: Action) -> bool {
         match (&mut self.screen, action) {
             (_, Action::Close | Action::CloseReview | Action::CloseTimeline) => self.screen = None,
             (Some(Screen::Review(review)), Action::Source | Action::NextTab | Action::PreviousTab) => {
-                let by = if action == Action::PreviousTab { -1 } else { 1 };
-                if let Some(source) = step(&review.sources, &review.changes.source, by) {
-                    review.changes = Changes::new(source.clone());
-                    self.request(Request::Diff(source));
-                }
+                let (count, shown) = (review.sources.len(), &review.changes.source);
+                let at = review.sources.iter().position(|source| source == shown).unwrap_or(0);
+                self.show_tab((at + if action == Action::PreviousTab { count - 1 } else { 1 }) % count);
             }
             (Some(Screen::Review(review)), _) => return review.act(action),
             (Some(Screen::Timeline(timeline)), _) => return timeline.act(action) || self.act_on_point(action),
@@ -101,11 +109,14 @@ impl App {
             return Vec::new();
         };
         let Some(point) = timeline.point() else { return Vec::new() };
-        // Without a part, a step's message would stand for its whole turn.
+        // Before a turn's first step there is only its prompt, which is more use back in the editor.
+        let starts_turn = conversation.position(&point.prompt).is_some_and(|at| point.entries.start <= at + 1);
+        let message = if starts_turn { &point.prompt } else { &point.id };
+        // Without the part that starts it, a step's message would stand for its whole turn.
         let first_part = conversation.entries.get(point.entries.start).and_then(|entry| entry.parts.first());
-        let part_id = first_part.filter(|_| !point.is_turn()).map(|part| part.id.clone());
+        let part_id = first_part.filter(|_| !starts_turn).map(|part| part.id.clone());
         let rewind = |label, detail, scope, force| {
-            let to = RevertSession { message_id: point.id.clone(), part_id: part_id.clone(), scope, force };
+            let to = RevertSession { message_id: message.clone(), part_id: part_id.clone(), scope, force };
             Entry::new(label, Choice::Rewind(to)).detail(detail)
         };
         vec![
@@ -113,7 +124,7 @@ impl App {
             rewind("Conversation only", "the files stay as they are", RevertScope::Conversation, false),
             rewind("Files only", "the conversation stays", RevertScope::Files, false),
             rewind("Both, by force", "saves and overwrites edits in the way", RevertScope::Both, true),
-            Entry::new("In a fork", Choice::Point(Some(point.id.clone()))).detail("this session and the files stay"),
+            Entry::new("In a fork", Choice::Point(Some(message.clone()))).detail("this session and the files stay"),
         ]
     }
 

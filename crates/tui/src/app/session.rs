@@ -5,7 +5,7 @@ use cairn_protocol::{Message, MessageId, RevertScope, RevertSession, Session, Se
 use super::App;
 use super::model::step;
 use crate::editor::Draft;
-use crate::effect::{Effect, Request};
+use crate::effect::{Effect, Queued, Request};
 use crate::state::Conversation;
 use crate::transcript::Transcript;
 
@@ -58,6 +58,17 @@ impl App {
         }
     }
 
+    pub(super) fn interrupt(&mut self) {
+        if let Some(session) = self.session_id().cloned() {
+            self.request(Request::Abort(session, self.queued_drafts()));
+        }
+    }
+
+    fn queued_drafts(&self) -> Vec<Queued> {
+        let entries = self.queued().into_iter().filter_map(|at| self.conversation.as_ref()?.entries.get(at));
+        entries.map(|entry| (entry.info.id().clone(), Draft::from_parts(&entry.parts))).collect()
+    }
+
     pub(super) fn undo(&mut self) {
         let (end, queued) = (self.extent().end, self.queued());
         let Some(conversation) = &self.conversation else { return };
@@ -89,7 +100,7 @@ impl App {
         let Some(session) = self.session_id().cloned() else { return };
         self.drop_undone_prompt();
         let draft = self.draft_of(&to.message_id).filter(|_| to.scope != RevertScope::Files);
-        self.request(Request::Revert { session, to, draft });
+        self.request(Request::Revert { session, to, queued: self.queued_drafts(), draft });
     }
 
     /// Clears the prompt if it holds just what the last undo put there.

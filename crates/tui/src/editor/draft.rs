@@ -82,6 +82,14 @@ impl Draft {
         draft
     }
 
+    /// Each on a line of its own.
+    pub(crate) fn joined<'a>(drafts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let drafts: Vec<&Self> = drafts.into_iter().filter(|draft| !draft.text.is_empty()).collect();
+        let mut joined = Self { shell: matches!(drafts[..], [only] if only.shell), ..Self::default() };
+        joined.text = drafts.into_iter().map(|draft| joined.adopt(draft)).collect::<Vec<_>>().join("\n");
+        joined
+    }
+
     /// A prompt that was sent, to be edited again.
     pub(crate) fn from_parts(parts: &[Part]) -> Self {
         let mut texts = Vec::new();

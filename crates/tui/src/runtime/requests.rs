@@ -2,10 +2,10 @@
 
 use cairn_client::{Client, Result};
 use cairn_protocol::*;
-use cairn_render::document;
 use serde_json::json;
 
-use crate::effect::{Answer, Outgoing, ProviderChoice, Request, Resource};
+use crate::editor::Draft;
+use crate::effect::{Answer, Outgoing, ProviderChoice, Queued, Request, Resource};
 use crate::screen::DiffSource;
 
 const PAGE: u32 = 100;
@@ -28,13 +28,11 @@ pub(super) async fn perform(client: &Client, request: Request) -> Result<Answer>
         Request::Diff(source) => Answer::Diff(source.clone(), diff(client, &source).await?),
         Request::Tree(session, message) => Answer::Tree(message.clone(), tree(client, &session, &message).await?),
         Request::Context(id) => Answer::Context(client.context_usage(&id).await?),
-        Request::Document { session, detail, to_file } => {
-            let session = client.session(&session).await?;
-            let mut messages = client.messages(&session.id, &ListMessages::default()).await?.messages;
-            let undone = |revert: &Revert| messages.iter().position(|message| *message.info.id() == revert.message_id);
-            messages.truncate(session.revert.as_ref().and_then(undone).unwrap_or(usize::MAX));
-            let name = to_file.then(|| format!("session-{}", session.id.as_str().chars().take(8).collect::<String>()));
-            Answer::Document { name, text: document::markdown(&session, &messages, detail) }
+        Request::Document { session, to_file } => {
+            let text =
+                client.export(&session, &ExportQuery { format: ExportFormat::Markdown, sanitize: false }).await?;
+            let name = to_file.then(|| format!("session-{}", session.as_str().chars().take(8).collect::<String>()));
+            Answer::Document { name, text }
         }
         Request::Search(query) => {
             let search = SearchSessions { query: query.clone(), here: Some(true), limit: None };
@@ -54,15 +52,16 @@ pub(super) async fn perform(client: &Client, request: Request) -> Result<Answer>
             client.delete_message(&session, &message).await?;
             Answer::Withdrawn(edit)
         }
-        Request::Abort(id) => done(client.abort(&id).await?),
+        Request::Abort(id, queued) => Answer::Withdrawn(Some(stop(client, &id, queued).await?)),
         Request::Resume(id) => client.resume(&id).await.map(drop).map(done)?,
         Request::Compact(id, ModelRef { provider_id, model_id, .. }) => {
             client.summarize(&id, &SummarizeSession { provider_id, model_id, auto: false }).await.map(done)?
         }
-        Request::Revert { session, to, draft } => match client.revert(&session, &to).await {
+        Request::Revert { session, to, queued, draft } => match client.revert(&session, &to).await {
             Err(error) if error.is_busy() => {
-                client.abort(&session).await?;
-                Answer::Reverted(client.revert(&session, &to).await?, draft)
+                let withdrawn = stop(client, &session, queued).await?;
+                let draft = Draft::joined(draft.iter().chain([&withdrawn]));
+                Answer::Reverted(client.revert(&session, &to).await?, Some(draft))
             }
             result => Answer::Reverted(result?, draft),
         },
@@ -100,6 +99,21 @@ pub(super) async fn perform(client: &Client, request: Request) -> Result<Answer>
             Answer::Mcp(client.mcp_status().await?)
         }
     })
+}
+
+/// Aborts the turn, and gives the prompts that were still queued behind it.
+async fn stop(client: &Client, session: &SessionId, queued: Vec<Queued>) -> Result<Draft> {
+    let mut withdrawn = Vec::new();
+    for (message, draft) in queued.iter().rev() {
+        match client.delete_message(session, message).await {
+            Ok(()) => withdrawn.push(draft),
+            // Its turn has begun meanwhile, or another client has taken it.
+            Err(error) if error.is_busy() || error.is_not_found() => {}
+            Err(error) => return Err(error),
+        }
+    }
+    client.abort(session).await?;
+    Ok(Draft::joined(withdrawn.into_iter().rev()))
 }
 
 async fn load(client: &Client, resource: Resource) -> Result<Answer> {

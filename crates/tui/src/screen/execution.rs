@@ -42,14 +42,16 @@ impl Execution {
         let start = rows.iter().map(|(_, node)| node.time).min().unwrap_or(0);
         let end = rows.iter().map(|(_, node)| end_of(node)).max().unwrap_or(0);
         self.offset = self.offset.min(rows.len().saturating_sub(height));
-        let line = |(branch, node): &(String, &Node)| -> Line {
+        let line = |(at, (branch, node)): (usize, &(String, &Node))| -> Line {
+            // Calls without an intent of their own all have their step's.
+            let repeats = at.checked_sub(1).is_some_and(|above| rows[above].1.intent == node.intent);
             let mut right = vec![span(format!("{:>8}", node.duration.map(duration).unwrap_or_default()), theme.muted)];
             if width >= NARROWEST_WITH_BARS {
                 right.extend(bar(node, start, end, theme));
             }
-            spread([vec![span(branch, theme.border)], words(node, theme)].concat(), right, width).into()
+            spread([vec![span(branch, theme.border)], words(node, !repeats, theme)].concat(), right, width).into()
         };
-        draw_lines(&rows.iter().skip(self.offset).take(height).map(line).collect::<Vec<_>>(), area, buffer);
+        draw_lines(&rows.iter().enumerate().skip(self.offset).take(height).map(line).collect::<Vec<_>>(), area, buffer);
     }
 }
 
@@ -65,7 +67,7 @@ fn end_of(node: &Node) -> Millis {
     node.time.saturating_add(node.duration.unwrap_or(0))
 }
 
-fn words(node: &Node, theme: &Theme) -> Vec<Span> {
+fn words(node: &Node, with_intent: bool, theme: &Theme) -> Vec<Span> {
     let mut spans = vec![match node.kind {
         NodeKind::Prompt | NodeKind::Compaction => bold(&node.label, theme.text),
         NodeKind::Step => span(&node.label, theme.secondary),
@@ -74,7 +76,7 @@ fn words(node: &Node, theme: &Theme) -> Vec<Span> {
         NodeKind::Event => span(&node.label, theme.muted),
     }];
     spans.extend(node.status.iter().map(|status| span(format!("  {status}"), theme.warning)));
-    spans.extend(node.intent.iter().map(|intent| span(format!("  {intent}"), theme.muted)));
+    spans.extend(node.intent.iter().filter(|_| with_intent).map(|intent| span(format!("  {intent}"), theme.muted)));
     spans
 }
 

@@ -15,7 +15,8 @@ pub(crate) use execution::Execution;
 pub(crate) use review::Review;
 pub(crate) use timeline::{Pane, Timeline};
 
-use crate::state::{Conversation, Scene};
+use crate::dialog::{after, row};
+use crate::state::{Conversation, Hit, Scene};
 use crate::text::{Span, bold, span};
 use crate::transcript::ItemKey;
 
@@ -62,11 +63,17 @@ impl Screen {
     }
 }
 
-/// A row of tabs, the chosen one in reverse.
-fn tabs<'a>(labels: impl Iterator<Item = (&'a str, bool)>, scene: &Scene) -> Vec<Span> {
+/// A row of tabs for the top of `area`, the chosen one in reverse.
+fn tabs<'a>(labels: impl Iterator<Item = (&'a str, bool)>, mut area: Rect, scene: &Scene) -> Vec<Span> {
     let tab = |(label, is_chosen)| match is_chosen {
         true => bold(format!(" {label} "), scene.theme.primary).reversed(),
         false => span(format!(" {label} "), scene.theme.muted),
     };
-    labels.map(tab).collect()
+    let tabs: Vec<Span> = labels.map(tab).collect();
+    for (index, tab) in tabs.iter().enumerate() {
+        let rest = after(area, tab.width());
+        scene.on_click(Rect { width: area.width - rest.width, ..row(area, 0) }, Hit::Tab(index));
+        area = rest;
+    }
+    tabs
 }

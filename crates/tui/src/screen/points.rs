@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-use cairn_protocol::{Message, MessageId, PartBody, ToolPart, split_hint};
+use cairn_protocol::{Message, MessageError, MessageId, PartBody, ToolPart, split_hint};
 use cairn_render::figures::counted;
 use cairn_render::fold::describe;
 use cairn_render::tool::{self, Kind, Status};
@@ -49,7 +49,15 @@ pub(super) fn points(conversation: &Conversation, unfolded: &HashSet<MessageId>)
     points
 }
 
-pub(super) fn line(point: &Point, is_undone: bool, conversation: &Conversation, width: usize, scene: &Scene) -> Line {
+/// `digits` is the width of the turns' numbers.
+pub(super) fn line(
+    point: &Point,
+    digits: usize,
+    is_undone: bool,
+    conversation: &Conversation,
+    width: usize,
+    scene: &Scene,
+) -> Line {
     let theme = &scene.theme;
     let entries = conversation.entries.get(point.entries.clone()).unwrap_or_default();
     let Some(first) = entries.first() else { return Line::default() };
@@ -64,16 +72,21 @@ pub(super) fn line(point: &Point, is_undone: bool, conversation: &Conversation, 
     let left = match &first.info {
         Message::User(prompt) => {
             aside.push(span(scene.time(prompt.time.created, "%H:%M "), theme.muted));
-            let mark = span(if is_undone { " ○ " } else { " ● " }, scene.agent_color(&prompt.agent));
+            let mark = match entries.last().and_then(|last| last.info.as_assistant()?.error.as_ref()) {
+                _ if is_undone => span(" ○ ", scene.agent_color(&prompt.agent)),
+                Some(MessageError::Aborted { .. }) => span(" ⊘ ", theme.warning),
+                Some(_) => span(" ✗ ", theme.error),
+                None => span(" ● ", scene.agent_color(&prompt.agent)),
+            };
             let title = match first.headline() {
                 _ if !first.is_prompt() => "Compacted".to_owned(),
                 text if text.is_empty() => entries.get(1).map(|step| step_title(step, scene)).unwrap_or_default(),
                 text => text,
             };
-            vec![mark, span(format!("{} ", point.number), theme.muted), span(title, color)]
+            vec![mark, span(format!("{:>digits$} ", point.number), theme.muted), span(title, color)]
         }
         Message::Assistant(_) => {
-            vec![span(" │", theme.border), gap(1), step_mark(first, scene), span(step_title(first, scene), color)]
+            vec![span(" │", theme.border), gap(digits), step_mark(first, scene), span(step_title(first, scene), color)]
         }
     };
     spread(left, aside, width).into()

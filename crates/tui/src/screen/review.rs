@@ -14,6 +14,7 @@ use crate::dialog::{after, below, draw_lines, row};
 use crate::state::{Hit, Scene};
 use crate::text::{bold, fit, gap, span, spread, tail, total_width};
 
+const TITLE: &str = "Changes  ";
 const LIST_WIDTH: u16 = 34;
 /// A narrower window starts without the list of files.
 const NARROWEST_WITH_LIST: u16 = 110;
@@ -60,7 +61,7 @@ impl Review {
         let area = area.inner(Margin::new(1, 0));
         let (theme, width, files) = (&scene.theme, usize::from(area.width), self.changes.list());
         let labels = self.sources.iter().map(|source| (label(source), *source == self.changes.source));
-        let title = [vec![bold("Changes  ", theme.text)], tabs(labels, scene)].concat();
+        let title = [vec![bold(TITLE, theme.text)], tabs(labels, after(area, TITLE.len()), scene)].concat();
         let sum = [vec![span(counted(files.len(), "file"), theme.muted), gap(2)], totals(files, theme)].concat();
         draw_lines([&spread(title, sum, width).into()], area, buffer);
         let hints = scene.hints(&[

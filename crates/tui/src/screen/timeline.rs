@@ -72,6 +72,11 @@ impl Timeline {
         self.transcript.follow();
     }
 
+    /// Counts round.
+    pub(crate) fn show_pane(&mut self, index: usize) {
+        self.pane = PANES[index % PANES.len()].0;
+    }
+
     /// The diff that the pane needs.
     pub(crate) fn source(&self, conversation: &Conversation) -> Option<DiffSource> {
         let point = self.point()?;
@@ -100,10 +105,12 @@ impl Timeline {
         match (action, self.point().map(|point| point.prompt.clone())) {
             (Action::Earlier, _) => self.select(self.selected.saturating_sub(1)),
             (Action::Later, _) => self.select(self.selected + 1),
+            (Action::Earliest, _) => self.select(0),
+            (Action::Latest, _) => self.select(usize::MAX),
             (Action::PreviousPage, _) => self.scroll(-page),
             (Action::NextPage, _) => self.scroll(page),
-            (Action::NextTab, _) => self.pane = PANES[(pane + 1) % PANES.len()].0,
-            (Action::PreviousTab, _) => self.pane = PANES[(pane + PANES.len() - 1) % PANES.len()].0,
+            (Action::NextTab, _) => self.show_pane(pane + 1),
+            (Action::PreviousTab, _) => self.show_pane(pane + PANES.len() - 1),
             (Action::Unfold, Some(prompt)) => (_, self.shape) = (self.unfolded.insert(prompt), None),
             (Action::Fold, Some(prompt)) => (_, self.shape) = (self.unfolded.remove(&prompt), None),
             _ => return false,
@@ -151,10 +158,11 @@ impl Timeline {
     fn draw_points(&self, conversation: &Conversation, area: Rect, buffer: &mut Buffer, scene: &Scene) {
         let height = usize::from(area.height);
         let first = self.selected.saturating_sub(height / 2).min(self.points.len().saturating_sub(height));
+        let digits = self.points.last().map_or(0, |last| last.number.to_string().len());
         for (index, point) in self.points.iter().enumerate().skip(first).take(height) {
             let area = row(area, index - first);
             let is_undone = point.entries.start >= self.present;
-            draw_lines([&points::line(point, is_undone, conversation, area.width.into(), scene)], area, buffer);
+            draw_lines([&points::line(point, digits, is_undone, conversation, area.width.into(), scene)], area, buffer);
             scene.on_click(area, Hit::Choice(index));
             if index == self.selected {
                 draw_lines([&span("›", scene.theme.primary).into()], area, buffer);
@@ -164,7 +172,7 @@ impl Timeline {
     }
 
     fn draw_pane(&mut self, conversation: &Conversation, area: Rect, buffer: &mut Buffer, scene: &Scene) {
-        let labels = tabs(PANES.iter().map(|(pane, label)| (*label, *pane == self.pane)), scene);
+        let labels = tabs(PANES.iter().map(|(pane, label)| (*label, *pane == self.pane)), area, scene);
         draw_lines([&fit(labels, area.width.into()).into()], area, buffer);
         let area = below(area, 2);
         self.pane_height = area.height.into();

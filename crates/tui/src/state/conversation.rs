@@ -3,7 +3,7 @@
 use cairn_client::MessagePage;
 use cairn_protocol::{
     AssistantMessage, EventKind, FileDiff, Message, MessageId, MessageWithParts, Part, PartBody, PartId, SessionId,
-    Todo,
+    Todo, ToolState,
 };
 use cairn_render::text::one_line;
 
@@ -56,7 +56,7 @@ pub(crate) struct Conversation {
     pub todos: Vec<Todo>,
     /// What the session has changed, without the patches.
     pub changes: Vec<FileDiff>,
-    /// Rises with every change but text added to a part that was showing already.
+    /// Rises with every change but text or output added to a part that was showing already.
     pub shape: u64,
     clock: u64,
     backlog: Option<Vec<EventKind>>,
@@ -132,6 +132,7 @@ impl Conversation {
             }
             EventKind::PartUpdated { part, .. } if let Some(entry) = self.touch(&part.message_id) => {
                 match entry.parts.iter_mut().find(|known| known.id == part.id) {
+                    Some(known) if is_running(known) && is_running(&part) => return *known = part,
                     Some(known) => *known = part,
                     None => entry.parts.push(part),
                 }
@@ -209,4 +210,8 @@ impl Conversation {
         entry.revision = self.clock;
         Some(entry)
     }
+}
+
+fn is_running(part: &Part) -> bool {
+    matches!(&part.body, PartBody::Tool(call) if matches!(call.state, ToolState::Running { .. }))
 }

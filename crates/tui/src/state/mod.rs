@@ -34,6 +34,7 @@ pub(crate) enum Hit {
     Item(ItemKey),
     /// A row or button of whatever has the keyboard.
     Choice(usize),
+    Tab(usize),
     Action(Action),
     /// The inside of a dialog.
     Nothing,

@@ -47,13 +47,20 @@ pub(super) fn home_with(config: TuiConfig) -> Headless {
 /// With no provider.
 pub(super) fn unconnected(config: TuiConfig) -> Headless {
     let mut ui = Headless::new(config);
+    setup().into_iter().for_each(|answer| ui.input(answer.into()));
+    ui.effects.clear();
+    ui
+}
+
+/// What the worker answers at the start.
+pub(super) fn setup() -> Vec<Answer> {
     let agent = |name: &str, mode: &str, description: &str| json!({"name": name, "mode": mode, "description": description, "permission": [], "options": {}});
     let agents = [
         agent("build", "primary", "Changes code"),
         agent("plan", "primary", "Only reads"),
         agent("explore", "subagent", "Searches"),
     ];
-    let answers = [
+    vec![
         Answer::Paths(typed(
             json!({"home": "/home", "state": "", "config": "", "worktree": "/demo", "directory": "/demo"}),
         )),
@@ -65,10 +72,7 @@ pub(super) fn unconnected(config: TuiConfig) -> Headless {
         )),
         Answer::Trust(typed(json!({"state": "trusted", "items": [], "fingerprint": ""}))),
         Answer::Vcs(typed(json!({"branch": "main"}))),
-    ];
-    answers.into_iter().for_each(|answer| ui.input(answer.into()));
-    ui.effects.clear();
-    ui
+    ]
 }
 
 /// `more` lies over its fields.

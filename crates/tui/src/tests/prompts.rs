@@ -67,6 +67,7 @@ fn prompts_wait_for_their_session_go_in_order_and_come_back_if_they_fail() {
     assert!(matches!(ui.requests()[..], [Request::CreateSession(_)]));
     ui.input(Answer::Created(session("ses_1", "New", json!({}))).into());
     let [first] = &ui.requests()[..] else { panic!("one prompt goes at a time") };
+    assert!(ui.screen(80, 20).contains("Sending…"));
     ui.write("third");
     ui.input(Input::Failed(Box::new(first.clone()), Error::Disconnected("it was reset".into())));
     assert_eq!(ui.app.prompt.text(), "first\nsecond\nthird");
@@ -119,7 +120,7 @@ fn stopping_work_takes_two_presses() {
     ui.press("esc");
     assert_eq!(ui.requests(), []);
     ui.press("esc");
-    assert!(matches!(ui.requests()[..], [Request::Abort(_)]));
+    assert!(matches!(ui.requests()[..], [Request::Abort(..)]));
     ui.press("ctrl+c");
     assert_eq!(ui.effects, []);
     ui.press("ctrl+c");
@@ -162,6 +163,75 @@ fn the_timeline_rewinds_to_a_step_and_forks_after_it() {
 }
 
 #[test]
+fn a_rewind_to_a_turns_first_step_gives_its_prompt_back() {
+    let mut ui = worked();
+    ui.press("ctrl+x g home right down enter enter");
+    let [Request::Revert { to, draft: Some(draft), .. }] = &ui.requests()[..] else { panic!("no rewind") };
+    assert_eq!((to, &draft.text[..]), (&typed(json!({"messageID": "msg_0"})), "Make the parser reject empty input"));
+    ui.input(Answer::Sessions(vec![session("ses_1", "", json!({"revert": {"messageID": "msg_3"}}))]).into());
+    assert!(ui.screen(80, 20).contains("3 steps and 1 turn undone"));
+}
+
+#[test]
+fn only_a_command_waits_for_the_list_of_commands_and_it_stays_in_sight_and_on_disk() {
+    let mut ui = Headless::new(Default::default());
+    ui.open(session("ses_1", "Early", json!({})), Vec::new());
+    ui.command("first");
+    ui.command("/review it");
+    assert!(ui.screen(80, 20).contains("Waiting to send  first"));
+    setup().into_iter().filter(|it| !matches!(it, Answer::Commands(_))).for_each(|it| ui.input(it.into()));
+    assert_eq!(sent_prompt(&mut ui).parts, [PartInput::text("first")]);
+    ui.input(Answer::Sent.into());
+    ui.wait(1000);
+    assert!(ui.screen(80, 20).contains("Waiting to send  /review it"));
+    assert!(matches!(ui.effects.last(), Some(Effect::SaveDraft(draft)) if draft.text == "/review it"));
+    setup().into_iter().for_each(|it| ui.input(it.into()));
+    assert!(matches!(sent(&mut ui), Outgoing::Command(_)));
+    ui.wait(1000);
+    assert!(matches!(ui.effects.last(), Some(Effect::SaveDraft(draft)) if draft.text.is_empty()));
+}
+
+#[test]
+fn a_finished_turn_calls_only_a_user_who_may_be_away() {
+    for (focus, pause, calls) in
+        [(None, 2000, false), (None, 60_000, true), (Some(false), 0, true), (Some(true), 60_000, false)]
+    {
+        let mut ui = working();
+        ui.press("left");
+        focus.into_iter().for_each(|focus| ui.input(Input::Focus(focus)));
+        ui.wait(pause);
+        set_status(&mut ui, json!({"type": "idle"}));
+        assert_eq!(ui.effects.iter().any(|it| matches!(it, Effect::Alert(_))), calls, "{focus:?}, {pause}");
+    }
+}
+
+#[test]
+fn toasts_make_way() {
+    let mut ui = home();
+    let mut shown_after = |variant: &str, act: fn(&mut Headless)| {
+        ui.tell("tui.toast.show", json!({"message": variant, "variant": variant}));
+        act(&mut ui);
+        ui.app.toasts.len()
+    };
+    assert_eq!(shown_after("success", |ui| ui.press("ctrl+p")), 0);
+    assert_eq!(shown_after("error", |ui| ui.press("a")), 1);
+    assert_eq!(shown_after("error", |ui| ui.press("esc")), 0);
+    assert_eq!(shown_after("error", |ui| ui.input(Input::Server(Box::new(cairn_client::Update::Restored)))), 0);
+}
+
+#[test]
+fn time_in_the_queue_is_not_counted_as_work() {
+    let mut queued = json!(prompt(2, "Next"));
+    queued["info"]["time"]["created"] = json!(EARLIER - 30_000);
+    let done = step(1, 0, Some("stop"), vec![said("One")]);
+    let mut ui = opened(vec![prompt(0, "Go"), done, typed(queued), step(3, 2, None, vec![said("Two")])]);
+    set_status(&mut ui, json!({"type": "busy"}));
+    assert!(ui.screen(80, 20).contains("Writing 55s"));
+    announce(&mut ui, step(3, 2, Some("stop"), vec![said("Two")]));
+    assert_eq!(ui.screen(80, 20).matches("Large · 4.2s").count(), 2);
+}
+
+#[test]
 fn a_program_can_drive_the_interface() {
     let mut ui = opened(Vec::new());
     ui.tell("tui.prompt.append", json!({"text": "From the editor"}));
@@ -172,4 +242,14 @@ fn a_program_can_drive_the_interface() {
     assert!(["Models", "Built"].iter().all(|text| ui.screen(80, 24).contains(text)));
     ui.wait(100);
     assert!(!ui.screen(80, 24).contains("Built"));
+}
+
+#[test]
+fn a_request_is_announced_in_the_timeline_and_shown_once_that_closes() {
+    let mut ui = working();
+    ui.press("ctrl+x g");
+    ask_permission(&mut ui, "bash", json!({"command": "git push"}));
+    assert!(ui.screen(80, 20).contains("The agent needs your answer."));
+    ui.press("esc");
+    assert!(ui.screen(80, 20).contains("Run this command?"));
 }

@@ -52,6 +52,32 @@ fn the_view_holds_still_while_text_streams_below_it() {
 }
 
 #[test]
+fn a_click_on_a_long_answer_leaves_the_view_alone() {
+    let mut ui = working();
+    (0..60).for_each(|n| stream(&mut ui, 1, &format!("\n\nParagraph {n}")));
+    let before = ui.screen(80, 20);
+    mouse(&mut ui, MouseEventKind::Down(MouseButton::Left), 5, 5);
+    mouse(&mut ui, MouseEventKind::Up(MouseButton::Left), 5, 5);
+    assert_eq!(ui.screen(80, 20), before);
+}
+
+#[test]
+fn a_commands_output_shows_as_it_comes_and_stays_when_it_is_stopped() {
+    let mut ui = working();
+    let running = |output| json!({"status": "running", "metadata": {"output": output}});
+    let stopped =
+        json!({"status": "error", "error": "Interrupted.\none\ntwo\nthree", "metadata": {"interrupted": true}});
+    for (mut state, last) in [(running("one"), "│ one"), (running("one\ntwo"), "│ two"), (stopped, "│ three")] {
+        (state["input"], state["time"]) = (json!({"command": "make"}), json!({"start": 0, "end": 1}));
+        announce(
+            &mut ui,
+            step(1, 0, None, vec![json!({"type": "tool", "callID": "1", "tool": "bash", "state": state})]),
+        );
+        assert!(ui.screen(80, 20).contains(last));
+    }
+}
+
+#[test]
 fn a_streamed_answer_looks_as_it_does_when_loaded_whole() {
     let text = "# T\n\nSome *text* here\n\n- a\n- b\n\n```rust\nlet x = 1;\n```\n\n|a|b|\n|-|-|\n|1|2|\n\nEnd";
     let mut streamed = opened(vec![prompt(0, "Go"), step(1, 0, None, vec![said("")])]);
@@ -120,4 +146,18 @@ fn a_drag_copies_without_the_margin_and_a_click_unfolds() {
     mouse(&mut ui, MouseEventKind::Down(MouseButton::Left), 5, row("Read 1 file"));
     mouse(&mut ui, MouseEventKind::Up(MouseButton::Left), 5, row("Read 1 file"));
     assert!(ui.screen(160, 70).contains("Search parse  2 matches"));
+}
+
+#[test]
+fn a_click_chooses_a_tab() {
+    for (keys, tab, source) in [("ctrl+x g", "Changes so far", "UpTo"), ("ctrl+x d", "Branch", "Branch")] {
+        let mut ui = worked();
+        ui.press(keys);
+        let screen = ui.screen(80, 20);
+        let (row, column) =
+            screen.lines().zip(0..).find_map(|(line, row)| Some((row, line.find(tab)? as u16))).unwrap();
+        mouse(&mut ui, MouseEventKind::Down(MouseButton::Left), column, row);
+        mouse(&mut ui, MouseEventKind::Up(MouseButton::Left), column, row);
+        assert!(matches!(ui.requests().pop(), Some(Request::Diff(it)) if format!("{it:?}").starts_with(source)));
+    }
 }

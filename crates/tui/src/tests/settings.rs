@@ -43,6 +43,15 @@ fn keybinds_come_in_every_form_and_a_wrong_one_is_named() {
 }
 
 #[test]
+fn opencodes_names_either_work_or_pass_without_a_warning() {
+    let keybinds =
+        json!({"diff_toggle_view": "s", "prompt_skills": "f6", "which_key_toggle": "f7", "prompt_stash_pop": "f8"});
+    let (keymap, warnings) = Keymap::new(keybinds.as_object().unwrap());
+    assert_eq!([Action::Split, Action::Skills].map(|it| keymap.label(it)), ["s", "f6"]);
+    assert!(warnings.is_empty(), "{warnings:?}");
+}
+
+#[test]
 fn a_theme_file_has_names_numbers_and_modes() {
     let file = typed(json!({"defs": {"ink": "#102030"}, "theme": {"text": {"dark": "#fff", "light": "ink"},
         "primary": "text", "error": 9, "background": "none"}}));
@@ -50,6 +59,14 @@ fn a_theme_file_has_names_numbers_and_modes() {
     assert_eq!([light.heading, light.removed, light.panel], [Color::Rgb(16, 32, 48), Color::Indexed(9), Color::Reset]);
     assert_eq!(Theme::new(&file, Mode::Dark, ColorDepth::Indexed).unwrap().text, Color::Indexed(231));
     assert_eq!(Theme::new(&file, Mode::Dark, ColorDepth::None).unwrap().error, Color::Reset);
+}
+
+#[test]
+fn a_themes_name_may_be_in_any_letter_case() {
+    let [exact, loose, missing] =
+        ["fjord", " Fjord", "nord"].map(|name| home_with(TuiConfig { theme: Some(name.into()), ..Default::default() }));
+    assert_eq!(exact.app.scene.theme, loose.app.scene.theme);
+    assert!(missing.app.toasts[0].message.contains("themes/nord.json"));
 }
 
 #[test]

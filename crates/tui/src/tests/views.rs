@@ -68,6 +68,9 @@ fn a_turn_that_runs_waits_or_fails() {
     let mut ui = working();
     announce(&mut ui, prompt(2, "And then the tests"));
     check("queued", &mut ui, 12);
+    ui.command("/queue");
+    check("queue", &mut ui, 12);
+    ui.press("esc");
     let next = ui.now + 7500;
     set_status(&mut ui, json!({"type": "retry", "attempt": 2, "message": "Rate limited.", "next": next}));
     check("retry", &mut ui, 12);
@@ -78,7 +81,10 @@ fn a_turn_that_runs_waits_or_fails() {
     if let Message::Assistant(answer) = &mut failed.info {
         answer.error = Some(MessageError::Unknown { message: "The key was refused.\nHint: Use /connect.".into() });
     }
-    check("error", &mut opened(vec![prompt(0, "Hi"), failed]), 14);
+    check("error", &mut opened(vec![prompt(0, "Hi"), failed.clone()]), 14);
+    let mut ui = opened([prompt(0, "Hi"), failed].into_iter().chain((2..11).map(|n| prompt(n, "Again"))).collect());
+    ui.press("ctrl+x g home right");
+    check("timeline_failure", &mut ui, 18);
     let mut ui = home();
     ui.open(session("ses_1", "Cut off", json!({"interrupted": true})), vec![prompt(0, "Hi")]);
     check("interrupted", &mut ui, 10);
@@ -104,7 +110,9 @@ fn what_the_agent_asks() {
 #[test]
 fn completions_and_a_subagent() {
     let mut ui = working();
-    ui.write("/re");
+    ui.write("/");
+    assert!(ui.screen(80, 18).contains("› /agents"));
+    ui.write("re");
     check("complete_command", &mut ui, 18);
     ui.press("ctrl+c");
     ui.write("See @");
@@ -113,6 +121,16 @@ fn completions_and_a_subagent() {
     let mut ui = home();
     ui.open(session("ses_1", "Find the callers", json!({"parentID": "ses_0"})), vec![prompt(0, "Who calls parse?")]);
     check("subagent", &mut ui, 10);
+    let mut ui = working();
+    ui.input(Answer::Sessions(vec![session("ses_2", "Find the callers", json!({"parentID": "ses_1"}))]).into());
+    let mut read = json!(step(9, 8, None, vec![call("read", json!({"filePath": "a"}), json!({}))]).parts[0]);
+    read["sessionID"] = json!("ses_2");
+    ui.tell("session.status", json!({"sessionID": "ses_2", "status": {"type": "busy"}}));
+    ui.tell("message.part.updated", json!({"sessionID": "ses_2", "part": read, "time": 0}));
+    ui.tell("session.status", json!({"sessionID": "ses_2", "status": {"type": "idle"}}));
+    let task = json!({"subagent_type": "explore", "description": "Find the callers"});
+    announce(&mut ui, step(1, 0, None, vec![call("task", task, json!({"sessionId": "ses_2"}))]));
+    check("subagent_done", &mut ui, 12);
 }
 
 #[test]
@@ -124,9 +142,10 @@ fn the_dialogs() {
     let job = json!([{"id": "1", "sessionID": "ses_1", "command": "npm run dev", "pid": 1, "status": "running",
         "time": {"start": EARLIER}}]);
     let servers = json!({"docs": {"status": "connected"}, "db": {"status": "failed", "error": "it ended"}});
-    for command in
-        ["sessions", "models", "variants", "agents", "themes", "mcps", "status", "help", "fork", "rename", "jobs"]
-    {
+    for command in [
+        "sessions", "models", "variants", "agents", "themes", "mcps", "status", "help", "fork", "rename", "jobs",
+        "skills",
+    ] {
         let mut ui = opened(vec![prompt(0, "Make it so")]);
         ui.command(&format!("/{command}"));
         for answer in
@@ -150,7 +169,11 @@ fn the_dialogs() {
     check("context", &mut ui, 20);
     ui.press("esc ctrl+p");
     check("palette", &mut ui, 18);
+    ui.wait(1000);
     ui.press("esc ctrl+x");
+    assert!(!ui.screen(80, 18).contains("New session"));
+    ui.wait(ui.app.next_wake().unwrap() - ui.now);
+    assert!(ui.screen(80, 18).contains("New session"));
     check("leader", &mut ui, 18);
 }
 
@@ -172,7 +195,10 @@ fn the_timeline() {
     let calls = vec![node("call", "read src/lib.rs", 900, 600, vec![]), node("call", "grep parse", 900, 1100, vec![])];
     let steps =
         vec![node("step", "build acme/large", 0, 2000, calls), node("step", "build acme/large", 2000, 2200, vec![])];
-    let tree = json!([node("prompt", "Make the parser reject empty input", 0, 4200, steps)]);
+    let mut tree = json!([node("prompt", "Make the parser reject empty input", 0, 4200, steps)]);
+    for node in ["/0/children/0", "/0/children/0/children/0", "/0/children/0/children/1"] {
+        tree.pointer_mut(node).unwrap()["intent"] = json!("First the parser.");
+    }
     ui.input(Answer::Tree(typed(json!("msg_0")), typed(tree)).into());
     check("timeline_execution", &mut ui, 16);
 }

@@ -43,6 +43,18 @@ impl Item {
         }
     }
 
+    /// Whether a click can open or close it.
+    pub(super) fn folds(&self, conversation: &Conversation) -> bool {
+        let entry = &conversation.entries[self.entry];
+        match self.content {
+            Content::Part(part) if matches!(entry.parts[part].body, PartBody::Text(_)) => {
+                entry.info.as_assistant().is_some_and(|answer| answer.summary)
+            }
+            Content::End(_) => false,
+            _ => true,
+        }
+    }
+
     /// Changes when what the item shows does.
     pub(super) fn revision(&self, conversation: &Conversation) -> u64 {
         match &self.content {
@@ -62,7 +74,7 @@ pub(super) fn items(conversation: &Conversation, end: usize, is_busy: bool) -> V
         let answer = match &entry.info {
             Message::Assistant(answer) => answer,
             Message::User(prompt) => {
-                began = Some(prompt.time.created);
+                began = None;
                 // The user's own shell command has no prompt to show, and no agent to sign it.
                 has_prompt = entry.parts.iter().any(is_shown);
                 if has_prompt {
@@ -72,6 +84,8 @@ pub(super) fn items(conversation: &Conversation, end: usize, is_busy: bool) -> V
                 continue;
             }
         };
+        // Time in the queue, or before a resume, is not time spent working.
+        let start = *began.get_or_insert(answer.time.created);
         for (index, part) in entry.parts.iter().enumerate().filter(|(_, part)| is_shown(part)) {
             let is_lookup = is_lookup(part);
             match items.last_mut().filter(|_| is_lookup && follows_lookup) {
@@ -87,9 +101,9 @@ pub(super) fn items(conversation: &Conversation, end: usize, is_busy: bool) -> V
         let is_last = at + 1 == conversation.entries.len() && !is_busy;
         let ends_turn = answer.finish.is_some() && answer.time.completed.is_some() && (!called_tools || is_last);
         if answer.error.is_some() || (ends_turn && has_prompt && !answer.summary) {
-            let content = Content::End(began.unwrap_or(answer.time.created));
+            let content = Content::End(start);
             items.push(Item { key: ItemKey::End(answer.id.clone()), entry: at, content });
-            follows_lookup = false;
+            (began, follows_lookup) = (None, false);
         }
     }
     items

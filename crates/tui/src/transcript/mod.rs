@@ -157,7 +157,9 @@ impl Transcript {
                 buffer.set_line(area.x, y, line, area.width);
                 y += 1;
             }
-            scene.on_click(Rect { y: first, height: y.saturating_sub(first), ..area }, Hit::Item(item.key.clone()));
+            if item.folds(conversation) {
+                scene.on_click(Rect { y: first, height: y.saturating_sub(first), ..area }, Hit::Item(item.key.clone()));
+            }
             skip = 0;
         }
     }

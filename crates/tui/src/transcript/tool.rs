@@ -71,10 +71,17 @@ pub(super) fn call(call: &ToolPart, entry: &Entry, is_open: bool, width: usize, 
         Body::Output(_) | Body::None => {}
     }
     body.extend(subagent(&summary, room, scene));
-    if let Some(error) = tool::error(call).filter(|_| summary.status == Status::Failed || is_open) {
-        let mut rows = wrap([span(error, theme.error)], room);
-        shorten(&mut rows, ERROR_LINES, is_open, scene);
-        body.extend(rows);
+    match tool::error(call) {
+        Some(error) if summary.status == Status::Failed || is_open => {
+            let mut rows = wrap([span(error, theme.error)], room);
+            shorten(&mut rows, ERROR_LINES, is_open, scene);
+            body.extend(rows);
+        }
+        // What a command had printed follows the line that says it was stopped.
+        Some(error) if summary.kind == Kind::Shell && summary.status == Status::Interrupted => {
+            body.extend(output(error.split_once('\n').unwrap_or_default().1, OUTPUT_LINES, false, room, scene));
+        }
+        _ => {}
     }
     lines.extend(indent(body, &gutter));
     lines
@@ -160,8 +167,9 @@ fn output(text: &str, keep: usize, wraps: bool, width: usize, scene: &Scene) -> 
 
 fn subagent(summary: &Summary, width: usize, scene: &Scene) -> Option<Line> {
     let activity = scene.sessions.activity.get(summary.child.as_ref()?);
-    let progress = match activity.filter(|_| summary.status == Status::Running) {
-        Some(activity) => format!("{} · {} · ", counted(activity.calls, "call"), activity.latest),
+    let progress = match activity {
+        Some(it) if summary.status == Status::Running => format!("{} · {} · ", counted(it.calls, "call"), it.latest),
+        Some(it) => format!("{} · ", counted(it.calls, "call")),
         None => String::new(),
     };
     let text = format!("{progress}{} to enter", scene.keymap.label(Action::EnterChild));

@@ -58,6 +58,10 @@ fn status(app: &App) -> Option<Vec<Span>> {
             return Some(vec![span(format!("{} more to answer after this", app.asks.waiting() - 1), theme.muted)]);
         }
         _ if app.asks.is_shown() => return None,
+        _ if let Some(held) = app.held_prompt() => {
+            return Some(vec![span("Waiting to send  ", theme.warning), span(held.expanded(), theme.muted)]);
+        }
+        _ if app.is_sending() && !app.is_busy() => return Some(vec![span("Sending…", theme.muted)]),
         _ => {}
     }
     let Some(status) = app.session_id().and_then(|id| scene.sessions.status.get(id)) else {
@@ -93,12 +97,13 @@ fn activity(app: &App) -> &'static str {
     }
 }
 
-/// Since the prompt that is being answered.
+/// Since the prompt that is being answered, less its time in the queue.
 fn elapsed(app: &App) -> Option<String> {
     let (conversation, queued) = (app.conversation.as_ref()?, app.queued());
     let mut earlier = conversation.entries.iter().enumerate().rev().filter(|(at, _)| !queued.contains(at));
-    let began =
-        earlier.find_map(|(_, it)| if let Message::User(it) = &it.info { Some(it.time.created) } else { None })?;
+    let (at, sent) = earlier
+        .find_map(|(at, it)| if let Message::User(it) = &it.info { Some((at, it.time.created)) } else { None })?;
+    let began = conversation.answers(at).next().and_then(|before| before.time.completed).unwrap_or(0).max(sent);
     Some(match app.scene.now.saturating_sub(began) / 1000 {
         seconds @ 0..60 => format!(" {seconds}s"),
         seconds => format!(" {}m {:02}s", seconds / 60, seconds % 60),

@@ -6,7 +6,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::{Modifier, Style};
 
 use super::take_foot;
-use crate::app::{App, Armed, Selection};
+use crate::app::{App, Selection};
 use crate::dialog::{Frame, after, below, draw_lines};
 use crate::text::{Line, bold, span, spread, total_width, width, wrap};
 
@@ -36,14 +36,16 @@ pub(super) fn toasts(app: &App, area: Rect, buffer: &mut Buffer) {
 
 pub(super) fn leader_keys(app: &App, mut area: Rect, buffer: &mut Buffer) {
     let (scene, theme) = (&app.scene, &app.scene.theme);
-    let (Some((Armed::Leader, _)), Some(leader)) = (app.armed, scene.keymap.leader) else { return };
+    let is_due = app.leader_help_at().is_some_and(|at| at <= scene.now);
+    let Some(leader) = scene.keymap.leader.filter(|_| is_due) else { return };
     let keys: Vec<_> = scene.keymap.after_leader().collect();
-    let columns = (usize::from(area.width.saturating_sub(4)) / KEY_COLUMN).max(1);
+    let room = usize::from(area.width.saturating_sub(4));
+    let columns = (room / KEY_COLUMN).max(1);
     let mut lines = vec![Line::default(); keys.len().div_ceil(columns)];
     let rows = lines.len();
     for (index, (key, action)) in keys.into_iter().enumerate() {
         let entry = [bold(format!("{:>4} ", key.to_string()), theme.primary), span(action.spec().title, theme.text)];
-        lines[index % rows].spans.extend(spread(entry, Vec::new(), KEY_COLUMN));
+        lines[index % rows].spans.extend(spread(entry, Vec::new(), room / columns));
     }
     let frame = Frame { title: &leader.to_string(), hints: Vec::new(), color: theme.border };
     draw_lines(&lines, frame.draw(take_foot(&mut area, rows + 2), buffer, scene), buffer);

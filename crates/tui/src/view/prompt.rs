@@ -113,8 +113,13 @@ pub(super) fn notes(app: &App, width: usize) -> Vec<Line> {
         lines.push(note("  queued  ", span(conversation.entries[*at].headline(), theme.text), hints));
     }
     if session.revert.is_some() {
-        let turns = conversation.entries[app.extent().end..].iter().filter(|entry| entry.is_prompt()).count();
-        let what = if turns == 0 { "Part of the last turn".to_owned() } else { counted(turns, "turn") };
+        let undone = &conversation.entries[app.extent().end..];
+        let steps = undone.iter().take_while(|entry| entry.info.as_assistant().is_some()).count();
+        let what = match (steps, undone.iter().filter(|entry| entry.is_prompt()).count()) {
+            (0, turns) => counted(turns, "turn"),
+            (steps, 0) => counted(steps, "step"),
+            (steps, turns) => format!("{} and {}", counted(steps, "step"), counted(turns, "turn")),
+        };
         lines.push(note("  ↶ ", span(format!("{what} undone"), theme.text), &[(Action::Redo, "redo")]));
     } else if session.interrupted && !app.is_busy() {
         lines.push(note("  ⊘ ", span("The last turn was cut off.", theme.text), &[(Action::Resume, "resume")]));

@@ -52,6 +52,56 @@ fn a_queued_prompt_can_be_taken_back_and_escape_twice_interrupts() {
 }
 
 #[test]
+fn an_interrupt_or_an_undo_stops_the_agent_and_gives_queued_prompts_back() {
+    for (keys, first_line) in [(ESCAPE.repeat(2), "› Second"), (format!("{LEADER}u"), "› Go")] {
+        let (model, world) = world([Step::says("Half an answer").hang(), Step::says("Fresh start.")]);
+        let mut terminal = open(&world, &["--prompt", "Go"]);
+        terminal.wait_for("Half an answer");
+        terminal.send("Second\rThird\r");
+        terminal.wait_for("queued  Third");
+        terminal.send(&keys);
+        terminal.wait_for(first_line);
+        ask(&mut terminal, "", "Fresh start.");
+        assert!(model.request(1).prompt().ends_with("Second\nThird"));
+    }
+}
+
+#[test]
+fn the_timeline_rewinds_to_a_step_and_keeps_those_before_it() {
+    let write = |name: &str| Step::calls("write", json!({"filePath": name, "content": "x"}));
+    let (_model, world) = world([write("kept.txt"), write("gone.txt"), Step::says("Both written.")]);
+    let mut terminal = open(&world, &[]);
+    ask(&mut terminal, "Go", "Both written.");
+    terminal.send(&format!("{LEADER}gljj\r\r"));
+    assert!(terminal.wait_for("2 steps undone").contains("Write kept.txt"));
+    eventually("the later file to go", || !world.path("gone.txt").exists());
+    assert!(world.path("kept.txt").exists());
+}
+
+#[test]
+fn export_writes_the_markdown_and_opens_it() {
+    let (_model, world) = world([Step::says("For the record.")]);
+    let mut terminal = start(program(&world, &[]).env("EDITOR", "cat >seen.md"));
+    ask(&mut terminal, "Go", "For the record.");
+    terminal.send("/export\r");
+    terminal.wait_for("Exported to");
+    assert!(world.read("seen.md").contains("## User\n\nGo\n") && world.read("seen.md").contains("For the record."));
+}
+
+#[test]
+fn a_fork_does_not_report_its_origins_failures_again() {
+    let (_model, world) = world([Step::error(401, "Wrong key"), Step::says("Better.")]);
+    let mut terminal = open(&world, &[]);
+    ask(&mut terminal, "One", "Wrong key");
+    ask(&mut terminal, "Two", "Better.");
+    terminal.send("/fork\r\r");
+    terminal.wait_for("You are now in the fork");
+    // This event comes after all of the fork's own.
+    terminal.send("!echo $((6*7))x\r");
+    assert!(!terminal.wait_for("42x").contains("╭ Error"));
+}
+
+#[test]
 fn undo_takes_back_the_files_and_the_prompt_and_redo_returns_them() {
     let edit = Step::calls("edit", json!({"filePath": "a.txt", "oldString": "old", "newString": "new"}));
     let (_model, world) = world([edit, Step::says("Changed it.")]);
