@@ -6,6 +6,7 @@ use crate::{Protocol, Target};
 
 const OPENAI_ONLY: &[&str] =
     &["reasoningSummary", "include", "textVerbosity", "promptCacheKey", "parallelToolCalls", "store"];
+const REASONING: &[&str] = &["reasoningEffort", "effort", "thinking", "reasoningConfig", "thinkingConfig"];
 
 impl Target {
     /// Applies the `options` of a model, then of a variant or agent: later calls win.
@@ -44,6 +45,17 @@ impl Target {
                 merge(&mut self.extra_body, &extra);
             }
         }
+    }
+
+    /// Every unknown field of an agent's file is an option, `author` and `tags` too, and vendors refuse those.
+    pub(crate) fn apply_agent_options(&mut self, options: &Map<String, Value>, takes_any: bool) {
+        let has_tiers = matches!(self.protocol, Protocol::Chat | Protocol::Responses);
+        let is_known = |name: &str| {
+            REASONING.contains(&name) || OPENAI_ONLY.contains(&name) || (has_tiers && name == "serviceTier")
+        };
+        let mut options = options.clone();
+        options.retain(|name, _| takes_any || is_known(name));
+        self.apply_options(&options);
     }
 
     fn apply_thinking(&mut self, thinking: &Value) {

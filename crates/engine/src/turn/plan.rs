@@ -60,8 +60,8 @@ impl Plan {
         let lister = setup.agents.get("build").filter(|_| agent.agent.name == "plan").unwrap_or(&agent);
         let listing_tools = instance.listing_tools(&setup, &Policy::new(lister.agent.permission.clone())).await?;
         let name = ModelRef::from(&prompt.model);
-        let (model, system) =
-            tokio::join!(setup.registry.resolve(&name), system::prompt(&instance, &setup, &agent, prompt));
+        let model = setup.registry.resolve_for_agent(&name, &agent.agent.options);
+        let (model, system) = tokio::join!(model, system::prompt(&instance, &setup, &agent, prompt));
         let system = super::hooks::system_prompt(&setup, &info.id, model.as_ref().ok(), system?).await.into();
         let model = model.map(Arc::new).map_err(EngineError::from);
         Ok(Self { instance, setup, prompt: prompt.clone(), agent, above, system, listing_tools, model })

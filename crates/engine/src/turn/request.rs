@@ -151,10 +151,12 @@ impl Turn<'_> {
     }
 
     async fn first_usable(&self, names: &mut (impl Iterator<Item = &String> + Send)) -> Option<Arc<ResolvedModel>> {
+        let (registry, options) = (&self.plan.setup.registry, &self.plan.agent.agent.options);
         for name in names {
             let cause = match ModelRef::parse(name) {
                 None => "it is not of the form provider/model".to_owned(),
-                Some(model) => match self.abort.run_until_cancelled(self.plan.setup.registry.resolve(&model)).await? {
+                Some(model) => match self.abort.run_until_cancelled(registry.resolve_for_agent(&model, options)).await?
+                {
                     Ok(model) => return Some(Arc::new(model)),
                     Err(error) => error.to_string(),
                 },

@@ -19,7 +19,9 @@ impl CallHost {
         cancel: &CancellationToken,
     ) -> Result<ToolResult, ToolFailure> {
         let (parents_model, subtask) = self.origin_of(&errand);
-        let agent = &self.setup.agent(Some(&errand.subagent_type)).map_err(failure)?.agent;
+        let offered = self.setup.agents().filter(|agent| agent.mode != AgentMode::Primary && !agent.hidden);
+        let unknown = || EngineError::unknown("agent", &errand.subagent_type, offered.map(|agent| agent.name.as_str()));
+        let agent = &self.setup.agents.get(&errand.subagent_type).ok_or_else(unknown).map_err(failure)?.agent;
         if agent.mode == AgentMode::Primary && subtask.is_none() {
             let cause = format!("{} is no subagent.", agent.name);
             return Err(ToolFailure::new(cause).with_hint("Choose one from this tool's description."));

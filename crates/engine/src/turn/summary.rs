@@ -38,8 +38,8 @@ impl Turn<'_> {
     /// If that fails, the old history stays in force.
     pub(super) async fn summarise(&self) -> Result<()> {
         let agent = self.plan.setup.agents.get("compaction").map(|it| &it.agent);
-        let model = match agent.and_then(|agent| agent.model.as_ref()) {
-            Some(own) => Arc::new(self.plan.setup.registry.resolve(own).await?),
+        let model = match agent.and_then(|agent| Some((agent.model.as_ref()?, &agent.options))) {
+            Some((own, options)) => Arc::new(self.plan.setup.registry.resolve_for_agent(own, options).await?),
             None => self.plan.model()?,
         };
         let (brief, step) = {

@@ -95,7 +95,8 @@ impl Title {
 
     async fn ask(&self) -> Result<Option<String>> {
         let failed = |error: cairn_provider::ProviderError| EngineError::internal(error.to_string());
-        let (model, agent) = (self.setup.registry.resolve(&self.model).await?, &self.setup.agent(Some("title"))?.agent);
+        let agent = &self.setup.agent(Some("title"))?.agent;
+        let model = self.setup.registry.resolve_for_agent(&self.model, &agent.options).await?;
         let text = format!("Name the session that begins with this message:\n\n{}", self.words).into();
         let request = Request {
             system: agent.prompt.as_deref().unwrap_or(PROMPT),

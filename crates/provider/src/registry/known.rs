@@ -16,6 +16,13 @@ pub(super) struct Package {
     pub address: &'static str,
 }
 
+impl Package {
+    /// Such a server may have fields of its own, which only the user knows.
+    pub(super) fn takes_any_option(&self) -> bool {
+        [COMPATIBLE, OPENROUTER].contains(&self.npm)
+    }
+}
+
 const fn package(
     npm: &'static str,
     protocol: Protocol,
@@ -30,6 +37,7 @@ const fn chat(npm: &'static str, address: &'static str) -> Package {
     package(npm, Chat, Direct, Bearer, address)
 }
 
+const OPENROUTER: &str = "@openrouter/ai-sdk-provider";
 const GOOGLE_KEY: KeyHeader = Named("x-goog-api-key");
 const GEMINI_ADDRESS: &str = "https://generativelanguage.googleapis.com/v1beta";
 const AZURE_ADDRESS: &str = "https://${AZURE_RESOURCE_NAME}.openai.azure.com/openai/v1";
@@ -51,7 +59,7 @@ const PACKAGES: &[Package] = &[
     package("@ai-sdk/amazon-bedrock", Converse, Bedrock, Bearer, BEDROCK_ADDRESS),
     package("@ai-sdk/amazon-bedrock/anthropic", Messages, Bedrock, Bearer, BEDROCK_ADDRESS),
     package(MANTLE, Responses, Direct, Bearer, MANTLE_ADDRESS),
-    chat("@openrouter/ai-sdk-provider", "https://openrouter.ai/api/v1"),
+    chat(OPENROUTER, "https://openrouter.ai/api/v1"),
     chat("@ai-sdk/alibaba", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"),
     chat("@ai-sdk/cerebras", "https://api.cerebras.ai/v1"),
     chat("@ai-sdk/deepinfra", "https://api.deepinfra.com/v1/openai"),

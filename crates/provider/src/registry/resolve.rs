@@ -2,7 +2,7 @@
 
 use cairn_config::Timeout;
 use cairn_kernel::{Model, Usage};
-use cairn_protocol::{ModelRef, nearest};
+use cairn_protocol::{ModelRef, Object, nearest};
 
 use super::known::{Cloud, Package};
 use super::setup::Setup;
@@ -13,7 +13,7 @@ use crate::{Abilities, Hosting, Limits, Protocol, Target, Timeouts};
 /// A model that is ready to be called.
 #[derive(Clone, Debug)]
 pub struct ResolvedModel {
-    /// With the model's and the variant's options applied. It holds the limits too.
+    /// With the model's, the agent's and the variant's options applied. It holds the limits too.
     pub target: Target,
     pub prices: Prices,
     /// The model was trained to change files by `apply_patch`, rather than by `edit` and `write`.
@@ -36,6 +36,11 @@ impl ResolvedModel {
 impl Registry {
     /// Asks the server about the model only if neither config nor catalogue gives its context size.
     pub async fn resolve(&self, name: &ModelRef) -> Result<ResolvedModel, ResolveError> {
+        self.resolve_for_agent(name, &Object::new()).await
+    }
+
+    /// An agent's `options` win over the model's, and the variant's over both.
+    pub async fn resolve_for_agent(&self, name: &ModelRef, options: &Object) -> Result<ResolvedModel, ResolveError> {
         let setup = self.setup(&name.provider_id)?;
         let (provider, id) = (&name.provider_id, &name.model_id);
         if let Some(key) = setup.excluding_key(id) {
@@ -70,6 +75,7 @@ impl Registry {
         target.limits = Limits { context, input, output };
         target.abilities = abilities(&model);
         target.apply_options(&model.options);
+        target.apply_agent_options(options, setup.package(&model)?.takes_any_option());
         apply_variant(&mut target, &model, name.variant.as_deref())?;
         if model.reasoning.is_none() {
             target.abilities.reasoning = target.effort.is_some() || target.thinking_budget.is_some();
