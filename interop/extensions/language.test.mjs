@@ -1,7 +1,7 @@
 // Real language servers and formatters, found as they would be in a user's project.
 import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
-import { call, like, peer, serverCase } from "../compat/support.mjs";
+import { bash, call, like, peer, serverCase } from "../compat/support.mjs";
 import { outputs } from "./support.mjs";
 
 const write = (filePath, content) => call("write", { filePath, content });
@@ -45,6 +45,42 @@ serverCase(
   async ({ prompt, history }) => {
     await prompt("Work", [edit("a.ts", "1", '"one"')]);
     like(outputs(await history()), [/ERROR \[1:14\] .*'string'.*'number'/]);
+  },
+);
+
+serverCase(
+  "lsp: pyright knows the modules that a tool or a command has made or removed since it started",
+  { config: { lsp: true }, files: { "app.py": "# one\n", ".gitignore": "node_modules" } },
+  async ({ path, prompt, history }) => {
+    symlinkSync(peer(""), path("node_modules"));
+    await prompt("Work", [
+      edit("app.py", "# one", "import os\n# two"),
+      write("written.py", "a = 1\n"),
+      bash("echo 'b = 1' > generated.py"),
+      edit("app.py", "# two", "import written, generated\ntext: str = generated.b\n# three"),
+      bash("rm generated.py"),
+      edit("app.py", "# three", "# four"),
+    ]);
+    const [, , , used, , removed] = outputs(await history());
+    like(used.match(/ERROR.*/g), [/\[3:13\].*"int"/]);
+    like(removed.match(/ERROR.*/g), [/"generated" could not be resolved/]);
+  },
+);
+
+serverCase(
+  "lsp: a server that must be asked reports what an edit breaks elsewhere, and sees what a command changed",
+  {
+    config: { lsp: { typescript: { command: [peer(".bin/tsc"), "--lsp", "--stdio"] } } },
+    files: { "tsconfig.json": "{}", "a.ts": "export const a = 1;\n", "c.ts": "export {};\n" },
+  },
+  async ({ prompt, history }) => {
+    await prompt("Work", [
+      write("b.ts", 'import { a } from "./a";\nexport const b: number = a;\n'),
+      bash("echo 'export const c = String();' > c.ts"),
+      write("a.ts", 'import { c } from "./c";\nexport const a = c;\n'),
+    ]);
+    const broken = outputs(await history()).at(-1);
+    like(broken.match(/\w+\.ts">|ERROR.*/g), ['b.ts">', /\[2:14\].*'string'.*'number'/]);
   },
 );
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use cairn_protocol::Range;
 use cairn_workspace::file;
@@ -10,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::disk::{Stamp, stamp};
 use super::known::language_of;
 use crate::rpc::Peer;
 use crate::site::one_line;
@@ -51,12 +51,30 @@ pub(super) struct Documents {
 struct Document {
     version: u64,
     used: u64,
-    stamp: Option<(SystemTime, u64)>,
+    stamp: Option<Stamp>,
     hash: [u8; 32],
-    /// For this version. `None` until the server has spoken.
-    errors: Option<(Vec<Diagnostic>, usize)>,
+    /// For this version and each [`Route`]: the errors that are kept, and the number of the rest.
+    reports: [Option<(Vec<Diagnostic>, usize)>; 2],
     /// The messages of the errors that the last check gave.
     told: Vec<String>,
+}
+
+/// A server may use both for different errors: its own when asked, and a compiler's when that has run.
+#[derive(Clone, Copy)]
+pub(super) enum Route {
+    Pulled,
+    Pushed,
+}
+
+impl Document {
+    /// `None` until the server has spoken.
+    fn errors(&self) -> Option<(Vec<Diagnostic>, usize)> {
+        self.reports.iter().flatten().cloned().reduce(|(mut kept, rest), (mut more, other_rest)| {
+            more.retain(|error| !kept.contains(error));
+            kept.extend(more);
+            (kept, rest.max(other_rest))
+        })
+    }
 }
 
 impl Documents {
@@ -86,7 +104,7 @@ impl Documents {
             return;
         }
         let is_new = document.version == 0;
-        (document.version, document.hash, document.errors) = (version, hash, None);
+        (document.version, document.hash, document.reports) = (version, hash, [None, None]);
         let (uri, text) = (uri_of(path), String::from_utf8_lossy(&bytes));
         let text = text.trim_start_matches('\u{feff}');
         if is_new {
@@ -113,11 +131,24 @@ impl Documents {
     }
 
     pub(super) fn is_checked(&self, file: &Path) -> bool {
-        self.open.get(file).is_none_or(|document| document.errors.is_some())
+        self.open.get(file).is_none_or(|document| document.reports.iter().any(Option::is_some))
+    }
+
+    /// The other open files, the latest used first.
+    pub(super) fn besides(&self, file: &Path) -> Vec<PathBuf> {
+        let mut others: Vec<_> = self.open.iter().filter(|(path, _)| *path != file).collect();
+        others.sort_by_key(|(_, document)| std::cmp::Reverse(document.used));
+        others.into_iter().map(|(path, _)| path.clone()).collect()
     }
 
     /// Returns whether they count: those of an older version, or of a file that is not open, do not.
-    pub(super) fn record(&mut self, file: &Path, version: Option<u64>, mut found: Vec<Diagnostic>) -> bool {
+    pub(super) fn record(
+        &mut self,
+        file: &Path,
+        version: Option<u64>,
+        route: Route,
+        mut found: Vec<Diagnostic>,
+    ) -> bool {
         let current = |it: &&mut Document| version.is_none_or(|version| version == 0 || version >= it.version);
         let Some(document) = self.open.get_mut(file).filter(current) else { return false };
         found.retain(|diagnostic| diagnostic.severity.is_none_or(|severity| severity == ERROR));
@@ -126,12 +157,12 @@ impl Documents {
             message: one_line(&it.message, LONGEST_MESSAGE),
             severity: Some(ERROR),
         });
-        document.errors = Some((kept.collect(), found.len().saturating_sub(MOST_KEPT)));
+        document.reports[route as usize] = Some((kept.collect(), found.len().saturating_sub(MOST_KEPT)));
         true
     }
 
     pub(super) fn errors(&self, file: &Path) -> Option<Errors> {
-        let (listed, unlisted) = self.open.get(file)?.errors.clone()?;
+        let (listed, unlisted) = self.open.get(file)?.errors()?;
         Some(Errors { file: file.to_owned(), listed, unlisted, earlier: 0 })
     }
 
@@ -139,7 +170,7 @@ impl Documents {
     pub(super) fn take_new(&mut self, edited: &Path) -> Vec<Errors> {
         let mut news = Vec::new();
         for (file, document) in &mut self.open {
-            let Some((errors, unlisted)) = &document.errors else { continue };
+            let Some((errors, unlisted)) = document.errors() else { continue };
             let messages = errors.iter().map(|error| error.message.clone()).collect();
             let mut told = std::mem::replace(&mut document.told, messages);
             let is_new = |error: &&Diagnostic| {
@@ -148,16 +179,11 @@ impl Documents {
             let listed: Vec<_> = errors.iter().filter(is_new).cloned().collect();
             if !listed.is_empty() || (file == edited && !errors.is_empty()) {
                 let earlier = errors.len() - listed.len();
-                news.push(Errors { file: file.clone(), listed, unlisted: *unlisted, earlier });
+                news.push(Errors { file: file.clone(), listed, unlisted, earlier });
             }
         }
         news
     }
-}
-
-fn stamp(path: &Path) -> Option<(SystemTime, u64)> {
-    let found = path.metadata().ok()?;
-    Some((found.modified().ok()?, found.len()))
 }
 
 pub(super) fn uri_of(path: &Path) -> String {

@@ -1,6 +1,7 @@
 //! Language servers: errors after an edit, and questions about code. Each starts when a file of its kind is first used.
 
 mod answer;
+mod disk;
 mod documents;
 mod known;
 mod server;
@@ -123,7 +124,7 @@ impl Lsp {
         if self.setup.stop.is_cancelled() {
             return None;
         }
-        let start = || Server::start(&definition.id, program, self.settings(definition, program), &self.setup);
+        let start = || Server::start(definition, program, self.settings(definition, program), &self.setup);
         let mut servers = self.servers.lock();
         let is_it = |server: &Server| server.shared.id == definition.id && server.shared.root == program.directory;
         if let Some((server, starts)) = servers.iter_mut().find(|(server, _)| is_it(server)) {

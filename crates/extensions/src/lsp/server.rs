@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use cairn_protocol::{LspState, LspStatus, Object};
 use cairn_workspace::process::Program;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::documents::{Diagnostic, Documents, path_of, uri_of};
+use super::disk::Disk;
+use super::documents::{Diagnostic, Documents, Route, path_of, uri_of};
+use super::known::Definition;
 use super::{OnChange, Setup};
 use crate::rpc::{Listener, Peer, RpcError};
 
@@ -25,10 +27,13 @@ const CHECK_WAIT: Duration = Duration::from_secs(3);
 /// Many servers give errors of syntax first, and those of types a moment later.
 const QUIET: Duration = Duration::from_millis(200);
 const LONGEST_REQUEST: Duration = Duration::from_secs(15);
+/// How many files besides the edited one a server is asked about.
+const MOST_PULLED: usize = 8;
 
 pub(super) struct Server {
     peer: OnceLock<Peer>,
     started: Instant,
+    disk: Mutex<Disk>,
     pub(super) shared: Arc<Shared>,
 }
 
@@ -56,9 +61,9 @@ struct Published {
 
 impl Server {
     /// Does not wait for it.
-    pub(super) fn start(id: &str, program: &Program, settings: Object, setup: &Setup) -> Arc<Self> {
+    pub(super) fn start(definition: &Definition, program: &Program, settings: Object, setup: &Setup) -> Arc<Self> {
         let shared = Arc::new(Shared {
-            id: id.to_owned(),
+            id: definition.id.clone(),
             root: program.directory.clone(),
             documents: Mutex::default(),
             settings: settings.into(),
@@ -67,7 +72,9 @@ impl Server {
             news: watch::Sender::new(()),
             on_change: setup.on_change.clone(),
         });
-        let server = Arc::new(Self { peer: OnceLock::new(), started: Instant::now(), shared: shared.clone() });
+        let endings = definition.endings.iter().map(String::as_str).chain(definition.marks.iter().copied());
+        let disk = Mutex::new(Disk::new(&shared.root, endings, setup.stop.clone()));
+        let server = Arc::new(Self { peer: OnceLock::new(), started: Instant::now(), disk, shared: shared.clone() });
         match Peer::start(program, &setup.site.children, &setup.stop, shared.clone()) {
             Ok(peer) => {
                 server.peer.get_or_init(|| peer);
@@ -87,7 +94,12 @@ impl Server {
             "workspaceFolders": shared.folders(),
             "initializationOptions": shared.settings,
             "capabilities": {
-                "workspace": { "configuration": true, "workspaceFolders": true, "symbol": {} },
+                "workspace": {
+                    "configuration": true,
+                    "workspaceFolders": true,
+                    "symbol": {},
+                    "didChangeWatchedFiles": {},
+                },
                 "textDocument": {
                     "synchronization": { "didSave": true },
                     "publishDiagnostics": { "versionSupport": true },
@@ -141,16 +153,35 @@ impl Server {
         self.peer.get().ok_or_else(|| "it did not start".to_owned())
     }
 
+    /// A slow disk is not waited for past `deadline`, and its changes reach the server later.
+    async fn tell_of_disk(self: &Arc<Self>, edited: &Path, deadline: Instant) {
+        let (server, edited) = (self.clone(), edited.to_owned());
+        let look = tokio::task::spawn_blocking(move || {
+            let changes = server.disk.lock().changes(&edited);
+            let changes: Vec<_> =
+                changes.iter().map(|(path, change)| json!({ "uri": uri_of(path), "type": *change as u8 })).collect();
+            if let Some(peer) = server.peer.get().filter(|_| !changes.is_empty()) {
+                peer.notify("workspace/didChangeWatchedFiles", json!({ "changes": changes }));
+            }
+        });
+        if !matches!(timeout_at(deadline, look).await, Ok(Ok(()))) {
+            tracing::warn!(server = self.shared.id, "changed files were not found in time");
+        }
+    }
+
     /// Brings the server up to date with `file`, and waits within a bound for its errors.
-    pub(super) async fn check(&self, file: &Path) -> Result<(), String> {
+    pub(super) async fn check(self: &Arc<Self>, file: &Path) -> Result<(), String> {
         let (deadline, shared) = (self.deadline(), &self.shared);
         let peer = self.ready().await?;
+        self.tell_of_disk(file, deadline).await;
         let mut news = shared.news.subscribe();
         if !shared.documents.lock().sync(peer, file) {
             return Err("the file cannot be read, or is too large".to_owned());
         }
         let wait = async {
             if shared.is_pulled.load(Ordering::Relaxed) && self.pull(peer, file).await.is_some() {
+                let others = shared.documents.lock().besides(file);
+                join_all(others.iter().take(MOST_PULLED).map(|other| self.pull(peer, other))).await;
                 return;
             }
             while !shared.documents.lock().is_checked(file) && news.changed().await.is_ok() {}
@@ -167,16 +198,23 @@ impl Server {
         let params = json!({ "textDocument": { "uri": uri_of(file) } });
         let mut report = peer.request("textDocument/diagnostic", params, LONGEST_REQUEST).await.ok()?;
         let found = serde_json::from_value(report.get_mut("items")?.take()).ok()?;
-        self.shared.documents.lock().record(file, version, found).then_some(())
+        self.shared.documents.lock().record(file, version, Route::Pulled, found).then_some(())
     }
 
     /// Opens `file` first, if there is one.
-    pub(super) async fn request(&self, file: Option<&Path>, method: &str, params: Value) -> Result<Value, String> {
+    pub(super) async fn request(
+        self: &Arc<Self>,
+        file: Option<&Path>,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, String> {
         let peer = self.ready().await?;
         if let Some(file) = file {
             // Until a server has looked at a file, it answers as if there were nothing in it.
             if self.shared.documents.lock().version(file).is_none() {
                 self.check(file).await?;
+            } else {
+                self.tell_of_disk(file, self.deadline()).await;
             }
             self.shared.documents.lock().sync(peer, file);
         }
@@ -217,7 +255,8 @@ impl Listener for Shared {
         }
         match serde_json::from_str(params) {
             Ok(Published { uri, version, diagnostics }) => {
-                if path_of(&uri).is_some_and(|file| self.documents.lock().record(&file, version, diagnostics)) {
+                let record = |file: PathBuf| self.documents.lock().record(&file, version, Route::Pushed, diagnostics);
+                if path_of(&uri).is_some_and(record) {
                     self.news.send_replace(());
                 }
             }

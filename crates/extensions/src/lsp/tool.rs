@@ -106,7 +106,13 @@ impl Question {
         }
     }
 
-    async fn ask(&self, server: &Server, file: &Path, position: &Value, here: &Path) -> Result<Vec<String>, String> {
+    async fn ask(
+        &self,
+        server: &Arc<Server>,
+        file: &Path,
+        position: &Value,
+        here: &Path,
+    ) -> Result<Vec<String>, String> {
         let document = json!({ "uri": uri_of(file) });
         let mut at = json!({ "textDocument": document, "position": position });
         let (method, params) = match self.operation {
@@ -139,7 +145,7 @@ impl Question {
     }
 }
 
-async fn errors(server: &Server, file: &Path) -> Result<Vec<String>, String> {
+async fn errors(server: &Arc<Server>, file: &Path) -> Result<Vec<String>, String> {
     server.check(file).await?;
     let errors = server.shared.documents.lock().errors(file).ok_or("it has not reported on this file")?;
     Ok(Vec::from_iter((!errors.listed.is_empty()).then(|| errors.describe())))

@@ -1,0 +1,66 @@
+//! Finds the files that changed on the disk. Many servers watch none themselves, and would go on missing a new module.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use cairn_workspace::search::Search;
+use tokio_util::sync::CancellationToken;
+
+use crate::site::has_ending;
+
+const MOST_FILES: usize = 20_000;
+/// Settings and lists of dependencies.
+const MANIFESTS: [&str; 2] = [".json", ".toml"];
+
+pub(super) type Stamp = (SystemTime, u64);
+
+/// With the protocol's numbers.
+#[derive(Clone, Copy)]
+pub(super) enum Change {
+    Created = 1,
+    Changed = 2,
+    Deleted = 3,
+}
+
+pub(super) struct Disk {
+    root: PathBuf,
+    endings: Vec<String>,
+    /// `None` before the first look.
+    seen: Option<HashMap<PathBuf, Stamp>>,
+    stop: CancellationToken,
+}
+
+impl Disk {
+    pub(super) fn new<'a>(root: &Path, endings: impl Iterator<Item = &'a str>, stop: CancellationToken) -> Self {
+        let endings = endings.chain(MANIFESTS).map(str::to_owned).collect();
+        Self { root: root.to_owned(), endings, seen: None, stop }
+    }
+
+    /// Since the last look. `edited` counts even if git ignores it. Blocks.
+    pub(super) fn changes(&mut self, edited: &Path) -> Vec<(PathBuf, Change)> {
+        let search = Search { root: &self.root, glob: None, limit: MOST_FILES, cancel: &self.stop };
+        // Without its root, a server has nothing to be told of.
+        let Ok(found) = search.files() else { return Vec::new() };
+        let files = found.items.into_iter().filter(|path| has_ending(path, &self.endings)).chain([edited.to_owned()]);
+        let now: HashMap<_, _> = files.filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect();
+        let mut changes = Vec::new();
+        if let Some(mut before) = self.seen.take() {
+            for (path, stamp) in &now {
+                match before.remove(path) {
+                    None => changes.push((path.clone(), Change::Created)),
+                    Some(earlier) if earlier != *stamp => changes.push((path.clone(), Change::Changed)),
+                    Some(_) => {}
+                }
+            }
+            changes.extend(before.into_keys().filter(|path| !path.exists()).map(|path| (path, Change::Deleted)));
+        }
+        self.seen = Some(now);
+        changes
+    }
+}
+
+pub(super) fn stamp(path: &Path) -> Option<Stamp> {
+    let found = path.metadata().ok()?;
+    Some((found.modified().ok()?, found.len()))
+}
