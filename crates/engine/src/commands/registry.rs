@@ -43,6 +43,12 @@ impl Instance {
     }
 
     pub(super) async fn command_named(&self, name: &str) -> Result<Entry> {
+        // Only a name with a colon can be an MCP server's, so no other waits for one that is starting.
+        if !name.contains(':')
+            && let Some(entry) = self.entries_with(Vec::new()).await?.into_iter().find(|entry| entry.name == name)
+        {
+            return Ok(entry);
+        }
         let mut entries = self.command_entries().await?;
         match entries.iter().position(|entry| entry.name == name) {
             Some(at) => Ok(entries.swap_remove(at)),
@@ -54,8 +60,12 @@ impl Instance {
     }
 
     async fn command_entries(&self) -> Result<Vec<Entry>> {
+        self.entries_with(self.mcp_prompts().await?).await
+    }
+
+    async fn entries_with(&self, prompts: Vec<cairn_extensions::mcp::Prompt>) -> Result<Vec<Entry>> {
         let setup = self.setup().await?;
-        let (library, prompts) = tokio::try_join!(self.library(&setup), self.mcp_prompts())?;
+        let library = self.library(&setup).await?;
         let entry = |name: &str, location: String, body| Entry { name: name.to_owned(), location, body };
 
         let mut entries = Vec::new();

@@ -121,3 +121,12 @@ async fn a_command_with_an_unknown_model_runs_no_insert() {
     assert!(run(&bench, "go", "").await.unwrap_err().to_string().contains("scripted-not"));
     assert!(!bench.world.path("ran").exists());
 }
+
+#[tokio::test]
+async fn a_command_of_the_users_does_not_wait_for_mcp_servers() {
+    let server = json!({ "type": "local", "command": ["sh", "-c", ": >started; exec cat >/dev/null"] });
+    let config = json!({ "mcp": { "mute": server }, "command": { "own": { "template": "x", "model": "no/model" } } });
+    let bench = agreeable(|world| world.config(config)).await;
+    run(&bench, "own", "").await.unwrap_err();
+    assert!(!bench.world.path("started").exists());
+}
