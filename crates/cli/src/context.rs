@@ -81,8 +81,11 @@ impl Context {
 
     /// Providers and models, for commands that need no worker.
     pub(crate) fn registry(&self) -> Result<Registry> {
-        let config = Arc::new(self.checked_config()?.config);
-        Ok(Registry::new(config, self.environment.clone(), Transport::new(&self.environment)))
+        Ok(self.registry_of(self.checked_config()?))
+    }
+
+    pub(crate) fn registry_of(&self, loaded: Loaded) -> Registry {
+        Registry::new(Arc::new(loaded.config), self.environment.clone(), Transport::new(&self.environment))
     }
 }
 

@@ -58,7 +58,6 @@ pub(super) fn describe(id: acp::ToolCallId, call: &ToolPart, folder: &Folder) ->
         Body::None | Body::Todos(_) => {}
     }
     content.extend(tool::error(call).filter(|_| !was_asked).map(|error| fenced(&error).into()));
-    content.extend(summary.outcome.filter(|_| summary.kind == Kind::Shell).map(Into::into));
     acp::ToolCall::new(id, title)
         .kind(kind)
         .status(status)

@@ -18,8 +18,9 @@ use std::time::Duration;
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::CancelNotification;
 use agent_client_protocol::{UntypedMessage, on_receive_notification, on_receive_request};
-use cairn_client::Client;
+use cairn_client::{Client, Events, Update};
 use cairn_engine::Options;
+use cairn_protocol::{EventKind, GlobalEvent};
 use clap::Args;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -30,6 +31,7 @@ use self::editor::{Backlog, Editor};
 use crate::backend::Local;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
+use crate::output;
 use crate::signals::Stop;
 
 const MOST_OPEN_REQUESTS: usize = 256;
@@ -55,12 +57,15 @@ impl Acp {
         }
         let mut stop = Stop::listen()?;
         let local = Local::start(&context, Options::default())?;
+        // A folder's first request already brings warnings, long before it has a session that could hear them.
+        let events = local.client.global_events().await?;
         let input_ended = Notify::new();
         let overdue = async {
             input_ended.notified().await;
             tokio::time::sleep(FAREWELL).await;
         };
         let outcome = tokio::select! {
+            never = log_notices(events) => never,
             served = connect(&context, &local.client, &input_ended) => served,
             () = overdue => Ok(()),
             () = stop.requested() => Ok(()),
@@ -69,6 +74,17 @@ impl Acp {
         outcome.map(|()| Exit::Finished).map_err(|error| {
             Failure::new(format!("The connection to the editor failed: {error}.")).hint("Start the agent again there.")
         })
+    }
+}
+
+/// Those of a session go into its conversation.
+async fn log_notices(mut events: Events<GlobalEvent>) -> error::Result<()> {
+    loop {
+        if let Update::Event(event) = events.recv().await
+            && let EventKind::Notice { session_id: None, message } = event.payload.kind
+        {
+            output::warn(message);
+        }
     }
 }
 

@@ -136,7 +136,6 @@ impl OpenSession {
         loop {
             let Update::Event(event) = events.recv().await else { continue };
             match event.kind {
-                EventKind::Notice { session_id: None, message } => output::warn(message),
                 EventKind::McpToolsChanged { .. } => self.offer_commands(editor).await,
                 EventKind::SessionUpdated(it) if it.session_id == self.id && *self.title.borrow() != it.info.title => {
                     self.title.replace(it.info.title.clone());

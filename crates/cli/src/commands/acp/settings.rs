@@ -136,9 +136,10 @@ impl Settings {
     }
 }
 
-/// The API has no route for it. This also puts the config's warnings in the editor's log.
+/// The API has no route for it.
 async fn default_model(folder: &Folder) -> Result<ModelRef> {
-    folder.context.registry().map_err(from_failure)?.default_model().await.map_err(|error| match error {
+    let registry = folder.context.registry_of(folder.context.config().map_err(from_failure)?);
+    registry.default_model().await.map_err(|error| match error {
         ResolveError::NoModel => worded(Error::auth_required(), Failure::from(error).message()),
         _ => from_failure(error.into()),
     })

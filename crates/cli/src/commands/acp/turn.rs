@@ -79,7 +79,10 @@ pub(super) async fn take(session: &OpenSession, editor: &Editor, prompt: Vec<acp
     if turn.next_abort.is_some() {
         return Ok(StopReason::Cancelled);
     }
-    match last?.as_ref().and_then(|last| last.info.as_assistant()?.error.as_ref()) {
+    let last = last?;
+    let answer = last.as_ref().and_then(|last| last.info.as_assistant());
+    match answer.and_then(|answer| answer.error.as_ref()) {
+        None if answer.is_some_and(|answer| answer.finish.as_deref() == Some("length")) => Ok(StopReason::MaxTokens),
         None => {
             if matches!(task, Task::Compact(_)) {
                 turn.transcript.say("The conversation has been summarised.");
@@ -87,7 +90,6 @@ pub(super) async fn take(session: &OpenSession, editor: &Editor, prompt: Vec<acp
             Ok(StopReason::EndTurn)
         }
         Some(MessageError::Aborted { .. }) => Ok(StopReason::Cancelled),
-        Some(MessageError::OutputLength {}) => Ok(StopReason::MaxTokens),
         // Not `refusal`, which tells the editor that the prompt is gone from the history.
         Some(error) => Err(worded(Error::internal_error(), error.message())),
     }

@@ -113,3 +113,14 @@ fn a_request_just_before_the_end_of_input_is_answered_and_logs_stay_off_the_prot
     assert_eq!(answer["result"]["protocolVersion"], 1);
     assert!(answer["result"]["authMethods"][0]["description"].as_str().unwrap().contains("cairn auth login"));
 }
+
+#[test]
+fn what_is_broken_in_a_folder_is_named_once_in_the_log() {
+    let (_model, world) = scripted([Step::says("Fine")]);
+    let world = world.config(json!({"modle": 1})).file(".opencode/agents/odd.md", "---\nmode: 5\n---\n");
+    let mut editor = Editor::in_session(&world);
+    editor.open("session/new", json!({"cwd": world.project(), "mcpServers": []}));
+    editor.ask("Go");
+    let log = editor.running.wait_for("odd.md");
+    assert_eq!([log.matches("odd.md").count(), log.matches("`modle`").count()], [1, 1], "{log}");
+}

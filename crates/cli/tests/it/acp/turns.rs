@@ -46,7 +46,8 @@ fn calls_have_kinds_locations_and_diffs_and_todos_are_a_plan() {
         json!([{"type": "diff", "path": a, "oldText": "one\ntwo\n", "newText": "one\n2\n"}])
     );
     assert_eq!(calls[3]["content"], json!([{"type": "diff", "path": b, "newText": "new\n"}]));
-    assert_eq!(calls[4]["content"][0]["content"]["text"], "````\n```\n````");
+    let printed = json!({"type": "text", "text": "````\n```\n[Exit code 4]\n````"});
+    assert_eq!(calls[4]["content"], json!([{"type": "content", "content": printed}]));
     let plan = json!([{"content": "Edit", "priority": "high", "status": "in_progress"}]);
     assert_eq!(editor.take("plan")[0]["entries"], plan);
 }
@@ -86,7 +87,7 @@ fn commands_are_offered_and_run() {
         assert!(offered.as_array().unwrap().iter().any(|command| command["name"] == name), "{offered}");
     }
     editor.ask("/greet Ada");
-    assert_eq!(model.request(0).prompt(), "Greet Ada.");
+    assert_eq!(model.request(0).prompt().lines().last(), Some("Greet Ada."));
     assert!(editor.refused("session/prompt", prompt("/gret")).1.contains("greet"));
     editor.ask("/compact");
     assert_eq!(editor.text("agent_message_chunk"), "Greeted.The conversation has been summarised.");
