@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { createOpencodeClient } from "@opencode-ai/sdk";
 import { test } from "node:test";
 import { ROUTES } from "../../crates/extensions/src/plugin/host/routes.mjs";
-import { MODEL, bash, call, cliCase, like, partsOf, textIn } from "../compat/support.mjs";
+import { AGENT, MODEL, bash, call, cliCase, like, partsOf, textIn } from "../compat/support.mjs";
 import { inline } from "../model.mjs";
 import { outputs, pluginCase, withPackages } from "./support.mjs";
 
@@ -112,6 +112,59 @@ cliCase("plugin: a package that the config names is installed in the cache", {},
   assert.match(given.sent("system"), /Greetings$/);
 });
 
+const saying = (word) => `({ "experimental.chat.system.transform": (_, it) => it.system.push(${word}) })`;
+
+const PACKAGED = {
+  "typed/package.json": JSON.stringify({ name: "typed", version: "1.0.0", module: "index.ts" }),
+  "typed/index.ts": `export const Typed = (): object => ${saying('"Typed"')};`,
+  "words/package.json": JSON.stringify({ name: "words", version: "1.0.0" }),
+  "words/index.js": `exports.word = "Listed";`,
+  ".cairn/package.json": JSON.stringify({ dependencies: { words: "file:../words" } }),
+  ".cairn/plugins/own.js": `import { word } from "words"; export const Own = () => ${saying("word")};`,
+};
+
+cliCase("plugin: a package that cannot be installed costs no other plugin", { files: PACKAGED }, async (given) => {
+  withPackages(given);
+  const plugin = ["absent@1.0.0", `typed@file:${given.path("typed")}`];
+  given.world.write("cairn.json", JSON.stringify({ plugin }));
+  const { stderr } = await given.world.run(AGENT, ["run", "Hello"]);
+  assert.match(stderr, /need absent, which could not be installed/);
+  assert.match(given.sent("system"), /Typed\s+Listed$/);
+});
+
+const HABITS = {
+  ".opencode/settings.json": `{ "word": "Imported" }`,
+  ".opencode/plugins/habits.js": `#!/usr/bin/env bun
+import { $ } from "bun";
+import settings from "../settings.json";
+const { basename } = require("node:path");
+const words = [settings.word, basename(__dirname), basename(import.meta.dir), await $\`printf shell\`.text()];
+export const Habits = () => ${saying("words.join()")};`,
+};
+
+cliCase("plugin: what Bun gives every module is there under Node.js too", { files: HABITS }, async (given) => {
+  await given.cli(["run", "Hello"]);
+  assert.match(given.sent("system"), /Imported,plugins,plugins,shell$/);
+});
+
+// The command starts before the turn ends, and can finish only once the handler has heard of that end.
+const LATE = `import { writeFileSync } from "node:fs";
+export const Late = ({ $ }) => ({
+  async event({ event }) {
+    if (event.type === "session.created") await $\`sh -c 'until [ -e idle ]; do sleep 0.05; done; sleep 0.3; : >finished'\`;
+    if (event.type === "session.idle") writeFileSync("idle", "");
+  },
+});`;
+
+cliCase(
+  "plugin: `run` lets a handler's command finish",
+  { files: { ".opencode/plugins/a.js": LATE } },
+  async (given) => {
+    await given.cli(["run", "Hello"]);
+    assert.equal(given.disk("finished"), "");
+  },
+);
+
 pluginCase(
   "plugin: a custom tool can ask for permission, and its output is bounded",
   { files: { ".opencode/tools/math.ts": TOOLS }, config: { permission: { deploy: "ask" } } },
@@ -124,6 +177,30 @@ pluginCase(
     }
     await idle();
     like(outputs(await history()), [/refused permission/, /^(x\n){1000}[^]{0,4000}Output cut/]);
+  },
+);
+
+const NOTER = `export const Noter = ({ client }) => ({
+  "chat.params": ({ model }, params) => void (params.topP = model.capabilities.toolcall ? 0.5 : 1),
+  tool: {
+    note: {
+      description: "Leaves a note",
+      async execute(_, { sessionID }) {
+        const body = { noReply: true, parts: [{ type: "text", text: "A note" }] };
+        return (await client.session.prompt({ path: { id: sessionID }, body })).data.parts[0].text;
+      },
+    },
+  },
+});`;
+
+pluginCase(
+  "plugin: a tool can add a message to its own session without waiting for itself",
+  { files: { ".opencode/plugins/noter.js": NOTER } },
+  async ({ prompt, history, sent, turns }) => {
+    await prompt("Work", [call("note", {})]);
+    like([outputs(await history()), turns()[0].top_p], [["A note"], 0.5]);
+    await prompt("More");
+    assert.match(sent("user"), /A note[^]*More/);
   },
 );
 

@@ -20,12 +20,19 @@ const MOST_FORMAT_RETRIES: u32 = 10;
 const CARRY_ON: &str = "Go on with the work that the summary leaves open. If there is none, say so.";
 
 /// Work that has been stored, and goes on whether or not anyone waits for it.
-pub(crate) struct Accepted(oneshot::Receiver<Result<MessageWithParts>>);
+pub(crate) struct Accepted {
+    prompt: MessageId,
+    /// Other work was under way.
+    is_queued: bool,
+    answered: oneshot::Receiver<Result<MessageWithParts>>,
+}
 
 impl Accepted {
     /// The last message of its turn.
     pub(crate) async fn answer(self) -> Result<MessageWithParts> {
-        self.0.await.unwrap_or_else(|_| Err(EngineError::not_found("The prompt was withdrawn before it was answered.")))
+        self.answered
+            .await
+            .unwrap_or_else(|_| Err(EngineError::not_found("The prompt was withdrawn before it was answered.")))
     }
 }
 
@@ -40,7 +47,12 @@ pub(crate) struct Desk {
 impl Engine {
     /// Gives the last message of the prompt's turn. A failed turn is a message with an error.
     pub async fn prompt(&self, id: &SessionId, prompt: Prompt) -> Result<MessageWithParts> {
-        self.accept(id, prompt).await?.answer().await
+        let only_stores = prompt.no_reply;
+        match self.accept(id, prompt).await? {
+            // It may come from a tool or a hook of the running turn, which would then wait for itself.
+            accepted if only_stores && accepted.is_queued => self.message(id, &accepted.prompt).await,
+            accepted => accepted.answer().await,
+        }
     }
 
     /// Returns once the prompt is on the disk.
@@ -194,16 +206,18 @@ impl Engine {
         store: impl FnOnce(&mut Log) -> Result<()>,
     ) -> Result<Accepted> {
         let (answer, answered) = oneshot::channel();
-        {
+        let is_queued = {
             let driver = claim.clone();
             let mut log = claim.log();
             self.commons.check_running()?;
             store(&mut log)?;
-            turn::start(self, &mut log, driver).waiters.push(Waiter { prompt, answer });
-        }
+            let is_queued = log.work.is_some();
+            turn::start(self, &mut log, driver).waiters.push(Waiter { prompt: prompt.clone(), answer });
+            is_queued
+        };
         drop(claim);
         self.commons.flush().await?;
-        Ok(Accepted(answered))
+        Ok(Accepted { prompt, is_queued, answered })
     }
 }
 

@@ -154,7 +154,7 @@ impl Instance {
         self.publish(EventKind::Notice { session_id, message }).await;
     }
 
-    /// Ends the services, within two seconds.
+    /// Ends the services, within two seconds, or four if plugins have yet to take leave.
     pub(crate) async fn close(&self) {
         self.closed.cancel();
         tokio::join!(self.jobs.stop_where(|_| true), self.end_mcp(), self.end_lsp(), self.end_plugins());

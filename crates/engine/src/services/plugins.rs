@@ -142,7 +142,8 @@ impl Instance {
     }
 }
 
-/// Hands the directory's events to the plugins, until none is left after `closed`.
+/// Hands the directory's events to the plugins, until none is left after `closed`. A shutdown waits for this before it
+/// ends any process.
 async fn relay(mut events: Subscription, plugins: Weak<Plugins>, directory: String, closed: CancellationToken) {
     let deliver = async {
         loop {
@@ -169,5 +170,8 @@ async fn relay(mut events: Subscription, plugins: Weak<Plugins>, directory: Stri
     tokio::select! {
         () = deliver => {}
         () = closed.cancelled().then(|()| tokio::time::sleep(LAST_EVENTS)) => {}
+    }
+    if let Some(plugins) = plugins.upgrade().filter(|_| closed.is_cancelled()) {
+        plugins.take_leave().await;
     }
 }

@@ -167,7 +167,12 @@ impl Plugins {
         }
     }
 
-    /// Lets the plugins dispose of themselves, and returns within two seconds.
+    /// Lets running event handlers finish and the plugins dispose of themselves, within two seconds.
+    pub async fn take_leave(&self) {
+        self.process.take_leave().await;
+    }
+
+    /// Takes leave, and ends the process within two seconds more.
     pub async fn shut_down(&self) {
         self.process.end().await;
     }

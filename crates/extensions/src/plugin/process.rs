@@ -6,7 +6,7 @@ use std::time::Duration;
 use cairn_workspace::process::Program;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 use super::inbox::Inbox;
 use super::{Script, Setup};
@@ -15,6 +15,8 @@ use crate::rpc::{Peer, RpcError};
 const LONGEST_START: Duration = Duration::from_secs(30);
 /// A process that is silent for this long after a request has run out of time is taken to be in an endless loop.
 const LONGEST_PING: Duration = Duration::from_secs(2);
+/// For running event handlers, and then for `dispose`.
+const FAREWELL: Duration = Duration::from_millis(1800);
 const MOST_RESTARTS: u32 = 3;
 
 /// What a script turned out to hold.
@@ -37,6 +39,7 @@ pub(super) struct Process {
     pub(super) setup: Setup,
     program: Program,
     state: Mutex<State>,
+    farewell: OnceCell<()>,
 }
 
 #[derive(Default)]
@@ -61,7 +64,7 @@ impl Process {
             is_subscribed: false.into(),
             told: Default::default(),
         });
-        let process = Self { scripts, inbox, setup, program, state: Mutex::default() };
+        let process = Self { scripts, inbox, setup, program, state: Mutex::default(), farewell: OnceCell::new() };
         let (_, contents) = process.launch(&mut *process.state.lock().await).await?;
         Ok((process, contents))
     }
@@ -125,8 +128,18 @@ impl Process {
         watched(&peer, method, params, limit).await
     }
 
-    /// Returns within two seconds.
+    /// Comes before any signal, which would also end the commands that handlers are running.
+    pub(super) async fn take_leave(&self) {
+        let ask = async {
+            let peer = self.state.lock().await.peer.clone()?;
+            peer.request("leave", json!({ "ms": FAREWELL.as_secs_f32() * 1000.0 }), FAREWELL).await.ok()
+        };
+        self.farewell.get_or_init(async || drop(tokio::time::timeout(FAREWELL, ask).await)).await;
+    }
+
+    /// Returns within four seconds, or two once leave has been taken.
     pub(super) async fn end(&self) {
+        self.take_leave().await;
         self.setup.stop.cancel();
         let peer = self.state.lock().await.peer.take();
         if let Some(peer) = peer {

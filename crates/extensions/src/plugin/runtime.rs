@@ -1,6 +1,6 @@
 //! Gets the side process ready: finds Bun or Node.js, writes out its scripts, and installs missing packages.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,12 +9,15 @@ use std::time::Duration;
 
 use cairn_workspace::file;
 use cairn_workspace::process::{Command, Exit, Outcome, Program, find_program};
+use futures_util::future::join_all;
 use serde_json::json;
 
-use super::{Script, Setup, scripts};
+use super::scripts::{Packages, missing_packages};
+use super::{Script, Setup};
 use crate::site::one_line;
 
 const LONGEST_INSTALL: Duration = Duration::from_secs(120);
+const INSTALLS_AT_ONCE: usize = 8;
 const LONGEST_COMPLAINT: usize = 600;
 /// Moves the channel to descriptors 3 and 4, and what scripts print to the standard error.
 const REDIRECT: &str = r#"exec "$@" 3<&0 4>&1 </dev/null >&2"#;
@@ -42,15 +45,25 @@ pub(super) async fn prepare(scripts: &[Script], setup: &Setup) -> Result<Program
     let host = write_host(&cache).map_err(|error| format!("{} cannot be written: {error}", cache.display()))?;
     let mut folders = setup.folders.clone();
     folders.push(environment.opencode_dirs().cache);
-    let missing = scripts::missing_packages(scripts, &folders, is_bun);
-    if !missing.is_empty() {
-        let installer = if is_bun { runtime.as_path() } else { Path::new("npm") };
-        match install(&missing, installer, &cache, setup).await {
-            Ok(folder) => folders.insert(0, folder),
-            Err(cause) => {
-                let names: Vec<_> = missing.into_keys().collect();
-                (setup.notify)(format!("Plugins need {}, which could not be installed: {cause}", names.join(", ")));
+    let installer = if is_bun { runtime.as_path() } else { Path::new("npm") };
+    let mut tried = BTreeSet::new();
+    // What a package needs in turn shows only once it is there.
+    loop {
+        let missing = missing_packages(scripts, &folders, is_bun);
+        let sets: Vec<_> = missing.difference(&tried).take(INSTALLS_AT_ONCE).cloned().collect();
+        if sets.is_empty() {
+            break;
+        }
+        let outcomes = join_all(sets.iter().map(|set| install(set, installer, &cache, setup))).await;
+        for (set, outcome) in sets.into_iter().zip(outcomes) {
+            match outcome {
+                Ok(folder) => folders.insert(0, folder),
+                Err(cause) => {
+                    let names = set.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+                    (setup.notify)(format!("Plugins need {names}, which could not be installed: {cause}"));
+                }
             }
+            tried.insert(set);
         }
     }
 
@@ -74,12 +87,7 @@ fn write_host(cache: &Path) -> std::io::Result<PathBuf> {
 }
 
 /// Each set of packages gets a folder of its own, which appears only once it is complete.
-async fn install(
-    packages: &BTreeMap<String, String>,
-    installer: &Path,
-    cache: &Path,
-    setup: &Setup,
-) -> Result<PathBuf, String> {
+async fn install(packages: &Packages, installer: &Path, cache: &Path, setup: &Setup) -> Result<PathBuf, String> {
     let manifest = json!({ "private": true, "dependencies": packages }).to_string();
     let folder = cache.join(format!("packages-{}", digest(&manifest)));
     if folder.is_dir() {

@@ -1,6 +1,6 @@
 //! The user's plugins and tool files, and the packages that they need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use cairn_config::Plugin;
@@ -58,39 +58,57 @@ impl Script {
     }
 }
 
-/// The packages that `scripts` need and cannot find above themselves or in `folders`, each with its version.
-pub(super) fn missing_packages(scripts: &[Script], folders: &[PathBuf], is_bun: bool) -> BTreeMap<String, String> {
-    let mut missing = BTreeMap::new();
+/// Names with their versions, which are installed together or not at all.
+pub(super) type Packages = BTreeMap<String, String>;
+
+/// What `scripts` need and cannot find above themselves or in `folders`. Only the dependencies of one `package.json`
+/// share a set, so that a package which cannot be had costs no other plugin.
+pub(super) fn missing_packages(scripts: &[Script], folders: &[PathBuf], is_bun: bool) -> BTreeSet<Packages> {
+    let mut missing = BTreeSet::new();
     for script in scripts {
         let above = script.path().into_iter().flat_map(Path::ancestors);
         let places: Vec<_> = above.chain(folders.iter().map(PathBuf::as_path)).collect();
-        let mut need = |name: &str, version: &str| {
-            let installed = places.iter().find_map(|place| manifest(&place.join("node_modules").join(name)));
-            let is_pinned = script.version.as_deref().is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
-            if installed.is_none_or(|installed| is_pinned && installed["version"] != version) {
-                missing.entry(name.to_owned()).or_insert_with(|| version.to_owned());
+        let installed = |name: &str| places.iter().find_map(|place| manifest(&place.join("node_modules").join(name)));
+        let alone = |(name, version): (&str, &str)| Packages::from([(name.to_owned(), version.to_owned())]);
+        let mut wanted = Vec::new();
+        let is_typescript = if let Some(path) = script.path() {
+            wanted.extend(folders.iter().filter(|folder| path.starts_with(folder)).map(|folder| dependencies(folder)));
+            let source = file::read(path, LARGEST_SOURCE).ok().flatten().unwrap_or_default();
+            let source = String::from_utf8_lossy(&source);
+            let imports_api = |line: &str| line.contains(PLUGIN_API.0) && !line.trim_start().starts_with("import type");
+            wanted.extend(source.lines().any(imports_api).then(|| alone(PLUGIN_API)));
+            path.extension().is_none_or(|extension| extension == "ts" || extension == "mts")
+        } else {
+            let (found, version) = (installed(&script.target), script.version.as_deref().unwrap_or("latest"));
+            let is_pinned = version.starts_with(|it: char| it.is_ascii_digit());
+            if found.as_ref().is_none_or(|found| is_pinned && found["version"] != version) {
+                missing.insert(alone((&script.target, version)));
             }
+            found.as_ref().is_some_and(starts_in_typescript)
         };
-        let Some(path) = script.path() else {
-            need(&script.target, script.version.as_deref().unwrap_or("latest"));
-            continue;
-        };
-        let listed = folders.iter().filter(|folder| path.starts_with(folder)).filter_map(|folder| manifest(folder));
-        for manifest in listed {
-            for (name, version) in manifest["dependencies"].as_object().into_iter().flatten() {
-                need(name, version.as_str().unwrap_or("latest"));
-            }
-        }
-        let source = file::read(path, LARGEST_SOURCE).ok().flatten().unwrap_or_default();
-        let imports_api = |line: &str| line.contains(PLUGIN_API.0) && !line.trim_start().starts_with("import type");
-        if String::from_utf8_lossy(&source).lines().any(imports_api) {
-            need(PLUGIN_API.0, PLUGIN_API.1);
-        }
-        if !is_bun && path.extension().is_none_or(|extension| extension == "ts" || extension == "mts") {
-            need(TYPE_STRIPPER.0, TYPE_STRIPPER.1);
+        wanted.extend((is_typescript && !is_bun).then(|| alone(TYPE_STRIPPER)));
+        for mut packages in wanted {
+            packages.retain(|name, _| installed(name).is_none());
+            missing.extend((!packages.is_empty()).then_some(packages));
         }
     }
     missing
+}
+
+/// They are installed elsewhere, so their paths are made absolute.
+fn dependencies(folder: &Path) -> Packages {
+    let manifest = manifest(folder).unwrap_or_default();
+    let listed = manifest["dependencies"].as_object().into_iter().flatten();
+    let placed = |(name, version): (&String, &Value)| {
+        let version = version.as_str().unwrap_or("latest");
+        let path = version.strip_prefix("file:").or(version.starts_with('.').then_some(version));
+        (name.clone(), path.map_or(version.to_owned(), |path| format!("file:{}", folder.join(path).display())))
+    };
+    listed.map(placed).collect()
+}
+
+fn starts_in_typescript(manifest: &Value) -> bool {
+    ["main", "module", "exports"].iter().any(|key| manifest[key].to_string().replace(".d.ts", "").contains(".ts\""))
 }
 
 fn manifest(folder: &Path) -> Option<Value> {

@@ -57,10 +57,15 @@ struct Compacting {
 }
 
 fn shown(model: &ResolvedModel) -> Value {
-    let Target { model, api_id, limits, .. } = &model.target;
+    let Target { model, api_id, limits, abilities, .. } = &model.target;
     json!({
         "id": model.id, "modelID": model.id, "name": model.id, "providerID": model.provider, "api": { "id": api_id },
         "limit": { "context": limits.context, "input": limits.input, "output": limits.output },
+        "capabilities": {
+            "reasoning": abilities.reasoning, "temperature": abilities.temperature, "toolcall": abilities.tools,
+            "attachment": abilities.images || abilities.pdfs,
+            "input": { "text": true, "image": abilities.images, "pdf": abilities.pdfs },
+        },
     })
 }
 

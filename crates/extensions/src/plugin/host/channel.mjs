@@ -14,7 +14,10 @@ const running = new Map();
 let nextId = 1;
 
 /** @param {any} error */
-export const describe = (error) => String(error?.message || error);
+export function describe(error) {
+  const words = String(error?.message || error);
+  return /^Bun is not defined|protocol 'bun:'/.test(words) ? "it needs Bun, so put `bun` on the PATH" : words;
+}
 
 /** @param {object} message */
 function send(message) {

@@ -24,7 +24,8 @@ const current = new AsyncLocalStorage();
 const handling = new Set();
 /** What each plugin is handed. @type {Record<string, any>} */
 let given = {};
-let isEnding = false;
+/** @type {Promise<unknown> | undefined} */
+let farewell;
 
 /** @type {(name: string | undefined, what: string) => void} */
 const blame = (name, what) => notify("trouble", { name, what });
@@ -53,6 +54,8 @@ async function startPlugins(module, options) {
 /** @type {import("./channel.mjs").Methods} */
 const methods = {
   ping: () => true,
+
+  leave: ({ ms }) => leave(ms),
 
   async start({ directory, worktree, project, serverUrl }) {
     process.chdir(directory);
@@ -117,15 +120,21 @@ function stray(error) {
   blame(current.getStore() ?? inStack?.name, `left an error uncaught: ${describe(error)}`);
 }
 
-async function end() {
-  if (isEnding) return;
-  isEnding = true;
-  const farewell = async () => {
+/**
+ * Waits for the event handlers, and keeps the last third of the time for `dispose`.
+ * @param {number} ms
+ */
+function leave(ms) {
+  const work = async () => {
     await sleep(LAST_EVENTS_MS);
-    await Promise.race([Promise.all(handling), sleep(FAREWELL_MS / 2)]);
+    await Promise.race([Promise.all(handling), sleep((ms * 2) / 3)]);
     await Promise.allSettled([...scripts.values()].flatMap(({ hooks }) => hooks.map(async (set) => set.dispose?.())));
   };
-  await Promise.race([farewell(), sleep(FAREWELL_MS)]);
+  return (farewell ??= Promise.race([work(), sleep(ms)]));
+}
+
+async function end() {
+  await leave(FAREWELL_MS);
   // An ordinary exit would wait for the thread that reads the channel.
   process.kill(process.pid, "SIGKILL");
 }
