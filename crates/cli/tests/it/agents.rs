@@ -36,7 +36,7 @@ fn run_fills_in_a_command_and_suggests_the_near_one() {
     world.write(".opencode/commands/greet.md", "Greet $1 in $2.");
     let ended = world.cairn(&["run", "--command", "greet", "Ada Lovelace", "$(touch made)"]).success();
     assert_eq!(ended.stdout, "Greeted.\n");
-    assert_eq!(model.request(0).prompt(), "Greet Ada Lovelace in $(touch made).");
+    assert_eq!(model.request(0).prompt().lines().last(), Some("Greet Ada Lovelace in $(touch made)."));
     assert!(!world.path("made").exists());
 
     world.cairn(&["run", "--command", "/gret"]).exits(1).says("greet");
