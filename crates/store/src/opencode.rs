@@ -4,12 +4,11 @@
 use std::path::Path;
 use std::time::Duration;
 
+use cairn_kernel::line;
 use cairn_protocol::Object;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::{Value, json};
-
-use crate::jsonl;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
@@ -152,7 +151,7 @@ fn record(row: &Row<'_>, kind: &str) -> Result<(String, Object)> {
 }
 
 fn json(row: &Row<'_>, index: usize, place: &str) -> Result<Value> {
-    jsonl::parse_document(text(row, index)?.into_bytes())
+    line::parse_document(text(row, index)?.into_bytes())
         .map_err(|cause| Unreadable::Row { place: place.to_owned(), cause })
 }
 

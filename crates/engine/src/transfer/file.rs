@@ -1,7 +1,7 @@
 //! Imports an export or a log, whole or not at all.
 
 use cairn_kernel::fact::Place;
-use cairn_kernel::{Batch, Fact, conversation};
+use cairn_kernel::{Batch, Fact, conversation, line};
 use cairn_protocol::SessionId;
 use cairn_store::{SessionLock, Store, jsonl};
 use serde::Deserialize;
@@ -74,7 +74,7 @@ impl Import<'_> {
     }
 
     fn add_export(&mut self, content: Vec<u8>) -> Result<()> {
-        let mut document = Fields::new(jsonl::parse_document(content).map_err(EngineError::invalid)?, String::new())?;
+        let mut document = Fields::new(line::parse_document(content).map_err(EngineError::invalid)?, String::new())?;
         let children = if document.has("children") { document.take_objects("children")? } else { Vec::new() };
         for mut session in std::iter::once(document).chain(children) {
             let mut head = Head::read(session.take_object("info")?, self.here.clone(), session.optional("todos")?)?;

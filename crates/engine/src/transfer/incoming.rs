@@ -3,10 +3,10 @@
 //! A fault names its place, as in `messages[3].parts[0].type is missing`.
 
 use cairn_kernel::fact::{Creation, Imported, Origin, Place, Totals};
+use cairn_kernel::line::LATEST_TIME;
 use cairn_protocol::{
     ChangeSummary, ForkOrigin, MessageId, Millis, Object, PermissionRule, Revert, SessionId, SessionModel, Todo,
 };
-use cairn_store::jsonl::LATEST_TIME;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

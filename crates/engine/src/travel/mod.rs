@@ -7,7 +7,7 @@ mod usage;
 
 use std::io::Write;
 
-use cairn_kernel::conversation;
+use cairn_kernel::{conversation, line};
 use cairn_protocol::{LogQuery, MessageId, Node, ReplayQuery, SearchHit, SearchSessions, SessionId};
 use cairn_store::{Filter, Store, jsonl};
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ impl Engine {
         let from = query.from.unwrap_or(1).max(1);
         let end = from.saturating_add(query.limit.unwrap_or(USUAL_PAGE).min(LONGEST_PAGE).into());
         let read =
-            move |store: &Store| Ok(store.events(&id, from..end)?.iter().map(|it| json!(jsonl::line(it))).collect());
+            move |store: &Store| Ok(store.events(&id, from..end)?.iter().map(|it| json!(line::of(it))).collect());
         self.commons.with_store(read).await
     }
 

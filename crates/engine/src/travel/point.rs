@@ -1,9 +1,9 @@
 //! A session as it stood after one event.
 
 use cairn_kernel::model::{Text, ToolDefinition};
-use cairn_kernel::{Entry, Event, Fact, PieceBody, Role, State, Transcript, context, conversation};
+use cairn_kernel::{Entry, Event, Fact, PieceBody, Role, State, Transcript, context, conversation, line};
 use cairn_protocol::{MessageWithParts, Object, ReplayView, Session, SessionId, Todo};
-use cairn_store::{Store, jsonl};
+use cairn_store::Store;
 use serde_json::{Value, json};
 
 use crate::{EngineError, Result};
@@ -60,7 +60,7 @@ impl Point {
             event.retain(|key, _| key != "parent");
             event.extend([("seq".into(), json!(self.state.seq + 1)), ("session".into(), json!(info.id))]);
             event.entry("time").or_insert(json!(info.updated));
-            let event = jsonl::parse(&Value::Object(event).to_string()).map_err(EngineError::invalid)?;
+            let event = line::parse(&Value::Object(event).to_string()).map_err(EngineError::invalid)?;
             if parent.is_some_and(|parent| !(1..event.seq).contains(&parent)) {
                 return Err(EngineError::invalid(format!(
                     "`parent` must be one of the events 1 to {}",

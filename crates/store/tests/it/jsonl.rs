@@ -22,7 +22,7 @@ fn sample() -> (Vec<Event>, String) {
 fn a_line_has_its_documented_shape() {
     let expected = r#"{"seq":3,"id":"evt_a_3","parent":"evt_a_2","session":"ses_a","time":1000,"type":"prompt_part","data":{"kind":"text","text":"hello"}}"#;
     assert_eq!(sample().1.lines().nth(2), Some(expected));
-    assert_eq!(jsonl::parse(expected).unwrap(), sample().0[2]);
+    assert_eq!(cairn_kernel::line::parse(expected).unwrap(), sample().0[2]);
 }
 
 #[test]
