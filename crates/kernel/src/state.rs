@@ -54,6 +54,9 @@ pub struct Info {
     pub created: Millis,
     pub updated: Millis,
     pub archived: Option<Millis>,
+    /// The link at which it is shared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<String>,
     pub revert: Option<Reverted>,
     pub changed: Option<Totals>,
     pub interrupted: bool,
@@ -297,6 +300,7 @@ impl Info {
             created: time,
             updated: time,
             archived: None,
+            share: None,
             revert: None,
             changed: None,
             interrupted: false,
@@ -313,6 +317,9 @@ impl Info {
         }
         if let Some(archived) = change.archived {
             self.archived = (archived > 0).then_some(archived);
+        }
+        if let Some(url) = &change.share {
+            self.share = Some(url.clone()).filter(|url| !url.is_empty());
         }
         self.rules.extend_from_slice(&change.added_rules);
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{MessageId, Millis, Object, PartId, PermissionRule, SessionId, Tokens};
+use crate::{MessageId, Millis, Object, PartId, PermissionRule, SessionId, Share, Tokens};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +21,8 @@ pub struct Session {
     pub parent_id: Option<SessionId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<ForkOrigin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<Share>,
     pub title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,

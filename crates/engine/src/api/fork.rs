@@ -80,7 +80,7 @@ impl Copier {
                     batch.push(None, fact);
                     continue;
                 }
-                Fact::SessionChanged(change) => (change.title, change.archived) = (None, None),
+                Fact::SessionChanged(change) => (change.title, change.archived, change.share) = (None, None, None),
                 Fact::SessionMoved(_) | Fact::Forked { .. } => fact = Fact::SessionChanged(Box::<Change>::default()),
                 fact => self.rename_messages(fact),
             }

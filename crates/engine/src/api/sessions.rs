@@ -85,6 +85,7 @@ impl Engine {
             metadata: request.metadata,
             added_rules: request.permission.into_iter().flatten().map(Into::into).collect(),
             archived: request.time.and_then(|time| time.archived),
+            share: None,
         };
         let claim = self.sessions.claim(id).await?;
         let mut log = claim.log();

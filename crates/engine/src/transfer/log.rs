@@ -46,7 +46,10 @@ fn localized(mut event: Event, here: &Place, has_parent: bool) -> Event {
             }
         }
         Fact::SessionMoved(place) => place.clone_from(here),
-        Fact::SessionChanged(change) => drop_permits(&mut change.added_rules),
+        Fact::SessionChanged(change) => {
+            drop_permits(&mut change.added_rules);
+            change.share = None;
+        }
         _ => {}
     }
     event

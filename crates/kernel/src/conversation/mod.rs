@@ -7,7 +7,7 @@ use std::path::Path;
 
 use cairn_protocol::{
     AssistantMessage, ForkOrigin, Message, MessageError, MessagePath, MessageTime, MessageWithParts, Object, Revert,
-    Session, SessionTime, Tokens, TurnSummary, UserMessage, with_hint,
+    Session, SessionTime, Share, Tokens, TurnSummary, UserMessage, with_hint,
 };
 use serde_json::Value;
 
@@ -27,6 +27,7 @@ pub fn session(info: &Info) -> Session {
         path: path.to_string_lossy().into_owned(),
         parent_id: info.parent.clone(),
         forked_from: (info.forked_from.clone()).map(|it| ForkOrigin { session_id: it.session, message_id: it.before }),
+        share: info.share.clone().map(|url| Share { url }),
         title: info.title.clone(),
         agent: info.agent.clone(),
         model: info.model.as_ref().map(Into::into),

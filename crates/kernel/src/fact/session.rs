@@ -65,4 +65,7 @@ pub struct Change {
     /// Zero takes the mark off.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archived: Option<Millis>,
+    /// The link at which it is shared. An empty one takes the mark off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<String>,
 }
