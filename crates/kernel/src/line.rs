@@ -9,6 +9,9 @@ use crate::{Event, Fact, Seq};
 
 const DEEPEST_NESTING: usize = 160;
 
+/// The type of a share's lines that show what an event did to files, and are no events themselves.
+pub const FILE_DIFFS: &str = "file_diffs";
+
 /// The last millisecond of the year 9999.
 pub const LATEST_TIME: Millis = 253_402_300_799_999;
 

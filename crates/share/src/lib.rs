@@ -1,1 +1,12 @@
 //! Masks a session's secrets, publishes it to a hub, and fetches it back.
+//!
+//! A share is the JSONL log of a session and its subagents, cut into numbered chunks of whole lines.
+
+mod record;
+mod source;
+
+pub mod wire;
+
+pub use record::{Diffs, Record};
+pub use source::{Source, SourceError};
+pub use wire::ShareId;

@@ -50,6 +50,7 @@ pub(crate) fn read_with(
             Ok(Some(Line { r#type, data: Some(data), .. })) if r#type == FILE_CONTENT => {
                 on_file(data.get()).map_err(bad)?;
             }
+            Ok(Some(read)) if read.r#type == line::FILE_DIFFS => {}
             Ok(Some(read)) => read.event().and_then(|event| logs.add(event, &mut places)).map_err(bad)?,
             Err(unreadable) if unreadable.is_cut_off && is_last => logs.torn_line = Some(line),
             Err(unreadable) => return Err(bad(unreadable.cause)),

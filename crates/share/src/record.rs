@@ -1,0 +1,109 @@
+//! A shared log in memory.
+
+use std::collections::HashMap;
+
+use cairn_kernel::line::{self, BadLine, Line};
+use cairn_kernel::{Event, Fact, Seq};
+use cairn_protocol::{FileDiff, SessionId};
+use serde::{Deserialize, Serialize};
+
+/// The line that follows a `files_changed` event with what that call changed, and a `turn_counted` event with what
+/// the whole turn did. Those events name contents by hash, and snapshots do not travel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "file_diffs")]
+pub struct Diffs {
+    pub session: SessionId,
+    pub event: Seq,
+    pub files: Vec<FileDiff>,
+}
+
+/// The events of a session and of its subagents, in the order of their lines.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    events: Vec<Event>,
+    sessions: HashMap<SessionId, Log>,
+    lines: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Log {
+    last: Seq,
+    diffs: HashMap<Seq, Vec<FileDiff>>,
+}
+
+impl Record {
+    pub fn read(jsonl: &[u8]) -> Result<Self, BadLine> {
+        let mut record = Self::default();
+        record.extend(jsonl).map(|()| record)
+    }
+
+    /// Adds whole lines, and passes over those of unknown types. After an error it holds all before the bad line.
+    pub fn extend(&mut self, jsonl: &[u8]) -> Result<(), BadLine> {
+        for bytes in jsonl.split_inclusive(|byte| *byte == b'\n') {
+            self.lines += 1;
+            self.add_line(&mut bytes.to_vec()).map_err(|cause| BadLine { line: self.lines, cause })?;
+        }
+        Ok(())
+    }
+
+    /// The session that was shared. Absent until there is an event.
+    pub fn root(&self) -> Option<&SessionId> {
+        self.events.first().map(|event| &event.session)
+    }
+
+    /// It only grows at its end. Each session's events are in order, and a subagent's come after the call for it.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// See [`Diffs`].
+    pub fn diffs(&self, event: &Event) -> &[FileDiff] {
+        let diffs = self.sessions.get(&event.session).and_then(|log| log.diffs.get(&event.seq));
+        diffs.map_or(&[], Vec::as_slice)
+    }
+
+    fn add_line(&mut self, bytes: &mut [u8]) -> Result<(), String> {
+        let Some(line) = Line::read(bytes).map_err(|unreadable| unreadable.cause)? else { return Ok(()) };
+        if line.r#type == line::FILE_DIFFS {
+            let Diffs { session, event, files } = line.parse()?;
+            let log = self.sessions.get_mut(&session).filter(|log| event <= log.last);
+            log.ok_or("these diffs belong to no earlier event")?.diffs.insert(event, files);
+            return Ok(());
+        }
+        match line.event() {
+            Ok(event) => self.add_event(event),
+            Err(cause) if line.is_event() => Err(cause),
+            Err(_) => {
+                self.pass_over(&line);
+                Ok(())
+            }
+        }
+    }
+
+    fn add_event(&mut self, event: Event) -> Result<(), String> {
+        line::check_order(&event, self.sessions.get(&event.session).map_or(0, |log| log.last))?;
+        if let Fact::SessionCreated(creation) = &event.fact
+            && !self.events.is_empty()
+            && !creation.parent.as_ref().is_some_and(|parent| self.sessions.contains_key(parent))
+        {
+            return Err(format!("session {} is no subagent of the shared one", event.session));
+        }
+        self.sessions.entry(event.session.clone()).or_default().last = event.seq;
+        self.events.push(event);
+        Ok(())
+    }
+
+    /// An event of a later version still takes up its number.
+    fn pass_over(&mut self, line: &Line<'_>) {
+        #[derive(Deserialize)]
+        struct Numbered {
+            session: SessionId,
+            seq: Seq,
+        }
+        if let Ok(Numbered { session, seq }) = line.parse()
+            && let Some(log) = self.sessions.get_mut(&session).filter(|log| seq == log.last + 1)
+        {
+            log.last = seq;
+        }
+    }
+}
