@@ -12,6 +12,7 @@ mod next;
 mod settle;
 mod state;
 mod transcript;
+mod tree;
 mod turn;
 mod value;
 
@@ -28,5 +29,6 @@ pub use next::{Next, next};
 pub use settle::Leftovers;
 pub use state::{Epoch, Info, Prune, Queued, Reverted, State, Summary};
 pub use transcript::{Call, Entry, Piece, PieceBody, Role, StepRecord, Transcript};
+pub use tree::execution_tree;
 pub use turn::{OpenCall, OpenStep, Phase, Turn};
 pub use value::*;

@@ -2,7 +2,6 @@
 
 mod point;
 mod recording;
-mod tree;
 mod usage;
 
 use std::io::Write;

@@ -2,11 +2,11 @@
 
 use std::io::BufRead;
 
-use cairn_kernel::{Event, Fact, Seq};
+use cairn_kernel::{Event, Seq, execution_tree};
 use cairn_protocol::{Node, SessionId};
 use cairn_store::jsonl;
 
-use super::{Point, tree};
+use super::Point;
 use crate::{EngineError, Result};
 
 pub struct Recording {
@@ -50,15 +50,6 @@ impl Recording {
     }
 
     pub fn tree(&self) -> Vec<Node> {
-        tree::nodes(self, &self.events, 0)
-    }
-
-    /// The logs of the subagents that this call started.
-    pub(super) fn started_by<'a>(&'a self, session: &'a SessionId, call: Seq) -> impl Iterator<Item = &'a [Event]> {
-        let is_started = move |log: &&Vec<Event>| match log.first().map(|first| &first.fact) {
-            Some(Fact::SessionCreated(it)) => it.parent.as_ref() == Some(session) && it.called_by == Some(call),
-            _ => false,
-        };
-        self.others.iter().filter(is_started).map(Vec::as_slice)
+        execution_tree(self.id(), self.events.iter().chain(self.others.iter().flatten()))
     }
 }

@@ -2,25 +2,45 @@
 
 use std::collections::BTreeMap;
 
-use cairn_kernel::fact::{Input, Outcome, Purpose, ToolStatus};
-use cairn_kernel::{Event, Fact, Failure, FailureKind, Seq};
-use cairn_protocol::{Node, NodeKind};
+use cairn_protocol::{Node, NodeKind, SessionId};
 
-use super::Recording;
+use crate::fact::{Input, Outcome, Purpose, ToolStatus};
+use crate::{Event, Fact, Failure, FailureKind, Scope, Seq};
 
 const LONGEST_LABEL: usize = 200;
 /// A file may claim that sessions started each other in a circle.
 const DEEPEST_SUBAGENT: usize = 16;
 
-pub(super) fn nodes(recording: &Recording, events: &[Event], depth: usize) -> Vec<Node> {
+/// `events` also holds those of the session's subagents, at any depth. Each session's are in order.
+pub fn execution_tree<'a>(session: &SessionId, events: impl IntoIterator<Item = &'a Event>) -> Vec<Node> {
+    let mut family = Family::default();
+    for event in events {
+        family.logs.entry(&event.session).or_default().push(event);
+        if let (1, Fact::SessionCreated(creation)) = (event.seq, &event.fact)
+            && let Some(call) = creation.parent.as_ref().zip(creation.called_by)
+        {
+            family.started.entry(call).or_default().push(&event.session);
+        }
+    }
+    family.logs.get(session).map(|log| nodes(&family, log, 0)).unwrap_or_default()
+}
+
+#[derive(Default)]
+struct Family<'a> {
+    logs: BTreeMap<&'a SessionId, Vec<&'a Event>>,
+    /// The sessions that each call started.
+    started: BTreeMap<(&'a SessionId, Seq), Vec<&'a SessionId>>,
+}
+
+fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Node> {
     let mut open: BTreeMap<Seq, (Option<Seq>, Node)> = BTreeMap::new();
     for event in events {
         let parent = event.parent.and_then(|seq| open.get_mut(&seq)).map(|(_, parent)| parent);
         let parent_rank = parent.map(|parent| add_to(parent, event)).map(rank);
         if let Some(mut node) = opened_by(event) {
             if node.kind == NodeKind::Call && depth < DEEPEST_SUBAGENT {
-                let logs = recording.started_by(&event.session, event.seq);
-                node.children.extend(logs.filter_map(|log| subagent(recording, log, depth + 1)));
+                let started = family.started.get(&(&event.session, event.seq)).into_iter().flatten();
+                node.children.extend(started.filter_map(|id| subagent(family, family.logs.get(id)?, depth + 1)));
             }
             // Ranks bound the tree's depth, whatever parents a file names.
             let parent = event.parent.filter(|_| parent_rank.is_some_and(|above| above < rank(node.kind)));
@@ -51,10 +71,10 @@ fn rank(kind: NodeKind) -> u8 {
     }
 }
 
-fn subagent(recording: &Recording, log: &[Event], depth: usize) -> Option<Node> {
+fn subagent<'a>(family: &Family<'a>, log: &[&'a Event], depth: usize) -> Option<Node> {
     let (first, last) = (log.first()?, log.last()?);
     let Fact::SessionCreated(creation) = &first.fact else { return None };
-    let children = nodes(recording, log, depth);
+    let children = nodes(family, log, depth);
     Some(Node { last: last.seq, children, ..node(first, NodeKind::Subagent, &creation.title) })
 }
 
@@ -100,7 +120,7 @@ fn opened_by(event: &Event) -> Option<Node> {
         Fact::Dropped { from } if *from < event.seq => passing(&format!("Dropped the messages from #{from}")),
         _ => return None,
     };
-    let message_id = if let cairn_kernel::Scope::Opens(id) = event.fact.scope() { Some(id.clone()) } else { None };
+    let message_id = if let Scope::Opens(id) = event.fact.scope() { Some(id.clone()) } else { None };
     Some(Node { message_id, ..opened })
 }
 
