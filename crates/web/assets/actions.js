@@ -1,0 +1,60 @@
+// Sends what buttons and forms ask for.
+/* global connect, draftKey, one, offerDraft, onClick, toast, view */
+/* exported act */
+
+/** False if it was refused, which the user has then been told. @param {object} action */
+async function act(action) {
+  let outcome;
+  try {
+    const response = await fetch("/web/act", {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ ...action, session: view.session }),
+    });
+    if (response.ok) outcome = await response.json();
+    else toast((await response.text()) || `Cairn answered with status ${response.status}.`, true);
+  } catch {
+    toast("Cairn does not answer. Check that it is still running, and try again.", true);
+  }
+  if (!outcome) return false;
+  if (outcome.created) {
+    view.session = outcome.created;
+    history.replaceState(null, "", `/web/session/${outcome.created}`);
+    connect();
+  }
+  if (outcome.notice) toast(outcome.notice);
+  if (outcome.draft && outcome.go) sessionStorage.setItem(draftKey(outcome.go), outcome.draft);
+  else if (outcome.draft) offerDraft(outcome.draft);
+  if (outcome.go) location.assign(outcome.go);
+  return true;
+}
+
+/** @type {(element: HTMLElement, fields?: object) => Promise<void>} */
+async function actFor(element, fields) {
+  if (element.ariaBusy) return;
+  element.ariaBusy = "true";
+  const hadFocus = element.contains(document.activeElement) && element.closest("#foot");
+  const isDone = await act({ ...JSON.parse(element.dataset.action ?? "{}"), ...fields });
+  element.ariaBusy = null;
+  if (isDone && hadFocus && matchMedia("(pointer: fine)").matches) one("#composer textarea").focus();
+}
+
+/** What is typed stands in for a single choice, and adds to several. @param {HTMLFieldSetElement} question */
+function answerTo(question) {
+  const inputs = [...question.querySelectorAll("input")];
+  const typed = inputs.at(-1)?.value.trim();
+  const chosen = inputs.filter((input) => input.checked && !(typed && input.type === "radio"));
+  return [...chosen.map((input) => input.value), ...(typed ? [typed] : [])];
+}
+
+onClick("#more button", () => one("#more").hidePopover());
+onClick("button[data-action]", actFor);
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  if (!form.dataset.action) return;
+  actFor(form, {
+    ...Object.fromEntries(new FormData(form)),
+    answers: [...form.querySelectorAll("fieldset")].map(answerTo),
+  });
+});

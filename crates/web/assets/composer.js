@@ -1,0 +1,101 @@
+// The prompt, with its choices and its list of commands.
+/* global act, one, onClick, view */
+/* exported draftKey, offerDraft, showVariants */
+
+/** @type {HTMLFormElement} */
+const composer = one("#composer");
+/** @type {HTMLTextAreaElement} */
+const promptField = one("#composer textarea");
+const hasKeyboard = matchMedia("(pointer: fine)").matches;
+
+/** @param {string} path */
+function draftKey(path) {
+  return `draft:${path}`;
+}
+
+/** @returns {HTMLElement[]} */
+const listedCommands = () => [...composer.querySelectorAll(/** @type {"button"} */ ("[data-command]:not([hidden])"))];
+
+function draftChanged() {
+  const typed = promptField.value.match(/^\/(\S*)$/)?.[1];
+  for (const button of composer.querySelectorAll("[data-command]")) {
+    button.toggleAttribute("hidden", typed === undefined || !button.getAttribute("data-command")?.startsWith(typed));
+  }
+  promptField.style.height = "auto";
+  promptField.style.height = `${promptField.scrollHeight}px`;
+  try {
+    sessionStorage.setItem(draftKey(location.pathname), promptField.value);
+  } catch {
+    // It is too long to keep across a reload, and is still in its field.
+  }
+}
+
+/** @param {string} text */
+function setDraft(text) {
+  promptField.value = text;
+  draftChanged();
+}
+
+/** Never at the cost of what is there. @param {string} text */
+function offerDraft(text) {
+  if (!promptField.value.trim()) setDraft(text);
+}
+
+/** @type {(name: string) => HTMLSelectElement} */
+const choice = (name) => one(`#composer [name="${name}"]`);
+
+function showVariants() {
+  const select = choice("variant");
+  /** @type {string[]} */
+  const variants = JSON.parse(choice("model").selectedOptions[0]?.dataset.variants ?? "[]");
+  const chosen = select.options.length ? select.value : select.dataset.used;
+  select.replaceChildren(new Option("default", ""), ...variants.map((it) => new Option(it, it, false, it === chosen)));
+  select.hidden = !variants.length;
+}
+
+composer.addEventListener("change", ({ target }) => {
+  const model = target === choice("agent") && choice("agent").selectedOptions[0]?.dataset.model;
+  if (model) choice("model").value = model;
+  showVariants();
+});
+
+composer.addEventListener("submit", async () => {
+  const text = promptField.value;
+  if (!text.trim()) return;
+  const fields = Object.fromEntries(new FormData(composer));
+  setDraft("");
+  one("#toasts").replaceChildren();
+  one("#scroller").scrollTop = one("#scroller").scrollHeight;
+  const isSent = (view.session || (await act({ do: "create" }))) && (await act({ do: "send", ...fields }));
+  if (!isSent) setDraft([text, promptField.value].filter(Boolean).join("\n\n"));
+});
+
+composer.addEventListener("keydown", (event) => {
+  const commands = listedCommands();
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const isInField = event.target === promptField;
+  if (event.isComposing) return;
+  if (step && commands.length && !(event.target instanceof HTMLSelectElement)) {
+    const ring = [promptField, ...commands];
+    ring.at((ring.findIndex((it) => it === event.target) + step) % ring.length)?.focus();
+  } else if (isInField && event.key === "Tab" && !event.shiftKey && commands.length) {
+    commands[0].click();
+  } else if (isInField && event.key === "Enter" && !event.shiftKey && hasKeyboard) {
+    const isWhole = commands.some((button) => `/${button.dataset.command}` === promptField.value);
+    if (commands.length && !isWhole) commands[0].click();
+    else composer.requestSubmit();
+  } else {
+    return;
+  }
+  event.preventDefault();
+});
+
+onClick("[data-command]", ({ dataset }) => {
+  setDraft(`/${dataset.command} `);
+  promptField.focus();
+});
+promptField.addEventListener("input", draftChanged);
+
+setDraft(sessionStorage.getItem(draftKey(location.pathname)) ?? "");
+showVariants();
+if (hasKeyboard) promptField.focus();

@@ -1,0 +1,111 @@
+// Keeps the client's page as the server has it, and its list of sessions.
+/* global one, onClick, patch, reveal, showConnection, showVariants, view, whenViewChanges */
+/* exported connect, toast */
+
+/** Three of the server's heartbeats and a half. */
+const SILENCE_MS = 35_000;
+const LONGEST_PAUSE_MS = 3000;
+const TOAST_MS = 6000;
+
+let connection = new AbortController();
+
+/** An error, or anything of several lines, stays until it is dismissed. @type {(text: string, isError?: boolean) => void} */
+function toast(text, isError = false) {
+  const toasts = one("#toasts");
+  for (const earlier of [...toasts.children]) if (earlier.textContent === text) earlier.remove();
+  const element = Object.assign(document.createElement("button"), { textContent: text, title: "Dismiss" });
+  element.classList.toggle("failure", isError);
+  element.addEventListener("click", () => element.remove());
+  toasts.append(element);
+  if (!isError && !text.includes("\n")) setTimeout(() => element.remove(), TOAST_MS);
+}
+
+/** Returns why the stream ended. @param {AbortSignal} signal */
+async function listen(signal) {
+  const { session, last, panel } = view;
+  const query = new URLSearchParams({ ...(session && { session }), last: String(last), panel: String(panel) });
+  const silence = new AbortController();
+  let watchdog = 0;
+  try {
+    const response = await fetch(`/web/live?${query}`, { signal: AbortSignal.any([signal, silence.signal]) });
+    if (response.status === 401) return "Cairn has restarted. Open the link that it printed.";
+    if (!response.ok || !response.body) return await response.text();
+    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let rest = ""; ;) {
+      clearTimeout(watchdog);
+      watchdog = setTimeout(() => silence.abort(), SILENCE_MS);
+      const { value } = await reader.read();
+      if (value === undefined || signal.aborted) break;
+      const frames = (rest + value).split("\n\n");
+      rest = frames.pop() ?? "";
+      for (const frame of frames) {
+        const update = JSON.parse(frame.slice("data:".length));
+        if (!patch(update.regions)) return "Catching up…";
+        view.last = update.last;
+        for (const notice of update.notices) toast(notice);
+        if (update.regions.choices) showVariants();
+        showConnection("");
+      }
+    }
+  } catch {
+    // A failure and an end are told alike.
+  } finally {
+    clearTimeout(watchdog);
+    silence.abort();
+  }
+  return "The connection is lost. Trying again…";
+}
+
+/** A browser gives a server six connections, so a tab that is out of sight gives up its own. */
+async function connect() {
+  connection.abort();
+  const { signal } = (connection = new AbortController());
+  for (let pause = 250; !signal.aborted && !document.hidden; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    const trouble = await listen(signal);
+    if (!signal.aborted) showConnection(trouble);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}
+
+/** @type {HTMLInputElement} */
+const search = one("#search");
+let searching = new AbortController();
+
+search.addEventListener("input", async () => {
+  searching.abort();
+  const { signal } = (searching = new AbortController());
+  const words = search.value.trim();
+  try {
+    if (words) {
+      const response = await fetch(`/web/search?${new URLSearchParams({ words })}`, { signal });
+      if (!response.ok) throw new Error(await response.text());
+      patch(await response.json());
+    }
+    one("#sidebar").classList.toggle("searching", Boolean(words));
+  } catch (error) {
+    if (!signal.aborted) toast(`The search failed: ${/** @type {Error} */ (error).message}`, true);
+  }
+});
+
+/** @param {boolean} isOpen */
+function showSidebar(isOpen) {
+  one("#menu").ariaExpanded = String(isOpen);
+  if (isOpen) one("#sidebar a").focus();
+}
+
+onClick("#scroller, #panel, #foot", () => showSidebar(false));
+onClick("#menu", (menu) => showSidebar(menu.ariaExpanded !== "true"));
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") showSidebar(false);
+  if (event.key === "k" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    showSidebar(true);
+    search.focus();
+  }
+});
+
+whenViewChanges(connect);
+document.addEventListener("visibilitychange", connect);
+one("#scroller").scrollTop = one("#scroller").scrollHeight;
+reveal(new URLSearchParams(location.search).get("message") ?? "");
+connect();

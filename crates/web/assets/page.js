@@ -1,0 +1,154 @@
+// What every page with a session does: it keeps regions of blocks as the server lists them.
+/* exported view, one, onClick, patch, place, reveal, showConnection, showPanel, whenViewChanges */
+
+/**
+ * @typedef {Record<string, [stamp: string, html: string | null][]>} Patch
+ * @typedef {Record<string, [start: number, end: number, between: string[]]>} Stop
+ * @typedef {object} View
+ * @property {string | null} [session]
+ * @property {string | null} [message]
+ * @property {number | null} [at]
+ * @property {number} [last]
+ * @property {number} [events]
+ * @property {string} [panel]
+ * @property {Stop[]} [stops]
+ */
+
+/** @type {<T extends HTMLElement = HTMLElement>(selector: string) => T} */
+const one = (selector) => /** @type {any} */ (document.querySelector(selector));
+
+const app = one("#app");
+const scroller = one("#scroller");
+/** @type {View} */
+const view = { ...JSON.parse(app.dataset.view ?? "{}"), panel: app.dataset.panel };
+const isNarrow = matchMedia("(max-width: 900px)");
+const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+/** What the reader has opened and closed, which outlasts the block that it was in. @type {Map<string, boolean>} */
+const folds = new Map();
+/** How near to its end a reader must be for the page to follow what is added. */
+const FOLLOWING_PIXELS = 60;
+
+let viewChanged = () => {};
+
+/** @param {() => void} listener */
+function whenViewChanges(listener) {
+  viewChanged = listener;
+}
+
+/** @type {(selector: string, listener: (element: HTMLElement) => void) => void} */
+function onClick(selector, listener) {
+  document.addEventListener("click", ({ target }) => {
+    const element = target instanceof Element && target.closest(selector);
+    if (element instanceof HTMLElement) listener(element);
+  });
+}
+
+/** @param {Element} root */
+function finish(root) {
+  for (const time of root.querySelectorAll("time")) {
+    const date = new Date(Number(time.dataset.time));
+    if (!Number.isNaN(date.getTime())) time.textContent = clock.format(date);
+  }
+  for (const details of root.querySelectorAll("details")) {
+    details.open = folds.get(details.dataset.fold ?? "") ?? details.open;
+  }
+}
+
+/**
+ * Makes these the blocks of a region. Those that stay are not touched, so they keep focus, selection and input.
+ * @param {string} name
+ * @param {Element[]} blocks
+ */
+function place(name, blocks) {
+  const region = one(`[data-region="${name}"]`);
+  const box = name === "conversation" ? scroller : name === "tree" ? one("#panel") : null;
+  const isFollowing = box && box.scrollHeight - box.scrollTop - box.clientHeight < FOLLOWING_PIXELS;
+  const focused = document.activeElement;
+  const wanted = new Set(blocks);
+  const anchor = [...region.children].find((block) => wanted.has(block) && !block.querySelector(".earlier"));
+  const anchorTop = box && anchor?.getBoundingClientRect().top;
+  for (const block of [...region.children]) if (!wanted.has(block)) block.remove();
+  let next = region.firstElementChild;
+  for (const block of wanted) {
+    if (block === next) next = block.nextElementSibling;
+    else finish(region.insertBefore(block, next));
+  }
+  if (box && isFollowing) box.scrollTop = box.scrollHeight;
+  else if (box && anchor) box.scrollTop += anchor.getBoundingClientRect().top - (anchorTop ?? 0);
+  const fold = focused?.isConnected ? undefined : focused?.parentElement?.dataset.fold;
+  if (fold) one(`[data-fold="${CSS.escape(fold)}"] > summary`)?.focus({ preventScroll: true });
+  if (name === "heading") document.title = `${region.querySelector("h1")?.textContent} · Cairn`;
+}
+
+/**
+ * False if the page lacks a block that the server took it to have.
+ * @param {Patch} regions
+ */
+function patch(regions) {
+  for (const [name, entries] of Object.entries(regions)) {
+    const present = [...one(`[data-region="${name}"]`).children];
+    const known = new Map(present.map((block) => [block.getAttribute("data-block"), block]));
+    if (entries.some(([stamp, html]) => html === null && !known.has(stamp))) return false;
+    place(
+      name,
+      entries.map(([stamp, html]) => known.get(stamp) ?? newBlock(stamp, html ?? "")),
+    );
+  }
+  return true;
+}
+
+/** @type {(stamp: string, html: string) => Element} */
+function newBlock(stamp, html) {
+  const block = document.createElement("div");
+  block.dataset.block = stamp;
+  block.innerHTML = html;
+  return block;
+}
+
+/** @param {string} trouble Empty once all is well. */
+function showConnection(trouble) {
+  Object.assign(one("#connection"), { textContent: trouble, hidden: !trouble });
+}
+
+/** @param {string} panel */
+function showPanel(panel) {
+  view.panel = app.dataset.panel = panel;
+  for (const tab of document.querySelectorAll("[data-tab]")) {
+    tab.ariaPressed = String(tab.getAttribute("data-tab") === panel);
+  }
+  one("#panel").scrollTop = panel === "tree" ? one("#panel").scrollHeight : 0;
+  viewChanged();
+}
+
+/** @param {string} message */
+function reveal(message) {
+  const element = one(`[data-message~="${CSS.escape(message)}"]`);
+  element?.scrollIntoView({ block: "start" });
+  element?.animate([{ background: "var(--tint)" }, {}], 1500);
+}
+
+onClick("[data-tab]", ({ dataset: { tab = "none" } }) => showPanel(view.panel === tab ? "none" : tab));
+onClick("[data-last]", ({ dataset }) => {
+  view.last = Number(dataset.last);
+  viewChanged();
+});
+onClick("[data-reveal]", ({ dataset }) => {
+  if (isNarrow.matches) showPanel("none");
+  reveal(dataset.reveal ?? "");
+});
+onClick("[data-fold] > summary", ({ parentElement }) => {
+  if (parentElement instanceof HTMLDetailsElement) folds.set(parentElement.dataset.fold ?? "", !parentElement.open);
+});
+onClick("[data-copy]", async (button) => {
+  const label = button.textContent;
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy || (button.nextElementSibling?.textContent ?? ""));
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "The browser refused";
+  }
+  button.addEventListener("blur", () => (button.textContent = label), { once: true });
+});
+
+finish(app);
+if (isNarrow.matches) showPanel("none");

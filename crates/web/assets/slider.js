@@ -1,0 +1,27 @@
+// The controls of the replay.
+/* global one, onClick */
+/* exported slider, whenSliderMoves */
+
+/** @type {HTMLInputElement} */
+const slider = one("#slider");
+
+/** @param {(point: number, isEnd: boolean) => void} listener */
+function whenSliderMoves(listener) {
+  const moved = () => {
+    const isEnd = slider.value === slider.max;
+    /** @type {HTMLButtonElement} */ (one("#latest")).disabled = isEnd;
+    // What the move brings is at the end.
+    for (const box of [one("#scroller"), one('[data-panel="tree"] #panel')]) box?.scrollTo(0, box.scrollHeight);
+    listener(slider.valueAsNumber, isEnd);
+  };
+  slider.addEventListener("input", moved);
+  onClick("[data-step]", ({ dataset }) => {
+    slider.stepUp(Number(dataset.step));
+    moved();
+  });
+  onClick("#latest", () => {
+    slider.value = slider.max;
+    slider.focus();
+    moved();
+  });
+}

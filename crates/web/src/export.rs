@@ -1,0 +1,121 @@
+//! A session as one file. With no server to ask, it holds every block that the slider can show, each once.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use cairn_kernel::execution_tree;
+use cairn_protocol::SessionId;
+use cairn_render::text::one_line;
+use cairn_share::Record;
+use maud::{Markup, html};
+use serde_json::json;
+
+use crate::html::blocks::{Block, Regions, hash, name};
+use crate::html::page::{self, Layout, Page, Panel, script};
+use crate::html::{Setting, conversation, tree};
+use crate::replay::{Fold, caption};
+
+/// Each costs a pass over the session. A longer log's slider moves by several events.
+const MOST_STOPS: usize = 400;
+
+/// The page of a shared session, with its subagents and its replay. Absent for a record with no event.
+pub fn export(record: &Record) -> Option<String> {
+    let (root, events) = (record.root()?, record.events());
+    let stride = events.len().div_ceil(MOST_STOPS);
+    let mut folds: Vec<(&SessionId, Fold)> = Vec::new();
+    let mut film = Film::default();
+    for (event, point) in events.iter().zip(1..) {
+        let known = folds.iter().rposition(|(id, _)| **id == event.session);
+        let index = known.unwrap_or_else(|| {
+            folds.push((&event.session, Fold::new(record, &event.session)));
+            folds.len() - 1
+        });
+        folds[index].1.apply(event, point as u64);
+        if (events.len() - point) % stride != 0 {
+            continue;
+        }
+        let sessions: Vec<_> =
+            folds.iter_mut().map(|(_, fold)| (fold.session(), fold.window(usize::MAX), fold.remark())).collect();
+        let nodes = execution_tree(root, &events[..point]);
+        let session = &sessions[0].0;
+        let setting = Setting { directory: &session.directory, session_link: "#", prompt_buttons: None };
+        let mut regions = Regions::default();
+        regions.add("heading", [page::heading(session, setting)]);
+        regions.add("caption", [caption(&events[..point], events.len())]);
+        regions.add("tree", tree::blocks(&nodes, usize::MAX, setting));
+        regions.add("changes", folds[0].1.turns.blocks(usize::MAX));
+        for (session, window, remark) in &sessions {
+            let title = html! { h2.divider id=(session.id) { "Subagent: " (one_line(&session.title)) } };
+            regions.add("conversation", (session.id != *root).then_some(title));
+            regions.add("conversation", conversation::blocks(window, setting));
+            regions.add("conversation", remark.iter().map(|remark| html! { div data-of=(session.id) { (remark) } }));
+        }
+        film.record(&regions);
+        if point == events.len() {
+            return Some(film.into_page(session.title.clone()).into_file());
+        }
+    }
+    None
+}
+
+/// Here a block is named by the hash of its HTML, since many versions of a message draw a part alike.
+#[derive(Default)]
+struct Film {
+    names: HashMap<u64, u64>,
+    blocks: BTreeMap<u64, Markup>,
+    shown: BTreeMap<&'static str, Vec<u64>>,
+    /// For each region that changed: how many blocks stay at its start and at its end, and what comes between.
+    stops: Vec<BTreeMap<&'static str, (usize, usize, Vec<String>)>>,
+}
+
+impl Film {
+    fn record(&mut self, regions: &Regions) {
+        let mut stop = BTreeMap::new();
+        for (region, blocks) in &regions.0 {
+            let now: Vec<u64> = blocks.iter().map(|block| self.keep(block)).collect();
+            let before = self.shown.entry(region).or_default();
+            if *before != now {
+                let start = before.iter().zip(&now).take_while(|(old, new)| old == new).count();
+                let ends = before[start..].iter().rev().zip(now[start..].iter().rev());
+                let end = ends.take_while(|(old, new)| old == new).count();
+                stop.insert(*region, (start, end, now[start..now.len() - end].iter().copied().map(name).collect()));
+                *before = now;
+            }
+        }
+        self.stops.push(stop);
+    }
+
+    fn keep(&mut self, block: &Block) -> u64 {
+        *self.names.entry(block.stamp).or_insert_with(|| {
+            let markup = block.draw();
+            let name = hash(&markup.0);
+            self.blocks.insert(name, markup);
+            name
+        })
+    }
+
+    /// The last stop is in place, so the file can be read without its script.
+    fn into_page(self, title: String) -> Page {
+        let mut regions = Regions::default();
+        for (region, names) in &self.shown {
+            regions.add(region, names.iter().filter_map(|name| self.blocks.get(name).cloned()));
+        }
+        let in_place: HashSet<_> = self.shown.values().flatten().collect();
+        let layout = Layout {
+            regions: &regions,
+            view: json!({ "stops": self.stops }),
+            panel: Panel::Tree,
+            sidebar: None,
+            buttons: html! {},
+            foot: page::slider(&regions, self.stops.len(), self.stops.len()),
+        };
+        let body = html! {
+            (layout.draw())
+            template #earlier {
+                @for (stamp, markup) in self.blocks.iter().filter(|(stamp, _)| !in_place.contains(stamp)) {
+                    div data-block=(name(*stamp)) { (markup) }
+                }
+            }
+        };
+        Page { title, script: script!("page", "slider", "export"), body }
+    }
+}

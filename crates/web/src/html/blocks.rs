@@ -1,0 +1,71 @@
+//! A page is regions, and a region is a list of blocks. An update lists each region's blocks by their stamps, and
+//! carries the HTML of only those that the page lacks.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use maud::{Markup, html};
+
+pub(crate) struct Block<'a> {
+    /// Equal stamps stand for equal HTML.
+    pub(crate) stamp: u64,
+    /// The latest version of what it shows.
+    pub(crate) version: u64,
+    draw: Box<dyn Fn() -> Markup + 'a>,
+}
+
+impl<'a> Block<'a> {
+    /// Is drawn only when a page needs it. `key` and `version` must settle all that `draw` gives.
+    pub(crate) fn lazy(key: impl Hash, version: u64, draw: impl Fn() -> Markup + 'a) -> Self {
+        Self { stamp: hash((key, version)), version, draw: Box::new(draw) }
+    }
+
+    pub(crate) fn draw(&self) -> Markup {
+        (self.draw)()
+    }
+}
+
+impl From<Markup> for Block<'_> {
+    fn from(markup: Markup) -> Self {
+        Self { stamp: hash(&markup.0), version: u64::MAX, draw: Box::new(move || markup.clone()) }
+    }
+}
+
+/// The same in every process, so that any replica can update a page.
+pub(crate) fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+#[derive(Default)]
+pub(crate) struct Regions<'a>(pub(crate) BTreeMap<&'static str, Vec<Block<'a>>>);
+
+/// For each region, its blocks as a stamp and, unless the page has it, HTML.
+pub(crate) type Patch = BTreeMap<&'static str, Vec<(String, Option<String>)>>;
+
+impl<'a> Regions<'a> {
+    pub(crate) fn add(&mut self, region: &'static str, blocks: impl IntoIterator<Item = impl Into<Block<'a>>>) {
+        self.0.entry(region).or_default().extend(blocks.into_iter().map(Into::into));
+    }
+
+    pub(crate) fn draw(&self, region: &str) -> Markup {
+        html! {
+            div data-region=(region) {
+                @for block in self.0.get(region).into_iter().flatten() {
+                    div data-block=(name(block.stamp)) { (block.draw()) }
+                }
+            }
+        }
+    }
+
+    pub(crate) fn patch(&self, is_known: impl Fn(&str, &Block) -> bool) -> Patch {
+        let entry = |region, block: &Block| (name(block.stamp), (!is_known(region, block)).then(|| block.draw().0));
+        let entries = |region, blocks: &[Block]| blocks.iter().map(|block| entry(region, block)).collect();
+        self.0.iter().map(|(region, blocks)| (*region, entries(*region, blocks))).collect()
+    }
+}
+
+pub(crate) fn name(stamp: u64) -> String {
+    format!("{stamp:x}")
+}

@@ -1,0 +1,51 @@
+//! Changed files.
+
+use std::hash::Hash;
+
+use cairn_protocol::{FileDiff, FileStatus};
+use cairn_render::diff::parse;
+use cairn_render::figures::counted;
+use cairn_render::text::one_line;
+use maud::{Markup, html};
+
+use super::blocks::{Block, hash};
+use super::diff::{MOST_ROWS, counts, diff};
+
+/// On one screen.
+pub(crate) const MOST_FILES: usize = 200;
+/// A larger change starts folded.
+const MOST_OPEN_LINES: u64 = 80;
+
+/// `key` tells it from other changes to the same file.
+pub(crate) fn file<'a>(key: impl Hash, file: &'a FileDiff) -> Block<'a> {
+    let fold = hash((key, &file.file));
+    Block::lazy((fold, &file.patch), u64::MAX, move || {
+        let patches = parse(&file.patch);
+        html! {
+            details.call.file data-fold=(fold) open[file.additions.saturating_add(file.deletions) <= MOST_OPEN_LINES] {
+                summary.line {
+                    span.subject { (one_line(&file.file)) }
+                    @match file.status {
+                        FileStatus::Added => span.outcome { "new" },
+                        FileStatus::Deleted => span.outcome { "deleted" },
+                        FileStatus::Modified => {},
+                    }
+                    (counts(file.additions, file.deletions))
+                }
+                div.inside {
+                    @for patch in &patches { (diff(patch, MOST_ROWS)) }
+                    @if patches.iter().all(|patch| patch.hunks.is_empty()) { p.cut { "There are no lines to show." } }
+                }
+            }
+        }
+    })
+}
+
+/// What a list of `files` changes needs said.
+pub(crate) fn note(files: usize, most: usize) -> Option<Markup> {
+    match files {
+        0 => Some(html! { p.empty { "No files have changed." } }),
+        _ if files > most => Some(html! { p.cut { (counted(files - most, "more file")) " not shown" } }),
+        _ => None,
+    }
+}

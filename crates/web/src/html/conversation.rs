@@ -1,0 +1,164 @@
+//! Messages as blocks.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use cairn_protocol::{
+    AssistantMessage, FilePart, Message, MessageError, MessageWithParts, Part, PartBody, UserMessage, split_hint,
+};
+use cairn_render::figures::duration;
+use cairn_render::fold::{Folded, fold, is_shown};
+use cairn_render::text::{one_line, visible};
+use maud::{Markup, html};
+
+use super::blocks::Block;
+use super::prose::prose;
+use super::{Setting, call, time};
+
+/// The messages of a first screen.
+pub(crate) const FIRST_WINDOW: usize = 40;
+pub(crate) const LARGEST_WINDOW: usize = 10_000;
+
+pub(crate) struct Shown {
+    pub(crate) message: MessageWithParts,
+    /// Changes whenever the message does.
+    pub(crate) version: u64,
+}
+
+/// The latest messages of a session.
+#[derive(Clone, Default)]
+pub(crate) struct Window {
+    pub(crate) messages: Vec<Arc<Shown>>,
+    pub(crate) has_earlier: bool,
+}
+
+pub(crate) fn blocks<'a>(window: &'a Window, setting: Setting<'a>) -> Vec<Block<'a>> {
+    let mut blocks = Vec::new();
+    if window.has_earlier {
+        blocks.push(Block::from(earlier(window.messages.len())));
+    }
+    let answers = || window.messages.iter().filter_map(|shown| shown.message.info.as_assistant());
+    let answered: HashSet<_> = answers().map(|answer| &answer.parent_id).collect();
+    let is_working = answers().next_back().is_some_and(|answer| !ends_turn(answer));
+    let is_answer = |shown: &Shown| shown.message.info.as_assistant().is_some();
+    let goes_on = |shown: &Shown| shown.message.info.as_assistant().is_some_and(|answer| !ends_turn(answer));
+    for run in window.messages.chunk_by(|first, next| goes_on(first) && is_answer(next)) {
+        let Some(Shown { message, version }) = run.last().map(Arc::as_ref) else { continue };
+        match &message.info {
+            Message::User(info) => {
+                let is_queued = is_working && !answered.contains(&info.id);
+                let draw = move || prompt(info, &message.parts, is_queued, setting);
+                blocks.push(Block::lazy((&info.id, is_queued), *version, draw));
+            }
+            Message::Assistant(last) => {
+                blocks.extend(steps(run, setting));
+                blocks.extend(ends_turn(last).then(|| Block::lazy(&last.id, *version, || ending(last))));
+            }
+        }
+    }
+    blocks
+}
+
+fn earlier(shown: usize) -> Markup {
+    html! {
+        @if shown < LARGEST_WINDOW {
+            p.earlier {
+                button type="button" data-last=(shown * 2) { "Show earlier messages" }
+                button type="button" data-last=(LARGEST_WINDOW) { "Show all" }
+            }
+        } @else {
+            p.earlier { "The replay reaches earlier messages." }
+        }
+    }
+}
+
+fn ends_turn(answer: &AssistantMessage) -> bool {
+    answer.error.is_some()
+        || answer.time.completed.is_some() && !matches!(answer.finish.as_deref(), Some("tool-calls" | "unknown"))
+}
+
+fn steps<'a>(run: &'a [Arc<Shown>], setting: Setting<'a>) -> Vec<Block<'a>> {
+    let owners: HashMap<_, _> = run.iter().map(|shown| (shown.message.info.id(), shown)).collect();
+    let version = |part: &Part| owners.get(&part.message_id).map_or(0, |owner| owner.version);
+    let block = |folded: Folded<'a>| match folded {
+        Folded::Part(it) => {
+            let answer = owners.get(&it.message_id).and_then(|owner| owner.message.info.as_assistant());
+            let is_summary = answer.is_some_and(|answer| answer.summary);
+            let draw = move || html! { div.step data-message=(it.message_id) { (part(it, is_summary, setting)) } };
+            Block::lazy(&it.id, version(it), draw)
+        }
+        Folded::Lookups(parts) => {
+            let key: Vec<_> = parts.iter().map(|part| (&part.id, version(part))).collect();
+            let latest = key.iter().map(|(_, version)| *version).max().unwrap_or(0);
+            Block::lazy(key, latest, move || {
+                let messages: Vec<_> = parts.iter().map(|part| part.message_id.as_str()).collect();
+                html! { div.step data-message=(messages.join(" ")) { (call::lookups(&parts, setting)) } }
+            })
+        }
+    };
+    fold(run.iter().flat_map(|shown| &shown.message.parts)).into_iter().map(block).collect()
+}
+
+fn part(part: &Part, is_summary: bool, setting: Setting) -> Markup {
+    let aside =
+        |name: &str, text: &str| html! { details.aside data-fold=(part.id) { summary { (name) } (prose(text)) } };
+    match &part.body {
+        PartBody::Text(it) if is_summary => aside("Summary", &it.text),
+        PartBody::Text(it) => prose(&it.text),
+        PartBody::Reasoning(it) => aside("Reasoning", &it.text),
+        PartBody::Tool(it) => call::call(&part.id, it, setting),
+        PartBody::File(it) => attachment(it),
+        _ => html! {},
+    }
+}
+
+fn prompt(info: &UserMessage, parts: &[Part], is_queued: bool, setting: Setting) -> Markup {
+    if parts.iter().any(|part| matches!(part.body, PartBody::Compaction { .. })) {
+        return html! { p.divider data-message=(info.id) { "The conversation was compacted" } };
+    }
+    html! {
+        article.prompt data-message=(info.id) aria-label="Prompt" {
+            @if parts.iter().any(is_shown) {
+                div.words {
+                    @for part in parts.iter().filter(|part| is_shown(part)) {
+                        @match &part.body {
+                            PartBody::Text(it) => p { (visible(it.text.trim())) },
+                            PartBody::Subtask(it) => p { "@" (one_line(&it.agent)) " " (visible(it.prompt.trim())) },
+                            PartBody::File(it) => (attachment(it)),
+                            _ => {},
+                        }
+                    }
+                }
+            }
+            footer {
+                @if is_queued { span.badge { "Queued" } }
+                @else if let Some(buttons) = setting.prompt_buttons { (buttons(&info.id)) }
+                (time(info.time.created))
+            }
+        }
+    }
+}
+
+/// Only pictures that the log itself holds are shown, and none of a kind that can hold a script.
+pub(super) fn attachment(file: &FilePart) -> Markup {
+    let name = one_line(file.filename.as_ref().unwrap_or(&file.mime));
+    let kind = file.url.strip_prefix("data:image/").and_then(|rest| rest.split_once(";base64,")).map(|it| it.0);
+    html! {
+        @if matches!(kind, Some("png" | "jpeg" | "gif" | "webp")) { img.picture src=(&*file.url) alt=(name); }
+        @else { span.badge { (name) } }
+    }
+}
+
+fn ending(answer: &AssistantMessage) -> Markup {
+    let took = answer.time.completed.map(|end| end.saturating_sub(answer.time.created));
+    html! {
+        @match &answer.error {
+            Some(MessageError::Aborted { message }) => p.divider { (visible(split_hint(message).0)) },
+            Some(error) => p.error role="alert" { (visible(error.message())) },
+            None => {},
+        }
+        p.signature data-message=(answer.id) title=[took.map(|it| format!("The last step took {}", duration(it)))] {
+            (one_line(&answer.agent)) " · " (one_line(&answer.model_id))
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The one renderer. Every text goes through maud's escaping: only this crate's own markup is ever inserted raw.
+
+pub(crate) mod blocks;
+mod call;
+pub(crate) mod changes;
+pub(crate) mod code;
+pub(crate) mod conversation;
+pub(crate) mod diff;
+pub(crate) mod icons;
+pub(crate) mod page;
+mod prose;
+pub(crate) mod tree;
+
+use cairn_protocol::{MessageId, Millis, SessionId};
+use maud::{Markup, html};
+
+/// What differs between the pages that show a conversation.
+#[derive(Clone, Copy)]
+pub(crate) struct Setting<'a> {
+    /// Paths inside it are shown relative to it.
+    pub(crate) directory: &'a str,
+    /// Followed by a session's id, it is the address of that session.
+    pub(crate) session_link: &'a str,
+    pub(crate) prompt_buttons: Option<fn(&MessageId) -> Markup>,
+}
+
+impl Setting<'_> {
+    pub(crate) fn link_to(&self, session: &SessionId) -> String {
+        format!("{}{session}", self.session_link)
+    }
+}
+
+/// The script words it, in the reader's language and zone.
+pub(crate) fn time(at: Millis) -> Markup {
+    html! { time data-time=(at) {} }
+}

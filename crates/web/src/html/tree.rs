@@ -1,0 +1,73 @@
+//! The execution tree, as a block for each row.
+
+use cairn_protocol::{MessageId, Node, NodeKind};
+use cairn_render::figures::{counted, duration};
+use cairn_render::text::one_line;
+use maud::{Markup, html};
+
+use super::Setting;
+use super::blocks::Block;
+
+/// The style sheet indents no further.
+const DEEPEST: usize = 7;
+const ROWS_PER_MESSAGE: usize = 5;
+
+struct Row<'a> {
+    node: &'a Node,
+    depth: usize,
+    /// Its message, or for all that a subagent does, that of the call.
+    message: Option<&'a MessageId>,
+}
+
+/// The end of the tree: about what belongs to the latest `messages`.
+pub(crate) fn blocks<'a>(nodes: &'a [Node], messages: usize, setting: Setting<'a>) -> Vec<Block<'a>> {
+    let mut rows = Vec::new();
+    flatten(nodes, 0, None, &mut rows);
+    let hidden = rows.len().saturating_sub(messages.saturating_mul(ROWS_PER_MESSAGE));
+    let note = match (rows.len(), hidden) {
+        (0, _) => Some(html! { p.empty { "Nothing has run yet." } }),
+        (_, 0) => None,
+        _ => Some(html! { p.cut { (counted(hidden, "earlier row")) } }),
+    };
+    let block = |row: Row<'a>| {
+        let Node { session_id, seq, label, intent, status, duration, .. } = row.node;
+        Block::lazy((session_id, seq, label, intent, status, duration), u64::MAX, move || draw(&row, setting))
+    };
+    note.map(Block::from).into_iter().chain(rows.into_iter().skip(hidden).map(block)).collect()
+}
+
+fn flatten<'a>(nodes: &'a [Node], depth: usize, above: Option<&'a MessageId>, rows: &mut Vec<Row<'a>>) {
+    for node in nodes {
+        let message = if depth < 2 { node.message_id.as_ref().or(above) } else { above };
+        rows.push(Row { node, depth, message });
+        flatten(&node.children, depth + 1, message, rows);
+    }
+}
+
+fn draw(&Row { node, depth, message }: &Row, setting: Setting) -> Markup {
+    let (label, intent) = (one_line(&node.label), node.intent.as_deref().map(one_line));
+    let (kind, words, more) = match node.kind {
+        NodeKind::Prompt | NodeKind::Compaction => ("prompt", label, None),
+        NodeKind::Step => match intent {
+            Some(said) => ("step", said, Some(label)),
+            None => ("step", label, None),
+        },
+        NodeKind::Call => ("call", label, intent),
+        NodeKind::Subagent => ("subagent", label, None),
+        NodeKind::Event => ("event", label, None),
+    };
+    let inside = html! {
+        span.mark data-status=(node.status.as_deref().unwrap_or("done")) {}
+        span.label { @if words.is_empty() { "Prompt" } (words) }
+        @if let Some(status) = &node.status { span.outcome { (status) } }
+        @else if let Some(millis) = node.duration { span.outcome { (duration(millis)) } }
+    };
+    let depth = depth.min(DEEPEST);
+    html! {
+        @if node.kind == NodeKind::Subagent {
+            a.node data-kind=(kind) data-depth=(depth) href=(setting.link_to(&node.session_id)) { (inside) }
+        } @else {
+            button.node type="button" data-kind=(kind) data-depth=(depth) data-reveal=[message] title=[more] { (inside) }
+        }
+    }
+}

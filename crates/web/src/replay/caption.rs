@@ -1,0 +1,55 @@
+//! The words beside the slider.
+
+use cairn_kernel::{Event, Fact};
+use cairn_render::text::one_line;
+use maud::{Markup, html};
+
+use crate::html::time;
+
+/// Of the last event in `past`.
+pub(crate) fn caption(past: &[Event], events: usize) -> Markup {
+    html! {
+        p.facts {
+            span { "Event " (past.len()) " of " (events) }
+            @if let (Some(first), Some(last)) = (past.first(), past.last()) {
+                span { @if first.session != last.session { "Subagent: " } (words(&last.fact)) }
+                (time(last.time))
+            }
+        }
+    }
+}
+
+fn words(fact: &Fact) -> String {
+    let words = match fact {
+        Fact::ToolCalled(call) => return format!("Called {}", one_line(&call.tool)),
+        Fact::SessionCreated(_) => "Session created",
+        Fact::PromptQueued(_) | Fact::PromptPart(_) => "Prompt received",
+        Fact::PromptDelivered(_) => "Turn started",
+        Fact::Noted(_) | Fact::EpochStarted { .. } => "Model briefed",
+        Fact::StepStarted(_) => "Model asked",
+        Fact::Retried { .. } => "Request retried",
+        Fact::Said(_) => "Model spoke",
+        Fact::Thought(_) => "Model reasoned",
+        Fact::Answered(_) | Fact::Structured { .. } => "Answer complete",
+        Fact::StepFailed(_) => "Step failed",
+        Fact::PermissionAsked { .. } => "Permission asked",
+        Fact::PermissionAnswered { .. } => "Permission answered",
+        Fact::ToolStarted {} => "Tool started",
+        Fact::ToolFinished(_) => "Tool finished",
+        Fact::FilesChanged { .. } | Fact::FilesUntracked { .. } => "Files changed",
+        Fact::TodosSet { .. } => "Plan changed",
+        Fact::TurnCounted { .. } | Fact::SessionCounted(_) => "Changes counted",
+        Fact::TurnEnded(_) => "Turn ended",
+        Fact::Interrupted {} => "Interrupted",
+        Fact::Resumed {} => "Resumed",
+        Fact::CompactionStarted(_) | Fact::Compacted(_) | Fact::Pruned { .. } => "Context compacted",
+        Fact::MessageImported(_) | Fact::PartImported(_) => "Message imported",
+        Fact::PartReplaced { .. } | Fact::PartRemoved { .. } | Fact::MessageRemoved {} => "Message edited",
+        Fact::Reverted(_) => "Undone",
+        Fact::Unreverted { .. } => "Redone",
+        Fact::FilesRestored { .. } => "Files restored",
+        Fact::Forked { .. } => "Forked",
+        _ => "Session changed",
+    };
+    words.to_owned()
+}

@@ -1,0 +1,77 @@
+//! One session of a record, moved on event by event.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cairn_kernel::{Event, Scope, Seq, State, Transcript, conversation};
+use cairn_protocol::{Session, SessionId};
+use cairn_share::Record;
+use maud::{Markup, html};
+
+use super::turns::Turns;
+use crate::html::conversation::{Shown, Window};
+
+pub(crate) struct Fold<'a> {
+    state: State,
+    transcript: Transcript,
+    /// For each message, the point of its last change, and its projection once that was needed.
+    versions: HashMap<Seq, (u64, Option<Arc<Shown>>)>,
+    pub(crate) turns: Turns<'a>,
+}
+
+impl<'a> Fold<'a> {
+    pub(crate) fn new(record: &'a Record, id: &SessionId) -> Self {
+        let (transcript, versions) = Default::default();
+        Self { state: State::new(id.clone()), transcript, versions, turns: Turns::new(record) }
+    }
+
+    pub(crate) fn apply(&mut self, event: &'a Event, point: u64) {
+        self.state.apply(event);
+        self.transcript.apply(event);
+        self.turns.apply(event, &self.transcript);
+        let touched = match event.fact.scope() {
+            Scope::Opens(_) => Some(event.seq),
+            Scope::Message => event.parent.and_then(|parent| self.transcript.owner(parent)).map(|entry| entry.seq),
+            Scope::Session => None,
+        };
+        self.versions.extend(touched.map(|seq| (seq, (point, None))));
+    }
+
+    pub(crate) fn session(&self) -> Session {
+        conversation::session(&self.state.info)
+    }
+
+    /// The last `count` messages that are not undone.
+    pub(crate) fn window(&mut self, count: usize) -> Window {
+        let mut entries = self.transcript.ordered();
+        if let Some(from) = self.undone_from() {
+            entries.retain(|entry| entry.position.is_none_or(|at| at < from));
+        }
+        let earlier = entries.len().saturating_sub(count);
+        let messages = entries[earlier..].iter().filter_map(|entry| {
+            let (version, shown) = self.versions.get_mut(&entry.seq)?;
+            if shown.is_none() {
+                *shown =
+                    Some(Arc::new(Shown { message: conversation::message(&self.state, entry)?, version: *version }));
+            }
+            shown.clone()
+        });
+        Window { messages: messages.collect(), has_earlier: earlier > 0 }
+    }
+
+    /// What is to be said after the last message.
+    pub(crate) fn remark(&self) -> Option<Markup> {
+        match () {
+            () if self.undone_from().is_some() => Some(html! { p.divider { "What followed was undone" } }),
+            () if self.state.info.interrupted => Some(html! { p.divider { "The turn was interrupted" } }),
+            () if self.state.turn.is_some() => {
+                Some(html! { p.working { span.mark data-status="running" {} "Working" } })
+            }
+            () => None,
+        }
+    }
+
+    fn undone_from(&self) -> Option<Seq> {
+        self.state.info.revert.as_ref().filter(|revert| revert.conversation).map(|revert| revert.from)
+    }
+}

@@ -1,0 +1,125 @@
+//! A record at any of its points. A point is a number of events, counted through a session and its subagents alike.
+
+mod caption;
+mod fold;
+mod turns;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use cairn_kernel::execution_tree;
+use cairn_protocol::SessionId;
+use cairn_share::Record;
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::json;
+
+pub(crate) use self::caption::caption;
+pub(crate) use self::fold::Fold;
+use crate::html::blocks::Regions;
+use crate::html::changes::MOST_FILES;
+use crate::html::conversation::{self, FIRST_WINDOW, LARGEST_WINDOW};
+use crate::html::page::{self, Layout, PRIVATE, Page, Panel, script};
+use crate::html::{Setting, tree};
+
+/// What a page asks to see.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct View {
+    /// By default the record's first.
+    session: Option<SessionId>,
+    /// By default the end.
+    at: Option<usize>,
+    /// How many messages.
+    last: Option<usize>,
+    panel: Option<Panel>,
+    /// The page shows this very view already, as it was when the record had so many events.
+    since: Option<usize>,
+}
+
+impl View {
+    pub(crate) fn is_current(&self, record: &Record) -> bool {
+        self.since == Some(record.events().len())
+    }
+
+    pub(crate) fn is_poll(&self) -> bool {
+        self.since.is_some()
+    }
+
+    fn at(&self, record: &Record) -> usize {
+        self.at.unwrap_or(usize::MAX).max(1).min(record.events().len())
+    }
+
+    fn last(&self) -> usize {
+        self.last.unwrap_or(FIRST_WINDOW).clamp(1, LARGEST_WINDOW)
+    }
+
+    fn panel(&self) -> Panel {
+        self.panel.unwrap_or(Panel::Tree)
+    }
+}
+
+pub(crate) struct Replay<'a> {
+    pub(crate) record: &'a Record,
+    pub(crate) view: &'a View,
+    /// Shown after the conversation.
+    pub(crate) warning: Option<&'a str>,
+}
+
+impl Replay<'_> {
+    /// Its script asks for updates at the page's own path, followed by `/view`.
+    pub(crate) fn page(&self, buttons: Markup) -> Page {
+        let (view, events) = (self.view, self.record.events().len());
+        self.with_regions(|regions, title| {
+            let at = view.at(self.record);
+            let layout = Layout {
+                regions,
+                view: json!({
+                    "session": view.session, "at": view.at.map(|_| at), "last": view.last(), "events": events,
+                }),
+                panel: view.panel(),
+                sidebar: None,
+                buttons,
+                foot: page::slider(regions, at, events),
+            };
+            Page { title: title.to_owned(), script: script!("page", "slider", "replay"), body: layout.draw() }
+        })
+    }
+
+    pub(crate) fn update(&self) -> Response {
+        let since = self.view.since.map(|since| since as u64);
+        let regions = self.with_regions(|regions, _| regions.patch(|_, block| Some(block.version) <= since));
+        (PRIVATE, Json(json!({ "regions": regions, "events": self.record.events().len() }))).into_response()
+    }
+
+    fn with_regions<T>(&self, then: impl FnOnce(&Regions, &str) -> T) -> T {
+        let (record, view) = (self.record, self.view);
+        let past = &record.events()[..view.at(record)];
+        let mut regions = Regions::default();
+        regions.add("caption", [caption(past, record.events().len())]);
+        let warning = self.warning.map(|warning| html! { p.error { (warning) } });
+        let own = |id: SessionId| past.iter().zip(1..).filter(move |(event, _)| event.session == id);
+        let Some(id) = view.session.as_ref().or(record.root()).filter(|&id| own(id.clone()).next().is_some()) else {
+            regions.add("heading", [html! { h1 { "Session" } }]);
+            regions
+                .add("conversation", [warning.unwrap_or_else(|| html! { p.empty { "There is nothing here yet." } })]);
+            regions.0.extend([("tree", Vec::new()), ("changes", Vec::new())]);
+            return then(&regions, "Session");
+        };
+        let mut fold = Fold::new(record, id);
+        own(id.clone()).for_each(|(event, point)| fold.apply(event, point));
+        let (session, window) = (fold.session(), fold.window(view.last()));
+        let setting = Setting { directory: &session.directory, session_link: "?session=", prompt_buttons: None };
+        let nodes = (view.panel() == Panel::Tree).then(|| execution_tree(id, past));
+
+        let mut regions = regions;
+        regions.add("heading", [page::heading(&session, setting)]);
+        regions.add("conversation", conversation::blocks(&window, setting));
+        regions.add("conversation", fold.remark().into_iter().chain(warning));
+        if let Some(nodes) = &nodes {
+            regions.add("tree", tree::blocks(nodes, view.last(), setting));
+        }
+        if view.panel() == Panel::Changes {
+            regions.add("changes", fold.turns.blocks(MOST_FILES));
+        }
+        then(&regions, &session.title)
+    }
+}

@@ -1,0 +1,105 @@
+//! The shares that were looked at lately, parsed. Every use asks the source for what is new, so none outlives its share.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Bytes;
+use cairn_share::wire::LARGEST_SHARE;
+use cairn_share::{Record, ShareId, Source, SourceError};
+use parking_lot::Mutex;
+
+const MOST_SHARES: usize = 64;
+/// Of their logs. The share in use stays, whatever its size.
+const MOST_BYTES: u64 = 128 << 20;
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(super) struct Cache {
+    source: Arc<dyn Source>,
+    slots: Mutex<HashMap<ShareId, Slot>>,
+}
+
+struct Slot {
+    /// Locked while it is brought up to date, so that many visitors cause one read.
+    loaded: Arc<tokio::sync::Mutex<Loaded>>,
+    bytes: u64,
+    used: Instant,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Loaded {
+    pub(super) record: Arc<Record>,
+    /// Why the record ends before the share does.
+    pub(super) damage: Option<String>,
+    chunks: u64,
+    bytes: u64,
+}
+
+impl Cache {
+    pub(super) fn new(source: Arc<dyn Source>) -> Self {
+        Self { source, slots: Mutex::default() }
+    }
+
+    pub(super) async fn chunks(&self, id: &ShareId, from: u64) -> Result<Vec<Bytes>, SourceError> {
+        let late = |_| SourceError::Unavailable("the storage does not answer".into());
+        tokio::time::timeout(PATIENCE, self.source.chunks(id, from)).await.map_err(late)?
+    }
+
+    pub(super) async fn load(&self, id: &ShareId) -> Result<Loaded, SourceError> {
+        let outcome = self.catch_up(id).await;
+        let mut slots = self.slots.lock();
+        match (&outcome, slots.get_mut(id)) {
+            (Ok(loaded), Some(slot)) => {
+                (slot.bytes, slot.used) = (loaded.bytes, Instant::now());
+                while slots.len() > MOST_SHARES || slots.values().map(|slot| slot.bytes).sum::<u64>() > MOST_BYTES {
+                    let oldest = slots.iter().filter(|(other, _)| *other != id).min_by_key(|(_, slot)| slot.used);
+                    let Some(oldest) = oldest.map(|(id, _)| id.clone()) else { break };
+                    slots.remove(&oldest);
+                }
+            }
+            (Err(SourceError::Gone), _) => drop(slots.remove(id)),
+            _ => {}
+        }
+        outcome
+    }
+
+    async fn catch_up(&self, id: &ShareId) -> Result<Loaded, SourceError> {
+        let mut loaded = self.slot(id).lock_owned().await;
+        loop {
+            let chunks = self.chunks(id, loaded.chunks).await?;
+            if chunks.is_empty() {
+                return Ok(loaded.clone());
+            }
+            // The lock goes along, so a visitor who leaves cannot leave the record half extended.
+            let extend = move || {
+                chunks.iter().for_each(|chunk| loaded.extend(chunk));
+                loaded
+            };
+            let failed = |error: tokio::task::JoinError| SourceError::Unavailable(error.to_string());
+            loaded = tokio::task::spawn_blocking(extend).await.map_err(failed)?;
+        }
+    }
+
+    fn slot(&self, id: &ShareId) -> Arc<tokio::sync::Mutex<Loaded>> {
+        let mut slots = self.slots.lock();
+        slots.retain(|_, slot| slot.bytes > 0 || Arc::strong_count(&slot.loaded) > 1);
+        let empty = || Slot { loaded: Arc::default(), bytes: 0, used: Instant::now() };
+        slots.entry(id.clone()).or_insert_with(empty).loaded.clone()
+    }
+}
+
+impl Loaded {
+    fn extend(&mut self, chunk: &[u8]) {
+        self.chunks += 1;
+        if self.damage.is_some() {
+            return;
+        }
+        self.bytes += chunk.len() as u64;
+        self.damage = if self.bytes > LARGEST_SHARE {
+            Some(format!("Only the first {} MB of this session are shown.", LARGEST_SHARE >> 20))
+        } else {
+            let bad = Arc::make_mut(&mut self.record).extend(chunk).err();
+            bad.map(|bad| format!("The log is damaged at line {}, and only what comes before is shown.", bad.line))
+        };
+    }
+}

@@ -1,0 +1,104 @@
+//! The page of a shared session.
+
+mod cache;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use cairn_share::wire::{JSONL, LOG, PAGE};
+use cairn_share::{ShareId, Source, SourceError};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use maud::html;
+
+use self::cache::{Cache, Loaded};
+use crate::html::icons::{self, icon};
+use crate::html::page::{PRIVATE, notice};
+use crate::replay::{Replay, View};
+
+/// Serves `/s/{id}`, `/s/{id}/view` and `/s/{id}/log.jsonl`, all by `GET`. It checks nobody's right to look.
+pub fn router(source: Arc<dyn Source>) -> Router {
+    Router::new()
+        .route(PAGE, get(page))
+        .route(&format!("{PAGE}/view"), get(update))
+        .route(LOG, get(log))
+        .with_state(Arc::new(Cache::new(source)))
+}
+
+type Shares = State<Arc<Cache>>;
+
+async fn page(State(cache): Shares, Path(id): Path<String>, Query(view): Query<View>) -> Result<Response, Missing> {
+    let id = share(&id)?;
+    draw(cache.load(&id).await?, view, move |replay| {
+        let name = "Download the log";
+        let link = html! {
+            a.button href={ (id) "/log.jsonl" } download title=(name) aria-label=(name) { (icon(icons::DOWNLOAD)) }
+        };
+        replay.page(link).into_response()
+    })
+    .await
+}
+
+async fn update(State(cache): Shares, Path(id): Path<String>, Query(view): Query<View>) -> Result<Response, Missing> {
+    let loaded = cache.load(&share(&id)?).await?;
+    if view.is_current(&loaded.record) {
+        return Ok((StatusCode::NO_CONTENT, PRIVATE).into_response());
+    }
+    draw(loaded, view, |replay| replay.update()).await
+}
+
+async fn draw(
+    loaded: Loaded,
+    view: View,
+    answer: impl FnOnce(Replay) -> Response + Send + 'static,
+) -> Result<Response, Missing> {
+    let draw = move || answer(Replay { record: &loaded.record, view: &view, warning: loaded.damage.as_deref() });
+    tokio::task::spawn_blocking(draw).await.map_err(|error| SourceError::Unavailable(error.to_string()).into())
+}
+
+async fn log(State(cache): Shares, Path(id): Path<String>) -> Result<Response, Missing> {
+    let id = share(&id)?;
+    let first = cache.chunks(&id, 0).await?;
+    let rest = stream::try_unfold(first.len() as u64, move |from| {
+        let (cache, id) = (cache.clone(), id.clone());
+        async move {
+            let chunks = cache.chunks(&id, from).await?;
+            let next = from + chunks.len() as u64;
+            Ok::<_, SourceError>((next > from).then_some((chunks, next)))
+        }
+    });
+    let runs = stream::iter([Ok(first)]).chain(rest);
+    let chunks = runs.map_ok(|run| stream::iter(run).map(Ok::<_, SourceError>)).try_flatten();
+    Ok((PRIVATE, [(header::CONTENT_TYPE, JSONL)], Body::from_stream(chunks)).into_response())
+}
+
+fn share(id: &str) -> Result<ShareId, SourceError> {
+    id.parse().map_err(|_| SourceError::Gone)
+}
+
+struct Missing(SourceError);
+
+impl From<SourceError> for Missing {
+    fn from(error: SourceError) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Missing {
+    fn into_response(self) -> Response {
+        match self.0 {
+            SourceError::Gone => {
+                let text = "The link is wrong, or the session was unshared, or its share has expired.";
+                notice(StatusCode::NOT_FOUND, "This session is not shared", text)
+            }
+            SourceError::Unavailable(cause) => {
+                tracing::warn!(%cause, "could not read a share");
+                notice(StatusCode::SERVICE_UNAVAILABLE, "The session cannot be read now", "Try again in a moment.")
+            }
+        }
+    }
+}
