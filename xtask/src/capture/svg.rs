@@ -29,15 +29,14 @@ pub(super) fn draw(screen: &Screen) -> Result<String, fmt::Error> {
                 r#"<rect x="{x}" y="{y}" width="{width}" height="{CELL_HEIGHT}" fill="{fill}" shape-rendering="crispEdges"/>"#
             )?;
         }
-        for (run, style) in runs(&cells, style) {
-            let inked = run.filter(|column| !cells[usize::from(*column)].contents().trim().is_empty());
+        // A word at a time, since some viewers heed only the first of a list of places.
+        let ink = |cell: &Cell| if cell.contents().trim().is_empty() { String::new() } else { style(cell) };
+        for (run, style) in runs(&cells, ink).into_iter().filter(|(_, style)| !style.is_empty()) {
             // Each character gets its own place, so that the columns line up in any font.
             let (places, text): (Vec<String>, String) =
-                inked.map(|column| (left(column).to_string(), cells[usize::from(column)].contents())).unzip();
-            if !text.is_empty() {
-                let text = text.replace('&', "&amp;").replace('<', "&lt;");
-                write!(svg, r#"<text x="{}" y="{}" {style}>{text}</text>"#, places.join(" "), top(row) + 14)?;
-            }
+                run.map(|column| (left(column).to_string(), cells[usize::from(column)].contents())).unzip();
+            let text = text.replace('&', "&amp;").replace('<', "&lt;");
+            write!(svg, r#"<text x="{}" y="{}" {style}>{text}</text>"#, places.join(" "), top(row) + 14)?;
         }
         svg.push('\n');
     }
