@@ -1,6 +1,6 @@
 //! The timeline and the diff view.
 
-use cairn_protocol::{FileDiff, MessageId, Node, RevertScope, RevertSession};
+use cairn_protocol::{FileDiff, MessageId, Node, PartBody, RevertScope, RevertSession};
 
 use super::App;
 use crate::action::{Action, Group};
@@ -26,7 +26,9 @@ impl App {
             let last = conversation.answers(self.extent().end).next();
             sources.extend(last.map(|last| DiffSource::Turn(conversation.id.clone(), last.parent_id.clone())));
             sources.push(DiffSource::Session(conversation.id.clone()));
-            if !conversation.changes.is_empty() {
+            // Just after a turn, its patches are here before the list of changes is.
+            let mut parts = conversation.entries[..self.extent().end].iter().flat_map(|entry| &entry.parts);
+            if !conversation.changes.is_empty() || parts.any(|part| matches!(part.body, PartBody::Patch { .. })) {
                 first = DiffSource::Session(conversation.id.clone());
             }
         }

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::fixture::*;
 use crate::effect::{Answer, Effect, Input, Outgoing, Request};
 use crate::headless::Headless;
+use crate::screen::DiffSource;
 
 #[track_caller]
 fn sent(ui: &mut Headless) -> Outgoing {
@@ -252,4 +253,16 @@ fn a_request_is_announced_in_the_timeline_and_shown_once_that_closes() {
     assert!(ui.screen(80, 20).contains("The agent needs your answer."));
     ui.press("esc");
     assert!(ui.screen(80, 20).contains("Run this command?"));
+}
+
+#[test]
+fn the_diff_view_opens_on_the_session_as_soon_as_that_has_changed_a_file() {
+    let mut ui = working();
+    ui.press("ctrl+x d q");
+    announce(&mut ui, step(2, 0, Some("stop"), vec![json!({"type": "patch", "hash": "", "files": ["/demo/a"]})]));
+    ui.press("ctrl+x d");
+    assert!(matches!(
+        ui.requests()[..],
+        [Request::Diff(DiffSource::WorkingTree), Request::Diff(DiffSource::Session(_))]
+    ));
 }

@@ -12,6 +12,8 @@ use crate::dialog::draw_lines;
 use crate::text::{Span, bold, gap, span, spread, tail, total_width};
 
 const SPINNER: [&str; 8] = ["⠋ ", "⠙ ", "⠸ ", "⢰ ", "⣠ ", "⣄ ", "⡆ ", "⠇ "];
+/// Bounds the search of each frame for a count of tokens, which some providers never give.
+const RECENT_ANSWERS: usize = 50;
 
 pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
     let area = area.inner(Margin::new(1, 0));
@@ -38,7 +40,7 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
 
 /// The tokens of the last request and its answer, and their share of the model's window.
 pub(super) fn context_used(app: &App) -> Option<(u64, Option<u64>)> {
-    let mut answers = app.conversation.as_ref()?.answers(app.extent().end);
+    let mut answers = app.conversation.as_ref()?.answers(app.extent().end).take(RECENT_ANSWERS);
     // What a summary was made from is no longer in the window, and nothing is known until the next request.
     let last = answers.find(|answer| window_used(&answer.tokens) > 0).filter(|last| !last.summary)?;
     let used = window_used(&last.tokens);
