@@ -70,7 +70,13 @@ impl App {
             Answer::Commands(commands) => (setup.commands, arrived) = (commands, Some(Resource::Commands)),
             Answer::Vcs(vcs) => setup.vcs = Some(vcs),
             Answer::Jobs(jobs) => setup.jobs = jobs,
-            Answer::Mcp(mcp) => setup.mcp = mcp,
+            Answer::Mcp(mcp) => {
+                setup.mcp = mcp;
+                // A mention may have been begun while the servers were starting.
+                if !setup.mcp.is_empty() && self.completion.is_some() {
+                    self.load(&[Resource::McpResources]);
+                }
+            }
             Answer::McpResources(resources) => setup.resources = resources,
             Answer::Lsp(lsp) => setup.lsp = lsp,
             Answer::Formatters(formatters) => setup.formatters = formatters,

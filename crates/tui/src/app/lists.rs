@@ -72,6 +72,10 @@ impl App {
                 .map(|entry| Entry { is_current: entry.label == self.agent_name(), ..entry })
                 .collect(),
             List::Themes => self.theme_names().iter().map(|it| named(it).current(*it == self.chosen_theme())).collect(),
+            // The worker tells their states only once all have started.
+            List::Mcp if setup.mcp.is_empty() => (setup.config.get("mcp").and_then(|it| it.as_object()).into_iter())
+                .flat_map(|servers| servers.keys().map(|name| named(name).detail("starting…")))
+                .collect(),
             List::Mcp => (setup.mcp.iter())
                 .map(|(name, status)| named(name).detail(mcp_state(status)).current(*status == McpStatus::Connected))
                 .collect(),

@@ -3,7 +3,7 @@ use cairn_protocol::{PartInput, Prompt, Reply};
 use serde_json::json;
 
 use super::fixture::*;
-use crate::effect::{Answer, Effect, Input, Outgoing, Request};
+use crate::effect::{Answer, Effect, Input, Outgoing, Request, Resource};
 use crate::headless::Headless;
 use crate::screen::DiffSource;
 
@@ -265,4 +265,15 @@ fn the_diff_view_opens_on_the_session_as_soon_as_that_has_changed_a_file() {
         ui.requests()[..],
         [Request::Diff(DiffSource::WorkingTree), Request::Diff(DiffSource::Session(_))]
     ));
+}
+
+#[test]
+fn mcp_servers_that_are_still_starting_are_listed_and_their_resources_follow() {
+    let mut ui = home();
+    ui.input(Answer::Config(typed(json!({"mcp": {"docs": {}}}))).into());
+    ui.command("/mcps");
+    assert!(ui.screen(80, 20).contains("docs  starting…"));
+    ui.press("esc @");
+    ui.input(Answer::Mcp(typed(json!({"docs": {"status": "connected"}}))).into());
+    assert!(ui.effects.contains(&Request::Load(Resource::McpResources).into()));
 }
