@@ -110,7 +110,7 @@ pub fn summarize(call: &ToolPart, directory: &str) -> Summary {
         "skill" => ("Load skill", given("name").to_owned()),
         name => (name, arguments(input)),
     };
-    let stated = call.metadata.as_ref().and_then(|metadata| metadata.get("intent")?.as_str());
+    let stated = call.metadata.as_ref().and_then(|metadata| metadata.get("cairn")?["intent"].as_str());
     let intent = stated.or(input["description"].as_str()).filter(|_| kind(call) != Kind::Task);
     Summary {
         kind: kind(call),

@@ -22,7 +22,7 @@ async fn a_turn_runs_tools_until_the_model_is_done() {
         .parts
         .iter()
         .find_map(|it| if let PartBody::Tool(tool) = &it.body { tool.metadata.clone() } else { None });
-    assert_eq!(intent.unwrap()["intent"], "Making it");
+    assert_eq!(json!(intent), json!({"cairn": {"intent": "Making it"}}));
 }
 
 #[tokio::test]

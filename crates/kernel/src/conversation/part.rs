@@ -7,7 +7,7 @@ use cairn_protocol::{
     AgentPart, FilePart, Millis, Object, Part, PartBody, PartId, ReasoningPart, Span, SubtaskPart, TextPart, ToolPart,
     ToolState, fingerprint,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::fact::{Certainty, FileVersion, Input, Passage, Purpose, ToolOutcome, ToolStatus};
 use crate::{Attachment, Call, Entry, Piece, PieceBody, Role, State};
@@ -164,7 +164,11 @@ fn tool(state: &State, entry: &Entry, index: u32, call: &Call) -> ToolPart {
         call_id: made.id.to_string(),
         tool: made.tool.to_string(),
         state: tool_state,
-        metadata: made.intent.as_deref().map(|intent| Object::from_iter([("intent".into(), intent.into())])),
+        // opencode reads this as an object for each provider, and refuses to go on with a session that has another shape.
+        metadata: made
+            .intent
+            .as_deref()
+            .map(|intent| Object::from_iter([("cairn".into(), json!({ "intent": intent }))])),
     }
 }
 
