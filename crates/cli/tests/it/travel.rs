@@ -72,6 +72,8 @@ fn a_replay_shows_any_point_and_has_no_effects() {
     assert!(replay(&["--to", &called, "--inject", "event.json", "--context"]).success().stdout.contains("What if"));
     world.write("event.json", r#"{"type": "no_such", "data": {}}"#);
     replay(&["--inject", "event.json"]).exits(1).says("no_such");
+    world.write("event.json", r#"{"type": "tool_started", "parent": "the call", "data": {}}"#);
+    replay(&["--inject", "event.json"]).exits(1).says("`parent` must be");
     replay(&["--to", "100000"]).exits(1).says("numbered from 1");
 
     assert_eq!((model.requests().len(), world.read("log")), (4, "one\n".to_owned()));

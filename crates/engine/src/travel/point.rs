@@ -54,9 +54,9 @@ impl Point {
         for event in events {
             let mut event = event.map_err(|error| EngineError::invalid(error.to_string()))?;
             let info = &self.state.info;
-            let parent = event
-                .get("parent")
-                .and_then(|it| it.as_u64().or_else(|| it.as_str()?.rsplit('_').next()?.parse().ok()));
+            let number = |it: &Value| it.as_u64().or_else(|| it.as_str()?.rsplit('_').next()?.parse().ok());
+            // No event has the number 0, so what is not a number is refused below.
+            let parent = event.get("parent").filter(|it| !it.is_null()).map(|it| number(it).unwrap_or(0));
             event.retain(|key, _| key != "parent");
             event.extend([("seq".into(), json!(self.state.seq + 1)), ("session".into(), json!(info.id))]);
             event.entry("time").or_insert(json!(info.updated));
