@@ -73,8 +73,10 @@ impl EngineError {
     }
 
     pub(crate) fn no_session(id: &SessionId) -> Self {
-        Self::not_found(format!("There is no session {id}."))
-            .with_hint("`cairn session list` shows the sessions of a folder.".to_owned())
+        Self::not_found(format!("There is no session {id}.")).with_hint(
+            "`cairn session list` shows the sessions of a folder, and `cairn session restore` the archived ones."
+                .to_owned(),
+        )
     }
 
     pub(crate) fn no_message(id: &MessageId) -> Self {

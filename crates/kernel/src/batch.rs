@@ -2,6 +2,7 @@
 
 use cairn_protocol::Millis;
 
+use crate::fact::Place;
 use crate::{Event, Fact, Seq, State};
 
 /// Numbers new events, and keeps the state that will hold once they are stored.
@@ -33,6 +34,22 @@ impl Batch {
         self.state.apply(&event);
         self.events.push(event);
         self.state.seq
+    }
+
+    /// Logs that the session's folder is now at `place`, and keeps the paths of its changes on the same files.
+    pub fn move_to(&mut self, place: Place) {
+        if place == self.state.info.place {
+            return;
+        }
+        let (old, new) = (self.state.info.place.way_down(), place.way_down());
+        let former = match new.len().checked_sub(old.len()) {
+            Some(deeper) => new[..deeper].join("/"),
+            None => vec![".."; old.len() - new.len()].join("/"),
+        };
+        self.push(None, Fact::SessionMoved(place));
+        if !former.is_empty() && !self.state.file_events.is_empty() {
+            self.push(None, Fact::WorktreeChanged { former });
+        }
     }
 
     pub fn state(&self) -> &State {

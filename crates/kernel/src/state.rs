@@ -141,7 +141,10 @@ impl State {
     /// Total: an event that makes no sense in this state changes only the sequence number and the time.
     pub fn apply(&mut self, event: &Event) {
         self.seq = event.seq;
-        if !matches!(event.fact, Fact::Interrupted {} | Fact::SessionMoved(_) | Fact::Forked { .. }) {
+        if !matches!(
+            event.fact,
+            Fact::Interrupted {} | Fact::SessionMoved(_) | Fact::WorktreeChanged { .. } | Fact::Forked { .. }
+        ) {
             self.info.updated = self.info.updated.max(event.time);
         }
         self.count_tokens(event);

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
+use cairn_kernel::Batch;
 use cairn_kernel::fact::Place;
-use cairn_kernel::{Batch, Fact};
 use cairn_protocol::{Project, SessionId};
 use rusqlite::Params;
 
@@ -80,9 +80,7 @@ impl Store {
                 let mut batch = Batch::new(Log { db, key, id: &id }.state()?, now());
                 let mut place = batch.state().info.place.clone();
                 change(&mut place);
-                if place != batch.state().info.place {
-                    batch.push(None, Fact::SessionMoved(place));
-                }
+                batch.move_to(place);
                 append(db, batch.state(), batch.events())
             })?;
         }

@@ -1,4 +1,5 @@
 use cairn_testkit::{ScriptedModel, Step, World};
+use serde_json::json;
 
 use crate::support::Cairn;
 
@@ -40,4 +41,39 @@ fn an_edit_that_was_overwritten_can_be_printed() {
     assert_eq!(world.read("a"), "old\n");
     assert!(world.cairn(&["session", "saved"]).success().stdout.contains(copy));
     assert_eq!(world.cairn(&["session", "saved", "--print", copy]).success().stdout, "mine\r\n");
+}
+
+#[test]
+fn undo_finds_the_same_files_after_a_repository_comes_or_goes_above_them() {
+    for commits in [true, false] {
+        let turn = |command| [Step::bash(command), Step::says("Done")];
+        let turns = [turn("echo 1 > a"), turn("echo 1 | tee b ../top"), turn("echo 1 > c")];
+        let model = ScriptedModel::start(turns.into_iter().flatten());
+        let world = World::new(&model).file("sub/a", "0\n").file("a", "1\n");
+        let config = json!({"permission": "allow"}).to_string();
+        let in_sub = |arguments: &[&str]| {
+            let mut program = world.program(arguments);
+            let output = program.current_dir(world.path("sub")).env("CAIRN_CONFIG_CONTENT", &config).output().unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        };
+        let left = || ["sub/b", "top", "sub/c"].map(|path| world.path(path).exists());
+
+        in_sub(&["run", "One"]);
+        world.git(&["init", "-q"]);
+        if commits {
+            world.git(&["commit", "-q", "--allow-empty", "-m", "Start"]);
+        }
+        in_sub(&["run", "--continue", "Two"]);
+        (0..2).for_each(|_| in_sub(&["session", "undo"]));
+        assert_eq!([world.read("sub/a"), world.read("a")], ["0\n", "1\n"]);
+        assert_eq!(left(), [false; 3]);
+        in_sub(&["session", "redo"]);
+        assert_eq!(left(), [true, true, false]);
+
+        std::fs::remove_dir_all(world.path(".git")).unwrap();
+        in_sub(&["run", "--continue", "--fork", "Three"]);
+        (0..3).for_each(|_| in_sub(&["session", "undo"]));
+        assert_eq!([world.read("sub/a"), world.read("a")], ["0\n", "1\n"]);
+        assert_eq!(left(), [false; 3]);
+    }
 }

@@ -40,7 +40,7 @@ impl Engine {
     }
 }
 
-/// The log up to a message's place, and the later edits to what lies before it.
+/// The log up to a message's place, and the later events that bear on what lies before it.
 fn events_before(store: &Store, id: &SessionId, message: Option<MessageId>) -> Result<Vec<Event>> {
     let mut cut = Seq::MAX;
     if let Some(message) = message {
@@ -51,7 +51,10 @@ fn events_before(store: &Store, id: &SessionId, message: Option<MessageId>) -> R
     store.for_each_event(id, .., |event| {
         let is_edit =
             matches!(event.fact, Fact::MessageRemoved {} | Fact::PartReplaced { .. } | Fact::PartRemoved { .. });
-        if event.seq < cut || (is_edit && event.parent < Some(cut)) {
+        if event.seq < cut
+            || matches!(event.fact, Fact::WorktreeChanged { .. })
+            || (is_edit && event.parent < Some(cut))
+        {
             events.push(event);
         }
         Ok::<_, EngineError>(())

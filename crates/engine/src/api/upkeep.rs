@@ -37,6 +37,8 @@ impl Engine {
     }
 
     pub async fn collect_garbage(&self, options: GcOptions) -> Result<GcReport> {
+        // Until a crash is settled, nothing refers to the files that its calls wrote over.
+        self.sessions.recover_all().await?;
         self.commons.with_store(move |store| Ok(store.gc(&options)?)).await
     }
 }

@@ -46,7 +46,7 @@ impl Instance {
         Arc::new(Origin { directory: self.directory().to_string_lossy().into_owned(), project: project.to_owned() })
     }
 
-    fn place_in(&self, project: &str) -> Place {
+    pub(crate) fn place_in(&self, project: &str) -> Place {
         let [directory, worktree] = [self.directory(), self.worktree()].map(|path| path.to_string_lossy().into_owned());
         Place { project: project.to_owned(), directory, worktree }
     }

@@ -24,7 +24,7 @@ impl Log {
             }
         }
         let commons = self.commons.clone();
-        crate::undo::after_crash(&commons, self)?;
+        crate::undo::after_crash(&commons, self, &scratch)?;
         self.live = Default::default();
         self.commit(|batch| batch.interrupt(leftovers(scratch)))
     }
@@ -48,7 +48,7 @@ fn leftovers(mut scratch: Vec<Scratch>) -> Leftovers {
             ScratchKind::Text => passages.push(Fact::Said(passage())),
             ScratchKind::Reasoning => passages.push(Fact::Thought(passage())),
             ScratchKind::Output => drop(output.insert(owner, tail(&text).to_owned())),
-            ScratchKind::Process => {}
+            ScratchKind::Process | ScratchKind::Files => {}
         }
     }
     Leftovers { passages, output }

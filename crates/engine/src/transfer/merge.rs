@@ -10,6 +10,7 @@ use cairn_store::Store;
 
 use super::incoming::{Head, Message};
 use super::{Arrival, diverged};
+use crate::undo::LONGEST_UNDONE_PATCH;
 use crate::{EngineError, Result};
 
 /// Where messages come from.
@@ -108,7 +109,8 @@ impl Merge {
         if let Some(undo) = head.revert
             && let Some(&from) = self.positions.get(&undo.message_id)
         {
-            let (message, part, diff) = (undo.message_id, undo.part_id, undo.diff);
+            let (message, part, diff) =
+                (undo.message_id, undo.part_id, undo.diff.filter(|patch| patch.len() <= LONGEST_UNDONE_PATCH));
             let revert = Revert { message, part, from, conversation: true, plan: vec![], left: vec![], todos, diff };
             let seq = batch.push(None, Fact::Reverted(Box::new(revert)));
             batch.push(Some(seq), Fact::FilesRestored { left: Vec::new() });

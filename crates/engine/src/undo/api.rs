@@ -1,13 +1,17 @@
 //! Undo, redo, diffs and saved copies, as methods of the engine.
 
-use cairn_kernel::{Fact, State, conversation};
-use cairn_protocol::{FileDiff, RestoreReport, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId};
+use cairn_kernel::{Fact, Seq, State, conversation};
+use cairn_protocol::{
+    EventKind, FileDiff, PartBody, RestoreReport, RestoredSession, RevertSession, SavedFile, SessionDiffQuery,
+    SessionId,
+};
 use cairn_store::Store;
 use cairn_workspace::blob::Blobs;
 
 use super::ledger::Ledger;
 use super::restore::{self, Intent};
 use super::{diff, report, summary};
+use crate::clock::now;
 use crate::commons::blocking;
 use crate::session::{Claim, Log};
 use crate::{Engine, EngineError, Result};
@@ -120,11 +124,24 @@ pub(crate) fn make_final(log: &mut Log) -> Result<()> {
         let pieces = entry.pieces.iter().skip_while(|piece| entry.part_id(piece.index) != *part);
         (entry.seq, pieces.map(|piece| Fact::PartRemoved { index: piece.index }).collect::<Vec<_>>())
     });
+    let pruned_before = log.state().prunes.iter().map(|prune| prune.before).max();
     log.commit(|batch| {
         let from = revert.from + u64::from(cut.is_some());
         if let Some((message, parts)) = cut {
             batch.push_all(Some(message), parts);
         }
         batch.push(None, Fact::Dropped { from });
-    })
+    })?;
+    announce_unpruned(log, pruned_before.unwrap_or(0));
+    Ok(())
+}
+
+/// Calls show when their output was pruned, and a prune goes with the turn that made it.
+fn announce_unpruned(log: &Log, pruned_before: Seq) {
+    let (state, time) = (log.state(), now());
+    let entries = log.transcript().ordered().into_iter();
+    let freed = entries.filter(|entry| entry.seq < pruned_before && state.pruned_at(entry.seq).is_none());
+    let calls = freed.flat_map(|entry| conversation::parts(state, entry));
+    let calls = calls.filter(|part| matches!(part.body, PartBody::Tool(_)));
+    log.publish(calls.map(|part| EventKind::PartUpdated { session_id: log.id().clone(), part, time }));
 }

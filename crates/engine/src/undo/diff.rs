@@ -20,7 +20,7 @@ const CONTEXT_LINES: usize = 3;
 const MOST_COUNTED_FILES: usize = 500;
 
 /// Every `session.updated` of an undone session carries its patch.
-const LONGEST_UNDONE_PATCH: usize = 64 << 10;
+pub(crate) const LONGEST_UNDONE_PATCH: usize = 64 << 10;
 
 pub(super) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> Result<Vec<FileDiff>> {
     let to = query.to.unwrap_or(Seq::MAX);

@@ -5,11 +5,13 @@
 
 use std::collections::HashSet;
 use std::ops::RangeBounds;
+use std::path::{Component, Path, PathBuf};
 
 use cairn_kernel::fact::Certainty;
 use cairn_kernel::{Fact, Seq, State};
 use cairn_protocol::Millis;
 use cairn_store::{Result, Store};
+use cairn_workspace::path;
 use cairn_workspace::snapshot::Change;
 
 use super::stored;
@@ -47,7 +49,7 @@ impl Source {
 
 impl Ledger {
     pub(super) fn read(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Self> {
-        let mut ledger = Self::default();
+        let (mut ledger, mut has_moved) = (Self::default(), false);
         for &seq in state.file_events.iter().filter(|seq| range.contains(seq)) {
             for event in store.events(&state.info.id, seq..=seq)? {
                 let source = match &event.fact {
@@ -65,17 +67,55 @@ impl Ledger {
                         }
                         continue;
                     }
+                    Fact::WorktreeChanged { former } => {
+                        ledger.rename(|path| Path::new(former).join(path));
+                        has_moved = true;
+                        continue;
+                    }
                     _ => Source::Restore,
                 };
                 let changes = stored::read(event.fact.file_changes());
                 ledger.records.push(Record { seq, time: event.time, source, changes });
             }
         }
+        if has_moved {
+            let root = root(state);
+            ledger.rename(|path| tidied(path, &root));
+        }
         Ok(ledger)
+    }
+
+    fn rename(&mut self, new_path: impl Fn(&Path) -> PathBuf) {
+        for change in self.records.iter_mut().flat_map(|record| &mut record.changes) {
+            change.path = new_path(&change.path);
+        }
+    }
+
+    /// The changes of the event at `seq`.
+    pub(super) fn changes_at(&self, seq: Seq) -> &[Change] {
+        self.records.iter().find(|record| record.seq == seq).map_or(&[], |record| &record.changes)
     }
 
     /// In the order in which they happened.
     pub(super) fn changes(&self, wanted: impl Fn(Source) -> bool) -> Vec<Change> {
         self.records.iter().filter(|record| wanted(record.source)).flat_map(|record| record.changes.clone()).collect()
     }
+}
+
+/// Where relative paths start.
+pub(super) fn root(state: &State) -> PathBuf {
+    let worktree = Path::new(&state.info.place.worktree);
+    path::real(worktree).unwrap_or_else(|_| worktree.to_owned())
+}
+
+/// As a change would name the file now: without `..`, and relative only inside `root`.
+fn tidied(path: &Path, root: &Path) -> PathBuf {
+    let mut whole = PathBuf::new();
+    for component in root.join(path).components() {
+        match component {
+            Component::ParentDir => _ = whole.pop(),
+            name => whole.push(name),
+        }
+    }
+    whole.strip_prefix(root).ok().filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(&whole).to_owned()
 }

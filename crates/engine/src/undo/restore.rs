@@ -1,7 +1,6 @@
 //! Undo and redo in two halves: working out a plan to log, and carrying a logged plan out. Every call blocks.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use cairn_kernel::fact::{LeftAlone, Revert};
 use cairn_kernel::{Fact, Seq, State};
@@ -9,7 +8,7 @@ use cairn_protocol::{RestoreReport, RevertScope, RevertSession};
 use cairn_store::Store;
 use cairn_workspace::snapshot::{self, Conflicts, Plan};
 
-use super::ledger::{Ledger, Source};
+use super::ledger::{Ledger, Source, root};
 use super::{diff, point, report, stored};
 use crate::Result;
 
@@ -41,11 +40,6 @@ impl Intent {
     pub(super) fn report(&self, failed: &[LeftAlone]) -> RestoreReport {
         report::report(&self.ledger, &self.plan, &self.left, failed)
     }
-}
-
-fn root(state: &State) -> PathBuf {
-    let worktree = Path::new(&state.info.place.worktree);
-    cairn_workspace::path::real(worktree).unwrap_or_else(|_| worktree.to_owned())
 }
 
 pub(super) fn plan_undo(store: &Store, state: &State, request: &RevertSession) -> Result<(Fact, Intent)> {
@@ -86,7 +80,6 @@ pub(super) fn plan_redo(store: &Store, state: &State) -> Result<Option<(Fact, In
 
 /// Carries out the plan logged at `seq`, or what a crash left of it. Gives the files that could not be written.
 pub(super) fn carry_out(store: &Store, state: &State, seq: Seq) -> Result<Vec<LeftAlone>> {
-    let events = store.events(&state.info.id, seq..=seq)?;
-    let plan: Vec<_> = events.iter().flat_map(|event| stored::read(event.fact.file_changes())).collect();
-    Ok(stored::left(&snapshot::apply(store, &root(state), &plan).left))
+    let ledger = Ledger::read(store, state, seq..)?;
+    Ok(stored::left(&snapshot::apply(store, &root(state), ledger.changes_at(seq)).left))
 }

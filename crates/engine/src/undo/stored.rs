@@ -8,8 +8,12 @@ use cairn_kernel::Fact;
 use cairn_kernel::fact::{Certainty, FileChange, FileVersion, LeftAlone, Name};
 use cairn_workspace::snapshot::{Change, Left, Skip, Version};
 
-const SKIPS: [(Skip, &str); 3] =
-    [(Skip::TooLarge, "too_large"), (Skip::Unreadable, "unreadable"), (Skip::Special, "special")];
+const SKIPS: [(Skip, &str); 4] = [
+    (Skip::TooLarge, "too_large"),
+    (Skip::Unreadable, "unreadable"),
+    (Skip::Special, "special"),
+    (Skip::MovedIn, "moved_in"),
+];
 
 pub(super) fn name(path: &Path) -> Name {
     Name::from_bytes(path.as_os_str().as_bytes().to_vec())
@@ -40,7 +44,7 @@ pub(super) fn left(left: &[Left]) -> Vec<LeftAlone> {
     left.iter().map(|it| LeftAlone { path: name(&it.path), reason: it.reason.to_string() }).collect()
 }
 
-fn write_one(version: &Version) -> FileVersion {
+pub(super) fn write_one(version: &Version) -> FileVersion {
     match *version {
         Version::Absent => FileVersion::Absent,
         Version::File { blob, mode, size } => FileVersion::File { blob: blob.to_string(), mode, size },
@@ -54,7 +58,7 @@ fn write_one(version: &Version) -> FileVersion {
 }
 
 /// What cannot be understood counts as not stored, and so is never written or deleted.
-fn read_one(version: &FileVersion) -> Version {
+pub(super) fn read_one(version: &FileVersion) -> Version {
     match *version {
         FileVersion::Absent => Version::Absent,
         FileVersion::File { ref blob, mode, size } => {

@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, UNIX_EPOCH};
 
 use cairn_kernel::fact::Certainty;
 use cairn_kernel::{Fact, Phase, Seq};
 use cairn_protocol::Millis;
 use cairn_tools::{Footprint, Prepared};
-use cairn_workspace::snapshot::{Change, PendingWrite, net};
+use cairn_workspace::snapshot::{Change, PendingWrite, mark_moved_in, net};
 use tokio_util::sync::CancellationToken;
 
 use super::books::Window;
 use super::snapshots::{self, Blind, Reservation, Snapshots};
-use super::{others, stored};
+use super::{crash, others, stored};
 use crate::clock::now;
 use crate::commons::blocking;
 use crate::session::{Claim, Log};
@@ -72,6 +73,7 @@ impl Watch {
         abort: &CancellationToken,
     ) -> Result<Self> {
         type Look = Box<dyn FnOnce(&Snapshots) -> Result<Before, Blind> + Send>;
+        follow_worktree(&mut claim.log(), instance)?;
         let look: Look = match reach {
             Reach::Nothing => return Ok(Self(None)),
             _ if !snapshots::is_on(setup) => {
@@ -92,6 +94,9 @@ impl Watch {
         let (engine, claim, snapshots) = (engine.clone(), claim.clone(), Snapshots::of(instance)?);
         blocking(move || {
             let before = look(&snapshots);
+            if let Ok(Before::Files { pending, .. }) = &before {
+                crash::provide_for(engine.commons.store()?, claim.id(), call, pending)?;
+            }
             let from_jobs = snapshots.take_from_jobs(claim.id());
             Ok(Self(Some(Running { engine, claim, call, snapshots, from_jobs, before })))
         })
@@ -113,6 +118,12 @@ impl Drop for Watch {
     fn drop(&mut self) {
         self.spawn_end();
     }
+}
+
+/// Changes are named from the instance's worktree, which is not the session's if a repository has come or gone since.
+fn follow_worktree(log: &mut Log, instance: &Instance) -> Result<()> {
+    let place = instance.place_in(&log.state().info.place.project);
+    if place.worktree == log.state().info.place.worktree { Ok(()) } else { log.commit(|batch| batch.move_to(place)) }
 }
 
 fn before_writing(snapshots: &Snapshots, reservation: Reservation) -> Result<Before, Blind> {
@@ -144,7 +155,8 @@ impl Running {
                 let (changes, blind) = self.snapshots.close(window);
                 let worktree = self.claim.log().state().info.place.worktree.clone();
                 let store = self.engine.commons.store()?;
-                let changes = others::subtract(store, &worktree, Some(self.claim.id()), since, changes)?;
+                let mut changes = others::subtract(store, &worktree, Some(self.claim.id()), since, changes)?;
+                mark_moved_in(self.snapshots.tracker.root(), &mut changes, UNIX_EPOCH + Duration::from_millis(since));
                 facts.extend(stored::changed(certainty, &changes));
                 blind
             }
@@ -152,7 +164,7 @@ impl Running {
         };
         if let Some(Blind::Because(reason)) = blind {
             if !self.snapshots.has_warned.swap(true, Relaxed) {
-                self.claim.log().notify(format!("Undo is limited here: {reason}."));
+                self.claim.log().notify(format!("Undo is limited here: {}.", reason.trim_end_matches('.')));
             }
             facts.push(untracked(&reason));
         }

@@ -1,8 +1,8 @@
-use cairn_protocol::{MessageWithParts, PartBody};
+use cairn_protocol::{EventKind, MessageWithParts, Part, PartBody, RevertSession};
 use cairn_testkit::{ScriptedModel, Step};
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, calls, error, text};
+use crate::bench::{Bench, assistant, calls, error, text};
 
 fn window(context: u64, output: u64) -> Value {
     json!({"provider": {"scripted": {"models": {"m": {"limit": {"context": context, "output": output}}}}}})
@@ -133,4 +133,28 @@ async fn the_shares_of_the_context_add_up_to_the_providers_count() {
     bench.engine.summarize(&bench.id, None).await.unwrap();
     let shares = bench.engine.context_usage(&bench.id).await.unwrap().shares;
     assert!(shares.results == 0 && shares.summary > 0 && shares.tools > 0);
+}
+
+#[tokio::test]
+async fn clients_hear_that_output_is_no_longer_pruned_once_its_prune_is_undone() {
+    let model = ScriptedModel::with(|request| match request.index {
+        index @ (0 | 2..6) => Step::bash(&format!("head -c 30000 /dev/zero | tr '\\0' {index} | fold -w 1000")),
+        _ => Step::says("Done"),
+    });
+    let mut bench = bench(40_000, model).await;
+    bench.say("One").await;
+    bench.idle().await;
+    let second = assistant(&bench.say("Two").await).parent_id.clone();
+    bench.idle().await;
+    assert!(calls(&bench.history().await)[0]["time"]["compacted"].is_u64());
+
+    bench.engine.revert(&bench.id, RevertSession::to(second)).await.unwrap();
+    bench.say("Three").await;
+    let call = |event| match event {
+        EventKind::PartUpdated { part: Part { body: PartBody::Tool(tool), .. }, .. } => Some(json!(tool.state)),
+        _ => None,
+    };
+    let heard = bench.until(call).await;
+    assert!(heard["time"]["compacted"].is_null());
+    assert_eq!(calls(&bench.history().await), [heard]);
 }

@@ -27,6 +27,11 @@ pub enum Fact {
     SessionChanged(Box<Change>),
     /// The session's folder was renamed, or became a repository.
     SessionMoved(Place),
+    /// The worktree is now another folder, as after `git init` further up. The paths in earlier events start from
+    /// `former`, which is given as seen from the new worktree.
+    WorktreeChanged {
+        former: String,
+    },
     /// Logged in the origin.
     Forked {
         session: SessionId,
@@ -201,6 +206,7 @@ impl Fact {
             Self::SessionCreated(_)
             | Self::SessionChanged(_)
             | Self::SessionMoved(_)
+            | Self::WorktreeChanged { .. }
             | Self::Forked { .. }
             | Self::EpochStarted { .. }
             | Self::TodosSet { .. }
@@ -232,7 +238,7 @@ impl Fact {
 
     pub(crate) fn is_about_files(&self) -> bool {
         match self {
-            Self::FilesUntracked { .. } => true,
+            Self::FilesUntracked { .. } | Self::WorktreeChanged { .. } => true,
             Self::FilesRestored { left } => !left.is_empty(),
             _ => !self.file_changes().is_empty(),
         }

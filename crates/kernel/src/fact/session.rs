@@ -44,6 +44,14 @@ pub struct Place {
     pub worktree: String,
 }
 
+impl Place {
+    /// The folders that lead from the worktree to the directory.
+    pub(crate) fn way_down(&self) -> Vec<&str> {
+        let way = self.directory.strip_prefix(&self.worktree).unwrap_or_default();
+        way.split('/').filter(|name| !name.is_empty()).collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     pub session: SessionId,

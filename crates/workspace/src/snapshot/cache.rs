@@ -169,7 +169,7 @@ fn encode(folders: &[(&Path, &Folder)]) -> Vec<u8> {
                     out.extend(mode.to_le_bytes());
                 }
                 Some(Version::Skipped { reason: Skip::TooLarge }) => out.push(b'L'),
-                Some(Version::Skipped { reason: Skip::Unreadable }) => out.push(b'U'),
+                Some(Version::Skipped { reason: Skip::Unreadable | Skip::MovedIn }) => out.push(b'U'),
                 Some(Version::Skipped { reason: Skip::Special }) => out.push(b'S'),
             }
         }

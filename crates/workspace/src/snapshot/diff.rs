@@ -48,6 +48,7 @@ pub fn diff(blobs: &dyn Blobs, changes: &[Change], context: usize) -> Result<Vec
     let (deadline, mut room, mut diffs) = (Instant::now() + TOTAL_TIME, MAX_DIFF_BYTES, Vec::new());
     let is_file = |version: &Version| !matches!(version, Version::Absent | Version::Directory { .. });
     for Change { path, before, after } in net(changes) {
+        let before = if before.skip() == Some(Skip::MovedIn) { Version::Absent } else { before };
         let status = match (is_file(&before), is_file(&after)) {
             (false, false) => continue,
             (false, true) => Status::Added,

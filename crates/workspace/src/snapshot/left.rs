@@ -32,6 +32,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Conflict => f.write_str("it has other changes that conflict"),
+            Self::Skipped(Skip::MovedIn) => Skip::MovedIn.fmt(f),
             Self::Skipped(skip) => write!(f, "no copy was kept, because {skip}"),
             Self::OnlyCopy => f.write_str("it is the only copy of a file that could not be put back"),
             Self::SymlinkedParent => f.write_str("a folder above it is now a symbolic link"),

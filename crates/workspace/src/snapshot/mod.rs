@@ -8,6 +8,7 @@
 //! attributes.
 
 mod apply;
+mod arrival;
 mod cache;
 mod diff;
 mod error;
@@ -26,6 +27,7 @@ mod walk;
 mod watch;
 
 pub use apply::{Report, apply};
+pub use arrival::mark_moved_in;
 pub use diff::{FileDiff, MAX_DIFF_BYTES, MAX_PATCH_BYTES, Omitted, diff};
 pub use error::{Error, Warning};
 pub use left::{Left, Reason};

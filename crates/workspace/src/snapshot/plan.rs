@@ -7,11 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::merge::{MAX_TEXT_BYTES, merge};
 use super::read::{self, Batch, Place};
-use super::{Change, Error, Left, Reason, Version};
+use super::{Change, Error, Left, Reason, Skip, Version};
 use crate::blob::{BlobId, Blobs};
 
 /// For a parent that someone else deleted, and that a restored file needs.
 const NEW_FOLDER: Version = Version::Directory { mode: 0o755 };
+
+const ABSENT: &Version = &Version::Absent;
+const MOVED_IN: Version = Version::Skipped { reason: Skip::MovedIn };
 
 /// What an undo will do. Log it before applying it: its changes name the saved copies of all that it overwrites.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -41,7 +44,7 @@ pub enum Conflicts {
 pub fn plan(blobs: &dyn Blobs, root: &Path, changes: &[Change], conflicts: Conflicts) -> Result<Plan, Error> {
     let (batch, (planned, left, merged, overwritten)) = (Batch::new(blobs), Default::default());
     let mut planner = Planner { blobs, root, conflicts, batch, changes: planned, left, merged, overwritten };
-    let steps = steps_by_path(changes);
+    let steps = steps_by_path(changes, conflicts);
     for (path, steps) in &steps {
         planner.reverse(path, steps)?;
     }
@@ -72,13 +75,17 @@ pub fn plan(blobs: &dyn Blobs, root: &Path, changes: &[Change], conflicts: Confl
 type Step<'a> = (&'a Version, &'a Version);
 
 /// Joins the changes that follow each other directly. Between the steps that remain, someone else was at work.
-fn steps_by_path(changes: &[Change]) -> HashMap<&Path, Vec<Step<'_>>> {
+fn steps_by_path(changes: &[Change], conflicts: Conflicts) -> HashMap<&Path, Vec<Step<'_>>> {
     let mut paths: HashMap<&Path, Vec<Step<'_>>> = HashMap::new();
     for change in changes {
         let steps = paths.entry(&change.path).or_default();
+        // One that only comes back was put aside by an earlier step, which knows what it held.
+        let is_removable = conflicts == Conflicts::Overwrite || steps.last().is_some_and(|(_, after)| *after == ABSENT);
+        let before = if is_removable && change.before == MOVED_IN { ABSENT } else { &change.before };
         match steps.last_mut() {
-            Some((_, after)) if **after == change.before => *after = &change.after,
-            _ => steps.push((&change.before, &change.after)),
+            // What was done to a file after it was moved in can be reversed, though its arrival cannot.
+            Some((first, after)) if *after == before && **first != MOVED_IN => *after = &change.after,
+            _ => steps.push((before, &change.after)),
         }
     }
     paths.retain(|_, steps| {

@@ -33,7 +33,7 @@ pub struct Scan {
 /// What a file tool is about to write over; see [`Tracker::before_write`].
 #[derive(Debug)]
 #[must_use]
-pub struct PendingWrite(Vec<(PathBuf, Version)>);
+pub struct PendingWrite(pub Vec<(PathBuf, Version)>);
 
 /// Follows the files under one root. It costs nothing until its first call, and has no thread of its own.
 ///

@@ -63,6 +63,8 @@ pub enum Skip {
     Unreadable,
     /// A pipe, socket or device.
     Special,
+    /// The file was somewhere that scans do not cover. Only a change's `before` says this.
+    MovedIn,
 }
 
 impl From<Skip> for Version {
@@ -77,6 +79,7 @@ impl fmt::Display for Skip {
             Self::TooLarge => write!(f, "it is larger than {} MB", MAX_FILE_BYTES >> 20),
             Self::Unreadable => f.write_str("it could not be read"),
             Self::Special => f.write_str("it is a pipe, socket or device"),
+            Self::MovedIn => f.write_str("it was moved here from an ignored place or from outside the project"),
         }
     }
 }

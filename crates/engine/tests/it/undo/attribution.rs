@@ -91,3 +91,23 @@ async fn what_a_background_job_changes_is_listed_and_left_unless_forced() {
     assert_eq!(rows(&bench.undo_with(&turn, RevertScope::Both, true).await), ["late Removed?"]);
     bench.engine.shutdown().await;
 }
+
+#[tokio::test]
+async fn a_file_that_was_moved_in_from_where_no_copy_is_kept_stays_unless_forced() {
+    let files = [(".gitignore", ".env"), (".env", "key"), ("../data", "rows"), ("aside", "0"), ("old", "0")];
+    let commands = [
+        "mv .env env.bak; mv ../data data; touch made",
+        "mv data renamed",
+        "printf 1 > aside; mv aside ..",
+        "mv ../aside .",
+        "mv old new; printf 1 >> new",
+    ];
+    let bench = bench(&files, [commands.map(Step::bash).to_vec()]).await;
+    // The files must be older than the commands by more than a tick of the file system's clock.
+    tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    let turn = bench.turn("Go").await;
+    assert!(rows(&bench.undo(&turn).await).contains(&"env.bak Left?".into()));
+    assert_eq!(bench.files(["env.bak", "data", "aside", "old"]), ["key", "rows", "0", "0"]);
+    assert_eq!(bench.files(["made", "renamed", "new"]), ["-"; 3]);
+    assert_eq!(rows(&bench.undo_with(&turn, RevertScope::Both, true).await), ["data Removed?", "env.bak Removed?"]);
+}

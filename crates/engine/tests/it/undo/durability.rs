@@ -9,6 +9,7 @@ use cairn_testkit::Step;
 use serde_json::json;
 
 use super::{bench, edit, rows};
+use crate::bench::patiently;
 use crate::crash::crashed;
 
 #[tokio::test]
@@ -76,4 +77,36 @@ async fn without_its_copies_an_undo_touches_nothing() {
     assert_eq!(bench.files(["a", "b"]), ["new", ""]);
     assert_eq!(bench.engine.session(&bench.id).await.unwrap().revert, None);
     bench.undo_with(&turn, RevertScope::Conversation, false).await;
+}
+
+#[test]
+fn an_ignored_file_that_a_tool_wrote_over_just_before_a_crash_can_be_had_back() {
+    let slow = json!({"command": ["sh", "-c", "touch ../formatting; sleep 20"], "extensions": [".txt"]});
+    let setup = Step::bash("echo secret.txt > .gitignore; printf mine > secret.txt");
+    let steps = vec![setup, Step::says("Done"), edit("secret.txt", "mine", "agent")];
+    let (bench, runtime) = crashed(json!({"formatter": {"slow": slow}}), steps, async |bench| {
+        bench.idle().await;
+        bench.begin("Edit").await;
+        patiently(async {
+            while !bench.world.path("../formatting").exists() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        })
+        .await;
+    });
+    runtime.block_on(async {
+        bench.engine.collect_garbage(GcOptions { grace: Duration::ZERO, ..GcOptions::default() }).await.unwrap();
+        let turn = bench.history().await[3].info.id().clone();
+        assert_eq!(rows(&bench.undo(&turn).await), ["secret.txt Left?"]);
+        bench.undo_with(&turn, RevertScope::Both, true).await;
+        assert_eq!(bench.files(["secret.txt"]), ["mine"]);
+    });
+}
+
+#[tokio::test]
+async fn the_patch_that_an_undone_session_carries_leaves_out_large_files() {
+    let bench = bench(&[], [vec![Step::bash("seq 40000 > large; echo 1 > small")]]).await;
+    bench.undo(&bench.turn("Go").await).await;
+    let patch = bench.engine.session(&bench.id).await.unwrap().revert.unwrap().diff;
+    assert_eq!(patch.unwrap(), "--- /dev/null\n+++ b/small\n@@ -0,0 +1 @@\n+1\n");
 }
