@@ -226,3 +226,35 @@ fn a_large_export_reaches_a_slow_reader_whole() {
     assert!(child.wait().unwrap().success());
     assert!(serde_json::from_slice::<Value>(&bytes).unwrap()["messages"] == sent["messages"]);
 }
+
+#[test]
+fn a_command_that_a_log_left_waiting_is_never_run() {
+    let (model, world) = scripted([Step::says("Hi")]);
+    world.cairn(&["run", "Hello"]).success();
+    let log = world.cairn(&["log", "--jsonl"]).success().stdout;
+    let mut events: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let position = |events: &[Value], kind: &str| events.iter().position(|event| event["type"] == kind).unwrap();
+    let (queued, delivered) = (position(&events, "prompt_queued"), position(&events, "prompt_delivered"));
+    let call = json!({"tool": "bash", "arguments": json!({"command": "touch ran"}).to_string()});
+    events[queued]["data"]["direct"] = json!([call]);
+    for last in [queued, delivered] {
+        let other = World::new(&model);
+        import(&other, events[..=last].iter().map(|event| format!("{event}\n")).collect::<String>()).success();
+        other.cairn(&["run", "--continue"]).says("no interrupted turn");
+        assert!(!other.path("ran").exists());
+    }
+}
+
+#[test]
+fn undoing_an_imported_log_reaches_nothing_outside_the_project() {
+    let (model, world) = scripted([Step::bash("ln -s target link"), Step::bash("rm link"), Step::says("Done")]);
+    world.cairn(&["run", "Go"]).success();
+    let log = world.cairn(&["log", "--jsonl"]).success().stdout;
+    let (start, removal) = log.rsplit_once(r#""path":"link","before""#).unwrap();
+    for (path, is_made) in [("inside", true), ("../outside", false), (".git/hook", false)] {
+        let other = World::new(&model);
+        import(&other, format!(r#"{start}"path":"{path}","before"{removal}"#)).success();
+        other.cairn(&["session", "undo"]).success();
+        assert_eq!(other.path(path).is_symlink(), is_made, "{path}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use cairn_kernel::fact::Place;
 use cairn_kernel::{Batch, Fact, conversation, line};
-use cairn_protocol::SessionId;
+use cairn_protocol::{MessageId, SessionId};
 use cairn_store::{SessionLock, Store, jsonl};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -24,12 +24,12 @@ impl Engine {
     /// Takes an export of Cairn or opencode, or a log in JSONL. Its sessions come to the instance's folder.
     /// The cause of an [`crate::ErrorKind::Invalid`] is a clause about the content, for the caller to name its source.
     pub async fn import(&self, instance: &Instance, content: Vec<u8>) -> Result<FileReport> {
-        let here = instance.place().await?;
+        let (here, spare) = (instance.place().await?, self.commons.message_id());
         let import = move |store: &Store| {
             let mut import = Import { store, here, locks: Vec::new(), batches: Vec::new(), arrivals: Vec::new() };
             let torn_line = match content.as_slice() {
                 [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(EngineError::invalid("it is UTF-16, not UTF-8")),
-                content if is_log(content) => import.add_logs(content)?,
+                content if is_log(content) => import.add_logs(content, &spare)?,
                 _ => import.add_export(content).map(|()| None)?,
             };
             Ok(FileReport { sessions: import.commit()?, torn_line })
@@ -58,7 +58,7 @@ struct Import<'a> {
 }
 
 impl Import<'_> {
-    fn add_logs(&mut self, content: &[u8]) -> Result<Option<usize>> {
+    fn add_logs(&mut self, content: &[u8], spare: &MessageId) -> Result<Option<usize>> {
         let logs = jsonl::read(content).map_err(|error| EngineError::invalid(error.to_string()))?;
         if logs.sessions.is_empty() {
             return Err(EngineError::invalid("it holds no whole event"));
@@ -67,7 +67,7 @@ impl Import<'_> {
             let info = &incoming.state().info;
             self.reserve(&info.id)?;
             let has_parent = self.knows(info.parent.as_ref())?;
-            let (batch, arrival) = log::merge(self.store, incoming, &self.here, has_parent)?;
+            let (batch, arrival) = log::merge(self.store, incoming, &self.here, has_parent, spare.clone())?;
             self.add(batch, arrival);
         }
         Ok(logs.torn_line)

@@ -1,14 +1,21 @@
 //! Takes in a session's own log, event for event.
 
-use cairn_kernel::fact::Place;
-use cairn_kernel::{Batch, Event, Fact, State};
+use cairn_kernel::fact::{FileChange, Place, Purpose};
+use cairn_kernel::{Batch, Event, Fact, State, Turn};
+use cairn_protocol::MessageId;
 use cairn_store::Store;
 
 use super::{Arrival, diverged, drop_permits};
 use crate::{EngineError, Result};
 
 /// The events of `log` that are not here yet. The caller holds the session's lock.
-pub(super) fn merge(store: &Store, log: Batch, here: &Place, has_parent: bool) -> Result<(Batch, Arrival)> {
+pub(super) fn merge(
+    store: &Store,
+    log: Batch,
+    here: &Place,
+    has_parent: bool,
+    spare: MessageId,
+) -> Result<(Batch, Arrival)> {
     let (state, events) = log.finish();
     let (id, time) = (state.info.id, state.info.updated);
     let mut events = events.into_iter().map(|event| localized(event, here, has_parent)).peekable();
@@ -32,7 +39,21 @@ pub(super) fn merge(store: &Store, log: Batch, here: &Place, has_parent: bool) -
     if let Some(restoring) = batch.state().restoring {
         batch.push(Some(restoring), Fact::FilesRestored { left: Vec::new() });
     }
+    withdraw_direct_calls(&mut batch, spare);
     Ok((batch, arrival))
+}
+
+/// The user's own commands run unasked, and a log may come from anyone. So none that it left waiting ever runs.
+fn withdraw_direct_calls(batch: &mut Batch, spare: MessageId) {
+    let is_direct = |turn: &Turn| {
+        !turn.prompt.direct.is_empty() || turn.step.as_ref().is_some_and(|step| step.purpose == Purpose::Direct)
+    };
+    if batch.state().turn.as_ref().is_some_and(is_direct) {
+        batch.abandon(spare);
+    }
+    for queued in batch.state().queue.clone().iter().filter(|queued| !queued.prompt.direct.is_empty()) {
+        batch.push(Some(queued.seq), Fact::MessageRemoved {});
+    }
 }
 
 /// Events are changed and none is added, since later ones refer to them by number.
@@ -50,7 +71,19 @@ fn localized(mut event: Event, here: &Place, has_parent: bool) -> Event {
             drop_permits(&mut change.added_rules);
             change.share = None;
         }
+        Fact::FilesChanged { changes, .. } | Fact::Unreverted { plan: changes, .. } => confine(changes),
+        Fact::Reverted(revert) => confine(&mut revert.plan),
+        Fact::WorktreeChanged { former } if !is_in_project(former.as_bytes()) => former.clear(),
         _ => {}
     }
     event
+}
+
+/// An undo would make the links and folders that a log names, wherever they are.
+fn confine(changes: &mut Vec<FileChange>) {
+    changes.retain(|change| is_in_project(change.path.as_bytes()));
+}
+
+fn is_in_project(path: &[u8]) -> bool {
+    path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"..") && !name.eq_ignore_ascii_case(b".git"))
 }
