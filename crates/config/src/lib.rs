@@ -20,6 +20,7 @@ mod placeholder;
 mod places;
 mod redact;
 mod rules;
+mod secrets;
 mod trust;
 mod tui;
 

@@ -34,6 +34,8 @@ pub struct Loaded {
     /// What the project's files hold that needs trust, as written.
     pub(crate) sensitive: Vec<(PathBuf, Object)>,
     pub(crate) denials: Denials,
+    /// A project has disabled sharing, which no later layer undoes.
+    forbids_sharing: bool,
 }
 
 impl fmt::Debug for Loaded {
@@ -89,6 +91,7 @@ pub fn load_with_system_root(
         filled: Vec::new(),
         sensitive: Vec::new(),
         denials: Denials::default(),
+        forbids_sharing: false,
     };
     let sources = places::sources(env, place, root);
     let (system, own): (Vec<_>, Vec<_>) =
@@ -166,6 +169,10 @@ impl Loaded {
         // Among opencode's global files the last list replaces the others. Cairn's own adds to it.
         if level != Level::Global || base != self.env.opencode_dirs().config {
             extend_list(&self.merged, &mut layer, "instructions");
+        }
+        self.forbids_sharing |= level == Level::Project && layer.get("share").is_some_and(|share| share == "disabled");
+        if self.forbids_sharing {
+            layer.insert("share".into(), "disabled".into());
         }
         level.merge(&mut self.merged, layer);
         Ok(())

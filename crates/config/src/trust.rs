@@ -168,6 +168,12 @@ impl Loaded {
         ))
     }
 
+    /// The project's file that names a hub, if the project is not trusted.
+    pub fn withheld_hub(&self) -> Option<&Path> {
+        let mut withheld = self.sensitive.iter().filter(|_| self.withholds(true));
+        withheld.find(|(_, keys)| keys.contains_key("enterprise")).map(|(source, _)| source.as_path())
+    }
+
     pub(crate) fn withholds(&self, in_project: bool) -> bool {
         in_project && self.trust == Trust::Untrusted
     }

@@ -1,0 +1,104 @@
+//! The values that must not be shown to others.
+
+use std::path::Path;
+
+use cairn_protocol::Object;
+use cairn_workspace::Environment;
+use serde_json::Value;
+
+use crate::Loaded;
+
+const LAST_WORDS: [&str; 8] = ["key", "pass", "pat", "auth", "authorization", "cookie", "access", "refresh"];
+const ANYWHERE: [&str; 7] = ["apikey", "secret", "token", "password", "passwd", "passphrase", "credential"];
+/// Last words that say that the value only tells about a secret.
+const ABOUT: [&str; 9] = ["url", "uri", "endpoint", "file", "path", "dir", "type", "method", "name"];
+const SECTIONS: [&str; 7] = ["provider", "mcp", "lsp", "formatter", "plugin", "instructions", "enterprise"];
+
+impl Loaded {
+    /// The keys, tokens and passwords in the config and the variables. Those of a project that is not trusted are among
+    /// them, since another run may have used them.
+    pub fn secrets(&self) -> Vec<String> {
+        let mut found = Secrets { env: &self.env, values: Vec::new() };
+        for (name, value) in self.env.vars().filter_map(|(name, value)| name.to_str().zip(value.to_str())) {
+            if names_secret(name) {
+                found.add(value);
+            }
+        }
+        for layer in self.sensitive.iter().map(|(_, layer)| layer).chain([&self.merged]) {
+            SECTIONS.iter().filter_map(|key| layer.get(*key)).for_each(|section| found.search("", section));
+        }
+        let variables = self.config.provider.values().flat_map(|provider| provider.env.iter().flatten());
+        variables.filter_map(|name| self.env.var(name)).for_each(|value| found.add(value));
+        found.values
+    }
+
+    /// The secrets in a file of saved credentials.
+    pub fn secrets_in(&self, saved: &Value) -> Vec<String> {
+        let mut found = Secrets { env: &self.env, values: Vec::new() };
+        found.search("", saved);
+        found.values
+    }
+}
+
+struct Secrets<'a> {
+    env: &'a Environment,
+    values: Vec<String>,
+}
+
+impl Secrets<'_> {
+    fn add(&mut self, value: &str) {
+        // `Bearer` is no part of the secret.
+        let value = value.split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(value, |(_, rest)| rest);
+        let variable = value.strip_prefix("{env:").and_then(|rest| rest.strip_suffix('}'));
+        let value = variable.map_or(Some(value), |name| self.env.var(name));
+        let is_place =
+            |value: &str| value.starts_with("{file:") || (value.starts_with('/') && Path::new(value).exists());
+        self.values.extend(value.filter(|value| !is_place(value)).map(str::to_owned));
+    }
+
+    fn search(&mut self, name: &str, value: &Value) {
+        match value {
+            Value::Object(object) if matches!(name, "headers" | "environment" | "env") => self.search_freely(object),
+            Value::Object(object) => object.iter().for_each(|(name, value)| self.search(name, value)),
+            Value::Array(items) => {
+                let mut flag = "";
+                for item in items {
+                    self.search(flag, item);
+                    flag = item.as_str().filter(|word| word.starts_with('-') && !word.contains('=')).unwrap_or("");
+                }
+            }
+            Value::String(text) if names_secret(name) => self.add(text),
+            // An argument such as `--token=…` or `Authorization: …`, or the query of an address.
+            Value::String(text) => {
+                let pairs = text.split(['?', '&']).filter_map(|it| it.split_once('=').or_else(|| it.split_once(": ")));
+                pairs.filter(|(name, _)| names_secret(name)).for_each(|(_, value)| self.add(value));
+            }
+            _ => {}
+        }
+    }
+
+    /// The user names these freely, so whatever looks random counts too.
+    fn search_freely(&mut self, object: &Object) {
+        for (name, value) in object {
+            let is_random = |text: &&str| {
+                text.len() >= 16 && text.contains(|it: char| it.is_ascii_digit()) && !text.contains([':', ' ', ','])
+            };
+            match value.as_str().filter(is_random) {
+                Some(text) => self.add(text),
+                None => self.search(name, value),
+            }
+        }
+    }
+}
+
+fn is_scheme(word: &str) -> bool {
+    ["bearer", "basic", "token"].iter().any(|scheme| word.eq_ignore_ascii_case(scheme))
+}
+
+fn names_secret(name: &str) -> bool {
+    let is_camel_key = name.ends_with("Key");
+    let name = name.to_ascii_lowercase();
+    let last = name.rsplit(['_', '-', '.']).next().unwrap_or_default();
+    let is_about = ABOUT.contains(&last) || last.ends_with("tokens");
+    !is_about && (is_camel_key || LAST_WORDS.contains(&last) || ANYWHERE.iter().any(|word| name.contains(word)))
+}
