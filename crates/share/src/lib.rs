@@ -2,11 +2,15 @@
 //!
 //! A share is the JSONL log of a session and its subagents, cut into numbered chunks of whole lines.
 
+mod mask;
 mod record;
+mod remote;
 mod source;
 
 pub mod wire;
 
+pub use mask::{MARKER, Masker};
 pub use record::{Diffs, Record};
+pub use remote::{Hub, fetch};
 pub use source::{Source, SourceError};
 pub use wire::ShareId;

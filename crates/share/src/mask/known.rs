@@ -1,0 +1,65 @@
+//! Secrets whose values are known.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
+use serde_json::Value;
+
+use super::Find;
+
+/// Shorter values are placeholders such as `ollama`, and would be found all over.
+const SHORTEST: usize = 8;
+/// So much of a secret's start is enough to find it, since titles and long output cut it off anywhere.
+const HEAD: usize = 16;
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+pub(super) struct Known {
+    /// Each way to write a secret, with that secret.
+    spellings: BTreeSet<(String, String)>,
+    heads: Option<Regex>,
+}
+
+impl Known {
+    pub(super) fn new(secrets: impl IntoIterator<Item = String>) -> Result<Self, regex::Error> {
+        let mut spellings = BTreeSet::new();
+        for secret in secrets {
+            // A private key is found by its shape, and its start is no secret.
+            let secret = secret.trim();
+            if secret.len() < SHORTEST || secret.starts_with("-----BEGIN") {
+                continue;
+            }
+            let (once, in_url) = (escaped(secret), utf8_percent_encode(secret, IN_URL).to_string());
+            let all = [escaped(&once), once.replace('/', "\\/"), once, in_url, secret.to_owned()];
+            spellings.extend(all.map(|spelling| (spelling, secret.to_owned())));
+        }
+        let heads: Vec<_> = spellings.iter().map(|(spelling, _)| regex::escape(head(spelling))).collect();
+        Ok(Self { heads: (!heads.is_empty()).then(|| Regex::new(&heads.join("|"))).transpose()?, spellings })
+    }
+
+    pub(super) fn find(&self, text: &str) -> Vec<Find<'_>> {
+        let (mut finds, mut from) = (Vec::new(), 0);
+        while let Some(start) = self.heads.as_ref().and_then(|heads| Some(heads.find_at(text, from)?.start())) {
+            let rest = &text[start..];
+            let begun = self.spellings.iter().filter(|(spelling, _)| rest.starts_with(head(spelling)));
+            let longest = begun.map(|(spelling, secret)| (common_start(rest, spelling), secret)).max();
+            finds.extend(longest.map(|(length, secret)| Find { span: start..start + length, secret }));
+            // One secret may begin inside another.
+            from = text.ceil_char_boundary(start + 1);
+        }
+        finds
+    }
+}
+
+fn head(spelling: &str) -> &str {
+    &spelling[..spelling.ceil_char_boundary(HEAD)]
+}
+
+fn common_start(one: &str, other: &str) -> usize {
+    one.chars().zip(other.chars()).take_while(|(one, other)| one == other).map(|(same, _)| same.len_utf8()).sum()
+}
+
+fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}

@@ -1,0 +1,148 @@
+//! Calls to a hub.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use url::Url;
+
+use crate::ShareId;
+use crate::wire::{self, Created, LARGEST_SHARE, Reason, Refusal};
+
+const CALL_TIME: Duration = Duration::from_secs(15);
+const UPLOAD_TIME: Duration = Duration::from_secs(120);
+const DOWNLOAD_TIME: Duration = Duration::from_secs(300);
+const LARGEST_ANSWER: u64 = 16 << 10;
+const HUB_HINT: &str = "Check that the hub is running, and that `enterprise.url` is its address.";
+
+/// A publisher's side of the protocol. Whatever goes wrong is a [`Refusal`], also when the hub gave none.
+pub struct Hub {
+    client: Client,
+    address: String,
+    token: Option<String>,
+}
+
+impl Hub {
+    pub fn new(client: Client, address: &str, token: Option<&str>) -> Result<Self, Refusal> {
+        let url = web_address(address.trim()).ok_or_else(|| {
+            Refusal::new(Reason::Invalid, "`enterprise.url` is not the address of a hub.")
+                .with_hint("Write it as https://hub.example.com, without a user or password.")
+        })?;
+        let address = url[..url::Position::AfterPath].trim_end_matches('/').to_owned();
+        Ok(Self { client, address, token: token.map(|token| token.trim().to_owned()) })
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    pub async fn create(&self) -> Result<Created, Refusal> {
+        let response = self.send(self.request(Method::POST, wire::SHARES), StatusCode::CREATED).await?;
+        let body = read(response, LARGEST_ANSWER).await.ok().flatten().unwrap_or_default();
+        // The link is printed and copied, so it must be no more than a link.
+        let checked = |created: Created| Some(Created { url: web_address(&created.url)?.into(), ..created });
+        serde_json::from_slice(&body).ok().and_then(checked).ok_or_else(|| {
+            Refusal::new(Reason::Unavailable, format!("{} does not answer as a hub.", self.address)).with_hint(HUB_HINT)
+        })
+    }
+
+    pub async fn put(&self, id: &ShareId, secret: &str, number: u64, lines: Bytes) -> Result<(), Refusal> {
+        let request = self.request(Method::PUT, &id.path(wire::CHUNK).replace("{number}", &number.to_string()));
+        let request = request.header(wire::SECRET_HEADER, secret).header(CONTENT_TYPE, wire::JSONL);
+        self.send(request.body(lines).timeout(UPLOAD_TIME), StatusCode::NO_CONTENT).await.map(drop)
+    }
+
+    /// Succeeds only when the hub has said that it holds nothing of the share.
+    pub async fn delete(&self, id: &ShareId, secret: &str) -> Result<(), Refusal> {
+        let request = self.request(Method::DELETE, &id.path(wire::SHARE)).header(wire::SECRET_HEADER, secret);
+        match self.send(request, StatusCode::NO_CONTENT).await {
+            Err(refusal) if refusal.reason != Reason::Gone => Err(refusal),
+            _ => Ok(()),
+        }
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.client.request(method, format!("{}{path}", self.address)).timeout(CALL_TIME);
+        self.token.iter().fold(request, RequestBuilder::bearer_auth)
+    }
+
+    /// Any other status is a failure, since a proxy's login page comes with a 200.
+    async fn send(&self, request: RequestBuilder, expected: StatusCode) -> Result<Response, Refusal> {
+        let failed = |cause: String| {
+            Refusal::new(Reason::Unavailable, format!("The hub at {} {cause}.", self.address)).with_hint(HUB_HINT)
+        };
+        let response = request.send().await.map_err(|it| failed(format!("cannot be reached: {}", root_cause(&it))))?;
+        match response.status() {
+            status if status == expected => Ok(response),
+            status => Err(refusal_in(response).await.unwrap_or_else(|| failed(format!("answered {status}")))),
+        }
+    }
+}
+
+/// The whole log behind a share's link. The cause of a refusal is a clause, for the caller to name the link.
+pub async fn fetch(client: &Client, link: &str) -> Result<Vec<u8>, Refusal> {
+    let log = log_address(link).ok_or_else(|| {
+        Refusal::new(Reason::Invalid, "it is not the link of a share")
+            .with_hint("A link ends in /s/ and 32 letters and digits. Download any other file, and import that.")
+    })?;
+    let failed = |cause: String| {
+        Refusal::new(Reason::Unavailable, cause).with_hint("Check that the link opens in a browser, and try again.")
+    };
+    let response = client.get(log).timeout(DOWNLOAD_TIME).send().await.map_err(|it| failed(root_cause(&it)))?;
+    let is_page = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    match response.status().as_u16() {
+        200 if !is_page => {
+            read(response, LARGEST_SHARE).await.map_err(|it| failed(root_cause(&it)))?.ok_or_else(|| {
+                Refusal::new(Reason::TooLarge, format!("it is larger than {} MiB", LARGEST_SHARE >> 20))
+                    .with_hint("Ask its owner for the output of `cairn export`.")
+            })
+        }
+        200 | 300..=399 | 401 | 403 => Err(Refusal::new(Reason::SignIn, "it opens only after a sign-in")
+            .with_hint("Open it in a browser, download the log there, and import that file.")),
+        404 | 410 => Err(Refusal::new(Reason::Gone, "nothing is shared there")
+            .with_hint("The session was unshared, or its share has expired, or the link is mistyped.")),
+        _ => Err(failed(format!("the server answered {}", response.status()))),
+    }
+}
+
+fn log_address(link: &str) -> Option<String> {
+    let url = web_address(link.trim())?;
+    let (base, rest) = url[..url::Position::AfterPath].rsplit_once("/s/")?;
+    let id: ShareId = rest.split('/').next()?.parse().ok()?;
+    Some(format!("{base}{}", id.path(wire::LOG)))
+}
+
+fn web_address(text: &str) -> Option<Url> {
+    let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none();
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url))
+}
+
+async fn refusal_in(response: Response) -> Option<Refusal> {
+    let refusal: Refusal = serde_json::from_slice(&read(response, LARGEST_ANSWER).await.ok()??).ok()?;
+    let plain = |text: &String| text.replace(char::is_control, " ");
+    Some(Refusal { cause: plain(&refusal.cause), hint: refusal.hint.as_ref().map(plain), ..refusal })
+}
+
+/// Absent if it is longer than `limit`.
+async fn read(mut response: Response, limit: u64) -> reqwest::Result<Option<Vec<u8>>> {
+    if response.content_length().is_some_and(|length| length > limit) {
+        return Ok(None);
+    }
+    let mut body = Vec::new();
+    while let Some(piece) = response.chunk().await? {
+        if (body.len() + piece.len()) as u64 > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&piece);
+    }
+    Ok(Some(body))
+}
+
+/// The outer layers only repeat the address.
+fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
