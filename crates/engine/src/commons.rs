@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::clock::Ids;
+use crate::share::Sharing;
 use crate::undo::Registry;
 use crate::{Bus, EngineError, Result};
 
@@ -47,6 +48,7 @@ pub(crate) struct Commons {
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
     pub(crate) snapshots: Registry,
+    pub(crate) sharing: Sharing,
     store: OnceLock<Arc<Store>>,
     opening: Mutex<()>,
 }
@@ -66,6 +68,7 @@ impl Commons {
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
             snapshots: Registry::default(),
+            sharing: Sharing::default(),
             store: OnceLock::new(),
             opening: Mutex::new(()),
         }

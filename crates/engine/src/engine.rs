@@ -30,12 +30,14 @@ impl Engine {
     /// Touches no file.
     pub fn new(environment: Environment, options: Options) -> Self {
         let commons = Arc::new(Commons::new(environment, options));
-        Self {
+        let engine = Self {
             instances: Arc::new(Instances::new(commons.clone())),
             sessions: Arc::new(Sessions::new(commons.clone())),
             asks: Arc::default(),
             commons,
-        }
+        };
+        engine.commons.sharing.belongs_to(&engine);
+        engine
     }
 
     pub fn environment(&self) -> &Environment {
@@ -83,7 +85,7 @@ impl Engine {
         }
         let instances = self.instances.all();
         let services = futures_util::future::join_all(instances.iter().map(|instance| instance.close()));
-        tokio::join!(services, commons.children.end_all());
+        tokio::join!(services, commons.children.end_all(), self.finish_shares());
         if let Some(store) = commons.opened_store() {
             store.close();
         }

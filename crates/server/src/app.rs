@@ -70,7 +70,10 @@ impl Service {
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
         }));
-        let router = crate::api::router().fallback(no_route).method_not_allowed_fallback(no_method);
+        let router = crate::api::router()
+            .merge(crate::shares::router())
+            .fallback(no_route)
+            .method_not_allowed_fallback(no_method);
         Self { router: router.with_state(app.clone()), app }
     }
 

@@ -10,6 +10,7 @@ mod failure;
 mod net;
 mod plugins;
 mod routes;
+mod shares;
 mod worker;
 
 pub use net::{Limits, Listen, ListenError, Listening};

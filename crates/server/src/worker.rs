@@ -8,8 +8,8 @@ use std::time::Duration;
 use axum::body::Body;
 use bytes::Bytes;
 use cairn_client::{Client, Transport};
-use cairn_engine::{Engine, EngineError, ErrorKind, Options};
-use cairn_protocol::{EventKind, Paths};
+use cairn_engine::{Engine, EngineError, ErrorKind, Options, ShareReport};
+use cairn_protocol::{EventKind, Paths, SessionId};
 use cairn_workspace::Environment;
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt};
@@ -78,7 +78,23 @@ impl Worker {
         if self.0.service.app.closing.is_cancelled() {
             return Err(ListenError::Stopped);
         }
-        self.run(net::listen(self.0.service.clone(), options)).await.unwrap_or(Err(ListenError::Stopped))
+        let listening = self.run(net::listen(self.0.service.clone(), options)).await.ok_or(ListenError::Stopped)??;
+        let ip = listening.address.ip().to_canonical();
+        let url = if ip.is_unspecified() { listening.local_url() } else { listening.url.clone() };
+        self.0.service.app.engine.listens_at(url, ip.is_loopback());
+        Ok(listening)
+    }
+
+    /// Returns at once, and sends what shares still lack in the background.
+    pub fn resume_shares(&self) {
+        let _entered = self.0.service.app.runtime.enter();
+        self.0.service.app.engine.resume_shares();
+    }
+
+    /// Waits a while for the hub to have all of a session, if that is shared.
+    pub async fn flush_share(&self, id: SessionId) -> Result<Option<ShareReport>, EngineError> {
+        let engine = self.0.service.app.engine.clone();
+        self.run(async move { engine.flush_share(&id).await }).await.unwrap_or(Ok(None))
     }
 
     /// Makes `directory` the one for requests that name none, and tells clients to reload. Turns elsewhere run on.

@@ -19,6 +19,7 @@ mod schema;
 mod scratch;
 mod search;
 mod session;
+mod share;
 mod verify;
 
 pub mod jsonl;

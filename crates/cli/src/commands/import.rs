@@ -24,7 +24,8 @@ const DATABASE_HINT: &str = "`opencode db path` prints where it is. Give that pa
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub(crate) struct Import {
-    /// An export of Cairn or opencode, or a log from `cairn log --jsonl`. With -, standard input
+    /// A share's link, an export of Cairn or opencode, or a log from `cairn log --jsonl`. With -, standard input
+    #[arg(value_name = "FILE|URL")]
     file: Option<PathBuf>,
     /// Bring over every session of opencode's database, which is only read [default: where opencode keeps it]
     #[arg(long, value_name = "PATH")]
@@ -44,7 +45,15 @@ impl Import {
 async fn import_file(engine: &Engine, path: &Path) -> Outcome {
     let is_stdin = path == Path::new("-");
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
-    let content = read(path, is_stdin).map_err(|error| cannot_import(&name, error).hint(FILE_HINT))?;
+    let is_link = ["http://", "https://"].iter().any(|scheme| name.to_ascii_lowercase().starts_with(scheme));
+    let content = if is_link {
+        engine.fetch_share(&name).await.map_err(|error| cannot_import(&name, &error).maybe_hint(error.hint()))?
+    } else {
+        read(path, is_stdin).map_err(|error| cannot_import(&name, error).hint(FILE_HINT))?
+    };
+    if content.is_empty() {
+        return Err(cannot_import(&name, "nothing of the session has arrived there yet").hint("Try again later."));
+    }
     if content.starts_with(b"SQLite format 3\0") {
         return Err(cannot_import(&name, "it is a database").hint("For opencode's, put --opencode-db before the path."));
     }

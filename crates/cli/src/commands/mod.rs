@@ -17,6 +17,7 @@ mod replay;
 mod run;
 mod serve;
 mod session;
+mod share;
 mod stats;
 mod tui;
 mod undo;

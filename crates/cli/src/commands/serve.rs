@@ -39,6 +39,7 @@ async fn serve(context: &Context, local: &Local, listen: Listen) -> Outcome {
         output::warn(format!("The server has no password. {who} can run commands as you. Set CAIRN_SERVER_PASSWORD."));
     }
     output::print(&format!("{} server listening on {}\n", program_name(), listening.url))?;
+    local.worker.resume_shares();
     loop {
         tokio::select! {
             () = stop.requested() => return Ok(Exit::Finished),

@@ -25,7 +25,7 @@ pub(crate) enum Session {
         #[arg(long, value_enum, default_value_t)]
         format: Format,
     },
-    /// Delete a session, with those of its subagents
+    /// Delete a session, with those of its subagents and its share
     Delete { id: SessionId },
     #[command(flatten)]
     Find(super::find::Find),
@@ -33,6 +33,8 @@ pub(crate) enum Session {
     Upkeep(super::upkeep::Upkeep),
     #[command(flatten)]
     Changes(super::undo::Changes),
+    #[command(flatten)]
+    Sharing(super::share::Sharing),
 }
 
 impl Session {
@@ -46,6 +48,7 @@ impl Session {
                 output::remark(&format!("Deleted session {id}.\n"));
             }
             Self::Find(command) => with_worker(&context, async |client| command.run(client).await).await?,
+            Self::Sharing(command) => command.run(&context).await?,
             Self::Upkeep(command) => command.run(&context).await?,
             Self::Changes(command) => with_worker(&context, async |client| command.run(client).await).await?,
         }

@@ -73,6 +73,7 @@ impl Tui {
             if self.network != Network::default() {
                 local.listen(self.network.over(Default::default())).await?;
             }
+            local.worker.resume_shares();
             let client = local.client.in_directory(context.environment.cwd().to_string_lossy());
             self.opening.show(&context, client, None).await
         };

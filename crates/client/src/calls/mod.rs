@@ -12,6 +12,7 @@ mod provider;
 mod pty;
 mod session;
 mod setup;
+mod share;
 mod stats;
 mod travel;
 mod trust;

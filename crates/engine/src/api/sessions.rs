@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use cairn_config::ShareMode;
 use cairn_kernel::fact::{Change, Creation, Place};
 use cairn_kernel::{Fact, Info, State, conversation};
 use cairn_protocol::{
@@ -27,8 +28,9 @@ impl Engine {
             return Err(EngineError::invalid(format!("Sessions nest at most {DEEPEST_NESTING} deep.")));
         }
         // Plugins start with the set-up, and must hear of the session. A broken config is no reason to refuse one.
-        let (place, _) = tokio::join!(instance.place(), instance.setup());
+        let (place, setup) = tokio::join!(instance.place(), instance.setup());
         let (id, usual) = self.new_session(place?);
+        let is_shared = request.parent_id.is_none() && setup.is_ok_and(|it| it.config().share() == ShareMode::Auto);
         let creation = Creation {
             untitled: title.is_none(),
             title: title.unwrap_or(usual.title),
@@ -42,7 +44,11 @@ impl Engine {
         let create = |batch: &mut cairn_kernel::Batch| {
             batch.push(None, Fact::SessionCreated(Box::new(creation)));
         };
-        Ok(conversation::session(&self.sessions.create(&id, create).await?))
+        let info = self.sessions.create(&id, create).await?;
+        if is_shared {
+            self.share_automatically(&id).await?;
+        }
+        Ok(conversation::session(&info))
     }
 
     pub async fn session(&self, id: &SessionId) -> Result<Session> {
@@ -93,13 +99,16 @@ impl Engine {
         Ok(conversation::session(&log.state().info))
     }
 
-    /// Stops its turn, and deletes it with the sessions of its subagents. Forks stay.
+    /// Stops its turn, and deletes it with the sessions of its subagents. Forks stay. A share must be removed first.
     pub async fn delete_session(&self, id: &SessionId) -> Result<()> {
         let claim = self.sessions.claim(id).await?;
         claim.stop().await;
         let family = self.family(id).await?;
         for child in family.iter().skip(1).filter_map(|info| self.sessions.held(&info.id)) {
             child.stop().await;
+        }
+        for info in &family {
+            self.unshare_if_shared(&info.id).await?;
         }
         let holder = claim.clone();
         // The log stays locked, so that no prompt slips in between the check and the deletion.

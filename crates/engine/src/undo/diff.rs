@@ -3,7 +3,7 @@
 use std::ops::RangeBounds;
 
 use cairn_kernel::fact::{Effect, FileCount, Totals};
-use cairn_kernel::{Role, Seq, State};
+use cairn_kernel::{Event, Fact, Role, Seq, State};
 use cairn_protocol::{FileDiff, SessionDiffQuery, TurnSummary};
 use cairn_store::Store;
 use cairn_workspace::git::Status;
@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::ledger::{Ledger, Source};
 use super::{point, stored};
-use crate::Result;
+use crate::{EngineError, Result};
 
 const CONTEXT_LINES: usize = 3;
 
@@ -40,7 +40,32 @@ pub(super) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> R
         }
         None => Vec::new(),
     };
-    let files = snapshot::diff(store, &changes, CONTEXT_LINES)?;
+    patches(store, &changes)
+}
+
+/// What the call or the turn changed that `event` tells of. Nothing if the contents are gone, or never were here.
+pub(crate) fn diffs_of(store: &Store, event: &Event) -> Vec<FileDiff> {
+    let diffs = || match &event.fact {
+        Fact::FilesChanged { certainty, changes } if Source::Call(*certainty).is_the_agents() => {
+            patches(store, &stored::read(changes))
+        }
+        Fact::TurnCounted { .. } => {
+            let state = store.state(&event.session)?.ok_or_else(|| EngineError::no_session(&event.session))?;
+            let turn = event.parent.unwrap_or(0)..=event.seq;
+            // A prompt may have waited while the turn before it changed files.
+            let events = store.events(&event.session, turn.clone())?;
+            let delivery =
+                events.iter().find(|it| it.parent == event.parent && matches!(it.fact, Fact::PromptDelivered(_)));
+            let start = delivery.map_or(*turn.start(), |it| it.seq);
+            patches(store, &Ledger::read(store, &state, start..=event.seq)?.changes(Source::is_the_agents))
+        }
+        _ => Ok(Vec::new()),
+    };
+    diffs().inspect_err(|error| tracing::info!(%error, "an event goes without its diffs")).unwrap_or_default()
+}
+
+fn patches(store: &Store, changes: &[Change]) -> Result<Vec<FileDiff>> {
+    let files = snapshot::diff(store, changes, CONTEXT_LINES)?;
     Ok(files.into_iter().map(|file| FileDiff { patch: file.patch.clone(), ..(&count_of(&file)).into() }).collect())
 }
 

@@ -19,7 +19,7 @@ mod watch;
 
 pub(crate) use api::make_final;
 pub(crate) use crash::after_crash;
-pub(crate) use diff::LONGEST_UNDONE_PATCH;
+pub(crate) use diff::{LONGEST_UNDONE_PATCH, diffs_of};
 pub(crate) use snapshots::{Registry, Snapshots, job_changed, prepare};
 pub(crate) use summary::end_turn;
 pub(crate) use watch::{Reach, Watch};

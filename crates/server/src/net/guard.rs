@@ -64,6 +64,9 @@ fn is_embedded_elsewhere(request: &Request) -> bool {
 }
 
 fn is_authorized(app: &App, access: &Access, request: &Request) -> bool {
+    if crate::shares::is_for_a_page(request) {
+        return true;
+    }
     let terminal = request.uri().path().strip_prefix("/pty/").and_then(|rest| rest.strip_suffix("/connect"));
     if let Some((terminal, ticket)) = terminal.zip(query_value(request.uri(), "ticket")) {
         return app.tickets.redeem(&ticket, terminal);

@@ -21,6 +21,7 @@ mod project;
 mod provider;
 mod pty;
 mod session;
+mod share;
 mod stats;
 mod travel;
 mod trust;
@@ -58,6 +59,7 @@ pub(crate) fn all(api: &mut crate::api::Api) {
     provider::routes(api);
     pty::routes(api);
     session::routes(api);
+    share::routes(api);
     stats::routes(api);
     travel::routes(api);
     trust::routes(api);

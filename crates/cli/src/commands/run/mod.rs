@@ -2,6 +2,7 @@
 
 mod files;
 mod follow;
+mod share;
 mod stdin;
 mod task;
 mod tool_line;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use cairn_client::Client;
 use cairn_engine::Options;
 use cairn_protocol::{ModelRef, SessionId};
-use cairn_server::Listen;
+use cairn_server::{Listen, Worker};
 use clap::{ArgGroup, Args, ValueEnum};
 
 use self::files::FileFlags;
@@ -62,6 +63,9 @@ pub(crate) struct Run {
     /// The title of a new session
     #[arg(long, num_args = 0..=1, default_missing_value = "")]
     title: Option<String>,
+    /// Share the session, and print its link
+    #[arg(long)]
+    share: bool,
     /// With json, each finished part is a line of JSON
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -114,7 +118,7 @@ impl Run {
         let mut stop = Stop::listen()?;
         if let Some(address) = &self.attach {
             let client = backend::attach(&context, address, &self.login, self.dir.as_deref())?;
-            return self.perform(&client, &task, &mut stop).await;
+            return self.perform(&client, None, &task, &mut stop).await;
         }
         let local = Local::start(&context, Options { record, ..Options::default() })?;
         let work = async {
@@ -122,7 +126,7 @@ impl Run {
                 let listening = local.listen(Listen { port: Some(port), ..Listen::default() }).await?;
                 output::remark(&format!("Listening on {}\n", listening.url));
             }
-            self.perform(&local.client, &task, &mut stop).await
+            self.perform(&local.client, Some(&local.worker), &task, &mut stop).await
         };
         let outcome = work.await;
         local.shut_down().await;
@@ -133,20 +137,30 @@ impl Run {
         self.continue_ || self.session.is_some()
     }
 
-    async fn perform(&self, client: &Client, task: &Task, stop: &mut Stop) -> Outcome {
+    async fn perform(&self, client: &Client, worker: Option<&Worker>, task: &Task, stop: &mut Stop) -> Outcome {
         // Events come first, since the first request can already bring warnings about the config.
-        let prepare = async { Ok((client.global_events().await?, choose_session(client, self, task).await?)) };
+        let prepare = async {
+            let (events, chosen) = (client.global_events().await?, choose_session(client, self, task).await?);
+            let share_later = self.share && share::begin(client, &chosen.session.id, worker.is_none()).await;
+            Ok((events, chosen, share_later))
+        };
         let prepared: Result<_> = tokio::select! {
             prepared = prepare => prepared,
             () = stop.requested() => return Ok(Exit::Interrupted),
         };
-        let (events, chosen) = prepared?;
+        let (events, chosen, share_later) = prepared?;
         let client = client.in_directory(chosen.session.directory.as_str());
         let id = chosen.session.id.clone();
         let view = View::new(id.clone(), self.format, self.thinking);
         let mut turn = pin!(Follower::new(&client, chosen, view, self.auto).follow(task, events));
         tokio::select! {
-            outcome = &mut turn => return outcome,
+            outcome = &mut turn => {
+                tokio::select! {
+                    () = share::finish(&client, worker, id, share_later) => {}
+                    () = stop.requested() => {}
+                }
+                return outcome;
+            }
             () = stop.requested() => {}
         }
         tokio::select! {

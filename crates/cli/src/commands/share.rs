@@ -1,0 +1,70 @@
+//! `cairn session share` and `unshare`
+
+use cairn_engine::{Engine, Options, TrustMode};
+use cairn_protocol::SessionId;
+use cairn_render::figures::counted;
+use clap::Subcommand;
+
+use crate::backend::given_or_latest;
+use crate::context::Context;
+use crate::failure::Result;
+use crate::output;
+
+#[derive(Subcommand)]
+pub(crate) enum Sharing {
+    /// Share a session with its secrets masked, and print the link [default: this folder's latest]
+    Share { id: Option<SessionId> },
+    /// Stop sharing a session, and remove the hub's copy [default: this folder's latest]
+    Unshare {
+        id: Option<SessionId>,
+        /// For a hub that is gone for good: forget the share without asking the hub to remove it
+        #[arg(long)]
+        abandon: bool,
+    },
+}
+
+impl Sharing {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        // Only a project that the user has trusted may say where the session and the hub's token go.
+        let trust = if context.flags.pure { TrustMode::Never } else { TrustMode::Ask };
+        let engine = Engine::new(context.environment.clone(), Options { trust, ..Options::default() });
+        let outcome = self.perform(&engine).await;
+        engine.shutdown().await;
+        outcome
+    }
+
+    async fn perform(self, engine: &Engine) -> Result<()> {
+        match self {
+            Self::Share { id } => {
+                let shared = engine.share(&given_or_latest(engine, id).await?).await?;
+                if let Some(share) = shared.session.share {
+                    output::print(&format!("{}\n", share.url))?;
+                }
+                output::remark(&format!("Shared session {}, {}.\n", shared.session.id, masked(shared.masked)));
+                shared.notice.iter().for_each(output::warn);
+            }
+            Self::Unshare { id, abandon: true } => {
+                let id = given_or_latest(engine, id).await?;
+                match engine.abandon_share(&id).await? {
+                    Some(url) => {
+                        output::warn(format!("The hub may still show {url}, and Cairn can no longer remove it."))
+                    }
+                    None => output::remark(&format!("Session {id} is not shared.\n")),
+                }
+            }
+            Self::Unshare { id, abandon: false } => {
+                let id = given_or_latest(engine, id).await?;
+                let state = if engine.unshare(&id).await? { "is no longer" } else { "was not" };
+                output::remark(&format!("Session {id} {state} shared.\n"));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn masked(count: u64) -> String {
+    match usize::try_from(count) {
+        Ok(0) => "with no secret found".to_owned(),
+        count => format!("with {} masked", counted(count.unwrap_or(usize::MAX), "likely secret")),
+    }
+}

@@ -1,0 +1,21 @@
+//! Sharing a session.
+
+use cairn_protocol::{RecordQuery, Session, SessionId, SharedSession};
+use http::Method;
+
+use crate::{Client, Result};
+
+impl Client {
+    pub async fn share(&self, id: &SessionId) -> Result<SharedSession> {
+        self.post(format!("/session/{id}/share")).patient().json().await
+    }
+
+    pub async fn unshare(&self, id: &SessionId) -> Result<Session> {
+        self.call(Method::DELETE, format!("/session/{id}/share")).json().await
+    }
+
+    /// The session in the lines of a share, whether it is shared or not.
+    pub async fn record(&self, id: &SessionId, query: &RecordQuery) -> Result<Vec<u8>> {
+        self.get(format!("/session/{id}/record")).query(query).bytes().await
+    }
+}

@@ -1,0 +1,174 @@
+//! Sharing, unsharing, and reading a session as a share has it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use cairn_config::Loaded;
+use cairn_protocol::{SessionId, SharedSession};
+use cairn_share::wire::PAGE;
+use cairn_store::Store;
+use tokio::time::timeout;
+
+use super::lines::{Lines, USUAL_CHUNK};
+use super::publication::{Cursor, Publication};
+use super::publisher::behind;
+use super::settings::{self, hub_address};
+use crate::{Engine, EngineError, ErrorKind, Result};
+
+/// How long a person waits for an upload. It then goes on in the background.
+const UPLOAD_WAIT: Duration = Duration::from_secs(10);
+
+/// How a share stands.
+#[derive(Clone, Debug)]
+pub struct ShareReport {
+    /// Absent if the hub has not given one yet.
+    pub url: Option<String>,
+    /// How many different secrets are masked in it.
+    pub masked: u64,
+    pub notice: Option<String>,
+}
+
+impl Engine {
+    /// A session that is shared already keeps its share.
+    pub async fn share(&self, id: &SessionId) -> Result<SharedSession> {
+        self.commons.check_running()?;
+        let loaded = self.config_for_sharing(id).await?;
+        if let Some(file) = loaded.withheld_hub().filter(|_| hub_address(&loaded).is_none()) {
+            let cause = format!("{} names a hub, but the project is not trusted.", file.display());
+            let hint = "Start `cairn` there and trust it, or set `enterprise.url` in your own config.".to_owned();
+            return Err(EngineError::invalid(cause).with_hint(hint));
+        }
+        // A process that is at work on the session would not learn of the share.
+        let claim = self.sessions.claim(id).await?;
+        let own_address = self.commons.sharing.listener.get().map(|_| self.commons.sharing.own_address());
+        let has_hub = hub_address(&loaded).is_some();
+        let want = move |stored: &mut Option<Publication>| {
+            // A link to this machine gives way to one on a hub.
+            stored.take_if(|it| has_hub && it.hub.is_none());
+            let wanted = stored.get_or_insert_default();
+            wanted.withdrawn = false;
+            if let (Some(share), None, Some(address)) = (&wanted.id, &wanted.hub, own_address) {
+                wanted.url = address + &share.path(PAGE);
+            }
+        };
+        if self.change_publication(id, want).await?.is_some_and(|it| it.id.is_none())
+            && let Err(error) = self.open_share(id, &loaded).await
+        {
+            self.end_publication(id, None).await?;
+            self.show_link(id).await?;
+            return Err(error);
+        }
+        self.show_link(id).await?;
+        drop(claim);
+        self.count_secrets(id, loaded).await?;
+        let gone = || EngineError::new(ErrorKind::Unavailable, "The share has ended meanwhile.");
+        let hint = "Share the session again, for a new link.".to_owned();
+        let ShareReport { masked, notice, .. } = self.flush_share(id).await?.ok_or_else(|| gone().with_hint(hint))?;
+        Ok(SharedSession { session: self.session(id).await?, masked, notice })
+    }
+
+    /// Waits a while for the hub to have all of the session. Absent if it is not shared.
+    pub async fn flush_share(&self, id: &SessionId) -> Result<Option<ShareReport>> {
+        if self.publication(id).await?.is_none_or(|it| it.withdrawn) {
+            return Ok(None);
+        }
+        let slow = || EngineError::new(ErrorKind::Unavailable, "The hub is slow to take it.");
+        let sent = timeout(UPLOAD_WAIT, self.catch_up(id)).await.unwrap_or_else(|_| Err(slow()));
+        let Some(mut publication) = self.publication(id).await? else { return Ok(None) };
+        let mut notice = sent.err().as_ref().map(behind);
+        if notice.is_some() {
+            self.commons.sharing.wake(id);
+        } else if publication.hub.is_none() {
+            notice = Some(self.commons.sharing.who_can_open());
+            publication = self.count_secrets(id, self.config_of(id).await?).await?.unwrap_or(publication);
+        }
+        let Publication { id: share, url, masked, .. } = publication;
+        Ok(Some(ShareReport { url: share.map(|_| url), masked: masked.len() as u64, notice }))
+    }
+
+    /// Says whether it was shared. If the hub does not confirm, this fails and can be tried again. It works for an
+    /// archived session too.
+    pub async fn unshare(&self, id: &SessionId) -> Result<bool> {
+        let withdraw = |stored: &mut Option<Publication>| stored.iter_mut().for_each(|it| it.withdrawn = true);
+        let Some(Publication { id: share, url, hub, .. }) = self.change_publication(id, withdraw).await? else {
+            return self.show_link(id).await.map(|()| false);
+        };
+        if let Some((share, remote)) = share.as_ref().zip(hub) {
+            let delete = async { Ok(self.hub_at(&remote.address)?.delete(share, &remote.secret).await?) };
+            delete.await.map_err(|error: EngineError| {
+                let cause = format!("The session is still shared at {url}, though nothing more is sent. {error}");
+                reworded(&error, cause, &format!("`cairn session unshare {id}` tries again."))
+            })?;
+        }
+        self.forget(id, share).await.map(|()| true)
+    }
+
+    /// For a hub that is gone for good: forgets the share without removing it. Gives its link.
+    pub async fn abandon_share(&self, id: &SessionId) -> Result<Option<String>> {
+        let Some(publication) = self.publication(id).await? else { return self.show_link(id).await.map(|()| None) };
+        self.forget(id, publication.id).await?;
+        Ok(publication.hub.map(|_| publication.url))
+    }
+
+    /// The lines of a share of the session, whether it is shared or not.
+    pub async fn record(&self, id: &SessionId, masked: bool) -> Result<Vec<u8>> {
+        let (id, environment) = (self.state(id).await?.info.id, self.environment().clone());
+        let loaded = if masked { Some(self.config_of(&id).await?) } else { None };
+        let read = move |store: &Store| {
+            let mut masker = loaded.map(|loaded| settings::masker(&environment, &loaded)).transpose()?;
+            Lines::new(store, &id, Cursor::new(), None)?.take(usize::MAX, masker.as_mut())
+        };
+        self.commons.with_store(read).await
+    }
+
+    /// The log behind a share's link, for [`Engine::import`]. The cause of a failure is a clause.
+    pub async fn fetch_share(&self, link: &str) -> Result<Vec<u8>> {
+        Ok(cairn_share::fetch(&self.http_client()?, link).await?)
+    }
+
+    /// Leaves it to the publisher, so that a slow hub delays nothing.
+    pub(crate) async fn share_automatically(&self, id: &SessionId) -> Result<()> {
+        let session = id.clone();
+        let want = |stored: &mut Option<Publication>| *stored = Some(Publication::default());
+        self.commons.with_store(move |store| Ok(store.change_share(&session, want)?)).await?;
+        self.commons.sharing.wake(id);
+        Ok(())
+    }
+
+    /// Before a session is deleted.
+    pub(crate) async fn unshare_if_shared(&self, id: &SessionId) -> Result<()> {
+        if self.publication(id).await?.is_some() {
+            self.unshare(id).await.map_err(|error| {
+                let hint = "If the hub is gone for good, add --abandon to that.";
+                reworded(&error, format!("Nothing was deleted. {error}"), hint)
+            })?;
+        }
+        Ok(())
+    }
+
+    async fn forget(&self, id: &SessionId, share: Option<cairn_share::ShareId>) -> Result<()> {
+        self.end_publication(id, share).await?;
+        match self.show_link(id).await {
+            Err(error) if *error.kind() == ErrorKind::NotFound => Ok(()),
+            shown => shown,
+        }
+    }
+
+    /// Reads the whole session, so that the count is right even while the hub has only a part.
+    async fn count_secrets(&self, id: &SessionId, loaded: Loaded) -> Result<Option<Publication>> {
+        let (session, environment) = (id.clone(), self.environment().clone());
+        let find = move |store: &Store| {
+            let mut masker = settings::masker(&environment, &loaded)?;
+            let mut lines = Lines::new(store, &session, Cursor::new(), None)?;
+            while !lines.take(USUAL_CHUNK, Some(&mut masker))?.is_empty() {}
+            Ok(masker.found().clone())
+        };
+        let found: BTreeSet<u64> = self.commons.with_store(find).await?;
+        self.change_publication(id, move |stored| stored.iter_mut().for_each(|it| it.masked.extend(&found))).await
+    }
+}
+
+fn reworded(error: &EngineError, cause: String, further_hint: &str) -> EngineError {
+    let hints: Vec<_> = error.hint().into_iter().chain([further_hint]).collect();
+    EngineError::new(error.kind().clone(), cause).with_hint(hints.join(" "))
+}

@@ -1,0 +1,115 @@
+//! Reads the logs of a session and its subagents as the lines of a share.
+
+use std::collections::VecDeque;
+
+use cairn_kernel::{Event, Fact, Seq, line};
+use cairn_protocol::SessionId;
+use cairn_share::{Diffs, Masker};
+use cairn_store::{Filter, Store};
+use serde::Serialize;
+
+use super::publication::Cursor;
+use crate::{EngineError, Result, undo};
+
+/// A chunk ends with the line that passes this size.
+pub(super) const USUAL_CHUNK: usize = 1 << 20;
+const PAGE: Seq = 64;
+
+pub(super) struct Lines<'a> {
+    store: &'a Store,
+    /// Parents first.
+    members: Vec<Member>,
+    cursor: Cursor,
+}
+
+struct Member {
+    id: SessionId,
+    parent: Option<usize>,
+    end: Seq,
+    ahead: VecDeque<Event>,
+}
+
+impl<'a> Lines<'a> {
+    /// The events after `from` that are there now, or those up to `to`.
+    pub(super) fn new(store: &'a Store, root: &SessionId, from: Cursor, to: Option<&Cursor>) -> Result<Self> {
+        let member = |id, parent| Member { id, parent, end: 0, ahead: VecDeque::new() };
+        let (mut members, mut visited) = (vec![member(root.clone(), None)], 0);
+        while let Some(parent) = members.get(visited).map(|member| member.id.clone()) {
+            let children = store.sessions(&Filter { parent: Some(parent), ..Filter::default() })?;
+            members.extend(children.into_iter().map(|child| member(child.id, Some(visited))));
+            visited += 1;
+        }
+        // Children first, so that the call which started one is never missing.
+        for member in members.iter_mut().rev() {
+            let last = store.last_seq(&member.id)?.unwrap_or(0);
+            member.end = to.map_or(last, |to| position(to, &member.id).min(last));
+        }
+        Ok(Self { store, members, cursor: from })
+    }
+
+    pub(super) fn is_at_end(&self) -> bool {
+        self.members.iter().all(|member| position(&self.cursor, &member.id) >= member.end)
+    }
+
+    pub(super) fn cursor(&self) -> &Cursor {
+        &self.cursor
+    }
+
+    /// Whole lines, until there are `size` bytes or no more events.
+    pub(super) fn take(&mut self, size: usize, mut masker: Option<&mut Masker>) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
+        while out.len() < size
+            && let Some(event) = self.next_event()?
+        {
+            let files = undo::diffs_of(self.store, &event);
+            let mut diffs = Diffs { session: event.session.clone(), event: event.seq, files };
+            match &mut masker {
+                Some(masker) => {
+                    masker.diffs(&mut diffs);
+                    write(&mut out, &masker.event(event))?;
+                }
+                None => write(&mut out, &line::of(&event))?,
+            }
+            if !diffs.files.is_empty() {
+                write(&mut out, &diffs)?;
+            }
+        }
+        Ok(out)
+    }
+
+    /// The earliest. Within a millisecond a subagent goes first, since the result of its call follows its last event.
+    fn next_event(&mut self) -> Result<Option<Event>> {
+        for member in &mut self.members {
+            let done = position(&self.cursor, &member.id);
+            if member.ahead.is_empty() && done < member.end {
+                let page = if done == 0 { 1 } else { PAGE };
+                member.ahead = self.store.events(&member.id, done + 1..=member.end.min(done + page))?.into();
+            }
+        }
+        let ready = self.members.iter().enumerate().rev().filter(|(_, member)| self.has_started(member));
+        let earliest = ready.filter_map(|(at, member)| Some((at, member.ahead.front()?.time))).min_by_key(|it| it.1);
+        let event = earliest.and_then(|(at, _)| self.members[at].ahead.pop_front());
+        self.cursor.extend(event.iter().map(|event| (event.session.clone(), event.seq)));
+        Ok(event)
+    }
+
+    fn has_started(&self, member: &Member) -> bool {
+        match (member.parent.map(|at| &self.members[at]), member.ahead.front().map(|event| &event.fact)) {
+            (Some(parent), Some(Fact::SessionCreated(creation))) => {
+                position(&self.cursor, &parent.id) >= creation.called_by.unwrap_or(0).min(parent.end).max(1)
+            }
+            _ => true,
+        }
+    }
+}
+
+fn position(cursor: &Cursor, session: &SessionId) -> Seq {
+    cursor.get(session).copied().unwrap_or(0)
+}
+
+fn write(out: &mut Vec<u8>, line: &impl Serialize) -> Result<()> {
+    let failed = |error| EngineError::internal(format!("Cannot write the log: {error}."));
+    serde_json::to_writer(&mut *out, line).map_err(failed)?;
+    out.push(b'\n');
+    Ok(())
+}

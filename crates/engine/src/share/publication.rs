@@ -1,0 +1,80 @@
+//! What the store keeps of a share.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cairn_kernel::Seq;
+use cairn_protocol::SessionId;
+use cairn_share::ShareId;
+use cairn_store::Store;
+use serde::{Deserialize, Serialize};
+
+use crate::{Engine, Result};
+
+/// The last event of each session that is behind a point of a share.
+pub(super) type Cursor = BTreeMap<SessionId, Seq>;
+
+/// It has no `Debug`, which would put the secret in logs.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Publication {
+    /// Absent while a session that is shared automatically waits for the hub.
+    pub(super) id: Option<ShareId>,
+    pub(super) url: String,
+    /// Absent if Cairn serves the page itself.
+    pub(super) hub: Option<Remote>,
+    /// How many chunks the hub has confirmed, and where they end.
+    pub(super) chunks: u64,
+    pub(super) sent: Cursor,
+    /// Where the next chunk ends. It is fixed before the first attempt, since the hub keeps the first that arrives.
+    pub(super) sending: Option<Cursor>,
+    /// A hash of each secret that was masked.
+    pub(super) masked: BTreeSet<u64>,
+    /// The user has asked to unshare it. Nothing more is sent, though the hub has not confirmed.
+    pub(super) withdrawn: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Remote {
+    pub(super) address: String,
+    pub(super) secret: String,
+}
+
+impl Publication {
+    /// Changes it only if it is still the share `id`: another task or process may have ended that.
+    pub(super) fn amend(
+        store: &Store,
+        session: &SessionId,
+        id: &ShareId,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<Option<Self>> {
+        let is_same = |it: &Self| it.id.as_ref() == Some(id);
+        let amend = |stored: &mut Option<Self>| stored.iter_mut().find(|it| is_same(it)).map_or((), change);
+        Ok(store.change_share(session, amend)?.filter(is_same))
+    }
+}
+
+impl Engine {
+    pub(super) async fn publication(&self, session: &SessionId) -> Result<Option<Publication>> {
+        let session = session.clone();
+        self.commons.with_store(move |store| Ok(store.share(&session)?)).await
+    }
+
+    /// The change is on disk when this returns.
+    pub(super) async fn change_publication(
+        &self,
+        session: &SessionId,
+        change: impl FnOnce(&mut Option<Publication>) + Send + 'static,
+    ) -> Result<Option<Publication>> {
+        let session = session.clone();
+        let change = move |store: &Store| {
+            let changed = store.change_share(&session, change)?;
+            Ok(store.flush().map(|()| changed)?)
+        };
+        self.commons.with_store(change).await
+    }
+
+    /// Forgets the share `id`, and its secret with it.
+    pub(super) async fn end_publication(&self, session: &SessionId, id: Option<ShareId>) -> Result<()> {
+        self.change_publication(session, move |stored| drop(stored.take_if(|it| it.id == id))).await.map(drop)
+    }
+}

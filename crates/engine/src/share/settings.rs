@@ -1,0 +1,67 @@
+//! What the config of a session's folder says about sharing it.
+
+use std::path::Path;
+
+use cairn_config::{Loaded, ShareMode};
+use cairn_protocol::SessionId;
+use cairn_share::{Hub, Masker};
+use cairn_workspace::{Environment, file};
+
+use crate::commons::blocking;
+use crate::instance::load_config;
+use crate::{Engine, EngineError, Result};
+
+const LARGEST_CREDENTIALS: u64 = 1 << 20;
+
+impl Engine {
+    /// It is read anew each time, so that a new key is masked at once, and it starts no plugin.
+    pub(super) async fn config_of(&self, session: &SessionId) -> Result<Loaded> {
+        let instance = self.instance(Path::new(&self.info(session).await?.place.directory))?;
+        blocking(move || load_config(&instance.commons, &instance.config_place())).await
+    }
+
+    pub(super) async fn config_for_sharing(&self, session: &SessionId) -> Result<Loaded> {
+        Some(self.config_of(session).await?).filter(allows_sharing).ok_or_else(|| {
+            EngineError::invalid("Sharing is disabled here.")
+                .with_hint("The config of this session's folder sets `share` to `disabled`.".to_owned())
+        })
+    }
+
+    pub(super) fn hub_at(&self, address: &str) -> Result<Hub> {
+        Ok(Hub::new(self.http_client()?, address, self.environment().var("CAIRN_HUB_TOKEN"))?)
+    }
+
+    pub(super) fn http_client(&self) -> Result<reqwest::Client> {
+        self.commons.transport.client().map_err(|error| EngineError::invalid(error.to_failure().cause))
+    }
+}
+
+pub(super) fn allows_sharing(loaded: &Loaded) -> bool {
+    loaded.config.share() != ShareMode::Disabled
+}
+
+pub(super) fn hub_address(loaded: &Loaded) -> Option<&str> {
+    loaded.config.enterprise.url.as_deref().filter(|address| !address.trim().is_empty())
+}
+
+/// Blocks.
+pub(super) fn masker(environment: &Environment, loaded: &Loaded) -> Result<Masker> {
+    let (own, opencodes) = (environment.dirs().data, environment.opencode_dirs().data);
+    let sign_ins = own.join("mcp-auth").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let files = [own.join("auth.json"), opencodes.join("auth.json"), opencodes.join("mcp-auth.json")];
+    let mut secrets = loaded.secrets();
+    for path in files.into_iter().chain(sign_ins) {
+        match read_json(&path) {
+            Ok(saved) => secrets.extend(saved.iter().flat_map(|saved| loaded.secrets_in(saved))),
+            // Its keys are not in use either. The parser's message could quote one.
+            Err(_) => tracing::warn!(path = %path.display(), "unreadable credentials are masked only by their shape"),
+        }
+    }
+    // The error would quote them all.
+    Masker::new(secrets).map_err(|_| EngineError::internal("There are too many secrets to mask."))
+}
+
+fn read_json(path: &Path) -> Result<Option<serde_json::Value>, String> {
+    let content = file::read(path, LARGEST_CREDENTIALS).map_err(|error| error.to_string())?;
+    content.map(cairn_kernel::line::parse_document).transpose()
+}

@@ -1,0 +1,155 @@
+//! Brings a share up to date. Any number of tasks and processes may do so at once: the store says what comes next.
+
+use cairn_kernel::Fact;
+use cairn_kernel::fact::Change;
+use cairn_protocol::SessionId;
+use cairn_share::wire::{PAGE, Reason};
+use cairn_share::{Masker, ShareId};
+use cairn_store::Store;
+
+use super::lines::{Lines, USUAL_CHUNK};
+use super::publication::{Publication, Remote};
+use super::settings::{self, hub_address};
+use crate::session::Claim;
+use crate::{Engine, EngineError, Result};
+
+impl Engine {
+    /// Gives the share its id and link, unless it has them.
+    pub(super) async fn open_share(&self, session: &SessionId, loaded: &cairn_config::Loaded) -> Result<()> {
+        let (id, url, hub) = match hub_address(loaded) {
+            Some(address) => {
+                let hub = self.hub_at(address)?;
+                let created = hub.create().await?;
+                (created.id, created.url, Some(Remote { address: hub.address().to_owned(), secret: created.secret }))
+            }
+            None => {
+                let id = ShareId::random().map_err(|error| EngineError::internal(format!("{error}.")))?;
+                (id.clone(), self.commons.sharing.own_address() + &id.path(PAGE), None)
+            }
+        };
+        let opened = Publication { id: Some(id.clone()), url, hub: hub.clone(), ..Publication::default() };
+        let keep = |stored: &mut Option<Publication>| {
+            if let Some(waiting) = stored.as_mut().filter(|it| it.id.is_none()) {
+                *waiting = opened;
+            }
+        };
+        let is_kept = self.change_publication(session, keep).await?.is_some_and(|it| it.id.as_ref() == Some(&id));
+        if let Some(unused) = hub.filter(|_| !is_kept) {
+            self.hub_at(&unused.address)?.delete(&id, &unused.secret).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn catch_up(&self, session: &SessionId) -> Result<()> {
+        if self.publication(session).await?.is_some_and(|it| it.id.is_none()) {
+            self.open_share(session, &self.config_for_sharing(session).await?).await?;
+        }
+        self.show_link(session).await?;
+        while self.send_chunk(session).await? {}
+        Ok(())
+    }
+
+    /// Makes the log agree with the publication. A process that holds the session meanwhile does so itself.
+    pub(super) async fn show_link(&self, session: &SessionId) -> Result<()> {
+        if self.info(session).await?.share == self.link(session).await? {
+            return Ok(());
+        }
+        match self.sessions.claim(session).await {
+            Ok(claim) => self.log_link(&claim).await,
+            Err(error) if matches!(error.kind(), crate::ErrorKind::Busy(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn link(&self, session: &SessionId) -> Result<Option<String>> {
+        Ok(self.publication(session).await?.filter(|it| it.id.is_some()).map(|it| it.url))
+    }
+
+    async fn log_link(&self, claim: &Claim) -> Result<()> {
+        let link = self.link(claim.id()).await?;
+        let mut log = claim.log();
+        if log.state().info.share != link {
+            let change = Change { share: Some(link.unwrap_or_default()), ..Change::default() };
+            log.push(None, Fact::SessionChanged(Box::new(change)))?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn is_behind(&self, session: &SessionId, publication: &Publication) -> Result<bool> {
+        if publication.withdrawn || (publication.id.is_some() && publication.hub.is_none()) {
+            return Ok(false);
+        }
+        let (session, sent) = (session.clone(), publication.sent.clone());
+        self.commons.with_store(move |store| Ok(!Lines::new(store, &session, sent, None)?.is_at_end())).await
+    }
+
+    /// Says whether there may be more.
+    async fn send_chunk(&self, session: &SessionId) -> Result<bool> {
+        let Some(before) = self.publication(session).await? else { return Ok(false) };
+        let (Some(id), Some(remote)) = (before.id.clone(), before.hub.clone()) else { return Ok(false) };
+        if !self.is_behind(session, &before).await? {
+            return Ok(false);
+        }
+        let (loaded, environment) = (self.config_for_sharing(session).await?, self.environment().clone());
+        let (root, number, known) = (session.clone(), before.chunks, before.masked.len());
+        let prepare = move |store: &Store| prepare(store, &root, &before, settings::masker(&environment, &loaded)?);
+        let Some((lines, masked)) = self.commons.with_store(prepare).await? else { return Ok(true) };
+        if masked > known {
+            let message = format!("Masked {} in the shared session.", secrets(masked - known));
+            self.tell(session, message).await;
+        }
+        match self.hub_at(&remote.address)?.put(&id, &remote.secret, number, lines.into()).await {
+            Ok(()) => {}
+            Err(refusal) if refusal.reason == Reason::Gone => {
+                if self.publication(session).await?.is_some_and(|it| !it.withdrawn) {
+                    self.tell(session, "The session is no longer shared: the hub has dropped it.".to_owned()).await;
+                }
+                self.end_publication(session, Some(id)).await?;
+                return self.show_link(session).await.map(|()| false);
+            }
+            Err(refusal) if refusal.reason == Reason::Gap => {
+                let hint = "Unshare the session, and share it again.".to_owned();
+                return Err(EngineError::invalid("The hub has lost a part of the share.").with_hint(hint));
+            }
+            Err(refusal) => return Err(refusal.into()),
+        }
+        let confirm = move |it: &mut Publication| {
+            if let Some(end) = it.sending.take_if(|_| it.chunks == number) {
+                (it.chunks, it.sent) = (number + 1, end);
+            }
+        };
+        let root = session.clone();
+        self.commons.with_store(move |store| Publication::amend(store, &root, &id, confirm)).await.map(|_| true)
+    }
+}
+
+/// The next chunk, and how many secrets the share has had masked with it. Absent if somebody else got ahead.
+fn prepare(
+    store: &Store,
+    session: &SessionId,
+    before: &Publication,
+    mut masker: Masker,
+) -> Result<Option<(Vec<u8>, usize)>> {
+    let Some(id) = &before.id else { return Ok(None) };
+    let mut lines = Lines::new(store, session, before.sent.clone(), before.sending.as_ref())?;
+    let mut chunk = lines.take(if before.sending.is_some() { usize::MAX } else { USUAL_CHUNK }, Some(&mut masker))?;
+    // Its events were those of a subagent's session that is deleted by now.
+    if chunk.is_empty() {
+        chunk.push(b'\n');
+    }
+    let end = before.sending.clone().unwrap_or_else(|| lines.cursor().clone());
+    let fixed = Publication::amend(store, session, id, |it| {
+        if it.chunks == before.chunks && it.sending.is_none() {
+            it.sending = Some(end.clone());
+        }
+        it.masked.extend(masker.found());
+    })?;
+    // After a power cut, the hub must not hold events that the log has lost.
+    store.flush()?;
+    let is_ours = |it: &Publication| !it.withdrawn && it.chunks == before.chunks && it.sending.as_ref() == Some(&end);
+    Ok(fixed.filter(is_ours).map(|it| (chunk, it.masked.len())))
+}
+
+fn secrets(count: usize) -> String {
+    format!("{count} more likely {}", if count == 1 { "secret" } else { "secrets" })
+}

@@ -1,0 +1,31 @@
+//! The pages of sessions that are shared without a hub.
+
+use std::sync::{Arc, OnceLock};
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::routing::get;
+use cairn_engine::Engine;
+use tower::ServiceExt;
+
+use crate::app::App;
+
+const PREFIX: &str = "/s/";
+
+/// Its link is all the right that such a request needs, and it reaches no other route.
+pub(crate) fn is_for_a_page(request: &Request) -> bool {
+    request.method().is_safe() && request.uri().path().starts_with(PREFIX)
+}
+
+/// The pages are set up at the first visit.
+pub(crate) fn router() -> Router<App> {
+    let pages = Arc::new(OnceLock::new());
+    let answer = move |State(engine): State<Engine>, request: Request| {
+        let pages = pages.get_or_init(|| cairn_web::shared::router(engine.own_shares())).clone();
+        // The parameters of this route must not reach those of the pages.
+        let (mut parts, body) = request.into_parts();
+        parts.extensions.clear();
+        pages.oneshot(Request::from_parts(parts, body))
+    };
+    Router::new().route(&format!("{PREFIX}{{*rest}}"), get(answer))
+}
