@@ -123,6 +123,8 @@ actions! {
         Rename "session_rename" "ctrl+r" "rename" "Rename the session";
         Export "session_export" "<leader>x" "export" "Export as Markdown, and open it";
         CopySession "session_copy" "" "copy" "Copy the conversation";
+        Share "session_share" "" "share" "Share the session, and copy its link";
+        Unshare "session_unshare" "" "unshare" "Stop sharing the session";
         Jobs "session_jobs" "<leader>j" "jobs" "Background jobs";
         Interrupt "session_interrupt" "esc" "" "Interrupt (press twice)";
         Resume "session_resume" "enter" "" "Resume an interrupted turn";

@@ -118,6 +118,8 @@ pub(crate) enum Request {
         session: SessionId,
         to_file: bool,
     },
+    Share(SessionId),
+    Unshare(SessionId),
     FindFiles(String),
     CreateSession(CreateSession),
     /// The draft goes back into the prompt if this fails.
@@ -208,6 +210,8 @@ pub(crate) enum Answer {
         name: Option<String>,
         text: String,
     },
+    Shared(Box<SharedSession>),
+    Unshared(Session),
     Found(String, Vec<SearchHit>),
     Created(Session),
     /// A prompt is stored.

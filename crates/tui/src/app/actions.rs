@@ -52,6 +52,9 @@ impl App {
             Action::Export | Action::CopySession => {
                 self.request(Request::Document { session: session.id, to_file: action == Action::Export });
             }
+            Action::Share => self.request(Request::Share(session.id)),
+            Action::Unshare if session.share.is_none() => self.inform("This session is not shared."),
+            Action::Unshare => self.request(Request::Unshare(session.id)),
             Action::Undo => self.undo(),
             Action::Redo => self.redo(),
             Action::Fork => {

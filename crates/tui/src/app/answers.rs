@@ -1,7 +1,10 @@
 //! What the worker answers to requests.
 
 use cairn_client::{Error, MessagePage};
-use cairn_protocol::{ConnectedProviders, FileDiff, RestoredSession, SessionId, ToastVariant, with_hint};
+use cairn_protocol::{
+    ConnectedProviders, FileDiff, RestoredSession, SessionId, SharedSession, ToastVariant, with_hint,
+};
+use cairn_render::figures::counted;
 
 use super::App;
 use crate::ask::Ask;
@@ -39,6 +42,11 @@ impl App {
             Answer::Found(query, hits) => self.take_hits(query, hits),
             Answer::Document { name: Some(name), text } => self.effects.push(Effect::Export { name, text }),
             Answer::Document { name: None, text } => self.effects.push(Effect::Copy(text)),
+            Answer::Shared(shared) => self.take_share(*shared),
+            Answer::Unshared(session) => {
+                self.toast(ToastVariant::Success, "The session is no longer shared.");
+                self.scene.sessions.learn(session);
+            }
             Answer::Sent => self.outbox.is_sending = false,
             Answer::Withdrawn(draft) => self.offer(draft),
             Answer::Reverted(RestoredSession { session, restored }, draft) => {
@@ -57,6 +65,21 @@ impl App {
             setup => self.take_setup(setup),
         }
         self.refill_dialog();
+    }
+
+    fn take_share(&mut self, SharedSession { session, masked, notice }: SharedSession) {
+        if let Some(share) = &session.share {
+            let masked = match usize::try_from(masked).unwrap_or(usize::MAX) {
+                0 => "No secret was found".to_owned(),
+                count => format!("Masked {}", counted(count, "likely secret")),
+            };
+            self.toast(ToastVariant::Success, format!("{masked}. Shared at {}", share.url));
+            self.effects.push(Effect::Copy(share.url.clone()));
+        }
+        if let Some(notice) = notice {
+            self.toast(ToastVariant::Warning, notice);
+        }
+        self.scene.sessions.learn(session);
     }
 
     fn take_setup(&mut self, answer: Answer) {

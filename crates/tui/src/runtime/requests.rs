@@ -34,6 +34,8 @@ pub(super) async fn perform(client: &Client, request: Request) -> Result<Answer>
             let name = to_file.then(|| format!("session-{}", session.as_str().chars().take(8).collect::<String>()));
             Answer::Document { name, text }
         }
+        Request::Share(id) => Answer::Shared(Box::new(client.share(&id).await?)),
+        Request::Unshare(id) => Answer::Unshared(client.unshare(&id).await?),
         Request::Search(query) => {
             let search = SearchSessions { query: query.clone(), here: Some(true), limit: None };
             Answer::Found(query, client.search_sessions(&search).await?)

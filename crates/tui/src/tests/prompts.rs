@@ -1,5 +1,5 @@
 use cairn_client::Error;
-use cairn_protocol::{PartInput, Prompt, Reply};
+use cairn_protocol::{PartInput, Prompt, Reply, SharedSession};
 use serde_json::json;
 
 use super::fixture::*;
@@ -276,4 +276,21 @@ fn mcp_servers_that_are_still_starting_are_listed_and_their_resources_follow() {
     ui.press("esc @");
     ui.input(Answer::Mcp(typed(json!({"docs": {"status": "connected"}}))).into());
     assert!(ui.effects.contains(&Request::Load(Resource::McpResources).into()));
+}
+
+#[test]
+fn sharing_copies_the_link_and_only_a_shared_session_is_unshared() {
+    let (mut ui, url) = (worked(), "https://hub.example/s/1");
+    let type_command = |ui: &mut Headless, command| {
+        ui.command(command);
+        ui.requests()
+    };
+    assert!(!type_command(&mut ui, "/unshare").iter().any(|request| matches!(request, Request::Unshare(_))));
+    let Some(Request::Share(id)) = type_command(&mut ui, "/share").pop() else { panic!("no request to share") };
+    let session = session(id.as_str(), "Shared", json!({"share": {"url": url}}));
+    ui.input(Answer::Shared(Box::new(SharedSession { session, masked: 2, notice: None })).into());
+    assert!(ui.effects.contains(&Effect::Copy(url.into())));
+    let screen = ui.screen(100, 30);
+    assert!(screen.contains("Masked 2 likely secrets") && screen.contains("· shared"), "{screen}");
+    assert!(matches!(&type_command(&mut ui, "/unshare")[..], [.., Request::Unshare(_)]));
 }

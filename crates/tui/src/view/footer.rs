@@ -28,6 +28,9 @@ pub(super) fn draw(app: &App, area: Rect, buffer: &mut Buffer) {
         let dot = if right.is_empty() { "" } else { " · " };
         right.push(span(format!("{dot}{}", dollars(cost)), theme.muted));
     }
+    if app.session().is_some_and(|session| session.share.is_some()) {
+        right.push(span(if right.is_empty() { "shared" } else { " · shared" }, theme.warning));
+    }
     let status = status(app);
     let help = [vec![gap(2)], app.scene.hints(&[(Action::Palette, "commands")])].concat();
     if [status.as_deref().unwrap_or_default(), &right, &help].into_iter().map(total_width).sum::<usize>() < width {
