@@ -48,9 +48,15 @@ impl Hub {
     }
 
     pub async fn put(&self, id: &ShareId, secret: &str, number: u64, lines: Bytes) -> Result<(), Refusal> {
-        let request = self.request(Method::PUT, &id.path(wire::CHUNK).replace("{number}", &number.to_string()));
-        let request = request.header(wire::SECRET_HEADER, secret).header(CONTENT_TYPE, wire::JSONL);
-        self.send(request.body(lines).timeout(UPLOAD_TIME), StatusCode::NO_CONTENT).await.map(drop)
+        self.send(self.chunk(id, secret, number).body(lines).timeout(UPLOAD_TIME), StatusCode::NO_CONTENT)
+            .await
+            .map(drop)
+    }
+
+    /// Whether the hub says that it holds nothing of a share which has had a chunk. That chunk stays as it was.
+    pub async fn has_dropped(&self, id: &ShareId, secret: &str) -> bool {
+        let answer = self.send(self.chunk(id, secret, 0).body("\n"), StatusCode::NO_CONTENT).await;
+        answer.is_err_and(|refusal| refusal.reason == Reason::Gone)
     }
 
     /// Succeeds only when the hub has said that it holds nothing of the share.
@@ -60,6 +66,11 @@ impl Hub {
             Err(refusal) if refusal.reason != Reason::Gone => Err(refusal),
             _ => Ok(()),
         }
+    }
+
+    fn chunk(&self, id: &ShareId, secret: &str, number: u64) -> RequestBuilder {
+        let request = self.request(Method::PUT, &id.path(wire::CHUNK).replace("{number}", &number.to_string()));
+        request.header(wire::SECRET_HEADER, secret).header(CONTENT_TYPE, wire::JSONL)
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -15,6 +15,7 @@ mod retries;
 mod run;
 mod serve;
 mod sessions;
+mod share;
 mod stats;
 mod stopping;
 mod storage;

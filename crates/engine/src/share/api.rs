@@ -13,6 +13,7 @@ use super::lines::{Lines, USUAL_CHUNK};
 use super::publication::{Cursor, Publication};
 use super::publisher::behind;
 use super::settings::{self, hub_address};
+use super::upload::DROPPED;
 use crate::{Engine, EngineError, ErrorKind, Result};
 
 /// How long a person waits for an upload. It then goes on in the background.
@@ -21,7 +22,7 @@ const UPLOAD_WAIT: Duration = Duration::from_secs(10);
 /// How a share stands.
 #[derive(Clone, Debug)]
 pub struct ShareReport {
-    /// Absent if the hub has not given one yet.
+    /// Absent if the hub has not given one yet, or has dropped the share.
     pub url: Option<String>,
     /// How many different secrets are masked in it.
     pub masked: u64,
@@ -40,6 +41,7 @@ impl Engine {
         }
         // A process that is at work on the session would not learn of the share.
         let claim = self.sessions.claim(id).await?;
+        self.forget_if_dropped(id).await?;
         let own_address = self.commons.sharing.listener.get().map(|_| self.commons.sharing.own_address());
         let has_hub = hub_address(&loaded).is_some();
         let want = move |stored: &mut Option<Publication>| {
@@ -63,7 +65,8 @@ impl Engine {
         self.count_secrets(id, loaded).await?;
         let gone = || EngineError::new(ErrorKind::Unavailable, "The share has ended meanwhile.");
         let hint = "Share the session again, for a new link.".to_owned();
-        let ShareReport { masked, notice, .. } = self.flush_share(id).await?.ok_or_else(|| gone().with_hint(hint))?;
+        let report = self.flush_share(id).await?.filter(|report| report.url.is_some());
+        let ShareReport { masked, notice, .. } = report.ok_or_else(|| gone().with_hint(hint))?;
         Ok(SharedSession { session: self.session(id).await?, masked, notice })
     }
 
@@ -74,7 +77,9 @@ impl Engine {
         }
         let slow = || EngineError::new(ErrorKind::Unavailable, "The hub is slow to take it.");
         let sent = timeout(UPLOAD_WAIT, self.catch_up(id)).await.unwrap_or_else(|_| Err(slow()));
-        let Some(mut publication) = self.publication(id).await? else { return Ok(None) };
+        let Some(mut publication) = self.publication(id).await? else {
+            return Ok(Some(ShareReport { url: None, masked: 0, notice: Some(DROPPED.to_owned()) }));
+        };
         let mut notice = sent.err().as_ref().map(behind);
         if notice.is_some() {
             self.commons.sharing.wake(id);
@@ -142,6 +147,16 @@ impl Engine {
                 let hint = "If the hub is gone for good, add --abandon to that.";
                 reworded(&error, format!("Nothing was deleted. {error}"), hint)
             })?;
+        }
+        Ok(())
+    }
+
+    /// A share that has expired must not be handed out again.
+    async fn forget_if_dropped(&self, id: &SessionId) -> Result<()> {
+        if let Some(Publication { id: Some(share), hub: Some(remote), chunks: 1.., .. }) = self.publication(id).await?
+            && self.hub_at(&remote.address)?.has_dropped(&share, &remote.secret).await
+        {
+            self.end_publication(id, Some(share)).await?;
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ use crate::{Engine, EngineError, ErrorKind, Result};
 /// Gathers the events of a busy turn into one chunk.
 const PAUSE: Duration = Duration::from_millis(750);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(30 * 60);
 /// As long as child processes get, which end meanwhile.
 const TIME_AT_SHUTDOWN: Duration = Duration::from_secs(2);
 
@@ -108,7 +109,8 @@ impl Engine {
                     if pause == PAUSE {
                         self.tell(session, behind(&error)).await;
                     }
-                    pause = (pause * 2).min(LONGEST_PAUSE);
+                    let is_refused = *error.kind() == ErrorKind::Invalid;
+                    pause = (pause * 2).min(if is_refused { LONGEST_PAUSE_AFTER_REFUSAL } else { LONGEST_PAUSE });
                     continue;
                 }
                 Ok(()) => {}

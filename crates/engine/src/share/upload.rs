@@ -13,6 +13,8 @@ use super::settings::{self, hub_address};
 use crate::session::Claim;
 use crate::{Engine, EngineError, Result};
 
+pub(super) const DROPPED: &str = "The session is no longer shared: the hub has dropped it.";
+
 impl Engine {
     /// Gives the share its id and link, unless it has them.
     pub(super) async fn open_share(&self, session: &SessionId, loaded: &cairn_config::Loaded) -> Result<()> {
@@ -102,7 +104,7 @@ impl Engine {
             Ok(()) => {}
             Err(refusal) if refusal.reason == Reason::Gone => {
                 if self.publication(session).await?.is_some_and(|it| !it.withdrawn) {
-                    self.tell(session, "The session is no longer shared: the hub has dropped it.".to_owned()).await;
+                    self.tell(session, DROPPED.to_owned()).await;
                 }
                 self.end_publication(session, Some(id)).await?;
                 return self.show_link(session).await.map(|()| false);

@@ -10,7 +10,7 @@ const KEPT_TEXTS: &str = "id sessionID messageID parentID partID callID tail_sta
 
 /// Objects whose keys are fixed. In any other, such as a tool's input, the keys are content too.
 const KNOWN_OBJECTS: &str = "info parts state attachments time tokens cache model path summary diffs error data \
-                             source text range start end format permission revert forkedFrom";
+                             source text range start end format permission revert forkedFrom share";
 
 /// `owner` is the id that markers name, unless something inside has its own.
 pub(super) fn sanitize(json: &mut Value, owner: &str) {
