@@ -157,10 +157,16 @@ impl Worker {
 
 impl Transport for Worker {
     fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, cairn_client::Result<Response<cairn_client::Body>>> {
+        self.0.service.send(request)
+    }
+}
+
+impl Transport for Service {
+    fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, cairn_client::Result<Response<cairn_client::Body>>> {
         let lost = |error: axum::Error| cairn_client::Error::Disconnected(error.to_string());
-        Box::pin(
-            async move { Ok(self.request(request).await.map(|body| body.into_data_stream().map_err(lost).boxed())) },
-        )
+        Box::pin(async move {
+            Ok(self.answer(request.map(Body::from)).await.map(|body| body.into_data_stream().map_err(lost).boxed()))
+        })
     }
 }
 

@@ -47,7 +47,7 @@ function answerTo(question) {
   return [...chosen.map((input) => input.value), ...(typed ? [typed] : [])];
 }
 
-onClick("#more button", () => one("#more").hidePopover());
+onClick("#more [data-action]", () => one("#more").hidePopover());
 onClick("button[data-action]", actFor);
 document.addEventListener("submit", (event) => {
   event.preventDefault();

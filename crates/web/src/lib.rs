@@ -6,6 +6,7 @@ mod export;
 mod html;
 mod replay;
 
+pub mod client;
 pub mod shared;
 
 pub use export::export;

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, IsTerminal};
 
 use cairn_engine::Engine;
 use cairn_protocol::{ExportFormat, ExportQuery, ListSessions, SessionId};
+use cairn_share::Record;
 use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
 
@@ -36,26 +37,43 @@ enum Format {
     /// For reading
     #[value(alias = "md")]
     Markdown,
+    /// One page that needs no server, with a slider over the log
+    Html,
 }
 
 impl Export {
     pub(crate) async fn run(self, context: Context) -> Outcome {
         let format = match self.format {
-            Format::Json => ExportFormat::Json,
-            Format::Markdown => ExportFormat::Markdown,
+            Format::Json => Some(ExportFormat::Json),
+            Format::Markdown => Some(ExportFormat::Markdown),
+            Format::Html if self.sanitize => {
+                return Err(Failure::usage("A page cannot be sanitized.").hint("Use --format json or markdown."));
+            }
+            Format::Html => None,
         };
-        let query = ExportQuery { format, sanitize: self.sanitize };
         backend::with_engine(&context, async |engine| {
             let id = match self.id {
                 None if io::stdin().is_terminal() && io::stderr().is_terminal() => pick(engine).await?,
                 id => id,
             };
             let id = backend::given_or_latest(engine, id).await?;
-            engine.export(&id, query, BufWriter::new(output::Results)).await?;
+            if let Some(format) = format {
+                let query = ExportQuery { format, sanitize: self.sanitize };
+                engine.export(&id, query, BufWriter::new(output::Results)).await?;
+            } else {
+                output::print_bytes(page(engine, &id).await?.as_bytes())?;
+            }
             Ok(Exit::Finished)
         })
         .await
     }
+}
+
+/// A page is made to be passed on, so it is masked as a share is.
+async fn page(engine: &Engine, id: &SessionId) -> Result<String> {
+    let record = Record::read(&engine.record(id, true).await?)
+        .map_err(|bad| Failure::new(format!("The session's log cannot be read: {bad}.")))?;
+    cairn_web::export(&record).ok_or_else(|| Failure::new("The session's log is empty."))
 }
 
 /// `None` when there is nothing to choose from. The list goes to standard error, since the export may be redirected.

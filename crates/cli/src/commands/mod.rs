@@ -22,6 +22,7 @@ mod stats;
 mod tui;
 mod undo;
 mod upkeep;
+mod web;
 
 use clap::{Subcommand, ValueEnum};
 
@@ -37,12 +38,14 @@ pub(crate) enum Command {
     Attach(attach::Attach),
     /// Serve the HTTP API
     Serve(serve::Serve),
+    /// Work in the browser
+    Web(web::Web),
     /// Work for an editor, over the Agent Client Protocol on standard input and output
     Acp(acp::Acp),
     /// List, search, undo, check and archive sessions
     #[command(subcommand)]
     Session(session::Session),
-    /// Print a session as JSON or Markdown
+    /// Print a session as JSON, Markdown or HTML
     Export(export::Export),
     /// Take in an export, a log, or all of opencode's sessions
     Import(import::Import),
@@ -78,6 +81,7 @@ impl Command {
             Self::Run(command) => command.run(context).await,
             Self::Attach(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
+            Self::Web(command) => command.run(context).await,
             Self::Acp(command) => command.run(context).await,
             Self::Session(command) => command.run(context).await,
             Self::Export(command) => command.run(context).await,

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use cairn_engine::Options;
-use cairn_server::Listen;
+use cairn_server::{Listen, Listening};
 use clap::Args;
-use tokio::signal::unix::SignalKind;
+use tokio::signal::unix::{Signal, SignalKind};
 
 use crate::backend::Local;
 use crate::context::Context;
-use crate::failure::{Exit, Outcome};
+use crate::failure::{Exit, Outcome, Result};
 use crate::network::Network;
 use crate::output;
 use crate::signals::{self, Stop};
@@ -31,28 +31,47 @@ impl Serve {
 }
 
 async fn serve(context: &Context, local: &Local, listen: Listen) -> Outcome {
-    // Whoever reads the line below may send a signal at once.
-    let (mut stop, mut reload) = (Stop::listen()?, signals::listen(SignalKind::user_defined2())?);
+    let signals = Signals::listen()?;
     let listening = local.listen(listen).await?;
+    warn_if_open(&listening);
+    output::print(&format!("{} server listening on {}\n", program_name(), listening.url))?;
+    local.worker.resume_shares();
+    signals.obey(context, local).await
+}
+
+pub(super) fn warn_if_open(listening: &Listening) {
     if !listening.has_password {
         let who = if listening.address.ip().is_loopback() { "Any user of this machine" } else { "Whoever reaches it" };
         output::warn(format!("The server has no password. {who} can run commands as you. Set CAIRN_SERVER_PASSWORD."));
     }
-    output::print(&format!("{} server listening on {}\n", program_name(), listening.url))?;
-    local.worker.resume_shares();
-    loop {
-        tokio::select! {
-            () = stop.requested() => return Ok(Exit::Finished),
-            _ = reload.recv() => match context.checked_config() {
-                Ok(_) => {
-                    local.worker.reload().await;
-                    output::remark("Reloaded the config.\n");
-                }
-                Err(failure) => {
-                    failure.report();
-                    output::remark("Nothing was reloaded.\n");
-                }
-            },
+}
+
+pub(super) struct Signals {
+    stop: Stop,
+    reload: Signal,
+}
+
+impl Signals {
+    /// Call it before the address is printed: whoever reads that may send a signal at once.
+    pub(super) fn listen() -> Result<Self> {
+        Ok(Self { stop: Stop::listen()?, reload: signals::listen(SignalKind::user_defined2())? })
+    }
+
+    pub(super) async fn obey(mut self, context: &Context, local: &Local) -> Outcome {
+        loop {
+            tokio::select! {
+                () = self.stop.requested() => return Ok(Exit::Finished),
+                _ = self.reload.recv() => match context.checked_config() {
+                    Ok(_) => {
+                        local.worker.reload().await;
+                        output::remark("Reloaded the config.\n");
+                    }
+                    Err(failure) => {
+                        failure.report();
+                        output::remark("Nothing was reloaded.\n");
+                    }
+                },
+            }
         }
     }
 }

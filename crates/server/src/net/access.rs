@@ -6,6 +6,7 @@ use cairn_workspace::Environment;
 use url::{Host, Url};
 
 use super::ListenError;
+use super::browser::Browser;
 
 pub(super) struct Access {
     is_loopback: bool,
@@ -13,6 +14,7 @@ pub(super) struct Access {
     hosts: Vec<String>,
     origins: Vec<String>,
     pub(super) login: Option<Login>,
+    pub(super) browser: Option<Browser>,
 }
 
 impl Access {
@@ -28,7 +30,7 @@ impl Access {
             hosts.extend(url.host_str().map(str::to_owned));
             origins.push(origin_of(&url));
         }
-        Ok(Self { is_loopback, hosts, origins, login })
+        Ok(Self { is_loopback, hosts, origins, login, browser: None })
     }
 
     /// A page can point a public name of its own at this server, and then counts as the server's own origin.
@@ -46,9 +48,13 @@ impl Access {
     pub(super) fn admits_origin(&self, origin: &str, host: &str) -> bool {
         let Ok(url) = Url::parse(origin) else { return false };
         let is_web = matches!(url.scheme(), "http" | "https");
-        let is_own = origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host));
+        let is_own = is_own_origin(origin, host);
         is_web && (is_own || url.host().is_some_and(|host| is_local(&host))) || self.origins.contains(&origin_of(&url))
     }
+}
+
+pub(super) fn is_own_origin(origin: &str, host: &str) -> bool {
+    origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
 }
 
 fn is_local(host: &Host<&str>) -> bool {

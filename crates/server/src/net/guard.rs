@@ -5,7 +5,8 @@ use axum::response::{IntoResponse, Response};
 use http::header::{self, AsHeaderName};
 use http::{HeaderValue, Method, StatusCode};
 
-use super::access::Access;
+use super::access::{Access, is_own_origin};
+use super::browser::{Browser, Token};
 use crate::app::{App, Service};
 use crate::extract::query_value;
 use crate::failure::{Failure, Result};
@@ -14,13 +15,18 @@ pub(super) async fn answer(service: Service, access: &Access, request: Request) 
     let is_preflight = request.method() == Method::OPTIONS;
     let checked = check_source(access, &request);
     let origin = request.headers().get(header::ORIGIN).filter(|_| checked.is_ok()).cloned();
+    let token = access.browser.as_ref().and_then(|browser| browser.token.as_ref());
     let mut response = match checked {
         // Without an allowed origin in it, this answer makes the browser give up.
         _ if is_preflight => preflight(&request),
         Err(failure) => failure.into_response(),
-        Ok(()) if !is_authorized(&service.app, access, &request) => {
+        Ok(()) if let Some(cookie) = token.and_then(|token| token.exchange(&request, &service.app.tickets)) => cookie,
+        Ok(()) if !has_cookie(token, &request) && !is_authorized(&service.app, access, &request) => {
             let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"Secure Area\"")];
-            (StatusCode::UNAUTHORIZED, challenge).into_response()
+            if token.is_some() { Token::refusal() } else { (StatusCode::UNAUTHORIZED, challenge).into_response() }
+        }
+        Ok(()) if let Some(browser) = access.browser.as_ref().filter(|_| Browser::serves(&request)) => {
+            browser.answer(request).await
         }
         Ok(()) => service.answer(request).await,
     };
@@ -58,9 +64,23 @@ fn check_source(access: &Access, request: &Request) -> Result<()> {
 /// Browsers send no origin for an image, a frame or a link. A link is let through, unless it names a directory, whose
 /// config could start programs.
 fn is_embedded_elsewhere(request: &Request) -> bool {
-    let is_plain_link = text(request, "sec-fetch-dest") == Some("document")
-        && ["directory", "location[directory]"].iter().all(|name| query_value(request.uri(), name).is_none());
-    text(request, "sec-fetch-site") == Some("cross-site") && !is_plain_link
+    text(request, "sec-fetch-site") == Some("cross-site") && !is_plain_link(request)
+}
+
+fn is_plain_link(request: &Request) -> bool {
+    text(request, "sec-fetch-dest") == Some("document")
+        && ["directory", "location[directory]"].iter().all(|name| query_value(request.uri(), name).is_none())
+}
+
+/// A browser also sends the cookie for a page on another port of this host, which must not act with it.
+fn has_cookie(token: Option<&Token>, request: &Request) -> bool {
+    let is_ours = match text(request, header::ORIGIN) {
+        Some(origin) => is_own_origin(origin, text(request, header::HOST).unwrap_or_default()),
+        None => {
+            matches!(text(request, "sec-fetch-site"), None | Some("same-origin" | "none")) || is_plain_link(request)
+        }
+    };
+    is_ours && token.is_some_and(|token| token.is_in_cookie(request))
 }
 
 fn is_authorized(app: &App, access: &Access, request: &Request) -> bool {

@@ -1,6 +1,7 @@
 //! Listening on a socket, and all that only a request from a socket has to pass.
 
 mod access;
+mod browser;
 mod connections;
 mod guard;
 mod mdns;
@@ -14,6 +15,8 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 
 use self::access::{Access, Login};
+pub use self::browser::Links;
+use self::browser::{Browser, Token};
 pub(crate) use self::tickets::{TICKET_LIFE, Tickets};
 use crate::app::Service;
 
@@ -36,6 +39,8 @@ pub struct Listen {
     pub password: Option<String>,
     /// Allows an address other than loopback with no password. A password that is set still counts.
     pub no_auth: bool,
+    /// Also serves the browser client. With neither a password nor `no_auth`, a new token is the password.
+    pub web: bool,
     pub limits: Limits,
 }
 
@@ -60,6 +65,7 @@ pub struct Listening {
     /// Such as `http://127.0.0.1:4096`.
     pub url: String,
     pub has_password: bool,
+    pub web: Option<Links>,
     /// What did not work, though the server does.
     pub warnings: Vec<String>,
 }
@@ -67,13 +73,17 @@ pub struct Listening {
 impl Listening {
     /// The address at which a program on this machine reaches the server.
     pub fn local_url(&self) -> String {
-        let ip = match self.address.ip() {
-            IpAddr::V4(ip) if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(ip) if ip.is_unspecified() => Ipv6Addr::LOCALHOST.into(),
-            ip => ip,
-        };
-        format!("http://{}", SocketAddr::new(ip, self.address.port()))
+        local_url(self.address)
     }
+}
+
+fn local_url(address: SocketAddr) -> String {
+    let ip = match address.ip() {
+        IpAddr::V4(ip) if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(ip) if ip.is_unspecified() => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    };
+    format!("http://{}", SocketAddr::new(ip, address.port()))
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -87,6 +97,8 @@ pub enum ListenError {
     Origin(String),
     #[error("cannot listen on {address}: {source}")]
     Bind { address: SocketAddr, source: io::Error },
+    #[error("the system gives no random numbers for a token: {0}")]
+    NoRandomness(getrandom::Error),
     #[error("the worker has stopped")]
     Stopped,
 }
@@ -103,7 +115,7 @@ impl ListenError {
                 "Give an address of this machine with --hostname."
             }
             Self::Bind { .. } => "Choose another port with --port, or any free one with --port 0.",
-            Self::Stopped => return None,
+            Self::NoRandomness(_) | Self::Stopped => return None,
         };
         Some(hint.to_owned())
     }
@@ -116,13 +128,21 @@ pub(crate) async fn listen(service: Service, options: Listen) -> Result<Listenin
     let ip = look_up(hostname).await.map_err(|source| ListenError::Hostname { hostname: hostname.into(), source })?;
     let is_loopback = ip.to_canonical().is_loopback();
     let login = Login::new(service.app.engine.environment(), options.password.as_deref());
+    let needs_token = options.web && login.is_none() && !options.no_auth;
+    let token = needs_token.then(Token::random).transpose().map_err(ListenError::NoRandomness)?;
+    let login = login.or_else(|| Login::new(service.app.engine.environment(), Some(&token.as_ref()?.secret)));
     let has_password = login.is_some();
     if !is_loopback && !has_password && !options.no_auth {
         return Err(ListenError::NoPassword(ip));
     }
-    let access = Access::new(hostname, is_loopback, &options.cors, login)?;
+    let mut access = Access::new(hostname, is_loopback, &options.cors, login)?;
     let (listener, address) = bind(ip, options.port).await?;
     service.app.engine.protect_port(address.port());
+    let token = token.map(|token| Token { port: address.port(), ..token });
+    let links = || Links::new(&local_url(address), token.as_ref(), &service.app.tickets);
+    let web = options.web.then(links).transpose().map_err(ListenError::NoRandomness)?;
+    let pages = || cairn_web::client::router(cairn_client::Client::new(service.clone()));
+    access.browser = options.web.then(|| Browser { pages: pages(), token });
 
     let mut warnings = Vec::new();
     if options.mdns && is_loopback {
@@ -139,7 +159,7 @@ pub(crate) async fn listen(service: Service, options: Listen) -> Result<Listenin
         Ok(_) => format!("http://{address}"),
         Err(_) => format!("http://{hostname}:{}", address.port()),
     };
-    Ok(Listening { address, url, has_password, warnings })
+    Ok(Listening { address, url, has_password, web, warnings })
 }
 
 async fn look_up(hostname: &str) -> io::Result<IpAddr> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cairn_client::{Client, Http};
 use cairn_engine::Options;
-use cairn_server::{Listen, Worker};
+use cairn_server::{Links, Listen, Listening, Worker};
 use cairn_testkit::World;
 use cairn_workspace::Environment;
 use reqwest::{Method, RequestBuilder, Response};
@@ -18,6 +18,7 @@ pub(crate) struct Server {
     pub(crate) worker: Worker,
     pub(crate) url: String,
     pub(crate) world: World,
+    pub(crate) links: Option<Links>,
     http: reqwest::Client,
 }
 
@@ -32,11 +33,11 @@ impl Server {
 
     pub(crate) async fn start_with(environment: Environment, world: World, listen: Listen) -> Self {
         let worker = Worker::start(environment, Options::default()).unwrap();
-        let url = worker.listen(Listen { port: Some(0), ..listen }).await.unwrap().url;
+        let Listening { url, web: links, .. } = worker.listen(Listen { port: Some(0), ..listen }).await.unwrap();
         #[allow(deprecated, reason = "the client needs some provider, though these tests use no TLS")]
         rustls::crypto::ring::default_provider().install_default().ok();
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap();
-        Self { worker, url, world, http }
+        Self { worker, url, world, links, http }
     }
 
     /// A typed client that goes through the socket.

@@ -14,6 +14,8 @@ pub(crate) mod tree;
 use cairn_protocol::{MessageId, Millis, SessionId};
 use maud::{Markup, html};
 
+pub(crate) use self::prose::is_safe;
+
 /// What differs between the pages that show a conversation.
 #[derive(Clone, Copy)]
 pub(crate) struct Setting<'a> {

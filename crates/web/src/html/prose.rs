@@ -89,7 +89,7 @@ fn inline(inline: &Inline) -> Markup {
     }
 }
 
-fn is_safe(address: &str) -> bool {
+pub(crate) fn is_safe(address: &str) -> bool {
     let starts_with = |scheme: &str| address.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
     ["https://", "http://", "mailto:"].into_iter().any(starts_with)
 }

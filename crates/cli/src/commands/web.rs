@@ -1,0 +1,45 @@
+//! `cairn web`
+
+use cairn_engine::{Options, TrustMode};
+use cairn_server::Listen;
+use cairn_workspace::process::open_in_browser;
+use clap::Args;
+
+use super::serve::{Signals, warn_if_open};
+use crate::backend::Local;
+use crate::context::{Context, GlobalFlags};
+use crate::failure::Outcome;
+use crate::network::Network;
+use crate::output;
+
+#[derive(Args)]
+pub(crate) struct Web {
+    #[command(flatten)]
+    network: Network,
+}
+
+impl Web {
+    pub(crate) async fn run(self, context: Context) -> Outcome {
+        // The page is where the user is asked, so a project's own config has no say in where it is served.
+        let untrusting = Context { flags: GlobalFlags { pure: true, ..context.flags }, ..context.clone() };
+        let listen = Listen { web: true, ..self.network.over(untrusting.config()?.config.server) };
+        let local = Local::start(&context, Options { trust: TrustMode::Ask, ..Options::default() })?;
+        let outcome = serve(&untrusting, &local, listen).await;
+        local.shut_down().await;
+        outcome
+    }
+}
+
+async fn serve(context: &Context, local: &Local, listen: Listen) -> Outcome {
+    let signals = Signals::listen()?;
+    let listening = local.listen(listen).await?;
+    warn_if_open(&listening);
+    local.worker.resume_shares();
+    if let Some(links) = &listening.web {
+        output::print(&format!("cairn web listening on {}\n", links.lasting))?;
+        if let Err(error) = open_in_browser(&links.once, &context.environment).await {
+            output::remark(&format!("No browser could be opened ({error}). Open the link yourself.\n"));
+        }
+    }
+    signals.obey(context, local).await
+}

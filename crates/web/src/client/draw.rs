@@ -1,0 +1,191 @@
+//! A scene as a page, and as the regions that are kept up to date.
+
+use cairn_protocol::{AgentMode, MessageId, ModelRef, Session, SessionStatus, TrustState};
+use cairn_render::text::{one_line, visible};
+use maud::{Markup, html};
+use serde_json::json;
+
+use super::actions::{Action, OWN_COMMANDS};
+use super::scene::Scene;
+use super::{SESSION_LINK, asks, sidebar};
+use crate::html::blocks::Regions;
+use crate::html::changes::{self, MOST_FILES};
+use crate::html::conversation::{self, Window};
+use crate::html::icons::{self, icon};
+use crate::html::page::{self, Layout, Page, Panel, script};
+use crate::html::{Setting, is_safe, tree};
+
+pub(super) fn page(scene: &Scene) -> Page {
+    let window = scene.window();
+    let regions = regions(scene, &window);
+    let layout = Layout {
+        regions: &regions,
+        view: json!({ "session": scene.view.session, "last": scene.last() }),
+        panel: scene.panel(),
+        sidebar: Some(sidebar::frame(&regions)),
+        buttons: regions.draw("menu"),
+        foot: html! {
+            div #toasts role="status" {}
+            (regions.draw("dock"))
+            form #composer hidden[scene.session.as_ref().is_some_and(|session| session.parent_id.is_some())] {
+                (regions.draw("commands"))
+                textarea name="text" rows="1" aria-label="Prompt" placeholder="Ask, or type / for commands" {}
+                div.buttons { (regions.draw("choices")) (regions.draw("stop")) button.primary { "Send" } }
+            }
+        },
+    };
+    let title = scene.session.as_ref().map_or("New session", |session| &session.title).to_owned();
+    Page { title, script: script!("page", "live", "actions", "composer"), body: layout.draw() }
+}
+
+pub(super) fn regions<'a>(scene: &'a Scene, window: &'a Window) -> Regions<'a> {
+    let session = scene.session.as_ref();
+    let is_root = session.is_some_and(|session| session.parent_id.is_none());
+    let setting = Setting {
+        directory: &scene.setup.directory,
+        session_link: SESSION_LINK,
+        prompt_buttons: is_root.then_some(prompt_buttons),
+    };
+    let status = session.and_then(|session| scene.statuses.get(&session.id));
+    let mut regions = Regions::default();
+    regions.add("sessions", sidebar::sessions(scene));
+    regions.add("heading", [session.map_or_else(|| html! { h1 { "New session" } }, |it| page::heading(it, setting))]);
+    regions.add("menu", session.map(menu));
+    regions.add("conversation", conversation::blocks(window, setting));
+    regions.add("conversation", remark(scene, window, status));
+    regions.add("dock", dock(scene));
+    regions.add("choices", [choices(scene)]);
+    regions.add("commands", [commands(scene)]);
+    regions.add("stop", status.map(|_| html! { button.outlined type="button" data-action=(Action::Abort) { "Stop" } }));
+    match scene.panel() {
+        Panel::None => {}
+        Panel::Tree => regions.add("tree", tree::blocks(&scene.tree, scene.last(), setting)),
+        Panel::Changes => {
+            regions.add("changes", scene.changes.iter().take(MOST_FILES).map(|file| changes::file((), file)));
+            regions.add("changes", changes::note(scene.changes.len(), MOST_FILES));
+        }
+    }
+    regions
+}
+
+fn prompt_buttons(message: &MessageId) -> Markup {
+    let message = Some(message.clone());
+    html! {
+        button type="button" data-action=(Action::Undo { message: message.clone() })
+            title="Take the conversation and the files back to before this prompt" { "Undo" }
+        button type="button" data-action=(Action::Fork { message })
+            title="Go on from before this prompt in a new session" { "Fork" }
+    }
+}
+
+fn menu(session: &Session) -> Markup {
+    html! {
+        @if let Some(share) = session.share.as_ref().filter(|share| is_safe(&share.url)) {
+            a.button.shared href=(share.url) target="_blank" rel="noopener noreferrer" { "Shared" }
+        }
+        button type="button" popovertarget="more" aria-label="More" { (icon(icons::MORE)) }
+        div #more popover {
+            a.button href={ (SESSION_LINK) (session.id) "/replay" } { "Replay" }
+            @if session.parent_id.is_none() {
+                button type="button" data-action=(Action::Undo { message: None }) { "Undo the last turn" }
+                button type="button" data-action=(Action::Fork { message: None }) { "Fork the session" }
+                @if let Some(share) = &session.share {
+                    button type="button" data-copy=(share.url) { "Copy the link" }
+                    button type="button" data-action=(Action::Unshare) { "Unshare" }
+                } @else {
+                    button type="button" data-action=(Action::Share) { "Share" }
+                }
+            }
+        }
+    }
+}
+
+fn remark(scene: &Scene, window: &Window, status: Option<&SessionStatus>) -> Option<Markup> {
+    let working = |words: &str| html! { p.working { span.mark data-status="running" {} (visible(words)) } };
+    let is_asking = scene.askers.keys().any(|asker| scene.answers_for(asker));
+    Some(match status {
+        Some(_) if is_asking => html! { p.working { span.mark data-status="asking" {} "Waiting for you" } },
+        Some(SessionStatus::Retry { attempt, message, .. }) => working(&format!("Retry {attempt}: {message}")),
+        Some(_) => working("Working"),
+        None if window.messages.is_empty() => html! {
+            div.notice { (icons::logo()) h2 { "What shall we work on?" } p { (visible(&scene.setup.directory)) } }
+        },
+        None => return None,
+    })
+}
+
+fn dock(scene: &Scene) -> Vec<Markup> {
+    let (session, directory) = (scene.session.as_ref(), &scene.setup.directory);
+    let banner = |words: &str, action: Action, name: &str| {
+        html! { p.banner { span { (words) } button.outlined type="button" data-action=(action) { (name) } } }
+    };
+    let mut dock = Vec::new();
+    let undecided = scene.setup.trust.as_ref().filter(|trust| trust.state == TrustState::Undecided);
+    dock.extend(undecided.map(|trust| asks::trust(trust, directory)));
+    if scene.setup.providers.is_empty() && undecided.is_none() {
+        dock.push(html! { p.banner { span { "No model is set up. Run " code { "cairn auth login" } ", and start Cairn again." } } });
+    }
+    if session.is_some_and(|session| session.revert.is_some()) {
+        dock.push(banner("Later messages are undone. A new prompt drops them.", Action::Redo, "Redo"));
+    }
+    if session.is_some_and(|session| session.interrupted) {
+        dock.push(banner("Cairn stopped in the middle of this turn.", Action::Resume, "Resume"));
+    }
+    // One at a time, so that the conversation stays in view.
+    let permission = scene.permissions.iter().find(|request| scene.answers_for(&request.session_id));
+    let question = scene.questions.iter().find(|request| scene.answers_for(&request.session_id));
+    let permission =
+        permission.map(|it| asks::permission(it, scene.view.session.as_ref() != Some(&it.session_id), directory));
+    dock.extend(permission.or_else(|| question.map(asks::questions)));
+    dock
+}
+
+fn choices(scene: &Scene) -> Markup {
+    let (setup, session) = (&scene.setup, scene.session.as_ref());
+    let configured = |key: &str| setup.config.get(key).and_then(|value| value.as_str());
+    let agents = || setup.agents.iter().filter(|agent| !agent.hidden && agent.mode != AgentMode::Subagent);
+    let named = session.and_then(|session| session.agent.as_deref()).or(configured("default_agent"));
+    let agent = agents().find(|agent| Some(agent.name.as_str()) == named).or_else(|| agents().next());
+    let used = session.and_then(|session| session.model.as_ref());
+    let model = (used.map(|model| format!("{}/{}", model.provider_id, model.id)))
+        .or_else(|| Some(agent?.model.as_ref()?.to_string()))
+        .or_else(|| Some(ModelRef::parse(configured("model")?)?.to_string()));
+    let models = || setup.providers.iter().flat_map(|provider| provider.models.values());
+    let name = |model: &cairn_protocol::Model| format!("{}/{}", model.provider_id, model.id);
+    html! {
+        select name="agent" aria-label="Agent" {
+            @for it in agents() {
+                option value=(it.name) data-model=[&it.model] selected[agent.is_some_and(|agent| agent.name == it.name)] {
+                    (one_line(&it.name))
+                }
+            }
+        }
+        select name="model" aria-label="Model" {
+            @if !models().any(|it| Some(name(it)) == model) { option value="" { "Default model" } }
+            @for provider in &setup.providers {
+                optgroup label=(one_line(&provider.name)) {
+                    @for it in provider.models.values() {
+                        @let variants: Vec<_> = it.variants.keys().collect();
+                        option value=(name(it)) data-variants=(json!(variants)) selected[Some(name(it)) == model] {
+                            (one_line(&it.name))
+                        }
+                    }
+                }
+            }
+        }
+        select name="variant" aria-label="Variant" data-used=[used.and_then(|model| model.variant.as_ref())] hidden {}
+    }
+}
+
+fn commands(scene: &Scene) -> Markup {
+    let theirs = &scene.setup.commands;
+    let own = OWN_COMMANDS.iter().copied().filter(|(name, _)| theirs.iter().all(|command| command.name != *name));
+    let theirs = theirs.iter().map(|it| (it.name.as_str(), it.description.as_deref().unwrap_or_default()));
+    html! {
+        @for (name, description) in own.chain(theirs) {
+            button type="button" data-command=(name) hidden {
+                code { "/" (one_line(name)) } span.label.outcome { (one_line(description)) }
+            }
+        }
+    }
+}

@@ -1,0 +1,318 @@
+//! What a page of the client shows. An event only marks a piece as stale, and that piece is then fetched again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
+use std::sync::Arc;
+
+use cairn_client::Client;
+use cairn_protocol::{
+    Agent, Command, EventKind, FileDiff, ListMessages, MessageId, MessageWithParts, Node, Object, PermissionRequest,
+    Provider, QuestionRequest, Session, SessionDiffQuery, SessionId, SessionStatus, TreeQuery, Trust,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Result, sidebar};
+use crate::html::blocks::hash;
+use crate::html::conversation::{FIRST_WINDOW, LARGEST_WINDOW, Shown, Window};
+use crate::html::page::Panel;
+
+const MOST_NOTICES: usize = 8;
+const DEEPEST_SUBAGENT: usize = 16;
+
+/// What a page asks to see.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct View {
+    pub(super) session: Option<SessionId>,
+    /// How many messages.
+    pub(super) last: Option<usize>,
+    /// The messages reach back at least to this one.
+    pub(super) message: Option<MessageId>,
+    pub(super) panel: Option<Panel>,
+}
+
+#[derive(Default)]
+pub(super) struct Setup {
+    pub(super) directory: String,
+    pub(super) trust: Option<Trust>,
+    pub(super) config: Object,
+    pub(super) agents: Vec<Agent>,
+    pub(super) providers: Vec<Provider>,
+    pub(super) commands: Vec<Command>,
+}
+
+#[derive(Default)]
+struct Stale {
+    setup: bool,
+    overview: bool,
+    window: bool,
+    panel: bool,
+    messages: BTreeSet<MessageId>,
+    /// Another process may have written to the session, and its events do not come here.
+    is_suspect: bool,
+}
+
+pub(super) struct Scene {
+    pub(super) client: Client,
+    pub(super) view: View,
+    pub(super) setup: Setup,
+    pub(super) sessions: Vec<Session>,
+    pub(super) statuses: BTreeMap<SessionId, SessionStatus>,
+    pub(super) permissions: Vec<PermissionRequest>,
+    pub(super) questions: Vec<QuestionRequest>,
+    /// For each session that asks something: itself, its parent, and so on.
+    pub(super) askers: BTreeMap<SessionId, Vec<SessionId>>,
+    pub(super) session: Option<Session>,
+    /// With the messages that are undone.
+    loaded: Window,
+    pub(super) tree: Vec<Node>,
+    pub(super) changes: Vec<FileDiff>,
+    pub(super) notices: Vec<String>,
+    stale: Stale,
+}
+
+impl Scene {
+    /// All is stale until the first refresh.
+    pub(super) async fn open(client: &Client, view: View) -> Result<Self> {
+        Ok(Self {
+            client: client_for(client, view.session.as_ref()).await?,
+            view,
+            setup: Setup::default(),
+            sessions: Vec::new(),
+            statuses: BTreeMap::new(),
+            permissions: Vec::new(),
+            questions: Vec::new(),
+            askers: BTreeMap::new(),
+            session: None,
+            loaded: Window::default(),
+            tree: Vec::new(),
+            changes: Vec::new(),
+            notices: Vec::new(),
+            stale: Stale::all(),
+        })
+    }
+
+    pub(super) fn last(&self) -> usize {
+        self.view.last.unwrap_or(FIRST_WINDOW).clamp(1, LARGEST_WINDOW)
+    }
+
+    pub(super) fn panel(&self) -> Panel {
+        self.view.panel.unwrap_or(Panel::None)
+    }
+
+    pub(super) fn window(&self) -> Window {
+        let stands = |shown: &&Arc<Shown>| Some(shown.message.info.id()) != self.undone();
+        Window { messages: self.loaded.messages.iter().take_while(stands).cloned().collect(), ..self.loaded }
+    }
+
+    /// Whether the session on the page, or one of its subagents, is `asker`.
+    pub(super) fn answers_for(&self, asker: &SessionId) -> bool {
+        self.askers.get(asker).zip(self.view.session.as_ref()).is_some_and(|(line, own)| line.contains(own))
+    }
+
+    pub(super) fn is_stale(&self) -> bool {
+        let Stale { setup, overview, window, panel, messages, .. } = &self.stale;
+        *setup || *overview || *window || *panel || !messages.is_empty() || !self.notices.is_empty()
+    }
+
+    pub(super) fn note(&mut self, event: EventKind) {
+        use EventKind as E;
+        let own = self.view.session.clone();
+        let is_own = |id: &SessionId| own.as_ref() == Some(id);
+        match event {
+            E::ServerReload {} | E::InstanceDisposed { .. } | E::TrustUpdated { .. } => self.stale = Stale::all(),
+            E::McpToolsChanged { .. } => self.stale.setup = true,
+            E::ServerHeartbeat {} => (self.stale.overview, self.stale.is_suspect) = (true, true),
+            E::SessionCreated(_)
+            | E::SessionDeleted(_)
+            | E::PermissionAsked(_)
+            | E::PermissionReplied { .. }
+            | E::QuestionAsked(_)
+            | E::QuestionReplied { .. }
+            | E::QuestionRejected { .. } => self.stale.overview = true,
+            E::SessionUpdated(cairn_protocol::SessionInfo { session_id, .. }) | E::SessionStatus { session_id, .. } => {
+                self.stale.overview = true;
+                self.stale.panel |= is_own(&session_id);
+            }
+            E::MessageUpdated { session_id, info } => {
+                self.stale.panel |= self.panel() == Panel::Tree;
+                if is_own(&session_id) {
+                    self.stale.messages.insert(info.id().clone());
+                }
+            }
+            E::PartUpdated { session_id, part, .. } if is_own(&session_id) => {
+                self.stale.panel |= matches!(part.body, cairn_protocol::PartBody::Patch { .. });
+                self.stale.messages.insert(part.message_id);
+            }
+            E::PartDelta { session_id, message_id, .. } | E::PartRemoved { session_id, message_id, .. }
+                if is_own(&session_id) =>
+            {
+                self.stale.messages.insert(message_id);
+            }
+            E::MessageRemoved { session_id, .. } if is_own(&session_id) => self.stale.window = true,
+            E::Notice { session_id, message } if session_id.as_ref().is_none_or(is_own) => self.tell(message),
+            E::SessionError { session_id, error } if is_own(&session_id) => {
+                if !matches!(error, cairn_protocol::MessageError::Aborted { .. }) {
+                    self.tell(error.message().to_owned());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn tell(&mut self, notice: String) {
+        if self.notices.len() < MOST_NOTICES {
+            self.notices.push(notice);
+        }
+    }
+
+    pub(super) async fn refresh(&mut self) -> Result<()> {
+        let mut stale = take(&mut self.stale);
+        if stale.setup {
+            self.fetch_setup().await?;
+        }
+        if stale.overview {
+            let marks = |scene: &Self| (scene.undone().cloned(), scene.session.as_ref().map(|it| it.time.updated));
+            let before = marks(self);
+            self.fetch_overview().await?;
+            let now = marks(self);
+            let has_changed = before.0 != now.0 || stale.is_suspect && before.1 != now.1;
+            stale.window |= has_changed;
+            stale.panel |= has_changed;
+        }
+        let Some(id) = self.view.session.clone() else { return Ok(()) };
+        let new = stale.messages.iter().filter(|message| self.position(message).is_none()).count();
+        if stale.window || new > 0 {
+            // The window grows, so that nothing goes from under a reader's eyes.
+            self.view.last = Some(self.last().max(self.loaded.messages.len() + new));
+            self.fetch_window(&id).await?;
+        } else {
+            self.fetch_messages(&id, stale.messages).await?;
+        }
+        match self.panel() {
+            Panel::Tree if stale.panel => self.tree = self.client.execution_tree(&id, &TreeQuery::default()).await?,
+            Panel::Changes if stale.panel => {
+                self.changes = self.client.session_diff(&id, &SessionDiffQuery::all()).await?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn undone(&self) -> Option<&MessageId> {
+        Some(&self.session.as_ref()?.revert.as_ref()?.message_id)
+    }
+
+    fn position(&self, id: &MessageId) -> Option<usize> {
+        self.loaded.messages.iter().rposition(|shown| shown.message.info.id() == id)
+    }
+
+    async fn fetch_setup(&mut self) -> Result<()> {
+        let client = &self.client;
+        self.setup = Setup {
+            directory: client.paths().await?.directory,
+            trust: Some(client.trust().await?),
+            config: client.config().await?,
+            agents: client.agents().await?,
+            providers: client.connected_providers().await?.providers,
+            commands: take(&mut self.setup.commands),
+        };
+        Ok(())
+    }
+
+    /// The list waits for MCP servers to start, so nothing else waits for it.
+    pub(super) fn commands(&self) -> impl Future<Output = Vec<Command>> + use<> {
+        let client = self.client.clone();
+        async move {
+            let failed = |error: &cairn_client::Error| tracing::warn!(%error, "a page goes without its commands");
+            client.commands().await.inspect_err(failed).unwrap_or_default()
+        }
+    }
+
+    pub(super) fn is_setup_stale(&self) -> bool {
+        self.stale.setup
+    }
+
+    async fn fetch_overview(&mut self) -> Result<()> {
+        if let Some(id) = &self.view.session {
+            self.session = Some(self.client.session(id).await?);
+        }
+        self.sessions = self.client.sessions(&sidebar::listing(None)).await?;
+        self.statuses = self.client.session_status().await?;
+        self.permissions = self.client.permissions().await?;
+        self.questions = self.client.questions().await?;
+        let askers = self.permissions.iter().map(|it| &it.session_id);
+        let askers: BTreeSet<_> = askers.chain(self.questions.iter().map(|it| &it.session_id)).cloned().collect();
+        let mut known = take(&mut self.askers);
+        for asker in askers {
+            let line = match known.remove(&asker) {
+                Some(line) => line,
+                None => self.ancestry(asker.clone()).await?,
+            };
+            self.askers.insert(asker, line);
+        }
+        Ok(())
+    }
+
+    async fn ancestry(&self, id: SessionId) -> Result<Vec<SessionId>> {
+        let (mut line, mut next) = (Vec::new(), Some(id));
+        while let Some(id) = next.take().filter(|_| line.len() < DEEPEST_SUBAGENT) {
+            match self.client.session(&id).await {
+                Ok(session) => next = session.parent_id,
+                Err(error) if error.is_not_found() => {}
+                Err(error) => return Err(error.into()),
+            }
+            line.push(id);
+        }
+        Ok(line)
+    }
+
+    async fn fetch_window(&mut self, id: &SessionId) -> Result<()> {
+        let (mut messages, mut before) = (Vec::new(), None);
+        loop {
+            let limit = self.last().max(messages.len()).min(LARGEST_WINDOW - messages.len());
+            let page = self.client.messages(id, &ListMessages { limit: Some(limit as u32), before }).await?;
+            messages.splice(0..0, page.messages);
+            before = page.older;
+            // Something must be left to show before the first message that is undone.
+            let holds = |skipped, id: &MessageId| messages.iter().skip(skipped).any(|message| message.info.id() == id);
+            let is_enough = self.view.message.as_ref().is_none_or(|sought| holds(0, sought))
+                && self.undone().is_none_or(|undone| holds(FIRST_WINDOW / 2, undone));
+            if is_enough || before.is_none() || messages.len() >= LARGEST_WINDOW {
+                break;
+            }
+        }
+        self.view.message = None;
+        self.view.last = Some(self.last().max(messages.len()));
+        self.loaded = Window { messages: messages.into_iter().map(shown).collect(), has_earlier: before.is_some() };
+        Ok(())
+    }
+
+    async fn fetch_messages(&mut self, id: &SessionId, messages: BTreeSet<MessageId>) -> Result<()> {
+        for message in messages {
+            match (self.client.message(id, &message).await, self.position(&message)) {
+                (Ok(message), Some(at)) => self.loaded.messages[at] = shown(message),
+                (Err(error), _) if !error.is_not_found() => return Err(error.into()),
+                _ => return self.fetch_window(id).await,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Stale {
+    fn all() -> Self {
+        Self { setup: true, overview: true, window: true, panel: true, ..Self::default() }
+    }
+}
+
+fn shown(message: MessageWithParts) -> Arc<Shown> {
+    Arc::new(Shown { version: hash(serde_json::to_vec(&message).unwrap_or_default()), message })
+}
+
+/// Events, requests and settings belong to a directory, and a session's need not be the server's.
+pub(super) async fn client_for(client: &Client, session: Option<&SessionId>) -> Result<Client> {
+    Ok(match session {
+        Some(id) => client.in_directory(client.session(id).await?.directory),
+        None => client.clone(),
+    })
+}

@@ -1,0 +1,69 @@
+//! The list of sessions, and what a search finds.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use cairn_protocol::{ListScope, ListSessions, Millis, SearchHit, Session};
+use cairn_render::figures::age;
+use cairn_render::text::one_line;
+use maud::{Markup, html};
+
+use super::scene::Scene;
+use super::{HOME, SESSION_LINK};
+use crate::html::blocks::{Patch, Regions};
+use crate::html::icons::logo;
+
+/// A search finds the others.
+const MOST_SESSIONS: u32 = 100;
+
+pub(super) fn listing(search: Option<String>) -> ListSessions {
+    let (scope, limit) = (Some(ListScope::Project), Some(MOST_SESSIONS));
+    ListSessions { scope, roots: Some(true), search, limit, ..ListSessions::default() }
+}
+
+pub(super) fn frame(regions: &Regions) -> Markup {
+    html! {
+        div.brand { (logo()) strong { "Cairn" } a.button.outlined href=(HOME) { "New session" } }
+        input #search type="search" placeholder="Search" aria-label="Search the sessions" autocomplete="off";
+        div.list { (regions.draw("sessions")) (regions.draw("found")) }
+    }
+}
+
+pub(super) fn sessions(scene: &Scene) -> Vec<Markup> {
+    let entry = |session: &Session| {
+        let is_asking = scene.askers.values().any(|line| line.contains(&session.id));
+        let is_open = scene.view.session.as_ref() == Some(&session.id);
+        html! {
+            a.entry href={ (SESSION_LINK) (session.id) } aria-current=[is_open.then_some("page")] {
+                span.label { (one_line(&session.title)) }
+                @if is_asking { span.asking { "asks" } }
+                @else if scene.statuses.contains_key(&session.id) {
+                    span.mark data-status="running" role="img" aria-label="running" {}
+                } @else { span.outcome { (age(session.time.updated, now())) } }
+            }
+        }
+    };
+    let listed: Vec<_> = scene.sessions.iter().filter(|session| session.time.archived.is_none()).map(entry).collect();
+    if listed.is_empty() { vec![html! { p.empty { "No sessions yet" } }] } else { listed }
+}
+
+pub(super) fn found(titled: &[Session], hits: &[SearchHit]) -> Patch {
+    let mut regions = Regions::default();
+    let list = html! {
+        @for session in titled {
+            a.entry href={ (SESSION_LINK) (session.id) } { span.label { (one_line(&session.title)) } }
+        }
+        @for hit in hits {
+            a.entry.hit href={ (SESSION_LINK) (hit.session.id) "?message=" (hit.message_id) } {
+                span.label { (one_line(&hit.session.title)) }
+                span.outcome { (one_line(&hit.snippet)) }
+            }
+        }
+        @if titled.is_empty() && hits.is_empty() { p.empty { "Nothing matches" } }
+    };
+    regions.add("found", [list]);
+    regions.patch(|_, _| false)
+}
+
+fn now() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
+}

@@ -1,0 +1,222 @@
+// `cairn web` in Chromium.
+import assert from "node:assert/strict";
+import { existsSync, readFileSync } from "node:fs";
+import { call, cliCase, until } from "../compat/support.mjs";
+import { FILES, HOSTILE, SCRIPTS, assertInert } from "./story.mjs";
+import { lacks, look, region, send, shows, startWeb, visit, webCase } from "./support.mjs";
+
+const story = { files: FILES, scripts: SCRIPTS, aside: { text: "Bound the retries" } };
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+const idle = (page) => button(page, "Stop").waitFor({ state: "detached" });
+
+cliCase(
+  "web: a whole turn, from trusting the project to its permissions and its diff",
+  { ...story, config: { permission: { edit: "ask", bash: "ask" } } },
+  async ({ t, world, disk, model }) => {
+    const web = await startWeb(world);
+    const opened = await until("the browser", () => existsSync(web.opened) && readFileSync(web.opened, "utf8").trim());
+    const page = await visit(t, opened);
+    assert.equal(page.url(), `${web.origin}/web`);
+    await shows(page, "dock", model.url);
+    await lacks(page, "choices", "Scripted");
+    await look(page, "trust");
+    await button(page, "Trust").click();
+    await shows(page, "choices", "Scripted");
+    await look(page, "home");
+
+    await page.getByRole("textbox", { name: "Prompt" }).fill("Why does it retry too often? script:fix");
+    await page.keyboard.press("Enter");
+    const ask = page.getByRole("region", { name: "Permission" });
+    await ask.locator("ins", { hasText: "attempt + 1 >= attempts" }).waitFor();
+    assert.equal(disk("src/retry.js"), FILES["src/retry.js"]);
+    await look(page, "permission");
+    await button(page, "Allow once").click();
+    await ask.getByText("grep -n attempts src/retry.js").waitFor();
+    await page.reload();
+    await button(page, "Allow once").press("Enter");
+
+    await shows(page, "conversation", "The pause still doubles.");
+    await idle(page);
+    assert.match(disk("src/retry.js"), /attempt \+ 1 >= attempts/);
+    await shows(page, "conversation", "Read 1 file, ran 1 search");
+    await page.locator(".prose .t-keyword", { hasText: "const" }).waitFor();
+    await shows(page, "sessions", "Bound the retries");
+    await look(page, "turn");
+    await button(page, "Changes").click();
+    await shows(page, "changes", "attempt > attempts");
+    await look(page, "changes");
+    await button(page, "Execution").click();
+    await shows(page, "tree", "edit src/retry.js");
+  },
+);
+
+webCase(
+  "web: text streams in, and Stop ends the turn",
+  { scripts: { slow: [{ text: "The first half", end: "hang" }] } },
+  async ({ t, web }) => {
+    const page = await visit(t, web.link);
+    await send(page, "script:slow");
+    await shows(page, "conversation", "The first half");
+    await button(page, "Stop").click();
+    await shows(page, "conversation", "The turn was stopped.");
+    await idle(page);
+  },
+);
+
+const options = ["Red", "Green"].map((label) => ({ label, description: `The colour ${label}` }));
+webCase(
+  "web: answers and the reason for a refusal reach the model",
+  {
+    config: { permission: { bash: "ask" } },
+    scripts: {
+      ask: [
+        call("question", {
+          questions: [
+            { question: "Which colour?", header: "Colour", options },
+            { question: "Which others?", header: "Others", options, multiple: true },
+          ],
+        }),
+        call("bash", { command: "touch made", description: "Makes a file" }),
+        { text: "Understood." },
+      ],
+    },
+  },
+  async ({ t, web, sent, disk }) => {
+    const page = await visit(t, web.link);
+    await send(page, "script:ask");
+    await page.getByRole("radio", { name: "Green" }).check();
+    await page.getByRole("checkbox", { name: "Red" }).check();
+    await page.getByRole("textbox", { name: "Your own answer" }).last().fill("Ochre");
+    await look(page, "question");
+    await button(page, "Answer").click();
+    await page.getByRole("textbox", { name: "Reason" }).fill("Not in this folder");
+    await page.keyboard.press("Enter");
+    await shows(page, "conversation", "Understood.");
+    assert.match(sent("tool"), /Green[^]*Red, Ochre[^]*Not in this folder/);
+    assert.equal(disk("made"), null);
+  },
+);
+
+webCase("web: undo, redo, fork and search", story, async ({ t, web, disk }) => {
+  const page = await visit(t, web.link);
+  await send(page, "Mend it script:fix");
+  await shows(page, "conversation", "The pause still doubles.");
+  await send(page, "Write it down script:note");
+  await shows(page, "conversation", "Noted.");
+  await idle(page);
+  const origin = page.url();
+
+  await send(page, "/undo");
+  await lacks(page, "conversation", "Noted.");
+  await page.getByText("Restored 1 file.").waitFor();
+  assert.equal(disk("NOTES.md"), null);
+  assert.equal(await page.getByRole("textbox", { name: "Prompt" }).inputValue(), "Write it down script:note");
+  await look(page, "undone");
+  await button(page, "Redo").click();
+  await shows(page, "conversation", "Noted.");
+  await until("the file", () => disk("NOTES.md"));
+
+  await button(page, "Fork").last().click();
+  await page.waitForURL((url) => url.href !== origin);
+  await shows(page, "conversation", "The pause still doubles.");
+  await lacks(page, "conversation", "Noted.");
+
+  await page.getByRole("searchbox").fill("noted");
+  await region(page, "found").getByRole("link").click();
+  await page.waitForURL((url) => url.href.startsWith(`${origin}?message=`));
+  await shows(page, "conversation", "Noted.");
+});
+
+webCase(
+  "web: the chosen agent and model get the prompt, and a command is completed and run",
+  { files: { ".opencode/command/greet.md": "---\ndescription: Says hello\n---\nGreet $ARGUMENTS warmly" } },
+  async ({ t, web, client, turns, sent }) => {
+    await client.config.update({
+      config: { provider: { rig: { models: { n: { name: "Second", tool_call: true } } } } },
+    });
+    const page = await visit(t, web.link);
+    if (await button(page, "Trust").count()) await button(page, "Trust").click();
+    await page.getByRole("combobox", { name: "Model" }).selectOption({ label: "Second" });
+    await page.getByRole("combobox", { name: "Agent" }).selectOption("plan");
+    await page.getByRole("textbox", { name: "Prompt" }).fill("/gr");
+    await page.getByText("Says hello").waitFor();
+    await look(page, "commands");
+    await page.getByRole("textbox", { name: "Prompt" }).press("Tab");
+    await page.keyboard.type("the reader\n");
+    await shows(page, "conversation", "plan · n");
+    assert.equal(turns().at(-1).model, "n");
+    assert.match(sent("user"), /Greet the reader warmly/);
+
+    await send(page, "/gret");
+    await page.getByText("There is no command /gret.").waitFor();
+    assert.equal(await page.getByRole("textbox", { name: "Prompt" }).inputValue(), "/gret");
+  },
+);
+
+webCase(
+  "web: a subagent asks on its parent's page, and has a page of its own",
+  { ...story, config: { permission: { bash: "ask" } } },
+  async ({ t, web }) => {
+    const page = await visit(t, web.link);
+    await send(page, "script:delegate");
+    await shows(page, "dock", "Subagent");
+    await button(page, "Allow once").click();
+    await shows(page, "conversation", "The subagent has counted.");
+    await page.getByRole("link", { name: "Open the subagent" }).click();
+    await shows(page, "conversation", "grep -c retry README.md");
+    await page.getByRole("link", { name: "Back to the parent" }).click();
+    await shows(page, "conversation", "The subagent has counted.");
+  },
+);
+
+webCase("web: hostile text stays inert", { scripts: { hostile: HOSTILE.steps } }, async ({ t, web, client }) => {
+  const { id } = await client.session.create({ title: HOSTILE.title });
+  const page = await visit(t, web.link);
+  await region(page, "sessions").getByRole("link").click();
+  await page.waitForURL(`**/${id}`);
+  await send(page, HOSTILE.prompt);
+  await shows(page, "conversation", "All is said.");
+  await page.getByRole("searchbox").fill("planted");
+  await shows(page, "found", "planted");
+  for (const [tab, name] of [
+    ["Execution", "tree"],
+    ["Changes", "changes"],
+  ]) {
+    await button(page, tab).click();
+    await shows(page, name, "planted");
+    await assertInert(page);
+  }
+  await page.reload();
+  await assertInert(page);
+});
+
+cliCase("web: a lost connection is shown, and the page goes on when the server is back", {}, async ({ t, world }) => {
+  const env = { CAIRN_SERVER_PASSWORD: "sesame" };
+  const first = await startWeb(world, { env });
+  const page = await visit(t, first.link, { httpCredentials: { username: "cairn", password: "sesame" } });
+  await first.client.session.create({ title: "Before the break" });
+  await shows(page, "sessions", "Before the break");
+  first.child.kill("SIGTERM");
+  assert.equal((await first.done).code, 0);
+  await page.getByText("The connection is lost.").waitFor();
+  await send(page, "Keep these words");
+  await page.getByText("Cairn does not answer.").waitFor();
+
+  const second = await startWeb(world, { env, port: new URL(first.origin).port });
+  await second.client.session.create({ title: "After the break" });
+  await shows(page, "sessions", "After the break");
+  await page.getByText("The connection is lost.").waitFor({ state: "hidden" });
+  assert.equal(await page.getByRole("textbox", { name: "Prompt" }).inputValue(), "Keep these words");
+});
+
+webCase("web: on a phone, the list of sessions opens from a button", story, async ({ t, web, client }) => {
+  await client.session.create({ title: "An earlier session" });
+  const page = await visit(t, web.link, { viewport: { width: 390, height: 780 }, isMobile: true, hasTouch: true });
+  await button(page, "Sessions").tap();
+  await page.getByRole("link", { name: "An earlier session" }).tap();
+  await shows(page, "heading", "An earlier session");
+  await send(page, "Mend it script:fix");
+  await shows(page, "conversation", "The pause still doubles.");
+  await button(page, "Sessions").tap();
+  await look(page, "sessions");
+});

@@ -1,0 +1,126 @@
+// Real Chromium, and `cairn web` in a project of its own.
+import assert from "node:assert/strict";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after } from "node:test";
+import { chromium } from "playwright-core";
+import { AGENT, cliCase, connect, until } from "../compat/support.mjs";
+
+const WAIT_MS = 60_000;
+const FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+/** @type {Promise<import("playwright-core").Browser> | undefined} */
+let browser;
+after(async () => (await browser)?.close());
+
+function launch() {
+  const candidates = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "chromium"));
+  const executablePath = candidates.find((path) => existsSync(path));
+  assert.ok(executablePath, "install chromium");
+  return chromium.launch({ executablePath, args: FLAGS, timeout: 3 * WAIT_MS });
+}
+
+/**
+ * A tab in a browser with no cookies. The case fails if a script throws, the policy has to block something, a dialog
+ * opens, or anything is asked of another origin.
+ * @param {import("node:test").TestContext} t
+ * @param {string} url
+ * @param {import("playwright-core").BrowserContextOptions} [options]
+ */
+export async function visit(t, url, options) {
+  const context = await (await (browser ??= launch())).newContext(options);
+  context.setDefaultTimeout(WAIT_MS);
+  const page = await context.newPage();
+  /** @type {string[]} */
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
+  page.on("dialog", (dialog) => (faults.push(`dialog: ${dialog.message()}`), dialog.dismiss()));
+  page.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && faults.push(line.text()));
+  page.on("request", (request) => new URL(request.url()).origin === new URL(url).origin || faults.push(request.url()));
+  t.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(url);
+  return page;
+}
+
+/**
+ * Starts `cairn web`. Its `$BROWSER` only notes the address that it is given, in the file `opened`.
+ * @param {import("../world.mjs").World} world
+ * @param {{ port?: string, env?: Record<string, string> }} [options]
+ */
+export async function startWeb(world, { port = "0", env } = {}) {
+  const [opener, opened] = ["opener", "opened"].map((name) => join(world.root, name));
+  writeFileSync(opener, `#!/bin/sh\necho "$1" > "${opened}"\n`, { mode: 0o755 });
+  const running = world.start(AGENT, ["web", "--port", port], { timeoutMs: 600_000, env: { BROWSER: opener, ...env } });
+  const link = await until("the link", () => {
+    assert.equal(running.child.exitCode, null, running.seen.stderr);
+    return running.seen.stdout.match(/listening on (\S+)\n/)?.[1];
+  });
+  const { origin, searchParams } = new URL(link);
+  const password = searchParams.get("token") ?? env?.CAIRN_SERVER_PASSWORD;
+  const headers = { authorization: `Basic ${btoa(`cairn:${password}`)}` };
+  return { ...running, link, origin, headers, opened, client: connect(origin, world.project, { headers }).client };
+}
+
+/** A `cliCase` with `cairn web` running, and the project trusted. */
+export function webCase(name, setup, body) {
+  cliCase(name, setup, async (given) => {
+    const web = await startWeb(given.world);
+    const trust = { headers: { ...web.headers, "content-type": "application/json" } };
+    const { fingerprint } = await (await fetch(`${web.origin}/trust`, trust)).json();
+    const decision = JSON.stringify({ trusted: true, fingerprint });
+    assert.ok((await fetch(`${web.origin}/trust`, { ...trust, method: "POST", body: decision })).ok);
+    await body({ ...given, web, client: web.client });
+  });
+}
+
+/** @type {(page: import("playwright-core").Page, text: string) => Promise<void>} */
+export async function send(page, text) {
+  await page.getByRole("textbox", { name: "Prompt" }).fill(text);
+  await page.getByRole("button", { name: "Send" }).click();
+}
+
+/** @type {(page: import("playwright-core").Page, name: string) => import("playwright-core").Locator} */
+export const region = (page, name) => page.locator(`[data-region="${name}"]`);
+
+/** Waits until a region shows `text`, or until it no longer does. */
+export const shows = (page, name, text) => region(page, name).filter({ hasText: text }).waitFor();
+export const lacks = (page, name, text) => region(page, name).filter({ hasText: text }).waitFor({ state: "detached" });
+
+/**
+ * Checks that the page fits a phone. With `SCREENSHOTS` set to a folder, saves it there in both sizes and schemes.
+ * @param {import("playwright-core").Page} page
+ * @param {string} name
+ */
+export async function look(page, name) {
+  const folder = process.env.SCREENSHOTS;
+  for (const [size, width, height] of /** @type {const} */ ([
+    ["phone", 390, 780],
+    ["desktop", 1280, 800],
+  ])) {
+    await page.setViewportSize({ width, height });
+    const spilling = await page.evaluate(() =>
+      [...document.querySelectorAll("#app, #bar, #scroller, #foot, #panel")]
+        .filter((box) => box.scrollWidth > box.clientWidth)
+        .map((box) => box.id),
+    );
+    assert.deepEqual(spilling, [], `${name} is too wide for a ${size}`);
+    for (const colorScheme of folder ? /** @type {const} */ (["dark", "light"]) : []) {
+      mkdirSync(String(folder), { recursive: true });
+      await page.emulateMedia({ colorScheme });
+      await page.screenshot({
+        path: join(String(folder), `${name}-${size}-${colorScheme}.png`),
+        animations: "disabled",
+      });
+    }
+  }
+}
