@@ -13,5 +13,5 @@ mod routes;
 mod shares;
 mod worker;
 
-pub use net::{Limits, Links, Listen, ListenError, Listening};
+pub use net::{Limits, Links, Listen, ListenError, Listening, Port};
 pub use worker::Worker;

@@ -8,8 +8,10 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::response::IntoResponse;
+use axum::extract::Request;
+use axum::response::Response;
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -17,11 +19,10 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{Sleep, sleep};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use super::access::Access;
-use super::{Limits, guard};
-use crate::app::Service;
-use crate::failure::Failure;
+use super::Limits;
 
 const LARGEST_HEAD: usize = 64 << 10;
 /// Of the connections past the limit, this many at a time are told so. The rest are closed.
@@ -34,12 +35,22 @@ const ENDS_BEFORE_RELEASE: usize = 64;
 /// Lets the rest of a burst end first.
 const PAUSE_BEFORE_RELEASE: Duration = Duration::from_secs(1);
 
-pub(super) async fn accept(listener: TcpListener, service: Service, access: Arc<Access>, limits: Limits) {
+/// What is behind a socket.
+pub(super) struct Site {
+    pub(super) answer: Box<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>,
+    /// The answer on a connection past the limit, given the cause.
+    pub(super) busy: fn(&str) -> Response,
+    pub(super) closing: CancellationToken,
+    pub(super) tasks: TaskTracker,
+}
+
+pub(super) async fn accept(listener: TcpListener, site: Site, limits: Limits) {
+    let site = Arc::new(site);
     let places = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
     let refusals = Arc::new(Semaphore::new(MOST_REFUSALS));
     let ended = watch::Sender::new(0);
-    tokio::spawn(service.app.closing.clone().run_until_cancelled_owned(release_memory(ended.clone())));
-    while let Some(accepted) = service.app.closing.run_until_cancelled(listener.accept()).await {
+    tokio::spawn(site.closing.clone().run_until_cancelled_owned(release_memory(ended.clone())));
+    while let Some(accepted) = site.closing.run_until_cancelled(listener.accept()).await {
         let stream = match accepted {
             Ok((stream, _)) => stream,
             Err(error) => {
@@ -50,10 +61,10 @@ pub(super) async fn accept(listener: TcpListener, service: Service, access: Arc<
         };
         if let Ok(place) = places.clone().try_acquire_owned() {
             let socket = Socket { stream, patience: limits.patience, stalled: None, _place: place };
-            let (serving, ended) = (serve(socket, service.clone(), access.clone()), ended.clone());
-            service.app.tasks.spawn(serving.map(move |()| ended.send_modify(|count| *count += 1)));
+            let (serving, ended) = (serve(socket, site.clone()), ended.clone());
+            site.tasks.spawn(serving.map(move |()| ended.send_modify(|count| *count += 1)));
         } else if let Ok(place) = refusals.clone().try_acquire_owned() {
-            tokio::spawn(refuse(stream, limits.connections, place));
+            tokio::spawn(refuse(stream, site.busy, limits.connections, place));
         }
     }
 }
@@ -68,16 +79,14 @@ async fn release_memory(ended: watch::Sender<usize>) {
     }
 }
 
-async fn serve(socket: Socket, service: Service, access: Arc<Access>) {
+async fn serve(socket: Socket, site: Arc<Site>) {
     // Events are small, and each should leave at once.
     if let Err(error) = socket.stream.set_nodelay(true) {
         tracing::debug!(%error, "could not switch off Nagle's algorithm");
     }
-    let closing = service.app.closing.clone();
-    let answer = service_fn(move |request: http::Request<_>| {
-        let (service, access) = (service.clone(), access.clone());
-        async move { Ok::<_, Infallible>(guard::answer(service, &access, request.map(Body::new)).await) }
-    });
+    let closing = site.closing.clone();
+    let answer =
+        service_fn(move |request: http::Request<_>| (site.answer)(request.map(Body::new)).map(Ok::<_, Infallible>));
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(socket.patience).max_buf_size(LARGEST_HEAD);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), answer).with_upgrades());
@@ -93,12 +102,9 @@ async fn serve(socket: Socket, service: Service, access: Arc<Access>) {
     }
 }
 
-async fn refuse(stream: TcpStream, limit: usize, _place: OwnedSemaphorePermit) {
+async fn refuse(stream: TcpStream, busy: fn(&str) -> Response, limit: usize, _place: OwnedSemaphorePermit) {
     let cause = format!("The server has {limit} connections open, and takes no more.");
-    let answer = service_fn(|_| {
-        let failure = Failure::unavailable(&cause, Some("Close some, and try again."));
-        std::future::ready(Ok::<_, Infallible>(failure.into_response()))
-    });
+    let answer = service_fn(|_| std::future::ready(Ok::<_, Infallible>(busy(&cause))));
     let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), answer);
     let was_told = matches!(tokio::time::timeout(REFUSAL_TIME, connection).await, Ok(Ok(())));
     tracing::debug!(was_told, "refused a connection past the limit");

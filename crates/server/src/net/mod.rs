@@ -5,6 +5,7 @@ mod browser;
 mod connections;
 mod guard;
 mod mdns;
+mod port;
 mod tickets;
 
 use std::io;
@@ -12,13 +13,17 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::response::IntoResponse;
 use tokio::net::TcpListener;
 
 use self::access::{Access, Login};
 pub use self::browser::Links;
 use self::browser::{Browser, Token};
+use self::connections::Site;
+pub use self::port::Port;
 pub(crate) use self::tickets::{TICKET_LIFE, Tickets};
 use crate::app::Service;
+use crate::failure::Failure;
 
 const USUAL_PORT: u16 = 4096;
 const LOOKUP_TIME: Duration = Duration::from_secs(10);
@@ -153,13 +158,27 @@ pub(crate) async fn listen(service: Service, options: Listen) -> Result<Listenin
         warnings.push(format!("The server is not announced by mDNS: {error}."));
     }
     let tasks = service.app.tasks.clone();
-    tasks.spawn(connections::accept(listener, service, Arc::new(access), options.limits));
+    tasks.spawn(connections::accept(listener, site(service, Arc::new(access)), options.limits));
+    Ok(Listening { address, url: url_of(hostname, address), has_password, web, warnings })
+}
 
-    let url = match hostname.parse::<IpAddr>() {
+fn site(service: Service, access: Arc<Access>) -> Site {
+    Site {
+        busy: |cause| Failure::unavailable(cause, Some("Close some, and try again.")).into_response(),
+        closing: service.app.closing.clone(),
+        tasks: service.app.tasks.clone(),
+        answer: Box::new(move |request| {
+            let (service, access) = (service.clone(), access.clone());
+            Box::pin(async move { guard::answer(service, &access, request).await })
+        }),
+    }
+}
+
+fn url_of(hostname: &str, address: SocketAddr) -> String {
+    match hostname.parse::<IpAddr>() {
         Ok(_) => format!("http://{address}"),
         Err(_) => format!("http://{hostname}:{}", address.port()),
-    };
-    Ok(Listening { address, url, has_password, web, warnings })
+    }
 }
 
 async fn look_up(hostname: &str) -> io::Result<IpAddr> {
