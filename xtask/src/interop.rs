@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
+
+const SEAWEEDFS_VERSION: &str = "4.18";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -29,6 +31,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     };
     let mut suites = node_offline(&folder);
     suites.arg("runner/main.mjs").args(&args.filter).current_dir(&folder);
+    if env::var_os("WEED_BIN").is_none() {
+        suites.envs(install_seaweedfs(&folder.with_file_name("target"))?.map(|weed| ("WEED_BIN", weed)));
+    }
     succeed(suites.env("AGENT", agent).env("STRICT_MODEL", executable(&built, "serve")?))
 }
 
@@ -41,6 +46,27 @@ fn install(folder: &Path) -> anyhow::Result<()> {
     }
     succeed(Command::new("npm").args(["ci", "--loglevel=error"]).current_dir(folder))?;
     Ok(fs::write(installed, lock)?)
+}
+
+/// Returns the S3 server's program, or nothing if it cannot be had.
+fn install_seaweedfs(target: &Path) -> anyhow::Result<Option<PathBuf>> {
+    let prefix = target.join(format!("seaweedfs-{SEAWEEDFS_VERSION}"));
+    let weed = prefix.join("bin/weed");
+    if weed.exists() {
+        return Ok(Some(weed));
+    }
+    let mut create = Command::new("micromamba");
+    create.args(["create", "--quiet", "--yes", "--override-channels", "--channel=conda-forge", "--prefix"]);
+    match create.arg(prefix).arg(format!("seaweedfs={SEAWEEDFS_VERSION}")).status() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            eprintln!("note: `micromamba` is missing, so SeaweedFS is not installed and the hub is not tested on S3");
+            Ok(None)
+        }
+        status => {
+            ensure!(status.context("cannot start `micromamba`")?.success(), "`micromamba` could not install SeaweedFS");
+            Ok(Some(weed))
+        }
+    }
 }
 
 /// Builds the workspace's programs, and returns Cargo's messages.

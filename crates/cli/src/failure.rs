@@ -89,4 +89,5 @@ failure_from!(
     cairn_provider::ResolveError,
     cairn_tui::Error,
     cairn_server::ListenError,
+    cairn_web::hub::HubError,
 );

@@ -1,4 +1,4 @@
-//! The log: one file of bounded size that all of a user's processes append to.
+//! The log: one file of bounded size that all of a user's processes append to, or a service's lines of JSON.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
@@ -31,6 +31,17 @@ pub(crate) enum LogLevel {
     Error,
 }
 
+impl From<LogLevel> for Level {
+    fn from(level: LogLevel) -> Self {
+        match level {
+            LogLevel::Debug => Self::DEBUG,
+            LogLevel::Info => Self::INFO,
+            LogLevel::Warn => Self::WARN,
+            LogLevel::Error => Self::ERROR,
+        }
+    }
+}
+
 /// Touches no file until there is something to log.
 pub(crate) fn start(context: &Context) {
     let log = Arc::new(Log {
@@ -50,14 +61,25 @@ pub(crate) fn start(context: &Context) {
     }
 }
 
+/// For a service, whose supervisor collects standard error. It reads no config.
+pub(crate) fn start_json(context: &Context) {
+    let lines = tracing_subscriber::fmt()
+        .json()
+        .flatten_event(true)
+        .with_target(false)
+        .with_max_level(context.flags.log_level.map_or(Level::INFO, Level::from))
+        .with_writer(Arc::new(Printed { secrets: secrets(&context.environment) }));
+    let subscriber = lines.finish().with(filter_fn(|entry| entry.target().starts_with("cairn")));
+    if let Err(error) = tracing::subscriber::set_global_default(subscriber) {
+        output::warn(format!("Nothing will be logged: {error}."));
+    }
+}
+
 /// A config that does not load is reported by the command that needs it.
 fn chosen_level(context: &Context) -> Level {
     use cairn_config::LogLevel as Configured;
     match context.flags.log_level {
-        Some(LogLevel::Debug) => Level::DEBUG,
-        Some(LogLevel::Info) => Level::INFO,
-        Some(LogLevel::Warn) => Level::WARN,
-        Some(LogLevel::Error) => Level::ERROR,
+        Some(level) => level.into(),
         None => match context.config().ok().and_then(|loaded| loaded.config.log_level) {
             Some(Configured::Debug) => Level::DEBUG,
             Some(Configured::Info) | None => Level::INFO,
@@ -75,6 +97,26 @@ fn secrets(environment: &Environment) -> Vec<String> {
         .filter(|(name, value)| is_secret(name) && value.len() >= SHORTEST_SECRET)
         .map(|(_, value)| value.into())
         .collect()
+}
+
+fn masked(entry: &[u8], secrets: &[String]) -> String {
+    secrets.iter().fold(String::from_utf8_lossy(entry).into_owned(), |text, secret| text.replace(secret, "***"))
+}
+
+struct Printed {
+    secrets: Vec<String>,
+}
+
+/// Each write is one whole entry.
+impl Write for &Printed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        output::remark(&masked(bytes, &self.secrets));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Log {
@@ -104,8 +146,7 @@ impl Log {
 /// Each write is one whole entry.
 impl Write for &Log {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let text = String::from_utf8_lossy(bytes).into_owned();
-        let masked = self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"));
+        let masked = masked(bytes, &self.secrets);
         let kept = &masked[..masked.floor_char_boundary(LONGEST_ENTRY)];
         let entry = harmless(kept.trim_end()).replace('\n', "\\n") + "\n";
         if self.also_print {

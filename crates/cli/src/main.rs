@@ -57,7 +57,10 @@ async fn start(cli: Cli) -> Outcome {
             .hint("Put a subcommand's flags after its name."));
     }
     let context = Context::capture(cli.flags)?;
-    logging::start(&context);
+    match cli.command {
+        Some(Command::Hub(_)) => logging::start_json(&context),
+        _ => logging::start(&context),
+    }
     match cli.command {
         Some(command) => command.run(context).await,
         None => cli.tui.run(context).await,

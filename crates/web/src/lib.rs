@@ -7,6 +7,7 @@ mod html;
 mod replay;
 
 pub mod client;
+pub mod hub;
 pub mod shared;
 
 pub use export::export;

@@ -9,6 +9,7 @@ mod debug;
 mod export;
 mod find;
 mod gc;
+mod hub;
 mod import;
 mod log;
 mod mcp;
@@ -40,6 +41,8 @@ pub(crate) enum Command {
     Serve(serve::Serve),
     /// Work in the browser
     Web(web::Web),
+    /// Host shared sessions for a team
+    Hub(Box<hub::Hub>),
     /// Work for an editor, over the Agent Client Protocol on standard input and output
     Acp(acp::Acp),
     /// List, search, undo, check and archive sessions
@@ -82,6 +85,7 @@ impl Command {
             Self::Attach(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
             Self::Web(command) => command.run(context).await,
+            Self::Hub(command) => command.run(context).await,
             Self::Acp(command) => command.run(context).await,
             Self::Session(command) => command.run(context).await,
             Self::Export(command) => command.run(context).await,

@@ -6,6 +6,7 @@ mod agents;
 mod auth;
 mod config;
 mod export;
+mod hub;
 mod import;
 mod import_database;
 mod input;

@@ -1,0 +1,153 @@
+//! The routes that publishers call, as [`wire`] describes them.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::routing::{delete, post, put};
+use axum::{Json, Router};
+use cairn_share::ShareId;
+use cairn_share::wire::{self, Created, MOST_CHUNKS, NoRandomness, Reason};
+use tokio::sync::Semaphore;
+
+use super::after;
+use super::answer::Refused;
+use super::body::{self, Chunk, Upload};
+use super::credentials::Digest;
+use super::rate::Rate;
+use super::storage::{Name, Storage, StorageError};
+
+struct Api {
+    storage: Arc<Storage>,
+    token: Digest,
+    origin: String,
+    expiry: Option<Duration>,
+    shares: Rate,
+    chunks: Rate,
+    memory: Arc<Semaphore>,
+}
+
+type Parameters<T> = Result<Path<T>, PathRejection>;
+
+pub(super) fn router(
+    storage: Arc<Storage>,
+    token: Digest,
+    origin: String,
+    expiry: Option<Duration>,
+    rate: NonZeroU32,
+) -> Router {
+    let memory = Arc::new(Semaphore::new(body::MEMORY));
+    let api = Api { storage, token, origin, expiry, shares: Rate::new(rate), chunks: Rate::new(rate), memory };
+    Router::new()
+        .route(wire::SHARES, post(create))
+        .route(wire::CHUNK, put(append))
+        .route(wire::SHARE, delete(remove))
+        .with_state(Arc::new(api))
+}
+
+async fn create(State(api): State<Arc<Api>>, headers: HeaderMap) -> Result<(StatusCode, Json<Created>), Refused> {
+    api.check_token(&headers)?;
+    api.shares.admit(b"").map_err(|seconds| {
+        Refused::too_fast(format!("The hub takes at most {} new shares a minute.", api.shares.most), seconds)
+    })?;
+    let failed = |error: NoRandomness| Refused::new(Reason::Unavailable, format!("The hub cannot make ids: {error}."));
+    let (id, secret) = (ShareId::random().map_err(failed)?, wire::new_secret().map_err(failed)?);
+    let name = Name::of(&id);
+    api.storage.create(&name, Digest::of(&secret), api.expiry.map(after)).await?;
+    tracing::info!(share = name.short(), "shared");
+    let url = format!("{}{}", api.origin, id.path(wire::PAGE));
+    Ok((StatusCode::CREATED, Json(Created { id, secret, url })))
+}
+
+async fn append(
+    State(api): State<Arc<Api>>,
+    parameters: Parameters<(ShareId, u64)>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<StatusCode, Refused> {
+    let mut upload = Upload::new(body);
+    let (name, number, chunk) = match api.receive(parameters, &headers, &mut upload).await {
+        Ok(received) => received,
+        Err(refused) => {
+            upload.discard_rest();
+            return Err(refused);
+        }
+    };
+    to_the_end(async move {
+        // The whole of it moves, so that its memory counts until it is stored.
+        let chunk = chunk;
+        api.storage.append(&name, number, chunk.lines.clone()).await
+    })
+    .await
+}
+
+async fn remove(
+    State(api): State<Arc<Api>>,
+    parameters: Parameters<ShareId>,
+    headers: HeaderMap,
+) -> Result<StatusCode, Refused> {
+    api.check_token(&headers)?;
+    let (name, secret) = (Name::of(&valid(parameters)?), Digest::of(secret_in(&headers)));
+    to_the_end(async move {
+        api.storage.delete(&name, secret).await?;
+        tracing::info!(share = name.short(), "unshared");
+        Ok(())
+    })
+    .await
+}
+
+impl Api {
+    fn check_token(&self, headers: &HeaderMap) -> Result<(), Refused> {
+        if self.token.is_bearer_in(headers) {
+            return Ok(());
+        }
+        Err(Refused::new(Reason::Token, "The hub's token is missing or wrong.")
+            .hint("Set CAIRN_HUB_TOKEN to the token that the hub was started with."))
+    }
+
+    /// Reads the body only once all else is in order.
+    async fn receive(
+        &self,
+        parameters: Parameters<(ShareId, u64)>,
+        headers: &HeaderMap,
+        upload: &mut Upload,
+    ) -> Result<(Name, u64, Chunk), Refused> {
+        self.check_token(headers)?;
+        let (id, number) = valid(parameters)?;
+        if number >= MOST_CHUNKS {
+            return Err(Refused::share_too_large(format!("A share holds at most {MOST_CHUNKS} chunks.")));
+        }
+        let secret = secret_in(headers);
+        // With the secret in it, nobody else can use up a share's allowance.
+        self.chunks.admit(&[id.as_str().as_bytes(), secret].concat()).map_err(|seconds| {
+            Refused::too_fast(format!("A share takes at most {} chunks a minute.", self.chunks.most), seconds)
+        })?;
+        let name = Name::of(&id);
+        self.storage.authorize(&name, Digest::of(secret)).await?;
+        Ok((name, number, upload.read(self.memory.clone()).await?))
+    }
+}
+
+fn secret_in(headers: &HeaderMap) -> &[u8] {
+    headers.get(wire::SECRET_HEADER).map(HeaderValue::as_bytes).unwrap_or_default()
+}
+
+fn valid<T>(parameters: Parameters<T>) -> Result<T, Refused> {
+    let invalid = |_| Refused::new(Reason::Invalid, "The path holds a malformed id or chunk number.");
+    parameters.map(|Path(parameters)| parameters).map_err(invalid)
+}
+
+/// A change of several steps goes on even if its client hangs up.
+async fn to_the_end(
+    change: impl Future<Output = Result<(), StorageError>> + Send + 'static,
+) -> Result<StatusCode, Refused> {
+    tokio::spawn(change).await.map_err(|error| {
+        tracing::error!(%error, "a change to the storage ended early");
+        Refused::storage()
+    })??;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,146 @@
+//! The share service. All of its state is in storage or in signed cookies, so replicas need not know of each other.
+
+mod answer;
+mod api;
+mod body;
+mod credentials;
+mod error;
+mod rate;
+mod requests;
+mod sign_on;
+mod storage;
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, middleware};
+use cairn_share::wire::{Reason, Refusal};
+use serde_json::json;
+use url::Url;
+
+use self::answer::Refused;
+use self::credentials::Digest;
+pub use self::error::HubError;
+use self::sign_on::SignOn;
+pub use self::sign_on::SignOnSettings;
+use self::storage::Storage;
+use crate::{notice, shared};
+
+const SHORTEST_TOKEN: usize = 16;
+const SWEEP_PAUSE: Duration = Duration::from_secs(60 * 60);
+
+/// It has no `Debug`, since it holds secrets.
+pub struct Settings {
+    pub storage: Location,
+    /// Lets its holder publish.
+    pub token: String,
+    /// Where visitors reach the hub.
+    pub public_url: Url,
+    /// How long a new share lasts.
+    pub expiry: Option<Duration>,
+    /// In a minute, the most new shares, and the most chunks for one share.
+    pub rate: NonZeroU32,
+    pub sign_on: Option<SignOnSettings>,
+}
+
+pub enum Location {
+    Folder(PathBuf),
+    /// Of the `variables`, those of the URL's cloud are used.
+    Bucket {
+        url: Url,
+        variables: Vec<(String, String)>,
+    },
+}
+
+pub struct Hub {
+    router: Router,
+    storage: Arc<Storage>,
+    sweep_pause: Duration,
+}
+
+impl Hub {
+    /// Fails unless the storage and the sign-on provider answer.
+    pub async fn open(settings: Settings) -> Result<Self, HubError> {
+        let Settings { storage, token, public_url, expiry, rate, sign_on } = settings;
+        // A token that was read from a file often ends with a line break.
+        let token = token.trim();
+        if token.len() < SHORTEST_TOKEN || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(HubError::Token);
+        }
+        let origin = origin_of(&public_url).ok_or(HubError::PublicUrl)?;
+        let storage = Arc::new(Storage::open(storage).await?);
+
+        let mut pages = shared::router(storage.clone());
+        if let Some(settings) = sign_on {
+            pages = SignOn::discover(settings, &origin, token).await?.guard(pages);
+        }
+        let router = Router::new()
+            .route(
+                "/",
+                get(async || notice(StatusCode::OK, "This is a Cairn hub", "Open a shared session by its link.")),
+            )
+            .route("/health", get(health).with_state(storage.clone()))
+            .merge(api::router(storage.clone(), Digest::of(token), origin, expiry, rate))
+            .merge(pages)
+            .fallback(no_route)
+            .layer(middleware::from_fn(requests::attend));
+        Ok(Self { router, storage, sweep_pause: expiry.map_or(SWEEP_PAUSE, |expiry| expiry.min(SWEEP_PAUSE)) })
+    }
+
+    pub fn router(&self) -> Router {
+        self.router.clone()
+    }
+
+    /// The answer to a connection that there is no room for.
+    pub fn busy(cause: &str) -> Response {
+        Refused::new(Reason::Unavailable, cause).hint("Try again later.").into_response()
+    }
+
+    /// Removes expired shares and what failed deletions left, now and from time to time. It can be dropped at any time.
+    pub async fn keep_sweeping(&self) {
+        loop {
+            match self.storage.sweep().await {
+                Ok(0) => {}
+                Ok(shares) => tracing::info!(shares, "swept"),
+                Err(error) => tracing::warn!(%error, "could not sweep everything"),
+            }
+            tokio::time::sleep(self.sweep_pause).await;
+        }
+    }
+}
+
+/// Routes and cookies start at the root, so the hub needs a host to itself.
+fn origin_of(url: &Url) -> Option<String> {
+    let origin = url.origin().ascii_serialization();
+    (matches!(url.scheme(), "http" | "https") && url.as_str() == format!("{origin}/")).then_some(origin)
+}
+
+async fn health(State(storage): State<Arc<Storage>>) -> Result<Response, Refused> {
+    storage.check().await?;
+    Ok(Json(json!({ "healthy": true })).into_response())
+}
+
+async fn no_route() -> Response {
+    (StatusCode::NOT_FOUND, Json(Refusal::new(Reason::Invalid, "The hub has no such route."))).into_response()
+}
+
+/// In milliseconds since 1970.
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, milliseconds)
+}
+
+/// As [`now`], after `wait`.
+fn after(wait: Duration) -> u64 {
+    now().saturating_add(milliseconds(wait))
+}
+
+fn milliseconds(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}

@@ -1,0 +1,88 @@
+//! The objects in storage: their paths and their contents.
+
+use bytes::Bytes;
+use cairn_share::ShareId;
+use object_store::PutPayload;
+use object_store::path::Path;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use crate::hub::credentials::Digest;
+
+/// Is there as long as the storage is, which tells a missing share from a missing bucket.
+pub(super) const MARKER: &str = "hub.json";
+pub(super) const FORMAT: &[u8] = b"{\"format\":1}\n";
+
+pub(super) const SHARES: &str = "shares";
+pub(super) const CHUNKS: &str = "chunks";
+/// Empty objects whose names let a sweep find the expired shares without reading any.
+pub(super) const EXPIRIES: &str = "expiries";
+
+const NAME_LENGTH: usize = 64;
+/// A chunk's first line is the size of the share up to that chunk's end, padded to this length.
+pub(super) const HEADER_LENGTH: usize = 16;
+
+/// The SHA-256 of a share's id. A path in a listing, an error or an access log thus opens no page.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(in crate::hub) struct Name(String);
+
+impl Name {
+    pub(in crate::hub) fn of(id: &ShareId) -> Self {
+        Self(Sha256::digest(id.as_str()).iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
+    pub(in crate::hub) fn short(&self) -> &str {
+        &self.0[..8]
+    }
+
+    /// The inverse of [`Self::entry`] and [`Self::chunks`]. Others' objects give none, and so are left alone.
+    pub(super) fn ending(path: &Path) -> Option<Self> {
+        Self::parse(path.filename()?)
+    }
+
+    /// The inverse of [`Self::expiry`].
+    pub(super) fn expiring(path: &Path) -> Option<(u64, Self)> {
+        let (time, name) = path.filename()?.split_once('-')?;
+        Some((time.parse().ok()?, Self::parse(name)?))
+    }
+
+    fn parse(name: &str) -> Option<Self> {
+        (name.len() == NAME_LENGTH && name.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| Self(name.into()))
+    }
+
+    /// Holds an [`Entry`], or nothing while the share is being deleted.
+    pub(super) fn entry(&self) -> Path {
+        format!("{SHARES}/{}", self.0).into()
+    }
+
+    pub(super) fn chunks(&self) -> Path {
+        format!("{CHUNKS}/{}", self.0).into()
+    }
+
+    pub(super) fn chunk(&self, number: u64) -> Path {
+        format!("{CHUNKS}/{}/{number:08}", self.0).into()
+    }
+
+    pub(super) fn expiry(&self, time: u64) -> Path {
+        format!("{EXPIRIES}/{time}-{}", self.0).into()
+    }
+}
+
+/// Times are in milliseconds since 1970.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) secret: Digest,
+    pub(super) created: u64,
+    pub(super) expires: Option<u64>,
+}
+
+pub(super) fn chunk_object(share_size: u64, lines: Bytes) -> PutPayload {
+    let header = format!("{share_size:0width$}\n", width = HEADER_LENGTH - 1);
+    [header.into(), lines].into_iter().collect()
+}
+
+/// The share's size so far, and the lines.
+pub(super) fn split_chunk(object: &Bytes) -> Option<(u64, Bytes)> {
+    let size = str::from_utf8(object.get(..HEADER_LENGTH)?).ok()?.strip_suffix('\n')?.parse().ok()?;
+    Some((size, object.slice(HEADER_LENGTH..)))
+}

@@ -1,0 +1,182 @@
+//! Shares in an object store that any number of replicas use at once, without locks.
+//!
+//! - A share exists while its entry does. Only its creation writes one, so no late request brings a share back.
+//! - A chunk is written once, on the condition that it is not there, and only after the one before it.
+//! - A deletion voids the entry and then lists the chunks. A writer stores its chunk and then looks at the entry. So at
+//!   least one of them sees the other, and removes the chunk. What a crash leaves is swept.
+
+mod layout;
+mod open;
+mod removal;
+
+use std::future::ready;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use cairn_share::wire::{LARGEST_SHARE, MOST_CHUNKS};
+use cairn_share::{ShareId, Source, SourceError};
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+pub(super) use self::layout::Name;
+use self::layout::{Entry, HEADER_LENGTH, MARKER};
+use super::credentials::Digest;
+use super::error::with_causes;
+use super::now;
+
+const MOST_READERS: usize = 32;
+const READS_AT_ONCE: usize = 16;
+/// A reader is given chunks until they add up to this many bytes, or to that many chunks.
+const RUN_SIZE: usize = 8 << 20;
+const RUN_LENGTH: usize = 1024;
+const READ_TIME: Duration = Duration::from_secs(60);
+const CHECK_TIME: Duration = Duration::from_secs(5);
+
+pub(super) struct Storage {
+    store: Arc<dyn ObjectStore>,
+    /// If the store is a local one.
+    folder: Option<PathBuf>,
+    readers: Semaphore,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum StorageError {
+    #[error("there is no such share")]
+    Gone,
+    #[error("the secret is wrong")]
+    Secret,
+    #[error("chunk {expected} comes next")]
+    Gap { expected: u64 },
+    #[error("the share is full")]
+    Full,
+    #[error("{0} is damaged")]
+    Damaged(Path),
+    #[error("the storage did not answer in time")]
+    Slow,
+    #[error(transparent)]
+    Store(#[from] object_store::Error),
+}
+
+type Result<T, E = StorageError> = std::result::Result<T, E>;
+
+impl Storage {
+    pub(super) async fn check(&self) -> Result<()> {
+        timeout(CHECK_TIME, self.store.head(&MARKER.into())).await.map_err(|_| StorageError::Slow)??;
+        Ok(())
+    }
+
+    pub(super) async fn create(&self, name: &Name, secret: Digest, expires: Option<u64>) -> Result<()> {
+        // A local store would make a folder that has vanished anew, and open to all.
+        self.check().await?;
+        if let Some(time) = expires {
+            self.store.put(&name.expiry(time), PutPayload::new()).await?;
+        }
+        let entry = serde_json::to_vec(&Entry { secret, created: now(), expires });
+        let entry = entry.map_err(|_| StorageError::Damaged(name.entry()))?;
+        self.store.put_opts(&name.entry(), entry.into(), PutMode::Create.into()).await?;
+        Ok(())
+    }
+
+    pub(super) async fn authorize(&self, name: &Name, secret: Digest) -> Result<()> {
+        match self.live_entry(name).await? {
+            Some(entry) if entry.secret == secret => Ok(()),
+            Some(_) => Err(StorageError::Secret),
+            None => Err(self.confirm_gone(name).await),
+        }
+    }
+
+    /// For a writer that was [authorized](Self::authorize).
+    pub(super) async fn append(&self, name: &Name, number: u64, lines: Bytes) -> Result<()> {
+        let written = self.write_chunk(name, number, lines).await;
+        match self.live_entry(name).await? {
+            Some(_) => written,
+            None => Err(self.confirm_gone(name).await),
+        }
+    }
+
+    async fn write_chunk(&self, name: &Name, number: u64, lines: Bytes) -> Result<()> {
+        let size = self.size_before(name, number).await? + lines.len() as u64;
+        if size > LARGEST_SHARE {
+            return Err(StorageError::Full);
+        }
+        let path = name.chunk(number);
+        match self.store.put_opts(&path, layout::chunk_object(size, lines), PutMode::Create.into()).await {
+            Ok(_) => Ok(()),
+            // S3 also says this of a rival write that is under way, and may yet fail.
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(self.store.head(&path).await.map(drop)?),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn size_before(&self, name: &Name, number: u64) -> Result<u64> {
+        let Some(previous) = number.checked_sub(1).map(|previous| name.chunk(previous)) else { return Ok(0) };
+        if let Some(header) = found(self.store.get_range(&previous, 0..HEADER_LENGTH as u64).await)? {
+            return Ok(layout::split_chunk(&header).ok_or(StorageError::Damaged(previous))?.0);
+        }
+        let stored = self.store.list(Some(&name.chunks())).try_fold(0, |count, _| ready(Ok(count + 1))).await?;
+        Err(StorageError::Gap { expected: stored.min(number - 1) })
+    }
+
+    async fn read(&self, name: &Name, from: u64) -> Result<Vec<Bytes>> {
+        let _place = self.readers.acquire().await;
+        let fetch = |number| async move { found(self.store.get(&name.chunk(number)).await) };
+        // A live page mostly finds one new chunk or none, and should not pay for many requests.
+        let mut numbers = from..MOST_CHUNKS;
+        let first = stream::iter(numbers.by_ref().take(2).collect::<Vec<_>>()).then(fetch);
+        let mut objects = first.chain(stream::iter(numbers).map(fetch).buffered(READS_AT_ONCE)).boxed();
+        let (mut run, mut size) = (Vec::new(), 0);
+        while size < RUN_SIZE
+            && run.len() < RUN_LENGTH
+            && let Some(Some(object)) = objects.try_next().await?
+        {
+            let path = object.meta.location.clone();
+            let (_, lines) = layout::split_chunk(&object.bytes().await?).ok_or(StorageError::Damaged(path))?;
+            size += lines.len();
+            run.push(lines);
+        }
+        // This comes last, or a share that is being deleted could pass for a shorter one.
+        if self.live_entry(name).await?.is_some() {
+            return Ok(run);
+        }
+        self.check().await?;
+        Err(StorageError::Gone)
+    }
+
+    async fn live_entry(&self, name: &Name) -> Result<Option<Entry>> {
+        Ok(self.entry(name).await?.filter(|entry| entry.expires.is_none_or(|time| now() < time)))
+    }
+
+    async fn entry(&self, name: &Name) -> Result<Option<Entry>> {
+        let Some(object) = found(self.store.get(&name.entry()).await)? else { return Ok(None) };
+        let bytes = object.bytes().await?;
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        serde_json::from_slice(&bytes).map_err(|_| StorageError::Damaged(name.entry()))
+    }
+}
+
+impl Source for Storage {
+    fn chunks<'a>(&'a self, id: &'a ShareId, from: u64) -> BoxFuture<'a, Result<Vec<Bytes>, SourceError>> {
+        Box::pin(async move {
+            let read = timeout(READ_TIME, self.read(&Name::of(id), from)).await.unwrap_or(Err(StorageError::Slow));
+            read.map_err(|error| match error {
+                StorageError::Gone => SourceError::Gone,
+                error => SourceError::Unavailable(with_causes(&error)),
+            })
+        })
+    }
+}
+
+fn found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
+    match result {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        result => result.map(Some),
+    }
+}

@@ -1,0 +1,100 @@
+//! Reaching a folder or a bucket, and making sure that it can serve.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use object_store::aws::AmazonS3Builder;
+use object_store::azure::MicrosoftAzureBuilder;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::prefix::PrefixStore;
+use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::layout::{FORMAT, MARKER};
+use super::{MOST_READERS, Storage};
+use crate::hub::error::with_causes;
+use crate::hub::{HubError, Location};
+
+/// Publishers and pages try again by themselves, and should hear of a failure soon.
+const RETRIES: usize = 3;
+const RETRY_TIME: Duration = Duration::from_secs(10);
+
+impl From<Error> for HubError {
+    fn from(error: Error) -> Self {
+        Self::Storage(with_causes(&error))
+    }
+}
+
+impl Storage {
+    pub(in crate::hub) async fn open(location: Location) -> Result<Self, HubError> {
+        let (store, folder): (Arc<dyn ObjectStore>, _) = match location {
+            Location::Folder(folder) => {
+                make_private(&folder).map_err(|source| HubError::Folder { folder: folder.clone(), source })?;
+                (Arc::new(LocalFileSystem::new_with_prefix(&folder)?.with_fsync(true)), Some(folder))
+            }
+            Location::Bucket { url, variables } => {
+                let prefix = Path::from_url_path(url.path()).map_err(Error::from)?;
+                (Arc::new(PrefixStore::new(bucket(&url, &variables)?, prefix)), None)
+            }
+        };
+        mark(&store).await?;
+        Ok(Self { store, folder, readers: Semaphore::new(MOST_READERS) })
+    }
+}
+
+/// A folder that holds other things is not the hub's to close to others, nor to sweep.
+fn make_private(folder: &std::path::Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    // Another replica may be writing the marker just now, under a longer name.
+    let is_hubs = names.iter().any(|name| name.as_encoded_bytes().starts_with(MARKER.as_bytes()));
+    if !is_hubs && names.iter().any(|name| name != "lost+found") {
+        return Err(io::Error::other("it holds other files"));
+    }
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
+}
+
+fn bucket(url: &Url, variables: &[(String, String)]) -> Result<Arc<dyn ObjectStore>, HubError> {
+    #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and the alternative needs a large C build")]
+    let _already_installed = rustls::crypto::ring::default_provider().install_default();
+    let retry = RetryConfig { max_retries: RETRIES, retry_timeout: RETRY_TIME, ..RetryConfig::default() };
+    macro_rules! build {
+        ($builder:ty, $prefix:literal) => {{
+            let builder = <$builder>::new().with_url(url.as_str()).with_retry(retry);
+            Arc::new(keys(variables, $prefix).fold(builder, |all, (key, value)| all.with_config(key, value)).build()?)
+        }};
+    }
+    Ok(match url.scheme() {
+        "s3" => build!(AmazonS3Builder, "AWS_"),
+        "gs" => build!(GoogleCloudStorageBuilder, "GOOGLE_"),
+        "az" => build!(MicrosoftAzureBuilder, "AZURE_"),
+        other => return Err(HubError::Scheme(other.into())),
+    })
+}
+
+/// Without the prefix, variables as common as `TOKEN` and `REGION` would count.
+fn keys<'a, K: FromStr>(variables: &'a [(String, String)], prefix: &'a str) -> impl Iterator<Item = (K, &'a str)> {
+    let own = variables.iter().filter(move |(name, _)| name.starts_with(prefix) || name == "IDENTITY_ENDPOINT");
+    own.filter_map(|(name, value)| Some((name.to_ascii_lowercase().parse().ok()?, value.as_str())))
+}
+
+/// Writes the marker twice, since all safety among replicas rests on the second write being refused.
+async fn mark(store: &Arc<dyn ObjectStore>) -> Result<(), HubError> {
+    let marker = Path::from(MARKER);
+    let create = async || match store.put_opts(&marker, FORMAT.into(), PutMode::Create.into()).await {
+        Ok(_) => Ok(true),
+        Err(Error::AlreadyExists { .. }) => Ok(false),
+        Err(error) => Err(error),
+    };
+    if create().await? && create().await? {
+        return Err(HubError::Overwrites);
+    }
+    if store.get(&marker).await?.bytes().await? == FORMAT { Ok(()) } else { Err(HubError::Format) }
+}

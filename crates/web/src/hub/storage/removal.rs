@@ -1,0 +1,112 @@
+//! Deleting shares: when their owners ask, when they expire, and when an earlier try was cut short.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+
+use futures_util::{StreamExt, TryStreamExt};
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
+
+use super::layout::{CHUNKS, EXPIRIES, Name, SHARES};
+use super::{Result, Storage, StorageError, found};
+use crate::hub::credentials::Digest;
+use crate::hub::now;
+
+impl Storage {
+    pub(in crate::hub) async fn delete(&self, name: &Name, secret: Digest) -> Result<()> {
+        match self.live_entry(name).await? {
+            Some(entry) if entry.secret == secret => self.remove(name).await,
+            Some(_) => Err(StorageError::Secret),
+            None => Err(self.confirm_gone(name).await),
+        }
+    }
+
+    /// For a share that is no longer live. A publisher who hears that it is gone forgets the secret, so the storage
+    /// must really be there, and hold nothing of the share.
+    pub(super) async fn confirm_gone(&self, name: &Name) -> StorageError {
+        let removal = async {
+            self.check().await?;
+            self.remove(name).await
+        };
+        removal.await.err().unwrap_or(StorageError::Gone)
+    }
+
+    /// Returns how many shares it removed. One that fails does not hold up the rest.
+    pub(in crate::hub) async fn sweep(&self) -> Result<usize> {
+        self.check().await?;
+        // Listed before the entries, so that chunks without one cannot belong to a new share.
+        let with_chunks = self.store.list_with_delimiter(Some(&CHUNKS.into())).await?.common_prefixes;
+        let mut suspects: HashSet<_> = with_chunks.iter().filter_map(Name::ending).collect();
+        let mut entries = self.store.list(Some(&SHARES.into()));
+        while let Some(object) = entries.try_next().await? {
+            match Name::ending(&object.location) {
+                Some(name) if object.size == 0 => suspects.insert(name),
+                Some(name) => suspects.remove(&name),
+                None => continue,
+            };
+        }
+        let mut due = Vec::new();
+        let mut expiries = self.store.list(Some(&EXPIRIES.into()));
+        while let Some(object) = expiries.try_next().await? {
+            if let Some((_, name)) = Name::expiring(&object.location).filter(|(time, _)| *time <= now()) {
+                suspects.remove(&name);
+                due.push((name, Some(object.location)));
+            }
+        }
+        let (mut count, mut failure) = (0, None);
+        for (name, expiry) in suspects.into_iter().map(|name| (name, None)).chain(due) {
+            match self.sweep_one(&name, expiry).await {
+                Ok(was_removed) => count += usize::from(was_removed),
+                Err(error) => failure = Some(error),
+            }
+        }
+        failure.map_or(Ok(count), Err)
+    }
+
+    /// A listing only raises a suspicion. The entry decides.
+    async fn sweep_one(&self, name: &Name, expiry: Option<Path>) -> Result<bool> {
+        if self.live_entry(name).await?.is_some() {
+            return Ok(false);
+        }
+        self.remove(name).await?;
+        if let Some(expiry) = expiry {
+            found(self.store.delete(&expiry).await)?;
+        }
+        Ok(true)
+    }
+
+    /// Safe to repeat, and to run on several replicas at once.
+    async fn remove(&self, name: &Name) -> Result<()> {
+        let entry = self.entry(name).await?;
+        if entry.is_some() {
+            // A local store flushes writes but not deletions, which a power cut could undo.
+            self.store.put(&name.entry(), PutPayload::new()).await?;
+        }
+        self.remove_chunks(name).await?;
+        if let Some(time) = entry.and_then(|entry| entry.expires) {
+            found(self.store.delete(&name.expiry(time)).await)?;
+        }
+        found(self.store.delete(&name.entry()).await)?;
+        Ok(())
+    }
+
+    async fn remove_chunks(&self, name: &Name) -> Result<()> {
+        if let Some(folder) = &self.folder {
+            // This also takes the folder, and the half-written files of a crash, which the store does not list.
+            return match tokio::fs::remove_dir_all(folder.join(name.chunks().as_ref())).await {
+                // A writer that has just added to the folder removes it in turn.
+                Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => {
+                    Err(object_store::Error::Generic { store: "folder", source: error.into() }.into())
+                }
+                _ => Ok(()),
+            };
+        }
+        let paths =
+            self.store.list(Some(&name.chunks())).map_ok(|object| object.location).try_collect::<Vec<_>>().await?;
+        let mut deletions = self.store.delete_stream(futures_util::stream::iter(paths).map(Ok).boxed());
+        while let Some(deletion) = deletions.next().await {
+            found(deletion)?;
+        }
+        Ok(())
+    }
+}
