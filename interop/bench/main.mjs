@@ -1,6 +1,6 @@
 // Puts several agents through the same scripted work and prints their figures side by side.
+// `cargo xtask bench` installs the peers and starts it:
 //
-//   npm install --prefix bench/peers (installs opencode and Codex CLI, under bench/peers/node_modules)
 //   ./offline node bench/main.mjs [--only start,session] [--steps 200] [--files 50000] NAME=PROGRAM...
 //
 // The model answers at once, so every figure is the agent's own cost. A program

@@ -1,11 +1,12 @@
 //! Installs, builds and runs the black-box suites in `interop/`.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::{env, fs, io};
 
 use anyhow::{Context, ensure};
-use serde_json::Value;
+
+use crate::programs::{Built, interop_folder, node_offline, succeed};
 
 const SEAWEEDFS_VERSION: &str = "4.18";
 
@@ -19,22 +20,25 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("interop");
+    let folder = interop_folder();
     install(&folder)?;
     if args.filter.is_none() {
         succeed(Command::new("npm").args(["run", "--silent", "lint"]).current_dir(&folder))?;
     }
-    let built = build()?;
+    let built = Built::debug()?;
     let agent = match &args.agent {
         Some(agent) => std::path::absolute(agent)?,
-        None => executable(&built, "cairn")?,
+        None => built.executable("cairn")?,
     };
-    let mut suites = node_offline(&folder);
+    let mut suites = node_offline().unwrap_or_else(|| {
+        eprintln!("note: this system gives no network namespace, so the suites run with the network in reach");
+        Command::new("node")
+    });
     suites.arg("runner/main.mjs").args(&args.filter).current_dir(&folder);
     if env::var_os("WEED_BIN").is_none() {
         suites.envs(install_seaweedfs(&folder.with_file_name("target"))?.map(|weed| ("WEED_BIN", weed)));
     }
-    succeed(suites.env("AGENT", agent).env("STRICT_MODEL", executable(&built, "serve")?))
+    succeed(suites.env("AGENT", agent).env("STRICT_MODEL", built.executable("serve")?))
 }
 
 /// Installs the pinned packages, unless that was done with this very lock file.
@@ -67,41 +71,4 @@ fn install_seaweedfs(target: &Path) -> anyhow::Result<Option<PathBuf>> {
             Ok(Some(weed))
         }
     }
-}
-
-/// Builds the workspace's programs, and returns Cargo's messages.
-pub(crate) fn build() -> anyhow::Result<Vec<Value>> {
-    let output = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-        .args(["build", "--locked", "--workspace", "--bin=cairn", "--example=serve"])
-        .arg("--message-format=json-render-diagnostics")
-        .stderr(Stdio::inherit())
-        .output()
-        .context("cannot start cargo")?;
-    ensure!(output.status.success(), "the build failed");
-    Ok(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?)
-}
-
-pub(crate) fn executable(messages: &[Value], name: &str) -> anyhow::Result<PathBuf> {
-    let mut of_target = messages.iter().filter(|message| message["target"]["name"] == name);
-    let path = of_target.find_map(|message| message["executable"].as_str());
-    path.map(PathBuf::from).with_context(|| format!("cargo built no program named `{name}`"))
-}
-
-/// Node.js with no network but loopback, where the system can arrange that.
-fn node_offline(folder: &Path) -> Command {
-    let offline = folder.join("offline");
-    if !Command::new(&offline).arg("true").output().is_ok_and(|probe| probe.status.success()) {
-        eprintln!("note: this system gives no network namespace, so the suites run with the network in reach");
-        return Command::new("node");
-    }
-    let mut command = Command::new(offline);
-    command.arg("node");
-    command
-}
-
-fn succeed(command: &mut Command) -> anyhow::Result<()> {
-    let program = Path::new(command.get_program()).display().to_string();
-    let status = command.status().with_context(|| format!("cannot start `{program}`; is Node.js 20 installed?"))?;
-    ensure!(status.success(), "`{program}` failed ({status})");
-    Ok(())
 }

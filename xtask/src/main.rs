@@ -2,14 +2,18 @@
 
 use clap::Parser;
 
+mod bench;
 mod capture;
 mod catalog;
 mod interop;
+mod programs;
 mod stress;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development tasks for Cairn")]
 enum Task {
+    /// Measure the program beside opencode and Codex CLI (needs Node.js, Python, tmux and GNU time)
+    Bench(bench::Args),
     /// Make the pictures of the terminal interface in docs/ (needs Python)
     Capture(capture::Args),
     /// Regenerate the built-in model catalogue
@@ -22,6 +26,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(args) => bench::run(&args),
         Task::Capture(args) => capture::run(&args),
         Task::Catalog(args) => catalog::run(&args),
         Task::Interop(args) => interop::run(&args),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cairn_testkit::{ScriptedModel, Step, Terminal, World};
 use serde_json::json;
 
-use crate::interop::{build, executable};
+use crate::programs::Built;
 
 const COLUMNS: u16 = 132;
 const ROWS: u16 = 39;
@@ -46,7 +46,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let program = match &args.agent {
         Some(agent) => std::path::absolute(agent)?,
-        None => executable(&build()?, "cairn")?,
+        None => Built::debug()?.executable("cairn")?,
     };
     let model = ScriptedModel::start(script()).asides_with(|_| Step::says("Check the range of ports"));
     let world = World::new(&model);

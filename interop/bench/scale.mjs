@@ -1,0 +1,180 @@
+// Does the same work at one size and at ten or more times that, and holds the growth to a bound.
+// Started by `cargo xtask bench --scale`; the exit status says whether every bound held.
+import assert from "node:assert/strict";
+import { join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { dialects, inWorld } from "./harness.mjs";
+import { median, post, say, sourceFiles, statusMb } from "./measure.mjs";
+import { works } from "./works.mjs";
+
+/**
+ * @import { Agent, Figures } from "./harness.mjs"
+ * @typedef {(figure: string, small: Figures, large: Figures) => number | undefined} Bound
+ * @typedef {{ sizes: string, measure: (agent: Agent) => Promise<Figures[]>, bound: Bound }} Trial
+ */
+
+/** A delay shorter than this is not noticed. */
+const UNSEEN_MS = 100;
+/** How far two runs of the same work differ. */
+const NOISE = 1.1;
+const START_NOISE_MS = 5;
+const AT_ONCE = 10;
+
+/**
+ * Calls `work` for each number from `from` up to `to`, several at a time.
+ * @param {number} from
+ * @param {number} to
+ * @param {(index: number) => Promise<void>} work
+ */
+async function forEach(from, to, work) {
+  let next = from;
+  const worker = async () => {
+    while (next < to) await work(next++);
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, worker));
+}
+
+/** @type {(measure: () => Promise<number>) => Promise<number>} */
+async function medianOfFive(measure) {
+  const figures = [];
+  for (let i = 0; i < 5; i++) figures.push(await measure());
+  return median(figures);
+}
+
+/** @type {(url: string, id: string, text: string) => Promise<void>} */
+async function turn(url, id, text) {
+  const answer = await post(`${url}/session/${id}/message`, say(text));
+  assert.equal(answer.info.finish, "stop");
+}
+
+/** @type {Record<string, Trial>} */
+const trials = {
+  steps: {
+    sizes: "200 and 2,000 steps",
+    measure: async (agent) => [
+      await works.session(agent, { steps: 200, files: 0 }),
+      await works.session(agent, { steps: 2000, files: 0 }),
+    ],
+    bound: (figure, small, large) =>
+      ["disk KB", "peak MB", "last steps ms", "resume ms"].includes(figure)
+        ? (small[figure] * large["transcript KB"] * NOISE) / small["transcript KB"]
+        : undefined,
+  },
+
+  files: {
+    sizes: "50,000 and 500,000 files",
+    async measure(agent) {
+      const figures = [];
+      for (const count of [50_000, 500_000]) {
+        const names = Array.from({ length: count }, (_, i) => [`p${i % 50}/d${i % (count / 20)}/f${i}.py`, "pass\n"]);
+        figures.push(
+          await inWorld(agent, { files: Object.fromEntries(names) }, async ({ timed }) => ({
+            "first request ms": await medianOfFive(async () => (await timed(agent.run("hello"))).firstRequestMs),
+            "wall ms": await medianOfFive(async () => (await timed(agent.run("hello"))).ms),
+          })),
+        );
+      }
+      return figures;
+    },
+    bound: (figure, small) => small[figure] + (figure === "wall ms" ? UNSEEN_MS : START_NOISE_MS),
+  },
+
+  sessions: {
+    sizes: "10 and 10,000 sessions",
+    async measure(agent) {
+      /** @type {Figures[]} */
+      const figures = [];
+      await inWorld(agent, {}, async ({ world, timed }) => {
+        /** @type {(expected: RegExp, ...args: string[]) => Promise<number>} */
+        const command = async (expected, ...args) => {
+          const end = await world.run(agent.program, ["session", ...args]);
+          assert.match(end.stdout, expected, end.stderr);
+          return end.ms;
+        };
+        for (const [from, to] of [
+          [0, 10],
+          [10, 10_000],
+        ]) {
+          const server = await world.serve(agent.program);
+          await forEach(from, to, async (i) => {
+            const { id } = await post(`${server.url}/session`, { title: `Task ${i}` });
+            await turn(server.url, id, `Why does the parser fail on ticket${i}x since the last release?`);
+          });
+          server.child.kill("SIGTERM");
+          await server.done;
+          const search = () => command(/Task 7\b/, "search", "ticket7x");
+          figures.push({
+            "list ms": await medianOfFive(() => command(/Task/, "list")),
+            "first search ms": await search(),
+            "search ms": await medianOfFive(search),
+            "common search ms": await medianOfFive(() => command(/Task/, "search", "parser")),
+            "first request ms": await medianOfFive(async () => (await timed(agent.run("hello"))).firstRequestMs),
+          });
+        }
+        return {};
+      });
+      return figures;
+    },
+    // The first search indexes all that was said since the last one.
+    bound: (figure, small) => (figure === "first search ms" ? undefined : small[figure] + UNSEEN_MS),
+  },
+
+  turns: {
+    sizes: "500 and 5,000 turns",
+    async measure(agent) {
+      const turnsInSession = 10;
+      /** @type {Figures[]} */
+      const figures = [];
+      let project = "";
+      /** @type {(step: number) => import("../model.mjs").Step} */
+      const look = (step) =>
+        step
+          ? { text: "finished" }
+          : { tools: [{ name: "read", input: { filePath: join(project, "src/m0.py"), limit: 60 } }] };
+      await inWorld(agent, { scripts: { look }, files: sourceFiles() }, async ({ world, model }) => {
+        project = world.project;
+        const { url, child } = await world.serve(agent.program);
+        for (const [from, to] of [
+          [0, 500],
+          [500, 5000],
+        ]) {
+          await forEach(from / turnsInSession, to / turnsInSession, async () => {
+            const { id } = await post(`${url}/session`, { title: "bench" });
+            for (let i = 0; i < turnsInSession; i++) await turn(url, id, `turn ${i} script:look`);
+            model.requests.length = 0;
+          });
+          figures.push({ "resident MB": statusMb(child.pid, "VmRSS") });
+        }
+        return {};
+      });
+      return figures;
+    },
+    bound: (figure, small) => small[figure] * NOISE,
+  },
+};
+
+const { values: flags, positionals } = parseArgs({ allowPositionals: true, options: { only: { type: "string" } } });
+const cairn = { name: "cairn", program: resolve(positionals[0]), ...dialects.opencode };
+/** @type {(value: number) => number} */
+const rounded = (value) => Number(value.toPrecision(3));
+for (const name of flags.only?.split(",") ?? Object.keys(trials)) {
+  const trial = trials[name];
+  assert.ok(trial, `--only takes ${Object.keys(trials).join(", ")}`);
+  const [small, large] = await trial.measure(cairn);
+  /** @type {Record<string, Figures>} */
+  const table = {};
+  const missed = [];
+  for (const figure of Object.keys(small)) {
+    const bound = trial.bound(figure, small, large);
+    table[figure] = { small: rounded(small[figure]), large: rounded(large[figure]) };
+    if (bound === undefined) continue;
+    table[figure].bound = rounded(bound);
+    if (!(large[figure] <= bound)) missed.push(figure);
+  }
+  console.log(trial.sizes);
+  console.table(table);
+  if (missed.length) {
+    console.log(`missed: ${missed.join("; ")}`);
+    process.exitCode = 1;
+  }
+}

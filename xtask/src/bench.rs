@@ -1,0 +1,48 @@
+//! Runs the benchmarks in `interop/bench`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Context;
+
+use crate::programs::{Built, interop_folder, node_offline, succeed};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Compare Cairn with itself at ten or more times the size, in place of the peers
+    #[arg(long)]
+    scale: bool,
+    /// Only these pieces of work, such as start,session
+    #[arg(long, value_name = "NAMES")]
+    only: Option<String>,
+    /// Measure this program in place of a fresh release build
+    #[arg(long, value_name = "PROGRAM")]
+    agent: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let folder = interop_folder().join("bench");
+    let mut node =
+        node_offline().context("the benchmark needs a network namespace, or the peers call their vendors")?;
+    let cairn = match &args.agent {
+        Some(agent) => std::path::absolute(agent)?,
+        None => Built::release()?.executable("cairn")?,
+    };
+    if args.scale {
+        node.arg(folder.join("scale.mjs")).arg(cairn);
+    } else {
+        let programs = [("cairn", cairn)].into_iter().chain(install_peers(&folder.join("peers"))?);
+        node.arg(folder.join("main.mjs")).args(programs.map(|(name, path)| format!("{name}={}", path.display())));
+    }
+    succeed(node.args(args.only.iter().flat_map(|only| ["--only", only])))
+}
+
+/// Gives the programs themselves, since their Node.js launchers would count against them.
+fn install_peers(folder: &Path) -> anyhow::Result<[(&'static str, PathBuf); 2]> {
+    succeed(Command::new("npm").args(["install", "--loglevel=error"]).current_dir(folder))?;
+    let machine = std::env::consts::ARCH;
+    let arch = if machine == "aarch64" { "arm64" } else { "x64" };
+    let codex = format!("@openai/codex-linux-{arch}/vendor/{machine}-unknown-linux-musl/bin/codex");
+    let opencode = format!("opencode-linux-{arch}/bin/opencode");
+    Ok([("opencode", opencode), ("codex", codex)].map(|(name, path)| (name, folder.join("node_modules").join(path))))
+}

@@ -1,0 +1,59 @@
+//! Building Cairn, and starting the other programs that tasks need.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, ensure};
+use serde_json::Value;
+
+/// What Cargo said about a build.
+pub(crate) struct Built(Vec<Value>);
+
+impl Built {
+    pub(crate) fn debug() -> anyhow::Result<Self> {
+        Self::with(&["--workspace", "--bin=cairn", "--example=serve"])
+    }
+
+    /// As `cargo install` builds it.
+    pub(crate) fn release() -> anyhow::Result<Self> {
+        Self::with(&["--release", "--package=cairn-code"])
+    }
+
+    fn with(args: &[&str]) -> anyhow::Result<Self> {
+        let output = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+            .args(["build", "--locked", "--message-format=json-render-diagnostics"])
+            .args(args)
+            .stderr(Stdio::inherit())
+            .output()
+            .context("cannot start cargo")?;
+        ensure!(output.status.success(), "the build failed");
+        Ok(Self(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?))
+    }
+
+    pub(crate) fn executable(&self, name: &str) -> anyhow::Result<PathBuf> {
+        let mut of_target = self.0.iter().filter(|message| message["target"]["name"] == name);
+        let path = of_target.find_map(|message| message["executable"].as_str());
+        path.map(PathBuf::from).with_context(|| format!("cargo built no program named `{name}`"))
+    }
+}
+
+pub(crate) fn interop_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("interop")
+}
+
+/// Node.js with no network but loopback, if the system can arrange that.
+pub(crate) fn node_offline() -> Option<Command> {
+    let offline = interop_folder().join("offline");
+    Command::new(&offline).arg("true").output().ok().filter(|probe| probe.status.success())?;
+    let mut command = Command::new(offline);
+    command.arg("node");
+    Some(command)
+}
+
+pub(crate) fn succeed(command: &mut Command) -> anyhow::Result<()> {
+    let program = Path::new(command.get_program()).display().to_string();
+    let status = command.status().with_context(|| format!("cannot start `{program}`; is it installed?"))?;
+    ensure!(status.success(), "`{program}` failed ({status})");
+    Ok(())
+}
