@@ -5,6 +5,7 @@ use clap::Parser;
 mod bench;
 mod capture;
 mod catalog;
+mod dist;
 mod interop;
 mod programs;
 mod stress;
@@ -18,6 +19,8 @@ enum Task {
     Capture(capture::Args),
     /// Regenerate the built-in model catalogue
     Catalog(catalog::Args),
+    /// Pack a release archive into target/dist
+    Dist(dist::Args),
     /// Run the black-box suites against the built program (needs Node.js)
     Interop(interop::Args),
     /// Kill the program at random moments, and check that nothing is lost or repeated
@@ -29,6 +32,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::Capture(args) => capture::run(&args),
         Task::Catalog(args) => catalog::run(&args),
+        Task::Dist(args) => dist::run(&args),
         Task::Interop(args) => interop::run(&args),
         Task::Stress(args) => stress::run(&args),
     }

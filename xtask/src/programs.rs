@@ -21,14 +21,9 @@ impl Built {
     }
 
     fn with(args: &[&str]) -> anyhow::Result<Self> {
-        let output = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-            .args(["build", "--locked", "--message-format=json-render-diagnostics"])
-            .args(args)
-            .stderr(Stdio::inherit())
-            .output()
-            .context("cannot start cargo")?;
-        ensure!(output.status.success(), "the build failed");
-        Ok(Self(serde_json::Deserializer::from_slice(&output.stdout).into_iter().collect::<Result<_, _>>()?))
+        let messages =
+            cargo_output(&[&["build", "--locked", "--message-format=json-render-diagnostics"], args].concat())?;
+        Ok(Self(serde_json::Deserializer::from_slice(&messages).into_iter().collect::<Result<_, _>>()?))
     }
 
     pub(crate) fn executable(&self, name: &str) -> anyhow::Result<PathBuf> {
@@ -36,6 +31,13 @@ impl Built {
         let path = of_target.find_map(|message| message["executable"].as_str());
         path.map(PathBuf::from).with_context(|| format!("cargo built no program named `{name}`"))
     }
+}
+
+pub(crate) fn cargo_output(args: &[&str]) -> anyhow::Result<Vec<u8>> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let output = cargo.args(args).stderr(Stdio::inherit()).output().context("cannot start cargo")?;
+    ensure!(output.status.success(), "`cargo {}` failed", args.join(" "));
+    Ok(output.stdout)
 }
 
 pub(crate) fn interop_folder() -> PathBuf {

@@ -66,10 +66,16 @@ impl Context {
 
     /// The config of the working directory. A worker reads it for itself, and tells of its warnings by events.
     pub(crate) fn config(&self) -> Result<Loaded> {
+        let (place, trust) = self.place();
+        Ok(cairn_config::load(&self.environment, &place, trust)?)
+    }
+
+    /// Where config is looked for, and whether a command that cannot ask believes it.
+    pub(crate) fn place(&self) -> (Place, Trust) {
         let directory = self.environment.cwd().to_owned();
         let worktree = Repository::discover(&directory).map(|repository| repository.root().to_owned());
         let trust = if self.flags.pure { Trust::Untrusted } else { Trust::Trusted };
-        Ok(cairn_config::load(&self.environment, &Place { directory, worktree }, trust)?)
+        (Place { directory, worktree }, trust)
     }
 
     /// As [`Self::config`], and prints the warnings.

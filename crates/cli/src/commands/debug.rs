@@ -1,11 +1,13 @@
 //! `cairn debug`
 
-use clap::Subcommand;
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Subcommand};
 
 use crate::context::Context;
-use crate::failure::{Exit, Outcome};
+use crate::failure::{Exit, Failure, Outcome};
 use crate::table::table;
-use crate::{backend, output};
+use crate::{Cli, backend, output};
 
 #[derive(Subcommand)]
 pub(crate) enum Debug {
@@ -15,6 +17,10 @@ pub(crate) enum Debug {
     Paths,
     /// List where each command is defined, and which are shadowed
     Commands,
+    /// Print the JSON Schema of the config, for editors
+    Schema,
+    /// Write a man page for each command
+    Man { folder: PathBuf },
 }
 
 impl Debug {
@@ -39,6 +45,10 @@ impl Debug {
                     .map(|it| vec![it.name, if it.shadowed { "shadowed" } else { "in force" }.to_owned(), it.location]);
                 output::print(&table(&["Command", "State", "Defined in"], 3, rows))?;
             }
+            Self::Schema => output::print_json(&cairn_config::json_schema())?,
+            Self::Man { folder } => std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+                .map_err(|error| Failure::new(format!("Cannot write to {}: {error}.", folder.display())))?,
             Self::Paths => output::print(&paths(&context))?,
         }
         Ok(Exit::Finished)

@@ -6,6 +6,7 @@ mod attach;
 mod auth;
 mod completion;
 mod debug;
+mod doctor;
 mod export;
 mod find;
 mod gc;
@@ -71,6 +72,8 @@ pub(crate) enum Command {
     Mcp(mcp::Mcp),
     /// Show tokens, cost and tool use
     Stats(stats::Stats),
+    /// Check the config, keys, model, servers and store, and say how to mend each fault
+    Doctor(doctor::Doctor),
     /// Show how Cairn is set up
     #[command(subcommand)]
     Debug(debug::Debug),
@@ -98,6 +101,7 @@ impl Command {
             Self::Auth(command) => command.run(context).await,
             Self::Mcp(command) => command.run(context).await,
             Self::Stats(command) => command.run(context).await,
+            Self::Doctor(command) => command.run(context).await,
             Self::Debug(command) => command.run(context).await,
             Self::Completion(command) => command.run(context),
         }

@@ -5,6 +5,7 @@ mod acp;
 mod agents;
 mod auth;
 mod config;
+mod doctor;
 mod export;
 mod hub;
 mod import;

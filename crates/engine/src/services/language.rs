@@ -25,6 +25,12 @@ impl Instance {
         Ok(self.lsp(&*self.setup().await?).await.map(|lsp| lsp.status()).unwrap_or_default())
     }
 
+    /// Starts each language server that is installed or configured, and gives how that went. `None` if they are off.
+    pub async fn try_language_servers(&self) -> Result<Option<Vec<(String, std::result::Result<(), String>)>>> {
+        let Some(lsp) = self.lsp(&*self.setup().await?).await else { return Ok(None) };
+        Ok(Some(lsp.try_all().await))
+    }
+
     /// Asks the language servers that run already.
     pub async fn find_symbols(&self, query: &str) -> Result<Vec<Symbol>> {
         let Some(lsp) = self.lsp(&*self.setup().await?).await else { return Ok(Vec::new()) };

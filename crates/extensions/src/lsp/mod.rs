@@ -84,6 +84,13 @@ impl Lsp {
         found.filter_map(|symbol| serde_json::from_value(symbol).ok()).take(MOST_SYMBOLS).collect()
     }
 
+    /// Starts each one that is installed or configured, and waits within a bound for it to be ready.
+    pub async fn try_all(&self) -> Vec<(String, Result<(), String>)> {
+        let start = |definition| self.server(definition, &self.program(definition, &self.setup.site.directory)?);
+        let servers: Vec<_> = self.definitions.iter().filter_map(start).collect();
+        join_all(servers.iter().map(async |server| (server.shared.id.clone(), server.ready().await.map(drop)))).await
+    }
+
     /// Returns within two seconds.
     pub async fn shut_down(&self) {
         self.setup.stop.cancel();

@@ -146,7 +146,7 @@ impl Server {
         (self.started + FIRST_WAIT).max(Instant::now() + CHECK_WAIT)
     }
 
-    async fn ready(&self) -> Result<&Peer, String> {
+    pub(super) async fn ready(&self) -> Result<&Peer, String> {
         let mut state = self.shared.state.subscribe();
         let settled = timeout_at(self.deadline(), state.wait_for(Option::is_some)).await;
         settled.ok().and_then(|state| state.ok()?.clone()).ok_or("it is still starting")??;

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use cairn_kernel::model::{Content, Message};
 use cairn_workspace::Environment;
 use http::Method;
 use tokio::time::Instant;
@@ -44,6 +45,15 @@ impl Transport {
     /// Follows redirects only within one origin, and bounds only the time to connect.
     pub fn client(&self) -> Result<reqwest::Client, ProviderError> {
         self.client.get_or_init(|| client::build(&self.env)).clone()
+    }
+
+    /// Sends the smallest real request, and hangs up as soon as the answer begins.
+    pub async fn greet(&self, target: &Target) -> Result<(), ProviderError> {
+        let messages = vec![Message::User { content: vec![Content::Text { text: "Say hello.".into() }] }];
+        let max_output = Some(if target.abilities.reasoning { 2048 } else { 64 });
+        let request =
+            Request { system: "Be brief.", messages, session_id: "greeting", max_output, ..Request::default() };
+        self.stream(target, request).await?.next().await.map(drop)
     }
 
     /// Makes one attempt. Dropping the future or the stream cancels it.

@@ -110,14 +110,15 @@ fn word(status: &McpStatus) -> &'static str {
     }
 }
 
-fn trouble(name: &str, status: &McpStatus) -> Option<Failure> {
+pub(super) fn trouble(name: &str, status: &McpStatus) -> Option<Failure> {
     match status {
         McpStatus::Connected | McpStatus::Disabled => None,
         McpStatus::NeedsAuth => {
             Some(Failure::new(format!("{name} wants you to sign in.")).hint(format!("Run `cairn mcp auth {name}`.")))
         }
         McpStatus::Failed { error } | McpStatus::NeedsClientRegistration { error } => {
-            Some(Failure::new(format!("{name} is not available: {error}")))
+            let hint = format!("Check `mcp.{name}` in the config, or disable it there.");
+            Some(Failure::new(format!("{name} is not available: {error}")).hint(hint))
         }
     }
 }

@@ -1,0 +1,100 @@
+//! `cairn doctor`
+
+mod model;
+mod programs;
+mod report;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use cairn_config::{Loaded, load_tui};
+use cairn_engine::{Engine, Options, TrustMode};
+use cairn_protocol::ModelRef;
+use cairn_provider::Credentials;
+use cairn_render::figures::counted;
+use clap::Args;
+
+use self::report::{Finding, Report};
+use super::run::parse_model;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome, Result};
+use crate::signals::Stop;
+
+#[derive(Args)]
+pub(crate) struct Doctor {
+    /// Try this model, as provider/model [default: the one that `run` would use]
+    #[arg(short, long, value_parser = parse_model)]
+    model: Option<ModelRef>,
+}
+
+impl Doctor {
+    pub(crate) async fn run(self, context: Context) -> Outcome {
+        let trust = if context.flags.pure { TrustMode::Never } else { TrustMode::Always };
+        let engine = Engine::new(context.environment.clone(), Options { trust, ..Options::default() });
+        // The servers have sessions of their own, so Ctrl-C would not reach them.
+        let mut stop = Stop::listen()?;
+        let outcome = tokio::select! {
+            outcome = self.examine(&context, &engine) => outcome,
+            () = stop.requested() => Ok(Exit::Interrupted),
+        };
+        engine.shutdown().await;
+        outcome
+    }
+
+    async fn examine(self, context: &Context, engine: &Engine) -> Outcome {
+        let mut report = Report::default();
+        let loaded = context.config();
+        report.add("config", loaded.as_ref().map_err(Failure::clone).and_then(|loaded| config(context, loaded)))?;
+        report.add("keys", credentials(context))?;
+        report.add("git", programs::git(context).await)?;
+        if let Ok(loaded) = &loaded {
+            report.add("sandbox", Ok(programs::sandbox(loaded)))?;
+            report.add("model", model::ask(context, loaded, self.model).await)?;
+            let instance = engine.instance(context.environment.cwd())?;
+            report.add("mcp", programs::mcp(&instance).await)?;
+            report.add("lsp", programs::lsp(&instance).await)?;
+        }
+        report.add("store", store(context, engine).await)?;
+        report.finish()
+    }
+}
+
+fn config(context: &Context, loaded: &Loaded) -> Result<Vec<Finding>> {
+    let (place, trust) = context.place();
+    let tui = load_tui(&context.environment, &place, trust)?;
+    let files = loaded.files.iter().map(|file| Finding::Fine(file.display().to_string()));
+    let none = loaded.files.is_empty().then(|| Finding::Fine("No config file; the defaults apply.".into()));
+    let others = [loaded.agents().warnings, loaded.commands().warnings, loaded.skills().warnings, tui.warnings];
+    let warnings = loaded.warnings.iter().chain(others.iter().flatten());
+    Ok(files.chain(none).chain(warnings.map(|warning| Finding::Warning(Failure::new(warning)))).collect())
+}
+
+fn credentials(context: &Context) -> Result<Vec<Finding>> {
+    let saved = Credentials::new(&context.environment).list()?;
+    let mut files: Vec<_> = saved.iter().map(|credential| credential.file.as_path()).collect();
+    files.sort_unstable();
+    files.dedup();
+    let is_open = |file: &&Path| file.metadata().is_ok_and(|it| it.permissions().mode() & 0o077 != 0);
+    let exposed = files.into_iter().filter(is_open).map(|file| {
+        let cause = Failure::new(format!("Other users can read the keys in {}.", file.display()));
+        Finding::Warning(cause.hint("Make the file private with `chmod 600`."))
+    });
+    let providers: Vec<_> = saved.iter().map(|credential| credential.provider.as_str()).collect();
+    let summary = match providers.is_empty() {
+        true => "No key is saved. Keys can also come from variables and the config.".to_owned(),
+        false => format!("Saved for {}.", providers.join(", ")),
+    };
+    Ok([Finding::Fine(summary)].into_iter().chain(exposed).collect())
+}
+
+async fn store(context: &Context, engine: &Engine) -> Result<Vec<Finding>> {
+    let verdict = engine.verify(None, false).await?;
+    let path = context.environment.dirs().database();
+    let Some(first) = verdict.problems.first() else {
+        let sessions = counted(verdict.sessions as usize, "session");
+        return Ok(vec![Finding::Fine(format!("{} holds {sessions}.", path.display()))]);
+    };
+    let problems = counted(verdict.problems.len(), "problem");
+    Err(Failure::new(format!("{} has {problems}, such as: {}", path.display(), first.cause))
+        .hint("Run `cairn session verify --repair`."))
+}

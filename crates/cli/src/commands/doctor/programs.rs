@@ -1,0 +1,65 @@
+//! Tries the other programs that Cairn works with.
+
+use cairn_config::{Loaded, SandboxMode};
+use cairn_engine::Instance;
+use cairn_protocol::McpStatus;
+use cairn_workspace::git::{Git, Repository};
+use cairn_workspace::process::find_program;
+use cairn_workspace::sandbox::Sandbox;
+
+use super::report::Finding;
+use crate::commands::mcp::trouble;
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+
+pub(super) async fn git(context: &Context) -> Result<Vec<Finding>> {
+    let environment = &context.environment;
+    let Some(program) = find_program("git", environment.cwd(), environment) else {
+        let cause = Failure::new("git is not installed. Undo works without it, but not the working tree's diff.");
+        return Ok(vec![Finding::Warning(cause.hint("Install git, or add its folder to PATH."))]);
+    };
+    if let Some(repository) = Repository::discover(environment.cwd()) {
+        Git::new(environment.clone()).worktrees(&repository).await.map_err(|error| {
+            Failure::new(&error).hint(error.hint().unwrap_or_else(|| "Get `git status` to work in this folder.".into()))
+        })?;
+    }
+    Ok(vec![Finding::Fine(program.display().to_string())])
+}
+
+pub(super) fn sandbox(loaded: &Loaded) -> Vec<Finding> {
+    let Err(missing) = Sandbox::default().check() else {
+        return vec![Finding::Fine("This system can confine commands.".into())];
+    };
+    let cause = Failure::new(format!("Commands cannot be confined: {missing}."));
+    match loaded.agents().default_agent().is_some_and(|agent| agent.sandbox.mode != SandboxMode::Off) {
+        true => vec![Finding::Fault(cause.hint("Set `sandbox` to `off`, or use a system that has one."))],
+        false => vec![Finding::Warning(cause.hint("The plan and explore agents will ask before a command."))],
+    }
+}
+
+pub(super) async fn mcp(instance: &Instance) -> Result<Vec<Finding>> {
+    let finding = |(name, status): (String, McpStatus)| match trouble(&name, &status) {
+        Some(failure) => Finding::Fault(failure),
+        None if status == McpStatus::Disabled => Finding::Fine(format!("{name} is disabled.")),
+        None => Finding::Fine(format!("{name} is connected.")),
+    };
+    Ok(or_else(instance.mcp_status().await?.into_iter().map(finding).collect(), "No server is configured."))
+}
+
+pub(super) async fn lsp(instance: &Instance) -> Result<Vec<Finding>> {
+    let Some(tried) = instance.try_language_servers().await? else {
+        return Ok(vec![Finding::Fine("Off. `\"lsp\": true` in the config turns language servers on.".into())]);
+    };
+    let finding = |(id, started): (String, std::result::Result<(), String>)| match started {
+        Ok(()) => Finding::Fine(format!("{id} starts.")),
+        Err(cause) => Finding::Fault(
+            Failure::new(format!("{id} does not start: {cause}"))
+                .hint(format!("Install it anew, or set `lsp.{id}.disabled` in the config.")),
+        ),
+    };
+    Ok(or_else(tried.into_iter().map(finding).collect(), "No language server is installed."))
+}
+
+fn or_else(findings: Vec<Finding>, if_none: &str) -> Vec<Finding> {
+    if findings.is_empty() { vec![Finding::Fine(if_none.into())] } else { findings }
+}

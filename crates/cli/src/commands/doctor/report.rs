@@ -1,0 +1,45 @@
+//! Prints each finding as soon as it is made.
+
+use cairn_render::figures::counted;
+
+use crate::failure::{Exit, Failure, Outcome, Result};
+use crate::output;
+use crate::text::harmless;
+
+const MARGIN: usize = 17;
+
+pub(super) enum Finding {
+    Fine(String),
+    /// Cairn works, but less well than it could.
+    Warning(Failure),
+    Fault(Failure),
+}
+
+#[derive(Default)]
+pub(super) struct Report {
+    faults: usize,
+}
+
+impl Report {
+    /// A check that fails is itself a fault.
+    pub(super) fn add(&mut self, area: &str, findings: Result<Vec<Finding>>) -> Result<()> {
+        for finding in findings.unwrap_or_else(|failure| vec![Finding::Fault(failure)]) {
+            self.faults += usize::from(matches!(finding, Finding::Fault(_)));
+            let (verdict, text) = match finding {
+                Finding::Fine(text) => ("ok", text),
+                Finding::Warning(failure) => ("warning", failure.message()),
+                Finding::Fault(failure) => ("FAULT", failure.message()),
+            };
+            let text = harmless(&text).replace('\n', &format!("\n{:MARGIN$}", ""));
+            output::print(&format!("{:MARGIN$}{text}\n", format!("{verdict:8}{area}")))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Outcome {
+        match self.faults {
+            0 => Ok(Exit::Finished),
+            faults => Err(Failure::new(format!("Found {}.", counted(faults, "fault")))),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! `cairn doctor`
+
+use std::os::unix::fs::PermissionsExt;
+
+use cairn_testkit::{ScriptedModel, Step, World};
+use serde_json::json;
+
+use crate::support::{Cairn, Ended};
+
+fn with_model(answer: Step) -> (ScriptedModel, World) {
+    let model = ScriptedModel::start([]).asides_with(move |_| answer.clone());
+    let world = World::new(&model);
+    (model, world)
+}
+
+/// The finding that starts with `verdict` and `area`, with its further lines.
+#[track_caller]
+fn finding(ended: &Ended, verdict: &str, area: &str) -> String {
+    let start = format!("{verdict:8}{area}");
+    let mut lines = ended.stdout.lines().skip_while(|line| !line.starts_with(&start));
+    let first = lines.next().unwrap_or_else(|| panic!("no line starts with {start:?}: {ended:#?}"));
+    [first].into_iter().chain(lines.take_while(|line| line.starts_with(' '))).collect()
+}
+
+#[test]
+fn a_sound_set_up_passes_and_stores_no_session() {
+    let (model, world) = with_model(Step::says("Hello"));
+    let world = world.with_git();
+    let ended = world.cairn(&["doctor"]).success();
+    for area in ["config", "keys", "git", "mcp", "lsp"] {
+        finding(&ended, "ok", area);
+    }
+    assert!(finding(&ended, "ok", "model").contains("scripted/m answered"));
+    assert!(finding(&ended, "ok", "store").contains("0 sessions"));
+    assert_eq!(model.asides().len(), 1);
+}
+
+#[test]
+fn each_fault_is_named_with_its_remedy() {
+    let (_model, world) = with_model(Step::error(401, "Incorrect API key"));
+    let world = world.config(json!({
+        "mcp": {"notes": {"type": "local", "command": ["no-such-server"]}},
+        "lsp": {"mine": {"command": ["false"], "extensions": [".x"]}},
+        "modle": "a/b",
+    }));
+    world.cairn_with_input(&["auth", "login", "anthropic"], "sk-saved-key\n").success();
+    let keys = world.home().join(".local/share/cairn/auth.json");
+    std::fs::set_permissions(keys, std::fs::Permissions::from_mode(0o644)).unwrap();
+
+    let ended = world.cairn(&["doctor"]).exits(1).says("faults");
+    assert!(finding(&ended, "warning", "config").contains("model"));
+    assert!(finding(&ended, "warning", "keys").contains("chmod 600"));
+    assert!(finding(&ended, "FAULT", "model").contains("auth login"));
+    assert!(finding(&ended, "FAULT", "mcp").contains("`mcp.notes`"));
+    assert!(ended.stdout.contains("`lsp.mine.disabled`"), "{ended:#?}");
+    assert!(!ended.stdout.contains("sk-saved-key") && !ended.stdout.contains(World::KEY));
+}
+
+#[test]
+fn a_broken_config_or_database_does_not_stop_the_other_checks() {
+    let world = World::empty().file("cairn.json", "{\n  \"model\": ,\n}");
+    let data = world.home().join(".local/share/cairn");
+    std::fs::create_dir_all(&data).unwrap();
+    std::fs::write(data.join("cairn.db"), "not a database".repeat(100)).unwrap();
+
+    let ended = world.cairn(&["doctor"]).exits(1).says("2 faults");
+    assert!(finding(&ended, "FAULT", "config").contains("cairn.json:2"));
+    assert!(finding(&ended, "FAULT", "store").contains("cairn.db"));
+    finding(&ended, "ok", "git");
+}

@@ -1,0 +1,58 @@
+//! Packs a release archive for this machine's system.
+
+mod licences;
+
+use std::env::consts::{ARCH, OS};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::programs::{Built, succeed};
+
+const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "share/bash-completion/completions/cairn"),
+    ("fish", "share/fish/vendor_completions.d/cairn.fish"),
+    ("zsh", "share/zsh/site-functions/_cairn"),
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Pack this program in place of a fresh release build
+    #[arg(long, value_name = "PROGRAM")]
+    agent: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let cairn = match &args.agent {
+        Some(agent) => std::path::absolute(agent)?,
+        None => Built::release()?.executable("cairn")?,
+    };
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
+    let (out, name) = (workspace.join("target/dist"), format!("cairn-{}-{ARCH}-{OS}", cairn_protocol::VERSION));
+    // Laid out as a prefix, so that it can be unpacked over /usr/local or ~/.local.
+    let prefix = out.join(&name);
+    if prefix.exists() {
+        fs::remove_dir_all(&prefix)?;
+    }
+    let place = |path: &str| {
+        let path = prefix.join(path);
+        path.parent().map_or(Ok(()), fs::create_dir_all).map(|()| path)
+    };
+    let print_to =
+        |path: &str, args: &[&str]| succeed(Command::new(&cairn).args(args).stdout(File::create(place(path)?)?));
+
+    fs::copy(&cairn, place("bin/cairn")?)?;
+    for (shell, path) in COMPLETIONS {
+        print_to(path, &["completion", shell])?;
+    }
+    print_to("share/cairn/config.schema.json", &["debug", "schema"])?;
+    succeed(Command::new(&cairn).args(["debug", "man"]).arg(prefix.join("share/man/man1")))?;
+    fs::write(place("share/doc/cairn/THIRD-PARTY.md")?, licences::collect()?)?;
+    let docs = ["LICENSE", "README.md", "docs"].map(|path| workspace.join(path));
+    succeed(Command::new("cp").arg("-R").args(docs).arg(prefix.join("share/doc/cairn")))?;
+
+    let archive = format!("{name}.tar.gz");
+    succeed(Command::new("tar").args(["-czf", &archive, &name]).current_dir(&out))?;
+    println!("{}", out.join(archive).display());
+    Ok(())
+}
