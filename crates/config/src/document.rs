@@ -38,6 +38,8 @@ pub(crate) struct Document {
 
 impl Document {
     pub(crate) fn new(source: impl Into<PathBuf>, text: &str) -> Self {
+        // A bare CR must end a comment and count as a line. CRLF stays, since a patch writes this text back.
+        let text = text.split("\r\n").map(|piece| piece.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
         let text = placeholder::quote_bare(text.trim_start_matches(BOM));
         Self { source: source.into(), text: Cow::into_owned(text) }
     }

@@ -24,10 +24,17 @@ pub(crate) fn read_raw(path: &Path, limit: u64) -> io::Result<String> {
     if bytes.len() as u64 > limit {
         return Err(io::Error::other(format!("it is larger than {} KiB", limit >> 10)));
     }
-    String::from_utf8(bytes).map_err(|error| match error.as_bytes() {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => io::Error::other("it is saved as UTF-16, not as UTF-8"),
-        _ => io::Error::other("it is not saved as UTF-8"),
-    })
+    match String::from_utf8(bytes) {
+        // UTF-16 of ASCII letters is valid UTF-8 when it lacks its mark.
+        Ok(text) if text.contains('\0') => {
+            Err(io::Error::other("it holds NUL bytes, as UTF-16 does and text does not"))
+        }
+        Ok(text) => Ok(text),
+        Err(error) => Err(match error.as_bytes() {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => io::Error::other("it is saved as UTF-16, not as UTF-8"),
+            _ => io::Error::other("it is not saved as UTF-8"),
+        }),
+    }
 }
 
 pub(crate) fn read_if_present(path: &Path, limit: u64) -> Result<Option<String>, ConfigError> {
@@ -43,7 +50,7 @@ pub(crate) fn read_if_present(path: &Path, limit: u64) -> Result<Option<String>,
 /// Prose, without a byte order mark and with plain line ends.
 pub(crate) fn read_prose(path: &Path, limit: u64) -> Result<String, ConfigError> {
     let text = read_raw(path, limit).map_err(|cause| ConfigError::Read { origin: path.into(), cause })?;
-    Ok(text.trim_start_matches(BOM).replace("\r\n", "\n"))
+    Ok(text.trim_start_matches(BOM).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -21,8 +21,10 @@ mod places;
 mod redact;
 mod rules;
 mod secrets;
+mod slips;
 mod trust;
 mod tui;
+mod unused;
 
 pub use agents::{Agents, ResolvedAgent, Sandbox};
 pub use error::{ConfigError, Origin, Warning};

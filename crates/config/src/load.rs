@@ -12,7 +12,7 @@ use crate::merge::{extend_list, merge, merge_last};
 use crate::placeholder::{Filled, Filler};
 use crate::places::{self, Level, Source};
 use crate::trust::{self, Denials};
-use crate::{Config, ConfigError, Folder, Place, Trust, Warning, check, files, legacy, rules};
+use crate::{Config, ConfigError, Folder, Place, Trust, Warning, check, files, legacy, rules, slips, unused};
 
 /// The config of one directory.
 #[derive(Clone)]
@@ -34,6 +34,7 @@ pub struct Loaded {
     /// What the project's files hold that needs trust, as written.
     pub(crate) sensitive: Vec<(PathBuf, Object)>,
     pub(crate) denials: Denials,
+    pub(crate) unused_keys: Vec<Warning>,
     /// A project has disabled sharing, which no later layer undoes.
     forbids_sharing: bool,
 }
@@ -91,6 +92,7 @@ pub fn load_with_system_root(
         filled: Vec::new(),
         sensitive: Vec::new(),
         denials: Denials::default(),
+        unused_keys: Vec::new(),
         forbids_sharing: false,
     };
     let sources = places::sources(env, place, root);
@@ -159,6 +161,10 @@ impl Loaded {
         }
         let typed = check::config(&layer).map_err(|problem| problem.within(document))?;
         self.warnings.extend(check::drop_unknown(&mut layer, &typed, document));
+        for (section, slip) in slips::in_rules(&layer) {
+            self.warnings.push(Warning::new(document.origin_of(&[section.to_owned()]), slip));
+        }
+        self.unused_keys.extend(unused::keys(&layer, document));
         anchor_plugins(&mut layer, base, self.env.home());
 
         let section = |key| layer.get(key).and_then(Value::as_object).cloned().unwrap_or_default();

@@ -6,8 +6,8 @@ use cairn_workspace::Environment;
 
 use crate::files;
 
-const FILE_NAMES: [&str; 4] = ["opencode.json", "opencode.jsonc", "cairn.json", "cairn.jsonc"];
-const FOLDER_NAMES: [&str; 2] = [".opencode", ".cairn"];
+pub(crate) const FILE_NAMES: [&str; 4] = ["opencode.json", "opencode.jsonc", "cairn.json", "cairn.jsonc"];
+pub(crate) const FOLDER_NAMES: [&str; 2] = [".opencode", ".cairn"];
 const SYSTEM_FOLDER: &str = if cfg!(target_os = "macos") { "Library/Application Support" } else { "etc" };
 
 /// What config is loaded for. Both paths are absolute.

@@ -10,7 +10,7 @@ use super::{builtin, claude};
 use crate::found::{Kind, Markdown};
 use crate::load::Layer;
 use crate::merge::merge;
-use crate::{AgentConfig, Folder, Loaded, Warning, check, legacy, trust};
+use crate::{AgentConfig, Folder, Loaded, Warning, check, legacy, slips, trust};
 
 #[derive(Default)]
 pub(super) struct Definition {
@@ -60,6 +60,8 @@ impl Loaded {
         let builtins = builtin::ALL.map(|agent| (agent.name.to_owned(), all.remove(agent.name).unwrap_or_default()));
         let mut ordered: Vec<_> = builtins.into_iter().chain(all).collect();
         for (name, definition) in &mut ordered {
+            let slips = slips::in_agent(&definition.fields).into_iter();
+            warnings.extend(slips.map(|slip| Warning::new(&definition.source, format!("agent `{name}`: {slip}"))));
             let own = denials.by_agent.iter().filter(|(agent, _)| agent == name);
             definition.denials = own.map(|(_, rule)| rule.clone()).collect();
         }

@@ -10,7 +10,7 @@ use super::{Found, Kind};
 use crate::agents::claude_model;
 use crate::load::Layer;
 use crate::merge::merge;
-use crate::{CommandConfig, Folder, Loaded, Warning, check, trust};
+use crate::{CommandConfig, Folder, Loaded, Warning, check, slips, trust};
 
 const FIELDS: [&str; 5] = ["description", "agent", "model", "variant", "subtask"];
 
@@ -90,6 +90,7 @@ impl Loaded {
         let mut found = Vec::new();
         for file in self.markdown_in(folder, Kind::Command, warnings) {
             let mut fields = file.fields.clone();
+            warnings.extend(slips::in_fields(&fields, &FIELDS).into_iter().map(|slip| Warning::new(&file.path, slip)));
             fields
                 .retain(|key, _| FIELDS.contains(&key.as_str()) && !(is_claude && (key == "model" || key == "agent")));
             if let Some(model) = file.text("model").filter(|_| is_claude).and_then(|m| claude_model(m, &self.config)) {

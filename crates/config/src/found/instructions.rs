@@ -11,9 +11,13 @@ use crate::{Loaded, Warning, files, places};
 
 const LARGEST: u64 = 256 << 10;
 const LARGEST_TOTAL: usize = 1 << 20;
-const AGENTS: [&str; 2] = ["AGENTS.md", "AGENTS.MD"];
-const CLAUDE: [&str; 2] = ["CLAUDE.md", "CLAUDE.MD"];
+const AGENTS: Names = ["AGENTS.md", "AGENTS.MD", "Agents.md", "agents.md"];
+const CLAUDE: Names = ["CLAUDE.md", "CLAUDE.MD", "Claude.md", "claude.md"];
 const GLOB_SIGNS: [char; 4] = ['*', '?', '[', '{'];
+
+/// Two spellings that count anywhere, then two that macOS and Windows take for the same. Those count only at the top
+/// of a project and in the user's folders, since `docs/agents.md` is most likely a page of a manual.
+type Names = [&'static str; 4];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Instruction {
@@ -37,7 +41,11 @@ impl Loaded {
         let mut paths: Vec<PathBuf> = self.global_instructions().into_iter().collect();
 
         let project = places::project_folders(&self.env, &self.place);
-        let named = |names| project.iter().rev().filter_map(|folder| file_in(folder, names)).collect::<Vec<_>>();
+        let find = |folder: &Path, names| match folder == self.place.root() {
+            true => file_at_top(folder, names),
+            false => file_in(folder, names),
+        };
+        let named = |names| project.iter().rev().filter_map(|folder| find(folder, names)).collect::<Vec<_>>();
         let mut own = named(AGENTS);
         if own.is_empty() && self.claude.prompt {
             own = named(CLAUDE);
@@ -75,8 +83,8 @@ impl Loaded {
     fn global_instructions(&self) -> Option<PathBuf> {
         let named = places::named_paths(&self.env, "CONFIG_DIR").into_iter().rev();
         let mut folders = named.chain([self.env.dirs().config, self.env.opencode_dirs().config]);
-        let claude = || file_in(&self.env.home().join(".claude"), CLAUDE).filter(|_| self.claude.prompt);
-        folders.find_map(|folder| file_in(&folder, AGENTS)).or_else(claude)
+        let claude = || file_at_top(&self.env.home().join(".claude"), CLAUDE).filter(|_| self.claude.prompt);
+        folders.find_map(|folder| file_at_top(&folder, AGENTS)).or_else(claude)
     }
 
     /// A relative pattern is tried in each folder from the project's root down to the directory.
@@ -109,7 +117,11 @@ impl Loaded {
     }
 }
 
-fn file_in(folder: &Path, names: [&str; 2]) -> Option<PathBuf> {
+fn file_in(folder: &Path, names: Names) -> Option<PathBuf> {
+    names[..2].iter().map(|name| folder.join(name)).find(|path| path.is_file())
+}
+
+fn file_at_top(folder: &Path, names: Names) -> Option<PathBuf> {
     names.iter().map(|name| folder.join(name)).find(|path| path.is_file())
 }
 

@@ -31,7 +31,7 @@ impl Markdown {
             Ok(Value::Object(fields)) => fields,
             Ok(Value::Null) => Object::new(),
             Ok(_) => return Err(broken(Some(2), "the front matter is not a list of `key: value` lines")),
-            Err(line) => return Err(broken(line.map(|line| line + 1), "the front matter is not valid YAML")),
+            Err(line) => return Err(broken(line.map(|line| line + 1), why_invalid(front_matter))),
         };
         check::drop_nulls(&mut fields);
         let (front_matter, body) = (front_matter.to_owned(), body.trim().to_owned());
@@ -72,6 +72,17 @@ fn parse(yaml: &str) -> Result<Value, Option<usize>> {
     }
     serde_saphyr::from_str_with_options(yaml, serde_saphyr::options! { strict_booleans: true })
         .map_err(|error| error.location().map(|location| location.line() as usize))
+}
+
+/// Names the causes that cannot be seen in an editor.
+fn why_invalid(yaml: &str) -> &'static str {
+    if yaml.lines().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        "the front matter is indented with a tab, and YAML takes only spaces"
+    } else if yaml.contains(":\u{a0}") {
+        "the front matter has a no-break space after a colon, and YAML takes only a plain one"
+    } else {
+        "the front matter is not valid YAML"
+    }
 }
 
 /// People write `description: Use when: …` and `argument-hint: [a] [b]`, which YAML refuses.
