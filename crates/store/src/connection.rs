@@ -35,6 +35,10 @@ impl Store {
     pub fn open(path: &Path) -> Result<Self> {
         let path = create(path).map_err(|error| StoreError::io(path, &error))?;
         let uses_wal = !is_on_network(&path);
+        Self::prepare(path, uses_wal)
+    }
+
+    fn prepare(path: PathBuf, uses_wal: bool) -> Result<Self> {
         let store = Self { path, uses_wal, idle: Mutex::default(), writing: Mutex::default() };
         let journal = if uses_wal { "wal" } else { "delete" };
         let deadline = Instant::now() + LONGEST_WAIT;
@@ -163,9 +167,21 @@ fn create(path: &Path) -> io::Result<PathBuf> {
 /// WAL needs memory that all its users share, which two machines cannot have.
 #[cfg(target_os = "linux")]
 fn is_on_network(path: &Path) -> bool {
-    // NFS, SMB, CIFS, SMB2, 9P, AFS, Ceph and Lustre.
-    const MAGIC: [u32; 8] =
-        [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x5346_414f, 0x00c3_6400, 0x0bd0_0bd0];
+    // NFS, SMB, CIFS, SMB2, 9P, AFS (two kinds), Ceph, Lustre, GPFS, GFS2 and OCFS2.
+    const MAGIC: [u32; 12] = [
+        0x6969,
+        0x517b,
+        0xff53_4d42,
+        0xfe53_4d42,
+        0x0102_1997,
+        0x5346_414f,
+        0x6b41_4653,
+        0x00c3_6400,
+        0x0bd0_0bd0,
+        0x4750_4653,
+        0x0116_1970,
+        0x7461_636f,
+    ];
     rustix::fs::statfs(path).is_ok_and(|stats| MAGIC.contains(&(stats.f_type as u32)))
 }
 
@@ -178,4 +194,27 @@ fn is_on_network(path: &Path) -> bool {
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 fn is_on_network(_: &Path) -> bool {
     false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_database_that_moves_to_a_network_keeps_its_content_without_wal_and_says_so() {
+        let folder = tempfile::tempdir().unwrap();
+        let local = Store::open(&folder.path().join("cairn.db")).unwrap();
+        let run = |store: &Store, sql| store.write(|db| Ok(db.execute_batch(sql)?)).unwrap();
+        run(&local, "CREATE TABLE note (n); INSERT INTO note VALUES (1)");
+        assert!(local.warnings().is_empty() && local.beside("-wal").exists());
+        local.close();
+
+        let remote = Store::prepare(local.path.clone(), false).unwrap();
+        run(&remote, "INSERT INTO note VALUES (2)");
+        remote.flush().unwrap();
+        assert!(!remote.beside("-wal").exists() && !remote.beside("-shm").exists());
+        let sum = remote.read(|db| Ok(db.query_row("SELECT sum(n) FROM note", [], |row| row.get::<_, i64>(0))?));
+        assert_eq!(sum.unwrap(), 3);
+        assert!(remote.warnings()[0].contains("CAIRN_DATA_DIR"));
+    }
 }
