@@ -135,16 +135,47 @@ fn give_back() {
     _ = terminal::disable_raw_mode();
 }
 
-/// Only for a panic of the drawing thread: the interface outlives one of a worker's tasks.
+/// Only a panic of the loop that draws ends the interface. It outlives that of a task, even one on the same thread,
+/// whose report goes to the log, since it would land in the middle of the screen.
 fn restore_on_panic() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
-        let (report, drawing) = (std::panic::take_hook(), std::thread::current().id());
+        let running = || (std::thread::current().id(), tokio::task::try_id());
+        let (report, drawing) = (std::panic::take_hook(), running());
         std::panic::set_hook(Box::new(move |panic| {
-            if std::thread::current().id() == drawing {
+            if running() == drawing {
                 give_back();
             }
-            report(panic);
+            if IS_TAKEN.load(Ordering::SeqCst) { tracing::error!("{panic}") } else { report(panic) }
         }));
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// Starts itself again in a terminal, to panic there.
+    #[tokio::test]
+    async fn only_a_panic_of_the_loop_gives_the_terminal_back() {
+        if std::env::var_os("IN_TERMINAL").is_some() {
+            let mut terminal = Terminal::take(true, 0).unwrap();
+            tokio::spawn(async { panic!("in a task") }).await.unwrap_err();
+            std::thread::spawn(|| panic!("in a thread")).join().unwrap_err();
+            terminal.write("still drawing").unwrap();
+            // The report is printed before anything is dropped, so the hook alone must do it.
+            std::mem::forget(terminal);
+            panic!("in the loop");
+        }
+        let mut again = Command::new(std::env::current_exe().unwrap());
+        again.args(["only_a_panic_of_the_loop", "--nocapture"]).env("IN_TERMINAL", "1");
+        let mut terminal = cairn_testkit::Terminal::start(&again, 100, 36);
+        assert_eq!(terminal.wait(), 101);
+        assert!(terminal.has_first_modes());
+        let output = terminal.output();
+        let places = ["still drawing", MOUSE_OFF, "\x1b[?1049l", "in the loop"].map(|text| output.find(text).unwrap());
+        assert!(places.is_sorted() && !output.contains("in a t"), "{output:?}");
+    }
 }
