@@ -49,3 +49,14 @@ fn a_slip_saves_nothing_and_opencode_s_file_is_left_alone() {
     world.cairn(&["auth", "logout", "groq"]).exits(1).says("only reads");
     assert_eq!(world.read(file), text);
 }
+
+#[test]
+fn a_file_of_keys_may_have_a_byte_order_mark_and_is_named_if_it_is_utf_16() {
+    let world = World::empty();
+    let file = world.home().join(".local/share/cairn/auth.json");
+    let text = "\u{feff}{\r\n\"groq\": {\"type\": \"api\", \"key\": \"k\"}\r\n}\r\n";
+    world.write(&file, text);
+    assert!(world.cairn(&["auth", "list"]).success().stdout.contains("groq"));
+    world.write(&file, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    world.cairn(&["auth", "list"]).exits(1).says("auth.json is not saved as UTF-8");
+}

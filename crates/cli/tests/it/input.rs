@@ -51,3 +51,12 @@ fn files_are_attached_whether_the_message_comes_first_or_last() {
     world.cairn(&["run", "-f", "c.txt", "-f", "missing.txt", "Hi"]).exits(1).says("Cannot attach missing.txt");
     assert_eq!(world.sessions().len(), 2);
 }
+
+#[test]
+fn utf_16_on_standard_input_is_refused_by_its_name() {
+    let (model, world) = scripted([]);
+    world.write("prompt.txt", b"\xff\xfeH\0i\0");
+    let file = std::fs::File::open(world.path("prompt.txt")).unwrap();
+    Running::start(world.program(&["run"]).stdin(file)).wait().exits(2).says("UTF-16").says("iconv");
+    assert!(model.requests().is_empty());
+}

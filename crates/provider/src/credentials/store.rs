@@ -48,6 +48,8 @@ pub enum CredentialsError {
     /// Has no parser message, which could quote a key.
     #[error("{}:{line} is not a valid JSON object of credentials", path.display())]
     Damaged { path: PathBuf, line: usize },
+    #[error("{} is not saved as UTF-8", .0.display())]
+    Encoding(PathBuf),
     #[error("cannot write {}: {source}", path.display())]
     Write { path: PathBuf, source: io::Error },
     #[error("another process keeps {} locked", .0.display())]
@@ -63,6 +65,7 @@ impl CredentialsError {
         let hint = match self {
             Self::Read { .. } | Self::Write { .. } => "Check the permissions of the file and its folder, and the disk.",
             Self::Damaged { .. } => "Mend the file, or move it away and run `cairn auth login` again.",
+            Self::Encoding(_) => "Save it again as UTF-8. Windows PowerShell's `>` writes UTF-16.",
             Self::Busy(_) => "Try again when the other `cairn auth` has ended.",
             Self::BadKey(_) => "Copy the key again from the provider's console.",
             Self::BadProvider(_) => "An id is what comes before the slash in a model's name, such as `anthropic`.",
@@ -171,16 +174,19 @@ pub(crate) fn clean_key(key: &str) -> Result<&str, &'static str> {
 }
 
 fn read(path: &Path) -> Result<Object, CredentialsError> {
-    let bytes = match fs::read(path) {
-        Ok(bytes) => bytes,
+    let text = match fs::read_to_string(path) {
+        Ok(text) => text,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Object::new()),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            return Err(CredentialsError::Encoding(path.into()));
+        }
         Err(source) => return Err(CredentialsError::Read { path: path.into(), source }),
     };
-    let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+    let json = text.trim_start_matches('\u{feff}');
     if json.trim_ascii().is_empty() {
         return Ok(Object::new());
     }
-    serde_json::from_slice(json).map_err(|error| CredentialsError::Damaged { path: path.into(), line: error.line() })
+    serde_json::from_str(json).map_err(|error| CredentialsError::Damaged { path: path.into(), line: error.line() })
 }
 
 /// Passes over kinds of entry that this release does not know.

@@ -59,6 +59,9 @@ pub(super) fn read(need: Need) -> Result<String> {
             }
         }
     }
+    if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
+        return Err(Failure::usage("Standard input is encoded as UTF-16.").hint("Pipe it through `iconv -f UTF-16`."));
+    }
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
 }
 
