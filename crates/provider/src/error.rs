@@ -72,7 +72,9 @@ impl ProviderError {
             ErrorKind::RateLimited | ErrorKind::Unavailable | ErrorKind::Cut => {
                 "Try again later, or choose another model."
             }
-            ErrorKind::Unreachable => "Check that the server is running, and the provider's `baseURL` option.",
+            ErrorKind::Unreachable => {
+                "Check your network and proxy, that the server is running, and the provider's `baseURL` option."
+            }
             ErrorKind::TimedOut => "For a slow model, raise the provider's `chunkTimeout` option.",
             ErrorKind::ContextOverflow => "Compact the session, or choose a model with a larger context.",
             ErrorKind::ReasoningRefused => "Compact the session, or start a new one.",

@@ -1,7 +1,7 @@
 use cairn_testkit::{Role, Step, World};
 use serde_json::json;
 
-use crate::support::{Cairn, scripted};
+use crate::support::{Cairn, Running, scripted};
 
 #[test]
 fn it_fixes_a_failing_test_in_a_repository() {
@@ -114,4 +114,23 @@ fn version_and_completion_suit_scripts() {
     world.write("script", world.cairn(&["completion"]).success().stdout);
     assert!(world.read("script").contains("--attach"));
     assert!(world.command("bash").args(["-n", "script"]).status().unwrap().success());
+}
+
+#[test]
+fn a_new_day_is_told_in_a_note_and_changes_nothing_that_was_sent() {
+    let (model, world) = scripted([Step::says("One."), Step::says("Two.")]);
+    // These zones are 26 hours apart, so their dates always differ.
+    for zone in ["AAA12", "BBB-14"] {
+        Running::start(world.program(&["run", "--continue", "Go"]).env("TZ", zone)).wait().success();
+    }
+    let [earlier, later] = [0, 1].map(|index| model.request(index).body["messages"].as_array().unwrap().clone());
+    assert_eq!(earlier[..], later[..earlier.len()]);
+    assert!(later.last().unwrap().to_string().contains("Today is"));
+}
+
+#[test]
+fn an_answer_that_the_output_limit_cut_is_printed_with_the_next_step() {
+    let (_model, world) = scripted([Step::says("The first ha").finish(cairn_testkit::Finish::Length)]);
+    let ended = world.cairn(&["run", "Go"]).success().says("output limit").says("Ask it to go on");
+    assert_eq!(ended.stdout, "The first ha\n");
 }

@@ -86,7 +86,9 @@ fn record_answer(log: &mut Log, step: Seq, reply: Reply) -> Result<()> {
     let has_warned = !reply.answer.warnings.is_empty();
     reply.answer.warnings.into_iter().for_each(|warning| log.notify(warning));
     match answer.finish {
-        Finish::Length if !has_calls => log.notify("The answer was cut off at the model's output limit."),
+        Finish::Length if !has_calls => {
+            log.notify("The answer was cut off at the model's output limit. Ask it to go on.")
+        }
         Finish::Stop if !has_calls && !has_words && !has_warned => {
             log.notify("The model ended without saying anything.")
         }

@@ -235,11 +235,7 @@ impl<'a> Follower<'a> {
         if let Some(error) = last.info.as_assistant().and_then(|message| message.error.as_ref()) {
             self.view.error(error);
             let exit = if matches!(error, MessageError::Aborted { .. }) { Exit::Interrupted } else { Exit::Failed };
-            let failure = Failure::from_message(error.message()).exit(exit);
-            return Err(match error {
-                MessageError::OutputLength {} => failure.hint("Get the rest with `cairn run --continue \"go on\"`."),
-                _ => failure,
-            });
+            return Err(Failure::from_message(error.message()).exit(exit));
         }
         // A refusal that the model was told of, and went on from, is not in the last message.
         if !last.parts.iter().any(was_rejected) {
