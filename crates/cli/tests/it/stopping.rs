@@ -1,4 +1,4 @@
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use cairn_testkit::{Step, World};
 use rustix::process::Signal;
@@ -10,7 +10,11 @@ pub(crate) const STUBBORN: &str =
     "sh -c 'trap \"\" TERM HUP; echo $$ > pid.new; mv pid.new pid; exec sleep 300'; echo after";
 
 pub(crate) fn is_alive(world: &World) -> bool {
-    let state = world.command("ps").args(["-o", "stat=", "-p", world.read("pid").trim()]).output().unwrap().stdout;
+    is_running(&world.read("pid"))
+}
+
+pub(crate) fn is_running(pid: &str) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
     !matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }
 
@@ -72,4 +76,13 @@ fn output_that_cannot_be_written_is_a_failure() {
     let (_model, world) = scripted([Step::says("Done.")]);
     let full = std::fs::File::create("/dev/full").unwrap();
     Running::start(world.program(&["run", "Go"]).stdout(full)).wait().exits(1).says("Cannot write the output");
+}
+
+#[test]
+fn a_child_that_leaves_the_session_with_the_output_does_not_hold_the_command() {
+    let leave = "perl -MPOSIX -e 'setsid; select undef, undef, undef, 0.05 while -e \"stay\"' & echo ok";
+    let (model, world) = scripted([Step::bash(leave), Step::says("Done.")]);
+    world.write("stay", "");
+    world.cairn(&["run", "Go"]).success();
+    assert_eq!(model.request(1).results()[0].output, "ok\n");
 }

@@ -1,7 +1,7 @@
 use cairn_testkit::{ScriptedModel, Step, World};
 use serde_json::json;
 
-use crate::support::Cairn;
+use crate::support::{Cairn, Running};
 
 #[test]
 fn turns_are_shown_undone_one_by_one_and_redone() {
@@ -76,4 +76,38 @@ fn undo_finds_the_same_files_after_a_repository_comes_or_goes_above_them() {
         assert_eq!([world.read("sub/a"), world.read("a")], ["0\n", "1\n"]);
         assert_eq!(left(), [false; 3]);
     }
+}
+
+#[test]
+fn two_clones_of_a_repository_have_their_own_changes() {
+    let turn = |command| [Step::bash(command), Step::says("Done")];
+    let model = ScriptedModel::start([turn("echo here > a"), turn("echo there > a; touch b")].into_iter().flatten());
+    let world = World::new(&model).file("a", "old\n").with_git();
+    world.git(&["clone", "-q", ".", "../clone"]);
+    world.write("../clone/a", "uncommitted\n");
+    let in_clone = |arguments| Running::start(world.program(arguments).current_dir(world.path("../clone"))).wait();
+    world.cairn(&["run", "One"]).success();
+    in_clone(&["run", "Two"]).success();
+
+    let patch = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+here\n";
+    assert_eq!(world.cairn(&["session", "diff"]).success().stdout, patch);
+    assert!(in_clone(&["session", "diff"]).success().stdout.contains("\n-uncommitted\n+there\n"));
+    world.cairn(&["session", "undo"]).success();
+    assert_eq!([world.read("a"), world.read("../clone/a")], ["old\n", "there\n"]);
+    in_clone(&["session", "undo"]).success();
+    assert_eq!([world.read("a"), world.read("../clone/a")], ["old\n", "uncommitted\n"]);
+    assert!(!world.path("../clone/b").exists());
+}
+
+#[test]
+fn neither_gits_variables_nor_a_stale_lock_lead_a_turn_or_its_undo_to_the_index() {
+    let model = ScriptedModel::start([Step::bash("echo new > a; touch b"), Step::says("Done")]);
+    let world = World::new(&model).file("a", "old\n").with_git().file(".git/index.lock", "");
+    let index = world.path(".git/index");
+    let before = std::fs::read(&index).unwrap();
+    for arguments in [&["run", "Go"][..], &["session", "diff"], &["session", "undo"]] {
+        Running::start(world.program(arguments).env("GIT_INDEX_FILE", &index)).wait().success();
+        assert!(std::fs::read(&index).unwrap() == before, "{arguments:?}");
+    }
+    assert_eq!((world.read("a").as_str(), world.path("b").exists()), ("old\n", false));
 }

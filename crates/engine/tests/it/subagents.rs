@@ -114,3 +114,27 @@ async fn a_tool_that_the_prompt_switches_off_stays_off_for_a_subagent() {
     assert!(bench.model.request(1).tools().contains(&"read") && !bench.model.request(1).tools().contains(&"bash"));
     assert!(!bench.world.path("made").exists());
 }
+
+#[tokio::test]
+async fn a_compaction_gives_neither_the_plan_agent_nor_its_subagent_more_rights() {
+    let write = |name| Step::calls("write", json!({"filePath": name, "content": "x"}));
+    let model = ScriptedModel::start([
+        Step::calls("glob", json!({"pattern": "*"})).text("bulk ".repeat(20_000)).tokens(39_000, 1),
+        write("by-parent"),
+        Step::calls("task", errand("helper", "CHILD")),
+        write("by-child"),
+        Step::says("Report"),
+        Step::says("Done"),
+    ]);
+    let config = json!({
+        "permission": "allow",
+        "agent": {"helper": {"mode": "subagent", "permission": "allow"}},
+        "provider": {"scripted": {"models": {"m": {"limit": {"context": 40_000, "output": 1000}}}}},
+    });
+    let bench = Bench::with(model, |world| world.config(config)).await;
+    assert_eq!(text(&bench.send(prompt("Go", json!({"agent": "plan"}))).await), "Done");
+    let resumed = bench.model.request(1);
+    assert!(resumed.mentions(ScriptedModel::ASIDE) && resumed.mentions("in plan mode"));
+    assert!(is_child(&bench.model.request(3)));
+    assert!(!bench.world.path("by-parent").exists() && !bench.world.path("by-child").exists());
+}

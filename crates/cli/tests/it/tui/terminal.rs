@@ -2,6 +2,7 @@ use cairn_testkit::Step;
 use serde_json::json;
 
 use super::*;
+use crate::stopping::is_running;
 use crate::support::{Cairn, eventually};
 
 #[test]
@@ -104,4 +105,60 @@ fn without_a_terminal_or_with_a_mistyped_command_it_says_what_to_do() {
     world.cairn(&[]).exits(2).says("use `cairn run`");
     world.cairn(&["sesion"]).exits(2).says("Did you mean `cairn session`?");
     world.cairn(&["--agent", "plan", "run", "Hi"]).exits(2).says("after its name");
+}
+
+#[test]
+fn a_window_that_changed_during_a_suspension_is_repainted_at_its_new_size() {
+    let (_model, world) = world([]);
+    let mut shell = world.command("bash");
+    shell.args(["--norc", "-i"]).env("PS1", "shell> ").env("CAIRN", PROGRAM);
+    let mut terminal = Terminal::start(&shell, 100, 36);
+    terminal.send("$CAIRN\r");
+    terminal.wait_for("build · Scripted");
+    terminal.send("draft\x1a");
+    terminal.wait_for("Stopped");
+    terminal.resize(50, 14);
+    terminal.send("fg\r");
+    terminal.wait_until("the prompt, as wide as the window", |screen| {
+        screen.rows(0, 50).any(|row| row.contains("› draft") && row.trim_end().ends_with('│'))
+    });
+}
+
+#[test]
+fn a_terminal_that_closes_takes_commands_and_servers_with_it() {
+    let stubborn = |name| format!("trap '' TERM HUP; echo $$ > {name}.new; mv {name}.new {name}; exec sleep 300");
+    let write = Step::calls("write", json!({"filePath": "a.x", "content": "x"}));
+    let (_model, world) = scripted([write, Step::bash(&stubborn("shell"))]);
+    let world = trusted(world.config(json!({
+        "mcp": {"mute": {"type": "local", "command": ["sh", "-c", stubborn("mcp")], "timeout": 300_000}},
+        "lsp": {"mute": {"command": ["sh", "-c", stubborn("lsp")], "extensions": [".x"]}},
+    })));
+    let mut terminal = open(&world, &[]);
+    terminal.send("Go\r");
+    let names = ["mcp", "lsp", "shell"];
+    eventually("all three to start", || names.iter().all(|name| world.path(name).exists()));
+    let pids = names.map(|name| world.read(name));
+    assert!(pids.iter().all(|pid| is_running(pid)));
+    signal(&terminal, Signal::HUP);
+    assert_eq!(terminal.wait(), 130);
+    eventually("all three to end", || !pids.iter().any(|pid| is_running(pid)));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn nothing_listens_unless_a_port_is_given() {
+    let listens = |pid: u32| {
+        let tables = ["tcp", "tcp6"].map(|name| std::fs::read_to_string(format!("/proc/{pid}/net/{name}")));
+        let rows = tables.iter().flatten().flat_map(|table| table.lines());
+        let rows = rows.map(|row| row.split_whitespace().collect::<Vec<_>>());
+        let sockets: Vec<_> = rows.filter(|row| row[3] == "0A").map(|row| format!("socket:[{}]", row[9])).collect();
+        let mut open = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flat_map(|fd| fd?.path().read_link());
+        open.any(|file| sockets.iter().any(|socket| file.as_os_str() == socket.as_str()))
+    };
+    for arguments in [&["--prompt", "Go"][..], &["run", "Go"], &["--prompt", "Go", "--port", "0"]] {
+        let (model, world) = world([Step::says("Working").hang()]);
+        let terminal = Terminal::start(&program(&world, arguments), 100, 36);
+        model.request(0);
+        assert_eq!(listens(terminal.process_id()), arguments.contains(&"--port"), "{arguments:?}");
+    }
 }

@@ -2,11 +2,11 @@
 
 use cairn_engine::ErrorKind;
 use cairn_protocol::{PartBody, RevertScope, RevertSession, SessionDiffQuery};
-use cairn_testkit::Step;
+use cairn_testkit::{ScriptedModel, Step};
 use serde_json::json;
 
 use super::{bench, edit, rows};
-use crate::bench::{Bench, statuses, texts};
+use crate::bench::{Bench, assistant, prompt, statuses, texts};
 
 #[tokio::test]
 async fn an_undo_moves_either_way_and_a_prompt_makes_it_final() {
@@ -126,4 +126,20 @@ async fn with_snapshots_off_the_report_says_that_files_stay() {
     let report = bench.undo(&bench.turn("Go").await).await;
     assert_eq!((report.files, bench.world.read("a")), (vec![], "1".into()));
     assert!(report.warnings[0].contains("`snapshot`"), "{:?}", report.warnings);
+}
+
+#[tokio::test]
+async fn fork_and_undo_go_by_true_order_and_work_after_a_refusal() {
+    let steps = [edit("a", "0", "1"), Step::says("Done"), edit("a", "1", "2"), Step::error(400, "Odd field")];
+    let bench = Bench::with(ScriptedModel::start(steps), |world| world.file("a", "0")).await;
+    let ask = |words, id| bench.send(prompt(words, json!({ "messageID": id })));
+    ask("One", "msg_fff").await;
+    let refused = ask("Two", "msg_000").await;
+    assert!(assistant(&refused).error.as_ref().unwrap().message().contains("Odd field"));
+
+    let second = assistant(&refused).parent_id.clone();
+    let fork = bench.engine.fork(&bench.id, Some(second.clone())).await.unwrap();
+    assert_eq!(texts(&bench.engine.messages(&fork.id, None, None).await.unwrap().messages), ["One", "", "Done"]);
+    bench.undo(&second).await;
+    assert_eq!((bench.files(["a"]), bench.model.requests().len()), (["1".to_owned()], 4));
 }
