@@ -5,6 +5,7 @@ mod commands;
 mod context;
 mod failure;
 mod logging;
+mod missing;
 mod network;
 mod output;
 mod prompt;
@@ -34,7 +35,7 @@ struct Cli {
 }
 
 fn main() {
-    let cli = Cli::parse();
+    let cli = parse();
     // Clients only wait and print. The worker has threads of its own.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = match &runtime {
@@ -44,6 +45,16 @@ fn main() {
     let exit = outcome.unwrap_or_else(|failure| failure.report());
     // Dropping the runtime would wait for a write to a pipe that nobody reads.
     std::process::exit(exit as i32)
+}
+
+fn parse() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let first = std::env::args_os().nth(1).unwrap_or_default();
+        match missing::behind(&error, &first.to_string_lossy()) {
+            Some(failure) => std::process::exit(failure.report() as i32),
+            None => error.exit(),
+        }
+    })
 }
 
 async fn start(cli: Cli) -> Outcome {

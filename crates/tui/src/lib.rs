@@ -18,6 +18,7 @@ mod keys;
 mod options;
 mod runtime;
 mod screen;
+mod settings;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -28,4 +29,5 @@ mod view;
 
 pub use options::{Desktop, Ending, Error, Host, Options, Start};
 pub use runtime::run;
+pub use settings::check_settings;
 pub use theme::ColorDepth;

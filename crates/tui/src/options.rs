@@ -24,6 +24,8 @@ pub struct Start {
     pub agent: Option<String>,
     /// Approve each permission that would be asked.
     pub auto_approve: bool,
+    /// Shown as a notice.
+    pub welcome: Option<String>,
     /// The worker ends with the interface, so quitting stops its work.
     pub owns_worker: bool,
 }

@@ -25,6 +25,6 @@ impl Attach {
         require_terminal()?;
         let client = backend::attach(&context, &self.url, &self.login, self.dir.as_deref())?;
         let client = client.in_directory(client.paths().await?.directory);
-        self.opening.show(&context, client, Some(&self.url)).await
+        self.opening.show(&context, client, Some(&self.url), None).await
     }
 }

@@ -17,6 +17,8 @@ pub(crate) enum Debug {
     Paths,
     /// List where each command is defined, and which are shadowed
     Commands,
+    /// Print the skills as JSON
+    Skill,
     /// Print the JSON Schema of the config, for editors
     Schema,
     /// Write a man page for each command
@@ -28,7 +30,7 @@ impl Debug {
         match self {
             Self::Config => {
                 let loaded = context.checked_config()?;
-                loaded.agents().warnings.iter().for_each(output::warn);
+                loaded.agents().warnings.iter().chain(&loaded.unused()).for_each(output::warn);
                 output::print_json(&loaded.redacted_with_own_keys())?;
             }
             Self::Commands => {
@@ -44,6 +46,10 @@ impl Debug {
                     .into_iter()
                     .map(|it| vec![it.name, if it.shadowed { "shadowed" } else { "in force" }.to_owned(), it.location]);
                 output::print(&table(&["Command", "State", "Defined in"], 3, rows))?;
+            }
+            Self::Skill => {
+                context.checked_config()?.skills().warnings.iter().for_each(output::warn);
+                output::print_json(&backend::with_worker(&context, async |client| Ok(client.skills().await?)).await?)?;
             }
             Self::Schema => output::print_json(&cairn_config::json_schema())?,
             Self::Man { folder } => std::fs::create_dir_all(&folder)

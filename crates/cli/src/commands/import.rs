@@ -36,7 +36,7 @@ impl Import {
     pub(crate) async fn run(self, context: Context) -> Outcome {
         backend::with_engine(&context, async |engine| match self.file {
             Some(file) => import_file(engine, &file).await,
-            None => import_database(engine, self.opencode_db.flatten()).await,
+            None => import_database(engine, self.opencode_db.flatten().unwrap_or(context.opencode_database())).await,
         })
         .await
     }
@@ -96,8 +96,7 @@ fn read(path: &Path, is_stdin: bool) -> io::Result<Vec<u8>> {
     }
 }
 
-async fn import_database(engine: &Engine, path: Option<PathBuf>) -> Outcome {
-    let path = path.unwrap_or_else(|| engine.environment().opencode_dirs().data.join("opencode.db"));
+async fn import_database(engine: &Engine, path: PathBuf) -> Outcome {
     let path = if path.is_dir() { path.join("opencode.db") } else { path };
     let name = path.display().to_string();
     cairn_workspace::file::open(&path).map_err(|error| cannot_import(&name, error).hint(DATABASE_HINT))?;

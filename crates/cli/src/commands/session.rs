@@ -41,7 +41,7 @@ impl Session {
     pub(crate) async fn run(self, context: Context) -> Outcome {
         match self {
             Self::List { max_count, format } => {
-                with_worker(&context, async |client| list(client, max_count, format).await).await?
+                with_worker(&context, async |client| list(&context, client, max_count, format).await).await?
             }
             Self::Delete { id } => {
                 with_worker(&context, async |client| Ok(client.delete_session(&id).await?)).await?;
@@ -56,7 +56,7 @@ impl Session {
     }
 }
 
-async fn list(client: &Client, limit: Option<u32>, format: Format) -> Result<()> {
+async fn list(context: &Context, client: &Client, limit: Option<u32>, format: Format) -> Result<()> {
     // Outside git all folders share one project, whose sessions have nothing to do with each other.
     let scope = client.project().await?.vcs.map(|_| cairn_protocol::ListScope::Project);
     let filter = ListSessions { scope, roots: Some(true), limit: limit.or(Some(u32::MAX)), ..ListSessions::default() };
@@ -76,6 +76,7 @@ async fn list(client: &Client, limit: Option<u32>, format: Format) -> Result<()>
     }
     if sessions.is_empty() {
         output::remark("There are no sessions here yet.\n");
+        context.import_advice().into_iter().for_each(|advice| output::remark(&format!("{advice}\n")));
         return Ok(());
     }
     let zone = TimeZone::system();

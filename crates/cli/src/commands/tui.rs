@@ -67,6 +67,8 @@ impl Tui {
             context = context.enter(project).map_err(|failure| suggest_subcommand(failure, project))?;
         }
         require_terminal()?;
+        let is_first_start = !context.environment.dirs().database().exists();
+        let welcome = is_first_start.then(|| context.import_advice()).flatten();
         let local = Local::start(&context, cairn_engine::Options { trust: TrustMode::Ask, ..Default::default() })?;
         let work = async {
             // Only flags open a port here: a project's config is not trusted yet.
@@ -75,7 +77,7 @@ impl Tui {
             }
             local.worker.resume_shares();
             let client = local.client.in_directory(context.environment.cwd().to_string_lossy());
-            self.opening.show(&context, client, None).await
+            self.opening.show(&context, client, None, welcome).await
         };
         let outcome = work.await;
         local.shut_down().await;
@@ -85,7 +87,13 @@ impl Tui {
 
 impl Opening {
     /// `address` is that of the server, if the worker is not our own.
-    pub(super) async fn show(self, context: &Context, mut client: Client, address: Option<&str>) -> Outcome {
+    pub(super) async fn show(
+        self,
+        context: &Context,
+        mut client: Client,
+        address: Option<&str>,
+        welcome: Option<&str>,
+    ) -> Outcome {
         let environment = &context.environment;
         let directory = environment.cwd().to_owned();
         let worktree = Repository::discover(&directory).map(|repository| repository.root().to_owned());
@@ -96,7 +104,8 @@ impl Opening {
         }
         let Self { prompt, model, agent, auto: auto_approve, .. } = self;
         let prompt = prompt.filter(|prompt| !prompt.trim().is_empty());
-        let start = Start { session, prompt, model, agent, auto_approve, owns_worker: address.is_none() };
+        let welcome = welcome.map(str::to_owned);
+        let start = Start { session, prompt, model, agent, auto_approve, welcome, owns_worker: address.is_none() };
         let ending = cairn_tui::run(client, Options { start, settings, host: host(environment) }).await?;
         if let Some(session) = ending.session {
             let program = address.map_or("cairn".to_owned(), |it| format!("cairn attach {}", without_login(it)));
@@ -131,11 +140,17 @@ pub(super) fn require_terminal() -> Result<()> {
         .hint("In a script or a pipe, use `cairn run`. `cairn --help` lists the commands."))
 }
 
-/// A mistyped subcommand arrives as the name of a folder.
+/// A mistyped subcommand arrives as the name of a folder, and so does a prompt.
 fn suggest_subcommand(failure: Failure, project: &Path) -> Failure {
-    let cli = Cli::command();
-    match nearest(&project.to_string_lossy(), cli.get_subcommands().map(clap::Command::get_name)) {
+    let (cli, written) = (Cli::command(), project.to_string_lossy());
+    if let Some(failure) = crate::missing::command(&written) {
+        return failure;
+    }
+    match nearest(&written, cli.get_subcommands().map(clap::Command::get_name)) {
         Some(name) => failure.hint(format!("Did you mean `cairn {name}`?")),
+        None if written.contains(' ') => {
+            failure.hint("Name a folder that exists. For a prompt, use `cairn run TEXT` or `cairn --prompt TEXT`.")
+        }
         None => failure,
     }
 }

@@ -43,7 +43,7 @@ fn each_fault_is_named_with_its_remedy() {
         "lsp": {"mine": {"command": ["false"], "extensions": [".x"]}},
         "modle": "a/b",
     }));
-    world.cairn_with_input(&["auth", "login", "anthropic"], "sk-saved-key\n").success();
+    world.cairn_with_input(&["auth", "login", "scripted"], "sk-saved-key\n").success();
     let keys = world.home().join(".local/share/cairn/auth.json");
     std::fs::set_permissions(keys, std::fs::Permissions::from_mode(0o644)).unwrap();
 
@@ -67,4 +67,22 @@ fn a_broken_config_or_database_does_not_stop_the_other_checks() {
     assert!(finding(&ended, "FAULT", "config").contains("cairn.json:2"));
     assert!(finding(&ended, "FAULT", "store").contains("cairn.db"));
     finding(&ended, "ok", "git");
+}
+
+#[test]
+fn what_would_be_passed_over_is_a_warning() {
+    let (_model, world) = with_model(Step::says("Hello"));
+    let world = world
+        .config(json!({"watcher": {"ignore": ["dist"]}}))
+        .file("AGENTS.md", b"\xff\xfeH\0i\0")
+        .file("tui.json", json!({"theme": "absent", "keybinds": {"session_new": "ctrl+nope"}}).to_string())
+        .file(".cairn/themes/mine.json", json!({"theme": {"text": "nocolour"}}).to_string());
+    let sign_in = json!({"github-copilot": {"type": "oauth", "refresh": "r", "access": "a", "expires": 1}});
+    world.write(world.home().join(".local/share/opencode/auth.json"), sign_in.to_string());
+    let ended = world.cairn(&["doctor"]).success();
+    for cause in ["`watcher`", "UTF-16", "`absent`", "`ctrl+nope`", "mine.json", "sign-in to github-copilot"] {
+        let is_told = ended.stdout.lines().any(|line| line.starts_with("warning") && line.contains(cause));
+        assert!(is_told, "{cause}: {ended:#?}");
+    }
+    assert!(finding(&ended, "ok", "keys").contains("No key is saved"));
 }

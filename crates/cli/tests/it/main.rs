@@ -8,6 +8,7 @@ mod config;
 mod doctor;
 mod export;
 mod formats;
+mod from_opencode;
 mod hub;
 mod import;
 mod import_database;

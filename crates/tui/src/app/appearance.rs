@@ -30,9 +30,8 @@ impl App {
             self.apply_theme(name.to_owned(), file);
         } else if has_file {
             self.effects.push(Effect::LoadTheme(name.to_owned()));
-        } else if name != "opencode" {
-            let advice = format!("Choose one with /themes, or add themes/{name}.json to your config folder.");
-            self.toast(ToastVariant::Warning, format!("There is no theme `{name}`. {advice}"));
+        } else if name != theme::OPENCODES_DEFAULT {
+            self.toast(ToastVariant::Warning, theme::missing(name));
         }
     }
 

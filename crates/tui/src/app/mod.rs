@@ -38,6 +38,8 @@ use crate::{ColorDepth, Start};
 
 /// The time between two frames of the spinner.
 pub(crate) const SPINNER_MILLIS: Millis = 120;
+/// It is shown once, and may first have to wait behind the question of trust.
+const WELCOME_MILLIS: Millis = 30_000;
 /// How long a key that must be pressed twice waits for its second press.
 const CONFIRM_MILLIS: Millis = 3000;
 /// The keys that can follow the leader are listed only for someone who hesitates.
@@ -176,6 +178,9 @@ impl App {
                 HashMap::from([(app.agent.clone().unwrap_or_default(), model.clone()), (String::new(), model)]);
         }
         app.outbox.waiting.extend(start.prompt.as_deref().map(Draft::plain));
+        if let Some(welcome) = start.welcome {
+            app.toast_for(ToastVariant::Info, welcome, WELCOME_MILLIS);
+        }
         let warnings: Vec<_> = app.settings.warnings.iter().map(ToString::to_string).chain(key_warnings).collect();
         if !warnings.is_empty() {
             app.toast(ToastVariant::Warning, warnings.join("\n"));

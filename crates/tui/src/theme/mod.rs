@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use file::Palette;
 
 pub(crate) const DEFAULT: &str = "cairn";
+/// Whoever names it wants no particular theme.
+pub(crate) const OPENCODES_DEFAULT: &str = "opencode";
 
 const BUILT_IN: [(&str, &str); 6] = [
     (DEFAULT, include_str!("../../themes/cairn.json")),
@@ -177,4 +179,8 @@ fn nearest_indexed(wanted: [u8; 3]) -> u8 {
         rgb(*index).into_iter().zip(wanted).map(|(have, want)| u32::from(have.abs_diff(want)).pow(2)).sum()
     };
     (16..=255).min_by_key(distance).unwrap_or(16)
+}
+
+pub(crate) fn missing(name: &str) -> String {
+    format!("There is no theme `{name}`. Choose one with /themes, or add themes/{name}.json to your config folder.")
 }

@@ -44,7 +44,10 @@ impl Doctor {
     async fn examine(self, context: &Context, engine: &Engine) -> Outcome {
         let mut report = Report::default();
         let loaded = context.config();
-        report.add("config", loaded.as_ref().map_err(Failure::clone).and_then(|loaded| config(context, loaded)))?;
+        report.add("config", loaded.as_ref().map(config).map_err(Failure::clone))?;
+        if loaded.is_ok() {
+            report.add("config", interface(context))?;
+        }
         report.add("keys", credentials(context))?;
         report.add("git", programs::git(context).await)?;
         if let Ok(loaded) = &loaded {
@@ -59,14 +62,24 @@ impl Doctor {
     }
 }
 
-fn config(context: &Context, loaded: &Loaded) -> Result<Vec<Finding>> {
-    let (place, trust) = context.place();
-    let tui = load_tui(&context.environment, &place, trust)?;
+fn config(loaded: &Loaded) -> Vec<Finding> {
     let files = loaded.files.iter().map(|file| Finding::Fine(file.display().to_string()));
     let none = loaded.files.is_empty().then(|| Finding::Fine("No config file; the defaults apply.".into()));
-    let others = [loaded.agents().warnings, loaded.commands().warnings, loaded.skills().warnings, tui.warnings];
+    let others = [
+        loaded.agents().warnings,
+        loaded.commands().warnings,
+        loaded.skills().warnings,
+        loaded.instructions().warnings,
+        loaded.unused(),
+    ];
     let warnings = loaded.warnings.iter().chain(others.iter().flatten());
-    Ok(files.chain(none).chain(warnings.map(|warning| Finding::Warning(Failure::new(warning)))).collect())
+    files.chain(none).chain(warnings.map(|warning| Finding::Warning(Failure::new(warning)))).collect()
+}
+
+fn interface(context: &Context) -> Result<Vec<Finding>> {
+    let (place, trust) = context.place();
+    let problems = cairn_tui::check_settings(&load_tui(&context.environment, &place, trust)?);
+    Ok(problems.into_iter().map(|problem| Finding::Warning(Failure::new(problem))).collect())
 }
 
 fn credentials(context: &Context) -> Result<Vec<Finding>> {
@@ -79,12 +92,17 @@ fn credentials(context: &Context) -> Result<Vec<Finding>> {
         let cause = Failure::new(format!("Other users can read the keys in {}.", file.display()));
         Finding::Warning(cause.hint("Make the file private with `chmod 600`."))
     });
-    let providers: Vec<_> = saved.iter().map(|credential| credential.provider.as_str()).collect();
+    let (keys, sign_ins): (Vec<_>, Vec<_>) = saved.iter().partition(|credential| credential.kind == "api");
+    let unused = sign_ins.into_iter().map(|it| {
+        let cause = Failure::new(format!("The sign-in to {} in {} is not used.", it.provider, it.file.display()));
+        Finding::Warning(cause.hint("Cairn takes only API keys, which `cairn auth login` saves."))
+    });
+    let providers: Vec<_> = keys.iter().map(|credential| credential.provider.as_str()).collect();
     let summary = match providers.is_empty() {
         true => "No key is saved. Keys can also come from variables and the config.".to_owned(),
         false => format!("Saved for {}.", providers.join(", ")),
     };
-    Ok([Finding::Fine(summary)].into_iter().chain(exposed).collect())
+    Ok([Finding::Fine(summary)].into_iter().chain(unused).chain(exposed).collect())
 }
 
 async fn store(context: &Context, engine: &Engine) -> Result<Vec<Finding>> {
@@ -92,7 +110,9 @@ async fn store(context: &Context, engine: &Engine) -> Result<Vec<Finding>> {
     let path = context.environment.dirs().database();
     let Some(first) = verdict.problems.first() else {
         let sessions = counted(verdict.sessions as usize, "session");
-        return Ok(vec![Finding::Fine(format!("{} holds {sessions}.", path.display()))]);
+        let advice = context.import_advice().filter(|_| verdict.sessions == 0).map(str::to_owned);
+        let lines = [format!("{} holds {sessions}.", path.display())].into_iter().chain(advice);
+        return Ok(vec![Finding::Fine(lines.collect::<Vec<_>>().join("\n"))]);
     };
     let problems = counted(verdict.problems.len(), "problem");
     Err(Failure::new(format!("{} has {problems}, such as: {}", path.display(), first.cause))

@@ -36,3 +36,11 @@ fn a_projects_programs_wait_for_the_users_trust() {
     terminal.send("/mcps\r");
     crate::support::eventually("the project's server to start", || world.path("ran").exists());
 }
+
+#[test]
+fn only_the_first_start_points_to_opencodes_history() {
+    let (_model, world) = world([]);
+    world.write(world.home().join(".local/share/opencode/opencode.db"), "");
+    open(&world, &[]).wait_for("cairn import --opencode-db");
+    assert!(!open(&world, &[]).output().contains("opencode-db"));
+}
