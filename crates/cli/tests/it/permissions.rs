@@ -57,8 +57,11 @@ pub(crate) fn delegating(depth: usize) -> (ScriptedModel, World) {
 #[test]
 fn a_subagents_permission_is_answered_at_any_depth() {
     for depth in [1, 2] {
-        let (_model, world) = delegating(depth);
-        world.cairn(&["run", "Go"]).exits(3).says("bash (touch made)");
+        let (model, world) = delegating(depth);
+        // The refusal ends the subagent's turn and not the task: its parent is told, and goes on.
+        let ended = world.cairn(&["run", "Go"]).success().says("Refused permission for bash (touch made)");
+        assert_eq!(ended.stdout, "Done at 0.\n");
+        assert!(model.request(depth + 1).results()[0].output.contains("refused its call to bash"));
         assert!(!world.path("made").exists());
         assert_eq!(world.cairn(&["run", "--auto", "Go"]).success().stdout, "Done at 0.\n");
         assert!(world.path("made").exists());
