@@ -7,11 +7,18 @@ use cairn_config::{Loaded, Place, Trust};
 use cairn_provider::{Registry, Transport};
 use cairn_workspace::Environment;
 use cairn_workspace::git::Repository;
-use clap::Args;
+use clap::{Args, ValueEnum};
 
 use crate::failure::{Failure, Result};
-use crate::logging::LogLevel;
 use crate::output;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum LogLevel {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
 
 #[derive(Args, Clone, Copy, Debug)]
 #[command(next_help_heading = "Global options")]

@@ -2,8 +2,6 @@
 
 use cairn_protocol::split_hint;
 
-use crate::output::{self, Style};
-
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 pub(crate) type Outcome = Result<Exit>;
 
@@ -20,9 +18,9 @@ pub(crate) enum Exit {
 /// A cause, and the next step.
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
-    cause: String,
-    hint: Option<String>,
-    exit: Exit,
+    pub(crate) cause: String,
+    pub(crate) hint: Option<String>,
+    pub(crate) exit: Exit,
 }
 
 impl Failure {
@@ -58,14 +56,6 @@ impl Failure {
 
     pub(crate) fn message(&self) -> String {
         cairn_protocol::with_hint(&self.cause, self.hint.as_deref())
-    }
-
-    pub(crate) fn report(&self) -> Exit {
-        output::tell("Error:", Style::Red, &self.cause);
-        if let Some(hint) = &self.hint {
-            output::tell("Hint:", Style::Cyan, hint);
-        }
-        self.exit
     }
 }
 

@@ -7,12 +7,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Once, OnceLock};
 
 use cairn_workspace::Environment;
-use clap::ValueEnum;
 use tracing::Level;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
 
-use crate::context::Context;
+use crate::context::{Context, LogLevel};
 use crate::output;
 use crate::text::harmless;
 
@@ -22,14 +21,6 @@ const LONGEST_ENTRY: usize = 16 << 10;
 const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"];
 /// Masking a shorter value would hit ordinary words.
 const SHORTEST_SECRET: usize = 8;
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub(crate) enum LogLevel {
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
 
 impl From<LogLevel> for Level {
     fn from(level: LogLevel) -> Self {

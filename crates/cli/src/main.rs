@@ -42,7 +42,7 @@ fn main() {
         Ok(runtime) => runtime.block_on(start(cli)),
         Err(error) => Err(Failure::cannot_start(error)),
     };
-    let exit = outcome.unwrap_or_else(|failure| failure.report());
+    let exit = outcome.unwrap_or_else(|failure| output::report(&failure));
     // Dropping the runtime would wait for a write to a pipe that nobody reads.
     std::process::exit(exit as i32)
 }
@@ -51,7 +51,7 @@ fn parse() -> Cli {
     Cli::try_parse().unwrap_or_else(|error| {
         let first = std::env::args_os().nth(1).unwrap_or_default();
         match missing::behind(&error, &first.to_string_lossy()) {
-            Some(failure) => std::process::exit(failure.report() as i32),
+            Some(failure) => std::process::exit(output::report(&failure) as i32),
             None => error.exit(),
         }
     })

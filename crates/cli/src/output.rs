@@ -7,7 +7,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use serde::Serialize;
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Exit, Failure, Result};
 use crate::text::harmless;
 
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +58,14 @@ impl Write for Results {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+pub(crate) fn report(failure: &Failure) -> Exit {
+    tell("Error:", Style::Red, &failure.cause);
+    if let Some(hint) = &failure.hint {
+        tell("Hint:", Style::Cyan, hint);
+    }
+    failure.exit
 }
 
 pub(crate) fn print_json(value: &impl Serialize) -> Result<()> {

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use cairn_protocol::{
-    EventKind, PermissionId, PermissionReply, PermissionRequest, QuestionId, QuestionRequest, Reply, SessionId,
-};
+use cairn_protocol::{EventKind, PermissionReply, PermissionRequest, QuestionRequest, Reply, SessionId};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::{Bus, Engine, EngineError, ErrorKind, Instance, Origin, Result};
+use crate::{Bus, EngineError, ErrorKind, Instance, Origin, Result};
 
 /// For each question, the chosen labels. `None` when the user dismissed them.
 pub(crate) type Answers = Option<Vec<Vec<String>>>;
@@ -120,38 +118,15 @@ impl<A: Ask> Board<A> {
         true
     }
 
-    fn open_in(&self, instance: &Instance) -> Vec<A> {
+    pub(crate) fn open_in(&self, instance: &Instance) -> Vec<A> {
         let directory = instance.directory().to_string_lossy();
         let posted = self.0.lock();
         posted.iter().filter(|posted| posted.origin.directory == directory).map(|it| it.request.clone()).collect()
     }
 
-    fn reply(&self, bus: &Bus, id: &str, answer: A::Answer) -> Result<()> {
+    pub(crate) fn reply(&self, bus: &Bus, id: &str, answer: A::Answer) -> Result<()> {
         let not_open =
             || EngineError::new(ErrorKind::NotPending(id.to_owned()), format!("The request {id} is not open."));
         self.answer(bus, id, answer).then_some(()).ok_or_else(not_open)
-    }
-}
-
-impl Engine {
-    pub fn permissions(&self, instance: &Instance) -> Vec<PermissionRequest> {
-        self.asks.permissions.open_in(instance)
-    }
-
-    pub fn reply_to_permission(&self, id: &PermissionId, reply: PermissionReply) -> Result<()> {
-        self.asks.permissions.reply(self.bus(), id.as_str(), reply)
-    }
-
-    pub fn questions(&self, instance: &Instance) -> Vec<QuestionRequest> {
-        self.asks.questions.open_in(instance)
-    }
-
-    pub fn reply_to_question(&self, id: &QuestionId, answers: Vec<Vec<String>>) -> Result<()> {
-        self.asks.questions.reply(self.bus(), id.as_str(), Some(answers))
-    }
-
-    /// Dismisses the question, which ends the turn.
-    pub fn reject_question(&self, id: &QuestionId) -> Result<()> {
-        self.asks.questions.reply(self.bus(), id.as_str(), None)
     }
 }

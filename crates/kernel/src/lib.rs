@@ -18,6 +18,7 @@ mod value;
 
 pub mod context;
 pub mod conversation;
+pub mod estimate;
 pub mod fact;
 pub mod line;
 pub mod model;

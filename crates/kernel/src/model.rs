@@ -5,10 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use crate::value::Text;
 use crate::value::{Attachment, Model};
-
-/// Text that projections share with the log's events, not copy.
-pub type Text = Arc<str>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolDefinition {

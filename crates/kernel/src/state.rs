@@ -3,7 +3,7 @@
 use cairn_protocol::{MessageId, Millis, Object, PartId, SessionId};
 use serde::{Deserialize, Serialize};
 
-use crate::context::estimate;
+use crate::estimate;
 use crate::fact::{Change, Creation, Origin, Place, Prompt, Totals};
 use crate::{Event, Fact, Model, Rule, Seq, Todo, Turn, Usage};
 

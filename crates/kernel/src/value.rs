@@ -1,10 +1,12 @@
 //! Small values inside events. They are stored, so they are apart from the wire types that they resemble.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Text;
+/// Text that projections share with the log's events, not copy.
+pub type Text = Arc<str>;
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

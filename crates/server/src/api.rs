@@ -49,19 +49,19 @@ impl Api {
     }
 }
 
-pub(crate) fn router() -> Router<App> {
+pub(crate) fn router(add_routes: fn(&mut Api)) -> Router<App> {
     let mut api = Api::Routing(Router::new());
-    crate::routes::all(&mut api);
+    add_routes(&mut api);
     match api {
         Api::Routing(router) => router,
         Api::Describing(document) => (*document).into(),
     }
 }
 
-pub(crate) fn document() -> OpenApi {
+pub(crate) fn document(add_routes: fn(&mut Api)) -> OpenApi {
     let empty = || OpenApi::new(Info::new("Cairn", VERSION), Paths::new());
     let mut api = Api::Describing(Box::new(OpenApiRouter::with_openapi(empty())));
-    crate::routes::all(&mut api);
+    add_routes(&mut api);
     let Api::Describing(described) = api else { return empty() };
     let mut document = described.into_openapi();
 

@@ -1,11 +1,10 @@
 //! A request that is refused or has failed, as the client is told of it.
 
+use axum::Json;
 use axum::response::{IntoResponse, Response};
 use cairn_engine::{EngineError, ErrorKind};
 use cairn_protocol::{ApiError, with_hint};
 use http::StatusCode;
-
-use crate::extract::Json;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 

@@ -10,7 +10,9 @@ mod failure;
 mod net;
 mod plugins;
 mod routes;
+mod service;
 mod shares;
+mod tickets;
 mod worker;
 
 pub use net::{Limits, Links, Listen, ListenError, Listening, Port};

@@ -4,7 +4,7 @@ use axum::body::Body;
 use http::header::CONTENT_TYPE;
 use http::{Request, Response};
 
-use crate::app::Service;
+use crate::service::Service;
 
 const LARGEST_ANSWER: usize = 64 << 20;
 

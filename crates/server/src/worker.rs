@@ -18,7 +18,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 
-use crate::app::Service;
+use crate::service::Service;
 use crate::{Listen, ListenError, Listening, net};
 
 /// The work is mostly waiting, and whatever blocks has threads of its own.

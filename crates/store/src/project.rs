@@ -31,13 +31,6 @@ impl Store {
     pub fn set_setting(&self, key: &str, value: &str) -> Result<()> {
         self.write(|db| set(db, SETTING, key, value))
     }
-
-    pub fn remove_setting(&self, key: &str) -> Result<()> {
-        self.write(|db| {
-            db.execute("DELETE FROM records WHERE kind = ? AND key = ?", [SETTING, key])?;
-            Ok(())
-        })
-    }
 }
 
 pub(crate) fn all(db: &Connection, kind: &str) -> Outcome<Vec<(String, String)>> {

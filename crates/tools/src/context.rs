@@ -7,11 +7,12 @@ use cairn_protocol::{Object, Question, Todo};
 use cairn_workspace::process::{Children, Shell};
 use cairn_workspace::{Environment, path};
 use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::permission::{Need, Policy};
-use crate::{Confinement, SessionJobs, ToolFailure};
-use crate::{Errand, ToolResult};
+use crate::{Confinement, SessionJobs, ToolFailure, ToolResult};
 
 /// The surroundings of one call.
 #[derive(Clone)]
@@ -88,6 +89,17 @@ pub trait Host: Send + Sync {
     /// `path` was written. Gives text for the result, such as diagnostics. No other call in this process writes the
     /// file meanwhile, so a formatter may.
     fn after_write<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Option<String>>;
+}
+
+/// What a subagent is to do.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Errand {
+    /// A title of a few words.
+    pub description: String,
+    pub prompt: String,
+    pub subagent_type: String,
+    /// From an earlier report, to go on in that session.
+    pub task_id: Option<String>,
 }
 
 /// An instruction file, such as the `AGENTS.md` of a sub-folder.

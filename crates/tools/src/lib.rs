@@ -22,9 +22,9 @@ mod web;
 
 pub mod permission;
 
-pub use builtin::{Errand, SkillEntry, Skills, Task};
+pub use builtin::{SkillEntry, Skills, Task};
 pub use confinement::{Confinement, SandboxMode};
-pub use context::{Context, Host, Instructions, OutputLimits};
+pub use context::{Context, Errand, Host, Instructions, OutputLimits};
 pub use footprint::Footprint;
 pub use jobs::{Jobs, SessionJobs};
 pub use result::{Status, ToolFailure, ToolResult};

@@ -8,7 +8,7 @@ use cairn_protocol::nearest;
 use serde_json::Value;
 
 use crate::permission::Policy;
-use crate::{Call, Tool, ToolFailure, builtin, schema};
+use crate::{Call, Tool, ToolFailure, schema};
 
 /// Tools by name. A clone shares them.
 #[derive(Clone, Default)]
@@ -53,13 +53,6 @@ impl<T: Tool> AnyTool for Entry<T> {
 }
 
 impl Toolbox {
-    /// Cairn's own tools.
-    pub fn builtin() -> Self {
-        let mut toolbox = Self::default();
-        builtin::add_to(&mut toolbox);
-        toolbox
-    }
-
     /// Takes the place of any tool with the same name.
     pub fn add(&mut self, tool: impl Tool) {
         let name = tool.name().to_owned();

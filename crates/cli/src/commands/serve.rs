@@ -67,7 +67,7 @@ impl Signals {
                         output::remark("Reloaded the config.\n");
                     }
                     Err(failure) => {
-                        failure.report();
+                        output::report(&failure);
                         output::remark("Nothing was reloaded.\n");
                     }
                 },

@@ -1,5 +1,6 @@
 //! What clients can ask of sessions, as methods of the engine.
 
+mod asks;
 mod fork;
 mod hooks;
 mod input;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cairn_kernel::context::estimate;
+use cairn_kernel::estimate;
 use cairn_kernel::fact::{Change, Compaction, Imported, Revert, Tail};
 use cairn_kernel::{Batch, Event, Fact, Scope, Seq, State};
 use cairn_protocol::{MessageId, Todo};

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use cairn_kernel::context::{self, estimate};
 use cairn_kernel::model::{Block, Message};
-use cairn_kernel::{Fact, State};
+use cairn_kernel::{Fact, State, context, estimate};
 use cairn_protocol::{ContextShares, ContextUsage, SessionId};
 use cairn_store::{Selection, Store};
 

@@ -1,9 +1,8 @@
 //! Makes room in the model's context: first by pruning old tool output, and then by a summary.
 
-use cairn_kernel::context::{self, estimate};
 use cairn_kernel::fact::CompactionStart;
 use cairn_kernel::model::Message;
-use cairn_kernel::{Entry, Fact, Role, Seq, State};
+use cairn_kernel::{Entry, Fact, Role, Seq, State, context, estimate};
 
 use super::Turn;
 use crate::Result;

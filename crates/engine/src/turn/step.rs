@@ -1,9 +1,8 @@
 //! One step: a request to the model, or the user's own calls, and the events that record it.
 
-use cairn_kernel::context::{self, estimate};
 use cairn_kernel::fact::{Answer, Passage, Purpose, ToolCall, intent_of};
 use cairn_kernel::model::Block;
-use cairn_kernel::{Fact, Failure, FailureKind, Finish, Seq, Usage};
+use cairn_kernel::{Fact, Failure, FailureKind, Finish, Seq, Usage, context, estimate};
 
 use super::request::{Question, Reply};
 use super::{Turn, bug, notes};

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use cairn_kernel::context::{self, estimate};
 use cairn_kernel::fact::{Answer, Compaction, Purpose, Tail};
 use cairn_kernel::model::{Block, Content, Message};
-use cairn_kernel::{Entry, Fact, Failure, FailureKind, Finish, Seq};
+use cairn_kernel::{Entry, Fact, Failure, FailureKind, Finish, Seq, context, estimate};
 use cairn_protocol::MessageId;
 use cairn_provider::ResolvedModel;
 use cairn_store::Selection;

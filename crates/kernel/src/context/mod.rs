@@ -1,9 +1,9 @@
 //! The projection for the model. Within an epoch it only ever grows at its end,
 //! which keeps prompt caches warm and signed reasoning valid.
 
-pub mod estimate;
 mod raw;
 
+use crate::estimate;
 use crate::fact::{Compaction, Input, Note, Purpose, ToolStatus};
 use crate::model::{Block, CallResult, Content, Message, Opaque, Text};
 use crate::{Call, Entry, Model, PieceBody, Role, Seq, State, Transcript};

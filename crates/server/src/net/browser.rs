@@ -9,8 +9,8 @@ use cairn_web::client::HOME;
 use http::{Method, StatusCode, header};
 use tower::ServiceExt;
 
-use super::Tickets;
 use crate::extract::query_value;
+use crate::tickets::Tickets;
 
 /// What a ticket is issued for, in place of a terminal's id.
 const PURPOSE: &str = "the browser client";

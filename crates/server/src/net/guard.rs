@@ -7,9 +7,10 @@ use http::{HeaderValue, Method, StatusCode};
 
 use super::access::{Access, is_own_origin};
 use super::browser::{Browser, Token};
-use crate::app::{App, Service};
+use crate::app::App;
 use crate::extract::query_value;
 use crate::failure::{Failure, Result};
+use crate::service::Service;
 
 pub(super) async fn answer(service: Service, access: &Access, request: Request) -> Response {
     let is_preflight = request.method() == Method::OPTIONS;

@@ -6,7 +6,6 @@ mod connections;
 mod guard;
 mod mdns;
 mod port;
-mod tickets;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -21,9 +20,8 @@ pub use self::browser::Links;
 use self::browser::{Browser, Token};
 use self::connections::Site;
 pub use self::port::Port;
-pub(crate) use self::tickets::{TICKET_LIFE, Tickets};
-use crate::app::Service;
 use crate::failure::Failure;
+use crate::service::Service;
 
 const USUAL_PORT: u16 = 4096;
 const LOOKUP_TIME: Duration = Duration::from_secs(10);

@@ -22,7 +22,7 @@ async fn health() -> Json<Health> {
 /// Get this document
 #[utoipa::path(get, path = "/doc", operation_id = "global.doc", responses((status = OK, body = Object)))]
 async fn document() -> Json<OpenApi> {
-    Json(crate::api::document())
+    Json(crate::api::document(super::all))
 }
 
 /// Get the directory's paths

@@ -16,7 +16,7 @@ use utoipa::IntoParams;
 use super::prelude::*;
 use crate::app::App;
 use crate::failure::Source;
-use crate::net::TICKET_LIFE;
+use crate::tickets::TICKET_LIFE;
 
 const LARGEST_INPUT: usize = 4 << 20;
 const LARGEST_FRAME: usize = 64 << 10;

@@ -65,12 +65,10 @@ fn a_new_session_inherits_nothing_from_a_deleted_one() {
 }
 
 #[test]
-fn settings_are_kept_replaced_and_removed() {
+fn settings_are_kept_and_replaced() {
     let store = TestStore::new();
     store.set_setting("theme", "dark").unwrap();
     store.set_setting("theme", "light").unwrap();
     assert_eq!(store.setting("theme").unwrap().as_deref(), Some("light"));
     assert_eq!(store.project("theme").unwrap(), None);
-    store.remove_setting("theme").unwrap();
-    assert_eq!(store.setting("theme").unwrap(), None);
 }

@@ -15,22 +15,27 @@ mod webfetch;
 mod write;
 
 pub use skill::{SkillEntry, Skills};
-pub use task::{Errand, Task};
+pub use task::Task;
 
 use crate::Toolbox;
 
-pub(crate) fn add_to(toolbox: &mut Toolbox) {
-    toolbox.add(apply_patch::ApplyPatch);
-    toolbox.add(bash::Bash);
-    toolbox.add(edit::Edit);
-    toolbox.add(glob::Glob);
-    toolbox.add(grep::Grep);
-    toolbox.add(job::Job);
-    toolbox.add(question::Ask);
-    toolbox.add(read::Read);
-    toolbox.add(todowrite::TodoWrite);
-    toolbox.add(webfetch::WebFetch);
-    toolbox.add(write::Write);
+impl Toolbox {
+    /// Cairn's own tools.
+    pub fn builtin() -> Self {
+        let mut toolbox = Self::default();
+        toolbox.add(apply_patch::ApplyPatch);
+        toolbox.add(bash::Bash);
+        toolbox.add(edit::Edit);
+        toolbox.add(glob::Glob);
+        toolbox.add(grep::Grep);
+        toolbox.add(job::Job);
+        toolbox.add(question::Ask);
+        toolbox.add(read::Read);
+        toolbox.add(todowrite::TodoWrite);
+        toolbox.add(webfetch::WebFetch);
+        toolbox.add(write::Write);
+        toolbox
+    }
 }
 
 /// A description that ends in a list of names, each with what it is for.

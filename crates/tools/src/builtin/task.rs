@@ -1,23 +1,9 @@
-use schemars::JsonSchema;
-use serde::Deserialize;
-
 use crate::permission::Need;
-use crate::{Context, Footprint, Prepared, Tool, ToolFailure};
+use crate::{Context, Errand, Footprint, Prepared, Tool, ToolFailure};
 
 /// The tool that starts subagents.
 pub struct Task {
     description: String,
-}
-
-/// What a subagent is to do.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Errand {
-    /// A title of a few words.
-    pub description: String,
-    pub prompt: String,
-    pub subagent_type: String,
-    /// From an earlier report, to go on in that session.
-    pub task_id: Option<String>,
 }
 
 impl Task {

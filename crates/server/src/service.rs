@@ -1,0 +1,92 @@
+//! The way in for every request, from this process or from a socket.
+
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use cairn_engine::Engine;
+use http::{Method, StatusCode, Uri};
+use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
+use tower::ServiceExt;
+
+use crate::app::App;
+use crate::failure::Failure;
+use crate::{api, routes, shares};
+
+#[derive(Clone)]
+pub(crate) struct Service {
+    pub(crate) app: App,
+    router: Router,
+}
+
+impl Service {
+    pub(crate) fn new(engine: Engine, runtime: Handle) -> Self {
+        let app = App::new(engine, runtime);
+        let router =
+            api::router(routes::all).merge(shares::router()).fallback(no_route).method_not_allowed_fallback(no_method);
+        Self { router: router.with_state(app.clone()), app }
+    }
+
+    pub(crate) async fn answer(&self, request: Request) -> Response {
+        let (only_reads, router) = (request.method().is_safe(), self.router.clone());
+        let handler = async move { router.oneshot(request).await.into_response() };
+        isolated(&self.app.runtime, only_reads, handler).await
+    }
+
+    pub(crate) async fn answer_plugin(&self, request: Request) -> Response {
+        let (only_reads, router) = (request.method().is_safe(), self.router.clone());
+        let handler = async move { router.oneshot(request).await.into_response() };
+        isolated(&self.app.runtime, only_reads, cairn_engine::for_plugin(handler)).await
+    }
+}
+
+/// A panic ends only its own request. One that changes something runs to its end even if the client goes away.
+async fn isolated(
+    runtime: &Handle,
+    only_reads: bool,
+    handler: impl Future<Output = Response> + Send + 'static,
+) -> Response {
+    let task = runtime.spawn(handler);
+    match if only_reads { AbortOnDropHandle::new(task).await } else { task.await } {
+        Ok(response) => response,
+        Err(error) if error.is_panic() => {
+            tracing::error!(%error, "a request's handler panicked");
+            Failure::internal("The request failed unexpectedly.").into_response()
+        }
+        Err(_) => Failure::unavailable("Cairn has shut down.", None).into_response(),
+    }
+}
+
+async fn no_route(uri: Uri) -> Failure {
+    let cause = format!("There is no route {}.", uri.path());
+    Failure::named(StatusCode::NOT_FOUND, "NotFoundError", &cause, Some("GET /doc lists the routes."))
+}
+
+async fn no_method(method: Method, uri: Uri) -> Failure {
+    let cause = format!("{} does not take {method}.", uri.path());
+    Failure::named(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", &cause, Some("GET /doc lists the routes."))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_becomes_an_error_of_that_request() {
+        let response = isolated(&Handle::current(), false, async { panic!("a bug") }).await;
+        assert_eq!(response.status(), StatusCode::INTERNAL_SERVER_ERROR);
+    }
+
+    #[tokio::test]
+    async fn a_change_outlives_its_client_and_a_read_does_not() {
+        for only_reads in [false, true] {
+            let (done, was_done) = oneshot::channel();
+            let handler = async { done.send(()).is_ok().to_string().into_response() };
+            assert!(isolated(&Handle::current(), only_reads, handler).now_or_never().is_none());
+            assert_eq!(was_done.await.is_ok(), !only_reads);
+        }
+    }
+}
