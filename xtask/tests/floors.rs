@@ -58,6 +58,9 @@ fn a_crate_does_not_use_what_it_must_not_know() {
 #[test]
 fn the_kernel_has_no_means_of_input_time_or_chance() {
     for used in &dependencies()["kernel"] {
-        assert!(["cairn-protocol", "serde", "serde_json"].contains(&used.as_str()), "the kernel uses {used}");
+        assert!(
+            ["cairn-protocol", "serde", "serde_json", "thiserror"].contains(&used.as_str()),
+            "the kernel uses {used}"
+        );
     }
 }
