@@ -5,8 +5,8 @@ use std::io;
 use cairn_workspace::blob::{BlobId, Blobs};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use crate::codec::{compress, decompress};
-use crate::error::Outcome;
+use crate::codec::{LARGEST_REVISION, compress, compress_against, content_size, decompress, decompress_against};
+use crate::error::{Fault, Outcome};
 use crate::{Result, Store, now};
 
 /// A row of `contents`.
@@ -37,13 +37,21 @@ impl Blobs for Store {
         Ok(self.put_blobs(blobs)?)
     }
 
+    fn put_revision(&self, id: BlobId, content: &[u8], earlier: BlobId) -> io::Result<()> {
+        // One transaction, so that no collection takes the base away meanwhile.
+        let is_stored = content.len() <= LARGEST_REVISION
+            && self.write(|db| {
+                if find(db, id)?.is_none() {
+                    let Some((base, frame)) = difference(db, content, earlier)? else { return Ok(false) };
+                    insert(db, id, Some(base), &frame)?;
+                }
+                mark_used(db, pin(&id.0)).map(|()| true)
+            })?;
+        if is_stored { Ok(()) } else { self.put(&[(id, content)]) }
+    }
+
     fn get(&self, id: BlobId) -> io::Result<Vec<u8>> {
-        let content = self.read(|db| {
-            db.prepare_cached("SELECT data FROM blobs JOIN contents ON id = content WHERE hash = ?")?
-                .query_row([id.0], |row| Ok(decompress(row.get_ref(0)?.as_blob()?)))
-                .optional()?
-                .transpose()
-        })?;
+        let content = self.read(|db| find(db, id)?.map(|row| load(db, row)).transpose())?;
         content.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, format!("the content {id} is no longer stored")))
     }
 
@@ -85,8 +93,42 @@ pub(crate) fn put(db: &Connection, id: BlobId, content: &[u8], frame: Option<Vec
     if let Some(found) = find(db, id)? {
         return Ok(found);
     }
-    let frame = frame.map_or_else(|| compress(content), Ok)?;
-    let row = db.prepare_cached("INSERT INTO contents (data) VALUES (?)")?.insert([frame])?;
+    insert(db, id, None, &frame.map_or_else(|| compress(content), Ok)?)
+}
+
+pub(crate) fn load(db: &Connection, row: ContentId) -> Outcome<Vec<u8>> {
+    let mut select = db.prepare_cached(
+        "SELECT own.data, base.data FROM contents AS own LEFT JOIN contents AS base ON base.id = own.base
+         WHERE own.id = ?",
+    )?;
+    let mut rows = select.query([row])?;
+    let row = rows.next()?.ok_or_else(|| Fault::Damaged("its content is missing".into()))?;
+    let frame = row.get_ref(0)?.as_blob().map_err(rusqlite::Error::from)?;
+    match row.get_ref(1)?.as_blob() {
+        Ok(base) => decompress_against(&decompress(base)?, frame),
+        Err(_) => decompress(frame),
+    }
+}
+
+/// The whole content that `earlier` is or rests on, and `content` compressed against it, if that saves much.
+fn difference(db: &Connection, content: &[u8], earlier: BlobId) -> Outcome<Option<(ContentId, Vec<u8>)>> {
+    let mut select = db.prepare_cached(
+        "SELECT id, data FROM contents
+         WHERE id = (SELECT coalesce(base, id) FROM blobs JOIN contents ON id = content WHERE hash = ?)",
+    )?;
+    let mut rows = select.query([earlier.0])?;
+    let Some(row) = rows.next()? else { return Ok(None) };
+    let whole = row.get_ref(1)?.as_blob().unwrap_or_default();
+    let fits = content_size(whole).is_some_and(|size| size <= LARGEST_REVISION);
+    // A damaged base must not cost the new version too.
+    let Some(Ok(base)) = fits.then(|| decompress(whole)) else { return Ok(None) };
+    let frame = compress_against(&base, content)?;
+    let saves_much = frame.len() * 4 < whole.len() && content.len() * 2 > base.len();
+    Ok(saves_much.then_some((row.get(0)?, frame)))
+}
+
+fn insert(db: &Connection, id: BlobId, base: Option<ContentId>, frame: &[u8]) -> Outcome<ContentId> {
+    let row = db.prepare_cached("INSERT INTO contents (base, data) VALUES (?, ?)")?.insert(params![base, frame])?;
     db.prepare_cached("INSERT INTO blobs (hash, content, used) VALUES (?, ?, 0)")?.execute(params![id.0, row])?;
     Ok(row)
 }

@@ -5,12 +5,15 @@ use std::io;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use zstd::zstd_safe::{self, DCtx};
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
 use crate::StoreError;
 use crate::error::{Fault, Outcome};
 
 const LEVEL: i32 = 3;
+/// A base and what is compressed against it must fit 2^23 bytes together.
+const WINDOW_LOG: u32 = 23;
+pub(crate) const LARGEST_REVISION: usize = 1 << (WINDOW_LOG - 1);
 
 pub(crate) fn to_json(value: &impl Serialize) -> Outcome<String> {
     serde_json::to_string(value).map_err(|error| StoreError::Invalid(error.to_string()).into())
@@ -29,14 +32,46 @@ pub(crate) fn compress(content: &[u8]) -> io::Result<Vec<u8>> {
     compressor.compress(content)
 }
 
+/// Leaves out what `base` holds too.
+pub(crate) fn compress_against(base: &[u8], content: &[u8]) -> io::Result<Vec<u8>> {
+    use CParameter::{ChecksumFlag, CompressionLevel, EnableLongDistanceMatching, WindowLog};
+    let failed = |code| io::Error::other(zstd_safe::get_error_name(code));
+    let mut context = CCtx::create();
+    for setting in
+        [CompressionLevel(LEVEL), ChecksumFlag(true), WindowLog(WINDOW_LOG), EnableLongDistanceMatching(true)]
+    {
+        context.set_parameter(setting).map_err(failed)?;
+    }
+    context.ref_prefix(base).map_err(failed)?;
+    let mut frame = Vec::with_capacity(zstd_safe::compress_bound(content.len()));
+    context.compress2(&mut frame, content).map_err(failed)?;
+    Ok(frame)
+}
+
+pub(crate) fn decompress_against(base: &[u8], frame: &[u8]) -> Outcome<Vec<u8>> {
+    let mut context = DCtx::create();
+    context.ref_prefix(base).map_err(|_| damaged())?;
+    decompress_with(&mut context, frame)
+}
+
 pub(crate) fn decompress(frame: &[u8]) -> Outcome<Vec<u8>> {
     thread_local! {
         static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
     }
-    let damaged = || Fault::Damaged("compressed content fails its check".into());
-    let size = zstd_safe::get_frame_content_size(frame).ok().flatten().and_then(|size| usize::try_from(size).ok());
+    CONTEXT.with_borrow_mut(|context| decompress_with(context, frame))
+}
+
+pub(crate) fn content_size(frame: &[u8]) -> Option<usize> {
+    zstd_safe::get_frame_content_size(frame).ok().flatten().and_then(|size| usize::try_from(size).ok())
+}
+
+fn damaged() -> Fault {
+    Fault::Damaged("compressed content fails its check".into())
+}
+
+fn decompress_with(context: &mut DCtx<'_>, frame: &[u8]) -> Outcome<Vec<u8>> {
     let mut content = Vec::new();
-    content.try_reserve_exact(size.ok_or_else(damaged)?).map_err(|_| damaged())?;
-    CONTEXT.with_borrow_mut(|context| context.decompress(&mut content, frame)).map_err(|_| damaged())?;
+    content.try_reserve_exact(content_size(frame).ok_or_else(damaged)?).map_err(|_| damaged())?;
+    context.decompress(&mut content, frame).map_err(|_| damaged())?;
     Ok(content)
 }

@@ -70,6 +70,10 @@ impl Store {
             self.release(holder, &mut report)?;
         }
         self.sweep(options, &mut report)?;
+        // What went may have been all that rested on a base.
+        if report.blobs > 0 {
+            self.sweep(options, &mut report)?;
+        }
         self.tidy_search()?;
         self.shrink()?;
         self.sweep_locks().map_err(|error| StoreError::io(self.folder(), &error))?;
@@ -101,11 +105,13 @@ impl Store {
         let spared_after = ago(options.grace);
         let pinned = self.read(all_pins)?;
         let mut after = Vec::new();
+        report.spared_bytes = 0;
         self.write_in_steps(|db| {
             let mut select = db.prepare_cached(
                 "SELECT hash, content, used, coalesce((SELECT length(data) FROM contents WHERE id = content), 0),
                      EXISTS (SELECT 1 FROM events WHERE events.content = blobs.content)
                      OR EXISTS (SELECT 1 FROM holds WHERE holds.content = blobs.content)
+                     OR EXISTS (SELECT 1 FROM contents WHERE base = blobs.content)
                  FROM blobs WHERE hash > ? ORDER BY hash LIMIT ?",
             )?;
             let rows: Vec<([u8; 32], ContentId, Millis, u64, bool)> =
@@ -171,10 +177,11 @@ fn all_pins(db: &Connection) -> Outcome<HashSet<Pin>> {
 
 /// Keeps the needed holders, then the newest that fit under the cap. Shared content counts once.
 fn to_release(db: &Connection, options: &GcOptions) -> Outcome<Vec<Holder>> {
-    let (mut sizes, mut by_pin) = (HashMap::new(), HashMap::new());
-    let mut select = db.prepare("SELECT hash, id, length(data) FROM blobs JOIN contents ON id = content")?;
+    let (mut sizes, mut by_pin, mut bases) = (HashMap::new(), HashMap::new(), HashMap::new());
+    let mut select = db.prepare("SELECT hash, id, base, length(data) FROM blobs JOIN contents ON id = content")?;
     for row in select.query_map([], |row| row.try_into())? {
-        let (hash, content, size): ([u8; 32], ContentId, u64) = row?;
+        let (hash, content, base, size): ([u8; 32], ContentId, Option<ContentId>, u64) = row?;
+        bases.extend(base.map(|base| (content, base)));
         sizes.insert(content, size);
         by_pin.insert(blob::pin(&hash), content);
     }
@@ -184,11 +191,12 @@ fn to_release(db: &Connection, options: &GcOptions) -> Outcome<Vec<Holder>> {
 
     let (mut room, mut released) = (options.snapshot_cap, Vec::new());
     for Holding { holder, is_needed, time, contents } in holdings {
+        let contents: HashSet<_> = contents.iter().flat_map(|own| [own, bases.get(own).unwrap_or(own)]).collect();
         let is_stale = matches!(holder, Holder::Cache(_)) && time <= ago(options.cache_age);
-        let size: u64 = contents.iter().filter_map(|content| sizes.get(content)).sum();
+        let size: u64 = contents.iter().filter_map(|content| sizes.get(*content)).sum();
         if is_needed || (size <= room && !is_stale) {
             room = room.saturating_sub(size);
-            contents.iter().for_each(|content| _ = sizes.remove(content));
+            contents.iter().for_each(|content| _ = sizes.remove(*content));
         } else {
             released.push(holder);
         }

@@ -11,7 +11,7 @@ use crate::append::CHECKPOINT_VERSION;
 use crate::codec::{decompress, from_json};
 use crate::error::{Fault, Outcome};
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, clamp};
+use crate::{Result, Store, StoreError, blob, clamp};
 
 const EVENTS_PER_READ: Seq = 256;
 
@@ -157,11 +157,7 @@ impl<'a> Log<'a> {
         if let ValueRef::Text(json) = row.get_ref(5)? {
             return from_json(json);
         }
-        let json = self
-            .db
-            .prepare_cached("SELECT data FROM contents WHERE id = ?")?
-            .query_row([row.get::<_, Option<i64>>(4)?], |row| Ok(decompress(row.get_ref(0)?.as_blob()?)))
-            .optional()?;
-        from_json(&json.ok_or_else(|| Fault::Damaged("its content is missing".into()))??)
+        let content = row.get::<_, Option<_>>(4)?.ok_or_else(|| Fault::Damaged("its content is missing".into()))?;
+        from_json(&blob::load(self.db, content)?)
     }
 }

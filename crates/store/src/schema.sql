@@ -57,7 +57,9 @@ CREATE TABLE scratch (
 -- Hashes are apart from contents, so that marking a blob as used does not rewrite it.
 -- `used` is when a snapshot last relied on it without a hold or a pin.
 CREATE TABLE blobs (hash BLOB PRIMARY KEY, content INTEGER NOT NULL, used INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE contents (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+-- With a `base`, `data` is compressed against that row's content. A base has no base.
+CREATE TABLE contents (id INTEGER PRIMARY KEY, base INTEGER, data BLOB NOT NULL);
+CREATE INDEX contents_by_base ON contents (base) WHERE base IS NOT NULL;
 
 -- The file contents that a session's undo needs.
 CREATE TABLE holds (session INTEGER NOT NULL, content INTEGER NOT NULL, PRIMARY KEY (session, content)) WITHOUT ROWID;

@@ -6,10 +6,9 @@ use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
 
 use crate::append::{hold_files, save_checkpoint};
-use crate::codec::decompress;
 use crate::error::Outcome;
 use crate::log::Log;
-use crate::{Result, Store, StoreError, gc, message, search, session};
+use crate::{Result, Store, StoreError, blob, gc, message, search, session};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Verdict {
@@ -91,11 +90,11 @@ fn check_file(db: &Connection) -> Outcome<Vec<String>> {
 }
 
 fn damaged_blobs(db: &Connection) -> Outcome<Vec<BlobId>> {
-    let mut select = db.prepare("SELECT hash, data FROM blobs LEFT JOIN contents ON id = content")?;
+    let mut select = db.prepare("SELECT hash, content FROM blobs")?;
     let (mut rows, mut damaged) = (select.query([])?, Vec::new());
     while let Some(row) = rows.next()? {
         let id = BlobId(row.get(0)?);
-        let content = row.get_ref(1)?.as_blob().ok().and_then(|frame| decompress(frame).ok());
+        let content = blob::load(db, row.get(1)?).ok();
         if content.is_none_or(|content| BlobId::of(&content) != id) {
             damaged.push(id);
         }

@@ -37,6 +37,11 @@ pub trait Blobs: Send + Sync {
     /// Keeps all of `blobs` or none. Each id is [`BlobId::of`] its content; one that is already there costs little.
     fn put(&self, blobs: &[(BlobId, &[u8])]) -> io::Result<()>;
 
+    /// Keeps a blob that is likely to differ little from `earlier`, which need not be there.
+    fn put_revision(&self, id: BlobId, content: &[u8], _earlier: BlobId) -> io::Result<()> {
+        self.put(&[(id, content)])
+    }
+
     /// A missing or damaged blob is an error.
     fn get(&self, id: BlobId) -> io::Result<Vec<u8>>;
 

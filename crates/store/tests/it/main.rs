@@ -13,6 +13,7 @@ mod log;
 mod open;
 mod processes;
 mod replay;
+mod revisions;
 mod search;
 mod sessions;
 mod support;

@@ -20,6 +20,8 @@ use crate::blob::{BlobId, Blobs};
 /// Batches are modest, because the store holds its write lock for each.
 const BATCH_BYTES: usize = 1 << 20;
 const BATCH_BLOBS: usize = 512;
+/// A smaller file is not worth a transaction of its own.
+const SMALLEST_REVISION: usize = 4096;
 
 /// Opens a folder only to name what is in it, which on Linux needs no permission to list it.
 #[cfg(target_os = "linux")]
@@ -201,6 +203,20 @@ impl<'a> Batch<'a> {
             self.put(&full)?;
         }
         Ok(version)
+    }
+
+    /// Like [`Self::keep`], for a file that was `before` until now.
+    pub(super) fn keep_after(
+        &self,
+        before: Option<&Version>,
+        now: (Version, Option<Vec<u8>>),
+    ) -> Result<Version, Error> {
+        match (before.and_then(Version::blob), now.0.blob(), &now.1) {
+            (Some(earlier), Some(id), Some(content)) if earlier != id && content.len() >= SMALLEST_REVISION => {
+                self.blobs.put_revision(id, content, earlier).map_err(Error::Store).map(|()| now.0)
+            }
+            _ => self.keep(now),
+        }
     }
 
     pub(super) fn flush(&self) -> Result<(), Error> {

@@ -143,7 +143,7 @@ impl Tracker {
     /// Stores what is at an absolute path now, even if it is ignored or outside the root. Later scans measure from this
     /// version. Links among its parents are followed, but not the path itself.
     pub fn capture(&self, path: &Path) -> Result<Version, Error> {
-        self.capture_resolved(&self.resolve(path)?)
+        self.capture_resolved(&self.resolve(path)?, None)
     }
 
     /// Captures all that writing to or deleting an absolute path can change: the path, the file that it links to, and
@@ -155,13 +155,15 @@ impl Tracker {
         paths.push(self.resolve(path)?);
         paths.sort();
         paths.dedup();
-        let captured = paths.into_iter().map(|path| self.capture_resolved(&path).map(|version| (path, version)));
+        let captured = paths.into_iter().map(|path| self.capture_resolved(&path, None).map(|version| (path, version)));
         captured.collect::<Result<_, _>>().map(PendingWrite)
     }
 
     /// Captures the same paths again and gives those that changed, or whose content is not stored.
     pub fn after_write(&self, pending: PendingWrite) -> Result<Vec<Change>, Error> {
-        let change = |(path, before): (PathBuf, _)| Ok(Change { after: self.capture_resolved(&path)?, path, before });
+        let change = |(path, before): (PathBuf, _)| {
+            Ok(Change { after: self.capture_resolved(&path, Some(&before))?, path, before })
+        };
         Ok(net(&pending.0.into_iter().map(change).collect::<Result<Vec<_>, Error>>()?))
     }
 
@@ -239,10 +241,10 @@ impl Tracker {
         path.strip_prefix(&self.root).ok().filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path).to_owned()
     }
 
-    fn capture_resolved(&self, path: &Path) -> Result<Version, Error> {
+    fn capture_resolved(&self, path: &Path, before: Option<&Version>) -> Result<Version, Error> {
         let batch = Batch::new(&*self.blobs);
         let version = match read::locate(&self.root, path) {
-            Ok(Place::In(folder, name)) => batch.keep(read::current(&folder, name))?,
+            Ok(Place::In(folder, name)) => batch.keep_after(before, read::current(&folder, name))?,
             Ok(Place::Nowhere) => Version::Absent,
             Ok(Place::BehindLink) | Err(_) => Skip::Unreadable.into(),
         };

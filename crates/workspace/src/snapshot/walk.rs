@@ -275,7 +275,7 @@ impl<'a> Pass<'a> {
                 }
                 match before {
                     Some(same @ Version::File { .. }) if stat.stamp() == old_stamp => (old_stamp, same.clone()),
-                    _ => self.read(folder, name, &stat),
+                    _ => self.read(folder, name, &stat, before),
                 }
             }
             (_, Err(_)) => (UNTRUSTED, Skip::Unreadable.into()),
@@ -291,7 +291,7 @@ impl<'a> Pass<'a> {
         if ignored { (UNTRUSTED, None) } else { (stamp, Some(after)) }
     }
 
-    fn read(&self, folder: &OwnedFd, name: &OsStr, stat: &Stat) -> (Stamp, Version) {
+    fn read(&self, folder: &OwnedFd, name: &OsStr, stat: &Stat, before: Option<&Version>) -> (Stamp, Version) {
         if !stat.is_storable() {
             // For a file that is too large the stamp is the only sign of change.
             let stamp = if stat.kind() == FileType::RegularFile { stat.stamp() } else { UNTRUSTED };
@@ -306,7 +306,7 @@ impl<'a> Pass<'a> {
         }
         let _turn = (size >= LARGE_BYTES).then(|| self.large_read.lock());
         let settled = stat.is_settled();
-        match self.batch.keep(read::version(folder, name, stat)) {
+        match self.batch.keep_after(before, read::version(folder, name, stat)) {
             Ok(version) if settled || version.skip().is_some() => (stat.stamp(), version),
             Ok(version) => (UNTRUSTED, version),
             Err(error) => {

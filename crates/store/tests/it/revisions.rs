@@ -1,0 +1,61 @@
+//! Versions of a file that are stored as their difference from an earlier one.
+
+use std::time::Duration;
+
+use cairn_store::GcOptions;
+use cairn_workspace::blob::{BlobId, Blobs};
+
+use crate::support::{TestStore, Writer, noise};
+
+fn revise(store: &TestStore, earlier: BlobId, content: &str) -> BlobId {
+    let id = BlobId::of(content.as_bytes());
+    store.put_revision(id, content.as_bytes(), earlier).unwrap();
+    assert!(store.get(id).unwrap() == content.as_bytes());
+    id
+}
+
+fn collect(store: &TestStore) -> cairn_store::GcReport {
+    store.gc(&GcOptions { grace: Duration::ZERO, ..GcOptions::default() }).unwrap()
+}
+
+#[test]
+fn small_changes_to_a_large_file_take_little_room() {
+    for length in [50_000, 4_000_000] {
+        let (store, mut text) = (TestStore::new(), noise(1, length));
+        let mut last = store.put_file(&text);
+        for round in 0..5 {
+            text.insert_str(length / 6 * round, "an edit");
+            last = revise(&store, last, &text);
+        }
+        let whole = TestStore::new();
+        whole.put_file(&text);
+        let (all, one) = (collect(&store), collect(&whole));
+        assert!(all.blobs == 6 && all.blob_bytes < one.blob_bytes * 21 / 20, "{all:?} {one:?}");
+    }
+}
+
+#[test]
+fn a_base_is_kept_only_while_a_version_rests_on_it() {
+    let (store, text) = (TestStore::new(), noise(1, 50_000));
+    let revised = revise(&store, store.put_file(&text), &format!("{text}more"));
+    let mut writer = Writer::new(&store, "a");
+    writer.make_file(revised);
+    assert_eq!(collect(&store).blobs, 0);
+    assert!(store.get(revised).unwrap().ends_with(b"more"));
+
+    let report = store.gc(&GcOptions { snapshot_cap: 10_000, grace: Duration::ZERO, ..GcOptions::default() }).unwrap();
+    assert_eq!((report.sessions_over_cap, report.blobs), (vec![writer.id.clone()], 2));
+}
+
+#[test]
+fn a_version_is_stored_whole_if_the_earlier_one_is_of_no_use() {
+    let (store, text) = (TestStore::new(), noise(1, 50_000));
+    let damaged = store.put_file(&text);
+    store.tamper("UPDATE contents SET data = substr(data, 1, 100)");
+    revise(&store, damaged, &format!("{text}more"));
+    revise(&store, BlobId::of(b"never stored"), &text[1..]);
+
+    let (store, unlike) = (TestStore::new(), noise(2, 50_000));
+    Writer::new(&store, "a").make_file(revise(&store, store.put_file(&text), &unlike));
+    assert_eq!(collect(&store).blobs, 1);
+}
