@@ -14,12 +14,14 @@ use crate::failure::{Exit, Outcome, Result};
 use crate::output;
 use crate::table::table;
 
+const USUAL_ROWS: u32 = 100;
+
 #[derive(Subcommand)]
 pub(crate) enum Session {
     /// List this project's sessions, the latest first
     #[command(visible_alias = "ls")]
     List {
-        /// List only so many
+        /// List only so many [default: 100 in a table, all in JSON]
         #[arg(short = 'n', long, value_name = "N")]
         max_count: Option<u32>,
         #[arg(long, value_enum, default_value_t)]
@@ -59,8 +61,14 @@ impl Session {
 async fn list(context: &Context, client: &Client, limit: Option<u32>, format: Format) -> Result<()> {
     // Outside git all folders share one project, whose sessions have nothing to do with each other.
     let scope = client.project().await?.vcs.map(|_| cairn_protocol::ListScope::Project);
-    let filter = ListSessions { scope, roots: Some(true), limit: limit.or(Some(u32::MAX)), ..ListSessions::default() };
-    let sessions = client.sessions(&filter).await?;
+    let is_capped = limit.is_none() && format == Format::Table;
+    let limit = limit.unwrap_or(if is_capped { USUAL_ROWS + 1 } else { u32::MAX });
+    let filter = ListSessions { scope, roots: Some(true), limit: Some(limit), ..ListSessions::default() };
+    let mut sessions = client.sessions(&filter).await?;
+    if is_capped && sessions.len() > USUAL_ROWS as usize {
+        sessions.pop();
+        output::remark(&format!("These are the {USUAL_ROWS} latest. `-n N` lists more.\n"));
+    }
     if format == Format::Json {
         let rows = sessions.iter().map(|session| {
             json!({

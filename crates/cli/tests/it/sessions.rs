@@ -55,3 +55,16 @@ fn a_fork_goes_its_own_way_and_its_past_is_counted_once() {
     assert_eq!([&stats["sessions"], &stats["prompts"], &stats["total"]["requests"]], [2, 3, 3]);
     assert_eq!(world.sessions().len(), 2);
 }
+
+#[tokio::test]
+async fn a_table_shows_the_latest_hundred_and_says_so() {
+    let world = World::empty();
+    let server = world.start(&["serve", "--port", "0"]);
+    let client = crate::support::http_client(&world);
+    for _ in 0..101 {
+        client.post(format!("{}/session", server.address())).send().await.unwrap().error_for_status().unwrap();
+    }
+    assert_eq!(world.cairn(&["session", "list"]).success().says("-n").stdout.matches("ses_").count(), 100);
+    assert_eq!(world.cairn(&["session", "list", "-n", "200"]).stdout.matches("ses_").count(), 101);
+    assert_eq!(world.sessions().len(), 101);
+}

@@ -25,6 +25,11 @@ pub(crate) fn scripted(steps: impl IntoIterator<Item = Step>) -> (ScriptedModel,
     (model, world)
 }
 
+pub(crate) fn http_client(world: &World) -> reqwest::Client {
+    let environment = cairn_workspace::Environment::new(world.variables(), world.home(), world.project());
+    cairn_provider::Transport::new(&environment).client().unwrap()
+}
+
 pub(crate) trait Cairn {
     /// The program with both outputs piped, not yet started.
     fn program(&self, arguments: &[&str]) -> Command;

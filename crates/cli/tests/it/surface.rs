@@ -3,7 +3,7 @@
 use cairn_testkit::World;
 use serde_json::Value;
 
-use crate::support::Cairn;
+use crate::support::{Cairn, http_client};
 
 fn assert_snapshot(name: &str, text: &str) {
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
@@ -40,8 +40,7 @@ fn the_schema_of_the_config() {
 async fn the_openapi_document() {
     let world = World::empty();
     let server = world.start(&["serve", "--port", "0"]);
-    let environment = cairn_workspace::Environment::new(world.variables(), world.home(), world.project());
-    let client = cairn_provider::Transport::new(&environment).client().unwrap();
+    let client = http_client(&world);
     let document = client.get(format!("{}/doc", server.address())).send().await.unwrap().json().await.unwrap();
     assert_snapshot("openapi", &members(&document, &["/paths", "/components/schemas"]));
 }
