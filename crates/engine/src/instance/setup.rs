@@ -42,6 +42,8 @@ pub struct Setup {
 impl Setup {
     pub(super) async fn load(instance: &Instance) -> Result<Self> {
         let (commons, place) = (instance.commons.clone(), instance.config_place());
+        // The first prompt needs the date, and the first look at the time zone lists a folder of hundreds.
+        tokio::task::spawn_blocking(jiff::tz::TimeZone::system);
         blocking(move || {
             let mut loaded = super::load_config(&commons, &place)?;
             let (scripts, stamp) = (find_scripts(&commons, &mut loaded), loaded.sources_stamp());
