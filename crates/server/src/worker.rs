@@ -73,6 +73,10 @@ impl Worker {
         Client::new(self.clone())
     }
 
+    pub fn engine(&self) -> &Engine {
+        &self.0.service.app.engine
+    }
+
     /// Serves on a socket as well, until the shutdown.
     pub async fn listen(&self, options: Listen) -> Result<Listening, ListenError> {
         if self.0.service.app.closing.is_cancelled() {

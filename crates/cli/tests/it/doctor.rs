@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use cairn_testkit::{ScriptedModel, Step, World};
 use serde_json::json;
 
-use crate::support::{Cairn, Ended};
+use crate::support::{Cairn, Ended, Running};
 
 fn with_model(answer: Step) -> (ScriptedModel, World) {
     let model = ScriptedModel::start([]).asides_with(move |_| answer.clone());
@@ -85,4 +85,22 @@ fn what_would_be_passed_over_is_a_warning() {
         assert!(is_told, "{cause}: {ended:#?}");
     }
     assert!(finding(&ended, "ok", "keys").contains("No key is saved"));
+}
+
+#[test]
+fn what_would_fail_only_in_the_middle_of_a_task_is_found() {
+    let (model, world) = with_model(Step::says("Hello"));
+    let world = world.file(".opencode/plugins/guard.js", "export const guard = () => ({})").config(json!({
+        "shell": "/no/such/shell",
+        "fallback": ["scripted/m", "no-provider"],
+        "agent": {"helper": {"model": "gone/x"}},
+        "modle": "a/b",
+    }));
+    let mut doctor = world.program(&["doctor"]);
+    let ended = Running::start(doctor.env("CAIRN_PLUGIN_RUNTIME", "no-such-runtime")).wait().exits(1);
+    assert!(finding(&ended, "FAULT", "shell").contains("`shell`"));
+    assert!(finding(&ended, "warning", "plugins").contains("no-such-runtime"), "{ended:#?}");
+    assert!(finding(&ended, "warning", "model").contains("`fallback` names no-provider"));
+    assert!(ended.stdout.contains("The agent helper names gone/x"));
+    assert_eq!((ended.stdout.matches("modle").count(), model.asides().len()), (1, 1));
 }

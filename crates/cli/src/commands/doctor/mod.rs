@@ -16,6 +16,7 @@ use clap::Args;
 
 use self::report::{Finding, Report};
 use super::run::parse_model;
+use crate::backend::Local;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome, Result};
 use crate::signals::Stop;
@@ -29,15 +30,15 @@ pub(crate) struct Doctor {
 
 impl Doctor {
     pub(crate) async fn run(self, context: Context) -> Outcome {
-        let trust = if context.flags.pure { TrustMode::Never } else { TrustMode::Always };
-        let engine = Engine::new(context.environment.clone(), Options { trust, ..Options::default() });
+        // A whole worker, since plugins may call its API while they load.
+        let local = Local::start(&context, Options { trust: TrustMode::Always, ..Options::default() })?;
         // The servers have sessions of their own, so Ctrl-C would not reach them.
         let mut stop = Stop::listen()?;
         let outcome = tokio::select! {
-            outcome = self.examine(&context, &engine) => outcome,
+            outcome = self.examine(&context, local.worker.engine()) => outcome,
             () = stop.requested() => Ok(Exit::Interrupted),
         };
-        engine.shutdown().await;
+        local.shut_down().await;
         outcome
     }
 
@@ -52,8 +53,11 @@ impl Doctor {
         report.add("git", programs::git(context).await)?;
         if let Ok(loaded) = &loaded {
             report.add("sandbox", Ok(programs::sandbox(loaded)))?;
+            report.add("shell", programs::shell(context, loaded))?;
             report.add("model", model::ask(context, loaded, self.model).await)?;
+            report.add("model", Ok(model::others(context, loaded).await))?;
             let instance = engine.instance(context.environment.cwd())?;
+            report.add("plugins", programs::plugins(engine, &instance).await)?;
             report.add("mcp", programs::mcp(&instance).await)?;
             report.add("lsp", programs::lsp(&instance).await)?;
         }

@@ -45,3 +45,27 @@ pub(super) async fn ask(context: &Context, loaded: &Loaded, chosen: Option<Model
     }
     Ok(findings)
 }
+
+/// The models that the config names for other work. They are looked up, and asked nothing.
+pub(super) async fn others(context: &Context, loaded: &Loaded) -> Vec<Finding> {
+    let config = &loaded.config;
+    let mut named: Vec<_> = config.small_model.iter().map(|name| ("`small_model`".to_owned(), name.clone())).collect();
+    named.extend(config.fallback.iter().map(|name| ("`fallback`".to_owned(), name.clone())));
+    for agent in loaded.agents().items.into_iter().map(|resolved| resolved.agent) {
+        let name = agent.model.map(|model| format!("{}/{}", model.provider_id, model.model_id));
+        named.extend(name.map(|name| (format!("The agent {}", agent.name), name)));
+    }
+    let registry = context.registry_of(loaded.clone());
+    let mut findings = Vec::new();
+    for (user, name) in named {
+        let (cause, hint) = match ModelRef::parse(&name) {
+            None => ("it is not of the form provider/model".to_owned(), None),
+            Some(model) => match registry.resolve(&model).await {
+                Ok(_) => continue,
+                Err(error) => (error.to_string(), error.hint()),
+            },
+        };
+        findings.push(Finding::Warning(Failure::new(format!("{user} names {name}: {cause}.")).maybe_hint(hint)));
+    }
+    findings
+}

@@ -1,11 +1,12 @@
 //! Tries the other programs that Cairn works with.
 
 use cairn_config::{Loaded, SandboxMode};
-use cairn_engine::Instance;
-use cairn_protocol::McpStatus;
+use cairn_engine::{Engine, Instance};
+use cairn_protocol::{Event, EventKind, McpStatus};
 use cairn_workspace::git::{Git, Repository};
 use cairn_workspace::process::find_program;
 use cairn_workspace::sandbox::Sandbox;
+use futures_util::FutureExt;
 
 use super::report::Finding;
 use crate::commands::mcp::trouble;
@@ -35,6 +36,35 @@ pub(super) fn sandbox(loaded: &Loaded) -> Vec<Finding> {
         true => vec![Finding::Fault(cause.hint("Set `sandbox` to `off`, or use a system that has one."))],
         false => vec![Finding::Warning(cause.hint("The plan and explore agents will ask before a command."))],
     }
+}
+
+/// Without a configured shell Cairn takes one that is there, so only that key can be wrong.
+pub(super) fn shell(context: &Context, loaded: &Loaded) -> Result<Vec<Finding>> {
+    let Some(shell) = loaded.config.shell.as_deref().filter(|shell| !shell.is_empty()) else { return Ok(Vec::new()) };
+    let found = find_program(shell, context.environment.cwd(), &context.environment).ok_or_else(|| {
+        Failure::new(format!("The shell {shell} was not found.")).hint("Correct `shell` in the config, or remove it.")
+    })?;
+    Ok(vec![Finding::Fine(found.display().to_string())])
+}
+
+/// Starts them, and so must be the instance's first use. They tell of their trouble only in notices.
+pub(super) async fn plugins(engine: &Engine, instance: &Instance) -> Result<Vec<Finding>> {
+    let mut events = engine.bus().subscribe();
+    let setup = instance.setup().await?;
+    let (about_config, mut findings) = (setup.warnings(), Vec::new());
+    while let Some(Ok(batch)) =
+        events.next().now_or_never().filter(|batch| batch.as_ref().is_ok_and(|it| !it.is_empty()))
+    {
+        for event in batch.iter().filter_map(|envelope| serde_json::from_str::<Event>(&envelope.json).ok()) {
+            if let EventKind::Notice { message, .. } = event.kind
+                && !about_config.contains(&message)
+            {
+                findings.push(Finding::Warning(Failure::from_message(&message)));
+            }
+        }
+    }
+    let count = setup.loaded.plugins().items.len() + setup.loaded.tool_files().items.len();
+    Ok(or_else(findings, if count == 0 { "None is set up." } else { "None failed to load." }))
 }
 
 pub(super) async fn mcp(instance: &Instance) -> Result<Vec<Finding>> {
