@@ -93,7 +93,10 @@ impl Changes {
                 };
                 let request = RevertSession { scope, force, ..RevertSession::to(message.clone()) };
                 let report = client.revert(id, &request).await?.restored;
-                output::remark(&format!("Went back to before {message}. `cairn session redo {id}` reverses this.\n"));
+                output::remark(&match scope == RevertScope::Files && report.files.is_empty() {
+                    true => format!("There was no file to restore from {message} on. For an earlier turn, add --to.\n"),
+                    false => format!("Went back to before {message}. `cairn session redo {id}` reverses this.\n"),
+                });
                 if scope != RevertScope::Conversation && !force && has(&report, RestoreOutcome::Left) {
                     output::remark(&format!(
                         "To overwrite what was left: `cairn session undo {id} --to {message} --force`.\n"

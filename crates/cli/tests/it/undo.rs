@@ -111,3 +111,12 @@ fn neither_gits_variables_nor_a_stale_lock_lead_a_turn_or_its_undo_to_the_index(
     }
     assert_eq!((world.read("a").as_str(), world.path("b").exists()), ("old\n", false));
 }
+
+#[test]
+fn an_undo_of_files_that_finds_none_offers_no_redo() {
+    let model = ScriptedModel::start([Step::says("Nothing to do")]);
+    let world = World::new(&model);
+    world.cairn(&["run", "Go"]).success();
+    let ended = world.cairn(&["session", "undo", "--only", "files"]).success().says("no file to restore");
+    assert!(!ended.stderr.contains("redo"));
+}
