@@ -12,6 +12,8 @@ use crate::session::Log;
 const SPARED_OUTPUT: u64 = 40_000;
 /// Pruning costs the prompt cache, so it must leave no more than this share of the context in use.
 const SHARE_AFTER_PRUNING: f64 = 0.7;
+/// Pruned output stays in memory, since an undo can bring it back. Only a summary lets it go.
+const MOST_PRUNES_IN_A_ROW: usize = 16;
 const USUAL_TAIL_TURNS: u32 = 2;
 const LONGEST_USUAL_TAIL: u64 = 15_000;
 
@@ -69,6 +71,9 @@ pub(super) fn is_from_user(entry: &Entry) -> bool {
 /// The event that prunes, if that frees enough.
 fn pruning(log: &Log, overflow: bool) -> Option<Fact> {
     let state = log.state();
+    if state.prunes.iter().filter(|prune| prune.before > state.context_start()).count() >= MOST_PRUNES_IN_A_ROW {
+        return None;
+    }
     let entries = context::verbatim(state, log.transcript());
     let in_use = state.context_tokens.max(entries.iter().map(|entry| tokens(state, entry)).sum());
     // After an overflow, the provider's real limit is somewhere below what is in use.

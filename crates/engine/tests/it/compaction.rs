@@ -67,6 +67,18 @@ async fn old_tool_output_is_pruned_before_anything_is_summarised() {
 }
 
 #[tokio::test]
+async fn a_summary_ends_a_long_row_of_prunes_and_pruning_then_starts_again() {
+    let model = ScriptedModel::with(|request| match request.index {
+        index @ 0..45 => Step::bash(&format!("head -c 48000 /dev/zero | tr '\\0' x | fold -w 1000; echo {index}")),
+        _ => Step::says("Done"),
+    });
+    let bench = bench(40_000, model).await;
+    assert_eq!(text(&bench.say("Go").await), "Done");
+    assert!((1..=2).contains(&compactions(&bench.history().await)));
+    assert!(bench.model.request(45).mentions("was removed to save room"));
+}
+
+#[tokio::test]
 async fn a_large_output_limit_does_not_make_a_short_session_compact() {
     let bench =
         Bench::configured(window(40_000, 32_000), [Step::says("Hi").tokens(9000, 5), Step::says("Again")]).await;
