@@ -11,10 +11,11 @@ pub fn check_settings(settings: &LoadedTui) -> Vec<String> {
     problems.extend(Keymap::new(&settings.config.keybinds).1);
     problems.extend(settings.themes.iter().filter_map(|file| check_theme(file).err()));
     if let Some(name) = settings.config.theme.as_deref().map(str::trim) {
-        let own = settings.themes.iter().map(|file| file.name.as_str());
-        let mut known =
-            own.chain(Theme::built_in_names().map(|name| -> &str { name })).chain([theme::OPENCODES_DEFAULT]);
-        problems.extend((!known.any(|known| known.eq_ignore_ascii_case(name))).then(|| theme::missing(name)));
+        let is_it = |known: &str| known.eq_ignore_ascii_case(name);
+        let is_built_in = Theme::built_in_names().chain([theme::OPENCODES_DEFAULT]).any(is_it);
+        if !is_built_in && !settings.themes.iter().any(|file| is_it(&file.name)) {
+            problems.push(theme::missing(name));
+        }
     }
     problems
 }
