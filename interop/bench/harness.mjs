@@ -58,9 +58,10 @@ export const dialects = {
 
 /**
  * Runs `work` in a fresh world, after one run that changed a file, so that databases and first snapshots exist.
+ * @template T
  * @param {Agent} agent
  * @param {{ scripts?: Scripts, files?: Record<string, string>, keepBodies?: boolean }} setup
- * @param {(given: Given) => Promise<Figures>} work
+ * @param {(given: Given) => Promise<T>} work
  */
 export async function inWorld(agent, { scripts, files, keepBodies }, work) {
   const warm = [{ tools: [agent.shell("echo warm > warm.txt")] }];

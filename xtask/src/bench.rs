@@ -12,6 +12,9 @@ pub(crate) struct Args {
     /// Compare Cairn with itself at ten or more times the size, in place of the peers
     #[arg(long)]
     scale: bool,
+    /// Put loads on Cairn that are too large or too long for a test, in place of the peers
+    #[arg(long, conflicts_with = "scale")]
+    loads: bool,
     /// Only these pieces of work, such as start,session
     #[arg(long, value_name = "NAMES")]
     only: Option<String>,
@@ -28,8 +31,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         Some(agent) => std::path::absolute(agent)?,
         None => Built::release()?.executable("cairn")?,
     };
-    if args.scale {
-        node.arg(folder.join("scale.mjs")).arg(cairn);
+    if args.scale || args.loads {
+        node.arg(folder.join(if args.scale { "scale.mjs" } else { "loads.mjs" })).arg(cairn);
     } else {
         let programs = [("cairn", cairn)].into_iter().chain(install_peers(&folder.join("peers"))?);
         node.arg(folder.join("main.mjs")).args(programs.map(|(name, path)| format!("{name}={}", path.display())));
