@@ -4,7 +4,7 @@ import { request as forward } from "node:http";
 import { test } from "node:test";
 import { CLIENT, startProvider, Visitor } from "./provider.mjs";
 import { ANSWER, CASE, clientOf, emptyWorld, launchHub, listen, sessionChunks } from "./support.mjs";
-import { startHub, TOKEN, until } from "./support.mjs";
+import { AGENT, startHub, TOKEN, until } from "./support.mjs";
 
 const account = "ada@example.com";
 const UNKNOWN_ID = "0123456789abcdef0123456789abcdef";
@@ -95,6 +95,33 @@ test("sign-on: the hub's token reads the log and no page", CASE, async (t) => {
   assert.deepEqual(await get("/log.jsonl", TOKEN), { status: 200, text: chunks.join("") });
   for (const refused of [get("/log.jsonl", share.secret), get("", TOKEN), get("/view", TOKEN)])
     assert.equal((await refused).status, 401);
+});
+
+test("sign-on: an import sends the token to the user's own hub, and nowhere else", CASE, async (t) => {
+  const { hub, share } = await setUp(t);
+  /** @type {(string | undefined)[]} */
+  const overheard = [];
+  const stranger = await listen((request, response) => {
+    overheard.push(request.headers.authorization);
+    response.writeHead(401).end();
+  });
+  t.after(stranger.close);
+  const [world, strangers] = [emptyWorld(t), `${stranger.url}/s/${share.id}`];
+  /** @type {(link: string, url?: string) => ReturnType<typeof world.run>} */
+  const fetchInto = (link, url) =>
+    world.run(AGENT, ["import", link], {
+      env: { CAIRN_HUB_TOKEN: TOKEN, CAIRN_CONFIG_CONTENT: JSON.stringify({ enterprise: { url } }) },
+    });
+
+  assert.match((await fetchInto(share.url)).stderr, /only after a sign-in.*\nHint: .*`enterprise.url`/s);
+  assert.match((await fetchInto(share.url, hub.url)).stdout, /^Imported session/);
+  assert.ok((await world.run(AGENT, ["export"])).stdout.includes(ANSWER));
+
+  await fetchInto(strangers, hub.url);
+  await fetchInto(strangers, stranger.url.slice(0, -1));
+  world.write("cairn.json", JSON.stringify({ enterprise: { url: stranger.url } }));
+  await fetchInto(strangers);
+  assert.deepEqual(overheard, [undefined, undefined, undefined]);
 });
 
 test("sign-on: a cookie counts only unchanged, and under the settings that made it", CASE, async (t) => {

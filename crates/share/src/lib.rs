@@ -9,7 +9,7 @@ mod source;
 
 pub mod wire;
 
-pub use mask::{MARKER, Masker};
+pub use mask::{MARKER, MOST_COUNTED, Masker};
 pub use record::{Diffs, Record};
 pub use remote::{Hub, fetch};
 pub use source::{Source, SourceError};

@@ -15,6 +15,8 @@ const UPLOAD_TIME: Duration = Duration::from_secs(120);
 const DOWNLOAD_TIME: Duration = Duration::from_secs(300);
 const LARGEST_ANSWER: u64 = 16 << 10;
 const HUB_HINT: &str = "Check that the hub is running, and that `enterprise.url` is its address.";
+const SIGN_IN_HINT: &str = "Name this hub in `enterprise.url` and set CAIRN_HUB_TOKEN to its token. \
+                            Or open the link in a browser, download the log there, and import that file.";
 
 /// A publisher's side of the protocol. Whatever goes wrong is a [`Refusal`], also when the hub gave none.
 pub struct Hub {
@@ -92,7 +94,9 @@ impl Hub {
 }
 
 /// The whole log behind a share's link. The cause of a refusal is a clause, for the caller to name the link.
-pub async fn fetch(client: &Client, link: &str) -> Result<Vec<u8>, Refusal> {
+///
+/// Anybody can send a link, so the token goes only with one that leads to the user's `own` hub.
+pub async fn fetch(client: &Client, link: &str, own: Option<&Hub>) -> Result<Vec<u8>, Refusal> {
     let log = log_address(link).ok_or_else(|| {
         Refusal::new(Reason::Invalid, "it is not the link of a share")
             .with_hint("A link ends in /s/ and 32 letters and digits. Download any other file, and import that.")
@@ -100,7 +104,9 @@ pub async fn fetch(client: &Client, link: &str) -> Result<Vec<u8>, Refusal> {
     let failed = |cause: String| {
         Refusal::new(Reason::Unavailable, cause).with_hint("Check that the link opens in a browser, and try again.")
     };
-    let response = client.get(log).timeout(DOWNLOAD_TIME).send().await.map_err(|it| failed(root_cause(&it)))?;
+    let token = own.filter(|hub| log.starts_with(&format!("{}/", hub.address))).and_then(|hub| hub.token.as_ref());
+    let request = token.into_iter().fold(client.get(log), RequestBuilder::bearer_auth);
+    let response = request.timeout(DOWNLOAD_TIME).send().await.map_err(|it| failed(root_cause(&it)))?;
     let is_page = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
     match response.status().as_u16() {
         200 if !is_page => {
@@ -109,8 +115,9 @@ pub async fn fetch(client: &Client, link: &str) -> Result<Vec<u8>, Refusal> {
                     .with_hint("Ask its owner for the output of `cairn export`.")
             })
         }
-        200 | 300..=399 | 401 | 403 => Err(Refusal::new(Reason::SignIn, "it opens only after a sign-in")
-            .with_hint("Open it in a browser, download the log there, and import that file.")),
+        200 | 300..=399 | 401 | 403 => {
+            Err(Refusal::new(Reason::SignIn, "it opens only after a sign-in").with_hint(SIGN_IN_HINT))
+        }
         404 | 410 => Err(Refusal::new(Reason::Gone, "nothing is shared there")
             .with_hint("The session was unshared, or its share has expired, or the link is mistyped.")),
         _ => Err(failed(format!("the server answered {}", response.status()))),

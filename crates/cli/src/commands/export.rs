@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use jiff::tz::TimeZone;
 
 use super::session::local_time;
+use super::share::masked;
 use crate::backend;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome, Result};
@@ -61,7 +62,7 @@ impl Export {
                 let query = ExportQuery { format, sanitize: self.sanitize };
                 engine.export(&id, query, BufWriter::new(output::Results)).await?;
             } else {
-                output::print_bytes(page(engine, &id).await?.as_bytes())?;
+                print_page(engine, &id).await?;
             }
             Ok(Exit::Finished)
         })
@@ -70,10 +71,14 @@ impl Export {
 }
 
 /// A page is made to be passed on, so it is masked as a share is.
-async fn page(engine: &Engine, id: &SessionId) -> Result<String> {
-    let record = Record::read(&engine.record(id, true).await?)
-        .map_err(|bad| Failure::new(format!("The session's log cannot be read: {bad}.")))?;
-    cairn_web::export(&record).ok_or_else(|| Failure::new("The session's log is empty."))
+async fn print_page(engine: &Engine, id: &SessionId) -> Result<()> {
+    let (lines, secrets) = engine.record(id, true).await?;
+    let record =
+        Record::read(&lines).map_err(|bad| Failure::new(format!("The session's log cannot be read: {bad}.")))?;
+    let page = cairn_web::export(&record).ok_or_else(|| Failure::new("The session's log is empty."))?;
+    output::print_bytes(page.as_bytes())?;
+    output::remark(&format!("Exported session {id}, {}.\n", masked(secrets)));
+    Ok(())
 }
 
 /// `None` when there is nothing to choose from. The list goes to standard error, since the export may be redirected.

@@ -9,6 +9,7 @@ use cairn_engine::{Arrival, Arrived, DatabaseReport, DatabaseStep, Engine, Engin
 use cairn_render::figures::counted;
 use clap::Args;
 
+use super::share::with_hub_access;
 use crate::backend;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome};
@@ -35,19 +36,20 @@ pub(crate) struct Import {
 impl Import {
     pub(crate) async fn run(self, context: Context) -> Outcome {
         backend::with_engine(&context, async |engine| match self.file {
-            Some(file) => import_file(engine, &file).await,
+            Some(file) => import_file(&context, engine, &file).await,
             None => import_database(engine, self.opencode_db.flatten().unwrap_or(context.opencode_database())).await,
         })
         .await
     }
 }
 
-async fn import_file(engine: &Engine, path: &Path) -> Outcome {
+async fn import_file(context: &Context, engine: &Engine, path: &Path) -> Outcome {
     let is_stdin = path == Path::new("-");
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     let is_link = ["http://", "https://"].iter().any(|scheme| name.to_ascii_lowercase().starts_with(scheme));
     let content = if is_link {
-        engine.fetch_share(&name).await.map_err(|error| cannot_import(&name, &error).maybe_hint(error.hint()))?
+        let fetched = with_hub_access(context, async |engine| engine.fetch_share(&name).await).await;
+        fetched.map_err(|error| cannot_import(&name, &error).maybe_hint(error.hint()))?
     } else {
         read(path, is_stdin).map_err(|error| cannot_import(&name, error).hint(FILE_HINT))?
     };

@@ -25,12 +25,7 @@ pub(crate) enum Sharing {
 
 impl Sharing {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        // Only a project that the user has trusted may say where the session and the hub's token go.
-        let trust = if context.flags.pure { TrustMode::Never } else { TrustMode::Ask };
-        let engine = Engine::new(context.environment.clone(), Options { trust, ..Options::default() });
-        let outcome = self.perform(&engine).await;
-        engine.shutdown().await;
-        outcome
+        with_hub_access(context, async |engine| self.perform(engine).await).await
     }
 
     async fn perform(self, engine: &Engine) -> Result<()> {
@@ -60,6 +55,15 @@ impl Sharing {
         }
         Ok(())
     }
+}
+
+/// Only a project that the user has trusted may say where a session and the hub's token go.
+pub(super) async fn with_hub_access<T>(context: &Context, work: impl AsyncFnOnce(&Engine) -> T) -> T {
+    let trust = if context.flags.pure { TrustMode::Never } else { TrustMode::Ask };
+    let engine = Engine::new(context.environment.clone(), Options { trust, ..Options::default() });
+    let outcome = work(&engine).await;
+    engine.shutdown().await;
+    outcome
 }
 
 pub(super) fn masked(count: u64) -> String {

@@ -115,20 +115,22 @@ impl Engine {
         Ok(publication.hub.map(|_| publication.url))
     }
 
-    /// The lines of a share of the session, whether it is shared or not.
-    pub async fn record(&self, id: &SessionId, masked: bool) -> Result<Vec<u8>> {
+    /// The lines of a share of the session, whether it is shared or not, and how many secrets are masked in them.
+    pub async fn record(&self, id: &SessionId, masked: bool) -> Result<(Vec<u8>, u64)> {
         let (id, environment) = (self.state(id).await?.info.id, self.environment().clone());
         let loaded = if masked { Some(self.config_of(&id).await?) } else { None };
         let read = move |store: &Store| {
             let mut masker = loaded.map(|loaded| settings::masker(&environment, &loaded)).transpose()?;
-            Lines::new(store, &id, Cursor::new(), None)?.take(usize::MAX, masker.as_mut())
+            let lines = Lines::new(store, &id, Cursor::new(), None)?.take(usize::MAX, masker.as_mut())?;
+            Ok((lines, masker.map_or(0, |masker| masker.found().len() as u64)))
         };
         self.commons.with_store(read).await
     }
 
     /// The log behind a share's link, for [`Engine::import`]. The cause of a failure is a clause.
     pub async fn fetch_share(&self, link: &str) -> Result<Vec<u8>> {
-        Ok(cairn_share::fetch(&self.http_client()?, link).await?)
+        let own = self.own_hub().await.inspect_err(|error| tracing::warn!(%error, "a link is fetched with no token"));
+        Ok(cairn_share::fetch(&self.http_client()?, link, own.ok().flatten().as_ref()).await?)
     }
 
     /// Leaves it to the publisher, so that a slow hub delays nothing.
@@ -179,7 +181,7 @@ impl Engine {
             Ok(masker.found().clone())
         };
         let found: BTreeSet<u64> = self.commons.with_store(find).await?;
-        self.change_publication(id, move |stored| stored.iter_mut().for_each(|it| it.masked.extend(&found))).await
+        self.change_publication(id, move |stored| stored.iter_mut().for_each(|it| it.count(&found))).await
     }
 }
 

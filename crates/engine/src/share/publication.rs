@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cairn_kernel::Seq;
 use cairn_protocol::SessionId;
-use cairn_share::ShareId;
+use cairn_share::{MOST_COUNTED, ShareId};
 use cairn_store::Store;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,11 @@ pub(super) struct Remote {
 }
 
 impl Publication {
+    pub(super) fn count(&mut self, found: &BTreeSet<u64>) {
+        let new: Vec<_> = found.difference(&self.masked).copied().collect();
+        self.masked.extend(new.into_iter().take(MOST_COUNTED.saturating_sub(self.masked.len())));
+    }
+
     /// Changes it only if it is still the share `id`: another task or process may have ended that.
     pub(super) fn amend(
         store: &Store,
@@ -76,5 +81,20 @@ impl Engine {
     /// Forgets the share `id`, and its secret with it.
     pub(super) async fn end_publication(&self, session: &SessionId, id: Option<ShareId>) -> Result<()> {
         self.change_publication(session, move |stored| drop(stored.take_if(|it| it.id == id))).await.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_count_of_secrets_stops_at_its_limit_however_many_chunks_add_to_it() {
+        let mut publication = Publication::default();
+        let counts = [0..600, 300..900, 900..1500].map(|found| {
+            publication.count(&found.collect());
+            publication.masked.len()
+        });
+        assert_eq!(counts, [600, 900, MOST_COUNTED]);
     }
 }

@@ -16,8 +16,18 @@ const LARGEST_CREDENTIALS: u64 = 1 << 20;
 impl Engine {
     /// It is read anew each time, so that a new key is masked at once, and it starts no plugin.
     pub(super) async fn config_of(&self, session: &SessionId) -> Result<Loaded> {
-        let instance = self.instance(Path::new(&self.info(session).await?.place.directory))?;
+        self.config_in(Path::new(&self.info(session).await?.place.directory)).await
+    }
+
+    async fn config_in(&self, directory: &Path) -> Result<Loaded> {
+        let instance = self.instance(directory)?;
         blocking(move || load_config(&instance.commons, &instance.config_place())).await
+    }
+
+    /// The one that the config of the working directory names.
+    pub(super) async fn own_hub(&self) -> Result<Option<Hub>> {
+        let loaded = self.config_in(self.environment().cwd()).await?;
+        hub_address(&loaded).map(|address| self.hub_at(address)).transpose()
     }
 
     pub(super) async fn config_for_sharing(&self, session: &SessionId) -> Result<Loaded> {

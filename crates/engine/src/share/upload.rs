@@ -144,7 +144,7 @@ fn prepare(
         if it.chunks == before.chunks && it.sending.is_none() {
             it.sending = Some(end.clone());
         }
-        it.masked.extend(masker.found());
+        it.count(masker.found());
     })?;
     // After a power cut, the hub must not hold events that the log has lost.
     store.flush()?;

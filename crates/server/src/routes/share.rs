@@ -34,5 +34,6 @@ async fn record(
     Path(id): Path<SessionId>,
     Query(query): Query<RecordQuery>,
 ) -> Result<impl IntoResponse> {
-    Ok(([(header::CONTENT_TYPE, "application/jsonl")], engine.record(&id, query.masked).await?))
+    let (lines, _) = engine.record(&id, query.masked).await?;
+    Ok(([(header::CONTENT_TYPE, "application/jsonl")], lines))
 }

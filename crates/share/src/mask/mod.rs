@@ -17,7 +17,8 @@ use crate::Diffs;
 /// It needs no escaping, so JSON inside a string stays valid.
 pub const MARKER: &str = "[masked]";
 
-const MOST_COUNTED: usize = 1000;
+/// Further secrets are masked all the same.
+pub const MOST_COUNTED: usize = 1000;
 
 /// Fields whose value, if it is a plain word, steers a replay. A password may be the same word.
 const STEERING: [&str; 13] = [

@@ -29,3 +29,11 @@ fn without_a_hub_a_link_opens_its_one_session_masked_and_without_the_password() 
     world.cairn(&["session", "unshare"]).success();
     assert!(is_gone(&link));
 }
+
+#[test]
+fn an_exported_page_is_masked_and_says_so() {
+    let (_model, world) = scripted([Step::says(format!("Your key is {}.", World::KEY))]);
+    world.cairn(&["run", "Which key?"]).success();
+    let page = world.cairn(&["export", "--format", "html"]).success().says("1 likely secret masked").stdout;
+    assert!(page.contains("Your key is [masked].") && !page.contains(World::KEY));
+}

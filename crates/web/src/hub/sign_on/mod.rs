@@ -103,7 +103,7 @@ async fn admit(State(sign_on): State<Arc<SignOn>>, request: Request, next: Next)
         return Redirect::to(&format!("{}{LOGIN}?next={page}", sign_on.origin)).into_response();
     }
     Refused::new(Reason::SignIn, "This hub shows shares only to those who have signed in.")
-        .hint("Open the link in a browser. To import it, set CAIRN_HUB_TOKEN.")
+        .hint("Open the link in a browser. To import it, set `enterprise.url` and CAIRN_HUB_TOKEN.")
         .into_response()
 }
 
