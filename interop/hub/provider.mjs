@@ -37,6 +37,11 @@ export async function startProvider(callback, settings = {}) {
       }),
       ...settings,
     });
+    // Its forms would have a browser fetch a font from the internet.
+    provider.use(async (/** @type {{ body: unknown }} */ context, /** @type {() => Promise<void>} */ next) => {
+      await next();
+      if (typeof context.body === "string") context.body = context.body.replaceAll(/@import url\(.*?\);/g, "");
+    });
     generations.push(provider.callback());
     if (publish) keysFrom = generations.length - 1;
   }

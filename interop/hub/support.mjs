@@ -75,7 +75,8 @@ export async function listen(answer) {
  */
 export function launchHub(world, flags, env) {
   const options = { env: { CAIRN_HUB_TOKEN: TOKEN, ...env }, timeoutMs: CASE.timeout };
-  return world.start(AGENT, ["hub", "--port", "0", ...flags], options);
+  const port = flags.includes("--port") ? [] : ["--port", "0"];
+  return world.start(AGENT, ["hub", ...port, ...flags], options);
 }
 
 /**

@@ -1,17 +1,16 @@
 // `cairn web` in Chromium.
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
-import { call, cliCase, until } from "../compat/support.mjs";
-import { FILES, HOSTILE, SCRIPTS, assertInert } from "./story.mjs";
-import { lacks, look, region, send, shows, startWeb, visit, webCase } from "./support.mjs";
+import { bash, call, cliCase, until } from "../compat/support.mjs";
+import { inline } from "../model.mjs";
+import { FILES, HOSTILE, STORY, assertInert } from "./story.mjs";
+import { button, lacks, look, region, send, shows, startWeb, visit, webCase } from "./support.mjs";
 
-const story = { files: FILES, scripts: SCRIPTS, aside: { text: "Bound the retries" } };
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 const idle = (page) => button(page, "Stop").waitFor({ state: "detached" });
 
 cliCase(
   "web: a whole turn, from trusting the project to its permissions and its diff",
-  { ...story, config: { permission: { edit: "ask", bash: "ask" } } },
+  { ...STORY, config: { permission: { edit: "ask", bash: "ask" } } },
   async ({ t, world, disk, model }) => {
     const web = await startWeb(world);
     const opened = await until("the browser", () => existsSync(web.opened) && readFileSync(web.opened, "utf8").trim());
@@ -97,7 +96,7 @@ webCase(
   },
 );
 
-webCase("web: undo, redo, fork and search", story, async ({ t, web, disk }) => {
+webCase("web: undo, redo, fork and search", STORY, async ({ t, web, disk }) => {
   const page = await visit(t, web.link);
   await send(page, "Mend it script:fix");
   await shows(page, "conversation", "The pause still doubles.");
@@ -155,7 +154,7 @@ webCase(
 
 webCase(
   "web: a subagent asks on its parent's page, and has a page of its own",
-  { ...story, config: { permission: { bash: "ask" } } },
+  { ...STORY, config: { permission: { bash: "ask" } } },
   async ({ t, web }) => {
     const page = await visit(t, web.link);
     await send(page, "script:delegate");
@@ -209,7 +208,7 @@ cliCase("web: a lost connection is shown, and the page goes on when the server i
   assert.equal(await page.getByRole("textbox", { name: "Prompt" }).inputValue(), "Keep these words");
 });
 
-webCase("web: on a phone, the list of sessions opens from a button", story, async ({ t, web, client }) => {
+webCase("web: on a phone, the list of sessions opens from a button", STORY, async ({ t, web, client }) => {
   await client.session.create({ title: "An earlier session" });
   const page = await visit(t, web.link, { viewport: { width: 390, height: 780 }, isMobile: true, hasTouch: true });
   await button(page, "Sessions").tap();
@@ -219,4 +218,85 @@ webCase("web: on a phone, the list of sessions opens from a button", story, asyn
   await shows(page, "conversation", "The pause still doubles.");
   await button(page, "Sessions").tap();
   await look(page, "sessions");
+});
+
+webCase(
+  "web: a reader at the end stays there when the page loses room, and one further up too",
+  STORY,
+  async ({ t, web }) => {
+    const page = await visit(t, web.link);
+    const isInView = (words) =>
+      page
+        .locator("#scroller")
+        .getByText(words)
+        .evaluate((element) => {
+          const [it, box] = [element, element.closest("#scroller")].map((each) => each.getBoundingClientRect());
+          return it.top >= box.top && it.bottom <= box.bottom;
+        });
+    await send(page, "Mend it script:fix");
+    await shows(page, "conversation", "The pause still doubles.");
+    await idle(page);
+    await page.setViewportSize({ width: 390, height: 500 });
+    await until("the end", () => isInView("The pause still doubles."));
+    await send(page, "/share");
+    await page.getByText("No secret was found").waitFor();
+    await until("the end", () => isInView("The pause still doubles."));
+
+    await page.locator("#scroller").press("Home");
+    await until("the start", () => isInView("Mend it"));
+    await page.setViewportSize({ width: 400, height: 480 });
+    await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
+    assert.ok(await isInView("Mend it"));
+  },
+);
+
+webCase(
+  "web: a long turn keeps all its messages in order, with a queued prompt after them",
+  {
+    config: { permission: { bash: "ask" } },
+    scripts: {
+      long: Array.from({ length: 50 }, (_, step) => ({
+        text: `Step ${step}.`,
+        ...(step === 25 ? bash("true") : call("glob", { pattern: `*.${step}` })),
+      })),
+    },
+  },
+  async ({ t, web }) => {
+    const page = await visit(t, web.link);
+    await send(page, "script:long");
+    await shows(page, "dock", "Run this command?");
+    await send(page, `And then ${inline([{ text: "All done." }])}`);
+    await shows(page, "conversation", "Queued");
+    await button(page, "Allow once").click();
+    await shows(page, "conversation", "All done.");
+    const steps = Array.from({ length: 50 }, (_, step) => `Step ${step}.`);
+    const shown = (await region(page, "conversation").textContent()).match(/Step \d+\.|And then|All done\./g);
+    assert.deepEqual(shown, [...steps, "And then", "All done."]);
+  },
+);
+
+webCase(
+  "web: a command that fails is marked, and a provider's refusal is told once",
+  { scripts: { fail: [bash("exit 3"), { status: 400, body: { error: { message: "Not like this." } } }] } },
+  async ({ t, web }) => {
+    const page = await visit(t, web.link);
+    await send(page, "script:fail");
+    await shows(page, "conversation", "Not like this.");
+    await idle(page);
+    await page.locator(".line", { hasText: "exit 3" }).getByRole("img", { name: "failed" }).waitFor();
+    assert.equal(await page.getByText("Not like this.").count(), 1);
+    await look(page, "failure");
+  },
+);
+
+webCase("web: code is copied also where plain HTTP hides the clipboard's API", STORY, async ({ t, web }) => {
+  const page = await visit(t, web.link);
+  await page.evaluate(() => delete Navigator.prototype.clipboard);
+  await send(page, "script:fix");
+  await shows(page, "conversation", "The pause still doubles.");
+  await idle(page);
+  await button(page, "Copy").last().click();
+  await button(page, "Copied").waitFor();
+  await page.getByRole("textbox", { name: "Prompt" }).press("ControlOrMeta+V");
+  assert.match(await page.getByRole("textbox", { name: "Prompt" }).inputValue(), /^const page = await retry/);
 });

@@ -3,12 +3,8 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { ANSWER, FILES, HOSTILE, SCRIPTS, assertInert } from "./story.mjs";
-import { lacks, look, region, shows, visit, webCase } from "./support.mjs";
-
-const story = { files: FILES, scripts: SCRIPTS, aside: { text: "Bound the retries" } };
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const say = (client, sessionID, text) => client.session.prompt({ sessionID, parts: [{ type: "text", text }] });
+import { ANSWER, HOSTILE, STORY, assertInert } from "./story.mjs";
+import { button, lacks, look, region, say, shows, visit, webCase } from "./support.mjs";
 
 /** The ways to a page with a slider. Each opens it for a session. */
 const PAGES = {
@@ -42,7 +38,7 @@ async function stepTo(page, key, words) {
 }
 
 for (const [name, open] of Object.entries(PAGES)) {
-  webCase(`${name}: the slider shows conversation, tree and changes at each point`, story, async (given) => {
+  webCase(`${name}: the slider shows conversation, tree and changes at each point`, STORY, async (given) => {
     const { id } = await given.client.session.create();
     await say(given.client, id, "Why does it retry too often? script:fix");
     await say(given.client, id, "Write it down script:note");
@@ -71,7 +67,7 @@ for (const [name, open] of Object.entries(PAGES)) {
     await shows(page, "changes", "Retries are bounded.");
   });
 
-  webCase(`${name}: a replay reaches subagents`, story, async (given) => {
+  webCase(`${name}: a replay reaches subagents`, STORY, async (given) => {
     const { id } = await given.client.session.create();
     await say(given.client, id, "script:delegate");
     const page = await open(given, id);
@@ -92,7 +88,7 @@ for (const [name, open] of Object.entries(PAGES)) {
   });
 }
 
-webCase("share: a page follows its session, and is a 404 once it is unshared", story, async ({ t, web, client }) => {
+webCase("share: a page follows its session, and is a 404 once it is unshared", STORY, async ({ t, web, client }) => {
   const { id } = await client.session.create();
   await say(client, id, "Mend it script:fix");
   const owner = await visit(t, web.link);
@@ -150,19 +146,7 @@ function longSession(directory, turns) {
 webCase("share: a session of 2,000 messages opens with its last 40", {}, async ({ t, cli, world, client }) => {
   await cli(["import", "-"], { input: longSession(world.project, 1000) });
   const page = await visit(t, (await client.session.share({ sessionID: "ses_long" })).share.url);
-  for (const visitor of ["first", "next"]) {
-    await shows(page, "conversation", "Answer number 999.");
-    const paint = await page.waitForFunction(
-      () => performance.getEntriesByName("first-contentful-paint")[0]?.startTime,
-    );
-    const whole = await page.evaluate(
-      () => performance.getEntriesByType("navigation")[0].toJSON().domContentLoadedEventEnd,
-    );
-    t.diagnostic(
-      `the ${visitor} visit showed its first screen after ${Math.round(Math.max(await paint.jsonValue(), whole))} ms`,
-    );
-    await page.reload();
-  }
+  await shows(page, "conversation", "Answer number 999.");
   assert.equal(await page.locator(".prompt").count(), 20);
   await button(page, "Show earlier messages").click();
   await shows(page, "conversation", "Prompt number 960.");

@@ -36,7 +36,7 @@ const page = await retry(() => fetch("/health"), 3); // at most three calls
 
 const edit = { filePath: "src/retry.js", oldString: "attempt > attempts", newString: "attempt + 1 >= attempts" };
 
-export const SCRIPTS = {
+const SCRIPTS = {
   fix: [
     {
       reasoning: "The loop counts from zero, so the bound is the first thing to check.",
@@ -57,6 +57,8 @@ export const SCRIPTS = {
   ],
   count: [bash("grep -c retry README.md"), { text: "There is one caller." }],
 };
+
+export const STORY = { files: FILES, scripts: SCRIPTS, aside: { text: "Bound the retries" } };
 
 const PAYLOAD = `<img src=x onerror="alert(1)"><script>alert(2)</script></pre></template>"'><b id="planted">`;
 

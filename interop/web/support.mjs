@@ -1,40 +1,25 @@
 // Real Chromium, and `cairn web` in a project of its own.
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { after } from "node:test";
-import { chromium } from "playwright-core";
 import { AGENT, cliCase, connect, until } from "../compat/support.mjs";
+import { launch } from "./chromium.mjs";
 
 const WAIT_MS = 60_000;
-const FLAGS = [
-  "--disable-gpu",
-  "--disable-quic",
-  "--no-first-run",
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-];
 
 /** @type {Promise<import("playwright-core").Browser> | undefined} */
 let browser;
 after(async () => (await browser)?.close());
 
-function launch() {
-  const candidates = (process.env.PATH ?? "").split(delimiter).map((folder) => join(folder, "chromium"));
-  const executablePath = candidates.find((path) => existsSync(path));
-  assert.ok(executablePath, "install chromium");
-  return chromium.launch({ executablePath, args: FLAGS, timeout: 3 * WAIT_MS });
-}
-
 /**
  * A tab in a browser with no cookies. The case fails if a script throws, the policy has to block something, a dialog
- * opens, or anything is asked of another origin.
+ * opens, or anything is asked of an origin other than its own and `peer`.
  * @param {import("node:test").TestContext} t
  * @param {string} url
- * @param {import("playwright-core").BrowserContextOptions} [options]
+ * @param {import("playwright-core").BrowserContextOptions & { peer?: string }} [options]
  */
-export async function visit(t, url, options) {
+export async function visit(t, url, { peer, ...options } = {}) {
   const context = await (await (browser ??= launch())).newContext(options);
   context.setDefaultTimeout(WAIT_MS);
   const page = await context.newPage();
@@ -43,7 +28,8 @@ export async function visit(t, url, options) {
   page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
   page.on("dialog", (dialog) => (faults.push(`dialog: ${dialog.message()}`), dialog.dismiss()));
   page.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && faults.push(line.text()));
-  page.on("request", (request) => new URL(request.url()).origin === new URL(url).origin || faults.push(request.url()));
+  const origins = [new URL(url).origin, peer];
+  page.on("request", (request) => origins.includes(new URL(request.url()).origin) || faults.push(request.url()));
   t.after(async () => {
     await context.close();
     assert.deepEqual(faults, []);
@@ -71,14 +57,20 @@ export async function startWeb(world, { port = "0", env } = {}) {
   return { ...running, link, origin, headers, opened, client: connect(origin, world.project, { headers }).client };
 }
 
+/** As `startWeb`, with the project trusted. */
+export async function startTrusting(world, options) {
+  const web = await startWeb(world, options);
+  const trust = { headers: { ...web.headers, "content-type": "application/json" } };
+  const { fingerprint } = await (await fetch(`${web.origin}/trust`, trust)).json();
+  const decision = JSON.stringify({ trusted: true, fingerprint });
+  assert.ok((await fetch(`${web.origin}/trust`, { ...trust, method: "POST", body: decision })).ok);
+  return web;
+}
+
 /** A `cliCase` with `cairn web` running, and the project trusted. */
 export function webCase(name, setup, body) {
   cliCase(name, setup, async (given) => {
-    const web = await startWeb(given.world);
-    const trust = { headers: { ...web.headers, "content-type": "application/json" } };
-    const { fingerprint } = await (await fetch(`${web.origin}/trust`, trust)).json();
-    const decision = JSON.stringify({ trusted: true, fingerprint });
-    assert.ok((await fetch(`${web.origin}/trust`, { ...trust, method: "POST", body: decision })).ok);
+    const web = await startTrusting(given.world);
     await body({ ...given, web, client: web.client });
   });
 }
@@ -86,11 +78,16 @@ export function webCase(name, setup, body) {
 /** @type {(page: import("playwright-core").Page, text: string) => Promise<void>} */
 export async function send(page, text) {
   await page.getByRole("textbox", { name: "Prompt" }).fill(text);
-  await page.getByRole("button", { name: "Send" }).click();
+  await button(page, "Send").click();
 }
 
 /** @type {(page: import("playwright-core").Page, name: string) => import("playwright-core").Locator} */
 export const region = (page, name) => page.locator(`[data-region="${name}"]`);
+
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+/** Has a turn run through the API. */
+export const say = (client, sessionID, text) => client.session.prompt({ sessionID, parts: [{ type: "text", text }] });
 
 /** Waits until a region shows `text`, or until it no longer does. */
 export const shows = (page, name, text) => region(page, name).filter({ hasText: text }).waitFor();

@@ -66,7 +66,7 @@ composer.addEventListener("submit", async () => {
   setDraft("");
   one("#toasts").replaceChildren();
   one("#scroller").scrollTop = one("#scroller").scrollHeight;
-  const isSent = (view.session || (await act({ do: "create" }))) && (await act({ do: "send", ...fields }));
+  const isSent = (view.session || (await act({ do: "create", text }))) && (await act({ do: "send", ...fields }));
   if (!isSent) setDraft([text, promptField.value].filter(Boolean).join("\n\n"));
 });
 

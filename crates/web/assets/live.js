@@ -1,5 +1,5 @@
 // Keeps the client's page as the server has it, and its list of sessions.
-/* global one, onClick, patch, reveal, showConnection, showVariants, view, whenViewChanges */
+/* global one, onClick, patch, reveal, showConnection, showVariants, view, whenViewChanges, worded */
 /* exported connect, toast */
 
 /** Three of the server's heartbeats and a half. */
@@ -12,10 +12,15 @@ let connection = new AbortController();
 /** An error, or anything of several lines, stays until it is dismissed. @type {(text: string, isError?: boolean) => void} */
 function toast(text, isError = false) {
   const toasts = one("#toasts");
-  for (const earlier of [...toasts.children]) if (earlier.textContent === text) earlier.remove();
-  const element = Object.assign(document.createElement("button"), { textContent: text, title: "Dismiss" });
+  const element = Object.assign(document.createElement("button"), { title: "Dismiss" });
+  element.append(worded(text));
+  for (const earlier of [...toasts.children]) if (earlier.textContent === element.textContent) earlier.remove();
   element.classList.toggle("failure", isError);
-  element.addEventListener("click", () => element.remove());
+  // Selecting a link in it also ends with a click.
+  element.addEventListener("click", () => {
+    const selection = getSelection();
+    if (!selection || selection.isCollapsed || !element.contains(selection.anchorNode)) element.remove();
+  });
   toasts.append(element);
   if (!isError && !text.includes("\n")) setTimeout(() => element.remove(), TOAST_MS);
 }

@@ -1,5 +1,5 @@
 // What every page with a session does: it keeps regions of blocks as the server lists them.
-/* exported view, one, onClick, patch, place, reveal, showConnection, showPanel, whenViewChanges */
+/* exported view, one, onClick, patch, place, reveal, showConnection, showPanel, whenViewChanges, worded */
 
 /**
  * @typedef {Record<string, [stamp: string, html: string | null][]>} Patch
@@ -43,6 +43,18 @@ function onClick(selector, listener) {
   });
 }
 
+/** @param {Element} box */
+const isAtEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < FOLLOWING_PIXELS;
+
+/** A notice, a panel or a phone's keyboard takes room, which must not cost a reader at the end their place there. */
+const settled = { size: "", isAtEnd: false };
+const scrollerSize = () => `${scroller.clientWidth} ${scroller.clientHeight}`;
+
+function keepPlace() {
+  if (settled.isAtEnd && settled.size !== scrollerSize()) scroller.scrollTop = scroller.scrollHeight;
+  Object.assign(settled, { size: scrollerSize(), isAtEnd: isAtEnd(scroller) });
+}
+
 /** @param {Element} root */
 function finish(root) {
   for (const time of root.querySelectorAll("time")) {
@@ -62,7 +74,8 @@ function finish(root) {
 function place(name, blocks) {
   const region = one(`[data-region="${name}"]`);
   const box = name === "conversation" ? scroller : name === "tree" ? one("#panel") : null;
-  const isFollowing = box && box.scrollHeight - box.scrollTop - box.clientHeight < FOLLOWING_PIXELS;
+  if (box === scroller) keepPlace();
+  const isFollowing = box && isAtEnd(box);
   const focused = document.activeElement;
   const wanted = new Set(blocks);
   const anchor = [...region.children].find((block) => wanted.has(block) && !block.querySelector(".earlier"));
@@ -107,7 +120,16 @@ function newBlock(stamp, html) {
 
 /** @param {string} trouble Empty once all is well. */
 function showConnection(trouble) {
-  Object.assign(one("#connection"), { textContent: trouble, hidden: !trouble });
+  one("#connection").replaceChildren(worded(trouble));
+  one("#connection").hidden = !trouble;
+}
+
+/** Cairn's messages put commands and keys in backticks. @param {string} message */
+function worded(message) {
+  const code = (/** @type {string} */ textContent) => Object.assign(document.createElement("code"), { textContent });
+  const words = document.createElement("span");
+  words.append(...message.split(/`([^`\n]+)`/).map((piece, index) => (index % 2 ? code(piece) : piece)));
+  return words;
 }
 
 /** @param {string} panel */
@@ -127,6 +149,24 @@ function reveal(message) {
   element?.animate([{ background: "var(--tint)" }, {}], 1500);
 }
 
+/** @param {string} text */
+async function copy(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    // Over plain HTTP, a page on another machine has only this older way.
+    const fill = (/** @type {ClipboardEvent} */ event) => {
+      event.clipboardData?.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.addEventListener("copy", fill);
+    const isCopied = document.execCommand("copy");
+    document.removeEventListener("copy", fill);
+    return isCopied;
+  }
+}
+
 onClick("[data-tab]", ({ dataset: { tab = "none" } }) => showPanel(view.panel === tab ? "none" : tab));
 onClick("[data-last]", ({ dataset }) => {
   view.last = Number(dataset.last);
@@ -141,14 +181,14 @@ onClick("[data-fold] > summary", ({ parentElement }) => {
 });
 onClick("[data-copy]", async (button) => {
   const label = button.textContent;
-  try {
-    await navigator.clipboard.writeText(button.dataset.copy || (button.nextElementSibling?.textContent ?? ""));
-    button.textContent = "Copied";
-  } catch {
-    button.textContent = "The browser refused";
-  }
+  const isCopied = await copy(button.dataset.copy || (button.nextElementSibling?.textContent ?? ""));
+  button.textContent = isCopied ? "Copied" : "The browser refused";
   button.addEventListener("blur", () => (button.textContent = label), { once: true });
 });
+
+scroller.addEventListener("scroll", keepPlace);
+const resizes = new ResizeObserver(keepPlace);
+for (const box of [scroller, one('[data-region="conversation"]')]) resizes.observe(box);
 
 finish(app);
 if (isNarrow.matches) showPanel("none");

@@ -15,13 +15,16 @@ function whenSliderMoves(listener) {
     listener(slider.valueAsNumber, isEnd);
   };
   slider.addEventListener("input", moved);
-  onClick("[data-step]", ({ dataset }) => {
-    slider.stepUp(Number(dataset.step));
-    moved();
-  });
-  onClick("#latest", () => {
-    slider.value = slider.max;
-    slider.focus();
-    moved();
-  });
 }
+
+/** A button's move has the same events as one by hand. @param {number} point */
+function moveSlider(point) {
+  slider.valueAsNumber = point;
+  for (const type of ["input", "change"]) slider.dispatchEvent(new Event(type));
+}
+
+onClick("[data-step]", ({ dataset }) => moveSlider(slider.valueAsNumber + Number(dataset.step)));
+onClick("#latest", () => {
+  slider.focus();
+  moveSlider(Number(slider.max));
+});

@@ -76,6 +76,9 @@ async fn what_the_client_cannot_do_is_refused_with_its_cause() {
         (json!({ "do": "undo", "session": session }), 400, "nothing to undo"),
         (json!({ "do": "send", "session": session, "text": " \n" }), 400, "empty"),
         (json!({ "do": "send", "session": session, "text": "/nothing" }), 400, "no command /nothing"),
+        (json!({ "do": "send", "session": session, "text": "/undo twice" }), 400, "takes nothing"),
+        (json!({ "do": "create", "text": "/nothing" }), 400, "no command /nothing"),
+        (json!({ "do": "create", "text": "/share" }), 400, "no session yet"),
         (json!({ "do": "abort" }), 400, "no session"),
         (json!({ "do": "abort", "session": "ses_unknown" }), 404, "ses_unknown"),
         (json!({ "do": "dance" }), 422, "dance"),
@@ -84,6 +87,7 @@ async fn what_the_client_cannot_do_is_refused_with_its_cause() {
         assert_eq!(response.status(), status, "{action}");
         assert!(response.text().await.unwrap().contains(cause), "{action}");
     }
+    assert_eq!(server.get("/session").await.as_array().unwrap().len(), 1);
     for path in ["/web/session/nonsense", "/web/session/ses_unknown", "/web/session/ses_unknown/replay"] {
         assert_eq!(server.request("GET", path).send().await.unwrap().status(), 404, "{path}");
     }

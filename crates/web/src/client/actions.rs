@@ -13,19 +13,10 @@ use cairn_protocol::{
 use cairn_render::figures::counted;
 use serde::{Deserialize, Serialize};
 
+use super::meaning::{Meaning, Own, meaning};
 use super::scene::client_for;
 use super::{HOME, Refusal, Result, SESSION_LINK, Shared};
 
-/// A command of the same name in the config goes first.
-pub(super) const OWN_COMMANDS: &[(&str, &str)] = &[
-    ("new", "Start a new session"),
-    ("undo", "Take back the last turn, with its changes to files"),
-    ("redo", "Bring back what was undone"),
-    ("fork", "Go on in a copy of this session"),
-    ("compact", "Replace the history with a summary"),
-    ("share", "Make a link that follows this session"),
-    ("unshare", "Withdraw that link"),
-];
 const PAGE: u32 = 100;
 const MOST_NAMED_FILES: usize = 10;
 
@@ -33,7 +24,10 @@ const MOST_NAMED_FILES: usize = 10;
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "do", rename_all = "snake_case")]
 pub(super) enum Action {
-    Create,
+    /// Comes before the first `Send`, which may last as long as its turn, so that the page can follow that.
+    Create {
+        text: Option<String>,
+    },
     Send(Typed),
     Abort,
     Resume,
@@ -102,7 +96,12 @@ pub(super) async fn act(State(app): Shared, Json(Request { session, action }): J
     let client = client_for(&app.client, session.as_ref()).await?;
     let id = || session.as_ref().ok_or_else(|| Refusal::invalid("There is no session yet."));
     match action {
-        Action::Create => {
+        Action::Create { text } => {
+            if let Some(text) = text
+                && let Meaning::Own(_) = meaning(&client, &text).await?
+            {
+                return Err(Refusal::invalid("There is no session yet. Send a prompt first."));
+            }
             let created = Some(client.create_session(&CreateSession::default()).await?.id);
             return Ok(Json(Outcome { created, ..Outcome::default() }));
         }
@@ -131,35 +130,31 @@ fn given(text: &str) -> Option<String> {
 }
 
 async fn send(client: &Client, id: &SessionId, typed: Typed) -> Result<Outcome> {
-    let text = given(&typed.text).ok_or_else(|| Refusal::invalid("The prompt is empty."))?;
     let (agent, model, variant) = (given(&typed.agent), ModelRef::parse(&typed.model), given(&typed.variant));
-    if let Some(command) = text.strip_prefix('!').and_then(given) {
-        client.shell(id, &ShellCommand { message_id: None, agent, model, command }).await?;
-        return Ok(Outcome::default());
-    }
-    if let Some(line) = text.strip_prefix('/') {
-        let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        if client.commands().await?.iter().any(|command| command.name == name) {
-            let (command, arguments, model) = (name.to_owned(), arguments.trim().to_owned(), given(&typed.model));
+    match meaning(client, &typed.text).await? {
+        Meaning::Prompt(text) => {
+            let parts = vec![PartInput::text(text)];
+            client.prompt_async(id, &Prompt { agent, model, variant, parts, ..Default::default() }).await?;
+        }
+        Meaning::Shell(command) => {
+            client.shell(id, &ShellCommand { message_id: None, agent, model, command }).await?;
+        }
+        Meaning::Command { command, arguments } => {
+            let model = given(&typed.model);
             client.command(id, &RunCommand { agent, model, variant, command, arguments, ..Default::default() }).await?;
-            return Ok(Outcome::default());
         }
-        match line {
-            "new" => return Ok(Outcome { go: Some(HOME.to_owned()), ..Outcome::default() }),
-            "undo" => return undo(client, id, None).await,
-            "redo" => return redo(client, id).await,
-            "fork" => return fork(client, id, None).await,
-            "share" => return share(client, id).await,
-            "unshare" => return unshare(client, id).await,
-            "compact" => return compact(client, id, model).await,
-            // A prompt may well begin with a path.
-            _ if !arguments.is_empty() || name.contains('/') => {}
-            _ => return Err(Refusal::invalid(format!("There is no command /{name}. Type / to list them."))),
+        Meaning::Own(own) => {
+            return match own {
+                Own::New => Ok(Outcome { go: Some(HOME.to_owned()), ..Outcome::default() }),
+                Own::Undo => undo(client, id, None).await,
+                Own::Redo => redo(client, id).await,
+                Own::Fork => fork(client, id, None).await,
+                Own::Compact => compact(client, id, model).await,
+                Own::Share => share(client, id).await,
+                Own::Unshare => unshare(client, id).await,
+            };
         }
     }
-    client
-        .prompt_async(id, &Prompt { agent, model, variant, parts: vec![PartInput::text(text)], ..Default::default() })
-        .await?;
     Ok(Outcome::default())
 }
 
@@ -172,7 +167,10 @@ async fn compact(client: &Client, id: &SessionId, model: Option<ModelRef>) -> Re
 async fn share(client: &Client, id: &SessionId) -> Result<Outcome> {
     let shared = client.share(id).await?;
     let link = shared.session.share.map(|share| format!("Shared at {}", share.url));
-    let masked = format!("{} masked.", counted(shared.masked as usize, "likely secret"));
+    let masked = match shared.masked {
+        0 => "No secret was found in it.".to_owned(),
+        count => format!("{} masked.", counted(count as usize, "likely secret")),
+    };
     let lines: Vec<_> = link.into_iter().chain([masked]).chain(shared.notice).collect();
     Ok(Outcome { notice: Some(lines.join("\n")), ..Outcome::default() })
 }

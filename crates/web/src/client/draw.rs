@@ -5,7 +5,8 @@ use cairn_render::text::{one_line, visible};
 use maud::{Markup, html};
 use serde_json::json;
 
-use super::actions::{Action, OWN_COMMANDS};
+use super::actions::Action;
+use super::meaning::OWN_COMMANDS;
 use super::scene::Scene;
 use super::{SESSION_LINK, asks, sidebar};
 use crate::html::blocks::Regions;
@@ -179,7 +180,8 @@ fn choices(scene: &Scene) -> Markup {
 
 fn commands(scene: &Scene) -> Markup {
     let theirs = &scene.setup.commands;
-    let own = OWN_COMMANDS.iter().copied().filter(|(name, _)| theirs.iter().all(|command| command.name != *name));
+    let own = OWN_COMMANDS.iter().map(|(_, name, description)| (*name, *description));
+    let own = own.filter(|(name, _)| theirs.iter().all(|command| command.name != *name));
     let theirs = theirs.iter().map(|it| (it.name.as_str(), it.description.as_deref().unwrap_or_default()));
     html! {
         @for (name, description) in own.chain(theirs) {

@@ -4,6 +4,7 @@ mod actions;
 mod asks;
 mod draw;
 mod live;
+mod meaning;
 mod replay;
 mod scene;
 mod sidebar;

@@ -181,13 +181,17 @@ impl Scene {
         }
         let Some(id) = self.view.session.clone() else { return Ok(()) };
         let new = stale.messages.iter().filter(|message| self.position(message).is_none()).count();
-        if stale.window || new > 0 {
-            // The window grows, so that nothing goes from under a reader's eyes.
-            self.view.last = Some(self.last().max(self.loaded.messages.len() + new));
+        // The window grows, so that nothing goes from under a reader's eyes.
+        self.view.last = Some(self.last().max(self.loaded.messages.len() + new));
+        if stale.window || new > 0 && !self.fetch_end(&id, new, &mut stale.messages).await? {
             self.fetch_window(&id).await?;
         } else {
             self.fetch_messages(&id, stale.messages).await?;
         }
+        // A failed step shows its own error.
+        let answer = self.loaded.messages.iter().rev().find_map(|shown| shown.message.info.as_assistant());
+        let shown = answer.and_then(|answer| answer.error.as_ref()).map(|error| error.message());
+        self.notices.retain(|notice| Some(notice.as_str()) != shown);
         match self.panel() {
             Panel::Tree if stale.panel => self.tree = self.client.execution_tree(&id, &TreeQuery::default()).await?,
             Panel::Changes if stale.panel => {
@@ -285,6 +289,25 @@ impl Scene {
         self.view.last = Some(self.last().max(messages.len()));
         self.loaded = Window { messages: messages.into_iter().map(shown).collect(), has_earlier: before.is_some() };
         Ok(())
+    }
+
+    /// Adds `new` messages at a cost that does not grow with the window, and takes what it has fetched out of `stale`.
+    /// False if they do not join on to the window, or overfill it.
+    async fn fetch_end(&mut self, id: &SessionId, new: usize, stale: &mut BTreeSet<MessageId>) -> Result<bool> {
+        // A queued prompt moves when it is delivered, so some that are known come along.
+        let limit = (new + FIRST_WINDOW / 2).min(LARGEST_WINDOW);
+        let end = self.client.messages(id, &ListMessages { limit: Some(limit as u32), before: None }).await?.messages;
+        let joint = end.first().and_then(|first| self.position(first.info.id()));
+        let Some(joint) = joint.filter(|joint| joint + end.len() <= LARGEST_WINDOW) else { return Ok(false) };
+        let fetched: BTreeSet<_> = end.iter().map(|message| message.info.id()).collect();
+        let (kept, replaced) = self.loaded.messages.split_at(joint);
+        let is_fetched = |shown: &Arc<Shown>| fetched.contains(shown.message.info.id());
+        if kept.iter().any(is_fetched) || !replaced.iter().all(is_fetched) {
+            return Ok(false);
+        }
+        stale.retain(|message| !fetched.contains(message));
+        self.loaded.messages.splice(joint.., end.into_iter().map(shown));
+        Ok(true)
     }
 
     async fn fetch_messages(&mut self, id: &SessionId, messages: BTreeSet<MessageId>) -> Result<()> {

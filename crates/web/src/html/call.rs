@@ -69,8 +69,10 @@ pub(super) fn lookups(parts: &[&Part], setting: Setting) -> Markup {
 }
 
 fn line(summary: &Summary) -> Markup {
+    // A command that ran to its end has an outcome only if its exit code is not 0.
+    let exited_badly = summary.kind == Kind::Shell && summary.status == Status::Done && summary.outcome.is_some();
     html! {
-        (mark(summary.status))
+        (mark(if exited_badly { Status::Failed } else { summary.status }))
         span.verb { (summary.verb) }
         span.subject title=[&summary.intent] { (summary.subject) }
         @if let Some(outcome) = &summary.outcome { span.outcome { (outcome) } }
