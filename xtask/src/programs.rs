@@ -20,6 +20,10 @@ impl Built {
         Self::with(&["--release", "--package=cairn-code"])
     }
 
+    pub(crate) fn release_with_symbols() -> anyhow::Result<Self> {
+        Self::with(&["--release", "--package=cairn-code", "--config=profile.release.strip=false"])
+    }
+
     fn with(args: &[&str]) -> anyhow::Result<Self> {
         let messages =
             cargo_output(&[&["build", "--locked", "--message-format=json-render-diagnostics"], args].concat())?;
