@@ -1,4 +1,5 @@
 //! Holds the crates to the table in `docs/architecture.md`.
+#![allow(clippy::unwrap_used)]
 
 use std::collections::BTreeMap;
 use std::process::Command;

@@ -63,9 +63,12 @@ struct Film {
     names: HashMap<u64, u64>,
     blocks: BTreeMap<u64, Markup>,
     shown: BTreeMap<&'static str, Vec<u64>>,
-    /// For each region that changed: how many blocks stay at its start and at its end, and what comes between.
-    stops: Vec<BTreeMap<&'static str, (usize, usize, Vec<String>)>>,
+    /// For each region that changed.
+    stops: Vec<BTreeMap<&'static str, Splice>>,
 }
+
+/// How many blocks stay at a region's start and at its end, and what comes between.
+type Splice = (usize, usize, Vec<String>);
 
 impl Film {
     fn record(&mut self, regions: &Regions) {

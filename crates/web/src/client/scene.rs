@@ -150,11 +150,8 @@ impl Scene {
             }
             E::MessageRemoved { session_id, .. } if is_own(&session_id) => self.stale.window = true,
             E::Notice { session_id, message } if session_id.as_ref().is_none_or(is_own) => self.tell(message),
-            E::SessionError { session_id, error } if is_own(&session_id) => {
-                if !matches!(error, cairn_protocol::MessageError::Aborted { .. }) {
-                    self.tell(error.message().to_owned());
-                }
-            }
+            E::SessionError { error: cairn_protocol::MessageError::Aborted { .. }, .. } => {}
+            E::SessionError { session_id, error } if is_own(&session_id) => self.tell(error.message().to_owned()),
             _ => {}
         }
     }
