@@ -28,9 +28,14 @@ pub(super) struct Arguments<'a> {
 impl<'a> Template<'a> {
     pub(super) fn parse(template: &'a str) -> Self {
         let (mut pieces, mut text_start, mut at) = (Vec::new(), 0, 0);
+        let (mut is_in_code, mut seen) = (false, 0);
         while let Some(found) = template[at..].find(['!', '@']) {
             at += found;
-            match special(&template[..at], &template[at..]) {
+            for byte in template[seen..at].bytes() {
+                is_in_code = byte != b'\n' && is_in_code != (byte == b'`');
+            }
+            seen = at;
+            match special(&template[..at], &template[at..], is_in_code) {
                 Some((piece, length)) => {
                     pieces.extend([Piece::Text(&template[text_start..at]), piece]);
                     at += length;
@@ -64,17 +69,17 @@ impl<'a> Template<'a> {
 }
 
 /// The piece that `rest` starts with, and its length.
-fn special<'a>(before: &str, rest: &'a str) -> Option<(Piece<'a>, usize)> {
+fn special<'a>(before: &str, rest: &'a str, is_in_code: bool) -> Option<(Piece<'a>, usize)> {
     if let Some(inside) = rest.strip_prefix("!`") {
         let (command, _) = inside.split_once('`').filter(|(command, _)| !command.trim().is_empty())?;
         // In "`println!` or `eprintln!`" the sign ends a span of code.
-        let is_in_code = before.rsplit('\n').next().unwrap_or_default().matches('`').count() % 2 == 1;
         return (!is_in_code).then_some((Piece::Shell(command), command.len() + 3));
     }
-    let name = rest.strip_prefix('@')?.split(|it: char| it.is_whitespace() || it == '`').next()?;
-    let name = name.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '"', '\'']);
     let starts_word = before.chars().next_back().is_none_or(|it| !it.is_alphanumeric() && it != '`');
-    (starts_word && !name.is_empty()).then_some((Piece::Mention(name), name.len() + 1))
+    let name =
+        rest.strip_prefix('@').filter(|_| starts_word)?.split(|it: char| it.is_whitespace() || it == '`').next()?;
+    let name = name.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '"', '\'']);
+    (!name.is_empty()).then_some((Piece::Mention(name), name.len() + 1))
 }
 
 /// The placeholder that `text` starts with, and its length.
@@ -113,13 +118,18 @@ impl<'a> Arguments<'a> {
 
 /// Quotes count only around a whole word, so an apostrophe is a letter.
 fn words(mut text: &str) -> Vec<&str> {
-    let mut words = Vec::new();
+    let (mut words, mut quotes) = (Vec::new(), [Some('"'), Some('\'')]);
     loop {
         text = text.trim_start();
-        let quoted = ['"', '\''].into_iter().find_map(|quote| {
+        let quoted = quotes.iter_mut().find_map(|kind| {
+            let quote = (*kind)?;
             let inside = text.strip_prefix(quote)?;
             let ends_word = |at: &usize| inside[at + 1..].chars().next().is_none_or(char::is_whitespace);
-            let end = inside.match_indices(quote).map(|(at, _)| at).find(ends_word)?;
+            let Some(end) = inside.match_indices(quote).map(|(at, _)| at).find(ends_word) else {
+                // No later one is closed either, and looking again each time would take quadratic time.
+                *kind = None;
+                return None;
+            };
             Some((&inside[..end], &inside[end + 1..]))
         });
         let (word, rest) = match quoted {
@@ -155,5 +165,14 @@ mod tests {
         let special: Vec<_> = template.pieces.iter().filter(|piece| !matches!(piece, Piece::Text(_))).collect();
         assert_eq!(special, [&Piece::Shell("ls $1"), &Piece::Mention("a.rs"), &Piece::Mention("$2")]);
         assert_eq!(template.hints(), ["$1", "$2"]);
+    }
+
+    #[test]
+    fn a_huge_line_of_signs_or_open_quotes_is_read_to_its_end() {
+        const MANY: usize = 300_000;
+        assert_eq!(Template::parse(&"!`x` ".repeat(MANY)).pieces.len(), 2 * MANY + 1);
+        assert_eq!(Template::parse(&"a@".repeat(MANY)).pieces.len(), 1);
+        let arguments = "'a \"b ".repeat(MANY);
+        assert_eq!(Template::parse("$1").arguments(&arguments).positions, [arguments.trim_end()]);
     }
 }
