@@ -68,8 +68,14 @@ impl Decoder {
 
     /// Reads more of the body. Chunks that came before an error are still to be had.
     pub fn push(&mut self, bytes: &[u8]) -> Result<(), ProviderError> {
-        self.frames.push(bytes, &mut |name, data| self.reader.frame(name, data))?;
-        if self.reader.draft.ended { self.conclude() } else { Ok(()) }
+        let mut is_over = self.reader.draft.ended;
+        let read = self.frames.push(bytes, &mut |name, data| {
+            self.reader.frame(name, data)?;
+            is_over = self.reader.draft.ended;
+            Ok(())
+        });
+        // A fault after the last event would go unseen if it came in a later read, so it never counts.
+        if is_over { self.conclude() } else { read }
     }
 
     /// Says that the body is over.

@@ -11,6 +11,8 @@ use super::json::{Str, is_object};
 use crate::{ErrorKind, ProviderError};
 
 const MAX_FRAME_BYTES: usize = 64 << 20;
+/// Each look at whether an event is whole reads all of it, so more would take quadratic time.
+const MAX_LOOKS: usize = 16;
 
 /// The name given to whatever in the body was not framed as an event.
 pub(super) const UNFRAMED: &str = "\n";
@@ -25,6 +27,8 @@ pub(super) struct Frames {
     pending: Vec<u8>,
     name: String,
     data: Vec<u8>,
+    /// How often `data` has been looked at.
+    looks: usize,
     unframed: Vec<u8>,
 }
 
@@ -79,8 +83,11 @@ impl Frames {
             let data = data.strip_prefix(b" ").unwrap_or(data);
             // Some servers leave out the blank line between events.
             let starts_event = data.starts_with(b"{") || data == b"[DONE]";
-            if starts_event && !self.data.is_empty() && is_object(&String::from_utf8_lossy(&self.data)) {
-                self.dispatch(sink)?;
+            if starts_event && !self.data.is_empty() && self.looks < MAX_LOOKS {
+                self.looks += 1;
+                if is_object(&String::from_utf8_lossy(&self.data)) {
+                    self.dispatch(sink)?;
+                }
             }
             self.data.extend_from_slice(data);
             self.data.push(b'\n');
@@ -103,6 +110,7 @@ impl Frames {
         if !self.data.is_empty() {
             sink(&self.name, self.data.trim_ascii())?;
             self.data.clear();
+            self.looks = 0;
         }
         Ok(())
     }

@@ -85,6 +85,21 @@ async fn a_damaged_binary_frame_is_a_reason_to_try_again() {
 }
 
 #[tokio::test]
+async fn damage_after_the_last_event_leaves_the_answer_whole() {
+    let bytes = bytes_of(named("converse_claude"), rich()).await;
+    let damaged = [&bytes[..], &[0; 16]].concat();
+    assert_eq!(decode(Protocol::Converse, [&*damaged]).unwrap(), decode(Protocol::Converse, [&*bytes]).unwrap());
+}
+
+#[test]
+fn an_event_of_very_many_lines_is_read_to_its_end() {
+    let (open, parts) = (r#"data: {"choices":[{"message":{"content":["#, "data: {\"text\":\"a\"}\ndata: ,\n");
+    let stream = format!("{open}\n{}data: null]}}}}]}}\n\n", parts.repeat(200_000));
+    let answer = answer(decode(Protocol::Chat, [stream.as_bytes()]).unwrap());
+    assert!(outline(&answer) == format!("{:?} | Stop", "a".repeat(200_000)));
+}
+
+#[tokio::test]
 async fn no_token_is_counted_twice() {
     let spent = script::Usage { input: 100, output: 20, reasoning: 7, cache_read: 4000, cache_write: 300 };
     for provider in wires() {
