@@ -34,6 +34,7 @@ impl Analyser<'_> {
         arguments: &mut Vec<Range<usize>>,
         continuations: &mut Vec<Node<'t>>,
     ) {
+        self.unsure_if(node.kind() != "heredoc_redirect" && runs_into_next_line(node, source));
         match node.kind() {
             "file_redirect" => self.file_redirect(node, source, arguments),
             "heredoc_redirect" => {
@@ -106,6 +107,13 @@ pub(super) fn is_stream(path: &str) -> bool {
         matches!(name, "null" | "zero" | "random" | "urandom" | "stdin" | "stdout" | "stderr" | "tty")
             || name.strip_prefix("fd/").is_some_and(|number| number.parse::<u32>().is_ok())
     })
+}
+
+/// The parser looks for a missing target on the next line, and so takes a command for a file's name.
+fn runs_into_next_line(redirect: Node<'_>, source: &str) -> bool {
+    let parts = children(redirect);
+    let mut gaps = parts.windows(2).filter_map(|pair| source.get(pair[0].end_byte()..pair[1].start_byte()));
+    gaps.any(|gap| gap.replace("\\\n", "").contains('\n'))
 }
 
 /// A here-document ends at the first line that is exactly its delimiter. The parser is less strict.

@@ -179,6 +179,12 @@ async fn what_cannot_be_known_asks_if_a_rule_could_deny_it() {
 }
 
 #[tokio::test]
+async fn the_next_line_is_never_taken_for_the_target_of_a_redirection() {
+    expect(NO_TOUCH, Ask, ">␤touch x\n <a <& ␤touch x\n <<<␤touch x\n cat <<<␤touch\n ls 2>␤touch").await;
+    expect(NO_TOUCH, Allow, "ls > \\␤made\n cat <<< 'a␤b'").await;
+}
+
+#[tokio::test]
 async fn outside_paths_are_judged_where_they_really_lead() {
     let table = r#"
         echo x > ../private/new
