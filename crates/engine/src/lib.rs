@@ -27,6 +27,8 @@ pub use bus::{Bus, Envelope, Missed, Origin, Subscription};
 pub use cairn_config::McpConfig;
 pub use cairn_extensions::mcp::McpError;
 pub use cairn_store::{GcOptions, Problem};
+#[cfg(any(fuzzing, clippy))]
+pub use commands::fuzzing;
 pub use commons::{Options, TrustMode};
 pub use engine::Engine;
 pub use error::{EngineError, ErrorKind, Result};

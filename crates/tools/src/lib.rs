@@ -20,6 +20,8 @@ mod tool;
 mod toolbox;
 mod web;
 
+#[cfg(any(fuzzing, clippy))]
+pub mod fuzzing;
 pub mod permission;
 
 pub use builtin::{SkillEntry, Skills, Task};

@@ -1,5 +1,7 @@
 //! Slash commands and skills.
 
+#[cfg(any(fuzzing, clippy))]
+pub mod fuzzing;
 mod inserts;
 mod library;
 mod registry;

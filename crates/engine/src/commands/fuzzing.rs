@@ -1,0 +1,15 @@
+//! What the fuzz targets need of templates. No ordinary build has this module.
+
+use super::template::{Piece, Template};
+
+/// The template put together again from its pieces, with the arguments in each. No insert is run.
+pub fn fill(template: &str, arguments: &str) -> String {
+    let template = Template::parse(template);
+    let arguments = template.arguments(arguments);
+    let filled = template.pieces.iter().map(|piece| match piece {
+        Piece::Text(text) => arguments.fill(text),
+        Piece::Shell(command) => format!("!`{}`", arguments.fill(command)),
+        Piece::Mention(name) => format!("@{}", arguments.fill(name)),
+    });
+    filled.collect()
+}
