@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::syntax::{children, has_substitution, named_children, text_of};
+use super::syntax::{children, gaps, has_substitution, named_children, text_of};
 use super::{Analyser, Role};
 
 impl Analyser<'_> {
@@ -34,7 +34,8 @@ impl Analyser<'_> {
         arguments: &mut Vec<Range<usize>>,
         continuations: &mut Vec<Node<'t>>,
     ) {
-        self.unsure_if(node.kind() != "heredoc_redirect" && runs_into_next_line(node, source));
+        // The parser looks for a missing target on the next line, and so takes a command for a file's name.
+        self.unsure_if(node.kind() != "heredoc_redirect" && gaps(node, source).any(|gap| gap.contains('\n')));
         match node.kind() {
             "file_redirect" => self.file_redirect(node, source, arguments),
             "heredoc_redirect" => {
@@ -107,13 +108,6 @@ pub(super) fn is_stream(path: &str) -> bool {
         matches!(name, "null" | "zero" | "random" | "urandom" | "stdin" | "stdout" | "stderr" | "tty")
             || name.strip_prefix("fd/").is_some_and(|number| number.parse::<u32>().is_ok())
     })
-}
-
-/// The parser looks for a missing target on the next line, and so takes a command for a file's name.
-fn runs_into_next_line(redirect: Node<'_>, source: &str) -> bool {
-    let parts = children(redirect);
-    let mut gaps = parts.windows(2).filter_map(|pair| source.get(pair[0].end_byte()..pair[1].start_byte()));
-    gaps.any(|gap| gap.replace("\\\n", "").contains('\n'))
 }
 
 /// A here-document ends at the first line that is exactly its delimiter. The parser is less strict.

@@ -108,6 +108,7 @@ impl Analyser<'_> {
 
     fn construct(&mut self, node: Node<'_>, source: &str) {
         let text = text_of(node, source);
+        self.unsure_if(is_glued_word(node, source));
         match node.kind() {
             "program" | "do_group" | "ERROR" => self.sequence(node, source),
             "compound_statement" if !text.starts_with("((") => self.sequence(node, source),
@@ -205,8 +206,10 @@ impl Analyser<'_> {
         let (mut spans, mut continuations) = (Vec::new(), Vec::new());
         let mut end = node.start_byte();
         for part in children(node).iter().chain(redirects) {
-            let gap = source.get(end..part.start_byte()).unwrap_or_default();
-            self.unsure_if(gap.replace("\\\n", "").contains(|character| !matches!(character, ' ' | '\t')));
+            let gap = source.get(end..part.start_byte()).unwrap_or_default().replace("\\\n", "");
+            self.unsure_if(gap.contains(|character| !matches!(character, ' ' | '\t')));
+            // The parser ends some values early, as in `a=[\b touch x`, and takes their rest for the program.
+            self.unsure_if(part.kind() == "command_name" && gap.is_empty() && end > node.start_byte());
             end = part.end_byte();
             match part.kind() {
                 "file_redirect" | "heredoc_redirect" | "herestring_redirect" => {
@@ -249,6 +252,24 @@ impl Analyser<'_> {
         }
         joined.into_iter().filter_map(|span| source.get(span)).map(|text| Word::parse(text, self.environment)).collect()
     }
+}
+
+/// The parser passes over blank space inside a word, and so reads the command in `a=$ touch x` as a variable's name.
+fn is_glued_word(node: Node<'_>, source: &str) -> bool {
+    let is_quoted = || node.parent().is_some_and(|parent| matches!(parent.kind(), "string" | "heredoc_body"));
+    match node.kind() {
+        "simple_expansion" => text_of(node, source).trim_start().contains(char::is_whitespace) && !is_quoted(),
+        "concatenation" | "translated_string" | "variable_assignment" => gaps(node, source).any(|gap| !gap.is_empty()),
+        _ => false,
+    }
+}
+
+/// The text between the children of `node`, less its line continuations.
+pub(super) fn gaps(node: Node<'_>, source: &str) -> impl Iterator<Item = String> {
+    let parts = children(node);
+    (1..parts.len())
+        .filter_map(move |next| source.get(parts[next - 1].end_byte()..parts[next].start_byte()))
+        .map(|gap| gap.replace("\\\n", ""))
 }
 
 pub(super) fn has_substitution(text: &str) -> bool {

@@ -185,6 +185,30 @@ async fn the_next_line_is_never_taken_for_the_target_of_a_redirection() {
 }
 
 #[tokio::test]
+async fn an_odd_value_or_target_hides_no_command() {
+    let table = r#"
+        a=$ touch x
+        a=$␤touch x
+        a=b$ touch x
+        a=$ "touch" x
+        export a=$␤touch x
+        >a >$␤touch x
+        a=[\b touch x
+        a={=b$5 touch x
+        a=#b[#c touch x
+        a=`true`\b touch x
+        a=$b$c$\2+ touch x
+        >[\b touch x
+    "#;
+    let world = World::new();
+    for command in commands(table) {
+        assert_ne!(answer(&world, NO_TOUCH, &command).await, Allow, "{command}");
+        assert!(!world.prepare(&command).await.is_read_only, "{command}");
+    }
+    expect(NO_TOUCH, Allow, "echo \"$ touch x\" \"a $b\"\n grep a$ a.txt\n cat <<E␤$ touch x␤E").await;
+}
+
+#[tokio::test]
 async fn outside_paths_are_judged_where_they_really_lead() {
     let table = r#"
         echo x > ../private/new
