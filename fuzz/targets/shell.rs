@@ -23,14 +23,26 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if text.contains('\0') || (text.contains('/') && text.contains(['*', '?'])) {
         return;
     }
-    // A here-document or a backslash rightly takes in the next line.
-    let is_open = text.replace("\\\n", "").contains("<<") || text.ends_with('\\');
-    let command = if is_open { format!("touch made\n{text}") } else { format!("{text}\ntouch made") };
+    // A here-document or a backslash rightly takes in what follows, and a comment the rest of its line.
+    if text.replace("\\\n", "").contains("<<") || text.ends_with('\\') {
+        return check(&format!("touch made\n{text}"));
+    }
+    check(&format!("{text}\ntouch made"));
+    if !text.contains('#') {
+        check(&format!("{text} {} touch made", ["&&", "|", ";"][text.len() % 3]));
+    }
+    if !text.contains([' ', '\t', '\n', ';', '&', '|', '<', '>']) {
+        check(&format!("a={text} touch made"));
+        check(&format!(">a{text} touch made"));
+    }
+});
+
+fn check(command: &str) {
     let call = TOOLS.call("bash", &serde_json::json!({ "command": command }).to_string()).unwrap();
     let prepared = RUNTIME.block_on(call.prepare(&CONTEXT)).unwrap();
     assert!(!prepared.is_read_only, "{command:?}");
     assert!(prepared.needs.iter().any(|need| judge(&CONTEXT.policy, need) != Verdict::Allow), "{command:?}");
-});
+}
 
 fn context() -> Context {
     let project = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds");
