@@ -21,6 +21,8 @@ pub struct Quirks {
     pub cache_key_field: Option<&'static str>,
     /// Chat and Converse: the model caches only up to explicit marks.
     pub cache_marks: bool,
+    /// A cache mark must not follow a tool's result.
+    pub no_mark_after_results: bool,
     /// Chat: such a mark may be given once, as the request's `cache_control`.
     pub cache_control_field: bool,
     /// The most images and documents in one request.
@@ -80,6 +82,7 @@ impl Default for Quirks {
             assistant_after_results: false,
             cache_key_field: None,
             cache_marks: false,
+            no_mark_after_results: false,
             cache_control_field: false,
             max_attachments: 20,
             max_attachment_bytes: 16 << 20,
@@ -166,6 +169,7 @@ const MODELS: &[(&[&str], Adjust)] = &[
     (&["claude-3-haiku", "claude-3-sonnet", "claude-3-opus", "claude-3-5-sonnet"], |q| q.cache_marks = false),
     (&["amazon-nova"], |q| {
         q.cache_marks = true;
+        q.no_mark_after_results = true;
         q.result_status = true;
     }),
     // On Bedrock, where results and the user's text would share a message.

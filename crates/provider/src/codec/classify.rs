@@ -47,6 +47,10 @@ const OVERFLOW: &[&str] = &[
     "prompt token count of",
     "exceeded model token limit",
     "context window exceeds limit",
+    "prompt exceeds max length",
+    "context size has been exceeded",
+    "model is loaded with context length",
+    "longer than the maximum model length",
 ];
 const REASONING: &[&str] = &[
     "signature",
@@ -139,6 +143,8 @@ fn kind(status: Option<u16>, evidence: &str) -> ErrorKind {
         None if shows(RATE_LIMIT) => ErrorKind::RateLimited,
         _ if shows(FILTERED) => ErrorKind::Filtered,
         Some(401 | 403) => ErrorKind::Auth,
+        // One request is larger than the plan allows in a minute, so waiting would not help.
+        Some(413) if shows(RATE_LIMIT) => ErrorKind::Quota,
         Some(413) => ErrorKind::ContextOverflow,
         _ if shows(OVERFLOW) => ErrorKind::ContextOverflow,
         _ if shows(AUTH) => ErrorKind::Auth,

@@ -1,7 +1,7 @@
 //! Attachments that the target would refuse become a note.
 
 use cairn_kernel::Attachment;
-use cairn_kernel::model::{Block, Content};
+use cairn_kernel::model::{Block, CallResult, Content};
 
 use super::Turn;
 use crate::media::{PDF, sound_type};
@@ -119,14 +119,17 @@ pub(super) fn lift_from_results(target: &Target, turns: Vec<Turn>) -> Vec<Turn> 
         Protocol::Converse => target.quirks.result_status,
         _ => target.quirks.media_in_results,
     };
-    if stay {
+    let errors_are_text = matches!(target.protocol, Protocol::Messages | Protocol::Converse);
+    let must_go =
+        |result: &CallResult| !result.attachments.is_empty() && (!stay || (result.is_error && errors_are_text));
+    if !turns.iter().any(|turn| matches!(turn, Turn::Results(results) if results.iter().any(must_go))) {
         return turns;
     }
     let mut out = Vec::with_capacity(turns.len());
     for mut turn in turns {
         let mut lifted = Vec::new();
         if let Turn::Results(results) = &mut turn {
-            for result in results.iter_mut().filter(|result| !result.attachments.is_empty()) {
+            for result in results.iter_mut().filter(|result| must_go(result)) {
                 lifted.push(Content::Text { text: format!("Attached to the result of {}:", result.name).into() });
                 lifted.extend(result.attachments.drain(..).map(Content::Media));
             }

@@ -73,6 +73,12 @@ fn mend(schema: &mut Value) {
 }
 
 fn mend_object(schema: &mut Map<String, Value>) {
+    // An older draft wrote a tuple as a list of items, which Anthropic refuses.
+    if let Some(Value::Array(items)) = schema.get_mut("items") {
+        let mut kinds = std::mem::take(items);
+        kinds.extend(schema.shift_remove("additionalItems").filter(Value::is_object));
+        schema["items"] = if kinds.is_empty() { json!({}) } else { json!({"anyOf": kinds}) };
+    }
     let is_array =
         |kind: &Value| kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&json!("array")));
     if schema.get("type").is_some_and(is_array) {

@@ -52,13 +52,13 @@ fn what_cannot_be_shown_is_refused_on_entry() {
 #[tokio::test]
 async fn images_and_documents_arrive_from_the_user_and_from_tools() {
     let files = [prepared(&noise(4, 4)), prepared(PDF)];
-    for provider in wires() {
+    for (provider, is_error) in [false, true].into_iter().flat_map(|is_error| wires().map(move |it| (it, is_error))) {
         let server = ScriptedModel::with(|_| Step::calls("read", json!({})));
         let target = provider.target(&server);
         let mut history = files.clone().map(shows).to_vec();
         history.extend(step(&target, ask(&target, request(&history)).await.unwrap().blocks));
         let Some(Message::Tool { results }) = history.last_mut() else { unreachable!() };
-        results[0].attachments = files.to_vec();
+        (results[0].attachments, results[0].is_error) = (files.to_vec(), is_error);
         ask(&target, request(&history)).await.unwrap();
 
         let arrived: Vec<_> = server.request(1).media().iter().map(|file| file.base64.clone()).collect();

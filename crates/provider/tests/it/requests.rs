@@ -215,3 +215,25 @@ async fn warns_of_a_cut_prompt_and_of_a_call_written_as_text() {
         assert!(warnings.iter().zip(sign).all(|(warning, sign)| warning.contains(sign)), "{warnings:?}");
     }
 }
+
+#[test]
+fn a_tuple_in_a_schema_takes_a_form_that_every_draft_knows() {
+    let pair = json!({"type": "array", "items": [{"type": "string"}, {"type": "number"}], "additionalItems": false});
+    let parameters = json!({"type": "object", "properties": {"pair": pair}});
+    let tools = [ToolDefinition { name: "t".into(), description: "T".into(), parameters }];
+    let sent = body(&target("anthropic", "claude-opus-5", Messages), Request { tools: &tools, ..hello() });
+    let expected = json!({"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "number"}]}});
+    assert_eq!(sent["tools"][0]["input_schema"]["properties"]["pair"], expected);
+}
+
+#[test]
+fn nova_gets_no_cache_mark_after_a_result() {
+    for (model, is_marked) in [("amazon.nova-pro-v1:0", false), ("anthropic.claude-opus-5", true)] {
+        let target = target("amazon-bedrock", model, Converse);
+        let call = Block::Call { id: "c".into(), name: "read".into(), arguments: "{}".into(), opaque: None };
+        let history: Vec<_> = [user("Hi")].into_iter().chain(step(&target, vec![call])).collect();
+        let sent = body(&target, request(&history));
+        assert!(sent["messages"][0].to_string().contains("cachePoint"));
+        assert_eq!(sent["messages"][2].to_string().contains("cachePoint"), is_marked, "{model}");
+    }
+}

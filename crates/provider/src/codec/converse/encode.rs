@@ -105,7 +105,11 @@ pub(in crate::codec) fn encode(
     let mut system: Vec<_> = prompt.system.map(Part::Text).into_iter().collect();
     if target.quirks.cache_marks {
         let marked = cached_messages(&mut messages).map(|message| &mut message.content).chain([&mut system]);
-        marked.filter(|parts| !parts.is_empty()).for_each(|parts| parts.push(Part::CachePoint { r#type: "default" }));
+        let refuses_mark =
+            |part: &Part<'_>| target.quirks.no_mark_after_results && matches!(part, Part::ToolResult { .. });
+        marked
+            .filter(|parts| !parts.is_empty() && !parts.iter().any(refuses_mark))
+            .for_each(|parts| parts.push(Part::CachePoint { r#type: "default" }));
     }
     let tools = prompt.tools.iter().map(|tool| Tool::ToolSpec {
         name: &tool.name,

@@ -115,6 +115,8 @@ fn result(block: &Value) -> Checked {
     let parts = list(&block["content"]);
     let empty = parts.is_empty() && joined(&block["content"]).is_empty();
     ensure!(block["is_error"] != true || !empty, "content cannot be empty if `is_error` is true");
+    let is_text = parts.iter().all(|part| part["type"] == "text");
+    ensure!(block["is_error"] != true || is_text, "all content must be of type `text` if `is_error` is true");
     parts.iter().filter(|part| part["type"] == "text").try_for_each(|part| rules::not_blank(text(&part["text"])))
 }
 
