@@ -125,3 +125,10 @@ async fn a_project_without_trust_gets_neither_even_from_the_users_own_config() {
         assert_eq!(instance.toolbox(&instance.setup().await.unwrap()).await.names().any(|it| it == "lsp"), is_on);
     }
 }
+
+#[tokio::test]
+async fn a_server_that_is_still_reading_the_project_is_waited_for() {
+    let bench = with_server([write("a.x", "BAD_one")]).await;
+    bench.world.write("loading", "rust-analyzer");
+    assert!(outputs(&bench).await[0].contains("BAD_one"));
+}

@@ -1,6 +1,7 @@
 #!/bin/bash
 # A language server for which each `BAD_word` in a file is an error. `FLOOD` gives 50,000 errors, `SILENT` no report,
-# `STALE` a report on an older version, and `CRASH` ends it.
+# `STALE` a report on an older version, and `CRASH` ends it. With a file named `loading`, it is blind at first, as
+# rust-analyzer is.
 export LC_ALL=C
 echo $$ >>"$STARTS"
 
@@ -13,6 +14,7 @@ report() {
   local words version list
   words=$(grep -o 'BAD_[a-z]*' <<<"$body")
   version=$(field version)
+  [[ -f loading ]] && words=
   case $body in
   *CRASH*) echo 'out of memory' >&2 && exit 7 ;;
   *SILENT*) return ;;
@@ -28,7 +30,8 @@ echo 'A banner, which is no header'
 while read -r _ length && read -r _; do
   read -r -N "${length%$'\r'}" body
   case $(field method) in
-  '"initialize"') answer '{"capabilities":{}}' ;;
+  '"initialize"') answer "{\"capabilities\":{},\"serverInfo\":{\"name\":\"$(cat loading 2>/dev/null)\"}}" ;;
+  '"initialized"') [[ -f loading ]] && (sleep 0.5 && rm loading && send '{"method":"experimental/serverStatus","params":{"quiescent":true}}') & ;;
   '"textDocument/didOpen"' | '"textDocument/didChange"') report ;;
   '"textDocument/definition"') answer "{\"uri\":$(field uri),\"range\":$range}" ;;
   '"workspace/symbol"') answer "[{\"name\":$(field query),\"kind\":12,\"location\":{\"uri\":\"file:///a\",\"range\":$range}}]" ;;

@@ -48,7 +48,6 @@ const KNOWN: &[(&str, &[&str], &str, &str)] = &[
     ("svelte", &["svelteserver --stdio"], ".svelte", NODE),
     ("terraform", &["terraform-ls serve"], ".tf .tfvars", ".terraform.lock.hcl"),
     ("typescript", &["typescript-language-server --stdio", "tsgo --lsp --stdio"], SCRIPTS, NODE),
-    ("vue", &["vue-language-server --stdio"], ".vue", NODE),
     ("yaml-ls", &["yaml-language-server --stdio"], ".yaml .yml", ""),
     ("zls", &["zls"], ".zig .zon", "build.zig"),
 ];

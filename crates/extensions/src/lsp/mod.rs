@@ -158,6 +158,13 @@ impl Lsp {
                     settings.entry("pythonPath").or_insert(python.to_string_lossy().into());
                 }
             }
+            // It does not start without this.
+            "astro" => {
+                let mut libraries = program.directory.ancestors().map(|it| it.join("node_modules/typescript/lib"));
+                if let Some(library) = libraries.find(|it| it.is_dir()) {
+                    settings.entry("typescript").or_insert(serde_json::json!({ "tsdk": library.to_string_lossy() }));
+                }
+            }
             // It would fetch type declarations by itself.
             "typescript" => drop(settings.entry("disableAutomaticTypingAcquisition").or_insert(true.into())),
             _ => {}

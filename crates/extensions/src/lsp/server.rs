@@ -45,6 +45,8 @@ pub(super) struct Shared {
     settings: Value,
     /// `None` while it starts.
     state: watch::Sender<Option<Result<(), String>>>,
+    /// Until it has read the project, rust-analyzer answers every question with nothing.
+    is_loading: watch::Sender<bool>,
     /// It gives errors when asked, rather than by itself.
     is_pulled: AtomicBool,
     /// Changes whenever errors arrive.
@@ -68,6 +70,7 @@ impl Server {
             documents: Mutex::default(),
             settings: settings.into(),
             state: watch::Sender::new(None),
+            is_loading: watch::Sender::new(false),
             is_pulled: false.into(),
             news: watch::Sender::new(()),
             on_change: setup.on_change.clone(),
@@ -94,6 +97,7 @@ impl Server {
             "workspaceFolders": shared.folders(),
             "initializationOptions": shared.settings,
             "capabilities": {
+                "experimental": { "serverStatusNotification": true },
                 "workspace": {
                     "configuration": true,
                     "workspaceFolders": true,
@@ -113,6 +117,7 @@ impl Server {
         match peer.request("initialize", params, LONGEST_START).await {
             Ok(answer) => {
                 shared.is_pulled.store(answer["capabilities"]["diagnosticProvider"].is_object(), Ordering::Relaxed);
+                shared.is_loading.send_replace(answer["serverInfo"]["name"] == "rust-analyzer");
                 peer.notify("initialized", json!({}));
                 // Some servers do nothing until they have been told of settings.
                 peer.notify("workspace/didChangeConfiguration", json!({ "settings": shared.settings }));
@@ -150,6 +155,9 @@ impl Server {
         let mut state = self.shared.state.subscribe();
         let settled = timeout_at(self.deadline(), state.wait_for(Option::is_some)).await;
         settled.ok().and_then(|state| state.ok()?.clone()).ok_or("it is still starting")??;
+        let mut is_loading = self.shared.is_loading.subscribe();
+        let loaded = timeout_at(self.deadline(), is_loading.wait_for(|is_loading| !is_loading)).await;
+        loaded.map(drop).map_err(|_| "it is still reading the project")?;
         self.peer.get().ok_or_else(|| "it did not start".to_owned())
     }
 
@@ -250,6 +258,10 @@ impl Shared {
 
 impl Listener for Shared {
     fn notified(&self, method: &str, params: &str) {
+        let is_quiescent = || serde_json::from_str::<Value>(params).is_ok_and(|status| status["quiescent"] == true);
+        if method == "experimental/serverStatus" && is_quiescent() {
+            self.is_loading.send_replace(false);
+        }
         if method != "textDocument/publishDiagnostics" {
             return;
         }
@@ -281,6 +293,7 @@ impl Listener for Shared {
 
     fn lost(&self, reason: &str) {
         *self.documents.lock() = Documents::default();
+        self.is_loading.send_replace(false);
         self.set_state(Err(reason.to_owned()));
     }
 }

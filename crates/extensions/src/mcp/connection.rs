@@ -1,13 +1,15 @@
 //! A live connection: what the server offers, and requests with progress, a time limit and cancellation.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cairn_protocol::VERSION;
+use futures_util::TryFutureExt;
 use parking_lot::Mutex;
 use rmcp::model::{
-    ClientCapabilities, ClientConfig, ClientRequest, Implementation, ProgressNotificationParam, Prompt,
-    ProtocolVersion, Resource, ResourceTemplate, ServerResult, Tool,
+    ClientCapabilities, ClientConfig, ClientRequest, Implementation, PaginatedRequestParams, ProgressNotificationParam,
+    Prompt, ProtocolVersion, Resource, ResourceTemplate, ServerResult, Tool,
 };
 use rmcp::service::{NotificationContext, PeerRequestOptions, RequestHandle};
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
@@ -112,10 +114,26 @@ impl Connection {
     pub(super) async fn refresh(&self, limit: Duration) -> Result<(), ServiceError> {
         let has = self.peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
         let (tools, prompts, resources, templates) = tokio::join!(
-            list(has.tools.is_some(), limit, self.peer.list_all_tools()),
-            list(has.prompts.is_some(), limit, self.peer.list_all_prompts()),
-            list(has.resources.is_some(), limit, self.peer.list_all_resources()),
-            list(has.resources.is_some(), limit, self.peer.list_all_resource_templates()),
+            list(
+                has.tools.is_some(),
+                limit,
+                pages(|at| self.peer.list_tools(at).map_ok(|it| (it.tools, it.next_cursor)))
+            ),
+            list(
+                has.prompts.is_some(),
+                limit,
+                pages(|at| self.peer.list_prompts(at).map_ok(|it| (it.prompts, it.next_cursor)))
+            ),
+            list(
+                has.resources.is_some(),
+                limit,
+                pages(|at| self.peer.list_resources(at).map_ok(|it| (it.resources, it.next_cursor)))
+            ),
+            list(
+                has.resources.is_some(),
+                limit,
+                pages(|at| self.peer.list_resource_templates(at).map_ok(|it| (it.resource_templates, it.next_cursor)))
+            ),
         );
         let mut tools = tools?;
         tools.sort_by(|a, b| a.name.cmp(&b.name));
@@ -180,6 +198,21 @@ async fn next_report<T: Clone>(reports: &mut broadcast::Receiver<T>) -> Result<T
 fn describe(report: &ProgressNotificationParam) -> String {
     let count = report.total.map_or(report.progress.to_string(), |total| format!("{}/{total}", report.progress));
     report.message.as_ref().map_or(count.clone(), |message| format!("{count} {message}"))
+}
+
+/// Some servers end with an empty cursor, or give the same one for ever.
+async fn pages<T, F: Future<Output = Result<(Vec<T>, Option<String>), ServiceError>>>(
+    page: impl Fn(Option<PaginatedRequestParams>) -> F,
+) -> Result<Vec<T>, ServiceError> {
+    let (mut all, mut cursor, mut seen) = (Vec::new(), None, HashSet::from([String::new()]));
+    loop {
+        let (items, next) = page(Some(PaginatedRequestParams::default().with_cursor(cursor))).await?;
+        all.extend(items);
+        cursor = next.filter(|next| all.len().max(seen.len()) <= MOST_LISTED && seen.insert(next.clone()));
+        if cursor.is_none() {
+            return Ok(all);
+        }
+    }
 }
 
 async fn list<T>(

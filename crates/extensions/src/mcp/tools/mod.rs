@@ -38,7 +38,9 @@ impl Mcp {
             tools.extend(offer.tools.iter().map(|tool| RemoteTool::new(server.clone(), tool.clone(), &mut names)));
         }
         tools.retain(|tool| !policy.is_wholly_denied(&tool.permission));
-        if tools.len() > MOST_OFFERED || tools.iter().map(RemoteTool::size).sum::<usize>() > MOST_OFFERED_BYTES {
+        let is_large =
+            tools.len() > MOST_OFFERED || tools.iter().map(RemoteTool::size).sum::<usize>() > MOST_OFFERED_BYTES;
+        if is_large || tools.iter().any(RemoteTool::has_odd_parameter) {
             search::add_to(toolbox, tools);
         } else {
             tools.into_iter().for_each(|tool| toolbox.add(tool));

@@ -27,6 +27,15 @@ impl RemoteTool {
         Self { server, permission, name, listed }
     }
 
+    /// Anthropic refuses a whole request for one parameter named like `filter[id]`.
+    pub(super) fn has_odd_parameter(&self) -> bool {
+        let is_plain = |name: &String| {
+            (1..=64).contains(&name.len()) && name.chars().all(|it| it.is_ascii_alphanumeric() || "_.-".contains(it))
+        };
+        let parameters = self.listed.input_schema.get("properties").and_then(|all| all.as_object());
+        parameters.is_some_and(|all| !all.keys().all(is_plain))
+    }
+
     /// The bytes of its definition.
     pub(super) fn size(&self) -> usize {
         let schema = serde_json::to_vec(&self.listed.input_schema).map_or(0, |json| json.len());

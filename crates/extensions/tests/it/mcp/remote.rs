@@ -16,6 +16,9 @@ use super::{offered, settled};
 #[derive(Default)]
 struct Remote {
     tools: usize,
+    /// Lists one tool to a page, and ends with this cursor.
+    last_cursor: Option<&'static str>,
+    parameter: Option<&'static str>,
     key: Option<&'static str>,
     handshakes: usize,
     /// The answer to requests of the first session.
@@ -37,6 +40,14 @@ async fn answer(State(remote): State<Arc<Mutex<Remote>>>, headers: HeaderMap, Js
             remote.handshakes += 1;
             let (capabilities, info) = (json!({ "tools": {}, "prompts": {} }), json!({ "name": "r", "version": "1" }));
             json!({ "protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": info })
+        }
+        "tools/list" if remote.last_cursor.is_some() => {
+            let page: usize = request["params"]["cursor"].as_str().and_then(|it| it.parse().ok()).unwrap_or(0);
+            let next = if page + 1 < remote.tools { json!((page + 1).to_string()) } else { json!(remote.last_cursor) };
+            json!({ "tools": [{ "name": format!("t{page}"), "inputSchema": {} }], "nextCursor": next })
+        }
+        "tools/list" if remote.parameter.is_some() => {
+            json!({ "tools": [{ "name": "t", "inputSchema": { "properties": { remote.parameter.unwrap(): {} } } }] })
         }
         "tools/list" => {
             json!({ "tools": Vec::from_iter((0..remote.tools).map(|n| json!({ "name": format!("t{n}"), "inputSchema": {} }))) })
@@ -112,4 +123,22 @@ async fn a_refusal_asks_for_a_sign_in_unless_oauth_is_off() {
     let status = settled(&world, servers).await.status();
     assert_eq!((&status["bare"], &status["keyed"]), (&McpStatus::NeedsAuth, &McpStatus::Connected));
     assert!(matches!(&status["off"], McpStatus::Failed { error } if error.contains("refused the credentials")));
+}
+
+#[tokio::test]
+async fn every_page_is_read_and_an_empty_or_repeated_cursor_ends_the_list() {
+    for last_cursor in [Some(""), Some("69")] {
+        let (world, remote) = (World::empty(), Remote { tools: 70, last_cursor, ..Remote::default() });
+        let mcp = settled(&world, json!({ "r": serve(remote).await.1 })).await;
+        assert_eq!(offered(&mcp, "none").len(), 70);
+    }
+}
+
+#[tokio::test]
+async fn a_search_stands_in_for_a_parameter_that_a_provider_would_refuse() {
+    for (parameter, expected) in [("filter[id]", &["mcp_call", "mcp_search"][..]), ("filter.id", &["r_t"])] {
+        let (world, remote) = (World::empty(), Remote { parameter: Some(parameter), ..Remote::default() });
+        let mcp = settled(&world, json!({ "r": serve(remote).await.1 })).await;
+        assert_eq!(offered(&mcp, "none"), expected);
+    }
 }
