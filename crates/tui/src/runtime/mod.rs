@@ -27,8 +27,10 @@ use crate::{Ending, Error, Host, Options};
 use disk::Disk;
 use terminal::Terminal;
 
-/// The least time between two frames. Whatever arrives meanwhile is drawn together.
+/// The least time between two frames of what streams in. Whatever arrives meanwhile is drawn together.
 const FRAME: Duration = Duration::from_millis(16);
+/// The same for what the user did or asked for, and is waiting to see.
+const QUICK_FRAME: Duration = Duration::from_millis(2);
 
 /// Runs the interface until the user quits or a signal ends it. The terminal is then as it was before.
 pub async fn run(client: Client, options: Options) -> Result<Ending, Error> {
@@ -90,23 +92,24 @@ impl Runtime {
         self.take_terminal()?;
         self.terminal()?.write(input::ASK_BACKGROUND)?;
         let mut input = Some(Input::Tick);
-        let mut next_frame = Instant::now();
-        let mut is_stale = false;
+        let (mut last_frame, mut frame_due) = (None, None::<Instant>);
         while self.by_signal.is_none() {
             if let Some(input) = input {
+                let streams = matches!(input, Input::Server(_) | Input::Highlighted(_) | Input::Tick);
+                let due = last_frame.map_or_else(Instant::now, |last| last + if streams { FRAME } else { QUICK_FRAME });
+                frame_due = Some(frame_due.map_or(due, |earlier| earlier.min(due)));
                 let effects = self.app.update(input, now());
                 self.carry_out(effects).await?;
-                is_stale = true;
             }
-            if is_stale && Instant::now() >= next_frame && self.by_signal.is_none() {
+            if frame_due.is_some_and(|due| Instant::now() >= due) && self.by_signal.is_none() {
                 if let Some((_, terminal)) = &mut self.console {
                     terminal.draw(&mut self.app)?;
                 }
                 let effects = self.app.after_frame();
                 self.carry_out(effects).await?;
-                (is_stale, next_frame) = (false, Instant::now() + FRAME);
+                (last_frame, frame_due) = (Some(Instant::now()), None);
             }
-            input = self.next_input(is_stale.then_some(next_frame)).await?;
+            input = self.next_input(frame_due).await?;
         }
         Ok(())
     }
