@@ -1,6 +1,6 @@
 //! Writing the log, and with it everything that is computed from it.
 
-use cairn_kernel::fact::FileVersion;
+use cairn_kernel::fact::{FileChange, FileVersion};
 use cairn_kernel::{Batch, Event, Seq, State};
 use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
@@ -62,7 +62,7 @@ pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> Outcom
 fn insert(db: &Connection, key: Key, event: &Event) -> Outcome<()> {
     let json = to_json(&event.fact)?;
     let (content, data) = match json.as_bytes() {
-        long if long.len() > LONGEST_INLINE_FACT => (Some(blob::put(db, BlobId::of(long), long, None)?), None),
+        long if long.len() > LONGEST_INLINE_FACT => (Some(blob::put(db, BlobId::of(long), long)?), None),
         _ => (None, Some(json)),
     };
     let message = message::index(db, key, event)?;
@@ -73,17 +73,16 @@ fn insert(db: &Connection, key: Key, event: &Event) -> Outcome<()> {
     hold_files(db, key, event)
 }
 
-/// The file contents that an event refers to.
-pub(crate) fn files_of(event: &Event) -> impl Iterator<Item = BlobId> {
-    let versions = event.fact.file_changes().iter().flat_map(|change| [&change.before, &change.after]);
-    versions.filter_map(|version| match version {
+/// The file contents that a change refers to.
+pub(crate) fn files_of(change: &FileChange) -> impl Iterator<Item = BlobId> {
+    [&change.before, &change.after].into_iter().filter_map(|version| match version {
         FileVersion::File { blob, .. } => blob.parse().ok(),
         _ => None,
     })
 }
 
 pub(crate) fn hold_files(db: &Connection, key: Key, event: &Event) -> Outcome<()> {
-    for file in files_of(event) {
+    for file in event.fact.file_changes().iter().flat_map(files_of) {
         // A log from another machine names contents that are not here.
         if let Some(content) = blob::find(db, file)? {
             db.prepare_cached("INSERT OR IGNORE INTO holds (session, content) VALUES (?, ?)")?

@@ -1,6 +1,6 @@
 //! Moving sessions out to compressed JSONL, and back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cairn_kernel::Seq;
 use cairn_protocol::SessionId;
-use cairn_workspace::blob::{BlobId, Blobs};
+use cairn_workspace::blob::BlobId;
 use rusqlite::Connection;
 use tempfile::NamedTempFile;
 
@@ -18,7 +18,7 @@ use crate::error::{Fault, Outcome};
 use crate::jsonl::{self, FILE_CONTENT};
 use crate::log::Log;
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError};
+use crate::{Result, Store, StoreError, blob};
 
 const EXTENSION: &str = ".jsonl.zst";
 const LEVEL: i32 = 9;
@@ -68,10 +68,12 @@ impl Store {
             io::ErrorKind::NotFound => StoreError::NoArchive { path: path.clone() },
             _ => StoreError::io(&path, &error),
         })?;
-        let mut failure = None;
+        let (mut failure, mut previous) = (None, None);
         let logs = jsonl::read_with(BufReader::new(input), |json| {
             let content = BASE64_STANDARD.decode(json.trim_matches('"')).map_err(|error| error.to_string())?;
-            self.put_blobs(&[(BlobId::of(&content), &content)]).map_err(|error| failure.insert(error).to_string())
+            let id = BlobId::of(&content);
+            self.put_revised(id, &content, previous.replace(id).unwrap_or(id))
+                .map_err(|error| failure.insert(error).to_string())
         });
         let bad = |cause| StoreError::BadArchive { path: path.clone(), cause };
         let logs = logs.map_err(|error| failure.unwrap_or_else(|| bad(error.to_string())))?;
@@ -106,19 +108,20 @@ impl Store {
         let mut encoder = zstd::Encoder::new(NamedTempFile::new_in(self.archive_folder())?, LEVEL)?;
         encoder.include_checksum(true)?;
         let mut out = BufWriter::new(encoder);
-        let mut files = BTreeSet::new();
+        // The versions of a file follow each other, so that a restore can store their differences.
+        let (mut versions, mut written) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
         for member in session::family(db, id)? {
             Log::of(db, &member)?.for_each(1..=Seq::MAX, |event| {
-                files.extend(files_of(&event));
+                for change in event.fact.file_changes() {
+                    versions.entry(change.path.to_string()).or_default().extend(files_of(change));
+                }
                 Ok(jsonl::write(&mut out, &event)?)
             })?;
         }
-        for file in files {
-            let content = match self.get(file) {
-                // It went over the cap on snapshots, or the log came from elsewhere.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                content => BASE64_STANDARD.encode(content?),
-            };
+        for file in versions.into_values().flatten().filter(|file| written.insert(*file)) {
+            // It went over the cap on snapshots, or the log came from elsewhere.
+            let Some(row) = blob::find(db, file)? else { continue };
+            let content = BASE64_STANDARD.encode(blob::load(db, row)?);
             writeln!(out, r#"{{"type":"{FILE_CONTENT}","data":"{content}"}}"#)?;
         }
         Ok(out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?)

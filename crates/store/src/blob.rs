@@ -2,10 +2,13 @@
 
 use std::io;
 
+use cairn_protocol::Millis;
 use cairn_workspace::blob::{BlobId, Blobs};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use crate::codec::{LARGEST_REVISION, compress, compress_against, content_size, decompress, decompress_against};
+use crate::codec::{
+    LARGEST_REVISION, compress, compress_against, content_size, decompress, decompress_against, quick_compressor,
+};
 use crate::error::{Fault, Outcome};
 use crate::{Result, Store, now};
 
@@ -19,15 +22,35 @@ impl Store {
     pub(crate) fn put_blobs(&self, blobs: &[(BlobId, &[u8])]) -> Result<()> {
         // Compressing takes longer than writing, so it is done before other writers are held up.
         let frames: Vec<Option<Vec<u8>>> = self.read(|db| {
-            let frame = |&(id, content)| Ok(find(db, id)?.is_none().then(|| compress(content)).transpose()?);
+            let mut compressor = quick_compressor()?;
+            let frame =
+                |&(id, content)| Ok(find(db, id)?.is_none().then(|| compressor.compress(content)).transpose()?);
             blobs.iter().map(frame).collect()
         })?;
         self.write(|db| {
             for (&(id, content), frame) in blobs.iter().zip(frames) {
-                put(db, id, content, frame)?;
-                mark_used(db, pin(&id.0))?;
+                match (find(db, id)?, frame) {
+                    (Some(_), _) => mark_used(db, pin(&id.0))?,
+                    (None, frame) => _ = insert(db, id, None, &frame.map_or_else(|| compress(content), Ok)?, now())?,
+                }
             }
             Ok(())
+        })
+    }
+
+    pub(crate) fn put_revised(&self, id: BlobId, content: &[u8], earlier: BlobId) -> Result<()> {
+        // A damaged base must not cost the new version too.
+        let Ok(Some(difference)) = self.read(|db| Difference::find(db, id, content, earlier)) else {
+            return self.put_blobs(&[(id, content)]);
+        };
+        self.write(|db| {
+            // A collection may have dropped the base meanwhile, and its row may have been used again.
+            let mut same = db.prepare_cached("SELECT 1 FROM contents WHERE id = ? AND base IS NULL AND data = ?")?;
+            if find(db, id)?.is_none() && same.exists(params![difference.base, difference.base_frame])? {
+                insert(db, id, Some(difference.base), &difference.frame, now())?;
+            }
+            put(db, id, content)?;
+            mark_used(db, pin(&id.0))
         })
     }
 }
@@ -38,16 +61,7 @@ impl Blobs for Store {
     }
 
     fn put_revision(&self, id: BlobId, content: &[u8], earlier: BlobId) -> io::Result<()> {
-        // One transaction, so that no collection takes the base away meanwhile.
-        let is_stored = content.len() <= LARGEST_REVISION
-            && self.write(|db| {
-                if find(db, id)?.is_none() {
-                    let Some((base, frame)) = difference(db, content, earlier)? else { return Ok(false) };
-                    insert(db, id, Some(base), &frame)?;
-                }
-                mark_used(db, pin(&id.0)).map(|()| true)
-            })?;
-        if is_stored { Ok(()) } else { self.put(&[(id, content)]) }
+        Ok(self.put_revised(id, content, earlier)?)
     }
 
     fn get(&self, id: BlobId) -> io::Result<Vec<u8>> {
@@ -88,12 +102,11 @@ pub(crate) fn find(db: &Connection, id: BlobId) -> Outcome<Option<ContentId>> {
     Ok(db.prepare_cached("SELECT content FROM blobs WHERE hash = ?")?.query_row([id.0], |row| row.get(0)).optional()?)
 }
 
-/// `frame` is `content` compressed, if that has been done.
-pub(crate) fn put(db: &Connection, id: BlobId, content: &[u8], frame: Option<Vec<u8>>) -> Outcome<ContentId> {
+pub(crate) fn put(db: &Connection, id: BlobId, content: &[u8]) -> Outcome<ContentId> {
     if let Some(found) = find(db, id)? {
         return Ok(found);
     }
-    insert(db, id, None, &frame.map_or_else(|| compress(content), Ok)?)
+    insert(db, id, None, &compress(content)?, 0)
 }
 
 pub(crate) fn load(db: &Connection, row: ContentId) -> Outcome<Vec<u8>> {
@@ -110,26 +123,37 @@ pub(crate) fn load(db: &Connection, row: ContentId) -> Outcome<Vec<u8>> {
     }
 }
 
-/// The whole content that `earlier` is or rests on, and `content` compressed against it, if that saves much.
-fn difference(db: &Connection, content: &[u8], earlier: BlobId) -> Outcome<Option<(ContentId, Vec<u8>)>> {
-    let mut select = db.prepare_cached(
-        "SELECT id, data FROM contents
-         WHERE id = (SELECT coalesce(base, id) FROM blobs JOIN contents ON id = content WHERE hash = ?)",
-    )?;
-    let mut rows = select.query([earlier.0])?;
-    let Some(row) = rows.next()? else { return Ok(None) };
-    let whole = row.get_ref(1)?.as_blob().unwrap_or_default();
-    let fits = content_size(whole).is_some_and(|size| size <= LARGEST_REVISION);
-    // A damaged base must not cost the new version too.
-    let Some(Ok(base)) = fits.then(|| decompress(whole)) else { return Ok(None) };
-    let frame = compress_against(&base, content)?;
-    let saves_much = frame.len() * 4 < whole.len() && content.len() * 2 > base.len();
-    Ok(saves_much.then_some((row.get(0)?, frame)))
+/// A content, compressed against the whole one that an earlier version is or rests on.
+struct Difference {
+    base: ContentId,
+    base_frame: Vec<u8>,
+    frame: Vec<u8>,
 }
 
-fn insert(db: &Connection, id: BlobId, base: Option<ContentId>, frame: &[u8]) -> Outcome<ContentId> {
+impl Difference {
+    /// Nothing unless it saves much.
+    fn find(db: &Connection, id: BlobId, content: &[u8], earlier: BlobId) -> Outcome<Option<Self>> {
+        if content.len() > LARGEST_REVISION || find(db, id)?.is_some() {
+            return Ok(None);
+        }
+        let mut select = db.prepare_cached(
+            "SELECT id, data FROM contents WHERE length(data) <= ?
+             AND id = (SELECT coalesce(base, id) FROM blobs JOIN contents ON id = content WHERE hash = ?)",
+        )?;
+        let found: Option<(ContentId, Vec<u8>)> =
+            select.query_row(params![LARGEST_REVISION, earlier.0], |row| row.try_into()).optional()?;
+        let fits = |size| size <= LARGEST_REVISION && size < content.len() * 2;
+        let Some((base, base_frame)) = found.filter(|(_, frame)| content_size(frame).is_some_and(fits)) else {
+            return Ok(None);
+        };
+        let frame = compress_against(&decompress(&base_frame)?, content)?;
+        Ok((frame.len() * 4 < base_frame.len()).then_some(Self { base, base_frame, frame }))
+    }
+}
+
+fn insert(db: &Connection, id: BlobId, base: Option<ContentId>, frame: &[u8], used: Millis) -> Outcome<ContentId> {
     let row = db.prepare_cached("INSERT INTO contents (base, data) VALUES (?, ?)")?.insert(params![base, frame])?;
-    db.prepare_cached("INSERT INTO blobs (hash, content, used) VALUES (?, ?, 0)")?.execute(params![id.0, row])?;
+    db.prepare_cached("INSERT INTO blobs (hash, content, used) VALUES (?, ?, ?)")?.execute(params![id.0, row, used])?;
     Ok(row)
 }
 

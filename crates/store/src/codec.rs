@@ -5,12 +5,14 @@ use std::io;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use zstd::bulk::Compressor;
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
 use crate::StoreError;
 use crate::error::{Fault, Outcome};
 
 const LEVEL: i32 = 3;
+const QUICK_LEVEL: i32 = 1;
 /// A base and what is compressed against it must fit 2^23 bytes together.
 const WINDOW_LOG: u32 = 23;
 pub(crate) const LARGEST_REVISION: usize = 1 << (WINDOW_LOG - 1);
@@ -27,9 +29,18 @@ pub(crate) fn from_json<T: DeserializeOwned>(json: &[u8]) -> Outcome<T> {
 }
 
 pub(crate) fn compress(content: &[u8]) -> io::Result<Vec<u8>> {
-    let mut compressor = zstd::bulk::Compressor::new(LEVEL)?;
+    compressor(LEVEL)?.compress(content)
+}
+
+/// For the files of a snapshot, which a command may be waiting for.
+pub(crate) fn quick_compressor() -> io::Result<Compressor<'static>> {
+    compressor(QUICK_LEVEL)
+}
+
+fn compressor(level: i32) -> io::Result<Compressor<'static>> {
+    let mut compressor = Compressor::new(level)?;
     compressor.include_checksum(true)?;
-    compressor.compress(content)
+    Ok(compressor)
 }
 
 /// Leaves out what `base` holds too.

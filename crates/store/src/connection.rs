@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use cairn_workspace::{locked, mount};
 use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
@@ -17,8 +18,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const RETRY_AFTER: Duration = Duration::from_millis(1);
 const MOST_IDLE_CONNECTIONS: usize = 4;
 
-/// A commit is not synced; `flush` does that. The system caches the file, so SQLite's own cache is small.
-const PRAGMAS: &str = "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -1024;
+/// A commit is not synced; `flush` does that, and on macOS a checkpoint must sync as fully as it does. The system
+/// caches the file, so SQLite's own cache is small.
+const PRAGMAS: &str = "PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON; PRAGMA cache_size = -1024;
                        PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = FAST;";
 
 #[derive(Debug)]
@@ -34,12 +36,14 @@ impl Store {
     /// Opens the database file at `path`, creating it and its folder if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let path = create(path).map_err(|error| StoreError::io(path, &error))?;
-        let uses_wal = !is_on_network(&path);
+        // WAL needs memory that all its users share, which two machines cannot have.
+        let uses_wal = !mount::is_on_network(&path);
         Self::prepare(path, uses_wal)
     }
 
     fn prepare(path: PathBuf, uses_wal: bool) -> Result<Self> {
         let store = Self { path, uses_wal, idle: Mutex::default(), writing: Mutex::default() };
+        locked::spare([store.path.clone(), store.beside("-shm")]);
         let journal = if uses_wal { "wal" } else { "delete" };
         let deadline = Instant::now() + LONGEST_WAIT;
         // SQLite does not wait by itself when two processes change the journal mode at once.
@@ -70,7 +74,12 @@ impl Store {
         // A commit is in the WAL until SQLite has synced it into the database, so syncing the WAL is enough.
         // Closing a file drops the process's POSIX locks on it, but SQLite holds none on this one.
         match File::open(self.beside("-wal")).and_then(|wal| wal.sync_data()) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(StoreError::io(&self.path, &error)),
+            // If the WAL is removed under an open connection, what that writes is lost.
+            Err(error)
+                if error.kind() != io::ErrorKind::NotFound || (self.uses_wal && !self.idle.lock().is_empty()) =>
+            {
+                Err(StoreError::io(&self.beside("-wal"), &error))
+            }
             _ => Ok(()),
         }
     }
@@ -164,41 +173,18 @@ fn create(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// WAL needs memory that all its users share, which two machines cannot have.
-#[cfg(target_os = "linux")]
-fn is_on_network(path: &Path) -> bool {
-    // NFS, SMB, CIFS, SMB2, 9P, AFS (two kinds), Ceph, Lustre, GPFS, GFS2 and OCFS2.
-    const MAGIC: [u32; 12] = [
-        0x6969,
-        0x517b,
-        0xff53_4d42,
-        0xfe53_4d42,
-        0x0102_1997,
-        0x5346_414f,
-        0x6b41_4653,
-        0x00c3_6400,
-        0x0bd0_0bd0,
-        0x4750_4653,
-        0x0116_1970,
-        0x7461_636f,
-    ];
-    rustix::fs::statfs(path).is_ok_and(|stats| MAGIC.contains(&(stats.f_type as u32)))
-}
-
-#[cfg(target_os = "macos")]
-fn is_on_network(path: &Path) -> bool {
-    const MNT_LOCAL: u32 = 0x1000;
-    rustix::fs::statfs(path).is_ok_and(|stats| stats.f_flags & MNT_LOCAL == 0)
-}
-
-#[cfg(not(any(target_os = "linux", target_os = "macos")))]
-fn is_on_network(_: &Path) -> bool {
-    false
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_flush_fails_if_the_wal_was_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("cairn.db")).unwrap();
+        store.flush().unwrap();
+        std::fs::remove_file(store.beside("-wal")).unwrap();
+        store.flush().unwrap_err();
+    }
 
     #[test]
     fn a_database_that_moves_to_a_network_keeps_its_content_without_wal_and_says_so() {

@@ -69,6 +69,7 @@ impl Store {
         for holder in self.read(|db| to_release(db, options))? {
             self.release(holder, &mut report)?;
         }
+        self.write(drop_unnamed_differences)?;
         self.sweep(options, &mut report)?;
         // What went may have been all that rested on a base.
         if report.blobs > 0 {
@@ -149,6 +150,15 @@ impl Store {
             Ok(result?)
         })
     }
+}
+
+/// A repair takes its hash from a damaged difference, which would then keep its base for ever.
+fn drop_unnamed_differences(db: &Connection) -> Outcome<()> {
+    Ok(db.execute_batch(
+        "DELETE FROM contents WHERE base IS NOT NULL AND id NOT IN (SELECT content FROM blobs)
+         AND NOT EXISTS (SELECT 1 FROM holds WHERE content = contents.id)
+         AND NOT EXISTS (SELECT 1 FROM events WHERE content = contents.id)",
+    )?)
 }
 
 fn ago(span: Duration) -> Millis {

@@ -8,14 +8,18 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, Mode, OFlags, XattrFlags};
 use tempfile::TempPath;
 
-use crate::path;
+use crate::{locked, path};
 
 const TEMPORARY_PREFIX: &str = ".cairn-";
 
 /// Opens a regular file for reading. Anything else is refused, since a pipe or a device may never end.
 pub fn open(path: &Path) -> io::Result<File> {
     // Merely opening a device can have effects, so look first; and look again, in case it was swapped.
-    require_regular(&path.metadata()?)?;
+    let found = path.metadata()?;
+    require_regular(&found)?;
+    if locked::is_locked(found.dev(), found.ino(), found.len()) {
+        return Err(io::Error::other("it is Cairn's own database"));
+    }
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
     require_regular(&file.metadata()?)?;

@@ -67,6 +67,11 @@ fn a_stored_database_gives_its_sessions_snapshots_archives_and_keys() {
         let id = export["info"]["id"].as_str().unwrap();
         let cairn = |arguments: &[&str]| world.cairn(arguments).success();
 
+        let count = |sql| {
+            let db = rusqlite::Connection::open(world.home().join(DATA).join("cairn.db")).unwrap();
+            db.query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap()
+        };
+        assert!(count("SELECT count(base) FROM contents") > 0 && count("SELECT sum(searched) FROM sessions") > 0);
         cairn(&["session", "verify"]);
         assert_holds(&cairn(&["export", id]).json(), &export, "export");
         assert_eq!(cairn(&["session", "diff", id]).stdout, notes["diff"]);
@@ -119,7 +124,8 @@ fn write_the_next_sample() {
         Step::error(503, "Busy").header("retry-after-ms", "1"),
         Step::calls("read", json!({"filePath": "greeting"})).reasoning("Look first.").call("todowrite", todos),
         Step::calls("edit", json!({"filePath": "greeting", "oldString": "hello", "newString": "hello, wörld"})),
-        Step::bash("seq 400; echo made > made; ln -s made link; rm old").call("read", json!({"filePath": "none"})),
+        Step::bash("seq 400; echo made > made; ln -s made link; rm old; echo end >> long")
+            .call("read", json!({"filePath": "none"})),
         Step::calls("task", json!({"description": "Look", "subagent_type": "explore", "prompt": "Look around"})),
         Step::says("The subagent's report"),
         Step::says("All done.").tokens(1200, 34),
@@ -132,6 +138,7 @@ fn write_the_next_sample() {
         Step::says("Cut off").call("bash", json!({"command": "touch begun; sleep 5"})),
     ]);
     let world = World::new(&model).file("greeting", "\u{feff}hello\r\n").file("old", "old\n");
+    let world = world.file("long", String::from_iter((0..1000_u64).map(|line| format!("{}\n", line.pow(3)))));
     let world = world.config(json!({"permission": {"edit": "ask"}, "enabled_providers": ["scripted", "anthropic"]}));
     let hub = start_hub(&world);
     let config = json!({"enterprise": {"url": hub.address()}});
@@ -156,6 +163,7 @@ fn write_the_next_sample() {
     running.signal(Signal::KILL);
     running.wait();
     let killed = latest();
+    cairn(&["session", "search", "Greet"]);
     let link = cairn(&["session", "share", &id]).stdout;
     world.cairn_with_input(&["auth", "login", "anthropic"], "not-a-real-key\n").success();
 

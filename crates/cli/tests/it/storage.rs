@@ -60,3 +60,20 @@ fn after_a_kill_the_session_takes_a_new_prompt() {
     assert_eq!(world.cairn(&["run", "--continue", "Next"]).success().stdout, "Done.\n");
     assert!(model.request(1).mentions("first-words"));
 }
+
+#[test]
+fn tools_that_meet_the_database_leave_its_locks_alone() {
+    let looks = Step::calls("grep", serde_json::json!({"pattern": "SQLite", "path": "~/.local/share/cairn"}))
+        .call("read", serde_json::json!({"filePath": "alias"}));
+    let (_model, world) = scripted([looks, Step::says("Looked."), Step::says("Kept.")]);
+    std::os::unix::fs::symlink(database(&world), world.path("alias")).unwrap();
+    let server = world.start(&["serve", "--port", "0"]);
+    let say = |text| world.cairn(&["run", "--attach", &server.address(), "--auto", "--continue", text]).success();
+    say("Look").says("own database");
+    // Were the locks gone, this process would remove the WAL as it closes.
+    world.sessions();
+    say("Go on");
+    server.signal(Signal::KILL);
+    server.wait();
+    assert!(world.cairn(&["export"]).success().stdout.contains("Kept."));
+}

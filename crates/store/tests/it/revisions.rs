@@ -59,3 +59,43 @@ fn a_version_is_stored_whole_if_the_earlier_one_is_of_no_use() {
     Writer::new(&store, "a").make_file(revise(&store, store.put_file(&text), &unlike));
     assert_eq!(collect(&store).blobs, 1);
 }
+
+#[test]
+fn a_damaged_page_of_the_base_does_not_cost_the_new_version() {
+    let (store, text) = (TestStore::new(), noise(1, 500_000));
+    let base = store.put_file(&text);
+    store.close();
+    let file = std::fs::File::options().write(true).open(store.path()).unwrap();
+    // The base's pages fill most of the file, and each names the next.
+    let middle = file.metadata().unwrap().len() / 8192 * 4096;
+    std::os::unix::fs::FileExt::write_all_at(&file, &[0; 4096], middle).unwrap();
+    drop(file);
+    store.get(base).unwrap_err();
+    revise(&store, base, &format!("{text}more"));
+}
+
+#[test]
+fn a_repaired_difference_lets_go_of_its_base() {
+    let (store, text) = (TestStore::new(), noise(1, 50_000));
+    revise(&store, store.put_file(&text), &format!("{text}more"));
+    store.tamper("UPDATE contents SET data = x'00' WHERE base IS NOT NULL");
+    store.repair(None).unwrap();
+    assert!(collect(&store).blob_bytes > 20_000);
+}
+
+#[test]
+fn versions_come_back_from_an_archive_as_differences() {
+    let (store, mut text) = (TestStore::new(), noise(1, 200_000));
+    let (mut writer, mut last) = (Writer::new(&store, "a"), store.put_file(&text));
+    for _ in 0..10 {
+        text += "more";
+        last = revise(&store, last, &text);
+        writer.make_file(last);
+    }
+    store.archive(&writer.id).unwrap();
+    let before = collect(&store).blob_bytes;
+    store.restore(&writer.id).unwrap();
+    assert!(store.get(last).unwrap() == text.as_bytes());
+    store.delete(&writer.id).unwrap();
+    assert!(collect(&store).blob_bytes < before * 2);
+}

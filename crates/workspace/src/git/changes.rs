@@ -173,8 +173,12 @@ fn index_entries(root: &Path, untracked: &[u8], hash_length: usize) -> (Vec<u8>,
         let absolute = root.join(path);
         let mode = match fs::symlink_metadata(&absolute) {
             Ok(file) if file.is_symlink() => "120000",
-            Ok(file) if file.is_file() && file.len() <= MAX_UNTRACKED_BYTES && File::open(&absolute).is_ok() => {
-                if file.mode() & 0o100 == 0 { "100644" } else { "100755" }
+            Ok(file) if file.is_file() && file.len() <= MAX_UNTRACKED_BYTES && crate::file::open(&absolute).is_ok() => {
+                if file.mode() & 0o100 == 0 {
+                    "100644"
+                } else {
+                    "100755"
+                }
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             _ => {

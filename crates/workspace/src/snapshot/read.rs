@@ -16,10 +16,11 @@ use rustix::io::Errno;
 
 use super::{Error, MAX_FILE_BYTES, Skip, Version};
 use crate::blob::{BlobId, Blobs};
+use crate::locked;
 
-/// Batches are modest, because the store holds its write lock for each.
-const BATCH_BYTES: usize = 1 << 20;
-const BATCH_BLOBS: usize = 512;
+/// The store holds its write lock for each batch, and rewrites much of its index of hashes.
+const BATCH_BYTES: usize = 4 << 20;
+const BATCH_BLOBS: usize = 2048;
 /// A smaller file is not worth a transaction of its own.
 const SMALLEST_REVISION: usize = 4096;
 
@@ -66,6 +67,10 @@ impl Stat {
         self.kind() == FileType::RegularFile && self.size() <= MAX_FILE_BYTES
     }
 
+    fn is_locked(&self) -> bool {
+        locked::is_locked(i128::from(self.0.st_dev) as u64, i128::from(self.0.st_ino) as u64, self.size())
+    }
+
     pub(super) fn stamp(&self) -> Stamp {
         let stat = &self.0;
         let fields: [i128; 7] = [
@@ -99,6 +104,7 @@ pub(super) fn version(folder: &OwnedFd, name: &OsStr, stat: &Stat) -> (Version, 
             .map(|target| (Version::Symlink { target: OsString::from_vec(target.into_bytes()).into() }, None))
             .map_err(io::Error::from),
         FileType::RegularFile if !stat.is_storable() => Ok((Skip::TooLarge.into(), None)),
+        FileType::RegularFile if stat.is_locked() => Ok((Skip::Unreadable.into(), None)),
         FileType::RegularFile => {
             content(folder, name, stat.size(), MAX_FILE_BYTES + 1).map(|content| match content.len() as u64 {
                 size if size > MAX_FILE_BYTES => (Skip::TooLarge.into(), None),

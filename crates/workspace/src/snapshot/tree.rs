@@ -6,12 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::Warning;
 use super::cache::Cache;
 use super::index::Index;
+use super::read::UNTRUSTED;
 use super::visit::Findings;
 use super::walk::{Pass, Scope, Stop};
 use super::watch::{Touched, Watcher};
+use super::{Version, Warning};
 
 /// How long what is known about the store is relied on. Garbage collection spares unpinned blobs for an hour, and up to
 /// three of these spans can pass between storing a blob and pinning it.
@@ -82,12 +83,27 @@ impl Tree {
 
     /// Looks at what was touched, and says whether that was enough.
     fn follow(&mut self, mut touched: Touched, scope: Scope<'_>, found: &mut Findings) -> Result<bool, Stop> {
+        self.distrust(&touched);
         for (folder, name) in self.linked.iter().filter_map(|path| path.parent().zip(path.file_name())) {
             touched.entry(folder.to_owned()).or_default().insert(name.into());
         }
         self.pass(scope, |pass, index| pass.partial(touched, index, found))?;
         // A new hard link may lead to any other file of the tree, and that file gets no event.
         Ok(found.linked.iter().all(|path| self.linked.contains(path)))
+    }
+
+    /// A second write through a memory map leaves a file's stamp as it is.
+    fn distrust(&mut self, touched: &Touched) {
+        for (path, names) in touched {
+            let Some(mut folder) = self.index.take(path) else { continue };
+            for name in names {
+                let entry = folder.find(name).map(|position| &mut folder.entries[position]);
+                if let Some(entry) = entry.filter(|entry| matches!(entry.version, Some(Version::File { .. }))) {
+                    entry.stamp = UNTRUSTED;
+                }
+            }
+            self.index.put(path.clone(), folder);
+        }
     }
 
     fn walk(&mut self, scope: Scope<'_>, found: &mut Findings) -> Result<(), Stop> {

@@ -32,21 +32,6 @@ mod linux {
     use super::Touched;
     use crate::snapshot::rules::Rules;
 
-    /// File systems that can change without this kernel knowing: NFS, SMB, SMB2, CIFS, FUSE, 9P, Ceph, AFS, Lustre and
-    /// VirtualBox's shared folders.
-    const SHARED: [u32; 10] = [
-        0x6969,
-        0x517b,
-        0xfe53_4d42,
-        0xff53_4d42,
-        0x6573_5546,
-        0x0102_1997,
-        0x00c3_6400,
-        0x5346_414f,
-        0x0bd0_0bd0,
-        0x786f_4256,
-    ];
-
     /// Ends a drain that a busy writer would keep going for ever.
     const MAX_EVENTS: usize = 100_000;
 
@@ -72,7 +57,7 @@ mod linux {
 
         /// Watches the folder at `absolute`, which is open as `folder` and known to the index as `path`.
         pub(crate) fn add(&self, folder: &OwnedFd, absolute: &Path, path: &Path) -> io::Result<()> {
-            if SHARED.contains(&(i128::from(rustix::fs::fstatfs(folder)?.f_type) as u32)) {
+            if crate::mount::can_change_unseen(folder)? {
                 return Err(io::Error::other("the folder is on a shared file system"));
             }
             // A write through a memory map shows only when the file is closed.

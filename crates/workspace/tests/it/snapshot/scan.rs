@@ -151,3 +151,27 @@ fn what_a_cancelled_or_failed_scan_missed_is_in_the_next() {
         assert_eq!(project.text("a").unwrap(), "1\n");
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "a memory map has no safe interface")]
+fn a_later_write_through_a_memory_map_is_seen_once_the_file_is_closed() {
+    use std::os::fd::AsRawFd;
+
+    let project = Project::with("printf a > data", Options { watch_from: 0, ..Options::default() });
+    let file = std::fs::File::options().read(true).write(true).open(project.root.join("data")).unwrap();
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: the map covers the file's one byte, and is not used after it is unmapped.
+    unsafe {
+        let map = libc::mmap(std::ptr::null_mut(), 1, access, libc::MAP_SHARED, file.as_raw_fd(), 0);
+        assert_ne!(map, libc::MAP_FAILED);
+        map.cast::<u8>().write_volatile(b'b');
+        // Until the stamp has settled, the file would be read again anyway.
+        std::thread::sleep(std::time::Duration::from_millis(80));
+        project.scan();
+        map.cast::<u8>().write_volatile(b'c');
+        libc::munmap(map, 1);
+    }
+    drop(file);
+    assert_eq!(project.scan().changes.len(), 1);
+}
