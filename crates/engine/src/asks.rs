@@ -1,12 +1,13 @@
 //! What the user is being asked now: permissions and questions.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use cairn_protocol::{EventKind, PermissionReply, PermissionRequest, QuestionRequest, Reply, SessionId};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::{Bus, EngineError, ErrorKind, Instance, Origin, Result};
+use crate::{Bus, EngineError, ErrorKind, Origin, Result};
 
 /// For each question, the chosen labels. `None` when the user dismissed them.
 pub(crate) type Answers = Option<Vec<Vec<String>>>;
@@ -118,8 +119,8 @@ impl<A: Ask> Board<A> {
         true
     }
 
-    pub(crate) fn open_in(&self, instance: &Instance) -> Vec<A> {
-        let directory = instance.directory().to_string_lossy();
+    pub(crate) fn open_in(&self, directory: &Path) -> Vec<A> {
+        let directory = directory.to_string_lossy();
         let posted = self.0.lock();
         posted.iter().filter(|posted| posted.origin.directory == directory).map(|it| it.request.clone()).collect()
     }

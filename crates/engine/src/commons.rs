@@ -1,8 +1,9 @@
 //! What every instance and session of the process shares.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
+use cairn_kernel::{Event, Info};
 use cairn_protocol::{EventKind, MessageId};
 use cairn_provider::Transport;
 use cairn_store::Store;
@@ -12,9 +13,8 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::changes::snapshots::Registry;
 use crate::clock::Ids;
-use crate::share::Sharing;
-use crate::undo::Registry;
 use crate::{Bus, EngineError, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,11 @@ pub enum TrustMode {
     Never,
 }
 
+/// Hears of every commit, while the session's log is still locked.
+pub(crate) trait Follower: Send + Sync {
+    fn committed(self: Arc<Self>, info: &Info, events: &[Event]);
+}
+
 pub(crate) struct Commons {
     pub(crate) environment: Environment,
     pub(crate) trust: TrustMode,
@@ -48,7 +53,8 @@ pub(crate) struct Commons {
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
     pub(crate) snapshots: Registry,
-    pub(crate) sharing: Sharing,
+    /// Weak, since it holds the commons.
+    pub(crate) follower: OnceLock<Weak<dyn Follower>>,
     store: OnceLock<Arc<Store>>,
     opening: Mutex<()>,
 }
@@ -68,7 +74,7 @@ impl Commons {
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
             snapshots: Registry::default(),
-            sharing: Sharing::default(),
+            follower: OnceLock::new(),
             store: OnceLock::new(),
             opening: Mutex::new(()),
         }
@@ -107,6 +113,12 @@ impl Commons {
     /// Waits until all that was appended would survive a power cut.
     pub(crate) async fn flush(self: &Arc<Self>) -> Result<()> {
         self.with_store(|store| Ok(store.flush()?)).await
+    }
+
+    pub(crate) fn committed(&self, info: &Info, events: &[Event]) {
+        if let Some(follower) = self.follower.get().and_then(Weak::upgrade) {
+            follower.committed(info, events);
+        }
     }
 
     pub(crate) fn message_id(&self) -> MessageId {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cairn_extensions::plugin::Fetch;
 use cairn_protocol::EventKind;
 use cairn_workspace::Environment;
 use tokio::time::timeout;
@@ -12,7 +13,7 @@ use crate::asks::Asks;
 use crate::commons::Commons;
 use crate::instance::Instances;
 use crate::session::Sessions;
-use crate::{Bus, Instance, Options, Result};
+use crate::{Bus, Instance, Options, Result, Shares};
 
 /// With the two seconds that children get, a shutdown ends within five.
 const TURNS_GRACE: Duration = Duration::from_millis(2500);
@@ -23,6 +24,7 @@ pub struct Engine {
     pub(crate) commons: Arc<Commons>,
     pub(crate) instances: Arc<Instances>,
     pub(crate) sessions: Arc<Sessions>,
+    pub(crate) shares: Arc<Shares>,
     pub(crate) asks: Arc<Asks>,
 }
 
@@ -30,14 +32,10 @@ impl Engine {
     /// Touches no file.
     pub fn new(environment: Environment, options: Options) -> Self {
         let commons = Arc::new(Commons::new(environment, options));
-        let engine = Self {
-            instances: Arc::new(Instances::new(commons.clone())),
-            sessions: Arc::new(Sessions::new(commons.clone())),
-            asks: Arc::default(),
-            commons,
-        };
-        engine.commons.sharing.belongs_to(&engine);
-        engine
+        let (instances, sessions) =
+            (Arc::new(Instances::new(commons.clone())), Arc::new(Sessions::new(commons.clone())));
+        let shares = Shares::new(commons.clone(), instances.clone(), sessions.clone());
+        Self { commons, instances, sessions, shares, asks: Arc::default() }
     }
 
     pub fn environment(&self) -> &Environment {
@@ -48,9 +46,18 @@ impl Engine {
         &self.commons.bus
     }
 
+    pub fn shares(&self) -> &Arc<Shares> {
+        &self.shares
+    }
+
     /// The instance of a directory, made on first use. A relative path starts from the working directory.
     pub fn instance(&self, directory: &Path) -> Result<Arc<Instance>> {
         self.instances.get(directory)
+    }
+
+    /// `fetch` answers the requests that plugins make with their `client`.
+    pub fn answer_plugins_with(&self, fetch: Fetch) {
+        self.commons.own_api.get_or_init(|| fetch);
     }
 
     /// Reads config, agents and commands anew. A running turn ends with what it began with.
@@ -85,7 +92,7 @@ impl Engine {
         }
         let instances = self.instances.all();
         let services = futures_util::future::join_all(instances.iter().map(|instance| instance.close()));
-        tokio::join!(services, commons.children.end_all(), self.finish_shares());
+        tokio::join!(services, commons.children.end_all(), self.shares.finish());
         if let Some(store) = commons.opened_store() {
             store.close();
         }

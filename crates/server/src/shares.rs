@@ -21,7 +21,7 @@ pub(crate) fn is_for_a_page(request: &Request) -> bool {
 pub(crate) fn router() -> Router<App> {
     let pages = Arc::new(OnceLock::new());
     let answer = move |State(engine): State<Engine>, request: Request| {
-        let pages = pages.get_or_init(|| cairn_web::shared::router(engine.own_shares())).clone();
+        let pages = pages.get_or_init(|| cairn_web::shared::router(engine.shares().own())).clone();
         // The parameters of this route must not reach those of the pages.
         let (mut parts, body) = request.into_parts();
         parts.extensions.clear();

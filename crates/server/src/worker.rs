@@ -85,20 +85,20 @@ impl Worker {
         let listening = self.run(net::listen(self.0.service.clone(), options)).await.ok_or(ListenError::Stopped)??;
         let ip = listening.address.ip().to_canonical();
         let url = if ip.is_unspecified() { listening.local_url() } else { listening.url.clone() };
-        self.0.service.app.engine.listens_at(url, ip.is_loopback());
+        self.0.service.app.engine.shares().listens_at(url, ip.is_loopback());
         Ok(listening)
     }
 
     /// Returns at once, and sends what shares still lack in the background.
     pub fn resume_shares(&self) {
         let _entered = self.0.service.app.runtime.enter();
-        self.0.service.app.engine.resume_shares();
+        self.0.service.app.engine.shares().resume();
     }
 
     /// Waits a while for the hub to have all of a session, if that is shared.
     pub async fn flush_share(&self, id: SessionId) -> Result<Option<ShareReport>, EngineError> {
         let engine = self.0.service.app.engine.clone();
-        self.run(async move { engine.flush_share(&id).await }).await.unwrap_or(Ok(None))
+        self.run(async move { engine.shares().flush(&id).await }).await.unwrap_or(Ok(None))
     }
 
     /// Makes `directory` the one for requests that name none, and tells clients to reload. Turns elsewhere run on.

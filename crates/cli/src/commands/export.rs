@@ -72,7 +72,7 @@ impl Export {
 
 /// A page is made to be passed on, so it is masked as a share is.
 async fn print_page(engine: &Engine, id: &SessionId) -> Result<()> {
-    let (lines, secrets) = engine.record(id, true).await?;
+    let (lines, secrets) = engine.shares().record(id, true).await?;
     let record =
         Record::read(&lines).map_err(|bad| Failure::new(format!("The session's log cannot be read: {bad}.")))?;
     let page = cairn_web::export(&record).ok_or_else(|| Failure::new("The session's log is empty."))?;

@@ -48,7 +48,7 @@ async fn import_file(context: &Context, engine: &Engine, path: &Path) -> Outcome
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     let is_link = ["http://", "https://"].iter().any(|scheme| name.to_ascii_lowercase().starts_with(scheme));
     let content = if is_link {
-        let fetched = with_hub_access(context, async |engine| engine.fetch_share(&name).await).await;
+        let fetched = with_hub_access(context, async |engine| engine.shares().fetch(&name).await).await;
         fetched.map_err(|error| cannot_import(&name, &error).maybe_hint(error.hint()))?
     } else {
         read(path, is_stdin).map_err(|error| cannot_import(&name, error).hint(FILE_HINT))?

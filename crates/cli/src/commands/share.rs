@@ -31,7 +31,7 @@ impl Sharing {
     async fn perform(self, engine: &Engine) -> Result<()> {
         match self {
             Self::Share { id } => {
-                let shared = engine.share(&given_or_latest(engine, id).await?).await?;
+                let shared = engine.shares().share(&given_or_latest(engine, id).await?).await?;
                 if let Some(share) = shared.session.share {
                     output::print(&format!("{}\n", share.url))?;
                 }
@@ -40,7 +40,7 @@ impl Sharing {
             }
             Self::Unshare { id, abandon: true } => {
                 let id = given_or_latest(engine, id).await?;
-                match engine.abandon_share(&id).await? {
+                match engine.shares().abandon(&id).await? {
                     Some(url) => {
                         output::warn(format!("The hub may still show {url}, and Cairn can no longer remove it."))
                     }
@@ -49,7 +49,7 @@ impl Sharing {
             }
             Self::Unshare { id, abandon: false } => {
                 let id = given_or_latest(engine, id).await?;
-                let state = if engine.unshare(&id).await? { "is no longer" } else { "was not" };
+                let state = if engine.shares().unshare(&id).await? { "is no longer" } else { "was not" };
                 output::remark(&format!("Session {id} {state} shared.\n"));
             }
         }

@@ -6,7 +6,7 @@ use crate::{Engine, Instance, Result};
 
 impl Engine {
     pub fn permissions(&self, instance: &Instance) -> Vec<PermissionRequest> {
-        self.asks.permissions.open_in(instance)
+        self.asks.permissions.open_in(instance.directory())
     }
 
     pub fn reply_to_permission(&self, id: &PermissionId, reply: PermissionReply) -> Result<()> {
@@ -14,7 +14,7 @@ impl Engine {
     }
 
     pub fn questions(&self, instance: &Instance) -> Vec<QuestionRequest> {
-        self.asks.questions.open_in(instance)
+        self.asks.questions.open_in(instance.directory())
     }
 
     pub fn reply_to_question(&self, id: &QuestionId, answers: Vec<Vec<String>>) -> Result<()> {

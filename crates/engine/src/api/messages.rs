@@ -102,7 +102,7 @@ impl Engine {
             Ok(transcript.ordered().into_iter().map(|it| (it.position, conversation::message(state, it))).collect())
         };
         let Some(claim) = self.sessions.held(id) else {
-            let state = self.state(id).await?;
+            let state = self.sessions.state(id).await?;
             return self.commons.with_store(move |store| project(store, &state)).await;
         };
         let read = move |store: &Store| {

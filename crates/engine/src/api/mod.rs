@@ -1,4 +1,4 @@
-//! What clients can ask of sessions, as methods of the engine.
+//! What clients can ask, as methods of the engine.
 
 mod asks;
 mod fork;
@@ -6,10 +6,13 @@ mod hooks;
 mod input;
 mod jobs;
 mod messages;
+mod projects;
 mod prompts;
 mod resource;
 mod sessions;
+mod settings;
 mod stats;
+mod undo;
 mod upkeep;
 
 pub use messages::MessagePage;

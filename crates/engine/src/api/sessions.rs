@@ -5,25 +5,24 @@ use std::path::Path;
 
 use cairn_config::ShareMode;
 use cairn_kernel::fact::{Change, Creation, Place};
-use cairn_kernel::{Fact, Info, State, conversation};
+use cairn_kernel::{Fact, conversation};
 use cairn_protocol::{
     CreateSession, EventKind, ListScope, ListSessions, Session, SessionId, SessionStatus, Todo, UpdateSession, VERSION,
 };
 use cairn_store::Filter;
 
+use crate::session::{Claim, DEEPEST_NESTING};
 use crate::{Engine, EngineError, Instance, Origin, Result};
 
 const USUAL_LIST_LENGTH: usize = 100;
 pub(crate) const LONGEST_TITLE: usize = 1000;
-/// Bounds the walks up and down the tree.
-pub(crate) const DEEPEST_NESTING: usize = 16;
 
 impl Engine {
     pub async fn create_session(&self, instance: &Instance, request: CreateSession) -> Result<Session> {
         self.commons.check_running()?;
         let title = checked_title(request.title)?;
         if let Some(parent) = &request.parent_id
-            && self.lineage(parent).await?.len() >= DEEPEST_NESTING
+            && self.sessions.lineage(parent).await?.len() >= DEEPEST_NESTING
         {
             return Err(EngineError::invalid(format!("Sessions nest at most {DEEPEST_NESTING} deep.")));
         }
@@ -46,13 +45,13 @@ impl Engine {
         };
         let info = self.sessions.create(&id, create).await?;
         if is_shared {
-            self.share_automatically(&id).await?;
+            self.shares.share_automatically(&id).await?;
         }
         Ok(conversation::session(&info))
     }
 
     pub async fn session(&self, id: &SessionId) -> Result<Session> {
-        Ok(conversation::session(&self.state(id).await?.info))
+        Ok(conversation::session(&self.sessions.state(id).await?.info))
     }
 
     /// The most recently updated first.
@@ -79,7 +78,7 @@ impl Engine {
 
     /// The sessions of its subagents, and its forks.
     pub async fn children(&self, id: &SessionId) -> Result<Vec<Session>> {
-        self.info(id).await?;
+        self.sessions.info(id).await?;
         let mut children = self.list(Filter { parent: Some(id.clone()), ..Filter::default() }).await?;
         children.extend(self.list(Filter { forked_from: Some(id.clone()), ..Filter::default() }).await?);
         Ok(children)
@@ -103,12 +102,12 @@ impl Engine {
     pub async fn delete_session(&self, id: &SessionId) -> Result<()> {
         let claim = self.sessions.claim(id).await?;
         claim.stop().await;
-        let family = self.family(id).await?;
+        let family = self.sessions.family(id).await?;
         for child in family.iter().skip(1).filter_map(|info| self.sessions.held(&info.id)) {
             child.stop().await;
         }
         for info in &family {
-            self.unshare_if_shared(&info.id).await?;
+            self.shares.unshare_if_shared(&info.id).await?;
         }
         let holder = claim.clone();
         // The log stays locked, so that no prompt slips in between the check and the deletion.
@@ -126,13 +125,13 @@ impl Engine {
     }
 
     pub async fn todos(&self, id: &SessionId) -> Result<Vec<Todo>> {
-        Ok(self.state(id).await?.todos.iter().map(Into::into).collect())
+        Ok(self.sessions.state(id).await?.todos.iter().map(Into::into).collect())
     }
 
     /// Of the sessions in this directory that are not idle.
     pub fn statuses(&self, instance: &Instance) -> BTreeMap<SessionId, SessionStatus> {
         let directory = instance.directory().to_string_lossy();
-        let status = |claim: &crate::session::Claim| {
+        let status = |claim: &Claim| {
             let log = claim.log();
             let work = log.work.as_ref().filter(|_| log.origin.directory == directory)?;
             (work.status != SessionStatus::Idle).then(|| (claim.id().clone(), work.status.clone()))
@@ -146,54 +145,6 @@ impl Engine {
         let slug = id.as_str().chars().rev().take(8).map(|letter| letter.to_ascii_lowercase()).collect();
         let (version, title) = (VERSION.to_owned(), "New session".to_owned());
         (id, Creation { place, slug, version, title, untitled: true, ..Creation::default() })
-    }
-
-    /// The state for a reader. Work that a crash left open is settled first.
-    pub(crate) async fn state(&self, id: &SessionId) -> Result<State> {
-        if let Some(claim) = self.sessions.held(id) {
-            return Ok(claim.log().state().clone());
-        }
-        let read = || {
-            let id = id.clone();
-            self.commons.with_store(move |store| store.state(&id)?.ok_or_else(|| EngineError::no_session(&id)))
-        };
-        let state = read().await?;
-        if !state.is_open() {
-            return Ok(state);
-        }
-        self.sessions.recover_all().await?;
-        read().await
-    }
-
-    pub(crate) async fn info(&self, id: &SessionId) -> Result<Info> {
-        let id = id.clone();
-        self.commons.with_store(move |store| store.info(&id)?.ok_or_else(|| EngineError::no_session(&id))).await
-    }
-
-    /// The session, its parent, and so on to the root.
-    pub(crate) async fn lineage(&self, id: &SessionId) -> Result<Vec<Info>> {
-        let mut lineage = vec![self.info(id).await?];
-        while let Some(parent) = lineage.last().and_then(|info| info.parent.clone())
-            && lineage.len() <= DEEPEST_NESTING
-        {
-            lineage.push(self.info(&parent).await?);
-        }
-        Ok(lineage)
-    }
-
-    /// The session and those of its subagents at any depth, parents first.
-    pub(crate) async fn family(&self, id: &SessionId) -> Result<Vec<Info>> {
-        let mut family = vec![self.info(id).await?];
-        self.commons
-            .with_store(move |store| {
-                let mut visited = 0;
-                while let Some(parent) = family.get(visited).map(|info| info.id.clone()) {
-                    family.extend(store.sessions(&Filter { parent: Some(parent), ..Filter::default() })?);
-                    visited += 1;
-                }
-                Ok(family)
-            })
-            .await
     }
 
     async fn list(&self, filter: Filter) -> Result<Vec<Session>> {

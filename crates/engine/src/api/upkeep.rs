@@ -14,7 +14,7 @@ impl Engine {
 
     /// Moves a session and those of its subagents out of the database, into a compressed file.
     pub async fn archive(&self, id: &SessionId) -> Result<Archive> {
-        let id = self.state(id).await?.info.id;
+        let id = self.sessions.state(id).await?.info.id;
         self.sessions.forget(&id);
         self.commons.with_store(move |store| Ok(store.archive(&id)?)).await
     }

@@ -1,11 +1,8 @@
-//! Slash commands and skills.
+//! Slash commands.
 
 #[cfg(any(fuzzing, clippy))]
 pub mod fuzzing;
 mod inserts;
-mod library;
 mod registry;
 mod run;
 mod template;
-
-pub(crate) use library::Library;

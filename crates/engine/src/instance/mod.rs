@@ -1,7 +1,9 @@
 //! One instance for each directory that is worked in. Each of its services starts on first use.
 
+mod library;
 mod pool;
 mod project;
+mod services;
 mod setup;
 mod trust;
 
@@ -17,12 +19,13 @@ use tokio::sync::{OnceCell, watch};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use pool::Instances;
+use services::Services;
+pub use services::{ApplyRefusal, Output, Terminal, Viewer, for_plugin};
 pub use setup::Setup;
 pub(crate) use trust::load_config;
 
+use crate::changes::snapshots::{Snapshots, job_changed};
 use crate::commons::Commons;
-use crate::services::Services;
-use crate::undo::{self, Snapshots};
 use crate::{Origin, Result};
 
 pub struct Instance {
@@ -31,13 +34,13 @@ pub struct Instance {
     repository: Option<Repository>,
     origin: Arc<OnceCell<Arc<Origin>>>,
     pub(crate) jobs: Jobs,
-    pub(crate) snapshots: Arc<OnceLock<Arc<Snapshots>>>,
+    snapshots: Arc<OnceLock<Arc<Snapshots>>>,
     setup: Mutex<Arc<OnceCell<Arc<Setup>>>>,
     /// What the user has allowed with "always".
     pub(crate) remembered: watch::Sender<Vec<PermissionRule>>,
     /// Cancelled when the instance is disposed of, or the engine shuts down.
     pub(crate) closed: CancellationToken,
-    pub(crate) services: Services,
+    services: Services,
 }
 
 impl Instance {
@@ -51,7 +54,7 @@ impl Instance {
             directory,
             origin,
             jobs: Jobs::new(move |info| {
-                undo::job_changed(watched.get(), &info);
+                job_changed(watched.get(), &info);
                 bus.publish(known.get(), [EventKind::JobUpdated { info }]);
             }),
             snapshots,
@@ -125,6 +128,19 @@ impl Instance {
             toolbox.add(Skills::new(skills));
         }
         Ok(toolbox)
+    }
+
+    pub(crate) fn snapshots(&self) -> Result<Arc<Snapshots>> {
+        let (commons, store) = (&self.commons, self.commons.store()?);
+        let shared = || commons.snapshots.get_or_make(&commons.environment, store, self.worktree());
+        Ok(self.snapshots.get_or_init(shared).clone())
+    }
+
+    /// Starts the first snapshot, so that it is ready when a command needs it.
+    pub(crate) fn prepare_snapshots(&self, setup: &Setup) {
+        if let Some(Ok(snapshots)) = setup.takes_snapshots().then(|| self.snapshots()) {
+            snapshots.start(&self.commons.tasks, self.closed.clone());
+        }
     }
 
     /// For when a request has been answered: the download must never delay one, nor the program's exit.

@@ -11,9 +11,9 @@ use cairn_workspace::process::Shell;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::commands::Library;
+use super::library::Library;
+use super::services::find_scripts;
 use crate::commons::{Commons, blocking};
-use crate::services::find_scripts;
 use crate::{EngineError, Instance, Result};
 
 pub struct Setup {
@@ -109,6 +109,10 @@ impl Setup {
         };
         let shown = self.agents().filter(|agent| !agent.hidden).map(|agent| agent.name.as_str());
         self.agents.get(name).ok_or_else(|| EngineError::unknown("agent", name, shown))
+    }
+
+    pub(crate) fn takes_snapshots(&self) -> bool {
+        self.config().snapshot != Some(false)
     }
 
     pub(crate) fn output_limits(&self) -> OutputLimits {

@@ -17,7 +17,7 @@ const MOST_IDLE: usize = 4;
 const STOP_WAIT: Duration = Duration::from_secs(4);
 
 pub(crate) struct Sessions {
-    commons: Arc<Commons>,
+    pub(super) commons: Arc<Commons>,
     open: Mutex<HashMap<SessionId, (Arc<Session>, Instant)>>,
 }
 

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::Live;
+use crate::changes::diff::Count;
 use crate::clock::now;
 use crate::commons::Commons;
 use crate::{EngineError, Origin, Result};
@@ -103,7 +104,7 @@ impl Log {
             self.origin = origin_of(&state);
         }
         self.state = state;
-        self.commons.sharing.committed(&self.state.info, &events);
+        self.commons.committed(&self.state.info, &events);
         let news = events.iter().flat_map(|event| conversation::announce(&self.state, &mut self.transcript, event));
         // The failures in a fork or an import are history, which no client should report as if it had just happened.
         let is_copy = matches!(events[0].fact, Fact::SessionCreated(_));
@@ -134,6 +135,17 @@ impl Log {
             work.status = status.clone();
             self.publish([EventKind::SessionStatus { session_id: self.id().clone(), status }]);
         }
+    }
+
+    /// Tells the clients which files the session has changed, and logs the totals if they are new.
+    pub(crate) fn announce_count(&mut self, count: Option<Count>) -> Result<()> {
+        let Some(Count { files, totals }) = count else { return Ok(()) };
+        let diff = files.iter().map(Into::into).collect();
+        self.publish([EventKind::SessionDiff { session_id: self.id().clone(), diff }]);
+        if self.state.info.changed.unwrap_or_default() != totals {
+            self.push(None, Fact::SessionCounted(totals))?;
+        }
+        Ok(())
     }
 
     /// Loads the messages from `position` on. Clients are told only of changes to loaded messages.

@@ -1,8 +1,10 @@
 //! A session that is open in this process, and the right to write to it.
 
 mod cache;
+mod files;
 mod live;
 mod log;
+mod read;
 mod recover;
 
 use std::sync::Arc;
@@ -14,8 +16,10 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio::time::Instant;
 
 pub(crate) use cache::Sessions;
+pub(crate) use files::note_pending_writes;
 pub(crate) use live::Live;
 pub(crate) use log::{Log, Waiter, Work};
+pub(crate) use read::DEEPEST_NESTING;
 
 use crate::commons::{Commons, blocking};
 use crate::{EngineError, ErrorKind, Result};

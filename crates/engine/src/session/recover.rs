@@ -24,7 +24,7 @@ impl Log {
             }
         }
         let commons = self.commons.clone();
-        crate::undo::after_crash(&commons, self, &scratch)?;
+        super::files::after_crash(&commons, self, &scratch)?;
         self.live = Default::default();
         self.commit(|batch| batch.interrupt(leftovers(scratch)))
     }

@@ -1,20 +1,23 @@
 //! Sharing, unsharing, and reading a session as a share has it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cairn_config::Loaded;
+use cairn_kernel::conversation;
 use cairn_protocol::{SessionId, SharedSession};
 use cairn_share::wire::PAGE;
 use cairn_store::Store;
 use tokio::time::timeout;
 
+use super::Shares;
 use super::lines::{Lines, USUAL_CHUNK};
 use super::publication::{Cursor, Publication};
 use super::publisher::behind;
 use super::settings::{self, hub_address};
 use super::upload::DROPPED;
-use crate::{Engine, EngineError, ErrorKind, Result};
+use crate::{EngineError, ErrorKind, Result};
 
 /// How long a person waits for an upload. It then goes on in the background.
 const UPLOAD_WAIT: Duration = Duration::from_secs(10);
@@ -29,9 +32,9 @@ pub struct ShareReport {
     pub notice: Option<String>,
 }
 
-impl Engine {
+impl Shares {
     /// A session that is shared already keeps its share.
-    pub async fn share(&self, id: &SessionId) -> Result<SharedSession> {
+    pub async fn share(self: &Arc<Self>, id: &SessionId) -> Result<SharedSession> {
         self.commons.check_running()?;
         let loaded = self.config_for_sharing(id).await?;
         if let Some(file) = loaded.withheld_hub().filter(|_| hub_address(&loaded).is_none()) {
@@ -42,7 +45,7 @@ impl Engine {
         // A process that is at work on the session would not learn of the share.
         let claim = self.sessions.claim(id).await?;
         self.forget_if_dropped(id).await?;
-        let own_address = self.commons.sharing.listener.get().map(|_| self.commons.sharing.own_address());
+        let own_address = self.listener.get().map(|_| self.own_address());
         let has_hub = hub_address(&loaded).is_some();
         let want = move |stored: &mut Option<Publication>| {
             // A link to this machine gives way to one on a hub.
@@ -65,13 +68,13 @@ impl Engine {
         self.count_secrets(id, loaded).await?;
         let gone = || EngineError::new(ErrorKind::Unavailable, "The share has ended meanwhile.");
         let hint = "Share the session again, for a new link.".to_owned();
-        let report = self.flush_share(id).await?.filter(|report| report.url.is_some());
+        let report = self.flush(id).await?.filter(|report| report.url.is_some());
         let ShareReport { masked, notice, .. } = report.ok_or_else(|| gone().with_hint(hint))?;
-        Ok(SharedSession { session: self.session(id).await?, masked, notice })
+        Ok(SharedSession { session: conversation::session(&self.sessions.state(id).await?.info), masked, notice })
     }
 
     /// Waits a while for the hub to have all of the session. Absent if it is not shared.
-    pub async fn flush_share(&self, id: &SessionId) -> Result<Option<ShareReport>> {
+    pub async fn flush(self: &Arc<Self>, id: &SessionId) -> Result<Option<ShareReport>> {
         if self.publication(id).await?.is_none_or(|it| it.withdrawn) {
             return Ok(None);
         }
@@ -82,9 +85,9 @@ impl Engine {
         };
         let mut notice = sent.err().as_ref().map(behind);
         if notice.is_some() {
-            self.commons.sharing.wake(id);
+            self.wake(id);
         } else if publication.hub.is_none() {
-            notice = Some(self.commons.sharing.who_can_open());
+            notice = Some(self.who_can_open());
             publication = self.count_secrets(id, self.config_of(id).await?).await?.unwrap_or(publication);
         }
         let Publication { id: share, url, masked, .. } = publication;
@@ -109,7 +112,7 @@ impl Engine {
     }
 
     /// For a hub that is gone for good: forgets the share without removing it. Gives its link.
-    pub async fn abandon_share(&self, id: &SessionId) -> Result<Option<String>> {
+    pub async fn abandon(&self, id: &SessionId) -> Result<Option<String>> {
         let Some(publication) = self.publication(id).await? else { return self.show_link(id).await.map(|()| None) };
         self.forget(id, publication.id).await?;
         Ok(publication.hub.map(|_| publication.url))
@@ -117,7 +120,7 @@ impl Engine {
 
     /// The lines of a share of the session, whether it is shared or not, and how many secrets are masked in them.
     pub async fn record(&self, id: &SessionId, masked: bool) -> Result<(Vec<u8>, u64)> {
-        let (id, environment) = (self.state(id).await?.info.id, self.environment().clone());
+        let (id, environment) = (self.sessions.state(id).await?.info.id, self.commons.environment.clone());
         let loaded = if masked { Some(self.config_of(&id).await?) } else { None };
         let read = move |store: &Store| {
             let mut masker = loaded.map(|loaded| settings::masker(&environment, &loaded)).transpose()?;
@@ -127,18 +130,18 @@ impl Engine {
         self.commons.with_store(read).await
     }
 
-    /// The log behind a share's link, for [`Engine::import`]. The cause of a failure is a clause.
-    pub async fn fetch_share(&self, link: &str) -> Result<Vec<u8>> {
+    /// The log behind a share's link, for an import. The cause of a failure is a clause.
+    pub async fn fetch(&self, link: &str) -> Result<Vec<u8>> {
         let own = self.own_hub().await.inspect_err(|error| tracing::warn!(%error, "a link is fetched with no token"));
         Ok(cairn_share::fetch(&self.http_client()?, link, own.ok().flatten().as_ref()).await?)
     }
 
     /// Leaves it to the publisher, so that a slow hub delays nothing.
-    pub(crate) async fn share_automatically(&self, id: &SessionId) -> Result<()> {
+    pub(crate) async fn share_automatically(self: &Arc<Self>, id: &SessionId) -> Result<()> {
         let session = id.clone();
         let want = |stored: &mut Option<Publication>| *stored = Some(Publication::default());
         self.commons.with_store(move |store| Ok(store.change_share(&session, want)?)).await?;
-        self.commons.sharing.wake(id);
+        self.wake(id);
         Ok(())
     }
 
@@ -173,7 +176,7 @@ impl Engine {
 
     /// Reads the whole session, so that the count is right even while the hub has only a part.
     async fn count_secrets(&self, id: &SessionId, loaded: Loaded) -> Result<Option<Publication>> {
-        let (session, environment) = (id.clone(), self.environment().clone());
+        let (session, environment) = (id.clone(), self.commons.environment.clone());
         let find = move |store: &Store| {
             let mut masker = settings::masker(&environment, &loaded)?;
             let mut lines = Lines::new(store, &session, Cursor::new(), None)?;

@@ -9,7 +9,8 @@ use cairn_store::{Filter, Store};
 use serde::Serialize;
 
 use super::publication::Cursor;
-use crate::{EngineError, Result, undo};
+use crate::changes::diff::diffs_of;
+use crate::{EngineError, Result};
 
 /// A chunk ends with the line that passes this size.
 pub(super) const USUAL_CHUNK: usize = 1 << 20;
@@ -61,7 +62,7 @@ impl<'a> Lines<'a> {
         while out.len() < size
             && let Some(event) = self.next_event()?
         {
-            let files = undo::diffs_of(self.store, &event);
+            let files = diffs_of(self.store, &event);
             let mut diffs = Diffs { session: event.session.clone(), event: event.seq, files };
             match &mut masker {
                 Some(masker) => {

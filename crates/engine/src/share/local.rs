@@ -10,11 +10,11 @@ use cairn_store::Store;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use super::Sharing;
+use super::Shares;
 use super::lines::{Lines, USUAL_CHUNK};
 use super::publication::{Cursor, Publication};
 use super::settings::{self, allows_sharing};
-use crate::{Engine, ErrorKind, Result};
+use crate::{ErrorKind, Result};
 
 /// Where `cairn serve` listens unless it is told otherwise.
 const USUAL_ADDRESS: &str = "http://127.0.0.1:4096";
@@ -25,7 +25,7 @@ pub(super) struct Listener {
     is_loopback: bool,
 }
 
-impl Sharing {
+impl Shares {
     pub(super) fn own_address(&self) -> String {
         self.listener.get().map_or(USUAL_ADDRESS, |listener| &listener.url).to_owned()
     }
@@ -41,22 +41,20 @@ impl Sharing {
                 .to_owned(),
         }
     }
-}
 
-impl Engine {
     /// Links to shares without a hub begin with `url` from now on.
     pub fn listens_at(&self, url: String, is_loopback: bool) {
-        self.commons.sharing.listener.get_or_init(|| Listener { url, is_loopback });
+        self.listener.get_or_init(|| Listener { url, is_loopback });
     }
 
     /// The sessions that are shared without a hub, masked. One on a hub may be behind its sign-on, and is not here.
-    pub fn own_shares(&self) -> Arc<dyn Source> {
-        Arc::new(OwnShares { engine: self.clone(), ends: Mutex::default() })
+    pub fn own(self: &Arc<Self>) -> Arc<dyn Source> {
+        Arc::new(OwnShares { shares: self.clone(), ends: Mutex::default() })
     }
 }
 
 struct OwnShares {
-    engine: Engine,
+    shares: Arc<Shares>,
     /// Where each chunk ends that was given out. Their content is read from the log each time.
     ends: Mutex<HashMap<ShareId, Arc<Mutex<Vec<Cursor>>>>>,
 }
@@ -79,11 +77,11 @@ impl Source for OwnShares {
 impl OwnShares {
     /// Absent if there is no such share.
     async fn chunk(&self, id: &ShareId, number: usize) -> Result<Option<Vec<Bytes>>> {
-        let (engine, share) = (&self.engine, id.clone());
-        let Some(session) = engine.commons.with_store(move |store| find(store, &share)).await? else { return Ok(None) };
-        let Some(loaded) = Some(engine.config_of(&session).await?).filter(allows_sharing) else { return Ok(None) };
+        let (shares, share) = (&self.shares, id.clone());
+        let Some(session) = shares.commons.with_store(move |store| find(store, &share)).await? else { return Ok(None) };
+        let Some(loaded) = Some(shares.config_of(&session).await?).filter(allows_sharing) else { return Ok(None) };
         let (ends, environment) =
-            (self.ends.lock().entry(id.clone()).or_default().clone(), engine.environment().clone());
+            (self.ends.lock().entry(id.clone()).or_default().clone(), shares.commons.environment.clone());
         let read = move |store: &Store| {
             let mut ends = ends.lock();
             let start = number.checked_sub(1).map_or(Some(Cursor::new()), |before| ends.get(before).cloned());
@@ -97,7 +95,7 @@ impl OwnShares {
             ends.extend(is_new.then(|| lines.cursor().clone()));
             Ok(vec![chunk.into()])
         };
-        engine.commons.with_store(read).await.map(Some)
+        shares.commons.with_store(read).await.map(Some)
     }
 }
 

@@ -11,12 +11,37 @@ mod publisher;
 mod settings;
 mod upload;
 
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use cairn_protocol::SessionId;
 use cairn_share::wire::{Reason, Refusal};
+use parking_lot::Mutex;
 
 pub use api::ShareReport;
-pub(crate) use publisher::Sharing;
 
+use crate::commons::Commons;
+use crate::instance::Instances;
+use crate::session::Sessions;
 use crate::{EngineError, ErrorKind};
+
+pub struct Shares {
+    commons: Arc<Commons>,
+    instances: Arc<Instances>,
+    sessions: Arc<Sessions>,
+    /// The sessions that have a publisher, and whether each has changed since that last looked.
+    changed: Mutex<HashMap<SessionId, bool>>,
+    listener: OnceLock<local::Listener>,
+}
+
+impl Shares {
+    pub(crate) fn new(commons: Arc<Commons>, instances: Arc<Instances>, sessions: Arc<Sessions>) -> Arc<Self> {
+        let shares =
+            Arc::new(Self { commons, instances, sessions, changed: Mutex::default(), listener: OnceLock::new() });
+        shares.commons.follower.get_or_init(|| Arc::<Self>::downgrade(&shares));
+        shares
+    }
+}
 
 impl From<Refusal> for EngineError {
     fn from(refusal: Refusal) -> Self {

@@ -8,7 +8,8 @@ use cairn_share::{MOST_COUNTED, ShareId};
 use cairn_store::Store;
 use serde::{Deserialize, Serialize};
 
-use crate::{Engine, Result};
+use super::Shares;
+use crate::Result;
 
 /// The last event of each session that is behind a point of a share.
 pub(super) type Cursor = BTreeMap<SessionId, Seq>;
@@ -58,7 +59,7 @@ impl Publication {
     }
 }
 
-impl Engine {
+impl Shares {
     pub(super) async fn publication(&self, session: &SessionId) -> Result<Option<Publication>> {
         let session = session.clone();
         self.commons.with_store(move |store| Ok(store.share(&session)?)).await

@@ -7,26 +7,27 @@ use cairn_protocol::SessionId;
 use cairn_share::{Hub, Masker};
 use cairn_workspace::{Environment, file};
 
+use super::Shares;
 use crate::commons::blocking;
 use crate::instance::load_config;
-use crate::{Engine, EngineError, Result};
+use crate::{EngineError, Result};
 
 const LARGEST_CREDENTIALS: u64 = 1 << 20;
 
-impl Engine {
+impl Shares {
     /// It is read anew each time, so that a new key is masked at once, and it starts no plugin.
     pub(super) async fn config_of(&self, session: &SessionId) -> Result<Loaded> {
-        self.config_in(Path::new(&self.info(session).await?.place.directory)).await
+        self.config_in(Path::new(&self.sessions.info(session).await?.place.directory)).await
     }
 
     async fn config_in(&self, directory: &Path) -> Result<Loaded> {
-        let instance = self.instance(directory)?;
+        let instance = self.instances.get(directory)?;
         blocking(move || load_config(&instance.commons, &instance.config_place())).await
     }
 
     /// The one that the config of the working directory names.
     pub(super) async fn own_hub(&self) -> Result<Option<Hub>> {
-        let loaded = self.config_in(self.environment().cwd()).await?;
+        let loaded = self.config_in(self.commons.environment.cwd()).await?;
         hub_address(&loaded).map(|address| self.hub_at(address)).transpose()
     }
 
@@ -38,7 +39,7 @@ impl Engine {
     }
 
     pub(super) fn hub_at(&self, address: &str) -> Result<Hub> {
-        Ok(Hub::new(self.http_client()?, address, self.environment().var("CAIRN_HUB_TOKEN"))?)
+        Ok(Hub::new(self.http_client()?, address, self.commons.environment.var("CAIRN_HUB_TOKEN"))?)
     }
 
     pub(super) fn http_client(&self) -> Result<reqwest::Client> {

@@ -7,15 +7,16 @@ use cairn_share::wire::{PAGE, Reason};
 use cairn_share::{Masker, ShareId};
 use cairn_store::Store;
 
+use super::Shares;
 use super::lines::{Lines, USUAL_CHUNK};
 use super::publication::{Publication, Remote};
 use super::settings::{self, hub_address};
 use crate::session::Claim;
-use crate::{Engine, EngineError, Result};
+use crate::{EngineError, Result};
 
 pub(super) const DROPPED: &str = "The session is no longer shared: the hub has dropped it.";
 
-impl Engine {
+impl Shares {
     /// Gives the share its id and link, unless it has them.
     pub(super) async fn open_share(&self, session: &SessionId, loaded: &cairn_config::Loaded) -> Result<()> {
         let (id, url, hub) = match hub_address(loaded) {
@@ -26,7 +27,7 @@ impl Engine {
             }
             None => {
                 let id = ShareId::random().map_err(|error| EngineError::internal(format!("{error}.")))?;
-                (id.clone(), self.commons.sharing.own_address() + &id.path(PAGE), None)
+                (id.clone(), self.own_address() + &id.path(PAGE), None)
             }
         };
         let opened = Publication { id: Some(id.clone()), url, hub: hub.clone(), ..Publication::default() };
@@ -53,7 +54,7 @@ impl Engine {
 
     /// Makes the log agree with the publication. A process that holds the session meanwhile does so itself.
     pub(super) async fn show_link(&self, session: &SessionId) -> Result<()> {
-        if self.info(session).await?.share == self.link(session).await? {
+        if self.sessions.info(session).await?.share == self.link(session).await? {
             return Ok(());
         }
         match self.sessions.claim(session).await {
@@ -92,7 +93,7 @@ impl Engine {
         if !self.is_behind(session, &before).await? {
             return Ok(false);
         }
-        let (loaded, environment) = (self.config_for_sharing(session).await?, self.environment().clone());
+        let (loaded, environment) = (self.config_for_sharing(session).await?, self.commons.environment.clone());
         let (root, number, known) = (session.clone(), before.chunks, before.masked.len());
         let prepare = move |store: &Store| prepare(store, &root, &before, settings::masker(&environment, &loaded)?);
         let Some((lines, masked)) = self.commons.with_store(prepare).await? else { return Ok(true) };

@@ -15,8 +15,8 @@ impl Engine {
     /// Writes the document to `out`, and gives that back.
     pub async fn export<W: Write + Send + 'static>(&self, id: &SessionId, query: ExportQuery, mut out: W) -> Result<W> {
         // This settles a turn that a crash left open.
-        self.state(id).await?;
-        let family = self.family(id).await?;
+        self.sessions.state(id).await?;
+        let family = self.sessions.family(id).await?;
         let write = move |store: &Store| {
             let load = |id| Ok(Exported { point: Point::latest(store, id)?, sanitize: query.sanitize });
             let sessions = family.iter().map(|info| load(&info.id)).collect::<Result<Vec<_>>>()?;

@@ -10,7 +10,7 @@ use cairn_store::Store;
 
 use super::incoming::{Head, Message};
 use super::{Arrival, diverged};
-use crate::undo::LONGEST_UNDONE_PATCH;
+use crate::changes::diff::LONGEST_UNDONE_PATCH;
 use crate::{EngineError, Result};
 
 /// Where messages come from.

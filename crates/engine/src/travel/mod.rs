@@ -22,7 +22,7 @@ const MOST_HITS: u32 = 1000;
 
 impl Engine {
     pub async fn log_page(&self, id: &SessionId, query: LogQuery) -> Result<Value> {
-        let id = self.info(id).await?.id;
+        let id = self.sessions.info(id).await?.id;
         let from = query.from.unwrap_or(1).max(1);
         let end = from.saturating_add(query.limit.unwrap_or(USUAL_PAGE).min(LONGEST_PAGE).into());
         let read =
@@ -32,7 +32,7 @@ impl Engine {
 
     /// Writes the log of a session and those of its subagents, an event a line, holding little of it in memory.
     pub async fn write_log(&self, id: &SessionId, mut out: impl Write + Send + 'static) -> Result<()> {
-        let family = self.family(id).await?;
+        let family = self.sessions.family(id).await?;
         let failed = |error| EngineError::internal(format!("Cannot write the log: {error}."));
         let write = move |store: &Store| {
             for info in family {
@@ -45,7 +45,7 @@ impl Engine {
 
     /// The whole log of a session, with those of its subagents.
     pub async fn recording(&self, id: &SessionId) -> Result<Recording> {
-        let family = self.family(id).await?;
+        let family = self.sessions.family(id).await?;
         let read = move |store: &Store| family.iter().map(|info| Ok(store.events(&info.id, ..)?)).collect();
         Recording::new(self.commons.with_store(read).await?)
     }
@@ -59,7 +59,7 @@ impl Engine {
     }
 
     pub async fn replay(&self, id: &SessionId, query: ReplayQuery) -> Result<Value> {
-        let id = self.info(id).await?.id;
+        let id = self.sessions.info(id).await?.id;
         let replay =
             move |store: &Store| Ok(Recording::new(vec![store.events(&id, ..)?])?.at(query.to)?.view(query.view));
         self.commons.with_store(replay).await

@@ -13,7 +13,7 @@ const EVENTS_AT_A_TIME: u64 = 256;
 
 impl Engine {
     pub async fn context_usage(&self, id: &SessionId) -> Result<ContextUsage> {
-        let state = self.state(id).await?;
+        let state = self.sessions.state(id).await?;
         let (info, counted) = (state.info.clone(), state.context_tokens);
         // The count of a history that has been changed since leaves out the system prompt and the tools.
         let is_counted = state.epoch.is_some() && info.usage.prompt() > 0;

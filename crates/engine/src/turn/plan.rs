@@ -47,7 +47,7 @@ impl Plan {
 
         let mut above = Vec::new();
         if let Some(parent) = &info.parent {
-            for info in engine.lineage(parent).await? {
+            for info in engine.sessions.lineage(parent).await? {
                 // A queued prompt has changed the session's agent already, but not that of its running turn.
                 let running = engine.sessions.held(&info.id).and_then(|it| it.log().state().turn.clone());
                 let name = running.map(|turn| turn.prompt.agent).or(info.agent);

@@ -108,7 +108,7 @@ impl Turn<'_> {
         let tuned = self.tune(model, &mut request).await;
         let mut stream =
             self.engine.commons.transport.stream(tuned.as_deref().unwrap_or(&model.target), request).await?;
-        crate::undo::prepare(&self.plan.instance, &self.plan.setup);
+        self.plan.instance.prepare_snapshots(&self.plan.setup);
         while let Some(chunks) = stream.next().await? {
             let mut log = self.claim.log();
             for chunk in chunks {

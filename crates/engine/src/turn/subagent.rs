@@ -84,7 +84,7 @@ impl CallHost {
     async fn earlier_child(&self, id: &str) -> Result<SessionId, ToolFailure> {
         let unknown =
             || ToolFailure::new("`task_id` names no task of this session.").with_hint("Leave it out to start anew.");
-        let info = self.engine.info(&id.parse().map_err(|_| unknown())?).await.map_err(|_| unknown())?;
+        let info = self.engine.sessions.info(&id.parse().map_err(|_| unknown())?).await.map_err(|_| unknown())?;
         if info.parent.as_ref() == Some(self.claim.id()) { Ok(info.id) } else { Err(unknown()) }
     }
 }

@@ -12,12 +12,12 @@ use cairn_tools::{Footprint, Prepared};
 use cairn_workspace::snapshot::{Change, PendingWrite, mark_moved_in, net};
 use tokio_util::sync::CancellationToken;
 
-use super::books::Window;
-use super::snapshots::{self, Blind, Reservation, Snapshots};
-use super::{crash, others, stored};
+use crate::changes::snapshots::{Blind, Reservation, Snapshots};
+use crate::changes::stored::{self, untracked};
+use crate::changes::{Window, others};
 use crate::clock::now;
 use crate::commons::blocking;
-use crate::session::{Claim, Log};
+use crate::session::{Claim, Log, note_pending_writes};
 use crate::{Engine, EngineError, Instance, Result, Setup};
 
 /// The tool that runs a subagent, whose own calls are watched.
@@ -76,11 +76,11 @@ impl Watch {
         follow_worktree(&mut claim.log(), instance)?;
         let look: Look = match reach {
             Reach::Nothing => return Ok(Self(None)),
-            _ if !snapshots::is_on(setup) => {
+            _ if !setup.takes_snapshots() => {
                 return record(engine, claim, Some(call), vec![untracked(TURNED_OFF)]).await.map(|()| Self(None));
             }
             Reach::Files(paths) => {
-                let snapshots = Snapshots::of(instance)?;
+                let snapshots = instance.snapshots()?;
                 let Some(reservation) = abort.run_until_cancelled(snapshots.reserve(paths)).await else {
                     return Ok(Self(None));
                 };
@@ -91,11 +91,11 @@ impl Watch {
                 Box::new(move |snapshots| Ok(Before::Tree { since: now(), window: snapshots.open(&abort)?, certainty }))
             }
         };
-        let (engine, claim, snapshots) = (engine.clone(), claim.clone(), Snapshots::of(instance)?);
+        let (engine, claim, snapshots) = (engine.clone(), claim.clone(), instance.snapshots()?);
         blocking(move || {
             let before = look(&snapshots);
             if let Ok(Before::Files { pending, .. }) = &before {
-                crash::provide_for(engine.commons.store()?, claim.id(), call, pending)?;
+                note_pending_writes(engine.commons.store()?, claim.id(), call, pending)?;
             }
             let from_jobs = snapshots.take_from_jobs(claim.id());
             Ok(Self(Some(Running { engine, claim, call, snapshots, from_jobs, before })))
@@ -170,10 +170,6 @@ impl Running {
         }
         Ok(facts)
     }
-}
-
-pub(super) fn untracked(reason: &str) -> Fact {
-    Fact::FilesUntracked { reason: reason.to_owned() }
 }
 
 /// Logs facts about files, and for a subagent in each session above it too. So a session's own log is all that its

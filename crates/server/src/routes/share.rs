@@ -14,14 +14,14 @@ pub(super) fn routes(api: &mut Api) {
 #[utoipa::path(post, path = "/session/{sessionID}/share", operation_id = "session.share",
     responses((status = OK, body = SharedSession)))]
 async fn share(State(engine): State<Engine>, Path(id): Path<SessionId>) -> Result<Json<SharedSession>> {
-    Ok(Json(engine.share(&id).await?))
+    Ok(Json(engine.shares().share(&id).await?))
 }
 
 /// Stop sharing a session. It fails unless the hub confirms that its copy is gone
 #[utoipa::path(delete, path = "/session/{sessionID}/share", operation_id = "session.unshare",
     responses((status = OK, body = Session)))]
 async fn unshare(State(engine): State<Engine>, Path(id): Path<SessionId>) -> Result<Json<Session>> {
-    engine.unshare(&id).await?;
+    engine.shares().unshare(&id).await?;
     // Another process may hold the session, and be yet to log this.
     Ok(Json(Session { share: None, ..engine.session(&id).await? }))
 }
@@ -34,6 +34,6 @@ async fn record(
     Path(id): Path<SessionId>,
     Query(query): Query<RecordQuery>,
 ) -> Result<impl IntoResponse> {
-    let (lines, _) = engine.record(&id, query.masked).await?;
+    let (lines, _) = engine.shares().record(&id, query.masked).await?;
     Ok(([(header::CONTENT_TYPE, "application/jsonl")], lines))
 }

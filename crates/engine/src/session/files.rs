@@ -1,4 +1,4 @@
-//! What a dead process left of an undo, or of a call that was changing files.
+//! Settles what a dead process left of an undo, or of a call that was changing files.
 
 use std::path::Path;
 
@@ -10,11 +10,10 @@ use cairn_workspace::blob::Blobs;
 use cairn_workspace::snapshot::{Change, Options, PendingWrite, Skip, Version};
 use serde_json::json;
 
-use super::watch::untracked;
-use super::{others, restore, snapshots, stored, summary};
+use super::Log;
 use crate::Result;
+use crate::changes::{diff, others, restore, snapshots, stored};
 use crate::commons::Commons;
-use crate::session::Log;
 
 /// Any other tool may change files. A subagent's call counts, since its changes are logged in the parent too.
 const HARMLESS_TOOLS: [&str; 10] =
@@ -23,7 +22,7 @@ const HARMLESS_TOOLS: [&str; 10] =
 const CUT_OFF: &str = "Cairn stopped while a call ran, so some of that call's changes may not be known";
 
 /// For the first holder of the session after the crash, once the commands that were left running have been ended.
-pub(crate) fn after_crash(commons: &Commons, log: &mut Log, scratch: &[Scratch]) -> Result<()> {
+pub(super) fn after_crash(commons: &Commons, log: &mut Log, scratch: &[Scratch]) -> Result<()> {
     let store = commons.store()?;
     if let Some(plan) = log.state().restoring {
         let left = restore::carry_out(store, log.state(), plan)?;
@@ -31,8 +30,7 @@ pub(crate) fn after_crash(commons: &Commons, log: &mut Log, scratch: &[Scratch])
             log.notify(format!("An undo that was cut off has left {} as it is: {}.", file.path, file.reason));
         }
         log.push(Some(plan), Fact::FilesRestored { left })?;
-        let count = summary::count_session(store, log.state());
-        summary::announce(log, count)?;
+        log.announce_count(diff::count_session(store, log.state()))?;
     }
     let calls = changing_calls(log);
     let Some(&(first, since)) = calls.first() else { return Ok(()) };
@@ -40,13 +38,18 @@ pub(crate) fn after_crash(commons: &Commons, log: &mut Log, scratch: &[Scratch])
     let has_command = pending.len() < calls.len();
     let changes = changes_since(commons, &log.state().info.place.worktree, since, pending, has_command)
         .inspect_err(|error| tracing::warn!(%error, "the changes of an interrupted call are not known"));
-    let gap = (has_command || changes.is_err()).then(|| untracked(CUT_OFF));
+    let gap = (has_command || changes.is_err()).then(|| stored::untracked(CUT_OFF));
     let facts = stored::changed(Certainty::Unattributed, &changes.unwrap_or_default()).into_iter().chain(gap);
     log.commit(|batch| batch.push_all(Some(first), facts))
 }
 
 /// Notes what a file tool is about to write over. No scan could tell that afterwards of an ignored file.
-pub(super) fn provide_for(store: &Store, session: &SessionId, call: Seq, pending: &[PendingWrite]) -> Result<()> {
+pub(crate) fn note_pending_writes(
+    store: &Store,
+    session: &SessionId,
+    call: Seq,
+    pending: &[PendingWrite],
+) -> Result<()> {
     let files = pending.iter().flat_map(|pending| &pending.0);
     let files: Vec<_> = files.map(|(path, version)| (stored::name(path), stored::write_one(version))).collect();
     let row = Scratch { owner: call, slot: 0, kind: ScratchKind::Files, text: format!("{}\n", json!(files)) };
@@ -81,8 +84,8 @@ fn changes_since(
     pending: Vec<PendingWrite>,
     has_command: bool,
 ) -> Result<Vec<Change>> {
-    let tracker =
-        snapshots::tracker(commons, Path::new(worktree), Options { watch_from: usize::MAX, ..Options::default() })?;
+    let (store, unwatched) = (commons.store()?, Options { watch_from: usize::MAX, ..Options::default() });
+    let tracker = snapshots::tracker(&commons.environment, store, Path::new(worktree), unwatched);
     let mut changes = Vec::new();
     for write in pending {
         changes.extend(tracker.after_write(write)?);
@@ -91,5 +94,5 @@ fn changes_since(
     if has_command && tracker.has_cache() {
         changes.extend(tracker.scan(&commons.shutdown)?.changes);
     }
-    Ok(others::subtract(commons.store()?, worktree, None, since, changes)?)
+    Ok(others::subtract(store, worktree, None, since, changes)?)
 }

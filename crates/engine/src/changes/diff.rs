@@ -22,7 +22,7 @@ const MOST_COUNTED_FILES: usize = 500;
 /// Every `session.updated` of an undone session carries its patch.
 pub(crate) const LONGEST_UNDONE_PATCH: usize = 64 << 10;
 
-pub(super) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> Result<Vec<FileDiff>> {
+pub(crate) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> Result<Vec<FileDiff>> {
     let to = query.to.unwrap_or(Seq::MAX);
     let changes = match &query.message_id {
         Some(message) => {
@@ -70,13 +70,13 @@ fn patches(store: &Store, changes: &[Change]) -> Result<Vec<FileDiff>> {
 }
 
 /// The files that the events of `range` changed.
-pub(super) struct Count {
+pub(crate) struct Count {
     /// The first few hundred.
-    pub(super) files: Vec<FileCount>,
-    pub(super) totals: Totals,
+    pub(crate) files: Vec<FileCount>,
+    pub(crate) totals: Totals,
 }
 
-pub(super) fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Count> {
+pub(crate) fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Count> {
     let is_file = |version: &Version| !matches!(version, Version::Absent | Version::Directory { .. });
     let mut changes = net(&Ledger::read(store, state, range)?.changes(Source::is_attributed));
     changes.retain(|change| is_file(&change.before) || is_file(&change.after));
@@ -88,6 +88,11 @@ pub(super) fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>) 
         deletions: files.iter().map(|file| file.deletions).sum(),
     };
     Ok(Count { files, totals })
+}
+
+/// Nothing if a file's content is missing, as in a log from another machine.
+pub(crate) fn count_session(store: &Store, state: &State) -> Option<Count> {
+    count(store, state, ..).inspect_err(|error| tracing::warn!(%error, "a session's changes were not counted")).ok()
 }
 
 /// One patch of as many whole files as fit.

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::commons::{Commons, blocking};
-use crate::{Engine, EngineError, Instance, Result, Setup, Subscription, TrustMode};
+use crate::{EngineError, Instance, Result, Setup, Subscription, TrustMode};
 
 const USUAL_PATIENCE: Duration = Duration::from_secs(30);
 /// How long the last events may take to reach the plugins when their instance closes.
@@ -40,13 +40,6 @@ pub(crate) fn find_scripts(commons: &Commons, loaded: &mut Loaded) -> Vec<Script
     let (plugins, tools) = (loaded.plugins(), loaded.tool_files());
     loaded.warnings.extend(plugins.warnings.into_iter().chain(tools.warnings));
     plugins.items.iter().map(Script::plugin).chain(tools.items.iter().map(|path| Script::tools(path))).collect()
-}
-
-impl Engine {
-    /// `fetch` answers the requests that plugins make with their `client`.
-    pub fn answer_plugins_with(&self, fetch: Fetch) {
-        self.commons.own_api.get_or_init(|| fetch);
-    }
 }
 
 impl Setup {

@@ -7,22 +7,24 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use cairn_protocol::{Job, JobStatus, SessionId};
+use cairn_store::Store;
+use cairn_workspace::Environment;
 use cairn_workspace::snapshot::{self, Change, Options, Tracker};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::books::{Books, Window};
-use crate::commons::Commons;
-use crate::{Instance, Result, Setup};
 
 const CANCEL_POLL: Duration = Duration::from_millis(5);
 
 /// By worktree, since the instances of its subfolders see the same files.
-pub(crate) type Registry = Mutex<HashMap<PathBuf, Weak<Snapshots>>>;
+#[derive(Default)]
+pub(crate) struct Registry(Mutex<HashMap<PathBuf, Weak<Snapshots>>>);
 
 pub(crate) struct Snapshots {
-    pub(super) tracker: Tracker,
+    pub(crate) tracker: Tracker,
     /// Held from a scan until its changes are in the books.
     scanning: Mutex<()>,
     books: Mutex<Books>,
@@ -30,11 +32,11 @@ pub(crate) struct Snapshots {
     writing: watch::Sender<BTreeSet<PathBuf>>,
     is_started: AtomicBool,
     /// The user has been told that changes are not recorded.
-    pub(super) has_warned: AtomicBool,
+    pub(crate) has_warned: AtomicBool,
 }
 
 /// Why a scan cannot tell what changed.
-pub(super) enum Blind {
+pub(crate) enum Blind {
     Cancelled,
     Because(String),
 }
@@ -48,12 +50,7 @@ impl From<snapshot::Error> for Blind {
     }
 }
 
-pub(super) fn is_on(setup: &Setup) -> bool {
-    setup.loaded.config.snapshot != Some(false)
-}
-
-pub(super) fn tracker(commons: &Commons, worktree: &Path, options: Options) -> Result<Tracker> {
-    let (environment, store) = (&commons.environment, commons.store()?);
+pub(crate) fn tracker(environment: &Environment, store: &Arc<Store>, worktree: &Path, options: Options) -> Tracker {
     let dirs = environment.dirs();
     let database = ["", "-wal", "-shm"].map(|suffix| {
         let mut path = store.path().as_os_str().to_owned();
@@ -61,25 +58,7 @@ pub(super) fn tracker(commons: &Commons, worktree: &Path, options: Options) -> R
         PathBuf::from(path)
     });
     let excluded = [&dirs.data, &dirs.state, &dirs.cache].into_iter().cloned().chain(database).collect();
-    Ok(Tracker::new(
-        worktree,
-        store.clone(),
-        Options { home: Some(environment.home().to_owned()), excluded, ..options },
-    ))
-}
-
-/// Starts the first snapshot in the background, so that it is ready when a command needs it.
-pub(crate) fn prepare(instance: &Instance, setup: &Setup) {
-    let Some(Ok(snapshots)) = is_on(setup).then(|| Snapshots::of(instance)) else { return };
-    if !snapshots.is_started.swap(true, Relaxed) {
-        let closed = instance.closed.clone();
-        instance.commons.tasks.spawn_blocking(move || {
-            // The first command meets the same fault, and reports it.
-            if snapshots.sweep(&closed, &[]).is_ok() {
-                snapshots.persist();
-            }
-        });
-    }
+    Tracker::new(worktree, store.clone(), Options { home: Some(environment.home().to_owned()), excluded, ..options })
 }
 
 pub(crate) fn job_changed(snapshots: Option<&Arc<Snapshots>>, job: &Job) {
@@ -94,30 +73,44 @@ pub(crate) fn job_changed(snapshots: Option<&Arc<Snapshots>>, job: &Job) {
     });
 }
 
-impl Snapshots {
-    pub(super) fn of(instance: &Instance) -> Result<Arc<Self>> {
-        if let Some(snapshots) = instance.snapshots.get() {
-            return Ok(snapshots.clone());
-        }
-        let mut registry = instance.commons.snapshots.lock();
-        registry.retain(|_, snapshots| snapshots.strong_count() > 0);
-        let snapshots = match registry.get(instance.worktree()).and_then(Weak::upgrade) {
-            Some(shared) => shared,
-            None => Arc::new(Self {
-                tracker: tracker(&instance.commons, instance.worktree(), Options::default())?,
+impl Registry {
+    pub(crate) fn get(&self, worktree: &Path) -> Option<Arc<Snapshots>> {
+        self.0.lock().get(worktree)?.upgrade()
+    }
+
+    pub(crate) fn get_or_make(&self, environment: &Environment, store: &Arc<Store>, worktree: &Path) -> Arc<Snapshots> {
+        let mut known = self.0.lock();
+        known.retain(|_, snapshots| snapshots.strong_count() > 0);
+        let snapshots = known.get(worktree).and_then(Weak::upgrade).unwrap_or_else(|| {
+            Arc::new(Snapshots {
+                tracker: tracker(environment, store, worktree, Options::default()),
                 scanning: Mutex::new(()),
                 books: Mutex::default(),
                 writing: watch::Sender::default(),
                 is_started: AtomicBool::new(false),
                 has_warned: AtomicBool::new(false),
-            }),
-        };
-        registry.insert(instance.worktree().to_owned(), Arc::downgrade(&snapshots));
-        Ok(instance.snapshots.get_or_init(|| snapshots).clone())
+            })
+        });
+        known.insert(worktree.to_owned(), Arc::downgrade(&snapshots));
+        snapshots
+    }
+}
+
+impl Snapshots {
+    /// Takes the first snapshot in the background, once.
+    pub(crate) fn start(self: Arc<Self>, tasks: &TaskTracker, cancel: CancellationToken) {
+        if !self.is_started.swap(true, Relaxed) {
+            tasks.spawn_blocking(move || {
+                // The first command meets the same fault, and reports it.
+                if self.sweep(&cancel, &[]).is_ok() {
+                    self.persist();
+                }
+            });
+        }
     }
 
     /// Before a command. It waits for the first snapshot.
-    pub(super) fn open(&self, cancel: &CancellationToken) -> Result<Window, Blind> {
+    pub(crate) fn open(&self, cancel: &CancellationToken) -> Result<Window, Blind> {
         let scanning = self.sweep(cancel, &[])?;
         // After a crash, the saved cache is what tells the command's changes.
         self.persist();
@@ -127,30 +120,30 @@ impl Snapshots {
     }
 
     /// After a command, even an aborted one.
-    pub(super) fn close(&self, window: Window) -> (Vec<Change>, Option<Blind>) {
+    pub(crate) fn close(&self, window: Window) -> (Vec<Change>, Option<Blind>) {
         let swept = self.sweep(&CancellationToken::new(), &[]);
         let changes = self.books.lock().close(window);
         (changes, swept.err())
     }
 
     /// Books what running commands and jobs have changed so far, in the reserved but `unwritten` files too.
-    pub(super) fn catch_up(&self, unwritten: &[PathBuf]) {
+    pub(crate) fn catch_up(&self, unwritten: &[PathBuf]) {
         if self.books.lock().is_watching() {
             // The end of a command reports a fault that lasts.
             drop(self.sweep(&CancellationToken::new(), unwritten));
         }
     }
 
-    pub(super) fn has_jobs(&self, session: &SessionId) -> bool {
+    pub(crate) fn has_jobs(&self, session: &SessionId) -> bool {
         self.books.lock().has_jobs(session)
     }
 
-    pub(super) fn take_from_jobs(&self, session: &SessionId) -> Vec<Change> {
+    pub(crate) fn take_from_jobs(&self, session: &SessionId) -> Vec<Change> {
         self.books.lock().take_from_jobs(session)
     }
 
     /// Waits until no other call writes these files, so that each call's before and after are its own.
-    pub(super) async fn reserve(self: &Arc<Self>, paths: Vec<PathBuf>) -> Reservation {
+    pub(crate) async fn reserve(self: &Arc<Self>, paths: Vec<PathBuf>) -> Reservation {
         let mut freed = self.writing.subscribe();
         let take = |writing: &mut BTreeSet<PathBuf>| {
             let is_free = paths.iter().all(|path| !writing.contains(path));
@@ -188,9 +181,9 @@ impl Snapshots {
     }
 }
 
-pub(super) struct Reservation {
+pub(crate) struct Reservation {
     snapshots: Arc<Snapshots>,
-    pub(super) paths: Vec<PathBuf>,
+    pub(crate) paths: Vec<PathBuf>,
 }
 
 impl Drop for Reservation {

@@ -6,15 +6,15 @@ use cairn_config::{Command, Skill};
 use cairn_protocol as wire;
 use cairn_tools::SkillEntry;
 
+use super::load_config;
 use crate::commons::blocking;
-use crate::instance::load_config;
 use crate::{Instance, Result, Setup};
 
 pub(crate) struct Library {
     stamp: u64,
     /// Lowest priority first.
-    pub(super) commands: Vec<Command>,
-    pub(super) skills: Vec<Skill>,
+    pub(crate) commands: Vec<Command>,
+    pub(crate) skills: Vec<Skill>,
 }
 
 impl Library {

@@ -5,8 +5,6 @@ mod files;
 mod language;
 mod mcp;
 mod plugins;
-mod projects;
-mod settings;
 mod terminal;
 mod tools;
 mod upgrade;

@@ -95,12 +95,16 @@ impl Instance {
         });
     }
 
+    pub(crate) async fn make_repository(&self) -> Result<()> {
+        self.git().init(self.directory()).await.map(drop).map_err(failure)
+    }
+
     pub(super) fn git(&self) -> Git {
         Git::new(self.commons.environment.clone())
     }
 }
 
-pub(super) fn failure(error: git::Error) -> EngineError {
+fn failure(error: git::Error) -> EngineError {
     EngineError::new(ErrorKind::Unavailable, error.to_string()).with_hint(error.hint())
 }
 

@@ -17,7 +17,7 @@ const IMPORTED: &str = "imported messages come without copies of the files that 
 
 /// What is about to be done to the files.
 #[derive(Default)]
-pub(super) struct Intent {
+pub(crate) struct Intent {
     ledger: Ledger,
     plan: Plan,
     left: Vec<LeftAlone>,
@@ -37,12 +37,12 @@ impl Intent {
         Ok(Self { ledger, plan, left })
     }
 
-    pub(super) fn report(&self, failed: &[LeftAlone]) -> RestoreReport {
+    pub(crate) fn report(&self, failed: &[LeftAlone]) -> RestoreReport {
         report::report(&self.ledger, &self.plan, &self.left, failed)
     }
 }
 
-pub(super) fn plan_undo(store: &Store, state: &State, request: &RevertSession) -> Result<(Fact, Intent)> {
+pub(crate) fn plan_undo(store: &Store, state: &State, request: &RevertSession) -> Result<(Fact, Intent)> {
     let point = point::find(store, state, &request.message_id, request.part_id.as_ref())?;
     let mut intent = match (request.scope, request.force) {
         (RevertScope::Conversation, _) => Intent::default(),
@@ -72,14 +72,14 @@ pub(super) fn plan_undo(store: &Store, state: &State, request: &RevertSession) -
 }
 
 /// Nothing if there is no undo to take back.
-pub(super) fn plan_redo(store: &Store, state: &State) -> Result<Option<(Fact, Intent)>> {
+pub(crate) fn plan_redo(store: &Store, state: &State) -> Result<Option<(Fact, Intent)>> {
     let Some(revert) = &state.info.revert else { return Ok(None) };
     let intent = Intent::since(store, state, revert.first, |source| source == Source::Restore, Conflicts::Leave)?;
     Ok(Some((Fact::Unreverted { plan: stored::write(&intent.plan.changes), left: intent.left.clone() }, intent)))
 }
 
 /// Carries out the plan logged at `seq`, or what a crash left of it. Gives the files that could not be written.
-pub(super) fn carry_out(store: &Store, state: &State, seq: Seq) -> Result<Vec<LeftAlone>> {
+pub(crate) fn carry_out(store: &Store, state: &State, seq: Seq) -> Result<Vec<LeftAlone>> {
     let ledger = Ledger::read(store, state, seq..)?;
     Ok(stored::left(&snapshot::apply(store, &root(state), ledger.changes_at(seq)).left))
 }

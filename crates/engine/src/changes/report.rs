@@ -59,7 +59,7 @@ fn is_plain_folder(change: &Change) -> bool {
 }
 
 /// What each undo and redo replaced, oldest first.
-pub(super) fn saved(ledger: &Ledger) -> impl Iterator<Item = (SavedFile, BlobId)> {
+pub(crate) fn saved(ledger: &Ledger) -> impl Iterator<Item = (SavedFile, BlobId)> {
     ledger.records.iter().filter(|record| record.source == Source::Restore).flat_map(|record| {
         record.changes.iter().filter_map(|change| {
             let Version::File { blob, size, .. } = change.before else { return None };

@@ -1,20 +1,16 @@
-//! Undo, redo, diffs and saved copies, as methods of the engine.
+//! Undo, redo, diffs and saved copies.
 
-use cairn_kernel::{Fact, Seq, State, conversation};
-use cairn_protocol::{
-    EventKind, FileDiff, PartBody, RestoreReport, RestoredSession, RevertSession, SavedFile, SessionDiffQuery,
-    SessionId,
-};
+use cairn_kernel::{Fact, State, conversation};
+use cairn_protocol::{FileDiff, RestoreReport, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId};
 use cairn_store::Store;
 use cairn_workspace::blob::Blobs;
 
-use super::ledger::Ledger;
-use super::restore::{self, Intent};
-use super::{diff, report, summary};
-use crate::clock::now;
+use crate::changes::ledger::Ledger;
+use crate::changes::restore::{self, Intent};
+use crate::changes::{diff, report};
 use crate::commons::blocking;
-use crate::session::{Claim, Log};
-use crate::{Engine, EngineError, Result};
+use crate::session::Claim;
+use crate::{Engine, EngineError, Result, undo};
 
 impl Engine {
     /// Goes back to before a turn or a part. Until the next prompt, it can be moved either way or taken back.
@@ -28,19 +24,19 @@ impl Engine {
     }
 
     pub async fn diff(&self, id: &SessionId, query: SessionDiffQuery) -> Result<Vec<FileDiff>> {
-        let state = self.state(id).await?;
+        let state = self.sessions.state(id).await?;
         self.commons.with_store(move |store| diff::query(store, &state, &query)).await
     }
 
     /// What undo and redo have replaced, oldest first.
     pub async fn saved_files(&self, id: &SessionId) -> Result<Vec<SavedFile>> {
-        let state = self.state(id).await?;
+        let state = self.sessions.state(id).await?;
         let list = move |store: &Store| Ok(report::saved(&Ledger::read(store, &state, ..)?).map(|it| it.0).collect());
         self.commons.with_store(list).await
     }
 
     pub async fn saved_file(&self, id: &SessionId, saved: String) -> Result<Vec<u8>> {
-        let state = self.state(id).await?;
+        let state = self.sessions.state(id).await?;
         let read = move |store: &Store| {
             let ledger = Ledger::read(store, &state, ..)?;
             let (_, blob) = report::saved(&ledger).find(|(file, _)| file.id == saved).ok_or_else(|| {
@@ -59,7 +55,7 @@ impl Engine {
     ) -> Result<RestoredSession> {
         self.commons.check_running()?;
         let restoring = Restoring::begin(self.sessions.claim(id).await?)?;
-        summary::log_jobs(self, &restoring.0).await?;
+        undo::log_jobs(self, &restoring.0).await?;
         let (engine, shutdown_waits) = (self.clone(), self.commons.tasks.token());
         // The thread goes on to the end even if the client leaves.
         blocking(move || {
@@ -87,8 +83,8 @@ impl Engine {
         let report = intent.report(&left);
         claim.log().push(Some(plan), Fact::FilesRestored { left })?;
         let state = claim.log().state().clone();
-        let count = summary::count_session(store, &state);
-        summary::announce(&mut claim.log(), count)?;
+        let count = diff::count_session(store, &state);
+        claim.log().announce_count(count)?;
         store.flush()?;
         Ok(report)
     }
@@ -108,40 +104,4 @@ impl Drop for Restoring {
     fn drop(&mut self) {
         self.0.log().is_restoring = false;
     }
-}
-
-/// Before new work: the messages that an undo hid go, and it can no longer be redone.
-pub(crate) fn make_final(log: &mut Log) -> Result<()> {
-    if log.is_restoring {
-        return Err(EngineError::busy(log.id()));
-    }
-    let Some(revert) = log.state().info.revert.clone() else { return Ok(()) };
-    if !revert.conversation {
-        return log.push(None, Fact::Dropped { from: log.state().seq + 1 }).map(drop);
-    }
-    log.widen(revert.from)?;
-    let cut = revert.part.as_ref().zip(log.transcript().find(&revert.message)).map(|(part, entry)| {
-        let pieces = entry.pieces.iter().skip_while(|piece| entry.part_id(piece.index) != *part);
-        (entry.seq, pieces.map(|piece| Fact::PartRemoved { index: piece.index }).collect::<Vec<_>>())
-    });
-    let pruned_before = log.state().prunes.iter().map(|prune| prune.before).max();
-    log.commit(|batch| {
-        let from = revert.from + u64::from(cut.is_some());
-        if let Some((message, parts)) = cut {
-            batch.push_all(Some(message), parts);
-        }
-        batch.push(None, Fact::Dropped { from });
-    })?;
-    announce_unpruned(log, pruned_before.unwrap_or(0));
-    Ok(())
-}
-
-/// Calls show when their output was pruned, and a prune goes with the turn that made it.
-fn announce_unpruned(log: &Log, pruned_before: Seq) {
-    let (state, time) = (log.state(), now());
-    let entries = log.transcript().ordered().into_iter();
-    let freed = entries.filter(|entry| entry.seq < pruned_before && state.pruned_at(entry.seq).is_none());
-    let calls = freed.flat_map(|entry| conversation::parts(state, entry));
-    let calls = calls.filter(|part| matches!(part.body, PartBody::Tool(_)));
-    log.publish(calls.map(|part| EventKind::PartUpdated { session_id: log.id().clone(), part, time }));
 }

@@ -40,7 +40,7 @@ impl Engine {
         if !directory.is_dir() {
             return Err(EngineError::invalid(format!("{} is not a folder.", directory.display())));
         }
-        instance.git().init(directory).await.map_err(super::vcs::failure)?;
+        instance.make_repository().await?;
         self.dispose(instance).await;
         self.instance(directory)?.project().await
     }

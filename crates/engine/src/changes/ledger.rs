@@ -31,7 +31,7 @@ pub(super) struct Record {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     pub(super) records: Vec<Record>,
     /// Why some calls have no record, each reason once.
     pub(super) gaps: Vec<String>,
@@ -48,7 +48,7 @@ impl Source {
 }
 
 impl Ledger {
-    pub(super) fn read(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Self> {
+    pub(crate) fn read(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Self> {
         let (mut ledger, mut has_moved) = (Self::default(), false);
         for &seq in state.file_events.iter().filter(|seq| range.contains(seq)) {
             for event in store.events(&state.info.id, seq..=seq)? {

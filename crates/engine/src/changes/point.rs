@@ -76,7 +76,7 @@ pub(super) fn prompt_of(store: &Store, state: &State, message: &MessageId) -> Re
     }
 }
 
-pub(super) fn entry(store: &Store, state: &State, message: &MessageId) -> Result<Entry> {
+pub(crate) fn entry(store: &Store, state: &State, message: &MessageId) -> Result<Entry> {
     let transcript = store.transcript(&state.info.id, Selection::One(message.clone()))?;
     transcript.find(message).cloned().ok_or_else(|| EngineError::no_message(message))
 }

@@ -9,7 +9,7 @@ use cairn_workspace::snapshot::{Change, net};
 
 use super::stored;
 
-pub(super) fn subtract(
+pub(crate) fn subtract(
     store: &Store,
     worktree: &str,
     except: Option<&SessionId>,

@@ -15,17 +15,21 @@ const SKIPS: [(Skip, &str); 4] = [
     (Skip::MovedIn, "moved_in"),
 ];
 
-pub(super) fn name(path: &Path) -> Name {
+pub(crate) fn name(path: &Path) -> Name {
     Name::from_bytes(path.as_os_str().as_bytes().to_vec())
 }
 
-pub(super) fn path(name: &Name) -> PathBuf {
+pub(crate) fn path(name: &Name) -> PathBuf {
     OsStr::from_bytes(name.as_bytes()).into()
 }
 
 /// Nothing if there are no changes.
-pub(super) fn changed(certainty: Certainty, changes: &[Change]) -> Option<Fact> {
+pub(crate) fn changed(certainty: Certainty, changes: &[Change]) -> Option<Fact> {
     (!changes.is_empty()).then(|| Fact::FilesChanged { certainty, changes: write(changes) })
+}
+
+pub(crate) fn untracked(reason: &str) -> Fact {
+    Fact::FilesUntracked { reason: reason.to_owned() }
 }
 
 pub(super) fn write(changes: &[Change]) -> Vec<FileChange> {
@@ -44,7 +48,7 @@ pub(super) fn left(left: &[Left]) -> Vec<LeftAlone> {
     left.iter().map(|it| LeftAlone { path: name(&it.path), reason: it.reason.to_string() }).collect()
 }
 
-pub(super) fn write_one(version: &Version) -> FileVersion {
+pub(crate) fn write_one(version: &Version) -> FileVersion {
     match *version {
         Version::Absent => FileVersion::Absent,
         Version::File { blob, mode, size } => FileVersion::File { blob: blob.to_string(), mode, size },
@@ -58,7 +62,7 @@ pub(super) fn write_one(version: &Version) -> FileVersion {
 }
 
 /// What cannot be understood counts as not stored, and so is never written or deleted.
-pub(super) fn read_one(version: &FileVersion) -> Version {
+pub(crate) fn read_one(version: &FileVersion) -> Version {
     match *version {
         FileVersion::Absent => Version::Absent,
         FileVersion::File { ref blob, mode, size } => {

@@ -6,7 +6,7 @@ use cairn_protocol::SessionId;
 use cairn_workspace::snapshot::{Change, net};
 
 /// The time in which one command runs. Later ones have higher numbers.
-pub(super) type Window = u64;
+pub(crate) type Window = u64;
 
 #[derive(Default)]
 pub(super) struct Books {

@@ -1,0 +1,61 @@
+//! Reading sessions, which needs no claim.
+
+use cairn_kernel::{Info, State};
+use cairn_protocol::SessionId;
+use cairn_store::Filter;
+
+use super::Sessions;
+use crate::{EngineError, Result};
+
+/// Bounds the walks up and down the tree.
+pub(crate) const DEEPEST_NESTING: usize = 16;
+
+impl Sessions {
+    /// The state for a reader. Work that a crash left open is settled first.
+    pub(crate) async fn state(&self, id: &SessionId) -> Result<State> {
+        if let Some(claim) = self.held(id) {
+            return Ok(claim.log().state().clone());
+        }
+        let read = || {
+            let id = id.clone();
+            self.commons.with_store(move |store| store.state(&id)?.ok_or_else(|| EngineError::no_session(&id)))
+        };
+        let state = read().await?;
+        if !state.is_open() {
+            return Ok(state);
+        }
+        self.recover_all().await?;
+        read().await
+    }
+
+    pub(crate) async fn info(&self, id: &SessionId) -> Result<Info> {
+        let id = id.clone();
+        self.commons.with_store(move |store| store.info(&id)?.ok_or_else(|| EngineError::no_session(&id))).await
+    }
+
+    /// The session, its parent, and so on to the root.
+    pub(crate) async fn lineage(&self, id: &SessionId) -> Result<Vec<Info>> {
+        let mut lineage = vec![self.info(id).await?];
+        while let Some(parent) = lineage.last().and_then(|info| info.parent.clone())
+            && lineage.len() <= DEEPEST_NESTING
+        {
+            lineage.push(self.info(&parent).await?);
+        }
+        Ok(lineage)
+    }
+
+    /// The session and those of its subagents at any depth, parents first.
+    pub(crate) async fn family(&self, id: &SessionId) -> Result<Vec<Info>> {
+        let mut family = vec![self.info(id).await?];
+        self.commons
+            .with_store(move |store| {
+                let mut visited = 0;
+                while let Some(parent) = family.get(visited).map(|info| info.id.clone()) {
+                    family.extend(store.sessions(&Filter { parent: Some(parent), ..Filter::default() })?);
+                    visited += 1;
+                }
+                Ok(family)
+            })
+            .await
+    }
+}

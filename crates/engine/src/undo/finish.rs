@@ -1,0 +1,44 @@
+//! Makes an undo final.
+
+use cairn_kernel::{Fact, Seq, conversation};
+use cairn_protocol::{EventKind, PartBody};
+
+use crate::clock::now;
+use crate::session::Log;
+use crate::{EngineError, Result};
+
+/// Before new work: the messages that an undo hid go, and it can no longer be redone.
+pub(crate) fn make_final(log: &mut Log) -> Result<()> {
+    if log.is_restoring {
+        return Err(EngineError::busy(log.id()));
+    }
+    let Some(revert) = log.state().info.revert.clone() else { return Ok(()) };
+    if !revert.conversation {
+        return log.push(None, Fact::Dropped { from: log.state().seq + 1 }).map(drop);
+    }
+    log.widen(revert.from)?;
+    let cut = revert.part.as_ref().zip(log.transcript().find(&revert.message)).map(|(part, entry)| {
+        let pieces = entry.pieces.iter().skip_while(|piece| entry.part_id(piece.index) != *part);
+        (entry.seq, pieces.map(|piece| Fact::PartRemoved { index: piece.index }).collect::<Vec<_>>())
+    });
+    let pruned_before = log.state().prunes.iter().map(|prune| prune.before).max();
+    log.commit(|batch| {
+        let from = revert.from + u64::from(cut.is_some());
+        if let Some((message, parts)) = cut {
+            batch.push_all(Some(message), parts);
+        }
+        batch.push(None, Fact::Dropped { from });
+    })?;
+    announce_unpruned(log, pruned_before.unwrap_or(0));
+    Ok(())
+}
+
+/// Calls show when their output was pruned, and a prune goes with the turn that made it.
+fn announce_unpruned(log: &Log, pruned_before: Seq) {
+    let (state, time) = (log.state(), now());
+    let entries = log.transcript().ordered().into_iter();
+    let freed = entries.filter(|entry| entry.seq < pruned_before && state.pruned_at(entry.seq).is_none());
+    let calls = freed.flat_map(|entry| conversation::parts(state, entry));
+    let calls = calls.filter(|part| matches!(part.body, PartBody::Tool(_)));
+    log.publish(calls.map(|part| EventKind::PartUpdated { session_id: log.id().clone(), part, time }));
+}
