@@ -1,5 +1,4 @@
 //! Holds the crates to the table in `docs/architecture.md`.
-#![allow(clippy::unwrap_used)]
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -13,7 +12,7 @@ fn floors() -> BTreeMap<String, u32> {
         let floor = cells.next()?.parse().ok()?;
         Some((cells.next()?.trim_matches('`').to_owned(), floor))
     };
-    include_str!("../../docs/architecture.md").lines().filter_map(row).collect()
+    include_str!("../../../docs/architecture.md").lines().filter_map(row).collect()
 }
 
 /// Each of the product's crates, by folder, with the packages that its own code can use.

@@ -1,0 +1,5 @@
+//! Holds the tree to its design.
+#![allow(clippy::unwrap_used)]
+
+mod floors;
+mod modules;
