@@ -1,9 +1,25 @@
 //! This process's own memory.
 
-/// Hands freed memory back to the system. It takes milliseconds, so it is for the end of a burst.
-///
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+/// A release takes milliseconds, so one serves all the work that ends within this time.
+const PAUSE: Duration = Duration::from_secs(1);
+
+/// Hands freed memory back to the system, a little later. It is for the end of a piece of work.
+pub fn release_soon() {
+    static IS_DUE: AtomicBool = AtomicBool::new(false);
+    if !IS_DUE.swap(true, Relaxed) {
+        tokio::spawn(async {
+            tokio::time::sleep(PAUSE).await;
+            IS_DUE.store(false, Relaxed);
+            tokio::task::spawn_blocking(release);
+        });
+    }
+}
+
 /// By itself, glibc gives back only the top of its heap, which one small live block can pin.
-pub fn release_freed() {
+fn release() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[allow(unsafe_code, reason = "no safe interface reaches the allocator")]
     // SAFETY: the call has no preconditions, and takes the allocator's own locks.

@@ -78,6 +78,7 @@ impl Driver {
         drop(self);
         deliver_answers(&mut answered.0);
         answered.1.cancel();
+        cairn_workspace::memory::release_soon();
     }
 
     /// Gives the last waiters, and the token that says that the work has ended.

@@ -10,6 +10,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
+use cairn_workspace::memory;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use hyper::server::conn::http1;
@@ -17,7 +18,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Sleep, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -30,10 +31,6 @@ const MOST_REFUSALS: usize = 64;
 const REFUSAL_TIME: Duration = Duration::from_secs(1);
 /// Lets descriptors come free before the next try.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
-/// Each connection leaves about 20 KB of freed memory behind.
-const ENDS_BEFORE_RELEASE: usize = 64;
-/// Lets the rest of a burst end first.
-const PAUSE_BEFORE_RELEASE: Duration = Duration::from_secs(1);
 
 /// What is behind a socket.
 pub(super) struct Site {
@@ -48,8 +45,6 @@ pub(super) async fn accept(listener: TcpListener, site: Site, limits: Limits) {
     let site = Arc::new(site);
     let places = Arc::new(Semaphore::new(limits.connections.min(Semaphore::MAX_PERMITS)));
     let refusals = Arc::new(Semaphore::new(MOST_REFUSALS));
-    let ended = watch::Sender::new(0);
-    tokio::spawn(site.closing.clone().run_until_cancelled_owned(release_memory(ended.clone())));
     while let Some(accepted) = site.closing.run_until_cancelled(listener.accept()).await {
         let stream = match accepted {
             Ok((stream, _)) => stream,
@@ -61,21 +56,10 @@ pub(super) async fn accept(listener: TcpListener, site: Site, limits: Limits) {
         };
         if let Ok(place) = places.clone().try_acquire_owned() {
             let socket = Socket { stream, patience: limits.patience, stalled: None, _place: place };
-            let (serving, ended) = (serve(socket, site.clone()), ended.clone());
-            site.tasks.spawn(serving.map(move |()| ended.send_modify(|count| *count += 1)));
+            site.tasks.spawn(serve(socket, site.clone()).map(|()| memory::release_soon()));
         } else if let Ok(place) = refusals.clone().try_acquire_owned() {
             tokio::spawn(refuse(stream, site.busy, limits.connections, place));
         }
-    }
-}
-
-/// `ended` counts the connections that have ended since the last release.
-async fn release_memory(ended: watch::Sender<usize>) {
-    let mut count = ended.subscribe();
-    while count.wait_for(|count| *count >= ENDS_BEFORE_RELEASE).await.is_ok() {
-        sleep(PAUSE_BEFORE_RELEASE).await;
-        ended.send_replace(0);
-        tokio::task::spawn_blocking(cairn_workspace::memory::release_freed);
     }
 }
 
