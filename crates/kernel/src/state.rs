@@ -1,5 +1,7 @@
 //! What must be known to go on with a session. It refers to content by sequence number, so it stays small.
 
+use std::ops::Range;
+
 use cairn_protocol::{MessageId, Millis, Object, PartId, SessionId};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,9 @@ pub struct State {
     /// All of them, since an undo brings an earlier one back into force.
     pub summaries: Vec<Summary>,
     pub prunes: Vec<Prune>,
+    /// The positions of the messages whose attachments a provider has refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<Range<Seq>>,
     /// An undo or redo whose files may not all have been written yet.
     pub restoring: Option<Seq>,
     /// The events that tell what happened to files, so that undo and diffs need not read the others.
@@ -115,6 +120,7 @@ impl State {
             context_tokens: 0,
             summaries: Vec::new(),
             prunes: Vec::new(),
+            refused: Vec::new(),
             restoring: None,
             file_events: Vec::new(),
             undone_todos: None,
@@ -192,6 +198,10 @@ impl State {
                 self.prunes.push(Prune { at: event.seq, before: *before, time: event.time });
                 self.epoch = None;
             }
+            Fact::AttachmentsRefused { from } => {
+                self.refused.push(*from..event.seq);
+                self.epoch = None;
+            }
             // Withdrawing a prompt that the model never saw changes nothing for it.
             Fact::MessageRemoved {} if self.queue.iter().any(|queued| Some(queued.seq) == event.parent) => {}
             Fact::MessageRemoved {} => {
@@ -225,6 +235,7 @@ impl State {
                 self.undone_todos = None;
                 self.summaries.retain(|summary| summary.at < *from);
                 self.prunes.retain(|prune| prune.at < *from);
+                self.refused.retain(|refused| refused.end < *from);
                 self.epoch.take_if(|epoch| epoch.seq >= *from);
             }
             _ => {}

@@ -114,6 +114,7 @@ fn opened_by(event: &Event) -> Option<Node> {
         Fact::Interrupted {} => passing("Interrupted"),
         Fact::Resumed {} => passing("Resumed"),
         Fact::Pruned { .. } => passing("Pruned old tool output"),
+        Fact::AttachmentsRefused { .. } => passing("Left out refused attachments"),
         Fact::Forked { session, .. } => passing(&format!("Forked into {session}")),
         Fact::Reverted(revert) => passing(&format!("Undone from #{}", revert.from)),
         Fact::Unreverted { .. } => passing("Redone"),

@@ -65,6 +65,18 @@ impl ProviderError {
         self.is_retryable() || self.kind == ErrorKind::Quota
     }
 
+    /// Whether the refusal speaks of an image or a PDF, so that the same history may pass without attachments.
+    pub fn blames_attachment(&self) -> bool {
+        const SIGNS: [&str; 9] =
+            ["image", "images", "pdf", "pdfs", "document", "documents", "media", "multimodal", "vision"];
+        // These name a model or a tool, whose name may hold a sign.
+        const OTHER_CAUSES: [&str; 3] = ["not found", "does not exist", "schema"];
+        let message = self.message.to_lowercase();
+        self.kind == ErrorKind::Refused
+            && message.split(|letter: char| !letter.is_alphabetic()).any(|word| SIGNS.contains(&word))
+            && !OTHER_CAUSES.iter().any(|cause| message.contains(cause))
+    }
+
     pub fn hint(&self) -> Option<String> {
         let usual = match self.kind {
             ErrorKind::Auth => "Check the key, or set a new one with `cairn auth login`.",

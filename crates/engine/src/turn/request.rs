@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cairn_kernel::model::{Message, ToolDefinition};
-use cairn_kernel::{Fact, Failure, Seq};
+use cairn_kernel::{Fact, Failure, Seq, context};
 use cairn_protocol::{Millis, ModelRef, SessionStatus};
 use cairn_provider::{Answer, Chunk, ErrorKind, ProviderError, Request, ResolvedModel, retry_delay};
 
@@ -65,7 +65,13 @@ impl Turn<'_> {
             let failure = failure_of(&error, &model);
 
             if error.kind == ErrorKind::ReasoningRefused && !std::mem::replace(&mut has_dropped_reasoning, true) {
-                self.drop_old_reasoning(&question, failure)?;
+                self.retry_in_new_epoch(&question, None, failure)?;
+                continue;
+            }
+            // Each round leaves out more, until there is no attachment to blame.
+            if let Some(from) = error.blames_attachment().then(|| self.suspect_attachments()).flatten() {
+                self.claim.log().notify(format!("The model goes on without its attachments: {}", failure.cause));
+                self.retry_in_new_epoch(&question, Some(Fact::AttachmentsRefused { from }), failure)?;
                 continue;
             }
             let delay = retry_delay(&error, attempt, fastrand::f64());
@@ -132,16 +138,18 @@ impl Turn<'_> {
     }
 
     /// A new epoch leaves out the signatures of all earlier answers, in later turns too.
-    fn drop_old_reasoning(&self, question: &Question<'_>, failure: Failure) -> Result<()> {
-        {
-            let mut log = self.claim.log();
-            let hash = log.state().epoch.as_ref().map(|epoch| epoch.hash.clone()).unwrap_or_default();
-            log.push(
-                None,
-                Fact::EpochStarted { hash, system: question.system.into(), tools: question.tools.to_vec() },
-            )?;
-        }
+    fn retry_in_new_epoch(&self, question: &Question<'_>, change: Option<Fact>, failure: Failure) -> Result<()> {
+        self.claim.log().commit(|batch| {
+            let hash = batch.state().epoch.as_ref().map(|epoch| epoch.hash.clone()).unwrap_or_default();
+            let epoch = Fact::EpochStarted { hash, system: question.system.into(), tools: question.tools.to_vec() };
+            batch.push_all(None, change.into_iter().chain([epoch]));
+        })?;
         self.retried(question.step, Fact::Retried { failure, fallback: None })
+    }
+
+    fn suspect_attachments(&self) -> Option<Seq> {
+        let log = self.claim.log();
+        context::suspect_attachments(log.state(), log.transcript())
     }
 
     /// Those that come after `model` in the config's list, or all if it is not in it.

@@ -1,8 +1,9 @@
+use base64::prelude::*;
 use cairn_engine::ErrorKind;
 use cairn_testkit::Step;
 use serde_json::{Value, json};
 
-use crate::bench::{Bench, prompt};
+use crate::bench::{Bench, error, prompt, text};
 
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
@@ -30,6 +31,26 @@ async fn attached_files_reach_the_model_as_they_were() {
         [false, true, true, false]
     );
     assert_eq!(request.media().len(), 1);
+}
+
+#[tokio::test]
+async fn attachments_that_the_provider_refuses_are_left_out_the_newest_first() {
+    let sees = json!({"provider": {"scripted": {"models": {"m": {"modalities": {"input": ["text", "image"]}}}}}});
+    let refusal = || Step::error(400, "Could not process image");
+    let read = Step::calls("read", json!({"filePath": "shot.png"}));
+    let steps = [Step::says("One"), read, refusal(), Step::says("Two"), Step::says("Three")];
+    let steps = steps.into_iter().chain([refusal(), Step::says("Four"), refusal()]);
+    let mut bench = Bench::configured(sees, steps).await;
+    std::fs::write(bench.world.path("shot.png"), BASE64_STANDARD.decode(PIXEL).unwrap()).unwrap();
+    bench.send(prompt("", json!({"parts": [file("image/png", format!("data:image/png;base64,{PIXEL}"))]}))).await;
+
+    assert_eq!(text(&bench.say("Read the other").await), "Two");
+    assert!(bench.notice().await.contains("Could not process image"));
+    assert!(bench.model.request(3).mentions("shot.png is left out"));
+    let bench = bench.restarted();
+    assert_eq!([text(&bench.say("Again").await), text(&bench.say("And again").await)], ["Three", "Four"]);
+    assert_eq!([2, 3, 4, 5, 6].map(|index| bench.model.request(index).media().len()), [2, 1, 1, 1, 0]);
+    assert_eq!(error(&bench.say("With none left to blame").await).as_deref(), Some("APIError"));
 }
 
 #[tokio::test]

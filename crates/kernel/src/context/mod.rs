@@ -1,12 +1,13 @@
 //! The projection for the model. Within an epoch it only ever grows at its end,
 //! which keeps prompt caches warm and signed reasoning valid.
 
+mod attachments;
 mod raw;
 
 use crate::estimate;
 use crate::fact::{Compaction, Input, Note, Purpose, ToolStatus};
 use crate::model::{Block, CallResult, Content, Message, Opaque, Text};
-use crate::{Call, Entry, Model, PieceBody, Role, Seq, State, Transcript};
+use crate::{Call, Entry, Model, PieceBody, Role, Seq, State, Transcript, Turn};
 
 const PRUNED: &str = "[This output was removed to save room. Run the call again if you need it.]";
 const NO_RESULT: &str = "This call has no result: it was interrupted.";
@@ -71,6 +72,31 @@ pub fn words(entry: &Entry) -> String {
 
 /// What one message adds to the history.
 pub fn of_entry(state: &State, entry: &Entry) -> Vec<Message> {
+    let mut messages = as_logged(state, entry);
+    if entry.position.is_some_and(|at| state.refused.iter().any(|refused| refused.contains(&at))) {
+        messages.iter_mut().for_each(attachments::leave_out);
+    }
+    messages
+}
+
+/// The position from which to leave attachments out when a provider refuses one, unless none is sent.
+///
+/// Those that no model has answered to yet are the likely cause. If there are none, it may be any.
+pub fn suspect_attachments(state: &State, transcript: &Transcript) -> Option<Seq> {
+    // A request for a summary holds only text.
+    if state.turn.as_ref().is_some_and(Turn::is_summarising) {
+        return None;
+    }
+    let entries = verbatim(state, transcript);
+    let is_answer = |entry: &&Entry| {
+        entry.step().is_some_and(|step| step.start.purpose == Purpose::Answer && step.answer.is_some())
+    };
+    let (seen, unseen) = entries.split_at(entries.iter().rposition(is_answer).unwrap_or(0));
+    let has_any = |entry: &&&Entry| of_entry(state, entry).iter().any(attachments::are_in);
+    unseen.iter().chain(seen).find(has_any)?.position
+}
+
+fn as_logged(state: &State, entry: &Entry) -> Vec<Message> {
     let notes =
         entry.notes.iter().map(|note| user_text(format!("<system-reminder>{}</system-reminder>", note.text).into()));
     match &entry.role {

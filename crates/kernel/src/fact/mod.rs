@@ -126,6 +126,10 @@ pub enum Fact {
         before: Seq,
         tokens: u64,
     },
+    /// The attachments of the messages from the position `from` up to here are no longer sent.
+    AttachmentsRefused {
+        from: Seq,
+    },
 
     /// Opens a message that came from an export.
     MessageImported(Box<Imported>),
@@ -213,6 +217,7 @@ impl Fact {
             | Self::SessionCounted(_)
             | Self::TurnEnded(_)
             | Self::Pruned { .. }
+            | Self::AttachmentsRefused { .. }
             | Self::Reverted(_)
             | Self::Unreverted { .. }
             | Self::FilesRestored { .. }

@@ -152,6 +152,8 @@ fn kind(status: Option<u16>, evidence: &str) -> ErrorKind {
         None | Some(400 | 404 | 422) if shows(REASONING) => ErrorKind::ReasoningRefused,
         None if shows(INVALID) => ErrorKind::Refused,
         Some(501) => ErrorKind::Refused,
+        // llama.cpp says so with a 500.
+        _ if shows(&["input is not supported"]) => ErrorKind::Refused,
         None | Some(408 | 409 | 424 | 500..) => ErrorKind::Unavailable,
         Some(_) => ErrorKind::Refused,
     }

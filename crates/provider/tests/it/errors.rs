@@ -111,3 +111,20 @@ async fn a_servers_text_is_cut_short_and_cannot_drive_the_terminal() {
     let long = error_of(Step::error(400, format!("\u{1b}[2J{}", "x".repeat(5000)))).await;
     assert!(!long.message.contains('\u{1b}') && long.message.len() < 1100);
 }
+
+#[tokio::test]
+async fn a_refusal_blames_an_attachment_only_if_it_speaks_of_one() {
+    for (status, words, is_blamed) in [
+        (400, "A maximum of 100 PDF pages may be provided.", true),
+        (400, "image_url is only supported by certain models.", true),
+        (400, "At most 0 image(s) may be provided in one request.", true),
+        (404, "No endpoints found that support image input", true),
+        (500, "image input is not supported", true),
+        (503, "The image service is down", false),
+        (404, "model 'llama3.2-vision' not found", false),
+        (400, "Invalid schema for function 'draw_image'", false),
+        (400, "Provisioned throughput is needed; see the documentation", false),
+    ] {
+        assert_eq!(error_of(Step::error(status, words)).await.blames_attachment(), is_blamed, "{words}");
+    }
+}

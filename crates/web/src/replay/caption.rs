@@ -43,6 +43,7 @@ fn words(fact: &Fact) -> String {
         Fact::Interrupted {} => "Interrupted",
         Fact::Resumed {} => "Resumed",
         Fact::CompactionStarted(_) | Fact::Compacted(_) | Fact::Pruned { .. } => "Context compacted",
+        Fact::AttachmentsRefused { .. } => "Attachments left out",
         Fact::MessageImported(_) | Fact::PartImported(_) => "Message imported",
         Fact::PartReplaced { .. } | Fact::PartRemoved { .. } | Fact::MessageRemoved {} => "Message edited",
         Fact::Reverted(_) => "Undone",

@@ -97,6 +97,8 @@ pub(super) fn extremes() -> Vec<Fact> {
         Fact::Thought(Passage { index: 0, text: "".into(), span: [most, most], opaque: None }),
         Fact::PromptDelivered(Limits { steps: Some(0), budget: Some(0), compact: true }),
         Fact::Pruned { before: most, tokens: most },
+        Fact::AttachmentsRefused { from: 0 },
+        Fact::AttachmentsRefused { from: most },
         Fact::Dropped { from: 0 },
         Fact::Dropped { from: most },
         Fact::MessageRemoved {},
