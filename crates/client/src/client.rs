@@ -10,7 +10,7 @@ use crate::{Call, Transport};
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Client {
-    pub(crate) transport: Arc<dyn Transport>,
+    transport: Arc<dyn Transport>,
     directory: Option<Arc<str>>,
 }
 
@@ -32,7 +32,7 @@ impl Client {
 
     /// Starts a request to any route. `path` is taken as it is, so it must be percent-encoded.
     pub fn call(&self, method: Method, path: impl Into<String>) -> Call<'_> {
-        Call::new(self, method, path.into())
+        Call::new(&*self.transport, self.directory(), method, path.into())
     }
 
     pub(crate) fn get(&self, path: impl Into<String>) -> Call<'_> {

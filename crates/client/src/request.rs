@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Body, Client, Error, Result};
+use crate::{Body, Error, Result, Transport};
 
 /// How long the server may stay silent, unless the call runs a turn.
 const SILENCE: Duration = Duration::from_secs(120);
@@ -24,10 +24,10 @@ pub(crate) fn escape(text: &str) -> impl std::fmt::Display + '_ {
     utf8_percent_encode(text, RESERVED)
 }
 
-/// A request that is being put together; see [`Client::call`].
+/// A request that is being put together; see [`Client::call`](crate::Client::call).
 #[must_use = "nothing is sent until the call is awaited"]
 pub struct Call<'a> {
-    client: &'a Client,
+    transport: &'a dyn Transport,
     method: Method,
     path: String,
     query: Vec<String>,
@@ -37,10 +37,11 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(client: &'a Client, method: Method, path: String) -> Self {
+    pub(crate) fn new(transport: &'a dyn Transport, directory: Option<&str>, method: Method, path: String) -> Self {
         let body = Ok(Bytes::new());
-        let call = Self { client, method, path, query: Vec::new(), last_event_id: None, body, silence: Some(SILENCE) };
-        match client.directory() {
+        let call =
+            Self { transport, method, path, query: Vec::new(), last_event_id: None, body, silence: Some(SILENCE) };
+        match directory {
             Some(directory) => call.param("directory", directory),
             None => call,
         }
@@ -119,7 +120,7 @@ impl<'a> Call<'a> {
             request = request.header("last-event-id", id);
         }
         let request = request.body(body).map_err(|error| Error::Request(error.to_string()))?;
-        let response = within(self.silence, self.client.transport.send(request)).await?;
+        let response = within(self.silence, self.transport.send(request)).await?;
         match response.status() {
             status if status.is_success() => Ok(response),
             StatusCode::UNAUTHORIZED => Err(Error::Unauthorized),

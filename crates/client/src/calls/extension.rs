@@ -6,7 +6,7 @@ use cairn_protocol::{FormatterStatus, LspStatus, McpDetails, McpLogin, McpResour
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::request::{Call, escape};
+use crate::request::escape;
 use crate::{Client, Result};
 
 impl Client {
@@ -47,7 +47,7 @@ impl Client {
     }
 
     pub async fn log_out_of_mcp(&self, name: &str) -> Result<()> {
-        Call::new(self, Method::DELETE, format!("/mcp/{}/auth", escape(name))).done().await
+        self.call(Method::DELETE, format!("/mcp/{}/auth", escape(name))).done().await
     }
 
     pub async fn mcp_resources(&self) -> Result<BTreeMap<String, McpResource>> {
