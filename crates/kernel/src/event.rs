@@ -2,10 +2,7 @@
 
 use cairn_protocol::{Millis, SessionId};
 
-use crate::Fact;
-
-/// An event's place in its session, from 1 and without gaps. All order comes from it.
-pub type Seq = u64;
+use crate::{Fact, Seq};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {

@@ -24,7 +24,7 @@ pub mod line;
 pub mod model;
 
 pub use batch::Batch;
-pub use event::{Event, Seq};
+pub use event::Event;
 pub use fact::{Fact, Scope};
 pub use next::{Next, next};
 pub use settle::Leftovers;

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+/// An event's place in its session, from 1 and without gaps. All order comes from it.
+pub type Seq = u64;
+
 /// Text that projections share with the log's events, not copy.
 pub type Text = Arc<str>;
 
