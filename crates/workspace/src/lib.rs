@@ -3,6 +3,7 @@
 //! This crate knows nothing of sessions or models.
 
 mod environment;
+mod program;
 
 pub mod blob;
 pub mod file;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::WITHHELD;
 use crate::Environment;
+use crate::program::WITHHELD;
 
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 /// An opener that still runs after this long has become the browser.

@@ -6,66 +6,15 @@ mod command;
 mod session;
 mod sys;
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::{fmt, io};
+use std::io;
+use std::path::PathBuf;
 
 pub use browser::open_in_browser;
 pub use children::{Child, Children, Exit, Pipes};
 pub use command::{Command, Outcome, Shell};
 pub use session::ProcessId;
 
-use crate::Environment;
-
-/// Never inherited: with these, a command could answer its own permission requests.
-const WITHHELD: [&str; 2] = ["CAIRN_SERVER_PASSWORD", "OPENCODE_SERVER_PASSWORD"];
-
-/// What to start, and where.
-#[derive(Clone)]
-pub struct Program {
-    /// A path, or a name to look up in the `PATH` of `environment`.
-    pub name: PathBuf,
-    pub args: Vec<OsString>,
-    pub directory: PathBuf,
-    pub environment: Environment,
-}
-
-impl Program {
-    pub fn new(
-        name: impl Into<PathBuf>,
-        args: impl IntoIterator<Item = impl Into<OsString>>,
-        directory: impl Into<PathBuf>,
-        environment: &Environment,
-    ) -> Self {
-        let args = args.into_iter().map(Into::into).collect();
-        Self { name: name.into(), args, directory: directory.into(), environment: environment.clone() }
-    }
-
-    pub(crate) fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.environment.vars().filter(|(name, _)| !WITHHELD.iter().any(|withheld| name == withheld))
-    }
-}
-
-/// Leaves the arguments out, since they may hold keys.
-impl fmt::Debug for Program {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Program").field("name", &self.name).field("directory", &self.directory).finish_non_exhaustive()
-    }
-}
-
-/// The executable file that `name` stands for in `directory`.
-pub fn find_program(name: impl AsRef<Path>, directory: &Path, environment: &Environment) -> Option<PathBuf> {
-    let name = name.as_ref();
-    let is_executable =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    if name.components().count() > 1 {
-        return Some(directory.join(name)).filter(is_executable);
-    }
-    let folders = std::env::split_paths(environment.var("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin"));
-    // A relative entry would let the project choose the program.
-    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(name)).find(is_executable)
-}
+pub use crate::program::{Program, find_program};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProcessError {

@@ -10,7 +10,7 @@ use landlock::{
 };
 
 use super::{Sandbox, Unavailable, filter};
-use crate::process::Program;
+use crate::program::Program;
 
 /// The first version that covers truncating a file.
 const OLDEST: ABI = ABI::V3;

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use super::{Sandbox, Unavailable};
-use crate::process::Program;
+use crate::program::Program;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 const BASE: &str = r#"(version 1)
