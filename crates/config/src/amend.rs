@@ -4,11 +4,9 @@ use cairn_protocol::Object;
 use serde_json::{Value, json};
 
 use crate::document::Document;
+use crate::load::PLUGINS;
 use crate::places::{Level, Source};
 use crate::{ConfigError, Loaded, check};
-
-/// Stands for a file's name in messages. What comes from it holds no placeholders.
-pub(crate) const PLUGINS: &str = "the plugins' config";
 
 impl Loaded {
     /// The merged files, secrets included, with the keys that plugins take for granted.

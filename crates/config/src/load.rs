@@ -1,64 +1,21 @@
 //! Reads every layer and merges them.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use cairn_protocol::{Object, PermissionRule};
+use cairn_protocol::Object;
 use cairn_workspace::Environment;
 use serde_json::{Value, json};
 
 use crate::document::Document;
+use crate::fill::Filler;
+use crate::loaded::{ClaudeFiles, Layer};
 use crate::merge::{extend_list, merge, merge_last};
-use crate::placeholder::{Filled, Filler};
 use crate::places::{self, Level, Source};
 use crate::trust::{self, Denials};
-use crate::{Config, ConfigError, Folder, Place, Trust, Warning, check, files, legacy, rules, slips, unused};
+use crate::{Config, ConfigError, Loaded, Place, Trust, Warning, check, files, legacy, slips, unused};
 
-/// The config of one directory.
-#[derive(Clone)]
-pub struct Loaded {
-    pub config: Config,
-    pub warnings: Vec<Warning>,
-    /// The config folders, lowest priority first. They need not exist.
-    pub folders: Vec<Folder>,
-    /// The files that were read, lowest priority first.
-    pub files: Vec<PathBuf>,
-    pub(crate) env: Environment,
-    pub(crate) place: Place,
-    pub(crate) trust: Trust,
-    pub(crate) claude: ClaudeFiles,
-    pub(crate) sources: Vec<Source>,
-    pub(crate) layers: Vec<Layer>,
-    pub(crate) merged: Object,
-    pub(crate) filled: Vec<Filled>,
-    /// What the project's files hold that needs trust, as written.
-    pub(crate) sensitive: Vec<(PathBuf, Object)>,
-    pub(crate) denials: Denials,
-    pub(crate) unused_keys: Vec<Warning>,
-    /// A project has disabled sharing, which no later layer undoes.
-    forbids_sharing: bool,
-}
-
-impl fmt::Debug for Loaded {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Loaded").field("config", &self.config).field("files", &self.files).finish_non_exhaustive()
-    }
-}
-
-/// Which of Claude Code's files are read.
-#[derive(Clone, Copy)]
-pub(crate) struct ClaudeFiles {
-    pub(crate) agents_and_commands: bool,
-    pub(crate) prompt: bool,
-    pub(crate) skills: bool,
-}
-
-/// Markdown files define agents and commands too, and take their turn between the JSON files.
-#[derive(Clone)]
-pub(crate) enum Layer {
-    Json { source: PathBuf, level: Level, agents: Object, commands: Object },
-    Folder(Folder),
-}
+/// Stands for a file's name in messages. What comes from it holds no placeholders.
+pub(crate) const PLUGINS: &str = "the plugins' config";
 
 /// Loads the config that applies at `place`.
 pub fn load(env: &Environment, place: &Place, trust: Trust) -> Result<Loaded, ConfigError> {
@@ -107,13 +64,6 @@ pub fn load_with_system_root(
 }
 
 impl Loaded {
-    /// The top-level rules in their written order, without the defaults.
-    pub fn permission_rules(&self) -> Vec<PermissionRule> {
-        let mut rules = rules::flatten(&self.config.tools, self.config.permission.as_ref(), self.env.home());
-        rules.extend_from_slice(&self.denials.everywhere);
-        rules
-    }
-
     pub(crate) fn read(&mut self, source: &Source) -> Result<(), ConfigError> {
         match source {
             Source::File(path, level) => drop(self.read_file(path, *level)?),
@@ -155,7 +105,7 @@ impl Loaded {
             }
             self.sensitive.push((document.source.clone(), sensitive));
         }
-        if !withholds && document.source != Path::new(crate::amend::PLUGINS) {
+        if !withholds && document.source != Path::new(PLUGINS) {
             Filler { env: &self.env, document, base, filled: &mut self.filled }.fill(&mut layer)?;
             check::drop_nulls(&mut layer);
         }

@@ -3,7 +3,7 @@
 use cairn_protocol::Object;
 use serde_json::Value;
 
-use crate::placeholder::Filled;
+use crate::fill::Filled;
 use crate::{Loaded, legacy};
 
 const OWN_KEYS: [&str; 3] = ["fallback", "sandbox", "update"];

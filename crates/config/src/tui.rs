@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::document::Document;
+use crate::fill::Filler;
 use crate::merge::merge;
-use crate::placeholder::Filler;
 use crate::places::{self, Level, Source};
 use crate::{ConfigError, Folder, Place, Trust, Warning, check, files};
 

@@ -1,6 +1,6 @@
 //! Claude Code's agent files, in Cairn's terms.
 
-use cairn_protocol::{ModelRef, Object};
+use cairn_protocol::Object;
 use serde_json::Value;
 
 use crate::found::Markdown;
@@ -24,7 +24,7 @@ pub(super) fn agent(file: &Markdown, config: &Config) -> (Object, Option<Vec<Str
         ("mode", Some("subagent")),
         ("prompt", Some(file.body.as_str())),
         ("description", file.text("description")),
-        ("model", file.text("model").and_then(|name| model(name, config))),
+        ("model", file.claude_model(config)),
         ("color", color),
     ];
     let mut fields: Object = texts.into_iter().filter_map(|(key, text)| Some((key.into(), text?.into()))).collect();
@@ -36,15 +36,6 @@ pub(super) fn agent(file: &Markdown, config: &Config) -> (Object, Option<Vec<Str
     }
     let listed = file.fields.get("tools").map(permissions);
     (fields, listed.filter(|names| !names.iter().any(|name| name == "*")))
-}
-
-/// An alias names no provider, so it means the session's model, or for `haiku` the small one.
-pub(crate) fn model<'a>(name: &'a str, config: &'a Config) -> Option<&'a str> {
-    match ModelRef::parse(name) {
-        Some(_) => Some(name),
-        None if name.contains("haiku") => config.small_model.as_deref(),
-        None => None,
-    }
 }
 
 fn permissions(tools: &Value) -> Vec<String> {

@@ -1,37 +1,12 @@
-//! The agents that Cairn comes with, and the rules that every agent starts from.
+//! The rules that every agent starts from.
 
 use std::path::Path;
 
 use cairn_protocol::PermissionAction::{self, Allow, Ask, Deny};
-use cairn_protocol::{AgentMode, PermissionRule};
+use cairn_protocol::PermissionRule;
 
 use crate::Loaded;
 use crate::rules::{flatten, narrowed, restricted};
-
-pub(super) struct Builtin {
-    pub(super) name: &'static str,
-    pub(super) description: &'static str,
-    pub(super) mode: AgentMode,
-    pub(super) hidden: bool,
-    pub(super) only_reads: bool,
-    pub(super) temperature: Option<f64>,
-}
-
-const fn agent(name: &'static str, mode: AgentMode, description: &'static str) -> Builtin {
-    Builtin { name, description, mode, hidden: false, only_reads: false, temperature: None }
-}
-
-pub(super) const ALL: [Builtin; 6] = [
-    agent("build", AgentMode::Primary, "Does the work: reads, edits and runs, as the permissions allow."),
-    Builtin { only_reads: true, ..agent("plan", AgentMode::Primary, "Studies the code and plans, changing nothing.") },
-    agent("general", AgentMode::Subagent, "Carries out a self-contained task of several steps, edits included."),
-    Builtin {
-        only_reads: true,
-        ..agent("explore", AgentMode::Subagent, "Searches and reads to answer a question about the code. Cannot edit.")
-    },
-    Builtin { hidden: true, temperature: Some(0.5), ..agent("title", AgentMode::Primary, "Names a session.") },
-    Builtin { hidden: true, ..agent("compaction", AgentMode::Primary, "Sums up a history that has grown too long.") },
-];
 
 const READING: [&str; 8] = ["read", "glob", "grep", "list", "lsp", "bash", "webfetch", "websearch"];
 const PLANNING: [&str; 9] = [
@@ -48,10 +23,6 @@ const PLANNING: [&str; 9] = [
 /// Checks that apply across tools.
 const CHECKS: [&str; 2] = ["external_directory", "doom_loop"];
 const PLAN_FILES: [&str; 2] = [".cairn/plans/*.md", ".opencode/plans/*.md"];
-
-pub(super) fn find(name: &str) -> Option<&'static Builtin> {
-    ALL.iter().find(|builtin| builtin.name == name)
-}
 
 /// The defaults, the built-in agent's rules and the user's top-level ones.
 pub(super) fn rules(loaded: &Loaded, name: &str) -> Vec<PermissionRule> {

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use cairn_protocol::{Object, PermissionRule};
 use serde_json::{Value, json};
 
-use super::{builtin, claude};
+use super::claude;
 use crate::found::{Kind, Markdown};
-use crate::load::Layer;
+use crate::loaded::Layer;
 use crate::merge::merge;
-use crate::{AgentConfig, Folder, Loaded, Warning, check, legacy, slips, trust};
+use crate::{AgentConfig, Folder, Loaded, Warning, builtin, check, legacy, slips, trust};
 
 #[derive(Default)]
 pub(super) struct Definition {
@@ -107,6 +107,6 @@ impl Loaded {
             let (fields, only_tools) = claude::agent(&file, &self.config);
             (name, Definition { fields, source: file.path, only_tools, is_from_claude: true, denials: Vec::new() })
         };
-        files.map(define).filter(|(name, _)| !super::is_builtin(name)).collect()
+        files.map(define).filter(|(name, _)| !builtin::exists(name)).collect()
     }
 }

@@ -1,18 +1,17 @@
 //! Agents, with everything about them settled.
 
-mod builtin;
 mod claude;
+mod defaults;
 mod definitions;
 
 use std::path::PathBuf;
 
 use cairn_protocol::{Agent, AgentMode, ModelRef, PermissionAction, PermissionRule};
 
-pub(crate) use claude::model as claude_model;
 use definitions::Definition;
 
 use crate::error::suggestion;
-use crate::{AgentConfig, Loaded, SandboxConfig, SandboxMode, Warning, check, files, rules};
+use crate::{AgentConfig, Loaded, SandboxConfig, SandboxMode, Warning, builtin, check, files, rules};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResolvedAgent {
@@ -52,10 +51,6 @@ impl Agents {
     }
 }
 
-pub(crate) fn is_builtin(name: &str) -> bool {
-    builtin::find(name).is_some()
-}
-
 fn can_lead(agent: &Agent) -> bool {
     agent.mode != AgentMode::Subagent && !agent.hidden
 }
@@ -88,12 +83,12 @@ impl Loaded {
     fn resolve(&self, name: String, config: AgentConfig, from: Definition, out: &mut Vec<Warning>) -> ResolvedAgent {
         let builtin = builtin::find(&name);
         let own_rules = rules::flatten(&config.tools, config.permission.as_ref(), self.env.home());
-        let mut permission = builtin::rules(self, &name);
+        let mut permission = defaults::rules(self, &name);
         if let Some(tools) = &from.only_tools {
-            permission = builtin::only(&permission, tools.iter().map(String::as_str));
+            permission = defaults::only(&permission, tools.iter().map(String::as_str));
         }
         permission.extend_from_slice(&own_rules);
-        permission.extend(builtin::closing_rules(self));
+        permission.extend(defaults::closing_rules(self));
         permission.extend_from_slice(&self.denials.everywhere);
         permission.extend(from.denials);
 

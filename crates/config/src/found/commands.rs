@@ -7,8 +7,7 @@ use cairn_protocol::Object;
 use serde_json::{Value, json};
 
 use super::{Found, Kind};
-use crate::agents::claude_model;
-use crate::load::Layer;
+use crate::loaded::Layer;
 use crate::merge::merge;
 use crate::{CommandConfig, Folder, Loaded, Warning, check, slips, trust};
 
@@ -93,7 +92,7 @@ impl Loaded {
             warnings.extend(slips::in_fields(&fields, &FIELDS).into_iter().map(|slip| Warning::new(&file.path, slip)));
             fields
                 .retain(|key, _| FIELDS.contains(&key.as_str()) && !(is_claude && (key == "model" || key == "agent")));
-            if let Some(model) = file.text("model").filter(|_| is_claude).and_then(|m| claude_model(m, &self.config)) {
+            if is_claude && let Some(model) = file.claude_model(&self.config) {
                 fields.insert("model".into(), model.into());
             }
             fields.insert("template".into(), file.body.as_str().into());

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use cairn_protocol::Object;
+use cairn_protocol::{ModelRef, Object};
 use serde_json::Value;
 
 use crate::check::{self, Problem};
-use crate::{ConfigError, Origin, Warning, files};
+use crate::{Config, ConfigError, Origin, Warning, files};
 
 const LARGEST: u64 = 1 << 20;
 
@@ -40,6 +40,17 @@ impl Markdown {
 
     pub(crate) fn text(&self, key: &str) -> Option<&str> {
         self.fields.get(key)?.as_str().map(str::trim).filter(|text| !text.is_empty())
+    }
+
+    /// The model that a Claude Code file asks for. An alias names no provider, so it means the session's model, or for
+    /// `haiku` the small one.
+    pub(crate) fn claude_model<'a>(&'a self, config: &'a Config) -> Option<&'a str> {
+        let name = self.text("model")?;
+        match ModelRef::parse(name) {
+            Some(_) => Some(name),
+            None if name.contains("haiku") => config.small_model.as_deref(),
+            None => None,
+        }
     }
 
     pub(crate) fn invalid(&self, problem: Problem) -> Warning {

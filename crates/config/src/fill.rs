@@ -1,0 +1,99 @@
+//! Fills in placeholders. That is done after parsing, so that no value can change a file's structure.
+
+use std::path::Path;
+
+use cairn_protocol::Object;
+use cairn_workspace::Environment;
+use serde_json::Value;
+
+use crate::ConfigError;
+use crate::document::Document;
+use crate::files::{self, BOM, LARGEST_FILE};
+use crate::placeholder::{BARE, file_name, leading, occurs_in};
+
+/// A string as it was written, and what it became.
+#[derive(Clone)]
+pub(crate) struct Filled {
+    pub(crate) written: String,
+    pub(crate) value: String,
+}
+
+pub(crate) struct Filler<'a> {
+    pub(crate) env: &'a Environment,
+    pub(crate) document: &'a Document,
+    /// What relative paths start from.
+    pub(crate) base: &'a Path,
+    pub(crate) filled: &'a mut Vec<Filled>,
+}
+
+impl Filler<'_> {
+    pub(crate) fn fill(&mut self, object: &mut Object) -> Result<(), ConfigError> {
+        if occurs_in(&self.document.text) { self.object(object, &mut Vec::new()) } else { Ok(()) }
+    }
+
+    fn object(&mut self, object: &mut Object, path: &mut Vec<String>) -> Result<(), ConfigError> {
+        for (key, mut value) in std::mem::take(object) {
+            path.push(key.clone());
+            self.value(&mut value, path)?;
+            object.insert(self.text(&key, path)?, value);
+            path.pop();
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, value: &mut Value, path: &mut Vec<String>) -> Result<(), ConfigError> {
+        match value {
+            Value::Object(object) => self.object(object, path)?,
+            Value::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    path.push(index.to_string());
+                    self.value(item, path)?;
+                    path.pop();
+                }
+            }
+            Value::String(written) if occurs_in(written) => {
+                let bare = written.strip_prefix(BARE);
+                let text = self.text(bare.unwrap_or(written), path)?;
+                self.filled.push(Filled { written: bare.unwrap_or(written).to_owned(), value: text.clone() });
+                *value = match bare {
+                    Some(_) if text.is_empty() => Value::Null,
+                    Some(_) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
+                    None => Value::String(text),
+                };
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What is filled in is not searched again.
+    fn text(&self, written: &str, path: &[String]) -> Result<String, ConfigError> {
+        let mut text = String::new();
+        let mut rest = written;
+        while let Some(start) = rest.find('{') {
+            text.push_str(&rest[..start]);
+            rest = &rest[start..];
+            let length = if let Some(name) = leading(rest).and_then(|found| found.strip_prefix("{env:")) {
+                text.push_str(self.env.var(&name[..name.len() - 1]).unwrap_or_default());
+                "{env:".len() + name.len()
+            } else if let Some(name) = file_name(rest) {
+                text.push_str(self.file(name, path)?.trim_start_matches(BOM).trim());
+                "{file:}".len() + name.len()
+            } else {
+                text.push('{');
+                1
+            };
+            rest = &rest[length..];
+        }
+        Ok(text + rest)
+    }
+
+    fn file(&self, name: &str, path: &[String]) -> Result<String, ConfigError> {
+        let file = files::resolve(&self.text(name, path)?, self.base, self.env.home());
+        files::read_raw(&file, LARGEST_FILE).map_err(|cause| ConfigError::Reference {
+            origin: self.document.origin_of(path),
+            file: name.into(),
+            cause,
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! Tells the user what trusting a project would let in.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::files::{self, LARGEST_FILE};
+use crate::{Loaded, redact};
+
+/// What in a project takes effect only once it is trusted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Withheld {
+    /// Empty when there is nothing to ask the user about.
+    pub items: Vec<WithheldItem>,
+    /// Changes with the items, and with nothing else.
+    pub fingerprint: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WithheldItem {
+    pub source: PathBuf,
+    /// A config key, or `script` for a file of code.
+    pub key: String,
+    /// As written, less any secrets. Null for a script.
+    pub value: Value,
+}
+
+impl Loaded {
+    /// What needs trust here, whether or not it was given. Reads the project's agents, commands and scripts.
+    pub fn withheld(&self) -> Withheld {
+        let mut hasher = blake3::Hasher::new();
+        let mut items = Vec::new();
+        let mut record = |source: &Path, content: &str| {
+            // Relative, so that renaming the project does not ask again.
+            let name = source.strip_prefix(self.place.root()).unwrap_or(source);
+            hasher.update(json!([name.to_string_lossy(), content]).to_string().as_bytes());
+        };
+        let markdown = self.sensitive_agents().into_iter().chain(self.sensitive_commands());
+        for (source, keys) in self.sensitive.iter().cloned().chain(markdown).filter(|(_, keys)| !keys.is_empty()) {
+            record(&source, &json!(keys).to_string());
+            let shown = redact::redact(keys, &[]).into_iter();
+            items.extend(shown.map(|(key, value)| WithheldItem { source: source.clone(), key, value }));
+        }
+        for source in self.project_scripts() {
+            record(&source, &digest(&source).unwrap_or_else(|error| error.to_string()));
+            items.push(WithheldItem { source, key: "script".into(), value: Value::Null });
+        }
+        Withheld { items, fingerprint: hasher.finalize().to_hex().to_string() }
+    }
+
+    /// The next step, if only the project defines `provider` (or, without one, any provider) and is not trusted.
+    pub fn withheld_provider_hint(&self, provider: Option<&str>) -> Option<String> {
+        let (source, _) = self.sensitive.iter().filter(|_| self.withholds(true)).find(|(_, keys)| {
+            let defined = keys.get("provider").and_then(Value::as_object);
+            defined.is_some_and(|defined| provider.map_or(!defined.is_empty(), |name| defined.contains_key(name)))
+        })?;
+        Some(format!(
+            "{} defines the provider, but the project is not trusted. Trust it (leave out --pure), or define the \
+             provider in your own config.",
+            source.display()
+        ))
+    }
+
+    /// The project's file that names a hub, if the project is not trusted.
+    pub fn withheld_hub(&self) -> Option<&Path> {
+        let mut withheld = self.sensitive.iter().filter(|_| self.withholds(true));
+        withheld.find(|(_, keys)| keys.contains_key("enterprise")).map(|(source, _)| source.as_path())
+    }
+
+    /// Plugins and tools, the files beside them, and the list of packages that they use.
+    fn project_scripts(&self) -> Vec<PathBuf> {
+        let mut scripts = Vec::new();
+        for folder in self.folders.iter().filter(|folder| folder.in_project) {
+            for name in ["plugin", "plugins", "tool", "tools"] {
+                scripts.extend(files::list(&folder.path.join(name), 8, |_| true, &mut Vec::new()));
+            }
+        }
+        let named = self.sensitive.iter().flat_map(|(source, keys)| {
+            let specs = keys.get("plugin").and_then(Value::as_array).into_iter().flatten();
+            let specs = specs.filter_map(|plugin| plugin.get(0).unwrap_or(plugin).as_str());
+            specs.filter(|spec| spec.starts_with('.')).map(|spec| source.with_file_name(spec))
+        });
+        scripts.extend(named.filter(|path| path.is_file()));
+        if !scripts.is_empty() {
+            let folders = self.folders.iter().filter(|folder| folder.in_project);
+            scripts.extend(folders.map(|folder| folder.path.join("package.json")).filter(|path| path.is_file()));
+        }
+        scripts
+    }
+}
+
+fn digest(path: &Path) -> io::Result<String> {
+    if !path.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    let mut hasher = blake3::Hasher::new();
+    hasher.update_reader(File::open(path)?.take(16 * LARGEST_FILE))?;
+    Ok(hasher.finalize().to_hex().to_string())
+}
