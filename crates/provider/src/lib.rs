@@ -6,6 +6,7 @@ mod credentials;
 mod error;
 mod exchange;
 mod fetch;
+mod json_text;
 mod media;
 mod options;
 mod quirks;

@@ -6,7 +6,7 @@ use http::HeaderMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::json::Surrogates;
+use crate::json_text::Surrogates;
 use crate::{ErrorKind, ProviderError};
 
 /// How a message names the provider, for a caller that knows it better to replace.

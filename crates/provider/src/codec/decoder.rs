@@ -5,8 +5,8 @@ use serde_json::value::RawValue;
 use super::classify::{excerpt, in_stream};
 use super::draft::Draft;
 use super::frames::{Frames, UNFRAMED};
-use super::json::Surrogates;
 use super::warnings::Sent;
+use crate::json_text::Surrogates;
 use crate::{Answer, Chunk, ErrorKind, Protocol, ProviderError};
 
 const MAX_ANSWER_BYTES: usize = 64 << 20;

@@ -7,7 +7,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::json::{Str, is_object};
+use super::json::Str;
+use crate::json_text::is_object;
 use crate::{ErrorKind, ProviderError};
 
 const MAX_FRAME_BYTES: usize = 64 << 20;

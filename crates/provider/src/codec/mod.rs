@@ -8,7 +8,7 @@ mod decoder;
 mod draft;
 mod frames;
 mod gemini;
-pub(crate) mod json;
+mod json;
 mod messages;
 mod responses;
 mod thinking;

@@ -6,7 +6,7 @@ use cairn_kernel::model::{Block, CallResult, Content, Message, Opaque, Text};
 
 use super::Turn;
 use super::names::{CallIds, tool_name};
-use crate::codec::json::{Surrogates, is_object};
+use crate::json_text::{Surrogates, is_object};
 use crate::{Protocol, Target};
 
 const NO_RESULT: &str = "The call was interrupted and has no result.";

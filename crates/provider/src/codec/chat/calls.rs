@@ -6,7 +6,8 @@ use serde_json::value::RawValue;
 
 use crate::codec::decoder::MAX_BLOCKS;
 use crate::codec::draft::Draft;
-use crate::codec::json::{self, Count, Object, Str, is_object};
+use crate::codec::json::{self, Count, Object, Str};
+use crate::json_text::is_object;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
