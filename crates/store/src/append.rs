@@ -5,15 +5,12 @@ use cairn_kernel::{Batch, Event, Seq, State};
 use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
 
-use crate::codec::{compress, to_json};
+use crate::codec::to_json;
 use crate::error::Outcome;
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, message, scratch};
+use crate::{Result, Store, StoreError, blob, checkpoint, message, scratch};
 
 const CHECKPOINT_EVERY: Seq = 64;
-
-/// A state's shape is not a stored format, so a checkpoint serves only the version that wrote it.
-pub(crate) const CHECKPOINT_VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// A longer fact is compressed and shared. A row of up to about 1,000 bytes needs no overflow page.
 const LONGEST_INLINE_FACT: usize = 768;
@@ -54,7 +51,7 @@ pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> Outcom
     }
     session::update(db, key, state)?;
     if state.seq / CHECKPOINT_EVERY > (first.seq - 1) / CHECKPOINT_EVERY {
-        save_checkpoint(db, key, state)?;
+        checkpoint::save(db, key, state)?;
     }
     Ok(())
 }
@@ -89,12 +86,5 @@ pub(crate) fn hold_files(db: &Connection, key: Key, event: &Event) -> Outcome<()
                 .execute([key, content])?;
         }
     }
-    Ok(())
-}
-
-pub(crate) fn save_checkpoint(db: &Connection, key: Key, state: &State) -> Outcome<()> {
-    let frame = compress(to_json(state)?.as_bytes())?;
-    db.prepare_cached("INSERT OR REPLACE INTO checkpoints (session, version, state) VALUES (?, ?, ?)")?
-        .execute(params![key, CHECKPOINT_VERSION, frame])?;
     Ok(())
 }

@@ -18,7 +18,7 @@ use crate::error::{Fault, Outcome};
 use crate::jsonl::{self, FILE_CONTENT};
 use crate::log::Log;
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob};
+use crate::{Result, Store, StoreError, blob, delete};
 
 const EXTENSION: &str = ".jsonl.zst";
 const LEVEL: i32 = 9;
@@ -56,7 +56,7 @@ impl Store {
                 fs::remove_file(&path)?;
                 return Err(StoreError::InUse(id.clone()).into());
             }
-            session::family(db, id)?.iter().try_for_each(|member| session::remove(Log::of(db, member)?))
+            session::family(db, id)?.iter().try_for_each(|member| delete::remove(Log::of(db, member)?))
         })?;
         Ok(Archive { session: id.clone(), path, bytes })
     }

@@ -10,7 +10,7 @@ use rusqlite::{Connection, params};
 use crate::blob::{self, ContentId, Pin};
 use crate::connection::wait_for_lock;
 use crate::error::Outcome;
-use crate::{Result, Store, StoreError, now, session};
+use crate::{Result, Store, StoreError, listing, now, session};
 
 const BLOBS_PER_STEP: usize = 1000;
 const PAGES_PER_STEP: usize = 2000;
@@ -218,7 +218,7 @@ fn session_holdings(db: &Connection) -> Outcome<Vec<Holding>> {
     let open = session::ids(db, "SELECT id FROM sessions WHERE open", [])?;
     let mut select = db.prepare("SELECT content FROM holds JOIN sessions ON key = session WHERE id = ?")?;
     let mut holdings = Vec::new();
-    for info in session::infos(db, "key IN (SELECT session FROM holds)", [])? {
+    for info in listing::infos(db, "key IN (SELECT session FROM holds)", [])? {
         holdings.push(Holding {
             is_needed: info.revert.is_some() || open.contains(&info.id),
             time: info.updated,

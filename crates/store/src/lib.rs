@@ -6,11 +6,14 @@
 mod append;
 mod archive;
 mod blob;
+mod checkpoint;
 mod codec;
 mod connection;
+mod delete;
 mod error;
 mod folder;
 mod gc;
+mod listing;
 mod lock;
 mod log;
 mod message;
@@ -29,11 +32,11 @@ pub use archive::Archive;
 pub use connection::Store;
 pub use error::{Result, StoreError};
 pub use gc::{GcOptions, GcReport};
+pub use listing::Filter;
 pub use lock::SessionLock;
 pub use message::Selection;
 pub use scratch::{Scratch, ScratchKind};
 pub use search::Hit;
-pub use session::Filter;
 pub use verify::{Problem, Verdict};
 
 fn now() -> cairn_protocol::Millis {

@@ -5,13 +5,12 @@ use std::ops::{Bound, RangeBounds, RangeInclusive};
 use cairn_kernel::{Event, Fact, Seq, State};
 use cairn_protocol::SessionId;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, Row};
 
-use crate::append::CHECKPOINT_VERSION;
-use crate::codec::{decompress, from_json};
+use crate::codec::from_json;
 use crate::error::{Fault, Outcome};
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, clamp};
+use crate::{Result, Store, StoreError, blob, checkpoint, clamp};
 
 const EVENTS_PER_READ: Seq = 256;
 
@@ -88,18 +87,11 @@ impl<'a> Log<'a> {
     }
 
     pub(crate) fn state(self) -> Outcome<State> {
-        let checkpoint = self.checkpoint().unwrap_or_else(|fault| {
+        let checkpoint = checkpoint::load(self.db, self.key).unwrap_or_else(|fault| {
             tracing::warn!(session = %self.id, %fault, "the checkpoint is unreadable, so the whole log is replayed");
             None
         });
         self.replay(checkpoint.unwrap_or_else(|| State::new(self.id.clone())))
-    }
-
-    pub(crate) fn checkpoint(self) -> Outcome<Option<State>> {
-        let mut select = self.db.prepare_cached("SELECT state FROM checkpoints WHERE session = ? AND version = ?")?;
-        let frame: Option<Vec<u8>> =
-            select.query_row(params![self.key, CHECKPOINT_VERSION], |row| row.get(0)).optional()?;
-        frame.map(|frame| from_json(&decompress(&frame)?)).transpose()
     }
 
     pub(crate) fn replay(self, mut state: State) -> Outcome<State> {

@@ -5,10 +5,10 @@ use cairn_protocol::SessionId;
 use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
 
-use crate::append::{hold_files, save_checkpoint};
+use crate::append::hold_files;
 use crate::error::Outcome;
 use crate::log::Log;
-use crate::{Result, Store, StoreError, blob, gc, message, search, session};
+use crate::{Result, Store, StoreError, blob, checkpoint, gc, message, search, session};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Verdict {
@@ -113,7 +113,7 @@ fn check_session(log: Log<'_>, events: &mut u64) -> Outcome<Vec<String>> {
     let (mut state, mut transcript) = (State::new(log.id.clone()), Transcript::default());
     // By sequence number, from zero: each event's message, and each message's last event.
     let (mut messages, mut lasts) = (vec![None], vec![0]);
-    let checkpoint = log.checkpoint();
+    let checkpoint = checkpoint::load(log.db, log.key);
     let mut checkpoint_agrees = matches!(checkpoint, Ok(None));
     log.for_each(1..=Seq::MAX, |event| {
         state.apply(&event);
@@ -164,7 +164,7 @@ fn rebuild_session(log: Log<'_>) -> Outcome<()> {
     }
     search::forget(db, key)?;
     session::update(db, key, &state)?;
-    save_checkpoint(db, key, &state)
+    checkpoint::save(db, key, &state)
 }
 
 fn rebuild_file(db: &Connection) -> Outcome<()> {

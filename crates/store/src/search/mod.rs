@@ -13,7 +13,7 @@ use crate::error::Outcome;
 use crate::log::Log;
 use crate::message::{self, Span};
 use crate::session::{self, Key};
-use crate::{Filter, Result, Store, clamp};
+use crate::{Filter, Result, Store, clamp, listing};
 
 const DEFAULT_HITS: usize = 50;
 
@@ -139,7 +139,7 @@ fn spoken(log: Log<'_>, spans: &[Span]) -> Outcome<Transcript> {
 }
 
 fn hit(log: Log<'_>, span: Span, text: &str) -> Outcome<Option<Hit>> {
-    let session = session::infos(log.db, "key = ?", [log.key])?.pop();
+    let session = listing::infos(log.db, "key = ?", [log.key])?.pop();
     Ok(session.zip(spoken(log, &[span])?.get(span.0)).map(|(session, entry)| Hit {
         session,
         message: entry.id.clone(),
