@@ -15,6 +15,7 @@
 // A helper that cannot do its job should fail the test that called it.
 #![allow(clippy::expect_used, clippy::panic)]
 
+mod endpoint;
 mod json;
 mod model;
 mod protocol;
@@ -24,8 +25,8 @@ mod step;
 mod terminal;
 mod world;
 
+pub use endpoint::{Dialect, Protocol};
 pub use model::ScriptedModel;
-pub use protocol::{Dialect, Protocol};
 pub use request::{Media, Request, Role, ToolCall, ToolResult};
 pub use step::{Finish, Gate, Step, Usage};
 pub use terminal::Terminal;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use crate::protocol::Dialect;
+use crate::endpoint::Dialect;
 use crate::request::Request;
 use crate::server::{self, Shared};
 use crate::step::Step;

@@ -3,7 +3,7 @@
 use axum::http::HeaderMap;
 use serde_json::Value;
 
-use crate::protocol::{Dialect, Protocol};
+use crate::endpoint::{Dialect, Protocol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

@@ -17,7 +17,7 @@ use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use crate::protocol::{Dialect, Protocol};
+use crate::endpoint::{Dialect, Protocol};
 use crate::request::Request;
 use crate::step::{Ending, Step};
 

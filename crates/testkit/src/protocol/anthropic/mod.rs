@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 pub(super) use self::rules::{check, drops_stale_thinking, thinking};
 use super::seal::Prefix;
-use super::{Frames, Protocol, framing};
+use super::{Frames, framing};
+use crate::endpoint::Protocol;
 use crate::json::{joined, list, text};
 use crate::request::{Reading, Request, Role, ToolCall, ToolResult};
 use crate::step::{Finish, Step};

@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use super::sequence;
+use crate::endpoint::Protocol;
 use crate::json::{joined, list, text};
+use crate::protocol::media;
 use crate::protocol::rules::{self, Checked, OpenCalls, ensure};
 use crate::protocol::seal::Prefix;
-use crate::protocol::{Protocol, media};
 use crate::request::Request;
 
 const NEW_VERSION: &str = "2026-10-21";

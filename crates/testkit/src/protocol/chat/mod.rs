@@ -5,8 +5,9 @@ mod rules;
 use serde_json::{Value, json};
 
 pub(super) use self::rules::check;
+use super::Frames;
 use super::framing::data;
-use super::{Dialect, Frames};
+use crate::endpoint::Dialect;
 use crate::json::{joined, list, text};
 use crate::request::{Reading, Request, Role, ToolCall, ToolResult};
 use crate::step::{Finish, Step};

@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use crate::endpoint::Dialect;
 use crate::json::{joined, list, text};
+use crate::protocol::media;
 use crate::protocol::rules::{self, Checked, OpenCalls, Refusal, ensure};
-use crate::protocol::{Dialect, media};
 use crate::request::Request;
 
 pub(crate) fn check(request: &Request) -> Checked {

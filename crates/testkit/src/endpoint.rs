@@ -1,0 +1,73 @@
+//! What a request is addressed to: a protocol, a dialect of it, and a model.
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use crate::json::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Chat,
+    Responses,
+    Anthropic,
+    AnthropicOnVertex,
+    AnthropicOnBedrock,
+    /// Also on Vertex, where only the path differs.
+    Gemini,
+    Converse,
+}
+
+impl Protocol {
+    pub(crate) fn at(path: &str) -> Option<Self> {
+        let endings = [
+            ("/chat/completions", Self::Chat),
+            ("/responses", Self::Responses),
+            ("/messages", Self::Anthropic),
+            (":streamRawPredict", Self::AnthropicOnVertex),
+            ("/invoke-with-response-stream", Self::AnthropicOnBedrock),
+            (":streamGenerateContent", Self::Gemini),
+            ("/converse-stream", Self::Converse),
+        ];
+        endings.into_iter().find_map(|(ending, protocol)| path.ends_with(ending).then_some(protocol))
+    }
+
+    pub(crate) fn model(self, path: &str, body: &Value) -> String {
+        let mut segments = path.rsplit('/');
+        let in_path = match self {
+            Self::Chat | Self::Responses | Self::Anthropic => return text(&body["model"]).to_owned(),
+            Self::AnthropicOnVertex | Self::Gemini => segments.next().and_then(|last| Some(last.rsplit_once(':')?.0)),
+            Self::AnthropicOnBedrock | Self::Converse => segments.nth(1),
+        };
+        percent_decode_str(in_path.unwrap_or_default()).decode_utf8_lossy().into_owned()
+    }
+}
+
+/// Whose rules Chat Completions follows, beyond those that all servers share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Compatible,
+    OpenAi,
+    DeepSeek,
+    Mistral,
+    Groq,
+    /// A local server whose chat template wants one leading system message, and roles that alternate.
+    Template,
+}
+
+impl Dialect {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Compatible => "compatible",
+            Self::OpenAi => "openai",
+            Self::DeepSeek => "deepseek",
+            Self::Mistral => "mistral",
+            Self::Groq => "groq",
+            Self::Template => "template",
+        }
+    }
+
+    pub(crate) fn at(path: &str) -> Self {
+        let all = [Self::OpenAi, Self::DeepSeek, Self::Mistral, Self::Groq, Self::Template];
+        all.into_iter().find(|dialect| path.split('/').nth(1) == Some(dialect.name())).unwrap_or(Self::Compatible)
+    }
+}
