@@ -4,10 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use cairn_protocol::PermissionRule;
+use cairn_workspace::Environment;
 use cairn_workspace::sandbox::Sandbox;
 use tempfile::TempDir;
 
-use crate::Context;
 use crate::permission::{Need, Policy, Scrutiny, Verdict, judge};
 
 /// How programs word a refusal by the sandbox, in lower case.
@@ -73,10 +73,14 @@ pub(crate) struct Request<'a> {
 }
 
 /// The sandbox for a command, if it gets one. Adds to `needs` whatever running with less than was set takes.
-pub(crate) fn decide(request: &Request<'_>, needs: &mut Vec<Need>, context: &Context) -> Option<Confined> {
-    let wanted = Confined::wanted(context);
+pub(crate) fn decide(
+    request: &Request<'_>,
+    needs: &mut Vec<Need>,
+    guards: &[Vec<PermissionRule>],
+    wanted: Option<Confined>,
+) -> Option<Confined> {
     let lack = wanted.as_ref().and_then(|confined| confined.sandbox.check().err()).map(|lack| lack.to_string());
-    settle(request, needs, &context.confinement.guards, wanted, lack)
+    settle(request, needs, guards, wanted, lack)
 }
 
 /// `lack` says why the system cannot enforce what is `wanted`.
@@ -119,17 +123,23 @@ pub(crate) struct Confined {
 }
 
 impl Confined {
-    fn wanted(context: &Context) -> Option<Self> {
-        let Confinement { mode, network, writable, own_ports, .. } = &context.confinement;
+    /// The sandbox that `confinement` asks for, whether or not the system can enforce it.
+    pub(crate) fn wanted(
+        confinement: &Confinement,
+        directory: &Path,
+        worktree: &Path,
+        environment: &Environment,
+    ) -> Option<Self> {
+        let Confinement { mode, network, writable, own_ports, .. } = confinement;
         let writable = match mode {
             SandboxMode::Off => return None,
             SandboxMode::ReadOnly => Vec::new(),
             SandboxMode::Workspace => {
                 // A worktree of `/` stands for a project without a root.
-                let root = context.worktree.parent().map(|_| context.worktree.as_path());
+                let root = worktree.parent().map(|_| worktree);
                 // Many programs ignore `TMPDIR`. A home folder that lies in `/tmp` is not temporary, though.
-                let usual = Some(Path::new("/tmp")).filter(|folder| !context.environment.home().starts_with(folder));
-                let folders = [&context.directory, temporary_folder(context), Path::new("/dev/shm")];
+                let usual = Some(Path::new("/tmp")).filter(|folder| !environment.home().starts_with(folder));
+                let folders = [directory, temporary_folder(environment), Path::new("/dev/shm")];
                 folders
                     .into_iter()
                     .chain(root)
@@ -151,8 +161,8 @@ impl Confined {
 
     /// Even `sort` and here-documents need temporary files, so a read-only command gets a folder of its own for
     /// `TMPDIR`. It lasts as long as the returned handle.
-    pub(crate) fn open(&self, context: &Context) -> io::Result<(Sandbox, Option<TempDir>)> {
-        let scratch = || tempfile::Builder::new().prefix("cairn-sandbox-").tempdir_in(temporary_folder(context));
+    pub(crate) fn open(&self, environment: &Environment) -> io::Result<(Sandbox, Option<TempDir>)> {
+        let scratch = || tempfile::Builder::new().prefix("cairn-sandbox-").tempdir_in(temporary_folder(environment));
         let scratch = self.is_read_only.then(scratch).transpose()?;
         let mut sandbox = self.sandbox.clone();
         sandbox.writable.extend(scratch.iter().map(|folder| folder.path().to_owned()));
@@ -173,8 +183,8 @@ impl Confined {
     }
 }
 
-fn temporary_folder(context: &Context) -> &Path {
-    context.environment.var("TMPDIR").map(Path::new).filter(|folder| folder.is_absolute()).unwrap_or(Path::new("/tmp"))
+fn temporary_folder(environment: &Environment) -> &Path {
+    environment.var("TMPDIR").map(Path::new).filter(|folder| folder.is_absolute()).unwrap_or(Path::new("/tmp"))
 }
 
 #[cfg(test)]

@@ -11,8 +11,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use crate::launch::Launcher;
 use crate::permission::{Need, Policy};
-use crate::{Confinement, SessionJobs, ToolFailure, ToolResult};
+use crate::{Confinement, OutputLimits, SessionJobs, ToolFailure, ToolResult};
 
 /// The surroundings of one call.
 #[derive(Clone)]
@@ -36,19 +37,6 @@ pub struct Context {
     pub policy: Arc<Policy>,
     pub cancel: CancellationToken,
     pub host: Arc<dyn Host>,
-}
-
-/// How much of one result the model is sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OutputLimits {
-    pub max_lines: usize,
-    pub max_bytes: usize,
-}
-
-impl Default for OutputLimits {
-    fn default() -> Self {
-        Self { max_lines: 2000, max_bytes: 50 * 1024 }
-    }
 }
 
 /// What only the engine can do for a call.
@@ -130,6 +118,10 @@ impl Context {
     /// A real path as permission rules see it.
     pub fn relative(&self, real: &Path) -> String {
         path::relative(real, &self.worktree).to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn launcher(&self) -> Launcher<'_> {
+        Launcher { shell: &self.shell, environment: &self.environment, children: &self.children }
     }
 
     /// Does `work` off the async threads, and waits for it: long work must watch `cancel` itself.

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::capture::Capture;
-use crate::shell::launch::{self, Launch, Started};
-use crate::{Context, ToolFailure, ToolResult};
+use crate::launch::{self, Launch, Launcher, Started};
+use crate::{ToolFailure, ToolResult};
 
 const MOST_RUNNING: usize = 16;
 /// Older ones are forgotten, with their unread output.
@@ -78,16 +78,22 @@ impl Jobs {
 }
 
 impl SessionJobs {
-    pub(crate) fn start(&self, launch: Launch, context: &Context) -> Result<Arc<Entry>, ToolFailure> {
+    /// The job's output gathers in `unread`.
+    pub(crate) fn start(
+        &self,
+        launch: Launch,
+        launcher: &Launcher<'_>,
+        unread: Capture,
+    ) -> Result<Arc<Entry>, ToolFailure> {
         let mut entries = self.all.entries.lock();
         let ended = entries.iter().filter(|entry| entry.has_ended()).count();
         if entries.len() - ended >= MOST_RUNNING {
             return Err(ToolFailure::new(format!("{MOST_RUNNING} jobs are running, which is the limit."))
                 .with_hint("Stop one with the job tool."));
         }
-        let started = launch.start(context)?;
+        let started = launcher.start(&launch)?;
         let process = started.command.id();
-        let watchdog = watch(process.pid, context).map_err(launch::failure)?;
+        let watchdog = watch(process.pid, launcher).map_err(launch::failure)?;
         let job = Job {
             // Not a counter, since a history outlives the program and must not name a later job.
             id: format!("job_{:08x}", fingerprint([format!("{process:?}").as_str()]) as u32),
@@ -98,7 +104,7 @@ impl SessionJobs {
             exit: None,
             time: JobTime { start: now(), end: None },
         };
-        let state = State { job, unread: Capture::new(context.limits, &context.tool_output), ending: None };
+        let state = State { job, unread, ending: None };
         let (stop, has_ended) = (CancellationToken::new(), CancellationToken::new());
         let entry = Arc::new(Entry { state: Mutex::new(state), launch, stop, ended: has_ended });
         if let Some(oldest) = entries.iter().position(|entry| entry.has_ended()).filter(|_| ended >= MOST_ENDED) {
@@ -185,9 +191,9 @@ impl Entry {
 }
 
 /// Dropping the pair kills the watchdog before it closes its input.
-fn watch(pid: u32, context: &Context) -> Result<(Child, Pipes), ProcessError> {
-    let environment = context.environment.clone().with_var("PATH", "/usr/bin:/bin");
-    context.children.spawn(&Program::new("/bin/sh", ["-c", WATCHDOG, "sh", &pid.to_string()], "/", &environment))
+fn watch(pid: u32, launcher: &Launcher<'_>) -> Result<(Child, Pipes), ProcessError> {
+    let environment = launcher.environment.clone().with_var("PATH", "/usr/bin:/bin");
+    launcher.children.spawn(&Program::new("/bin/sh", ["-c", WATCHDOG, "sh", &pid.to_string()], "/", &environment))
 }
 
 fn now() -> Millis {

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use cairn_workspace::process::{Command, ProcessError};
+use cairn_workspace::Environment;
+use cairn_workspace::process::{Children, Command, ProcessError, Shell};
 use tempfile::TempDir;
 
 use crate::capture::Capture;
 use crate::confinement::Confined;
-use crate::{Context, ToolFailure, ToolResult};
+use crate::{ToolFailure, ToolResult};
 
 pub(crate) struct Launch {
     pub command: String,
@@ -24,23 +25,33 @@ pub(crate) struct Started {
     pub scratch: Option<TempDir>,
 }
 
-impl Launch {
+/// What starts a call's commands.
+pub(crate) struct Launcher<'a> {
+    pub shell: &'a Shell,
+    pub environment: &'a Environment,
+    pub children: &'a Children,
+}
+
+impl Launcher<'_> {
     /// Blocks, since a sandbox that closes a port takes a while to set up.
-    pub(crate) fn start(&self, context: &Context) -> Result<Started, ToolFailure> {
-        let mut program = context.shell.program(&self.command, &self.directory, &context.environment);
-        let opened = self.confined.as_ref().map(|confined| confined.open(context)).transpose().map_err(|error| {
-            ToolFailure::new(format!("The sandbox got no temporary folder: {error}.")).with_hint("Check TMPDIR.")
-        })?;
+    pub(crate) fn start(&self, launch: &Launch) -> Result<Started, ToolFailure> {
+        let mut program = self.shell.program(&launch.command, &launch.directory, self.environment);
+        let opened =
+            launch.confined.as_ref().map(|confined| confined.open(self.environment)).transpose().map_err(|error| {
+                ToolFailure::new(format!("The sandbox got no temporary folder: {error}.")).with_hint("Check TMPDIR.")
+            })?;
         let (sandbox, scratch) = opened.map_or((None, None), |(sandbox, scratch)| (Some(sandbox), scratch));
         if let Some(folder) = scratch.as_ref().map(TempDir::path) {
             // zsh puts here-documents under its own variable.
             let environment = program.environment.with_var("TMPPREFIX", folder.join("zsh"));
             program.environment = environment.with_var("TMPDIR", folder);
         }
-        let command = Command::start_in(sandbox.as_ref(), &program, &context.children).map_err(failure)?;
+        let command = Command::start_in(sandbox.as_ref(), &program, self.children).map_err(failure)?;
         Ok(Started { command, scratch })
     }
+}
 
+impl Launch {
     pub(crate) fn report(&self, output: Capture) -> ToolResult {
         let mut result = output.finish(&self.command);
         if let Some(confined) = &self.confined {

@@ -6,13 +6,26 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::{Context, OutputLimits, ToolResult};
+use crate::ToolResult;
 
 /// The most that is saved of one result.
 pub(crate) const LARGEST_SAVED: usize = 64 << 20;
 /// Saved results are deleted at this age, or sooner, oldest first, to keep their folder within this size.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const LARGEST_FOLDER: u64 = 512 << 20;
+
+/// How much of one result the model is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutputLimits {
+    pub max_lines: usize,
+    pub max_bytes: usize,
+}
+
+impl Default for OutputLimits {
+    fn default() -> Self {
+        Self { max_lines: 2000, max_bytes: 50 * 1024 }
+    }
+}
 
 /// A new file in `folder` that only the user can read.
 pub(crate) fn spill_file(folder: &Path) -> io::Result<(File, PathBuf)> {
@@ -59,12 +72,13 @@ pub(crate) fn head(text: &str, limits: OutputLimits) -> &str {
 }
 
 /// Sets `truncated` for a result that lacks some items, without exempting its output from the limits.
-pub(crate) fn mark_incomplete(result: ToolResult, is_incomplete: bool, context: &Context) -> ToolResult {
-    let fits = head(&result.output, context.limits).len() == result.output.len();
+pub(crate) fn mark_incomplete(result: ToolResult, is_incomplete: bool, limits: OutputLimits) -> ToolResult {
+    let fits = head(&result.output, limits).len() == result.output.len();
     if is_incomplete && fits { result.with("truncated", true) } else { result }
 }
 
-pub(crate) async fn bound(mut result: ToolResult, context: &Context) -> ToolResult {
+/// Cuts the output to `limits`, and saves the whole of it in `folder`.
+pub(crate) async fn bound(mut result: ToolResult, limits: OutputLimits, folder: &Path) -> ToolResult {
     // Some providers refuse an empty result.
     if result.output.trim().is_empty() {
         result.output = "(no output)".to_owned();
@@ -72,7 +86,7 @@ pub(crate) async fn bound(mut result: ToolResult, context: &Context) -> ToolResu
     if result.metadata.contains_key("truncated") {
         return result;
     }
-    let kept = head(&result.output, context.limits);
+    let kept = head(&result.output, limits);
     if kept.len() == result.output.len() {
         return result.with("truncated", false);
     }
@@ -80,7 +94,7 @@ pub(crate) async fn bound(mut result: ToolResult, context: &Context) -> ToolResu
     let whole = std::mem::take(&mut result.output);
     let cut = format!("{kept}\n[Output cut after {} of {} bytes.", kept.len(), whole.len());
     let extent = if whole.len() > LARGEST_SAVED { "The first 64 MB are" } else { "All of it is" };
-    let folder = context.tool_output.clone();
+    let folder = folder.to_owned();
     let saved = tokio::task::spawn_blocking(move || {
         let (mut file, path) = spill_file(&folder)?;
         file.write_all(&whole.as_bytes()[..whole.floor_char_boundary(LARGEST_SAVED)]).map(|()| path)

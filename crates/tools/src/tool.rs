@@ -137,7 +137,7 @@ impl Prepared {
             Ok(()) => (self.work)(context.clone()).await,
             Err(cancelled) => Err(cancelled),
         };
-        let result = output::bound(ended.unwrap_or_else(ToolResult::from), context).await;
+        let result = output::bound(ended.unwrap_or_else(ToolResult::from), context.limits, &context.tool_output).await;
         ToolResult { duration: start.elapsed(), ..result }
     }
 }

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::capture::Capture;
-use crate::confinement::{self, Request};
+use crate::confinement::{self, Confined, Request};
+use crate::launch::{Launch, Started, add_note, failure};
 use crate::shell::Analysis;
-use crate::shell::launch::{Launch, Started, add_note, failure};
 use crate::{Context, Footprint, Prepared, Status, Tool, ToolFailure, ToolResult};
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(2 * 60);
@@ -65,7 +65,9 @@ impl Tool for Bash {
                 (analysis.needs(context), analysis.is_read_only(), args.limit(context));
             let Args { command, description, background, unsandboxed, .. } = args;
             let request = Request { command: &command, is_read_only, wants_out: unsandboxed };
-            let confined = confinement::decide(&request, &mut needs, context);
+            let wanted =
+                Confined::wanted(&context.confinement, &context.directory, &context.worktree, &context.environment);
+            let confined = confinement::decide(&request, &mut needs, &context.confinement.guards, wanted);
             let launch = Launch { command, description, directory, limit, confined };
             let mut prepared = Prepared::new(needs, async move |context| {
                 if background { start_job(launch, &context).await } else { run(launch, &context).await }
@@ -108,13 +110,14 @@ impl Args {
 }
 
 async fn start_job(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
-    let job = context.blocking(|context| context.jobs.start(launch, context)).await?;
+    let unread = Capture::new(context.limits, &context.tool_output);
+    let job = context.blocking(|context| context.jobs.start(launch, &context.launcher(), unread)).await?;
     job.wait(FIRST_LOOK).await;
     Ok(job.read())
 }
 
 async fn run(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
-    let start = |context: &Context| Ok((launch.start(context)?, launch));
+    let start = |context: &Context| Ok((context.launcher().start(&launch)?, launch));
     let (Started { command, scratch: _kept }, launch) = context.blocking(start).await?;
     context.host.process_started(command.id().pid, command.id().started);
     context.host.progress(Some(&launch.command), "");

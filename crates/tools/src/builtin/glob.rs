@@ -68,5 +68,5 @@ fn glob(title: &str, root: &Target, pattern: &str, context: &Context) -> Result<
     let paths: Vec<_> = found.items.iter().map(|path| path.to_string_lossy()).collect();
     let listed = if paths.is_empty() { "No files found.".to_owned() } else { paths.join("\n") };
     let result = ToolResult::new(title, listed + &search::caveats(&found)).with("count", paths.len());
-    Ok(output::mark_incomplete(result, found.truncated, context))
+    Ok(output::mark_incomplete(result, found.truncated, context.limits))
 }

@@ -86,5 +86,5 @@ fn grep(args: &Args, root: &Target, is_one_file: bool, context: &Context) -> Res
         output += &format!("\n\n(Files left out because reading them is not allowed without asking: {withheld}.)");
     }
     let result = ToolResult::new(&args.pattern, output).with("matches", found.items.len());
-    Ok(crate::output::mark_incomplete(result, found.truncated, context))
+    Ok(crate::output::mark_incomplete(result, found.truncated, context.limits))
 }

@@ -3,7 +3,6 @@
 //! Whatever the parse cannot settle is recorded as unknown, never passed over.
 
 mod directory;
-pub(crate) mod launch;
 mod needs;
 mod operands;
 mod options;
