@@ -8,7 +8,6 @@ use cairn_protocol::*;
 
 use crate::editor::{Chip, Draft};
 use crate::keys::Key;
-use crate::screen::DiffSource;
 use crate::state::{Code, Prefs, Tokens};
 use crate::theme::Mode;
 
@@ -221,6 +220,20 @@ pub(crate) enum Answer {
     Forked(Session, Option<Draft>),
     /// A provider has been set up; here is what can be used now.
     Connected(String, ConnectedProviders),
+}
+
+/// Which changes to ask the worker for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum DiffSource {
+    /// The turn of this prompt.
+    Turn(SessionId, MessageId),
+    /// This step alone.
+    Step(SessionId, MessageId),
+    /// From the start of the session to the end of this turn or step.
+    UpTo(SessionId, MessageId),
+    Session(SessionId),
+    WorkingTree,
+    Branch,
 }
 
 /// A provider that can be connected, without its many models.

@@ -5,9 +5,9 @@ use cairn_protocol::{FileDiff, MessageId, Node, PartBody, RevertScope, RevertSes
 use super::App;
 use crate::action::{Action, Group};
 use crate::dialog::{Choice, Entry, List};
-use crate::effect::{Effect, Request};
+use crate::effect::{DiffSource, Effect, Request};
 use crate::keys::Key;
-use crate::screen::{Changes, DiffSource, Execution, Pane, Review, Screen};
+use crate::screen::{Changes, Execution, Pane, Review, Screen};
 
 impl App {
     pub(super) fn open_timeline(&mut self) {

@@ -5,8 +5,7 @@ use cairn_protocol::*;
 use serde_json::json;
 
 use crate::editor::Draft;
-use crate::effect::{Answer, Outgoing, ProviderChoice, Queued, Request, Resource};
-use crate::screen::DiffSource;
+use crate::effect::{Answer, DiffSource, Outgoing, ProviderChoice, Queued, Request, Resource};
 
 const PAGE: u32 = 100;
 const MOST_SESSIONS: u32 = 500;

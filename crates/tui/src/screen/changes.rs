@@ -2,30 +2,18 @@
 
 use std::collections::HashMap;
 
-use cairn_protocol::{FileDiff, FileStatus, MessageId, SessionId};
+use cairn_protocol::{FileDiff, FileStatus};
 use cairn_render::diff;
 use cairn_render::text::relative;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use crate::dialog::{below, draw_lines};
+use crate::effect::DiffSource;
 use crate::state::Scene;
 use crate::text::{Line, Span, bold, gap, shade, span, spread, tail, wrap};
 use crate::theme::Theme;
 use crate::transcript::{DiffLines, diff as diff_lines, splits};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum DiffSource {
-    /// The turn of this prompt.
-    Turn(SessionId, MessageId),
-    /// This step alone.
-    Step(SessionId, MessageId),
-    /// From the start of the session to the end of this turn or step.
-    UpTo(SessionId, MessageId),
-    Session(SessionId),
-    WorkingTree,
-    Branch,
-}
 
 pub(crate) struct Changes {
     pub source: DiffSource,

@@ -10,15 +10,14 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
-pub(crate) use changes::{Changes, DiffSource, totals};
+pub(crate) use changes::{Changes, totals};
 pub(crate) use execution::Execution;
 pub(crate) use review::Review;
 pub(crate) use timeline::{Pane, Timeline};
 
 use crate::dialog::{after, row};
-use crate::state::{Conversation, Hit, Scene};
+use crate::state::{Conversation, Hit, ItemKey, Scene};
 use crate::text::{Span, bold, span};
-use crate::transcript::ItemKey;
 
 pub(crate) enum Screen {
     Timeline(Box<Timeline>),

@@ -8,9 +8,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 
 use super::changes::status_letter;
-use super::{Changes, DiffSource, tabs, totals};
+use super::{Changes, tabs, totals};
 use crate::action::Action;
 use crate::dialog::{after, below, draw_lines, row};
+use crate::effect::DiffSource;
 use crate::state::{Hit, Scene};
 use crate::text::{bold, fit, gap, span, spread, tail, total_width};
 

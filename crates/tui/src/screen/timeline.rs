@@ -7,9 +7,10 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
 
 use super::points::{self, Point};
-use super::{Changes, DiffSource, Execution, tabs};
+use super::{Changes, Execution, tabs};
 use crate::action::Action;
 use crate::dialog::{after, below, draw_lines, row};
+use crate::effect::DiffSource;
 use crate::state::{Conversation, Hit, Scene};
 use crate::text::{bold, fit, span, spread};
 use crate::transcript::{Extent, Transcript};

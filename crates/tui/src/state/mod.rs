@@ -8,7 +8,7 @@ mod setup;
 
 use std::cell::RefCell;
 
-use cairn_protocol::Millis;
+use cairn_protocol::{MessageId, Millis, PartId};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::layout::Rect;
@@ -24,9 +24,16 @@ use crate::action::Action;
 use crate::keys::Keymap;
 use crate::text::{Span, span};
 use crate::theme::Theme;
-use crate::transcript::ItemKey;
 
 const ARROWS: [(&str, &str); 4] = [("up", "↑"), ("down", "↓"), ("left", "←"), ("right", "→")];
+
+/// Names an item of the transcript for as long as it exists.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum ItemKey {
+    Prompt(MessageId),
+    Part(PartId),
+    End(MessageId),
+}
 
 /// What a click on part of the screen means.
 #[derive(Clone, Debug, PartialEq)]

@@ -3,9 +3,8 @@ use cairn_protocol::{PartInput, Prompt, Reply, SharedSession};
 use serde_json::json;
 
 use super::fixture::*;
-use crate::effect::{Answer, Effect, Input, Outgoing, Request, Resource};
+use crate::effect::{Answer, DiffSource, Effect, Input, Outgoing, Request, Resource};
 use crate::headless::Headless;
-use crate::screen::DiffSource;
 
 #[track_caller]
 fn sent(ui: &mut Headless) -> Outgoing {

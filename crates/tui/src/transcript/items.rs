@@ -1,17 +1,9 @@
 //! The conversation as a list of things to draw. Making it lays nothing out.
 
-use cairn_protocol::{Message, MessageId, Millis, Part, PartBody, PartId};
+use cairn_protocol::{Message, Millis, Part, PartBody};
 use cairn_render::fold::{is_lookup, is_shown};
 
-use crate::state::Conversation;
-
-/// Names an item for as long as it exists.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum ItemKey {
-    Prompt(MessageId),
-    Part(PartId),
-    End(MessageId),
-}
+use crate::state::{Conversation, ItemKey};
 
 /// The positions of an entry and of one of its parts.
 pub(super) type PartAt = (usize, usize);

@@ -6,9 +6,9 @@ use cairn_protocol::{PartBody, TextPart};
 use cairn_render::markdown::parse_growing;
 use cairn_render::tool;
 
-use super::items::{Content, Item, ItemKey};
+use super::items::{Content, Item};
 use super::{markdown, message, tool as call};
-use crate::state::{Conversation, Scene};
+use crate::state::{Conversation, ItemKey, Scene};
 use crate::text::{Line, gap, indent};
 
 /// Beyond this, what was not on screen in the last frame is dropped.

@@ -16,12 +16,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 pub(crate) use diff::{DiffLines, diff, splits};
-pub(crate) use items::ItemKey;
 pub(crate) use search::Search;
 pub(crate) use tool::{status_mark, todo_lines};
 
 use crate::action::Action;
-use crate::state::{Conversation, Hit, Scene};
+use crate::state::{Conversation, Hit, ItemKey, Scene};
 use items::{Content, Item};
 use layout::Layout;
 

@@ -6,9 +6,9 @@ use ratatui::layout::Rect;
 use ratatui::style::{Modifier, Style};
 use serde_json::Value;
 
-use super::{ItemKey, Position, Transcript};
+use super::{Position, Transcript};
 use crate::editor::Editor;
-use crate::state::{Conversation, Scene};
+use crate::state::{Conversation, ItemKey, Scene};
 use crate::text::{plain, width};
 
 #[derive(Default)]
