@@ -3,8 +3,6 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::FileStatus;
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct FileNode {
     pub name: String,
@@ -94,4 +92,25 @@ pub struct Submatch {
     pub matched: MatchText,
     pub start: u64,
     pub end: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct FileDiff {
+    #[serde(default)]
+    pub file: String,
+    #[serde(default)]
+    pub patch: String,
+    pub additions: u64,
+    pub deletions: u64,
+    #[serde(default)]
+    pub status: FileStatus,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FileStatus {
+    Added,
+    Deleted,
+    #[default]
+    Modified,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{MessageId, Millis, Object, PartId, PermissionRule, SessionId, Share, Tokens};
+use crate::{MessageId, Millis, Object, PartId, PermissionRule, SessionId, Tokens};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -115,22 +115,6 @@ pub struct Todo {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct FileDiff {
-    #[serde(default)]
-    pub file: String,
-    #[serde(default)]
-    pub patch: String,
-    pub additions: u64,
-    pub deletions: u64,
-    #[serde(default)]
-    pub status: FileStatus,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum FileStatus {
-    Added,
-    Deleted,
-    #[default]
-    Modified,
+pub struct Share {
+    pub url: String,
 }

@@ -5,11 +5,6 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::Session;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub struct Share {
-    pub url: String,
-}
-
 /// A session that was just shared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SharedSession {

@@ -20,6 +20,12 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path())
 }
 
+/// The code of a file, or of each file under a folder.
+fn code_under(path: &Path) -> Vec<Vec<TokenTree>> {
+    let own = (path.is_file() && path.extension().is_some_and(|it| it == "rs")).then(|| parse(path));
+    own.into_iter().chain(entries(path).flat_map(|path| code_under(&path))).collect()
+}
+
 fn is(token: &TokenTree, text: &str) -> bool {
     !matches!(token, TokenTree::Group(_)) && token.to_string() == text
 }
@@ -42,20 +48,25 @@ fn named(code: &[TokenTree], names: &mut BTreeSet<String>) {
     }
 }
 
-fn named_under(path: &Path, names: &mut BTreeSet<String>) {
-    if path.extension().is_some_and(|it| it == "rs") {
-        named(&parse(path), names);
-    }
-    entries(path).for_each(|path| named_under(&path, names));
+fn declared(code: &[TokenTree]) -> Vec<TokenTree> {
+    let is_public = |words: &&[TokenTree]| is(&words[0], "pub") && !is(&words[1], "use");
+    code.windows(3).filter(is_public).map(|words| words[2].clone()).collect()
 }
 
 /// The module behind each name that the crate's root passes on.
-fn exported(root: &[TokenTree]) -> BTreeMap<String, String> {
+fn exported(root: &[TokenTree], source: &Path) -> BTreeMap<String, String> {
     let mut homes = BTreeMap::new();
     for item in root.split(|it| is(it, ";")) {
         let mut path = item.iter().skip_while(|it| !is(it, "use")).skip(1);
         let Some((module, last)) = path.next().zip(path.last()) else { continue };
-        let names = if let TokenTree::Group(list) = last { tokens(list.stream()) } else { vec![last.clone()] };
+        let names = match last {
+            TokenTree::Group(list) => tokens(list.stream()),
+            star if is(star, "*") => {
+                let places = [format!("{module}.rs"), module.to_string()].map(|name| source.join(name));
+                places.iter().flat_map(|place| code_under(place)).flat_map(|code| declared(&code)).collect()
+            }
+            name => vec![name.clone()],
+        };
         homes.extend(names.iter().map(|name| (name.to_string(), module.to_string())));
     }
     homes
@@ -64,12 +75,12 @@ fn exported(root: &[TokenTree]) -> BTreeMap<String, String> {
 fn imports(source: &Path) -> Imports {
     let stem = |path: &Path| path.file_stem().unwrap().to_str().unwrap().to_owned();
     let (roots, modules): (Vec<_>, Vec<_>) = entries(source).partition(|path| ["lib", "main"].contains(&&*stem(path)));
-    let mut homes = exported(&parse(&roots[0]));
+    let mut homes = exported(&parse(&roots[0]), source);
     homes.extend(modules.iter().map(|path| (stem(path), stem(path))));
     let mut imports = Imports::new();
     for path in &modules {
         let mut names = BTreeSet::new();
-        named_under(path, &mut names);
+        code_under(path).iter().for_each(|code| named(code, &mut names));
         let others = names.iter().filter_map(|name| homes.get(name)).filter(|home| **home != stem(path));
         imports.entry(stem(path)).or_default().extend(others.cloned());
     }
@@ -102,10 +113,11 @@ fn a_circle_is_found_through_lists_folders_and_the_roots_exports() {
     let source = tempfile::tempdir().unwrap();
     std::fs::create_dir(source.path().join("c")).unwrap();
     for (name, code) in [
-        ("lib.rs", "mod a; mod b; mod c; mod d; pub use a::{First, Second};"),
+        ("lib.rs", "mod a; mod b; mod c; mod d; pub use a::{First, Second}; pub use c::*;"),
         ("a.rs", "use crate::{d, b::{X, Y}};"),
-        ("b.rs", "fn f() { crate::c::g() }"),
-        ("c/mod.rs", "use crate::Second;"),
+        ("b.rs", "fn f() { crate::g() }"),
+        ("c.rs", "mod inner; pub fn g() {}"),
+        ("c/inner.rs", "use crate::Second;"),
         ("d.rs", "/// [`crate::First`]\npub(crate) fn h() {} mod tests { use crate::a; }"),
     ] {
         std::fs::write(source.path().join(name), code).unwrap();
