@@ -30,11 +30,15 @@ impl Loaded {
         }
         let document = Document::new(PLUGINS, &json!(amendment).to_string());
         self.add(&document, &self.place.directory.clone(), Level::User)?;
+        let (files, warnings) = (self.files.len(), self.warnings.len());
         for source in self.sources.clone() {
             if matches!(source, Source::File(_, Level::Administrator)) {
                 self.read(&source)?;
             }
         }
+        // Those files are listed and warned of already.
+        self.files.truncate(files);
+        self.warnings.truncate(warnings);
         self.config = check::typed(&self.merged).map_err(|problem| problem.at(PLUGINS.into()))?;
         Ok(self)
     }
