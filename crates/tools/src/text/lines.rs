@@ -137,5 +137,6 @@ pub(super) fn list(indexes: impl IntoIterator<Item = usize>) -> String {
     if let Some(beyond) = numbers.get_mut(MOST_LISTED) {
         *beyond = "and more".to_owned();
     }
-    format!("lines {}", numbers.join(", "))
+    numbers.dedup();
+    format!("{} {}", if numbers.len() == 1 { "line" } else { "lines" }, numbers.join(", "))
 }
