@@ -56,6 +56,7 @@ impl Turn<'_> {
             policy: self.policy().into(),
             confinement: if is_direct { Confinement::default() } else { self.plan.confinement() },
             cancel: self.abort.clone(),
+            limits: self.plan.output_limits(),
             ..tool_context(&self.plan.instance, &self.plan.setup, self.claim.id(), host.clone())
         };
 

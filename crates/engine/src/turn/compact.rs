@@ -14,6 +14,8 @@ const SPARED_OUTPUT: u64 = 40_000;
 const SHARE_AFTER_PRUNING: f64 = 0.7;
 /// Pruned output stays in memory, since an undo can bring it back. Only a summary lets it go.
 const MOST_PRUNES_IN_A_ROW: usize = 16;
+/// The rest must hold the system prompt, the tools and the summary.
+const SHARE_FOR_UNSEEN: f64 = 0.6;
 const USUAL_TAIL_TURNS: u32 = 2;
 const LONGEST_USUAL_TAIL: u64 = 15_000;
 
@@ -52,8 +54,17 @@ impl Turn<'_> {
             }
         }
         // A turn that is too long to keep whole goes on best from its latest steps.
-        whole_turns.unwrap_or(if turn.prompt.reply { recent_steps } else { entries.len() })
+        let head = whole_turns.unwrap_or(if turn.prompt.reply { recent_steps } else { entries.len() });
+        // The summariser reads only excerpts, so the model would never see these results, and would ask for them again.
+        let keeps_newest = turn.prompt.reply
+            && entries.len() > 1
+            && entries.last().zip(budget).is_some_and(|(newest, budget)| fits_unseen(state, newest, budget));
+        head.min(entries.len() - usize::from(keeps_newest))
     }
+}
+
+fn fits_unseen(state: &State, newest: &Entry, budget: u64) -> bool {
+    newest.calls().next().is_some() && tokens(state, newest) as f64 <= budget as f64 * SHARE_FOR_UNSEEN
 }
 
 pub(super) fn tokens(state: &State, entry: &Entry) -> u64 {

@@ -9,7 +9,7 @@ use cairn_kernel::model::{Text, ToolDefinition};
 use cairn_protocol::{ModelRef, PermissionAction, PermissionRule};
 use cairn_provider::ResolvedModel;
 use cairn_tools::permission::{Policy, decide};
-use cairn_tools::{Confinement, SandboxMode, Toolbox};
+use cairn_tools::{Confinement, OutputLimits, SandboxMode, Toolbox};
 
 use super::{Turn, structured, system};
 use crate::session::Claim;
@@ -17,6 +17,7 @@ use crate::{Engine, EngineError, Instance, Result, Setup};
 
 /// What a request leaves for the answer, unless the model's own limit is lower.
 pub(super) const USUAL_OUTPUT: u64 = 32_000;
+const SMALLEST_OUTPUT_CAP: usize = 4096;
 
 pub(super) struct Plan {
     pub(super) instance: Arc<Instance>,
@@ -99,6 +100,14 @@ impl Plan {
             budget: self.model.as_ref().ok().and_then(|model| self.budget(model)),
             compact: self.setup.config().compaction.auto() && !is_off,
         }
+    }
+
+    /// Unless the config says otherwise, one result takes no more than about a third of a small context.
+    pub(super) fn output_limits(&self) -> OutputLimits {
+        let (usual, is_set) = (self.setup.output_limits(), self.setup.config().tool_output.max_bytes.is_some());
+        let budget = self.model.as_ref().ok().and_then(|model| self.budget(model)).filter(|_| !is_set);
+        let fitting = budget.map_or(usize::MAX, |tokens| (tokens as usize).saturating_mul(4) / 3);
+        OutputLimits { max_bytes: usual.max_bytes.min(fitting.max(SMALLEST_OUTPUT_CAP)), ..usual }
     }
 
     /// The tokens at which a model's context counts as full. A small window keeps three quarters of itself.

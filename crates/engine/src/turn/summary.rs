@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cairn_kernel::fact::{Answer, Compaction, Purpose, Tail};
 use cairn_kernel::model::{Block, Content, Message};
 use cairn_kernel::{Entry, Fact, Failure, FailureKind, Finish, Seq, context, estimate};
-use cairn_protocol::MessageId;
+use cairn_protocol::{JobStatus, MessageId};
 use cairn_provider::ResolvedModel;
 use cairn_store::Selection;
 
@@ -140,6 +140,9 @@ impl Turn<'_> {
         let open =
             state.todos.iter().filter(|todo| todo.is_open()).map(|it| format!("\n- [{}] {}", it.status, it.content));
         carried.extend(Some(open.collect::<String>()).filter(|it| !it.is_empty()).map(|it| format!("Open todos:{it}")));
+        let mut jobs = self.plan.instance.jobs.list();
+        jobs.retain(|job| job.session_id == *log.id() && job.status == JobStatus::Running);
+        carried.extend(jobs.iter().map(|job| format!("The job {} is running: {}", job.id, excerpt(&job.command))));
         if !tail.iter().any(|entry| is_from_user(entry))
             && let Some(words) = self.latest_instruction(log, head)?
         {

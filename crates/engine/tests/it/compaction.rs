@@ -170,3 +170,16 @@ async fn clients_hear_that_output_is_no_longer_pruned_once_its_prune_is_undone()
     assert!(heard["time"]["compacted"].is_null());
     assert_eq!(calls(&bench.history().await), [heard]);
 }
+
+#[tokio::test]
+async fn a_small_model_sees_its_newest_result_cut_to_fit_and_its_jobs_after_a_summary() {
+    let job = Step::calls("bash", json!({ "command": "sleep 300", "background": true }));
+    let long = Step::bash("seq 1000 | xargs printf 'line %040d\\n'").tokens(11_000, 1);
+    let bench = bench(16_000, ScriptedModel::start([job, long, Step::says("Done")])).await;
+    assert_eq!(text(&bench.say("Go").await), "Done");
+    assert_eq!(compactions(&bench.history().await), 1);
+    let request = bench.model.request(2);
+    assert!((14_000..17_000).contains(&request.results()[0].output.len()));
+    assert!(request.mentions("is running: sleep 300"));
+    bench.engine.shutdown().await;
+}
