@@ -79,7 +79,7 @@ impl Engine {
         // The plan names the copies of all that is about to be overwritten.
         store.flush()?;
         let state = claim.log().state().clone();
-        let left = restore::carry_out(store, &state, plan)?;
+        let left = restore::carry_out(store, &self.commons.snapshots, &state, plan)?;
         let report = intent.report(&left);
         claim.log().push(Some(plan), Fact::FilesRestored { left })?;
         let state = claim.log().state().clone();

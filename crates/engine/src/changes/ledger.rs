@@ -21,6 +21,8 @@ pub(super) enum Source {
     Call(Certainty),
     /// An undo or a redo.
     Restore,
+    /// Someone else put an earlier version back, as an undo found.
+    FoundBack,
 }
 
 pub(super) struct Record {
@@ -47,6 +49,12 @@ impl Source {
     }
 }
 
+impl Record {
+    fn is_plan_at(&self, seq: Option<Seq>) -> bool {
+        self.source == Source::Restore && Some(self.seq) == seq
+    }
+}
+
 impl Ledger {
     pub(crate) fn read(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Self> {
         let (mut ledger, mut has_moved) = (Self::default(), false);
@@ -62,7 +70,7 @@ impl Ledger {
                     }
                     Fact::FilesRestored { left } => {
                         let failed: HashSet<_> = left.iter().map(|left| stored::path(&left.path)).collect();
-                        for plan in ledger.records.iter_mut().filter(|record| Some(record.seq) == event.parent) {
+                        for plan in ledger.records.iter_mut().filter(|record| record.is_plan_at(event.parent)) {
                             plan.changes.retain(|change| !failed.contains(&change.path));
                         }
                         continue;
@@ -71,6 +79,11 @@ impl Ledger {
                         ledger.rename(|path| Path::new(former).join(path));
                         has_moved = true;
                         continue;
+                    }
+                    Fact::Reverted(revert) if !revert.found_back.is_empty() => {
+                        let changes = stored::read(&revert.found_back);
+                        ledger.records.push(Record { seq, time: event.time, source: Source::FoundBack, changes });
+                        Source::Restore
                     }
                     _ => Source::Restore,
                 };
@@ -91,9 +104,9 @@ impl Ledger {
         }
     }
 
-    /// The changes of the event at `seq`.
-    pub(super) fn changes_at(&self, seq: Seq) -> &[Change] {
-        self.records.iter().find(|record| record.seq == seq).map_or(&[], |record| &record.changes)
+    /// What the undo or redo at `seq` is to write.
+    pub(super) fn plan_at(&self, seq: Seq) -> &[Change] {
+        self.records.iter().find(|record| record.is_plan_at(Some(seq))).map_or(&[], |record| &record.changes)
     }
 
     /// In the order in which they happened.

@@ -1,6 +1,7 @@
 //! Undo and redo in two halves: working out a plan to log, and carrying a logged plan out. Every call blocks.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use cairn_kernel::fact::{LeftAlone, Revert};
 use cairn_kernel::{Fact, Seq, State};
@@ -9,6 +10,7 @@ use cairn_store::Store;
 use cairn_workspace::snapshot::{self, Conflicts, Plan};
 
 use super::ledger::{Ledger, Source, root};
+use super::snapshots::Registry;
 use super::{diff, point, report, stored};
 use crate::Result;
 
@@ -60,6 +62,7 @@ pub(crate) fn plan_undo(store: &Store, state: &State, request: &RevertSession) -
         conversation,
         plan: stored::write(&intent.plan.changes),
         left: intent.left.clone(),
+        found_back: stored::write(&intent.plan.found_back),
         todos: if conversation { point::todos_before(store, state, point.seq)? } else { state.todos.clone() },
         diff: diff::undone_patch(store, &intent.ledger.changes(Source::is_the_agents)),
     };
@@ -79,7 +82,13 @@ pub(crate) fn plan_redo(store: &Store, state: &State) -> Result<Option<(Fact, In
 }
 
 /// Carries out the plan logged at `seq`, or what a crash left of it. Gives the files that could not be written.
-pub(crate) fn carry_out(store: &Store, state: &State, seq: Seq) -> Result<Vec<LeftAlone>> {
-    let ledger = Ledger::read(store, state, seq..)?;
-    Ok(stored::left(&snapshot::apply(store, &root(state), ledger.changes_at(seq)).left))
+pub(crate) fn carry_out(store: &Store, trees: &Registry, state: &State, seq: Seq) -> Result<Vec<LeftAlone>> {
+    let (ledger, root) = (Ledger::read(store, state, seq..)?, root(state));
+    let plan = ledger.plan_at(seq);
+    let write = || snapshot::apply(store, &root, plan);
+    let report = match trees.get(Path::new(&state.info.place.worktree)) {
+        Some(snapshots) => snapshots.off_the_books(plan.iter().map(|change| root.join(&change.path)), write),
+        None => write(),
+    };
+    Ok(stored::left(&report.left))
 }

@@ -134,6 +134,19 @@ impl Snapshots {
         }
     }
 
+    /// Lets an undo write `paths`, without a running command or job being taken for the writer.
+    pub(super) fn off_the_books<T>(&self, paths: impl Iterator<Item = PathBuf>, write: impl FnOnce() -> T) -> T {
+        if !self.books.lock().is_watching() {
+            return write();
+        }
+        let _no_scan_meanwhile = self.scanning.lock();
+        let written = write();
+        for error in paths.filter_map(|path| self.tracker.capture(&path).err()) {
+            tracing::warn!(%error, "an undo's change may be listed as a command's");
+        }
+        written
+    }
+
     pub(crate) fn has_jobs(&self, session: &SessionId) -> bool {
         self.books.lock().has_jobs(session)
     }

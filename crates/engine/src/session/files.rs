@@ -25,7 +25,7 @@ const CUT_OFF: &str = "Cairn stopped while a call ran, so some of that call's ch
 pub(super) fn after_crash(commons: &Commons, log: &mut Log, scratch: &[Scratch]) -> Result<()> {
     let store = commons.store()?;
     if let Some(plan) = log.state().restoring {
-        let left = restore::carry_out(store, log.state(), plan)?;
+        let left = restore::carry_out(store, &commons.snapshots, log.state(), plan)?;
         for file in &left {
             log.notify(format!("An undo that was cut off has left {} as it is: {}.", file.path, file.reason));
         }

@@ -72,7 +72,7 @@ fn localized(mut event: Event, here: &Place, has_parent: bool) -> Event {
             change.share = None;
         }
         Fact::FilesChanged { changes, .. } | Fact::Unreverted { plan: changes, .. } => confine(changes),
-        Fact::Reverted(revert) => confine(&mut revert.plan),
+        Fact::Reverted(revert) => [&mut revert.plan, &mut revert.found_back].into_iter().for_each(confine),
         Fact::WorktreeChanged { former } if !is_in_project(former.as_bytes()) => former.clear(),
         _ => {}
     }

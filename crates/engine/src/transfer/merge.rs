@@ -111,7 +111,17 @@ impl Merge {
         {
             let (message, part, diff) =
                 (undo.message_id, undo.part_id, undo.diff.filter(|patch| patch.len() <= LONGEST_UNDONE_PATCH));
-            let revert = Revert { message, part, from, conversation: true, plan: vec![], left: vec![], todos, diff };
+            let revert = Revert {
+                message,
+                part,
+                from,
+                conversation: true,
+                plan: vec![],
+                left: vec![],
+                found_back: vec![],
+                todos,
+                diff,
+            };
             let seq = batch.push(None, Fact::Reverted(Box::new(revert)));
             batch.push(Some(seq), Fact::FilesRestored { left: Vec::new() });
         }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::Passage;
 use super::host::CallHost;
-use super::{Plan, Turn, bug, structured, tool_context};
+use super::{Plan, Turn, bug, structured, tool_context, unseen};
 use crate::Result;
 use crate::commons::blocking;
 use crate::undo::{Reach, Watch};
@@ -78,7 +78,10 @@ impl Turn<'_> {
         let call = job.call.take().ok_or_else(|| bug("a call was run twice"))?;
         let prepare = unpanicked(async { self.before_call(&mut job, call?).await?.prepare(&job.context).await });
         let Some(prepared) = ending.run_until_cancelled(prepare).await else { return Ok(()) };
-        let prepared = prepared.and_then(|prepared| prepared);
+        let prepared = prepared.flatten().and_then(|prepared| match (&*job.made.tool, prepared.writes.first()) {
+            ("write", Some(file)) => unseen::check(&self.claim.log(), file, &job.context).map(|()| prepared),
+            _ => Ok(prepared),
+        });
 
         let outcome = match (self.permit(&job, prepared.as_ref().ok(), ending).await?, prepared) {
             (Passage::Withdrawn, _) => return Ok(()),

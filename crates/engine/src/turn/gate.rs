@@ -7,9 +7,9 @@ use cairn_tools::permission::{Need, Policy, Verdict, judge};
 use cairn_tools::{Prepared, ToolFailure};
 use tokio_util::sync::CancellationToken;
 
-use super::Turn;
 use super::call::Job;
 use super::host::CallHost;
+use super::{Turn, notes};
 use crate::Result;
 
 /// The same call this often in a row is taken for a loop.
@@ -45,7 +45,9 @@ impl Turn<'_> {
         let policy = self.policy();
         for need in &needs {
             if let Verdict::Deny { message } = judge(&policy, need) {
-                return Ok(Passage::Barred(ToolOutcome::new(ToolStatus::Failed, message)));
+                let mode =
+                    if notes::is_planning(&self.plan) { " Plan mode is on, and only the user can end it." } else { "" };
+                return Ok(Passage::Barred(ToolOutcome::new(ToolStatus::Failed, message + mode)));
             }
         }
         for need in needs {

@@ -14,6 +14,7 @@ mod summary;
 mod system;
 mod title;
 mod tools;
+mod unseen;
 
 pub(crate) mod structured;
 

@@ -40,7 +40,7 @@ pub(super) fn note(topic: &str, text: &str) -> Note {
     Note { topic: topic.to_owned(), text: text.trim().into(), reply: false }
 }
 
-fn is_planning(plan: &Plan) -> bool {
+pub(super) fn is_planning(plan: &Plan) -> bool {
     plan.agent.agent.name == "plan"
 }
 

@@ -1,11 +1,15 @@
 //! Makes an undo final.
 
-use cairn_kernel::{Fact, Seq, conversation};
+use cairn_kernel::fact::Note;
+use cairn_kernel::{Fact, Seq, context, conversation};
 use cairn_protocol::{EventKind, PartBody};
 
 use crate::clock::now;
 use crate::session::Log;
 use crate::{EngineError, Result};
+
+const FILES_UNDONE: &str =
+    "The user has undone some or all of your changes to files. Read a file again before you rely on it.";
 
 /// Before new work: the messages that an undo hid go, and it can no longer be redone.
 pub(crate) fn make_final(log: &mut Log) -> Result<()> {
@@ -14,7 +18,13 @@ pub(crate) fn make_final(log: &mut Log) -> Result<()> {
     }
     let Some(revert) = log.state().info.revert.clone() else { return Ok(()) };
     if !revert.conversation {
-        return log.push(None, Fact::Dropped { from: log.state().seq + 1 }).map(drop);
+        // The history still tells of changes that are gone.
+        let last = context::verbatim(log.state(), log.transcript()).last().map(|entry| entry.seq);
+        let note = Note { topic: "undo".to_owned(), text: FILES_UNDONE.into(), reply: false };
+        return log.commit(|batch| {
+            batch.push_all(last, last.map(|_| Fact::Noted(note)));
+            batch.push(None, Fact::Dropped { from: batch.state().seq + 1 });
+        });
     }
     log.widen(revert.from)?;
     let cut = revert.part.as_ref().zip(log.transcript().find(&revert.message)).map(|(part, entry)| {

@@ -9,6 +9,7 @@ use cairn_kernel::fact::Certainty;
 use cairn_kernel::{Fact, Phase, Seq};
 use cairn_protocol::Millis;
 use cairn_tools::{Footprint, Prepared};
+use cairn_workspace::git::{Head, Repository};
 use cairn_workspace::snapshot::{Change, PendingWrite, mark_moved_in, net};
 use tokio_util::sync::CancellationToken;
 
@@ -58,7 +59,7 @@ struct Running {
 
 enum Before {
     Files { pending: Vec<PendingWrite>, _reservation: Reservation },
-    Tree { window: Window, since: Millis, certainty: Certainty },
+    Tree { window: Window, since: Millis, certainty: Certainty, git: Option<(Repository, Head)> },
 }
 
 impl Watch {
@@ -87,8 +88,11 @@ impl Watch {
                 Box::new(|snapshots| before_writing(snapshots, reservation))
             }
             Reach::Anywhere(certainty) => {
-                let abort = abort.clone();
-                Box::new(move |snapshots| Ok(Before::Tree { since: now(), window: snapshots.open(&abort)?, certainty }))
+                let (abort, repository) = (abort.clone(), instance.repository().cloned());
+                Box::new(move |snapshots| {
+                    let git = repository.map(|repository| (repository.clone(), repository.head()));
+                    Ok(Before::Tree { since: now(), window: snapshots.open(&abort)?, certainty, git })
+                })
             }
         };
         let (engine, claim, snapshots) = (engine.clone(), claim.clone(), instance.snapshots()?);
@@ -151,13 +155,14 @@ impl Running {
                     .err()
                     .map(Blind::from)
             }
-            Ok(Before::Tree { window, since, certainty }) => {
+            Ok(Before::Tree { window, since, certainty, git }) => {
                 let (changes, blind) = self.snapshots.close(window);
                 let worktree = self.claim.log().state().info.place.worktree.clone();
                 let store = self.engine.commons.store()?;
                 let mut changes = others::subtract(store, &worktree, Some(self.claim.id()), since, changes)?;
                 mark_moved_in(self.snapshots.tracker.root(), &mut changes, UNIX_EPOCH + Duration::from_millis(since));
                 facts.extend(stored::changed(certainty, &changes));
+                facts.extend(git.and_then(|(repository, before)| head_moved(before, repository.head())));
                 blind
             }
             Err(blind) => Some(blind),
@@ -170,6 +175,16 @@ impl Running {
         }
         Ok(facts)
     }
+}
+
+/// Undo never touches git, so the files that it restores may then differ from `HEAD`.
+fn head_moved(before: Head, after: Head) -> Option<Fact> {
+    let moved = match (&before.branch, &after.branch) {
+        _ if before == after => return None,
+        (Some(from), Some(to)) if from != to => format!("switched git from {from} to {to}"),
+        _ => "moved git's HEAD, as a commit or a reset does".to_owned(),
+    };
+    Some(untracked(&format!("a command {moved}, and undo leaves git as it is, so look at `git status`")))
 }
 
 /// Logs facts about files, and for a subagent in each session above it too. So a session's own log is all that its

@@ -88,6 +88,9 @@ pub struct Revert {
     /// What the plan does not reverse.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left: Vec<LeftAlone>,
+    /// The files that someone else had taken back already: from the last version in the log to the one found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub found_back: Vec<FileChange>,
     /// The todo list as it stood at that point.
     pub todos: Vec<Todo>,
     /// What the undone turns had changed, for clients to show.

@@ -245,6 +245,7 @@ impl Fact {
         match self {
             Self::FilesUntracked { .. } | Self::WorktreeChanged { .. } => true,
             Self::FilesRestored { left } => !left.is_empty(),
+            Self::Reverted(revert) if !revert.found_back.is_empty() => true,
             _ => !self.file_changes().is_empty(),
         }
     }

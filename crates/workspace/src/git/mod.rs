@@ -12,5 +12,5 @@ pub use branch::BranchWatcher;
 pub(crate) use changes::quoted;
 pub use changes::{Base, FileChange, MAX_UNTRACKED_BYTES, Status};
 pub use command::{Error, MAX_OUTPUT_BYTES, TIMEOUT};
-pub use repository::{Checkout, Repository};
+pub use repository::{Checkout, Head, Repository};
 pub use service::{DefaultBranch, Git, Worktree};

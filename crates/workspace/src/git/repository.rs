@@ -25,6 +25,14 @@ pub enum Checkout {
     Submodule,
 }
 
+/// Where `HEAD` stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    pub branch: Option<String>,
+    /// The size of its reflog.
+    moves: u64,
+}
+
 impl Repository {
     /// The innermost working tree that holds `directory`.
     pub fn discover(directory: &Path) -> Option<Self> {
@@ -78,6 +86,12 @@ impl Repository {
         let head = first_line(&self.git_dir.join("HEAD"))?;
         let name = head.strip_prefix(b"ref:")?.trim_ascii().strip_prefix(b"refs/heads/")?;
         (name != b".invalid").then(|| String::from_utf8_lossy(name).into_owned())
+    }
+
+    /// Differs after a checkout, a commit or a reset. It starts no program.
+    pub fn head(&self) -> Head {
+        let moves = fs::metadata(self.git_dir.join("logs/HEAD")).map_or(0, |reflog| reflog.len());
+        Head { branch: self.branch(), moves }
     }
 
     /// A key for this clone that survives a rename of its folder, and that its linked working trees share.

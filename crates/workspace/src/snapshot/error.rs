@@ -21,7 +21,7 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Store(_) => Some("Check that the disk with Cairn's data folder has room and can be written.".into()),
-            Self::Missing { .. } => Some("No file was changed. Restore it from version control or a backup.".into()),
+            Self::Missing { .. } => Some("No file was changed. An imported session has no such copies; otherwise use version control or a backup.".into()),
             Self::Cancelled | Self::Path { .. } => None,
         }
     }

@@ -27,6 +27,8 @@ pub struct Plan {
     pub merged: BTreeSet<PathBuf>,
     /// The changed paths that lose someone else's edits, under [`Conflicts::Overwrite`].
     pub overwritten: BTreeSet<PathBuf>,
+    /// Where someone else has put an earlier version back: from the last version among the changes to that one.
+    pub found_back: Vec<Change>,
 }
 
 /// What to do with a file whose later edits cannot be merged.
@@ -44,9 +46,22 @@ pub enum Conflicts {
 pub fn plan(blobs: &dyn Blobs, root: &Path, changes: &[Change], conflicts: Conflicts) -> Result<Plan, Error> {
     let (batch, (planned, left, merged, overwritten)) = (Batch::new(blobs), Default::default());
     let mut planner = Planner { blobs, root, conflicts, batch, changes: planned, left, merged, overwritten };
-    let steps = steps_by_path(changes, conflicts);
-    for (path, steps) in &steps {
-        planner.reverse(path, steps)?;
+    let mut by_path: BTreeMap<&Path, Vec<&Change>> = BTreeMap::new();
+    changes.iter().for_each(|change| by_path.entry(&change.path).or_default().push(change));
+    let (mut steps, mut found_back) = (HashMap::new(), Vec::new());
+    for (path, changes) in by_path {
+        let mut joined = join(&changes, conflicts);
+        if joined.is_empty() {
+            continue;
+        }
+        if let Some(present) = planner.present(path, &joined)? {
+            if let Some((standing, last)) = still_standing(&changes, &present).zip(changes.last()) {
+                found_back.push(Change { path: path.into(), before: last.after.clone(), after: present.clone() });
+                joined = join(standing, conflicts);
+            }
+            planner.reverse(path, present, &joined)?;
+        }
+        steps.insert(path, joined);
     }
     planner.batch.flush()?;
     // Each file that stays can keep a folder, and each folder that stays can block a file.
@@ -68,6 +83,7 @@ pub fn plan(blobs: &dyn Blobs, root: &Path, changes: &[Change], conflicts: Confl
         overwritten: planner.overwritten.into_iter().filter(planned).collect(),
         changes: planner.changes.into_iter().map(|(path, (before, after))| Change { path, before, after }).collect(),
         left: planner.left.into_iter().map(|(path, reason)| Left { path, reason }).collect(),
+        found_back,
     })
 }
 
@@ -75,10 +91,9 @@ pub fn plan(blobs: &dyn Blobs, root: &Path, changes: &[Change], conflicts: Confl
 type Step<'a> = (&'a Version, &'a Version);
 
 /// Joins the changes that follow each other directly. Between the steps that remain, someone else was at work.
-fn steps_by_path(changes: &[Change], conflicts: Conflicts) -> HashMap<&Path, Vec<Step<'_>>> {
-    let mut paths: HashMap<&Path, Vec<Step<'_>>> = HashMap::new();
+fn join<'a>(changes: &[&'a Change], conflicts: Conflicts) -> Vec<Step<'a>> {
+    let mut steps: Vec<Step<'_>> = Vec::new();
     for change in changes {
-        let steps = paths.entry(&change.path).or_default();
         // One that only comes back was put aside by an earlier step, which knows what it held.
         let is_removable = conflicts == Conflicts::Overwrite || steps.last().is_some_and(|(_, after)| *after == ABSENT);
         let before = if is_removable && change.before == MOVED_IN { ABSENT } else { &change.before };
@@ -88,11 +103,16 @@ fn steps_by_path(changes: &[Change], conflicts: Conflicts) -> HashMap<&Path, Vec
             _ => steps.push((before, &change.after)),
         }
     }
-    paths.retain(|_, steps| {
-        steps.retain(|(before, after)| before != after || before.skip().is_some());
-        !steps.is_empty()
-    });
-    paths
+    steps.retain(|(before, after)| before != after || before.skip().is_some());
+    steps
+}
+
+/// The changes that are still in force, if the path has since been put back to what it was before one of them.
+fn still_standing<'a, 'b>(changes: &'a [&'b Change], present: &Version) -> Option<&'a [&'b Change]> {
+    if present.skip().is_some() || changes.last()?.after == *present {
+        return None;
+    }
+    changes.iter().rposition(|change| change.before == *present).map(|at| &changes[..at])
 }
 
 struct Planner<'a> {
@@ -113,21 +133,25 @@ impl Planner<'_> {
         self.left.insert(path.to_owned(), reason);
     }
 
-    fn reverse(&mut self, path: &Path, steps: &[Step<'_>]) -> Result<(), Error> {
+    /// Stores what is at `path`. Nothing if it has to be left.
+    fn present(&mut self, path: &Path, steps: &[Step<'_>]) -> Result<Option<Version>, Error> {
         let deleted = steps.last().is_some_and(|(_, after)| **after == Version::Absent);
-        let present = match read::locate(self.root, path) {
+        Ok(Some(match read::locate(self.root, path) {
             Ok(Place::In(folder, name)) => self.batch.keep(read::current(&folder, name))?,
             Ok(Place::BehindLink) if !deleted => {
                 self.leave(path, Reason::SymlinkedParent);
-                return Ok(());
+                return Ok(None);
             }
             // The link may be one that this plan removes.
             Ok(Place::BehindLink | Place::Nowhere) => Version::Absent,
             Err(error) => {
                 self.leave(path, Reason::Failed(error.to_string()));
-                return Ok(());
+                return Ok(None);
             }
-        };
+        }))
+    }
+
+    fn reverse(&mut self, path: &Path, present: Version, steps: &[Step<'_>]) -> Result<(), Error> {
         let mut wanted = present.clone();
         for step in steps.iter().rev() {
             match self.step_back(path, &wanted, *step)? {

@@ -1,7 +1,7 @@
 //! Whose changes an undo reverses.
 
 use cairn_protocol::{CreateSession, RevertScope, ShellCommand};
-use cairn_testkit::Step;
+use cairn_testkit::{ScriptedModel, Step};
 use serde_json::json;
 
 use super::{bench, edit, rows};
@@ -110,4 +110,79 @@ async fn a_file_that_was_moved_in_from_where_no_copy_is_kept_stays_unless_forced
     assert_eq!(bench.files(["env.bak", "data", "aside", "old"]), ["key", "rows", "0", "0"]);
     assert_eq!(bench.files(["made", "renamed", "new"]), ["-"; 3]);
     assert_eq!(rows(&bench.undo_with(&turn, RevertScope::Both, true).await), ["data Removed?", "env.bak Removed?"]);
+}
+
+#[tokio::test]
+async fn an_undo_is_not_taken_for_the_work_of_a_running_job() {
+    let job = Step::calls("bash", json!({ "command": "sleep 300", "background": true }));
+    let bench = bench(&[("a", "0")], [vec![job, edit("a", "0", "1")], vec![edit("a", "1", "2")]]).await;
+    let (first, second) = (bench.turn("One").await, bench.turn("Two").await);
+    for report in [bench.undo(&second).await, bench.undo(&first).await, bench.redo().await] {
+        assert_eq!(rows(&report), ["a Restored"]);
+    }
+    bench.engine.shutdown().await;
+}
+
+#[tokio::test]
+async fn what_the_user_took_back_first_is_no_conflict_and_leaves_the_sessions_diff() {
+    let turns = [vec![edit("a", "0", "1")], vec![edit("a", "1", "2"), edit("b", "0", "1")]];
+    let bench = bench(&[("a", "0"), ("b", "0")], turns).await;
+    let (first, second) = (bench.turn("One").await, bench.turn("Two").await);
+    bench.world.write("a", "1");
+    bench.world.write("b", "0");
+    assert_eq!(rows(&bench.undo(&second).await), [""; 0]);
+    let all = cairn_protocol::SessionDiffQuery { all: Some(true), ..Default::default() };
+    let diff = bench.engine.diff(&bench.id, all).await.unwrap();
+    assert!(matches!(&diff[..], [only] if only.file == "a" && only.patch.contains("+1")), "{diff:?}");
+    assert_eq!(rows(&bench.redo().await), [""; 0]);
+    assert_eq!(rows(&bench.undo(&first).await), ["a Restored"]);
+    assert_eq!(bench.files(["a", "b"]), ["0", "0"]);
+}
+
+#[tokio::test]
+async fn several_turns_are_undone_although_the_user_took_back_the_last() {
+    let bench = bench(&[("a", "0")], [vec![edit("a", "0", "1")], vec![edit("a", "1", "2")]]).await;
+    let (first, _) = (bench.turn("One").await, bench.turn("Two").await);
+    bench.world.write("a", "1");
+    assert_eq!(rows(&bench.undo(&first).await), ["a Restored"]);
+    assert_eq!(bench.files(["a"]), ["0"]);
+}
+
+#[tokio::test]
+async fn an_undo_says_what_commands_did_to_git() {
+    let git = |words| Step::bash(&format!("git -c user.name=A -c user.email=a@example.test {words}"));
+    let steps = [git("commit -qm First --allow-empty"), git("branch -M trunk"), Step::says("Done")];
+    let steps =
+        steps.into_iter().chain([git("checkout -qb other"), Step::says("Done"), git("log"), Step::says("Done")]);
+    let bench = Bench::with(ScriptedModel::start(steps), cairn_testkit::World::with_git).await;
+    let turns = [bench.turn("Commit").await, bench.turn("Switch").await, bench.turn("Look").await];
+    assert_eq!(bench.undo(&turns[2]).await.warnings, [""; 0]);
+    assert!(matches!(&bench.undo(&turns[1]).await.warnings[..], [only] if only.contains("from trunk to other")));
+    assert!(bench.undo(&turns[0]).await.warnings[0].contains("as a commit"));
+}
+
+#[tokio::test]
+async fn the_model_is_told_of_an_undo_of_only_the_files() {
+    let bench = bench(&[("a", "0")], [vec![edit("a", "0", "1")], vec![]]).await;
+    let turn = bench.turn("One").await;
+    bench.undo_with(&turn, RevertScope::Files, false).await;
+    bench.turn("Two").await;
+    assert!(bench.model.request(2).mentions("has undone"));
+}
+
+#[tokio::test]
+async fn write_is_refused_once_over_an_edit_that_the_model_has_not_seen() {
+    let write = |content| Step::calls("write", json!({ "filePath": "a", "content": content }));
+    let first = vec![write("1"), Step::bash("echo more >> a"), write("2")];
+    let bench = bench(&[("a", "never read")], [first, vec![write("3")], vec![write("3")]]).await;
+    bench.turn("One").await;
+    assert_eq!(bench.files(["a"]), ["2"]);
+    bench.world.write("a", "the user's");
+    let later = std::time::SystemTime::now() + std::time::Duration::from_secs(3600);
+    std::fs::File::open(bench.world.path("a")).unwrap().set_modified(later).unwrap();
+    bench.turn("Two").await;
+    assert_eq!(bench.files(["a"]), ["the user's"]);
+    assert!(bench.model.request(5).mentions("has changed since"));
+    bench.turn("Do it anyway").await;
+    assert_eq!(bench.files(["a"]), ["3"]);
 }
