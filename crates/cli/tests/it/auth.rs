@@ -60,3 +60,12 @@ fn a_file_of_keys_may_have_a_byte_order_mark_and_is_named_if_it_is_utf_16() {
     world.write(&file, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     world.cairn(&["auth", "list"]).exits(1).says("auth.json is not saved as UTF-8");
 }
+
+#[test]
+fn an_entry_of_an_unknown_shape_is_listed_as_not_used() {
+    let world = World::empty();
+    let saved = json!({"openai": {"type": "apikey", "key": "sk-saved"}});
+    world.write(world.home().join(".local/share/cairn/auth.json"), saved.to_string());
+    let listed = world.cairn(&["auth", "list"]).success().stdout;
+    assert!(listed.contains("unknown (not used)") && !listed.contains("sk-saved"), "{listed}");
+}

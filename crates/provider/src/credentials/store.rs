@@ -27,7 +27,7 @@ pub struct Credentials {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SavedCredential {
     pub provider: String,
-    /// `api`, `oauth` or `wellknown`. Only `api` is used.
+    /// `api`, `oauth`, `wellknown`, or `unknown` for an entry of any other shape. Only `api` is used.
     pub kind: &'static str,
     pub file: PathBuf,
 }
@@ -88,8 +88,12 @@ impl Credentials {
     pub fn list(&self) -> Result<Vec<SavedCredential>, CredentialsError> {
         let mut list = BTreeMap::new();
         for file in [&self.opencode, &self.own] {
-            for (provider, auth) in entries(file)? {
-                list.insert(provider.clone(), SavedCredential { provider, kind: auth.kind(), file: file.clone() });
+            for (provider, entry) in read(file)? {
+                let kind = Auth::deserialize(entry).ok().map(|auth| auth.kind());
+                if kind.is_some() || !list.contains_key(&provider) {
+                    let kind = kind.unwrap_or("unknown");
+                    list.insert(provider.clone(), SavedCredential { provider, kind, file: file.clone() });
+                }
             }
         }
         Ok(list.into_values().collect())
