@@ -33,6 +33,9 @@ pub struct State {
     /// The events that tell what happened to files, so that undo and diffs need not read the others.
     #[serde(default)]
     pub file_events: Vec<Seq>,
+    /// The undos that found files taken back already, and that no redo has followed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub found_back: Vec<Seq>,
     /// The todo list that a redo brings back.
     undone_todos: Option<Vec<Todo>>,
 }
@@ -123,6 +126,7 @@ impl State {
             refused: Vec::new(),
             restoring: None,
             file_events: Vec::new(),
+            found_back: Vec::new(),
             undone_todos: None,
         }
     }
@@ -202,6 +206,13 @@ impl State {
                 self.refused.push(*from..event.seq);
                 self.epoch = None;
             }
+            // The step failed without them too, so they were not the cause.
+            Fact::StepFailed(_) => {
+                let step = event.parent.unwrap_or(Seq::MAX);
+                if self.refused.extract_if(.., |refused| refused.end > step).count() > 0 {
+                    self.epoch = None;
+                }
+            }
             // Withdrawing a prompt that the model never saw changes nothing for it.
             Fact::MessageRemoved {} if self.queue.iter().any(|queued| Some(queued.seq) == event.parent) => {}
             Fact::MessageRemoved {} => {
@@ -218,12 +229,15 @@ impl State {
                     conversation: revert.conversation,
                     diff: revert.diff.clone(),
                 });
+                self.found_back.extend((!revert.found_back.is_empty()).then_some(event.seq));
                 let todos = std::mem::replace(&mut self.todos, revert.todos.clone());
                 self.undone_todos.get_or_insert(todos);
                 self.restoring = Some(event.seq);
             }
             Fact::Unreverted { .. } => {
-                self.info.revert = None;
+                if let Some(undone) = self.info.revert.take() {
+                    self.found_back.retain(|undo| *undo < undone.first);
+                }
                 if let Some(todos) = self.undone_todos.take() {
                     self.todos = todos;
                 }

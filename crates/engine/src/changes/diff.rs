@@ -36,7 +36,7 @@ pub(crate) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> R
             Ledger::read(store, state, start..=end.min(to))?.changes(Source::is_the_agents)
         }
         None if query.all == Some(true) || query.from.or(query.to).is_some() => {
-            Ledger::read(store, state, query.from.unwrap_or(0)..=to)?.changes(Source::is_attributed)
+            Ledger::read(store, state, query.from.unwrap_or(0)..=to)?.changes(Source::is_in_diffs)
         }
         None => Vec::new(),
     };
@@ -78,7 +78,7 @@ pub(crate) struct Count {
 
 pub(crate) fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Count> {
     let is_file = |version: &Version| !matches!(version, Version::Absent | Version::Directory { .. });
-    let mut changes = net(&Ledger::read(store, state, range)?.changes(Source::is_attributed));
+    let mut changes = net(&Ledger::read(store, state, range)?.changes(Source::is_in_diffs));
     changes.retain(|change| is_file(&change.before) || is_file(&change.after));
     let counted = &changes[..changes.len().min(MOST_COUNTED_FILES)];
     let files: Vec<_> = snapshot::diff(store, counted, 0)?.iter().map(count_of).collect();

@@ -21,7 +21,7 @@ pub(super) enum Source {
     Call(Certainty),
     /// An undo or a redo.
     Restore,
-    /// Someone else put an earlier version back, as an undo found.
+    /// Someone else put an earlier version back, as an undo found. No undo ever reverses that.
     FoundBack,
 }
 
@@ -44,8 +44,13 @@ impl Source {
         matches!(self, Self::Call(Certainty::Certain | Certainty::Inferred))
     }
 
+    /// What an undo reverses unless it is forced.
     pub(super) fn is_attributed(self) -> bool {
-        self != Self::Call(Certainty::Unattributed)
+        self.is_the_agents() || self == Self::Restore
+    }
+
+    pub(super) fn is_in_diffs(self) -> bool {
+        self.is_attributed() || self == Self::FoundBack
     }
 }
 
@@ -80,7 +85,7 @@ impl Ledger {
                         has_moved = true;
                         continue;
                     }
-                    Fact::Reverted(revert) if !revert.found_back.is_empty() => {
+                    Fact::Reverted(revert) if state.found_back.contains(&seq) => {
                         let changes = stored::read(&revert.found_back);
                         ledger.records.push(Record { seq, time: event.time, source: Source::FoundBack, changes });
                         Source::Restore

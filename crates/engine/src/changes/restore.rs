@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use cairn_kernel::fact::{LeftAlone, Revert};
+use cairn_kernel::fact::{Certainty, LeftAlone, Revert};
 use cairn_kernel::{Fact, Seq, State};
 use cairn_protocol::{RestoreReport, RevertScope, RevertSession};
 use cairn_store::Store;
@@ -30,7 +30,7 @@ impl Intent {
     fn since(store: &Store, state: &State, seq: Seq, wanted: fn(Source) -> bool, conflicts: Conflicts) -> Result<Self> {
         let ledger = Ledger::read(store, state, seq..)?;
         let plan = snapshot::plan(store, &root(state), &ledger.changes(wanted), conflicts)?;
-        let passed_over = ledger.changes(|source| !source.is_attributed() && !wanted(source));
+        let passed_over = ledger.changes(|source| source == Source::Call(Certainty::Unattributed) && !wanted(source));
         let passed_over: BTreeSet<_> = passed_over.iter().map(|change| &change.path).collect();
         let mut left = stored::left(&plan.left);
         left.extend(
@@ -49,7 +49,9 @@ pub(crate) fn plan_undo(store: &Store, state: &State, request: &RevertSession) -
     let mut intent = match (request.scope, request.force) {
         (RevertScope::Conversation, _) => Intent::default(),
         (_, false) => Intent::since(store, state, point.seq, Source::is_attributed, Conflicts::Leave)?,
-        (_, true) => Intent::since(store, state, point.seq, |_| true, Conflicts::Overwrite)?,
+        (_, true) => {
+            Intent::since(store, state, point.seq, |source| source != Source::FoundBack, Conflicts::Overwrite)?
+        }
     };
     if point.is_imported && request.scope != RevertScope::Conversation {
         intent.ledger.gaps.push(IMPORTED.into());

@@ -76,12 +76,15 @@ impl Turn<'_> {
             return structured::take(&mut self.claim.log(), job.seq, format, &job.made.arguments);
         }
         let call = job.call.take().ok_or_else(|| bug("a call was run twice"))?;
-        let prepare = unpanicked(async { self.before_call(&mut job, call?).await?.prepare(&job.context).await });
-        let Some(prepared) = ending.run_until_cancelled(prepare).await else { return Ok(()) };
-        let prepared = prepared.flatten().and_then(|prepared| match (&*job.made.tool, prepared.writes.first()) {
-            ("write", Some(file)) => unseen::check(&self.claim.log(), file, &job.context).map(|()| prepared),
-            _ => Ok(prepared),
+        let prepare = unpanicked(async {
+            let prepared = self.before_call(&mut job, call?).await?.prepare(&job.context).await?;
+            if let ("write", Some(file)) = (&*job.made.tool, prepared.writes.first()) {
+                unseen::check(self.claim, file, &job.context).await?;
+            }
+            Ok(prepared)
         });
+        let Some(prepared) = ending.run_until_cancelled(prepare).await else { return Ok(()) };
+        let prepared = prepared.flatten();
 
         let outcome = match (self.permit(&job, prepared.as_ref().ok(), ending).await?, prepared) {
             (Passage::Withdrawn, _) => return Ok(()),

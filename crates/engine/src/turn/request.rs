@@ -70,7 +70,7 @@ impl Turn<'_> {
             }
             // Each round leaves out more, until there is no attachment to blame.
             if let Some(from) = error.blames_attachment().then(|| self.suspect_attachments()).flatten() {
-                self.claim.log().notify(format!("The model goes on without its attachments: {}", failure.cause));
+                self.claim.log().notify(format!("Trying again without attachments: {}", failure.cause));
                 self.retry_in_new_epoch(&question, Some(Fact::AttachmentsRefused { from }), failure)?;
                 continue;
             }

@@ -1,47 +1,123 @@
 //! Keeps `write` from replacing an edit that the model has not seen.
+//!
+//! The log has the hash of what a call wrote, but only the time at which one read. In doubt the write goes ahead, since
+//! an undo can bring the edit back.
 
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
-use cairn_kernel::Call;
-use cairn_kernel::fact::{Certainty, ToolStatus};
+use cairn_kernel::fact::{Certainty, FileChange, FileVersion, Input, ToolStatus};
+use cairn_kernel::{Call, Entry, PieceBody};
+use cairn_protocol::Millis;
 use cairn_tools::{Context, ToolFailure};
+use cairn_workspace::blob::BlobId;
 use serde_json::Value;
 
 use crate::changes::stored;
-use crate::session::Log;
+use crate::clock::now;
+use crate::session::{Claim, Log};
 
 const CHANGED: &str =
     "The file has changed since you last read or wrote it, perhaps by the user, so it was not replaced.";
+/// A file's time comes from a coarser clock than a call's.
+const CLOCK_LAG: Millis = 10;
 
-/// Refuses only once in a row, since the file system's clock may be wrong.
-pub(super) fn check(log: &Log, file: &Path, context: &Context) -> Result<(), ToolFailure> {
-    let Ok(modified) = file.metadata().and_then(|it| it.modified()) else { return Ok(()) };
-    for entry in log.transcript().ordered().into_iter().rev() {
-        let calls = entry.calls().filter(|call| has_changed(call, file, context) || names(call, file, context));
-        let outcomes = calls.filter_map(|call| call.finished.as_ref());
-        let telling = outcomes.filter(|(_, it)| it.status == ToolStatus::Completed || it.output.starts_with(CHANGED));
-        let Some((time, outcome)) = telling.max_by_key(|(time, _)| *time) else { continue };
-        // A call's time is rounded down.
-        let is_newer = modified > UNIX_EPOCH + Duration::from_millis(time.saturating_add(1));
-        if is_newer && outcome.status == ToolStatus::Completed {
-            return Err(ToolFailure::new(CHANGED).with_hint("Read it again, and keep what you find there."));
-        }
-        break;
+struct Present<'a> {
+    path: &'a Path,
+    modified: Millis,
+    hash: String,
+    context: &'a Context,
+}
+
+pub(super) async fn check(claim: &Claim, path: &Path, context: &Context) -> Result<(), ToolFailure> {
+    let owned = path.to_owned();
+    let look = move || {
+        let modified = owned.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+        Some((modified.as_millis().try_into().ok()?, BlobId::of(&std::fs::read(&owned).ok()?).to_string()))
+    };
+    let Some((modified, hash)) = context.blocking(move |_| Ok(look())).await? else { return Ok(()) };
+    if (Present { path, modified, hash, context }).is_known(&claim.log()) {
+        return Ok(());
     }
-    Ok(())
+    Err(ToolFailure::new(CHANGED).with_hint("Read it again, and keep what you find there."))
 }
 
-fn has_changed(call: &Call, file: &Path, context: &Context) -> bool {
-    let own = call.changes.iter().filter(|(certainty, _)| *certainty != Certainty::Unattributed);
-    own.map(|(_, change)| context.worktree.join(stored::path(&change.path))).any(|changed| changed == file)
-}
+impl Present<'_> {
+    fn is_known(&self, log: &Log) -> bool {
+        let entries = log.transcript().ordered();
+        let mut calls = entries.iter().flat_map(|entry| entry.calls());
+        calls.any(|call| self.was_refused_by(call) || self.may_be_work_of(call)) || self.follows_from(&entries)
+    }
 
-fn names(call: &Call, file: &Path, context: &Context) -> bool {
-    let arguments = &call.made.arguments;
-    // Most calls need not be parsed.
-    file.file_name().is_some_and(|name| arguments.contains(&*name.to_string_lossy()))
-        && serde_json::from_str::<Value>(arguments).is_ok_and(|it| {
-            it["filePath"].as_str().is_some_and(|given| context.resolve(given).is_ok_and(|it| it == file))
+    /// Goes back through the session's own changes, to where the model last had the file's content.
+    fn follows_from(&self, entries: &[&Entry]) -> bool {
+        let (mut hash, mut is_edited) = (Some(&*self.hash), false);
+        for entry in entries.iter().rev() {
+            let is_answered = entry.step().is_none_or(|step| step.completed.is_some());
+            for call in entry.calls().collect::<Vec<_>>().into_iter().rev() {
+                if let Some(change) = self.change_by(call) {
+                    let is_as_left =
+                        hash_of(&change.after) == hash || matches!(change.after, FileVersion::Skipped { .. });
+                    if !is_as_left || *call.made.tool == *"write" {
+                        return is_as_left;
+                    }
+                    (hash, is_edited) = (hash_of(&change.before), true);
+                } else if let Some(time) = self.read_by(call).filter(|_| is_answered) {
+                    return is_edited || self.modified <= time;
+                }
+            }
+            if self.is_attached_to(entry) {
+                return is_edited || self.modified <= entry.created;
+            }
+        }
+        true
+    }
+
+    /// One change is refused once. A time in the future says nothing of which change it is.
+    fn was_refused_by(&self, call: &Call) -> bool {
+        let Some((time, outcome)) = &call.finished else { return false };
+        outcome.output.starts_with(CHANGED)
+            && (self.modified <= *time || self.modified > now())
+            && self.is_named_by(call)
+    }
+
+    /// A command's changes to ignored files, or ones that it takes back, are not logged.
+    fn may_be_work_of(&self, call: &Call) -> bool {
+        let Some((start, (end, _))) = call.started.zip(call.finished.as_ref()) else { return false };
+        *call.made.tool == *"bash" && (start.saturating_sub(CLOCK_LAG)..=*end).contains(&self.modified)
+    }
+
+    fn change_by<'c>(&self, call: &'c Call) -> Option<&'c FileChange> {
+        let mut own =
+            call.changes.iter().filter(|(certainty, _)| *certainty != Certainty::Unattributed).map(|it| &it.1);
+        own.rfind(|change| self.context.worktree.join(stored::path(&change.path)) == self.path)
+    }
+
+    /// A file tool whose change is not logged counts too.
+    fn read_by(&self, call: &Call) -> Option<Millis> {
+        let (time, outcome) = call.finished.as_ref()?;
+        (outcome.status == ToolStatus::Completed && self.is_named_by(call)).then_some(*time)
+    }
+
+    fn is_named_by(&self, call: &Call) -> bool {
+        let arguments = &call.made.arguments;
+        let leads_here = |given: &str| self.context.resolve(given).is_ok_and(|real| real == self.path);
+        // Most calls need not be parsed.
+        self.path.file_name().is_some_and(|name| arguments.contains(&*name.to_string_lossy()))
+            && serde_json::from_str::<Value>(arguments).is_ok_and(|it| it["filePath"].as_str().is_some_and(leads_here))
+    }
+
+    fn is_attached_to(&self, entry: &Entry) -> bool {
+        let has_its_name = |name: &str| Path::new(name).file_name() == self.path.file_name();
+        entry.pieces.iter().any(|piece| match &piece.body {
+            PieceBody::Input(input) => {
+                matches!(&**input, Input::File { filename: Some(name), .. } if has_its_name(name))
+            }
+            _ => false,
         })
+    }
+}
+
+fn hash_of(version: &FileVersion) -> Option<&str> {
+    if let FileVersion::File { blob, .. } = version { Some(blob) } else { None }
 }

@@ -180,8 +180,8 @@ impl Running {
 /// Undo never touches git, so the files that it restores may then differ from `HEAD`.
 fn head_moved(before: Head, after: Head) -> Option<Fact> {
     let moved = match (&before.branch, &after.branch) {
-        _ if before == after => return None,
         (Some(from), Some(to)) if from != to => format!("switched git from {from} to {to}"),
+        _ if after.commit.is_none() || after.commit == before.commit => return None,
         _ => "moved git's HEAD, as a commit or a reset does".to_owned(),
     };
     Some(untracked(&format!("a command {moved}, and undo leaves git as it is, so look at `git status`")))

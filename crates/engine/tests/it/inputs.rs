@@ -54,6 +54,16 @@ async fn attachments_that_the_provider_refuses_are_left_out_the_newest_first() {
 }
 
 #[tokio::test]
+async fn attachments_are_sent_again_if_leaving_them_out_did_not_help() {
+    let sees = json!({"provider": {"scripted": {"models": {"m": {"modalities": {"input": ["text", "image"]}}}}}});
+    let refusal = || Step::error(400, "llama3.2-vision does not support tools");
+    let bench = Bench::configured(sees, [refusal(), refusal(), Step::says("Seen")]).await;
+    bench.send(prompt("", json!({"parts": [file("image/png", format!("data:image/png;base64,{PIXEL}"))]}))).await;
+    bench.say("Again").await;
+    assert_eq!([0, 1, 2].map(|index| bench.model.request(index).media().len()), [1, 0, 1]);
+}
+
+#[tokio::test]
 async fn a_prompt_that_cannot_be_used_is_refused_with_its_cause_and_stores_nothing() {
     let bench = Bench::new([]).await;
     let missing = url::Url::from_file_path(bench.world.path("missing")).unwrap().to_string();

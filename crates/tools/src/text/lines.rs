@@ -138,5 +138,9 @@ pub(super) fn list(indexes: impl IntoIterator<Item = usize>) -> String {
         *beyond = "and more".to_owned();
     }
     numbers.dedup();
-    format!("{} {}", if numbers.len() == 1 { "line" } else { "lines" }, numbers.join(", "))
+    format!(
+        "{} {}",
+        if numbers.iter().filter(|it| *it != "and more").count() == 1 { "line" } else { "lines" },
+        numbers.join(", ")
+    )
 }

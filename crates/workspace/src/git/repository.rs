@@ -29,8 +29,8 @@ pub enum Checkout {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
     pub branch: Option<String>,
-    /// The size of its reflog.
-    moves: u64,
+    /// Absent if the branch has no file of its own. Git makes one whenever the branch moves.
+    pub commit: Option<Vec<u8>>,
 }
 
 impl Repository {
@@ -88,10 +88,12 @@ impl Repository {
         (name != b".invalid").then(|| String::from_utf8_lossy(name).into_owned())
     }
 
-    /// Differs after a checkout, a commit or a reset. It starts no program.
+    /// It starts no program.
     pub fn head(&self) -> Head {
-        let moves = fs::metadata(self.git_dir.join("logs/HEAD")).map_or(0, |reflog| reflog.len());
-        Head { branch: self.branch(), moves }
+        let branch = self.branch();
+        let own_file = |branch| self.common_dir.join("refs/heads").join(branch);
+        let commit = first_line(&branch.as_ref().map_or_else(|| self.git_dir.join("HEAD"), own_file));
+        Head { branch, commit }
     }
 
     /// A key for this clone that survives a rename of its folder, and that its linked working trees share.

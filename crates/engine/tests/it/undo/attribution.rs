@@ -135,6 +135,8 @@ async fn what_the_user_took_back_first_is_no_conflict_and_leaves_the_sessions_di
     let diff = bench.engine.diff(&bench.id, all).await.unwrap();
     assert!(matches!(&diff[..], [only] if only.file == "a" && only.patch.contains("+1")), "{diff:?}");
     assert_eq!(rows(&bench.redo().await), [""; 0]);
+    bench.world.write("b", "1");
+    assert_eq!(rows(&bench.undo(&second).await), ["b Restored"]);
     assert_eq!(rows(&bench.undo(&first).await), ["a Restored"]);
     assert_eq!(bench.files(["a", "b"]), ["0", "0"]);
 }
@@ -152,8 +154,12 @@ async fn several_turns_are_undone_although_the_user_took_back_the_last() {
 async fn an_undo_says_what_commands_did_to_git() {
     let git = |words| Step::bash(&format!("git -c user.name=A -c user.email=a@example.test {words}"));
     let steps = [git("commit -qm First --allow-empty"), git("branch -M trunk"), Step::says("Done")];
-    let steps =
-        steps.into_iter().chain([git("checkout -qb other"), Step::says("Done"), git("log"), Step::says("Done")]);
+    let steps = steps.into_iter().chain([
+        git("checkout -qb other"),
+        Step::says("Done"),
+        git("stash list; git reset -q --hard"),
+        Step::says("Done"),
+    ]);
     let bench = Bench::with(ScriptedModel::start(steps), cairn_testkit::World::with_git).await;
     let turns = [bench.turn("Commit").await, bench.turn("Switch").await, bench.turn("Look").await];
     assert_eq!(bench.undo(&turns[2]).await.warnings, [""; 0]);
@@ -171,18 +177,13 @@ async fn the_model_is_told_of_an_undo_of_only_the_files() {
 }
 
 #[tokio::test]
-async fn write_is_refused_once_over_an_edit_that_the_model_has_not_seen() {
-    let write = |content| Step::calls("write", json!({ "filePath": "a", "content": content }));
-    let first = vec![write("1"), Step::bash("echo more >> a"), write("2")];
-    let bench = bench(&[("a", "never read")], [first, vec![write("3")], vec![write("3")]]).await;
-    bench.turn("One").await;
-    assert_eq!(bench.files(["a"]), ["2"]);
-    bench.world.write("a", "the user's");
-    let later = std::time::SystemTime::now() + std::time::Duration::from_secs(3600);
-    std::fs::File::open(bench.world.path("a")).unwrap().set_modified(later).unwrap();
-    bench.turn("Two").await;
-    assert_eq!(bench.files(["a"]), ["the user's"]);
-    assert!(bench.model.request(5).mentions("has changed since"));
-    bench.turn("Do it anyway").await;
-    assert_eq!(bench.files(["a"]), ["3"]);
+async fn a_file_that_the_user_brought_back_outlasts_every_later_undo() {
+    let bench = bench(&[("a", "0"), ("b", "0")], [vec![Step::bash("rm a")], vec![edit("b", "0", "1")]]).await;
+    let (first, second) = (bench.turn("One").await, bench.turn("Two").await);
+    bench.world.write("a", "0");
+    bench.undo(&first).await;
+    assert_eq!(rows(&bench.undo_with(&second, RevertScope::Both, true).await), [""; 0]);
+    bench.redo().await;
+    assert_eq!(rows(&bench.undo(&second).await), ["b Restored"]);
+    assert_eq!(bench.files(["a", "b"]), ["0", "0"]);
 }

@@ -1,6 +1,7 @@
 mod attribution;
 mod durability;
 mod history;
+mod unseen;
 
 use cairn_protocol::{MessageId, RestoreReport, RevertScope, RevertSession};
 use cairn_testkit::{ScriptedModel, Step};
