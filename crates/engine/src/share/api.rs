@@ -12,7 +12,7 @@ use cairn_store::Store;
 use tokio::time::timeout;
 
 use super::Shares;
-use super::lines::{Lines, USUAL_CHUNK};
+use super::lines::Lines;
 use super::publication::{Cursor, Publication};
 use super::publisher::behind;
 use super::settings::{self, hub_address};
@@ -44,6 +44,8 @@ impl Shares {
         }
         // A process that is at work on the session would not learn of the share.
         let claim = self.sessions.claim(id).await?;
+        // They pass on to a share that takes the place of this one.
+        let secrets = self.secrets_of(id).await?;
         self.forget_if_dropped(id).await?;
         let own_address = self.listener.get().map(|_| self.own_address());
         let has_hub = hub_address(&loaded).is_some();
@@ -52,6 +54,7 @@ impl Shares {
             stored.take_if(|it| has_hub && it.hub.is_none());
             let wanted = stored.get_or_insert_default();
             wanted.withdrawn = false;
+            wanted.secrets.extend(secrets);
             if let (Some(share), None, Some(address)) = (&wanted.id, &wanted.hub, own_address) {
                 wanted.url = address + &share.path(PAGE);
             }
@@ -64,6 +67,7 @@ impl Shares {
             return Err(error);
         }
         self.show_link(id).await?;
+        self.scan_whole(id).await?;
         drop(claim);
         self.count_secrets(id, loaded).await?;
         let gone = || EngineError::new(ErrorKind::Unavailable, "The share has ended meanwhile.");
@@ -122,8 +126,9 @@ impl Shares {
     pub async fn record(&self, id: &SessionId, masked: bool) -> Result<(Vec<u8>, u64)> {
         let (id, environment) = (self.sessions.state(id).await?.info.id, self.commons.environment.clone());
         let loaded = if masked { Some(self.config_of(&id).await?) } else { None };
+        let kept = self.secrets_of(&id).await?;
         let read = move |store: &Store| {
-            let mut masker = loaded.map(|loaded| settings::masker(&environment, &loaded)).transpose()?;
+            let mut masker = loaded.map(|loaded| settings::masker(&environment, &loaded, kept)).transpose()?;
             let lines = Lines::new(store, &id, Cursor::new(), None)?.take(usize::MAX, masker.as_mut())?;
             Ok((lines, masker.map_or(0, |masker| masker.found().len() as u64)))
         };
@@ -176,11 +181,10 @@ impl Shares {
 
     /// Reads the whole session, so that the count is right even while the hub has only a part.
     async fn count_secrets(&self, id: &SessionId, loaded: Loaded) -> Result<Option<Publication>> {
-        let (session, environment) = (id.clone(), self.commons.environment.clone());
+        let (session, environment, kept) = (id.clone(), self.commons.environment.clone(), self.secrets_of(id).await?);
         let find = move |store: &Store| {
-            let mut masker = settings::masker(&environment, &loaded)?;
-            let mut lines = Lines::new(store, &session, Cursor::new(), None)?;
-            while !lines.take(USUAL_CHUNK, Some(&mut masker))?.is_empty() {}
+            let mut masker = settings::masker(&environment, &loaded, kept)?;
+            Lines::new(store, &session, Cursor::new(), None)?.pass_through(&mut masker)?;
             Ok(masker.found().clone())
         };
         let found: BTreeSet<u64> = self.commons.with_store(find).await?;

@@ -78,6 +78,12 @@ impl<'a> Lines<'a> {
         Ok(out)
     }
 
+    /// Shows `masker` all the rest, for what it finds.
+    pub(super) fn pass_through(&mut self, masker: &mut Masker) -> Result<()> {
+        while !self.take(USUAL_CHUNK, Some(masker))?.is_empty() {}
+        Ok(())
+    }
+
     /// The earliest. Within a millisecond a subagent goes first, since the result of its call follows its last event.
     fn next_event(&mut self) -> Result<Option<Event>> {
         for member in &mut self.members {

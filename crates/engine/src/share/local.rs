@@ -80,17 +80,20 @@ impl OwnShares {
         let (shares, share) = (&self.shares, id.clone());
         let Some(session) = shares.commons.with_store(move |store| find(store, &share)).await? else { return Ok(None) };
         let Some(loaded) = Some(shares.config_of(&session).await?).filter(allows_sharing) else { return Ok(None) };
+        shares.scan_written(&session).await?;
+        let Some(Publication { scanned, secrets, .. }) = shares.publication(&session).await? else { return Ok(None) };
         let (ends, environment) =
             (self.ends.lock().entry(id.clone()).or_default().clone(), shares.commons.environment.clone());
         let read = move |store: &Store| {
             let mut ends = ends.lock();
             let start = number.checked_sub(1).map_or(Some(Cursor::new()), |before| ends.get(before).cloned());
             let Some(start) = start else { return Ok(Vec::new()) };
-            let (mut lines, is_new) = (Lines::new(store, &session, start, ends.get(number))?, number == ends.len());
+            let (mut lines, is_new) =
+                (Lines::new(store, &session, start, ends.get(number).or(Some(&scanned)))?, number == ends.len());
             if is_new && lines.is_at_end() {
                 return Ok(Vec::new());
             }
-            let mut masker = settings::masker(&environment, &loaded)?;
+            let mut masker = settings::masker(&environment, &loaded, secrets)?;
             let chunk = lines.take(if is_new { USUAL_CHUNK } else { usize::MAX }, Some(&mut masker))?;
             ends.extend(is_new.then(|| lines.cursor().clone()));
             Ok(vec![chunk.into()])

@@ -2,12 +2,14 @@
 //!
 //! The log holds a share's link, and a `publication` in the store all else. `lines` turns the log into masked chunks,
 //! which `upload` sends to a hub whenever the `publisher` finds that there is more, and `local` serves without one.
+//! Both go only as far as the `scanner` has come.
 
 mod api;
 mod lines;
 mod local;
 mod publication;
 mod publisher;
+mod scanner;
 mod settings;
 mod upload;
 
@@ -32,12 +34,13 @@ pub struct Shares {
     /// The sessions that have a publisher, and whether each has changed since that last looked.
     changed: Mutex<HashMap<SessionId, bool>>,
     listener: OnceLock<local::Listener>,
+    scanner: scanner::Scanner,
 }
 
 impl Shares {
     pub(crate) fn new(commons: Arc<Commons>, instances: Arc<Instances>, sessions: Arc<Sessions>) -> Arc<Self> {
-        let shares =
-            Arc::new(Self { commons, instances, sessions, changed: Mutex::default(), listener: OnceLock::new() });
+        let (changed, listener, scanner) = Default::default();
+        let shares = Arc::new(Self { commons, instances, sessions, changed, listener, scanner });
         shares.commons.follower.get_or_init(|| Arc::<Self>::downgrade(&shares));
         shares
     }

@@ -9,12 +9,15 @@ use cairn_store::Store;
 use serde::{Deserialize, Serialize};
 
 use super::Shares;
-use crate::Result;
+use crate::{EngineError, ErrorKind, Result};
+
+const MOST_SECRETS: usize = 1000;
+const MOST_SECRET_BYTES: usize = 1 << 20;
 
 /// The last event of each session that is behind a point of a share.
 pub(super) type Cursor = BTreeMap<SessionId, Seq>;
 
-/// It has no `Debug`, which would put the secret in logs.
+/// It has no `Debug`, which would put secrets in logs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Publication {
@@ -30,6 +33,10 @@ pub(super) struct Publication {
     pub(super) sending: Option<Cursor>,
     /// A hash of each secret that was masked.
     pub(super) masked: BTreeSet<u64>,
+    /// Where the events end that were searched for secrets by a process that wrote or shared them. No later one leaves.
+    pub(super) scanned: Cursor,
+    /// What those processes found of the secrets that they knew. It is in this database anyway.
+    pub(super) secrets: BTreeSet<String>,
     /// The user has asked to unshare it. Nothing more is sent, though the hub has not confirmed.
     pub(super) withdrawn: bool,
 }
@@ -44,6 +51,21 @@ impl Publication {
     pub(super) fn count(&mut self, found: &BTreeSet<u64>) {
         let new: Vec<_> = found.difference(&self.masked).copied().collect();
         self.masked.extend(new.into_iter().take(MOST_COUNTED.saturating_sub(self.masked.len())));
+    }
+
+    /// If the secrets do not fit, the events that hold them stay unscanned.
+    pub(super) fn keep_scan(&mut self, end: &Cursor, mut secrets: BTreeSet<String>) -> Result<()> {
+        secrets.extend(self.secrets.iter().cloned());
+        if secrets.len() > MOST_SECRETS || secrets.iter().map(String::len).sum::<usize>() > MOST_SECRET_BYTES {
+            let hint = "Share a shorter session, such as a fork from earlier in this one.".to_owned();
+            return Err(EngineError::invalid("The session holds too many secrets to mask.").with_hint(hint));
+        }
+        self.secrets = secrets;
+        for (session, end) in end {
+            let scanned = self.scanned.entry(session.clone()).or_default();
+            *scanned = (*end).max(*scanned);
+        }
+        Ok(())
     }
 
     /// Changes it only if it is still the share `id`: another task or process may have ended that.
@@ -63,6 +85,24 @@ impl Shares {
     pub(super) async fn publication(&self, session: &SessionId) -> Result<Option<Publication>> {
         let session = session.clone();
         self.commons.with_store(move |store| Ok(store.share(&session)?)).await
+    }
+
+    /// Of the shares that show the session: its own, and those of the sessions above it. None if it is gone.
+    pub(super) async fn publications_of(&self, session: &SessionId) -> Result<Vec<(SessionId, Publication)>> {
+        let lineage = match self.sessions.lineage(session).await {
+            Err(error) if *error.kind() == ErrorKind::NotFound => Vec::new(),
+            lineage => lineage?,
+        };
+        let mut publications = Vec::new();
+        for info in lineage {
+            publications.extend(self.publication(&info.id).await?.map(|publication| (info.id, publication)));
+        }
+        Ok(publications)
+    }
+
+    /// All that was kept for those shares.
+    pub(super) async fn secrets_of(&self, session: &SessionId) -> Result<BTreeSet<String>> {
+        Ok(self.publications_of(session).await?.into_iter().flat_map(|(_, it)| it.secrets).collect())
     }
 
     /// The change is on disk when this returns.
@@ -97,5 +137,17 @@ mod tests {
             publication.masked.len()
         });
         assert_eq!(counts, [600, 900, MOST_COUNTED]);
+    }
+
+    #[test]
+    fn events_whose_secrets_cannot_be_kept_stay_unscanned() {
+        let up_to = |seq| Cursor::from([("ses_a".parse().unwrap(), seq)]);
+        let mut publication = Publication::default();
+        publication.keep_scan(&up_to(5), ["first".to_owned()].into()).unwrap();
+        publication.keep_scan(&up_to(3), BTreeSet::new()).unwrap();
+        for secrets in [(0..MOST_SECRETS).map(|it| it.to_string()).collect(), ["x".repeat(MOST_SECRET_BYTES)].into()] {
+            assert!(publication.keep_scan(&up_to(9), secrets).is_err());
+        }
+        assert_eq!((publication.scanned, publication.secrets.len()), (up_to(5), 1));
     }
 }

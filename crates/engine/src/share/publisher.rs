@@ -22,6 +22,7 @@ const TIME_AT_SHUTDOWN: Duration = Duration::from_secs(2);
 impl Follower for Shares {
     /// A subagent's commits are picked up while its parent works, or else when its turn ends.
     fn committed(self: Arc<Self>, info: &Info, events: &[Event]) {
+        self.scan_soon(events);
         if info.share.is_some() {
             self.wake(&info.id);
         }
@@ -105,7 +106,10 @@ impl Shares {
             Ok(Err(error)) => tracing::warn!(%session, %error, "a share is left behind"),
             Err(_) => tracing::warn!(%session, "a share is left behind, since its hub is slow"),
         };
-        futures_util::future::join_all(sessions.iter().map(finish)).await;
+        let uploads = futures_util::future::join_all(sessions.iter().map(finish));
+        if tokio::join!(timeout(TIME_AT_SHUTDOWN, self.scan_all()), uploads).0.is_err() {
+            tracing::warn!("the last events of a share are held back, since there was no time to scan them");
+        }
     }
 
     pub(super) async fn tell(&self, session: &SessionId, message: String) {

@@ -1,5 +1,6 @@
 //! What the config of a session's folder says about sharing it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use cairn_config::{Loaded, ShareMode};
@@ -55,12 +56,13 @@ pub(super) fn hub_address(loaded: &Loaded) -> Option<&str> {
     loaded.config.enterprise.url.as_deref().filter(|address| !address.trim().is_empty())
 }
 
-/// Blocks.
-pub(super) fn masker(environment: &Environment, loaded: &Loaded) -> Result<Masker> {
+/// For the secrets that this process knows, and those that others have `kept` with a publication. Blocks.
+pub(super) fn masker(environment: &Environment, loaded: &Loaded, kept: BTreeSet<String>) -> Result<Masker> {
     let (own, opencodes) = (environment.dirs().data, environment.opencode_dirs().data);
     let sign_ins = own.join("mcp-auth").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let files = [own.join("auth.json"), opencodes.join("auth.json"), opencodes.join("mcp-auth.json")];
     let mut secrets = loaded.secrets();
+    secrets.extend(kept);
     for path in files.into_iter().chain(sign_ins) {
         match read_json(&path) {
             Ok(saved) => secrets.extend(saved.iter().flat_map(|saved| loaded.secrets_in(saved))),

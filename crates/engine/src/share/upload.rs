@@ -30,10 +30,10 @@ impl Shares {
                 (id.clone(), self.own_address() + &id.path(PAGE), None)
             }
         };
-        let opened = Publication { id: Some(id.clone()), url, hub: hub.clone(), ..Publication::default() };
+        let opened = (Some(id.clone()), url, hub.clone());
         let keep = |stored: &mut Option<Publication>| {
             if let Some(waiting) = stored.as_mut().filter(|it| it.id.is_none()) {
-                *waiting = opened;
+                (waiting.id, waiting.url, waiting.hub) = opened;
             }
         };
         let is_kept = self.change_publication(session, keep).await?.is_some_and(|it| it.id.as_ref() == Some(&id));
@@ -48,6 +48,7 @@ impl Shares {
             self.open_share(session, &self.config_for_sharing(session).await?).await?;
         }
         self.show_link(session).await?;
+        self.scan_written(session).await?;
         while self.send_chunk(session).await? {}
         Ok(())
     }
@@ -82,8 +83,9 @@ impl Shares {
         if publication.withdrawn || (publication.id.is_some() && publication.hub.is_none()) {
             return Ok(false);
         }
-        let (session, sent) = (session.clone(), publication.sent.clone());
-        self.commons.with_store(move |store| Ok(!Lines::new(store, &session, sent, None)?.is_at_end())).await
+        let (session, sent, scanned) = (session.clone(), publication.sent.clone(), publication.scanned.clone());
+        let has_more = move |store: &Store| Ok(!Lines::new(store, &session, sent, Some(&scanned))?.is_at_end());
+        Ok(publication.id.is_none() || self.commons.with_store(has_more).await?)
     }
 
     /// Says whether there may be more.
@@ -95,7 +97,9 @@ impl Shares {
         }
         let (loaded, environment) = (self.config_for_sharing(session).await?, self.commons.environment.clone());
         let (root, number, known) = (session.clone(), before.chunks, before.masked.len());
-        let prepare = move |store: &Store| prepare(store, &root, &before, settings::masker(&environment, &loaded)?);
+        let prepare = move |store: &Store| {
+            prepare(store, &root, &before, settings::masker(&environment, &loaded, before.secrets.clone())?)
+        };
         let Some((lines, masked)) = self.commons.with_store(prepare).await? else { return Ok(true) };
         if masked > known {
             let message = format!("Masked {} in the shared session.", secrets(masked - known));
@@ -134,7 +138,7 @@ fn prepare(
     mut masker: Masker,
 ) -> Result<Option<(Vec<u8>, usize)>> {
     let Some(id) = &before.id else { return Ok(None) };
-    let mut lines = Lines::new(store, session, before.sent.clone(), before.sending.as_ref())?;
+    let mut lines = Lines::new(store, session, before.sent.clone(), before.sending.as_ref().or(Some(&before.scanned)))?;
     let mut chunk = lines.take(if before.sending.is_some() { usize::MAX } else { USUAL_CHUNK }, Some(&mut masker))?;
     // Its events were those of a subagent's session that is deleted by now.
     if chunk.is_empty() {

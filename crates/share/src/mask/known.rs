@@ -49,6 +49,13 @@ impl Known {
         }
         finds
     }
+
+    /// What `text` gives away at one of its finds: the secret, or only the start of it that stands there.
+    pub(super) fn shown<'a>(&self, text: &'a str, find: &Find<'a>) -> &'a str {
+        let written = &text[find.span.clone()];
+        let is_whole = self.spellings.iter().any(|(spelling, secret)| spelling == written && secret == find.secret);
+        if is_whole { find.secret } else { written }
+    }
 }
 
 fn head(spelling: &str) -> &str {

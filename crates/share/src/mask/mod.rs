@@ -46,17 +46,23 @@ struct Find<'a> {
 pub struct Masker {
     known: Known,
     found: BTreeSet<u64>,
+    shown: BTreeSet<String>,
 }
 
 impl Masker {
     /// `secrets` are masked wherever they stand, besides all that looks like one.
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Result<Self, regex::Error> {
-        Ok(Self { known: Known::new(secrets)?, found: BTreeSet::new() })
+        Ok(Self { known: Known::new(secrets)?, found: BTreeSet::new(), shown: BTreeSet::new() })
     }
 
     /// A short hash of each different secret that was masked.
     pub fn found(&self) -> &BTreeSet<u64> {
         &self.found
+    }
+
+    /// As much of the given secrets as stood in what was masked. With these, another masker hides the same.
+    pub fn into_shown(self) -> BTreeSet<String> {
+        self.shown
     }
 
     /// The line of an event, as it may leave the machine. It keeps its number, so the log still replays.
@@ -89,6 +95,7 @@ impl Masker {
     /// Says whether it masked anything.
     pub fn text(&mut self, text: &mut String) -> bool {
         let mut finds = self.known.find(text);
+        self.shown.extend(finds.iter().map(|find| self.known.shown(text, find).to_owned()));
         for find in private_key::find(text).into_iter().chain(shapes::find(text)) {
             // A secret that is found in two ways counts once.
             let earlier = finds.iter().find(|it| it.span.start < find.span.end && find.span.start < it.span.end);

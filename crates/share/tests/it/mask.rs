@@ -36,6 +36,18 @@ fn a_known_secret_is_masked_however_it_is_written_and_counts_once() {
 }
 
 #[test]
+fn only_what_a_text_shows_of_known_secrets_is_passed_on_and_it_masks_the_same() {
+    for (text, shown) in [(json!(KNOWN).to_string(), KNOWN), (format!("{}…", &KNOWN[..20]), &KNOWN[..20])] {
+        let (mut first, mut later) = (masker(), text.clone());
+        first.text(&mut format!("{text} ghp_{}", random(40)));
+        let kept = first.into_shown();
+        assert_eq!(Vec::from_iter(&kept), [shown]);
+        Masker::new(kept).unwrap().text(&mut later);
+        assert_eq!(later, masked(&text).0);
+    }
+}
+
+#[test]
 fn tokens_are_masked_by_their_shape_also_after_escapes_and_colours() {
     let (upper, jwt) = (random(16).to_uppercase(), format!("eyJ{0}.eyJ{0}.{0}", random(20)));
     let starts = ["sk-ant-api03-", "sk-proj-", "ghp_", "github_pat_", "glpat-", "xoxb-", "sk_live_", "npm_", "hf_"];

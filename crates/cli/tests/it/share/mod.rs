@@ -3,6 +3,7 @@
 mod failures;
 mod local;
 mod publishing;
+mod variables;
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};

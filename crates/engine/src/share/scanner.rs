@@ -1,0 +1,162 @@
+//! Searches what this process writes to a shared session for the secrets that it knows.
+//!
+//! The process that serves or uploads an event may have other variables than the one that wrote it. So the writer keeps
+//! its finds with the publication, and no event leaves before it has been scanned.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cairn_kernel::{Event, Fact, Seq};
+use cairn_protocol::SessionId;
+use cairn_share::Masker;
+use cairn_store::Store;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use super::Shares;
+use super::lines::Lines;
+use super::publication::{Cursor, Publication};
+use super::settings;
+use crate::{EngineError, ErrorKind, Result};
+
+/// Gathers the events of a busy turn. It is short, since a crash leaves what is unscanned to another process.
+const PAUSE: Duration = Duration::from_millis(200);
+
+type Spans = BTreeMap<SessionId, RangeInclusive<Seq>>;
+
+#[derive(Default)]
+pub(super) struct Scanner {
+    backlog: Mutex<Backlog>,
+    one_at_a_time: tokio::sync::Mutex<()>,
+    /// Ends the pause, since another process may take the session now.
+    turn_ended: Notify,
+}
+
+#[derive(Default)]
+struct Backlog {
+    /// The events that this process wrote and has not scanned. A commit does not ask whether they are shared.
+    written: Spans,
+    has_grown: bool,
+    has_task: bool,
+}
+
+impl Shares {
+    pub(super) fn scan_soon(self: &Arc<Self>, events: &[Event]) {
+        let Some((first, last)) = events.first().zip(events.last()) else { return };
+        if events.iter().any(|event| matches!(event.fact, Fact::TurnEnded(_))) {
+            self.scanner.turn_ended.notify_one();
+        }
+        let mut backlog = self.scanner.backlog.lock();
+        let start = backlog.written.get(&first.session).map_or(first.seq, |span| *span.start());
+        backlog.written.insert(first.session.clone(), start..=last.seq);
+        backlog.has_grown = true;
+        if !std::mem::replace(&mut backlog.has_task, true) {
+            tokio::spawn(self.commons.shutdown.clone().run_until_cancelled_owned(self.clone().keep_scanning()));
+        }
+    }
+
+    async fn keep_scanning(self: Arc<Self>) {
+        while self.scanner.goes_on() {
+            self.scan_all().await;
+            timeout(PAUSE, self.scanner.turn_ended.notified()).await.unwrap_or_default();
+        }
+    }
+
+    /// The user hears of a failure from the share's publisher, which tries again.
+    pub(super) async fn scan_all(&self) {
+        match self.scan_backlog().await {
+            Ok(failures) => {
+                failures.iter().for_each(|(session, error)| tracing::warn!(%session, %error, "a share is not scanned"));
+            }
+            Err(error) => tracing::warn!(%error, "no share is scanned"),
+        }
+    }
+
+    /// After this, all that this process has written to the share of `root` may leave.
+    pub(super) async fn scan_written(&self, root: &SessionId) -> Result<()> {
+        self.scan_backlog().await?.remove(root).map_or(Ok(()), Err)
+    }
+
+    /// For whoever shares a session: also scans what other processes wrote.
+    pub(super) async fn scan_whole(&self, root: &SessionId) -> Result<()> {
+        let loaded = self.config_of(root).await?;
+        let (root, environment) = (root.clone(), self.commons.environment.clone());
+        let whole = move |store: &Store| {
+            let masker = settings::masker(&environment, &loaded, BTreeSet::new())?;
+            scan(store, &root, Lines::new(store, &root, Cursor::new(), None)?, masker)
+        };
+        self.commons.with_store(whole).await
+    }
+
+    /// Gives the shares whose scan failed. Their events stay in the backlog.
+    async fn scan_backlog(&self) -> Result<BTreeMap<SessionId, EngineError>> {
+        let _one_at_a_time = self.scanner.one_at_a_time.lock().await;
+        let mut done = self.scanner.backlog.lock().written.clone();
+        let mut by_share = BTreeMap::<SessionId, Spans>::new();
+        for (session, span) in &done {
+            for (root, _) in self.publications_of(session).await? {
+                by_share.entry(root).or_default().insert(session.clone(), span.clone());
+            }
+        }
+        let mut failures = BTreeMap::new();
+        for (root, spans) in by_share {
+            if let Err(error) = self.scan_spans(&root, spans.clone()).await
+                && *error.kind() != ErrorKind::NotFound
+            {
+                done.retain(|session, _| !spans.contains_key(session));
+                failures.insert(root, error);
+            }
+        }
+        self.scanner.backlog.lock().written.retain(|session, span| {
+            if let Some(scanned) = done.get(session) {
+                *span = scanned.end() + 1..=*span.end();
+            }
+            !span.is_empty()
+        });
+        Ok(failures)
+    }
+
+    /// Also takes in what a process that died has left unscanned before them, but never what a later one is writing.
+    async fn scan_spans(&self, root: &SessionId, spans: Spans) -> Result<()> {
+        let loaded = self.config_of(root).await?;
+        let (root, environment, sessions) = (root.clone(), self.commons.environment.clone(), self.sessions.clone());
+        let some = move |store: &Store| {
+            let Some(Publication { scanned, .. }) = store.share(&root)? else { return Ok(()) };
+            let (mut from, mut to) = (scanned.clone(), scanned);
+            for (session, span) in spans {
+                from.entry(session.clone()).and_modify(|seq| *seq = span.start().saturating_sub(1).min(*seq));
+                to.entry(session).and_modify(|seq| *seq = (*span.end()).max(*seq)).or_insert(*span.end());
+            }
+            // While the session is held here, what its subagents have left unscanned is nobody else's.
+            let claim = sessions.held(&root);
+            let lines = Lines::new(store, &root, from, claim.is_none().then_some(&to))?;
+            drop(claim);
+            scan(store, &root, lines, settings::masker(&environment, &loaded, BTreeSet::new())?)
+        };
+        self.commons.with_store(some).await
+    }
+}
+
+impl Scanner {
+    /// Says whether there is more for the task to do, and otherwise lets the next commit start another.
+    fn goes_on(&self) -> bool {
+        let mut backlog = self.backlog.lock();
+        backlog.has_task = std::mem::take(&mut backlog.has_grown);
+        backlog.has_task
+    }
+}
+
+fn scan(store: &Store, root: &SessionId, mut lines: Lines<'_>, mut masker: Masker) -> Result<()> {
+    lines.pass_through(&mut masker)?;
+    let mut kept = Ok(());
+    let keep = |stored: &mut Option<Publication>| {
+        if let Some(publication) = stored {
+            kept = publication.keep_scan(lines.cursor(), masker.into_shown());
+        }
+    };
+    store.change_share(root, keep)?;
+    kept
+}
