@@ -1,5 +1,6 @@
 //! Puts a marker in place of likely secrets.
 
+mod credential_files;
 mod known;
 mod private_key;
 mod shapes;
@@ -11,6 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use cairn_kernel::{Event, Fact, line};
 use serde_json::{Value, json};
 
+use self::credential_files::{holds_credentials, leave_out_diffs};
 use self::known::Known;
 use crate::Diffs;
 
@@ -77,6 +79,10 @@ impl Masker {
             _ => {}
         }
         let mut line = json!(line::of(&event));
+        // A structured answer may use any field for anything.
+        if !matches!(event.fact, Fact::Structured { .. }) {
+            leave_out_diffs(&mut line["data"]);
+        }
         self.value("", &mut line["data"]);
         line
     }
@@ -172,12 +178,4 @@ fn is_word(text: &str) -> bool {
 fn data_url_payload(text: &str) -> Option<usize> {
     let (head, _) = text.starts_with("data:").then(|| text.split_once(','))??;
     head.ends_with(";base64").then_some(head.len() + 1)
-}
-
-fn holds_credentials(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
-    let is_sample = [".example", ".sample", ".pub"].iter().any(|ending| name.ends_with(ending));
-    let starts = [".env", "id_rsa", "id_ecdsa", "id_ed25519"];
-    let endings = [".env", ".pem", ".key", ".netrc", ".npmrc", ".pypirc", ".pgpass", "credentials", "auth.json"];
-    !is_sample && (starts.iter().any(|it| name.starts_with(it)) || endings.iter().any(|it| name.ends_with(it)))
 }

@@ -125,3 +125,23 @@ fn what_cannot_be_masked_or_is_private_does_not_leave() {
     masker().diffs(&mut diffs);
     assert_eq!(diffs.files.iter().map(|file| file.patch.as_str()).collect::<Vec<_>>(), ["", "", "+a=[masked]"]);
 }
+
+#[test]
+fn a_patch_of_several_files_loses_only_those_that_hold_credentials() {
+    let open = "--- a/app.sql\n+++ b/app.sql\n@@ -1,2 +1,2 @@\n same\n--- old\n+++ new\n";
+    let hunks =
+        "@@ -1,3 +1,3 @@\n A=near\n--- x\n+++ y\n B=near\n@@ -9 +9 @@ C=near\n-a\n+b\n\\ No newline at end of file\n";
+    let labels = [
+        ("a/.env", "b/.env"),
+        ("sub/tls.pem\t2026-01-01", "/dev/null"),
+        ("/dev/null", "\"b/\\303\\251/prod.env\""),
+        ("C:\\app\\.env.local\r", "C:\\app\\.env.local\r"),
+    ];
+    for (old, new) in labels {
+        for before in [open, &open.replace(",2", ",70")] {
+            let diff = format!("{before}--- {old}\n+++ {new}\n{hunks}{open}");
+            let result = json!({"status": "completed", "output": "", "metadata": {"diff": diff}});
+            assert_eq!(masked_event("tool_finished", result)["metadata"]["diff"], format!("{before}{open}"), "{old}");
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Sharing, with a real hub behind a relay that can fail.
 
 mod failures;
+mod left_out;
 mod local;
 mod publishing;
 mod variables;
