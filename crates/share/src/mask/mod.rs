@@ -1,6 +1,7 @@
 //! Puts a marker in place of likely secrets.
 
 mod credential_files;
+mod instructions;
 mod known;
 mod private_key;
 mod shapes;
@@ -13,6 +14,7 @@ use cairn_kernel::{Event, Fact, line};
 use serde_json::{Value, json};
 
 use self::credential_files::{holds_credentials, leave_out_diffs};
+use self::instructions::leave_out_instructions;
 use self::known::Known;
 use crate::Diffs;
 
@@ -79,6 +81,13 @@ impl Masker {
             _ => {}
         }
         let mut line = json!(line::of(&event));
+        let result = match event.fact {
+            Fact::ToolFinished(_) => line.pointer_mut("/data"),
+            Fact::PartImported(_) => line.pointer_mut("/data/state"),
+            Fact::PartReplaced { .. } => line.pointer_mut("/data/part/state"),
+            _ => None,
+        };
+        result.into_iter().for_each(leave_out_instructions);
         // A structured answer may use any field for anything.
         if !matches!(event.fact, Fact::Structured { .. }) {
             leave_out_diffs(&mut line["data"]);

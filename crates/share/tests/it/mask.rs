@@ -145,3 +145,14 @@ fn a_patch_of_several_files_loses_only_those_that_hold_credentials() {
         }
     }
 }
+
+#[test]
+fn instructions_are_left_out_of_imported_and_rewritten_results_too() {
+    let part = |output: &str, loaded: &[&str]| json!({"state": {"output": output, "metadata": {"loaded": loaded}}});
+    let read =
+        part("1: a\n\n<system-reminder>\nInstructions from: /AGENTS.md\nMine\n</system-reminder>", &["/AGENTS.md"]);
+    assert_eq!(masked_event("part_imported", read.clone()), part("1: a", &[]));
+    assert_eq!(masked_event("part_replaced", json!({"index": 0, "part": read}))["part"], part("1: a", &[]));
+    assert_eq!(masked_event("part_imported", part("Mine, reworded", &["/AGENTS.md"])), part(MARKER, &[]));
+    assert_eq!(masked_event("part_imported", part("1: a", &[])), part("1: a", &[]));
+}
