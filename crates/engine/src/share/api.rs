@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use cairn_config::Loaded;
 use cairn_kernel::conversation;
-use cairn_protocol::{SessionId, SharedSession};
+use cairn_protocol::{SessionId, SharedSession, with_hint};
 use cairn_share::wire::PAGE;
 use cairn_store::Store;
 use tokio::time::timeout;
@@ -25,7 +25,7 @@ const UPLOAD_WAIT: Duration = Duration::from_secs(10);
 /// How a share stands.
 #[derive(Clone, Debug)]
 pub struct ShareReport {
-    /// Absent if the hub has not given one yet, or has dropped the share.
+    /// Absent if the hub has not given one yet or has dropped the share, and while sharing is disabled.
     pub url: Option<String>,
     /// How many different secrets are masked in it.
     pub masked: u64,
@@ -81,6 +81,14 @@ impl Shares {
     pub async fn flush(self: &Arc<Self>, id: &SessionId) -> Result<Option<ShareReport>> {
         if self.publication(id).await?.is_none_or(|it| it.withdrawn) {
             return Ok(None);
+        }
+        if self.is_disabled(id).await {
+            let hint = format!(
+                "Once `share` is no longer `disabled`, it gets all that was said meanwhile. \
+                 `cairn session unshare {id}` ends it."
+            );
+            let notice = with_hint("Sharing is disabled here, so the session's share gets nothing new.", Some(&hint));
+            return Ok(Some(ShareReport { url: None, masked: 0, notice: Some(notice) }));
         }
         let slow = || EngineError::new(ErrorKind::Unavailable, "The hub is slow to take it.");
         let sent = timeout(UPLOAD_WAIT, self.catch_up(id)).await.unwrap_or_else(|_| Err(slow()));

@@ -80,7 +80,8 @@ impl Shares {
                 // The session was deleted or archived.
                 Err(error) if *error.kind() == ErrorKind::NotFound => {}
                 Err(error) => {
-                    if pause == PAUSE {
+                    // That a disabled share falls behind is what the user has asked for.
+                    if pause == PAUSE && !self.is_disabled(session).await {
                         self.tell(session, behind(&error)).await;
                     }
                     let is_refused = *error.kind() == ErrorKind::Invalid;

@@ -39,6 +39,11 @@ impl Shares {
         })
     }
 
+    /// A config that cannot be read disables nothing: it fails whatever would send the share.
+    pub(super) async fn is_disabled(&self, session: &SessionId) -> bool {
+        self.config_of(session).await.is_ok_and(|loaded| !allows_sharing(&loaded))
+    }
+
     pub(super) fn hub_at(&self, address: &str) -> Result<Hub> {
         Ok(Hub::new(self.http_client()?, address, self.commons.environment.var("CAIRN_HUB_TOKEN"))?)
     }

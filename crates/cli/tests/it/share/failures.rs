@@ -92,3 +92,16 @@ fn a_share_that_the_hub_has_dropped_ends_and_its_link_is_not_given_again() {
     cairn(&world, &["run", "--continue", "More"]).success().says("no longer shared");
     assert!(world.cairn(&["export", &only_session(&world)]).success().json()["info"]["share"].is_null());
 }
+
+#[test]
+fn a_disabled_share_is_not_announced_and_catches_up_once_it_is_allowed() {
+    let (_model, world, _hub, link) = shared();
+    let world = world.config(json!({"share": "disabled"}));
+    let told = cairn(&world, &["run", "--continue", "Two"]).success().says("gets nothing new").stderr;
+    assert!(!told.contains("Shared at") && !told.contains("try again"), "{told}");
+    assert!(!log_at(&link).contains("Answer 1."));
+
+    let world = world.config(json!({"share": "manual"}));
+    cairn(&world, &["run", "--continue", "Three"]).success().says("Shared at");
+    assert!(log_at(&link).contains("Answer 1."));
+}
