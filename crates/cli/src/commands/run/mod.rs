@@ -141,14 +141,15 @@ impl Run {
         // Events come first, since the first request can already bring warnings about the config.
         let prepare = async {
             let (events, chosen) = (client.global_events().await?, choose_session(client, self, task).await?);
-            let share_later = self.share && share::begin(client, &chosen.session.id, worker.is_none()).await;
-            Ok((events, chosen, share_later))
+            let share_failure =
+                if self.share { share::begin(client, &chosen.session.id, worker.is_none()).await } else { None };
+            Ok((events, chosen, share_failure))
         };
         let prepared: Result<_> = tokio::select! {
             prepared = prepare => prepared,
             () = stop.requested() => return Ok(Exit::Interrupted),
         };
-        let (events, chosen, share_later) = prepared?;
+        let (events, chosen, share_failure) = prepared?;
         let client = client.in_directory(chosen.session.directory.as_str());
         let id = chosen.session.id.clone();
         let view = View::new(id.clone(), self.format, self.thinking);
@@ -156,7 +157,7 @@ impl Run {
         tokio::select! {
             outcome = &mut turn => {
                 tokio::select! {
-                    () = share::finish(&client, worker, id, share_later) => {}
+                    () = share::finish(&client, worker, id, share_failure) => {}
                     () = stop.requested() => {}
                 }
                 return outcome;

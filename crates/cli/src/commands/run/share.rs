@@ -8,29 +8,34 @@ use cairn_server::Worker;
 use crate::commands::share::masked;
 use crate::output;
 
-/// With a server elsewhere this is the last word, since that goes on publishing after the run. Says whether it is
-/// worth trying again.
-pub(super) async fn begin(client: &Client, id: &SessionId, is_last_word: bool) -> bool {
-    match client.share(id).await {
-        Ok(shared) => {
-            let url = shared.session.share.map(|share| share.url);
-            match url {
-                Some(url) if !is_last_word => output::remark(&format!("Sharing at {url}\n")),
-                url => tell(ShareReport { url, masked: shared.masked, notice: shared.notice }),
-            }
-            false
-        }
-        Err(error) => {
-            output::warn(with_hint(&format!("The session is not shared. {error}"), error.hint()));
-            error.status().is_some_and(|status| status.is_server_error())
-        }
-    }
+/// With a server elsewhere this is the last word, since that goes on publishing after the run. Gives the cause of a
+/// failure that is worth another try.
+pub(super) async fn begin(client: &Client, id: &SessionId, is_last_word: bool) -> Option<String> {
+    let error = share(client, id, is_last_word).await.err()?;
+    let may_pass = error.status().is_some_and(|status| status.is_server_error());
+    let plan = if may_pass { " yet, and Cairn will try again after the turn" } else { "" };
+    output::warn(with_hint(&format!("The session is not shared{plan}. {error}"), error.hint()));
+    may_pass.then(|| error.to_string())
 }
 
-pub(super) async fn finish(client: &Client, worker: Option<&Worker>, id: SessionId, try_again: bool) {
-    if try_again {
-        begin(client, &id, true).await;
-        return;
+async fn share(client: &Client, id: &SessionId, is_last_word: bool) -> cairn_client::Result<()> {
+    let shared = client.share(id).await?;
+    match shared.session.share.map(|share| share.url) {
+        Some(url) if !is_last_word => output::remark(&format!("Sharing at {url}\n")),
+        url => tell(ShareReport { url, masked: shared.masked, notice: shared.notice }),
+    }
+    Ok(())
+}
+
+pub(super) async fn finish(client: &Client, worker: Option<&Worker>, id: SessionId, first_failure: Option<String>) {
+    if let Some(cause) = first_failure {
+        return match share(client, &id, true).await {
+            Ok(()) => {}
+            Err(error) if error.to_string() == cause => {
+                output::remark(&format!("The session is still not shared. `cairn session share {id}` tries again.\n"));
+            }
+            Err(error) => output::warn(with_hint(&format!("The session is not shared. {error}"), error.hint())),
+        };
     }
     let Some(worker) = worker else { return };
     match worker.flush_share(id).await {

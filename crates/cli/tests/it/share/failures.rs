@@ -1,5 +1,5 @@
 use cairn_share::Record;
-use cairn_testkit::{ScriptedModel, Step};
+use cairn_testkit::{Gate, ScriptedModel, Step};
 
 use super::*;
 use crate::support::{eventually, scripted};
@@ -104,4 +104,22 @@ fn a_disabled_share_is_not_announced_and_catches_up_once_it_is_allowed() {
     let world = world.config(json!({"share": "manual"}));
     cairn(&world, &["run", "--continue", "Three"]).success().says("Shared at");
     assert!(log_at(&link).contains("Answer 1."));
+}
+
+#[test]
+fn a_hub_that_is_down_at_the_start_is_named_once_and_tried_again_after_the_turn() {
+    let gate = Gate::new();
+    let (_model, world) = scripted([Step::says("One."), Step::says("Two.").after(&gate)]);
+    let hub = Hub::start();
+    hub.serves(&world);
+    hub.set(Relay::Answers("503 Service Unavailable"));
+    let told = cairn(&world, &["run", "--share", "Hi"]).success().stderr;
+    assert_eq!(told.matches("503 Service").count(), 1, "{told}");
+    assert!(told.contains(&format!("cairn session share {}", only_session(&world))), "{told}");
+
+    let running = Running::start(&mut with_token(&world, &["run", "--share", "Again"]));
+    running.wait_for("not shared yet");
+    hub.set(Relay::Passes);
+    gate.release();
+    assert!(log_at(&link_in(&running.wait().success().stderr)).contains("Two."));
 }
