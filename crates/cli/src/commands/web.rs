@@ -37,6 +37,12 @@ async fn serve(context: &Context, local: &Local, listen: Listen) -> Outcome {
     local.worker.resume_shares();
     if let Some(links) = &listening.web {
         output::print(&format!("cairn web listening on {}\n", links.lasting))?;
+        for link in &links.outside {
+            output::print(&format!("On another device, open {link}\n"))?;
+        }
+        if links.outside.is_empty() && listening.address.ip().is_unspecified() {
+            output::remark("On another device, open that link with this machine's name or address in it.\n");
+        }
         if let Err(error) = open_in_browser(&links.once, &context.environment).await {
             output::remark(&format!("No browser could be opened ({error}). Open the link yourself.\n"));
         }

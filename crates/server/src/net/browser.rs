@@ -1,5 +1,7 @@
 //! The browser client, and the token that stands in for a password there.
 
+use std::net::SocketAddr;
+
 use axum::Router;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -38,6 +40,8 @@ pub struct Links {
     pub lasting: String,
     /// Good for one visit within a minute, and so fit for a command line, which other users can read.
     pub once: String,
+    /// As `lasting`, for other machines, if the server listens on all addresses.
+    pub outside: Vec<String>,
 }
 
 /// Leaves the token out.
@@ -48,11 +52,19 @@ impl std::fmt::Debug for Links {
 }
 
 impl Links {
-    pub(super) fn new(origin: &str, token: Option<&Token>, tickets: &Tickets) -> Result<Self, getrandom::Error> {
-        let link = |secret: &str| format!("{origin}/?token={secret}");
-        Ok(match token {
-            Some(token) => Self { lasting: link(&token.secret), once: link(&tickets.issue(PURPOSE)?) },
-            None => Self { lasting: format!("{origin}/"), once: format!("{origin}/") },
+    pub(super) fn new(
+        origin: &str,
+        outside: &[SocketAddr],
+        token: Option<&Token>,
+        tickets: &Tickets,
+    ) -> Result<Self, getrandom::Error> {
+        let path = |secret: Option<&str>| secret.map_or("/".to_owned(), |secret| format!("/?token={secret}"));
+        let ticket = token.map(|_| tickets.issue(PURPOSE)).transpose()?;
+        let (lasting, once) = (path(token.map(|token| &*token.secret)), path(ticket.as_deref()));
+        Ok(Self {
+            outside: outside.iter().map(|address| format!("http://{address}{lasting}")).collect(),
+            lasting: format!("{origin}{lasting}"),
+            once: format!("{origin}{once}"),
         })
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod browser;
 mod connections;
 mod guard;
+mod interfaces;
 mod mdns;
 mod port;
 
@@ -19,6 +20,7 @@ use self::access::{Access, Login};
 pub use self::browser::Links;
 use self::browser::{Browser, Token};
 use self::connections::Site;
+use self::interfaces::outside_addresses;
 pub use self::port::Port;
 use crate::failure::Failure;
 use crate::service::Service;
@@ -142,7 +144,7 @@ pub(crate) async fn listen(service: Service, options: Listen) -> Result<Listenin
     let (listener, address) = bind(ip, options.port).await?;
     service.app.engine.protect_port(address.port());
     let token = token.map(|token| Token { port: address.port(), ..token });
-    let links = || Links::new(&local_url(address), token.as_ref(), &service.app.tickets);
+    let links = || Links::new(&local_url(address), &outside_addresses(address), token.as_ref(), &service.app.tickets);
     let web = options.web.then(links).transpose().map_err(ListenError::NoRandomness)?;
     let pages = || cairn_web::client::router(cairn_client::Client::new(service.clone()));
     access.browser = options.web.then(|| Browser { pages: pages(), token });
