@@ -67,7 +67,8 @@ pub(crate) async fn given_or_latest(engine: &Engine, id: Option<SessionId>) -> R
 #[derive(Args)]
 pub(crate) struct Login {
     /// The server's password [default: $CAIRN_SERVER_PASSWORD]
-    #[arg(short, long)]
+    // A random token may begin with a hyphen.
+    #[arg(short, long, allow_hyphen_values = true)]
     password: Option<String>,
     /// The server's user [default: $CAIRN_SERVER_USERNAME, or opencode]
     #[arg(short, long)]

@@ -22,6 +22,16 @@ fn run_attaches_with_a_password_and_brings_its_files() {
 }
 
 #[test]
+fn a_password_may_begin_with_hyphens() {
+    for password in ["-cZk3Qp9", "--Zk3Qp9"] {
+        let (_model, world) = scripted([Step::says("Remote.")]);
+        let server = Running::start(world.program(SERVE).env("CAIRN_SERVER_PASSWORD", password));
+        world.cairn(&["run", "--attach", &server.address(), "-p", password, "Hi"]).success();
+        world.cairn(&["attach", &server.address(), "-p", password]).says("terminal");
+    }
+}
+
+#[test]
 fn attached_runs_answer_only_their_own_permissions() {
     let gate = Gate::new();
     let held = Step::says("Waited.").after(&gate);
