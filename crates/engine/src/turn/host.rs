@@ -158,7 +158,7 @@ impl Host for CallHost {
             let asked = self.engine.asks.questions.ask(self.engine.bus(), origin, request);
             let answers = self.ending.run_until_cancelled(asked).await.ok_or_else(ToolFailure::cancelled)?;
             self.dismissed.store(answers.is_none(), Ordering::Relaxed);
-            answers.ok_or_else(|| ToolFailure::new("The user dismissed the question."))
+            answers.ok_or_else(|| ToolFailure::new("Not answered here. The user's next message may hold the answer."))
         };
         ask.boxed()
     }

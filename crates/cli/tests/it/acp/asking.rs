@@ -86,4 +86,5 @@ fn a_question_goes_into_the_conversation_and_ends_the_turn() {
     assert_eq!(editor.calls()[0]["status"], "completed");
     editor.ask("Blue");
     assert_eq!(model.request(1).prompt(), "Blue");
+    assert!(model.request(1).mentions("next message may hold the answer") && !model.request(1).mentions("dismissed"));
 }
