@@ -26,12 +26,17 @@ pub(super) enum Task {
 
 impl Task {
     pub(super) async fn read(session: &OpenSession, blocks: Vec<ContentBlock>) -> Result<Self> {
-        let typed: String = blocks.iter().filter_map(typed_text).collect();
-        let begins_with_text = blocks.first().and_then(typed_text).is_some();
+        // Some editors put the files that are attached before the text.
+        let first_word_of = |block| typed_text(block)?.split_whitespace().next().map(str::to_owned);
+        let opening = blocks.iter().enumerate().find_map(|(index, block)| Some((index, first_word_of(block)?)));
+        let (start, first_word) = opening.unwrap_or_default();
+        let follows_attachment = blocks.iter().take(start).any(|block| typed_text(block).is_none());
         let (mut parts, mut attached, mut arguments) = (Vec::new(), Vec::new(), String::new());
-        for block in blocks {
+        for (index, block) in blocks.into_iter().enumerate() {
             let is_typed = typed_text(&block).is_some();
-            arguments += &mention(&block);
+            if index >= start {
+                arguments += &mention(&block);
+            }
             if let Some(part) = part(block)? {
                 attached.extend((!is_typed).then(|| part.clone()));
                 parts.push(part);
@@ -46,7 +51,6 @@ impl Task {
         };
         let variant = model.variant.clone();
 
-        let first_word = typed.split_whitespace().next().filter(|_| begins_with_text).unwrap_or_default();
         if let Some(name) = first_word.strip_prefix('/').filter(|name| !name.is_empty()) {
             let commands = session.folder.client.commands().await.map_err(from_client)?;
             let is_known = commands.iter().any(|command| command.name == name);
@@ -54,9 +58,10 @@ impl Task {
                 let (provider_id, model_id) = (model.provider_id, model.model_id);
                 return Ok(Self::Compact(SummarizeSession { provider_id, model_id, auto: false }));
             }
-            // A prompt may begin with a path. For any other word, the worker names the nearest command.
-            if is_known || !(name.contains(['/', '.', '*']) || Path::new(first_word).exists()) {
-                let arguments = arguments.trim().strip_prefix(first_word).unwrap_or_default().trim().to_owned();
+            // It may be a path, or the middle of a sentence. For any other word, the worker names the nearest command.
+            let may_be_text = follows_attachment || name.contains(['/', '.', '*']) || Path::new(&first_word).exists();
+            if is_known || !may_be_text {
+                let arguments = arguments.trim().strip_prefix(&first_word).unwrap_or_default().trim().to_owned();
                 let (command, model, parts) = (name.to_owned(), Some(model.to_string()), attached);
                 let command = RunCommand { message_id: None, agent, model, variant, command, arguments, parts };
                 return Ok(Self::Command(command));

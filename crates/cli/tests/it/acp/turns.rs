@@ -77,6 +77,20 @@ fn a_prompt_carries_images_links_and_embedded_files() {
 }
 
 #[test]
+fn a_command_may_follow_attached_files() {
+    let (model, world) = scripted([Step::says("Greeted."), Step::says("Looked.")]);
+    let world = world.file(".opencode/commands/greet.md", "Greet $ARGUMENTS.").file("a.txt", "carried-along");
+    let mut editor = Editor::in_session(&world);
+    let link =
+        json!({"type": "resource_link", "name": "a.txt", "uri": format!("file://{}", world.path("a.txt").display())});
+    for text in ["/greet Bob", " /nowhere is missing in it"] {
+        editor.call("session/prompt", json!({"prompt": [link, {"type": "text", "text": text}]}));
+    }
+    assert!(model.request(0).mentions("Greet Bob.") && model.request(0).mentions("carried-along"));
+    assert!(model.request(1).mentions("/nowhere is missing in it"));
+}
+
+#[test]
 fn commands_are_offered_and_run() {
     let (model, world) = scripted([Step::says("Greeted."), Step::says("After.")]);
     world.write(".opencode/commands/greet.md", "---\ndescription: Greets\n---\nGreet $1.");
