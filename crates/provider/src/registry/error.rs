@@ -42,8 +42,8 @@ pub enum ResolveError {
 
 const HOW_TO_GET_A_MODEL: &str = "\
 For a hosted model, run `cairn auth login`, or set a key such as ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY.
-For a local one, start its server and pass --model ollama/NAME, llama.cpp/NAME, lmstudio/NAME or vllm/NAME.
-To keep the choice, set \"model\" in cairn.json.";
+For a local one, start its server and choose ollama/NAME, llama.cpp/NAME, lmstudio/NAME or vllm/NAME.
+Set \"model\" in cairn.json to your choice.";
 
 impl ResolveError {
     pub fn hint(&self) -> Option<String> {

@@ -74,6 +74,7 @@ fn without_a_model_the_editor_is_told_to_sign_in() {
     let (code, message) =
         Editor::start(&world).refused("session/new", json!({"cwd": world.project(), "mcpServers": []}));
     assert!(code == -32000 && message.contains("cairn auth login"), "{code} {message}");
+    assert!(message.contains("cairn.json") && !message.contains("--model"), "{message}");
     assert!(world.sessions().is_empty());
 }
 
