@@ -4,13 +4,13 @@ mod cache;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use cairn_share::wire::{JSONL, LOG, PAGE};
+use axum::{Extension, Json, Router};
+use cairn_share::wire::{JSONL, LOG, PAGE, Reason, Refusal};
 use cairn_share::{ShareId, Source, SourceError};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use maud::html;
@@ -60,7 +60,7 @@ async fn draw(
     tokio::task::spawn_blocking(draw).await.map_err(|error| SourceError::Unavailable(error.to_string()).into())
 }
 
-async fn log(State(cache): Shares, Path(id): Path<String>) -> Result<Response, Missing> {
+async fn log(State(cache): Shares, Path(id): Path<String>) -> Result<Response, MissingLog> {
     let id = share(&id)?;
     let first = cache.chunks(&id, 0).await?;
     let rest = stream::try_unfold(first.len() as u64, move |from| {
@@ -88,17 +88,42 @@ impl From<SourceError> for Missing {
     }
 }
 
-impl IntoResponse for Missing {
-    fn into_response(self) -> Response {
+impl Missing {
+    fn explain(self) -> (StatusCode, Reason, &'static str, &'static str) {
         match self.0 {
             SourceError::Gone => {
                 let text = "The link is wrong, or the session was unshared, or its share has expired.";
-                notice(StatusCode::NOT_FOUND, "This session is not shared", text)
+                (StatusCode::NOT_FOUND, Reason::Gone, "This session is not shared", text)
             }
             SourceError::Unavailable(cause) => {
                 tracing::warn!(%cause, "could not read a share");
-                notice(StatusCode::SERVICE_UNAVAILABLE, "The session cannot be read now", "Try again in a moment.")
+                let title = "The session cannot be read now";
+                (StatusCode::SERVICE_UNAVAILABLE, Reason::Unavailable, title, "Try again in a moment.")
             }
         }
+    }
+}
+
+impl IntoResponse for Missing {
+    fn into_response(self) -> Response {
+        let (status, _, title, text) = self.explain();
+        notice(status, title, text)
+    }
+}
+
+/// Programs read the log, so they are refused in JSON.
+struct MissingLog(Missing);
+
+impl From<SourceError> for MissingLog {
+    fn from(error: SourceError) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for MissingLog {
+    fn into_response(self) -> Response {
+        let (status, reason, title, text) = self.0.explain();
+        let refusal = Refusal::new(reason, format!("{title}.")).with_hint(text);
+        (status, PRIVATE, Extension(reason), Json(refusal)).into_response()
     }
 }

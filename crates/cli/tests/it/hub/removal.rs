@@ -17,7 +17,7 @@ async fn a_deletion_removes_one_share_from_every_replica() {
     hub.delete(&share).await.is(204);
     assert_eq!(stored(&world, ALL), before);
     let (deleted, unknown) = (replica.log(&share).await, replica.get(&format!("/s/{UNKNOWN_ID}/log.jsonl")).await);
-    assert_eq!(deleted.is(404).text, unknown.is(404).text);
+    assert_eq!(deleted.refuses(404, "gone", "not shared").text, unknown.is(404).text);
     replica.put(&share, 1, line("late")).await.refuses(404, "gone", "no such share");
     replica.delete(&share).await.refuses(404, "gone", "no such share");
     assert_eq!(replica.log(&other).await.text, line("other"));
