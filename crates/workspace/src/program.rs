@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use crate::Environment;
 
-/// Never inherited: with these, a command could answer its own permission requests.
-pub(crate) const WITHHELD: [&str; 2] = ["CAIRN_SERVER_PASSWORD", "OPENCODE_SERVER_PASSWORD"];
+/// Never inherited: with these, a command could answer its own permission requests, or get into the team's hub.
+pub(crate) const WITHHELD: [&str; 4] =
+    ["CAIRN_SERVER_PASSWORD", "OPENCODE_SERVER_PASSWORD", "CAIRN_HUB_TOKEN", "CAIRN_HUB_OIDC_SECRET"];
 
 /// What to start, and where.
 #[derive(Clone)]

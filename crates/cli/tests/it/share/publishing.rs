@@ -173,3 +173,11 @@ fn a_long_session_goes_up_in_chunks_and_an_archived_one_can_be_unshared() {
     cairn(&world, &["session", "unshare", &id]).success().says("no longer shared");
     assert!(is_gone(&link));
 }
+
+#[test]
+fn commands_do_not_inherit_the_secrets_of_a_hub() {
+    let (model, world) =
+        scripted([Step::bash("echo \"[$CAIRN_HUB_TOKEN$CAIRN_HUB_OIDC_SECRET]\" | tr '[]' '<>'"), Step::says("Done.")]);
+    Running::start(with_token(&world, &["run", "Go"]).env("CAIRN_HUB_OIDC_SECRET", "hidden")).wait().success();
+    assert!(history(&model, 1).contains("\"<>"), "{}", history(&model, 1));
+}
