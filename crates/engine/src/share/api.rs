@@ -47,12 +47,15 @@ impl Shares {
         // They pass on to a share that takes the place of this one.
         let secrets = self.secrets_of(id).await?;
         self.forget_if_dropped(id).await?;
+        let earlier = self.publication(id).await?;
         let own_address = self.listener.get().map(|_| self.own_address());
         let has_hub = hub_address(&loaded).is_some();
         let want = move |stored: &mut Option<Publication>| {
-            // A link to this machine gives way to one on a hub.
-            stored.take_if(|it| has_hub && it.hub.is_none());
             let wanted = stored.get_or_insert_default();
+            // A link to this machine gives way to one on a hub.
+            if has_hub && wanted.hub.is_none() {
+                wanted.id = None;
+            }
             wanted.withdrawn = false;
             wanted.secrets.extend(secrets);
             if let (Some(share), None, Some(address)) = (&wanted.id, &wanted.hub, own_address) {
@@ -62,7 +65,13 @@ impl Shares {
         if self.change_publication(id, want).await?.is_some_and(|it| it.id.is_none())
             && let Err(error) = self.open_share(id, &loaded).await
         {
-            self.end_publication(id, None).await?;
+            // An earlier share stays as it was, or the next attempt would not know its secrets.
+            let go_back = |stored: &mut Option<Publication>| {
+                if let Some(waiting) = stored.take_if(|it| it.id.is_none()) {
+                    *stored = earlier.map(|it| Publication { id: it.id, withdrawn: it.withdrawn, ..waiting });
+                }
+            };
+            self.change_publication(id, go_back).await?;
             self.show_link(id).await?;
             return Err(error);
         }

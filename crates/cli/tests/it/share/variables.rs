@@ -35,6 +35,10 @@ fn it_stays_masked_in_a_server_an_export_and_a_share_that_moves_to_a_hub() {
 
     let hub = Hub::start();
     hub.serves(&world);
+    hub.set(Relay::Answers("503 Service Unavailable"));
+    cairn(&world, &["session", "share"]).exits(1);
+    assert_masked(&log_at(&served_by(&server, &ended.stderr)));
+    hub.set(Relay::Passes);
     assert_masked(&log_at(&link_in(&cairn(&world, &["session", "share"]).success().says("1 likely").stdout)));
 
     let database = rusqlite::Connection::open(world.home().join(".local/share/cairn/cairn.db")).unwrap();
@@ -70,6 +74,7 @@ fn it_stays_masked_in_an_automatic_share_that_had_no_link_yet() {
     hub.serves(&world);
     hub.set(Relay::Answers("503 Service Unavailable"));
     Running::start(&mut knowing(&world, &["run", "Go"])).wait().success();
+    cairn(&world, &["session", "share"]).exits(1);
     hub.set(Relay::Passes);
     assert_masked(&log_at(&link_in(&cairn(&world, &["session", "share"]).success().stdout)));
 }
