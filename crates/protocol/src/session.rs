@@ -46,6 +46,9 @@ pub struct Session {
     /// The last turn was cut off by a crash, and can be resumed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
+    /// Another process is working on it, and the events of that work do not come here. Never set in an event.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub busy_elsewhere: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

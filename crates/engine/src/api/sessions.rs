@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cairn_config::ShareMode;
 use cairn_kernel::fact::{Change, Creation, Place};
-use cairn_kernel::{Fact, conversation};
+use cairn_kernel::{Fact, Info, conversation};
 use cairn_protocol::{
     CreateSession, EventKind, ListScope, ListSessions, Session, SessionId, SessionStatus, Todo, UpdateSession, VERSION,
 };
@@ -51,7 +51,9 @@ impl Engine {
     }
 
     pub async fn session(&self, id: &SessionId) -> Result<Session> {
-        Ok(conversation::session(&self.sessions.state(id).await?.info))
+        let state = self.sessions.state(id).await?;
+        let busy_elsewhere = state.is_open() && self.sessions.busy_elsewhere().await?.contains(id);
+        Ok(Session { busy_elsewhere, ..conversation::session(&state.info) })
     }
 
     /// The most recently updated first.
@@ -149,9 +151,10 @@ impl Engine {
 
     async fn list(&self, filter: Filter) -> Result<Vec<Session>> {
         self.sessions.recover_all().await?;
-        self.commons
-            .with_store(move |store| Ok(store.sessions(&filter)?.iter().map(conversation::session).collect()))
-            .await
+        let listed = self.commons.with_store(move |store| Ok(store.sessions(&filter)?)).await?;
+        let busy = self.sessions.busy_elsewhere().await?;
+        let session = |info: &Info| Session { busy_elsewhere: busy.contains(&info.id), ..conversation::session(info) };
+        Ok(listed.iter().map(session).collect())
     }
 }
 

@@ -28,6 +28,15 @@ impl Sessions {
         read().await
     }
 
+    /// Those that other processes are working on. Work that a crash left open must have been settled.
+    pub(crate) async fn busy_elsewhere(&self) -> Result<Vec<SessionId>> {
+        // A turn of this process may end or begin during the read.
+        let own: Vec<_> = self.all_held().iter().map(|claim| claim.id().clone()).collect();
+        let mut open = self.commons.with_store(|store| Ok(store.open_sessions()?)).await?;
+        open.retain(|id| !own.contains(id) && self.held(id).is_none());
+        Ok(open)
+    }
+
     pub(crate) async fn info(&self, id: &SessionId) -> Result<Info> {
         let id = id.clone();
         self.commons.with_store(move |store| store.info(&id)?.ok_or_else(|| EngineError::no_session(&id))).await

@@ -44,6 +44,7 @@ pub fn session(info: &Info) -> Session {
             diff: revert.diff,
         }),
         interrupted: info.interrupted,
+        busy_elsewhere: false,
     }
 }
 
