@@ -36,6 +36,9 @@ pub(crate) enum Input {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Effect {
     Request(Box<Request>),
+    /// Answered by [`Answer::Moved`] instead, if another process has changed the session.
+    RequestIfCurrent(Box<Seen>, Box<Request>),
+    LookAgain(Box<Seen>),
     Highlight(Vec<Code>),
     Copy(String),
     ReadClipboard,
@@ -61,6 +64,13 @@ pub(crate) enum Effect {
     Redraw,
     Suspend,
     Quit,
+}
+
+/// The session as it is on screen.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Seen {
+    pub session: Session,
+    pub last: Option<MessageId>,
 }
 
 /// Something that the worker is asked for, and that takes no arguments.
@@ -173,6 +183,10 @@ pub(crate) enum Request {
 
 pub(crate) enum Answer {
     Done,
+    /// The session is as it was seen. Nothing is drawn for this.
+    Unchanged,
+    /// The session is not as it was seen, and so this request was not carried out.
+    Moved(Session, Option<Box<Request>>),
     Paths(Paths),
     Config(Object),
     Agents(Vec<Agent>),

@@ -61,10 +61,10 @@ impl App {
                 self.fetch_older(true);
                 self.open_list(List::Fork);
             }
-            Action::Compact if let Some(model) = self.model() => self.request(Request::Compact(session.id, model)),
+            Action::Compact if let Some(model) = self.model() => self.request_work(Request::Compact(session.id, model)),
             Action::Rename => self.dialog = Some(Field::new(Purpose::Rename(session.id), &session.title).into()),
             Action::Interrupt if self.confirm(Armed::Interrupt) => self.interrupt(),
-            Action::Resume => self.request(Request::Resume(session.id)),
+            Action::Resume => self.request_work(Request::Resume(session.id)),
             Action::EnterChild => match self.scene.sessions.children(&session.id).last() {
                 Some(child) => self.open((*child).clone()),
                 None => self.inform("This session has no subagents."),

@@ -16,7 +16,8 @@ use crate::state::Conversation;
 impl App {
     pub(super) fn take_answer(&mut self, answer: Answer) {
         match answer {
-            Answer::Done => {}
+            Answer::Done | Answer::Unchanged => {}
+            Answer::Moved(session, refused) => self.catch_up(session, refused.map(|request| *request)),
             Answer::Status(status) => self.scene.sessions.status = status,
             Answer::Permissions(requests) => self.replace_asks(true, requests.into_iter().map(Ask::Permission)),
             Answer::Questions(requests) => self.replace_asks(false, requests.into_iter().map(Ask::Question)),
@@ -119,6 +120,9 @@ impl App {
 
     pub(super) fn take_failure(&mut self, request: Request, error: &Error) {
         let message = with_hint(&error.to_string(), error.hint());
+        if matches!(request, Request::Send { .. } | Request::Compact(..) | Request::Resume(_)) {
+            self.stop_awaiting_work();
+        }
         match request {
             Request::Load(resource) => {
                 self.awaited.retain(|awaited| *awaited != resource);

@@ -110,6 +110,9 @@ impl App {
     }
 
     fn set_status(&mut self, session: SessionId, status: SessionStatus) {
+        if self.session_id() == Some(&session) {
+            self.stop_awaiting_work();
+        }
         if status != SessionStatus::Idle {
             self.scene.sessions.status.insert(session, status);
         } else if self.scene.sessions.status.remove(&session).is_some() {

@@ -3,6 +3,7 @@
 mod actions;
 mod answers;
 mod appearance;
+mod catch_up;
 mod choices;
 mod completion;
 mod events;
@@ -198,7 +199,10 @@ impl App {
             Input::Paste(text) => self.paste(text),
             Input::PastedText(text) => self.paste_text(&text),
             Input::Mouse(event) => self.point(event),
-            Input::Focus(has_focus) => self.has_focus = Some(has_focus),
+            Input::Focus(has_focus) => {
+                self.has_focus = Some(has_focus);
+                self.effects.extend(self.look_again().filter(|_| has_focus));
+            }
             Input::Background(mode) => self.follow_background(mode),
             Input::Tick => {}
             Input::Server(update) => self.hear(*update),

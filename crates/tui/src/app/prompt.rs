@@ -194,7 +194,7 @@ impl App {
         };
         // Commands answer only when their turn ends, so nothing waits for them.
         self.outbox.is_sending = matches!(body, Outgoing::Prompt(_));
-        self.request(Request::Send { session, body, draft });
+        self.request_work(Request::Send { session, body, draft });
     }
 
     /// Puts what could not be sent back into the prompt, with all that waited behind it.

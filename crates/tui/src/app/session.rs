@@ -79,7 +79,10 @@ impl App {
                 self.fetch_older(true);
                 self.inform("Loading earlier messages. Undo again in a moment.");
             }
-            None => self.inform("There is nothing to undo."),
+            None => {
+                self.effects.extend(self.look_again());
+                self.inform("There is nothing to undo.");
+            }
         }
     }
 
@@ -91,7 +94,7 @@ impl App {
             Some(next) => self.rewind(RevertSession::to(next.info.id().clone())),
             None => {
                 self.drop_undone_prompt();
-                self.request(Request::Unrevert(session));
+                self.request_if_current(Request::Unrevert(session));
             }
         }
     }
@@ -100,7 +103,7 @@ impl App {
         let Some(session) = self.session_id().cloned() else { return };
         self.drop_undone_prompt();
         let draft = self.draft_of(&to.message_id).filter(|_| to.scope != RevertScope::Files);
-        self.request(Request::Revert { session, to, queued: self.queued_drafts(), draft });
+        self.request_if_current(Request::Revert { session, to, queued: self.queued_drafts(), draft });
     }
 
     /// Clears the prompt if it holds just what the last undo put there.
@@ -116,7 +119,9 @@ impl App {
         let Some(session) = self.session() else { return };
         let draft = before.as_ref().filter(|_| edit).and_then(|before| self.draft_of(before));
         let before = before.or_else(|| Some(session.revert.as_ref()?.message_id.clone()));
-        self.request(Request::Fork { session: session.id.clone(), before, draft });
+        let fork = Request::Fork { session: session.id.clone(), before, draft };
+        // The user has been told that it is moving, and could never keep up with it.
+        if session.busy_elsewhere { self.request(fork) } else { self.request_if_current(fork) }
     }
 
     fn draft_of(&self, id: &MessageId) -> Option<Draft> {

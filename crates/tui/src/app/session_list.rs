@@ -91,6 +91,7 @@ impl App {
         let state = match () {
             () if self.asks.concerns(&session.id) => "needs you".to_owned(),
             () if self.scene.sessions.is_busy(&session.id) => "working".to_owned(),
+            () if session.busy_elsewhere => "working elsewhere".to_owned(),
             () if session.interrupted => "interrupted".to_owned(),
             () => age(session.time.updated, self.scene.now),
         };

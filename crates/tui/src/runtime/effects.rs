@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use rustix::process::{Signal, kill_current_process_group};
 
 use super::disk::Disk;
-use super::{Runtime, clipboard, external, requests};
-use crate::effect::{Effect, Input};
+use super::{Runtime, catch_up, clipboard, external, requests};
+use crate::effect::{Effect, Input, Request};
 
 impl Runtime {
     /// Fails only if the terminal does. Any other failure becomes an input.
@@ -19,10 +19,22 @@ impl Runtime {
                 Effect::Request(request) => {
                     let client = self.client.clone();
                     self.tasks.spawn(async move {
-                        match requests::perform(&client, (*request).clone()).await {
-                            Ok(answer) => answer.into(),
-                            Err(error) => Input::Failed(request, error),
-                        }
+                        let answer = requests::perform(&client, (*request).clone()).await;
+                        answer.map_or_else(|error| Input::Failed(request, error), Input::from)
+                    });
+                }
+                Effect::RequestIfCurrent(seen, request) => {
+                    let client = self.client.clone();
+                    self.tasks.spawn(async move {
+                        let answer = catch_up::perform_if_current(&client, &seen, (*request).clone()).await;
+                        answer.map_or_else(|error| Input::Failed(request, error), Input::from)
+                    });
+                }
+                Effect::LookAgain(seen) => {
+                    let (client, request) = (self.client.clone(), Box::new(Request::Session(seen.session.id.clone())));
+                    self.tasks.spawn(async move {
+                        let answer = catch_up::look_again(&client, &seen).await;
+                        answer.map_or_else(|error| Input::Failed(request, error), Input::from)
                     });
                 }
                 Effect::Highlight(batch) => match self.highlighting.start(batch) {

@@ -1,5 +1,6 @@
 //! The loop: waits for an input, updates the state, carries out the effects, and draws.
 
+mod catch_up;
 mod clipboard;
 mod disk;
 mod effects;
@@ -22,7 +23,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::app::{App, Saved};
-use crate::effect::Input;
+use crate::effect::{Answer, Input};
 use crate::{Ending, Error, Host, Options};
 use disk::Disk;
 use terminal::Terminal;
@@ -139,12 +140,18 @@ impl Runtime {
                 self.decoder.decode(event)
             }
             update = self.events.recv() => match update {
-                Update::Event(event) if matches!(event.kind, EventKind::ServerHeartbeat {}) => None,
+                // It wakes the loop anyway, so looking for other processes' work needs no timer.
+                Update::Event(event) if matches!(event.kind, EventKind::ServerHeartbeat {}) => {
+                    self.carry_out(self.app.look_again().into_iter().collect()).await?;
+                    None
+                }
                 update => Some(Input::Server(Box::new(update))),
             },
-            Some(done) = self.tasks.join_next() => {
-                Some(done.unwrap_or_else(|error| Input::Notice(ToastVariant::Error, format!("A fault in Cairn: {error}."))))
-            }
+            Some(done) = self.tasks.join_next() => match done {
+                Ok(Input::Answer(answer)) if matches!(*answer, Answer::Unchanged) => None,
+                Ok(input) => Some(input),
+                Err(error) => Some(Input::Notice(ToastVariant::Error, format!("A fault in Cairn: {error}."))),
+            },
             () = at(frame_due) => None,
             () = at(wake) => Some(Input::Tick),
         })

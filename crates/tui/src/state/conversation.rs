@@ -53,6 +53,8 @@ pub(crate) struct Conversation {
     /// The cursor of the page before the first entry.
     pub older: Option<String>,
     pub fetching_older: bool,
+    /// Work has been asked for and not yet heard of, so the worker may be ahead of these entries.
+    pub awaits_work: bool,
     pub todos: Vec<Todo>,
     /// What the session has changed, without the patches.
     pub changes: Vec<FileDiff>,
@@ -71,6 +73,7 @@ impl Conversation {
             entries: Vec::new(),
             older: None,
             fetching_older: false,
+            awaits_work: false,
             todos: Vec::new(),
             changes: Vec::new(),
             shape: 0,
@@ -92,6 +95,7 @@ impl Conversation {
     /// False if too much happened meanwhile, and the page must be fetched again.
     pub(crate) fn load(&mut self, page: MessagePage) -> bool {
         self.entries.clear();
+        self.awaits_work = false;
         self.growing = None;
         self.prepend(page);
         let backlog = self.backlog.take().unwrap_or_default();

@@ -44,8 +44,10 @@ impl Headless {
 
     /// The requests since the last call, less those that only load.
     fn requests(&mut self) -> Vec<Request> {
-        let requests =
-            self.effects.drain(..).filter_map(|it| if let Effect::Request(it) = it { Some(*it) } else { None });
+        let requests = self.effects.drain(..).filter_map(|effect| match effect {
+            Effect::Request(request) | Effect::RequestIfCurrent(_, request) => Some(*request),
+            _ => None,
+        });
         requests.filter(|request| !matches!(request, Request::Load(_))).collect()
     }
 }

@@ -94,7 +94,7 @@ pub(super) fn subagent_bar(app: &App, mut area: Rect, buffer: &mut Buffer) -> u1
     area.height
 }
 
-/// Queued prompts, and what the user can do about an undone or interrupted turn.
+/// Queued prompts, and what the user can do about a turn that is undone, cut off or running elsewhere.
 pub(super) fn notes(app: &App, width: usize) -> Vec<Line> {
     let (scene, theme) = (&app.scene, &app.scene.theme);
     let (Some(conversation), Some(session)) = (&app.conversation, app.session()) else { return Vec::new() };
@@ -112,7 +112,9 @@ pub(super) fn notes(app: &App, width: usize) -> Vec<Line> {
         let hints: &[_] = if can_edit { &[(Action::HistoryPrevious, "edit")] } else { &[] };
         lines.push(note("  queued  ", span(conversation.entries[*at].headline(), theme.text), hints));
     }
-    if session.revert.is_some() {
+    if session.busy_elsewhere {
+        lines.push(note("  ◐ ", span("Another Cairn process is working on this session.", theme.text), &[]));
+    } else if session.revert.is_some() {
         let undone = &conversation.entries[app.extent().end..];
         let steps = undone.iter().take_while(|entry| entry.info.as_assistant().is_some()).count();
         let what = match (steps, undone.iter().filter(|entry| entry.is_prompt()).count()) {

@@ -1,5 +1,6 @@
 //! The terminal interface, driven by keys through a pseudo-terminal.
 
+mod processes;
 mod sessions;
 mod setup;
 mod terminal;
