@@ -62,6 +62,29 @@ webCase(
   },
 );
 
+webCase(
+  "web: a queued prompt can be withdrawn, and Stop gives the others back instead of starting them",
+  { scripts: { slow: [{ text: "The first half", end: "hang" }] } },
+  async ({ t, web, turns }) => {
+    const page = await visit(t, web.link);
+    const prompt = page.getByRole("textbox", { name: "Prompt" });
+    await send(page, "script:slow");
+    await shows(page, "conversation", "The first half");
+    for (const text of ["Second", "Third", "Fourth"]) {
+      await send(page, text);
+      await shows(page, "conversation", text);
+    }
+    await button(page, "Withdraw").last().click();
+    await lacks(page, "conversation", "Fourth");
+    await until("the prompt", async () => (await prompt.inputValue()) === "Fourth");
+    await button(page, "Stop").click();
+    await until("the prompts", async () => (await prompt.inputValue()) === "Second\n\nThird\n\nFourth");
+    await idle(page);
+    await lacks(page, "conversation", "Second");
+    assert.equal(turns().length, 1);
+  },
+);
+
 const options = ["Red", "Green"].map((label) => ({ label, description: `The colour ${label}` }));
 webCase(
   "web: answers and the reason for a refusal reach the model",

@@ -1,5 +1,5 @@
 // Sends what buttons and forms ask for.
-/* global connect, draftKey, one, offerDraft, onClick, toast, view */
+/* global connect, draftKey, one, offerDraft, onClick, returnDraft, toast, view */
 /* exported act */
 
 /** False if it was refused, which the user has then been told. @param {object} action */
@@ -25,6 +25,7 @@ async function act(action) {
   if (outcome.notice) toast(outcome.notice);
   if (outcome.draft && outcome.go) sessionStorage.setItem(draftKey(outcome.go), outcome.draft);
   else if (outcome.draft) offerDraft(outcome.draft);
+  if (outcome.withdrawn) returnDraft(outcome.withdrawn);
   if (outcome.go) location.assign(outcome.go);
   return true;
 }

@@ -1,6 +1,6 @@
 // The prompt, with its choices and its list of commands.
 /* global act, one, onClick, view */
-/* exported draftKey, offerDraft, showVariants */
+/* exported draftKey, offerDraft, returnDraft, showVariants */
 
 /** @type {HTMLFormElement} */
 const composer = one("#composer");
@@ -41,6 +41,11 @@ function offerDraft(text) {
   if (!promptField.value.trim()) setDraft(text);
 }
 
+/** Before what is there, so that neither is lost. @param {string} text */
+function returnDraft(text) {
+  setDraft([text, promptField.value].filter(Boolean).join("\n\n"));
+}
+
 /** @type {(name: string) => HTMLSelectElement} */
 const choice = (name) => one(`#composer [name="${name}"]`);
 
@@ -67,7 +72,7 @@ composer.addEventListener("submit", async () => {
   one("#toasts").replaceChildren();
   one("#scroller").scrollTop = one("#scroller").scrollHeight;
   const isSent = (view.session || (await act({ do: "create", text }))) && (await act({ do: "send", ...fields }));
-  if (!isSent) setDraft([text, promptField.value].filter(Boolean).join("\n\n"));
+  if (!isSent) returnDraft(text);
 });
 
 composer.addEventListener("keydown", (event) => {

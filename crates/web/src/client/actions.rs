@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::meaning::{Meaning, Own, meaning};
 use super::scene::client_for;
-use super::{HOME, Refusal, Result, SESSION_LINK, Shared};
+use super::{HOME, Refusal, Result, SESSION_LINK, Shared, queue};
 
 const PAGE: u32 = 100;
 const MOST_NAMED_FILES: usize = 10;
@@ -30,6 +30,9 @@ pub(super) enum Action {
     },
     Send(Typed),
     Abort,
+    Withdraw {
+        message: MessageId,
+    },
     Resume,
     Permit {
         request: PermissionId,
@@ -89,6 +92,8 @@ pub(super) struct Outcome {
     go: Option<String>,
     /// Text for the prompt.
     draft: Option<String>,
+    /// Text that is stored nowhere any more, and so joins whatever is in the prompt.
+    withdrawn: Option<String>,
     notice: Option<String>,
 }
 
@@ -111,7 +116,11 @@ pub(super) async fn act(State(app): Shared, Json(Request { session, action }): J
         Action::Fork { message } => return fork(&client, id()?, message).await.map(Json),
         Action::Share => return share(&client, id()?).await.map(Json),
         Action::Unshare => return unshare(&client, id()?).await.map(Json),
-        Action::Abort => client.abort(id()?).await?,
+        Action::Abort => return stop(&client, id()?).await.map(Json),
+        Action::Withdraw { message } => {
+            let withdrawn = Some(words(&queue::withdraw(&client, id()?, &message).await?));
+            return Ok(Json(Outcome { withdrawn, ..Outcome::default() }));
+        }
         Action::Resume => drop(client.resume(id()?).await?),
         Action::Permit { request, reply, reason } => {
             client.reply_permission(&request, &PermissionReply { reply, message: given(&reason) }).await?;
@@ -156,6 +165,16 @@ async fn send(client: &Client, id: &SessionId, typed: Typed) -> Result<Outcome> 
         }
     }
     Ok(Outcome::default())
+}
+
+async fn stop(client: &Client, id: &SessionId) -> Result<Outcome> {
+    let mut prompts = Vec::new();
+    let notice = match queue::stop(client, id, &mut prompts).await {
+        Err(refusal) if prompts.is_empty() => return Err(refusal),
+        stopped => stopped.err().map(|refusal| refusal.message),
+    };
+    let withdrawn = given(&prompts.iter().map(words).collect::<Vec<_>>().join("\n\n"));
+    Ok(Outcome { withdrawn, notice, ..Outcome::default() })
 }
 
 async fn compact(client: &Client, id: &SessionId, model: Option<ModelRef>) -> Result<Outcome> {

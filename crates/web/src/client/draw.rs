@@ -69,7 +69,13 @@ pub(super) fn regions<'a>(scene: &'a Scene, window: &'a Window) -> Regions<'a> {
     regions
 }
 
-fn prompt_buttons(message: &MessageId) -> Markup {
+fn prompt_buttons(message: &MessageId, is_queued: bool) -> Markup {
+    if is_queued {
+        return html! {
+            button type="button" data-action=(Action::Withdraw { message: message.clone() })
+                title="Take it out of the queue, and back into the prompt" { "Withdraw" }
+        };
+    }
     let message = Some(message.clone());
     html! {
         button type="button" data-action=(Action::Undo { message: message.clone() })

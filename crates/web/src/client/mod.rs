@@ -5,6 +5,7 @@ mod asks;
 mod draw;
 mod live;
 mod meaning;
+mod queue;
 mod replay;
 mod scene;
 mod sidebar;

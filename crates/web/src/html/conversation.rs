@@ -132,7 +132,7 @@ fn prompt(info: &UserMessage, parts: &[Part], is_queued: bool, setting: Setting)
             }
             footer {
                 @if is_queued { span.badge { "Queued" } }
-                @else if let Some(buttons) = setting.prompt_buttons { (buttons(&info.id)) }
+                @if let Some(buttons) = setting.prompt_buttons { (buttons(&info.id, is_queued)) }
                 (time(info.time.created))
             }
         }

@@ -23,7 +23,8 @@ pub(crate) struct Setting<'a> {
     pub(crate) directory: &'a str,
     /// Followed by a session's id, it is the address of that session.
     pub(crate) session_link: &'a str,
-    pub(crate) prompt_buttons: Option<fn(&MessageId) -> Markup>,
+    /// Is told whether the prompt is queued.
+    pub(crate) prompt_buttons: Option<fn(&MessageId, bool) -> Markup>,
 }
 
 impl Setting<'_> {
