@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { bash, call, cliCase, until } from "../compat/support.mjs";
 import { inline } from "../model.mjs";
 import { FILES, HOSTILE, STORY, assertInert } from "./story.mjs";
-import { button, lacks, look, region, send, shows, startWeb, visit, webCase } from "./support.mjs";
+import { button, lacks, look, region, say, send, shows, startWeb, visit, webCase } from "./support.mjs";
 
 const idle = (page) => button(page, "Stop").waitFor({ state: "detached" });
 
@@ -116,6 +116,36 @@ webCase(
     await shows(page, "conversation", "Understood.");
     assert.match(sent("tool"), /Green[^]*Red, Ochre[^]*Not in this folder/);
     assert.equal(disk("made"), null);
+  },
+);
+
+webCase(
+  "web: a turn of another process is shown as such, and its refusal goes when the turn ends",
+  {
+    scripts: {
+      ask: [
+        call("question", { questions: [{ question: "Which colour?", header: "Colour", options }] }),
+        { text: "Green it is." },
+      ],
+    },
+  },
+  async ({ t, world, web }) => {
+    const { client: other } = await startWeb(world);
+    const { id } = await other.session.create({ title: "Elsewhere" });
+    const turn = say(other, id, "script:ask");
+    const asked = await until("the question", async () => (await other.question.list())[0]);
+    const page = await visit(t, web.link);
+    await region(page, "sessions").getByRole("img", { name: "running" }).click();
+    await shows(page, "conversation", "Waiting for your answer in another Cairn process");
+    await shows(page, "conversation", "Which colour?");
+    await send(page, "Meanwhile");
+    await page.getByText("in use by another Cairn process").waitFor();
+
+    await other.question.reply({ requestID: asked.id, answers: [["Green"]] });
+    await turn;
+    await shows(page, "conversation", "Green it is.");
+    await lacks(page, "conversation", "another Cairn process");
+    await page.getByText("in use by another Cairn process").waitFor({ state: "detached" });
   },
 );
 

@@ -106,7 +106,12 @@ pub fn summarize(call: &ToolPart, directory: &str) -> Summary {
         "websearch" => ("Search the web", given("query").to_owned()),
         "task" => ("Delegate", format!("{}: {}", given("subagent_type"), given("description"))),
         "todowrite" => ("Plan", String::new()),
-        "question" => ("Ask", String::new()),
+        // Once they are answered, the body has them.
+        "question" if status(call) == Status::Done => ("Ask", String::new()),
+        "question" => {
+            let questions: Vec<_> = items(&input["questions"]).filter_map(|it| it["question"].as_str()).collect();
+            ("Ask", questions.join(" "))
+        }
         "skill" => ("Load skill", given("name").to_owned()),
         name => (name, arguments(input)),
     };

@@ -2,6 +2,8 @@
 /* global connect, draftKey, one, offerDraft, onClick, returnDraft, toast, view */
 /* exported act */
 
+const BUSY = 409;
+
 /** False if it was refused, which the user has then been told. @param {object} action */
 async function act(action) {
   let outcome;
@@ -12,7 +14,10 @@ async function act(action) {
       body: JSON.stringify({ ...action, session: view.session }),
     });
     if (response.ok) outcome = await response.json();
-    else toast((await response.text()) || `Cairn answered with status ${response.status}.`, true);
+    else {
+      const refusal = toast((await response.text()) || `Cairn answered with status ${response.status}.`, true);
+      refusal.classList.toggle("while-busy", response.status === BUSY);
+    }
   } catch {
     toast("Cairn does not answer. Check that it is still running, and try again.", true);
   }

@@ -9,7 +9,7 @@ const TOAST_MS = 6000;
 
 let connection = new AbortController();
 
-/** An error, or anything of several lines, stays until it is dismissed. @type {(text: string, isError?: boolean) => void} */
+/** An error, or anything of several lines, stays until it is dismissed. @type {(text: string, isError?: boolean) => HTMLElement} */
 function toast(text, isError = false) {
   const toasts = one("#toasts");
   const element = Object.assign(document.createElement("button"), { title: "Dismiss" });
@@ -23,6 +23,7 @@ function toast(text, isError = false) {
   });
   toasts.append(element);
   if (!isError && !text.includes("\n")) setTimeout(() => element.remove(), TOAST_MS);
+  return element;
 }
 
 /** Returns why the stream ended. @param {AbortSignal} signal */
@@ -47,6 +48,7 @@ async function listen(signal) {
         const update = JSON.parse(frame.slice("data:".length));
         if (!patch(update.regions)) return "Catching up…";
         view.last = update.last;
+        if (!update.isBusy) for (const outdated of document.querySelectorAll("#toasts .while-busy")) outdated.remove();
         for (const notice of update.notices) toast(notice);
         if (update.regions.choices) showVariants();
         showConnection("");

@@ -1,7 +1,8 @@
 //! A scene as a page, and as the regions that are kept up to date.
 
-use cairn_protocol::{AgentMode, MessageId, ModelRef, Session, SessionStatus, TrustState};
+use cairn_protocol::{AgentMode, MessageId, ModelRef, PartBody, Session, SessionStatus, TrustState};
 use cairn_render::text::{one_line, visible};
+use cairn_render::tool::{self, Kind, Status};
 use maud::{Markup, html};
 use serde_json::json;
 
@@ -114,10 +115,21 @@ fn remark(scene: &Scene, window: &Window, status: Option<&SessionStatus>) -> Opt
         Some(_) if is_asking => html! { p.working { span.mark data-status="asking" {} "Waiting for you" } },
         Some(SessionStatus::Retry { attempt, message, .. }) => working(&format!("Retry {attempt}: {message}")),
         Some(_) => working("Working"),
+        None if scene.is_busy_elsewhere() && has_open_question(window) => html! {
+            p.working { span.mark data-status="asking" {} "Waiting for your answer in another Cairn process" }
+        },
+        None if scene.is_busy_elsewhere() => working("Another Cairn process is working on this session"),
         None if window.messages.is_empty() => html! {
             div.notice { (icons::logo()) h2 { "What shall we work on?" } p { (visible(&scene.setup.directory)) } }
         },
         None => return None,
+    })
+}
+
+fn has_open_question(window: &Window) -> bool {
+    let step = window.messages.iter().rfind(|shown| shown.message.info.as_assistant().is_some());
+    step.into_iter().flat_map(|step| &step.message.parts).any(|part| {
+        matches!(&part.body, PartBody::Tool(call) if tool::kind(call) == Kind::Question && tool::status(call) == Status::Running)
     })
 }
 

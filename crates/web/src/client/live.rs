@@ -92,6 +92,7 @@ impl Follower {
             self.sent.insert(region, stamps.clone()) != Some(stamps)
         });
         let regions = regions.patch(|region, block| known.contains(&(region, block.stamp)));
-        json!({ "regions": regions, "last": self.scene.last(), "notices": notices }).to_string()
+        let (last, is_busy) = (self.scene.last(), self.scene.is_busy());
+        json!({ "regions": regions, "last": last, "notices": notices, "isBusy": is_busy }).to_string()
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use cairn_client::Client;
 use cairn_protocol::{
-    Agent, Command, EventKind, FileDiff, ListMessages, MessageId, MessageWithParts, Node, Object, PermissionRequest,
-    Provider, QuestionRequest, Session, SessionDiffQuery, SessionId, SessionStatus, TreeQuery, Trust,
+    Agent, Command, EventKind, FileDiff, ListMessages, MessageId, MessageWithParts, Millis, Node, Object,
+    PermissionRequest, Provider, QuestionRequest, Session, SessionDiffQuery, SessionId, SessionStatus, TreeQuery,
+    Trust,
 };
 use serde::{Deserialize, Serialize};
 
@@ -64,6 +65,8 @@ pub(super) struct Scene {
     pub(super) session: Option<Session>,
     /// With the messages that are undone.
     loaded: Window,
+    /// The session's last change when it was last checked for another process's work.
+    checked: Option<Millis>,
     pub(super) tree: Vec<Node>,
     pub(super) changes: Vec<FileDiff>,
     pub(super) notices: Vec<String>,
@@ -84,6 +87,7 @@ impl Scene {
             askers: BTreeMap::new(),
             session: None,
             loaded: Window::default(),
+            checked: None,
             tree: Vec::new(),
             changes: Vec::new(),
             notices: Vec::new(),
@@ -107,6 +111,14 @@ impl Scene {
     /// Whether the session on the page, or one of its subagents, is `asker`.
     pub(super) fn answers_for(&self, asker: &SessionId) -> bool {
         self.askers.get(asker).zip(self.view.session.as_ref()).is_some_and(|(line, own)| line.contains(own))
+    }
+
+    pub(super) fn is_busy_elsewhere(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.busy_elsewhere)
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.is_busy_elsewhere() || self.view.session.as_ref().is_some_and(|id| self.statuses.contains_key(id))
     }
 
     pub(super) fn is_stale(&self) -> bool {
@@ -168,11 +180,14 @@ impl Scene {
             self.fetch_setup().await?;
         }
         if stale.overview {
-            let marks = |scene: &Self| (scene.undone().cloned(), scene.session.as_ref().map(|it| it.time.updated));
+            let marks = |scene: &Self| (scene.undone().cloned(), scene.is_busy_elsewhere());
             let before = marks(self);
             self.fetch_overview().await?;
-            let now = marks(self);
-            let has_changed = before.0 != now.0 || stale.is_suspect && before.1 != now.1;
+            let updated = self.session.as_ref().map(|session| session.time.updated);
+            let has_changed = before != marks(self) || stale.is_suspect && self.checked != updated;
+            if has_changed || stale.window {
+                self.checked = updated;
+            }
             stale.window |= has_changed;
             stale.panel |= has_changed;
         }

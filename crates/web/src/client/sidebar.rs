@@ -36,7 +36,7 @@ pub(super) fn sessions(scene: &Scene) -> Vec<Markup> {
             a.entry href={ (SESSION_LINK) (session.id) } aria-current=[is_open.then_some("page")] {
                 span.label { (one_line(&session.title)) }
                 @if is_asking { span.asking { "asks" } }
-                @else if scene.statuses.contains_key(&session.id) {
+                @else if session.busy_elsewhere || scene.statuses.contains_key(&session.id) {
                     span.mark data-status="running" role="img" aria-label="running" {}
                 } @else { span.outcome { (age(session.time.updated, now())) } }
             }
