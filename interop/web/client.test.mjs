@@ -353,3 +353,22 @@ webCase("web: code is copied also where plain HTTP hides the clipboard's API", S
   await page.getByRole("textbox", { name: "Prompt" }).press("ControlOrMeta+V");
   assert.match(await page.getByRole("textbox", { name: "Prompt" }).inputValue(), /^const page = await retry/);
 });
+
+webCase("web: a refusal is told by its message, and a proxy's page by its status", {}, async ({ t, web }) => {
+  const page = await visit(t, web.link);
+  const gateway = { status: 502, contentType: "text/html", body: "<html><h1>Bad Gateway</h1></html>" };
+  const status = "Cairn, or a proxy before it, answered with status 502.";
+  const foreign = await fetch(`${web.origin}/web/act`, { method: "POST", headers: { origin: "https://proxy.test" } });
+  const json = await foreign.json();
+  await page.route("**/web/act", (route) => route.fulfill({ status: foreign.status, json }));
+  await send(page, "Hello");
+  assert.equal(await page.locator("#toasts .failure").textContent(), json.data.message.replaceAll("`", ""));
+
+  await page.route(/\/web\/(act|live|search)/, (route) => route.fulfill(gateway));
+  await page.reload();
+  await page.locator("#connection").getByText(status).waitFor();
+  await send(page, "Hello");
+  await page.locator("#toasts").getByText(status).waitFor();
+  await page.getByRole("searchbox").fill("hello");
+  await page.getByText(`The search failed: ${status}`).waitFor();
+});

@@ -1,5 +1,5 @@
 // Sends what buttons and forms ask for.
-/* global connect, draftKey, one, offerDraft, onClick, returnDraft, toast, view */
+/* global causeOf, connect, draftKey, one, offerDraft, onClick, returnDraft, toast, view */
 /* exported act */
 
 const BUSY = 409;
@@ -14,10 +14,7 @@ async function act(action) {
       body: JSON.stringify({ ...action, session: view.session }),
     });
     if (response.ok) outcome = await response.json();
-    else {
-      const refusal = toast((await response.text()) || `Cairn answered with status ${response.status}.`, true);
-      refusal.classList.toggle("while-busy", response.status === BUSY);
-    }
+    else toast(await causeOf(response), true).classList.toggle("while-busy", response.status === BUSY);
   } catch {
     toast("Cairn does not answer. Check that it is still running, and try again.", true);
   }

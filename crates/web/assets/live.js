@@ -1,11 +1,12 @@
 // Keeps the client's page as the server has it, and its list of sessions.
 /* global one, onClick, patch, reveal, showConnection, showVariants, view, whenViewChanges, worded */
-/* exported connect, toast */
+/* exported causeOf, connect, toast */
 
 /** Three of the server's heartbeats and a half. */
 const SILENCE_MS = 35_000;
 const LONGEST_PAUSE_MS = 3000;
 const TOAST_MS = 6000;
+const LONGEST_CAUSE = 2000;
 
 let connection = new AbortController();
 
@@ -26,6 +27,20 @@ function toast(text, isError = false) {
   return element;
 }
 
+/** Why a request failed. A proxy may answer with a whole page, which says nothing as text. @param {Response} response */
+async function causeOf(response) {
+  const kind = response.headers.get("content-type") ?? "";
+  let cause;
+  if (kind.includes("json")) {
+    const error = await response.json().catch(() => null);
+    cause = error?.data?.message ?? error?.message;
+  } else if (kind.startsWith("text/plain")) {
+    cause = await response.text();
+  }
+  const isReadable = typeof cause === "string" && /^\s*[^\s<{]/.test(cause);
+  return isReadable ? cause.slice(0, LONGEST_CAUSE) : `Cairn, or a proxy before it, answered with status ${response.status}.`;
+}
+
 /** Returns why the stream ended. @param {AbortSignal} signal */
 async function listen(signal) {
   const { session, last, panel } = view;
@@ -35,7 +50,7 @@ async function listen(signal) {
   try {
     const response = await fetch(`/web/live?${query}`, { signal: AbortSignal.any([signal, silence.signal]) });
     if (response.status === 401) return "Cairn has restarted. Open the link that it printed.";
-    if (!response.ok || !response.body) return await response.text();
+    if (!response.ok || !response.body) return await causeOf(response);
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     for (let rest = ""; ;) {
       clearTimeout(watchdog);
@@ -85,7 +100,7 @@ search.addEventListener("input", async () => {
   try {
     if (words) {
       const response = await fetch(`/web/search?${new URLSearchParams({ words })}`, { signal });
-      if (!response.ok) throw new Error(await response.text());
+      if (!response.ok) throw new Error(await causeOf(response));
       patch(await response.json());
     }
     one("#sidebar").classList.toggle("searching", Boolean(words));
