@@ -7,6 +7,7 @@ use super::App;
 use crate::action::{ACTIONS, Action};
 use crate::dialog::{Choice, Entry, Menu};
 use crate::editor::Chip;
+use crate::editor::mention::{file_mention, split_lines};
 use crate::effect::{Request, Resource};
 use crate::keys::Key;
 
@@ -114,7 +115,10 @@ impl App {
         });
         let resources = Menu::matching(resources.collect(), query, |entry| entry.label.clone());
         let lines = split_lines(query).1;
-        let files = files.iter().filter_map(|path| file_mention(setup.directory(), path, lines)).map(entry);
+        let files = files
+            .iter()
+            .filter_map(|path| file_mention(&Path::new(setup.directory()).join(path), path, lines))
+            .map(entry);
         agents.chain(files).chain(resources).collect()
     }
 
@@ -152,22 +156,4 @@ impl App {
             }
         }
     }
-}
-
-/// `src/a.rs#10-20` names a file and some of its lines.
-fn split_lines(query: &str) -> (&str, Option<(u32, u32)>) {
-    let Some((path, lines)) = query.rsplit_once('#') else { return (query, None) };
-    let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
-    (path, first.parse().ok().map(|first| (first, last.parse().unwrap_or(first))))
-}
-
-fn file_mention(directory: &str, path: &str, lines: Option<(u32, u32)>) -> Option<Chip> {
-    let mut url = url::Url::from_file_path(Path::new(directory).join(path)).ok()?;
-    let mut name = path.to_owned();
-    if let Some((first, last)) = lines {
-        url.set_query(Some(&format!("start={first}&end={last}")));
-        name = if first == last { format!("{path}#{first}") } else { format!("{path}#{first}-{last}") };
-    }
-    let mime = if path.ends_with('/') { "application/x-directory" } else { "text/plain" };
-    Some(Chip::Mention { name, url: url.into(), mime: mime.to_owned(), server: None })
 }

@@ -45,7 +45,7 @@ impl Chip {
         }
     }
 
-    fn part(&self) -> Option<PartInputBody> {
+    pub(crate) fn part(&self) -> Option<PartInputBody> {
         let file = |name: &str, url: Arc<str>, mime: &str, source| {
             PartInputBody::File(FilePart { mime: mime.to_owned(), filename: Some(name.to_owned()), url, source })
         };
@@ -172,6 +172,12 @@ impl Draft {
     /// The text as it is sent.
     pub(crate) fn expanded(&self) -> String {
         self.text.chars().map(|character| self.chip(character).map_or(character.into(), expansion)).collect()
+    }
+
+    /// The text without the chips that are attached already.
+    pub(crate) fn unattached_text(&self) -> String {
+        let text = |chip: &Chip| if let Chip::Paste { text } = chip { text.to_string() } else { " ".to_owned() };
+        self.text.chars().map(|character| self.chip(character).map_or(character.into(), text)).collect()
     }
 
     /// What is sent beside the text.

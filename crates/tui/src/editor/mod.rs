@@ -2,6 +2,7 @@
 
 mod draft;
 mod layout;
+pub(crate) mod mention;
 
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -7,6 +7,7 @@ mod effects;
 mod external;
 mod highlight;
 mod input;
+mod mentions;
 mod requests;
 mod terminal;
 

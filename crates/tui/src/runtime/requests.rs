@@ -4,6 +4,7 @@ use cairn_client::{Client, Result};
 use cairn_protocol::*;
 use serde_json::json;
 
+use super::mentions;
 use crate::editor::Draft;
 use crate::effect::{Answer, DiffSource, Outgoing, ProviderChoice, Queued, Request, Resource};
 
@@ -44,9 +45,15 @@ pub(super) async fn perform(client: &Client, request: Request) -> Result<Answer>
             Answer::Files { paths: client.find_files(&find).await?, query }
         }
         Request::CreateSession(input) => Answer::Created(client.create_session(&input).await?),
-        Request::Send { session, body, .. } => match body {
-            Outgoing::Prompt(prompt) => client.prompt_async(&session, &prompt).await.map(|()| Answer::Sent)?,
-            Outgoing::Command(command) => client.command(&session, &command).await.map(drop).map(done)?,
+        Request::Send { session, body, draft } => match body {
+            Outgoing::Prompt(mut prompt) => {
+                mentions::attach(client, &draft, &mut prompt.parts).await?;
+                client.prompt_async(&session, &prompt).await.map(|()| Answer::Sent)?
+            }
+            Outgoing::Command(mut command) => {
+                mentions::attach(client, &draft, &mut command.parts).await?;
+                client.command(&session, &command).await.map(drop).map(done)?
+            }
             Outgoing::Shell(command) => client.shell(&session, &command).await.map(drop).map(done)?,
         },
         Request::Withdraw { session, message, edit } => {

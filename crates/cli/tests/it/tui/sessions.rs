@@ -189,3 +189,16 @@ fn an_attached_interface_outlives_its_server() {
     terminal.wait_for_no("Reconnecting");
     ask(&mut terminal, "Two", "After.");
 }
+
+#[test]
+fn a_path_that_is_written_out_is_attached_unless_it_is_ignored() {
+    let (model, world) = world([Step::says("Seen.")]);
+    let world = world.file("setup.cfg", "the setting").file("src/a.rs", "first line\nsecond line\n");
+    let world = world.file(".gitignore", "key\n").file("key", "the secret").with_git();
+    let mut terminal = open(&world, &[]);
+    let pasted = "See @setup.cfg, (@src/a.rs#2) @key @setup.cfg @types/node @setup.cfg/x @../x @/etc/passwd @setup too";
+    ask(&mut terminal, &format!("\x1b[200~{pasted}\x1b[201~"), "Seen.");
+    let sent = model.request(0).body.to_string();
+    let counts = ["The user attached", "the setting", "second line", "first line", "the secret"];
+    assert_eq!(counts.map(|text| sent.matches(text).count()), [2, 1, 1, 0, 0]);
+}
