@@ -32,7 +32,7 @@ impl Point {
 /// Oldest first. Steps are listed for the turns in `unfolded`.
 pub(super) fn points(conversation: &Conversation, unfolded: &HashSet<MessageId>) -> Vec<Point> {
     let entries = &conversation.entries;
-    let starts: Vec<usize> = (0..entries.len()).filter(|at| matches!(entries[*at].info, Message::User(_))).collect();
+    let starts: Vec<usize> = (0..entries.len()).filter(|at| entries[*at].starts_turn()).collect();
     let mut points = Vec::new();
     for (index, start) in starts.iter().copied().enumerate() {
         let end = starts.get(index + 1).copied().unwrap_or(entries.len());
@@ -44,7 +44,14 @@ pub(super) fn points(conversation: &Conversation, unfolded: &HashSet<MessageId>)
             number: index + 1,
         };
         points.push(point(start..end));
-        points.extend((start + 1..end).filter(|_| unfolded.contains(prompt)).map(|step| point(step..step + 1)));
+        if unfolded.contains(prompt) {
+            let mut at = start + 1;
+            // A summary and the message that announces it are one step.
+            for step in entries[at..end].chunk_by(|_, next| next.info.as_assistant().is_some_and(|it| it.summary)) {
+                points.push(point(at..at + step.len()));
+                at += step.len();
+            }
+        }
     }
     points
 }
@@ -70,6 +77,10 @@ pub(super) fn line(
     }
     let color = if is_undone { theme.muted } else { theme.text };
     let left = match &first.info {
+        Message::User(_) if !point.is_turn() => {
+            let mark = step_mark(entries.last().unwrap_or(first), scene);
+            vec![span(" │", theme.border), gap(digits), mark, span("Compacted", color)]
+        }
         Message::User(prompt) => {
             aside.push(span(scene.time(prompt.time.created, "%H:%M "), theme.muted));
             let mark = match entries.last().and_then(|last| last.info.as_assistant()?.error.as_ref()) {

@@ -25,6 +25,12 @@ impl Entry {
             && !self.parts.iter().any(|part| matches!(part.body, PartBody::Compaction { .. }))
     }
 
+    /// A prompt, or a summary that the user asked for. One that Cairn makes belongs to the turn that needed it.
+    pub(crate) fn starts_turn(&self) -> bool {
+        matches!(self.info, Message::User(_))
+            && !self.parts.iter().any(|part| matches!(part.body, PartBody::Compaction { auto: true, .. }))
+    }
+
     /// The start of the text, for a list.
     pub(crate) fn headline(&self) -> String {
         let start = |part: &Part| match &part.body {

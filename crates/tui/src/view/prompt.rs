@@ -116,7 +116,8 @@ pub(super) fn notes(app: &App, width: usize) -> Vec<Line> {
         lines.push(note("  ◐ ", span("Another Cairn process is working on this session.", theme.text), &[]));
     } else if session.revert.is_some() {
         let undone = &conversation.entries[app.extent().end..];
-        let steps = undone.iter().take_while(|entry| entry.info.as_assistant().is_some()).count();
+        let steps = undone.iter().take_while(|entry| !entry.starts_turn());
+        let steps = steps.filter(|entry| entry.info.as_assistant().is_some()).count();
         let what = match (steps, undone.iter().filter(|entry| entry.is_prompt()).count()) {
             (0, turns) => counted(turns, "turn"),
             (steps, 0) => counted(steps, "step"),

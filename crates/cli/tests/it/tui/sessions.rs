@@ -202,3 +202,16 @@ fn a_path_that_is_written_out_is_attached_unless_it_is_ignored() {
     let counts = ["The user attached", "the setting", "second line", "first line", "the secret"];
     assert_eq!(counts.map(|text| sent.matches(text).count()), [2, 1, 1, 0, 0]);
 }
+
+#[test]
+fn a_summary_in_the_middle_of_a_turn_is_a_step_of_it_in_the_timeline() {
+    let write = Step::calls("write", json!({"filePath": "late.txt", "content": "x"}));
+    let (model, world) = world([Step::bash("true").tokens(10_000_000, 1), write, Step::says("All done.")]);
+    let _model = model.asides_with(|_| Step::says("In short."));
+    let mut terminal = open(&world, &[]);
+    ask(&mut terminal, "Go", "All done.");
+    terminal.send(&format!("{LEADER}gl"));
+    let screen = terminal.wait_for("· Compacted");
+    assert!(screen.contains("turn 1 of 1"), "{screen}");
+    assert!(screen.lines().any(|line| line.contains("1 Go") && line.contains("1 file")), "{screen}");
+}
