@@ -72,7 +72,7 @@ impl App {
     pub(super) fn undo(&mut self) {
         let (end, queued) = (self.extent().end, self.queued());
         let Some(conversation) = &self.conversation else { return };
-        let last = (0..end).rfind(|at| conversation.entries[*at].is_prompt() && !queued.contains(at));
+        let last = (0..end).rfind(|at| conversation.entries[*at].starts_turn() && !queued.contains(at));
         match last.map(|at| conversation.entries[at].info.id().clone()) {
             Some(prompt) => self.rewind(RevertSession::to(prompt)),
             None if conversation.older.is_some() => {
@@ -90,7 +90,7 @@ impl App {
         let end = self.extent().end;
         let Some(conversation) = &self.conversation else { return };
         let session = conversation.id.clone();
-        match conversation.entries.iter().skip(end + 1).find(|entry| entry.is_prompt()) {
+        match conversation.entries.iter().skip(end + 1).find(|entry| entry.starts_turn()) {
             Some(next) => self.rewind(RevertSession::to(next.info.id().clone())),
             None => {
                 self.drop_undone_prompt();

@@ -118,7 +118,7 @@ pub(super) fn notes(app: &App, width: usize) -> Vec<Line> {
         let undone = &conversation.entries[app.extent().end..];
         let steps = undone.iter().take_while(|entry| !entry.starts_turn());
         let steps = steps.filter(|entry| entry.info.as_assistant().is_some()).count();
-        let what = match (steps, undone.iter().filter(|entry| entry.is_prompt()).count()) {
+        let what = match (steps, undone.iter().filter(|entry| entry.starts_turn()).count()) {
             (0, turns) => counted(turns, "turn"),
             (steps, 0) => counted(steps, "step"),
             (steps, turns) => format!("{} and {}", counted(steps, "step"), counted(turns, "turn")),

@@ -222,15 +222,16 @@ async fn fork(client: &Client, id: &SessionId, message: Option<MessageId>) -> Re
     Ok(Outcome { go: Some(format!("{SESSION_LINK}{}", copy.id)), draft, ..Outcome::default() })
 }
 
-/// The last one that is not undone.
+/// The last one that is not undone. A summary that the user asked for counts as one.
 async fn last_prompt(client: &Client, id: &SessionId) -> Result<MessageWithParts> {
     let mut undone = client.session(id).await?.revert.map(|revert| revert.message_id);
     let mut before = None;
     loop {
         let page = client.messages(id, &ListMessages { limit: Some(PAGE), before }).await?;
         for message in page.messages.into_iter().rev() {
-            let is_compaction = message.parts.iter().any(|part| matches!(part.body, PartBody::Compaction { .. }));
-            if undone.is_none() && matches!(message.info, Message::User(_)) && !is_compaction {
+            let is_automatic =
+                message.parts.iter().any(|part| matches!(part.body, PartBody::Compaction { auto: true, .. }));
+            if undone.is_none() && matches!(message.info, Message::User(_)) && !is_automatic {
                 return Ok(message);
             }
             undone.take_if(|undone| undone == message.info.id());

@@ -215,3 +215,19 @@ fn a_summary_in_the_middle_of_a_turn_is_a_step_of_it_in_the_timeline() {
     assert!(screen.contains("turn 1 of 1"), "{screen}");
     assert!(screen.lines().any(|line| line.contains("1 Go") && line.contains("1 file")), "{screen}");
 }
+
+#[test]
+fn an_undo_after_a_summary_takes_back_only_the_summary() {
+    let (model, world) = world([Step::says("First answer."), Step::says("Second answer.")]);
+    let model = model.asides_with(|_| Step::says("In short."));
+    let mut terminal = open(&world, &[]);
+    ask(&mut terminal, "One", "First answer.");
+    terminal.send("/compact\r");
+    eventually("the summary", || world.cairn(&["log", "--jsonl"]).stdout.matches("turn_ended").count() == 2);
+    wait_idle(&terminal, "── ");
+    terminal.send(&format!("{LEADER}u"));
+    assert!(terminal.wait_for("1 turn undone").contains("First answer."));
+    ask(&mut terminal, "Two", "Second answer.");
+    let history = model.request(1).body.to_string();
+    assert!(history.contains("First answer.") && !history.contains("In short."));
+}
