@@ -36,10 +36,18 @@ function setDraft(text) {
   draftChanged();
 }
 
-/** Never at the cost of what is there. @param {string} text */
+/** The prompt that the last undo put in the field. */
+let offered = "";
+
+/** Never at the cost of what the user has written. @param {string} text */
 function offerDraft(text) {
-  if (!promptField.value.trim()) setDraft(text);
+  if (!promptField.value.trim() || promptField.value === offered) setDraft((offered = text));
 }
+
+// A further `/undo` or `/redo` would otherwise join the undone prompt, and send it.
+promptField.addEventListener("beforeinput", ({ data }) => {
+  if (data === "/" && promptField.value === offered && promptField.selectionStart === offered.length) setDraft("");
+});
 
 /** Before what is there, so that neither is lost. @param {string} text */
 function returnDraft(text) {
@@ -68,7 +76,7 @@ composer.addEventListener("submit", async () => {
   const text = promptField.value;
   if (!text.trim()) return;
   const fields = Object.fromEntries(new FormData(composer));
-  setDraft("");
+  setDraft((offered = ""));
   one("#toasts").replaceChildren();
   one("#scroller").scrollTop = one("#scroller").scrollHeight;
   const isSent = (view.session || (await act({ do: "create", text }))) && (await act({ do: "send", ...fields }));

@@ -36,6 +36,10 @@ impl App {
     }
 
     pub(super) fn type_char(&mut self, character: char) {
+        // A further `/undo` or `/redo` would otherwise join the undone prompt, and send it.
+        if character == '/' && self.prompt.cursor() == self.prompt.text().len() {
+            self.drop_undone_prompt();
+        }
         if character == '!' && self.prompt.is_empty() && !self.prompt.draft.shell {
             self.prompt.draft.shell = true;
         } else {

@@ -107,7 +107,7 @@ impl App {
     }
 
     /// Clears the prompt if it holds just what the last undo put there.
-    fn drop_undone_prompt(&mut self) {
+    pub(super) fn drop_undone_prompt(&mut self) {
         let undone = self.session().and_then(|session| self.draft_of(&session.revert.as_ref()?.message_id));
         if undone.is_some_and(|undone| undone.expanded() == self.prompt.draft.expanded()) {
             self.prompt.set(&Draft::default());

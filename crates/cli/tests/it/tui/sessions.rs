@@ -231,3 +231,17 @@ fn an_undo_after_a_summary_takes_back_only_the_summary() {
     let history = model.request(1).body.to_string();
     assert!(history.contains("First answer.") && !history.contains("In short."));
 }
+
+#[test]
+fn a_command_typed_after_an_undo_replaces_the_undone_prompt() {
+    let (_model, world) = world([Step::says("First answer."), Step::says("Second answer.")]);
+    let mut terminal = open(&world, &[]);
+    ask(&mut terminal, "One", "First answer.");
+    ask(&mut terminal, "Two", "Second answer.");
+    for (command, prompt, note) in [("/undo", "Two", "1 turn"), ("/undo", "One", "2 turns"), ("/redo", "Two", "1 turn")]
+    {
+        terminal.send(&format!("{command}\r"));
+        terminal.wait_for(&format!("› {prompt} "));
+        terminal.wait_for(&format!("{note} undone"));
+    }
+}
