@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use cairn_protocol::{Node, NodeKind, SessionId};
+use serde_json::Value;
 
-use crate::fact::{Input, Outcome, Purpose, ToolStatus};
+use crate::fact::{Input, Outcome, Purpose, ToolCall, ToolStatus};
 use crate::{Event, Fact, Failure, FailureKind, Scope, Seq};
 
 const LONGEST_LABEL: usize = 200;
+const SUBJECT_ARGUMENTS: [&str; 7] = ["command", "pattern", "url", "query", "name", "id", "description"];
 /// A file may claim that sessions started each other in a circle.
 const DEEPEST_SUBAGENT: usize = 16;
 
@@ -34,7 +36,17 @@ struct Family<'a> {
 
 fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Node> {
     let mut open: BTreeMap<Seq, (Option<Seq>, Node)> = BTreeMap::new();
+    let mut untitled: BTreeMap<Seq, &ToolCall> = BTreeMap::new();
+    let mut directory = "";
     for event in events {
+        match &event.fact {
+            Fact::SessionCreated(creation) => directory = &creation.place.directory,
+            Fact::ToolCalled(call) => drop(untitled.insert(event.seq, call)),
+            Fact::ToolFinished(outcome) if !outcome.title.is_empty() => {
+                event.parent.and_then(|call| untitled.remove(&call));
+            }
+            _ => {}
+        }
         let parent = event.parent.and_then(|seq| open.get_mut(&seq)).map(|(_, parent)| parent);
         let parent_rank = parent.map(|parent| add_to(parent, event)).map(rank);
         if let Some(mut node) = opened_by(event) {
@@ -48,7 +60,10 @@ fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Nod
         }
     }
     let mut roots = Vec::new();
-    while let Some((_, (parent, mut node))) = open.pop_last() {
+    while let Some((seq, (parent, mut node))) = open.pop_last() {
+        if let Some(subject) = untitled.get(&seq).and_then(|call| subject(call, directory)) {
+            node.label = first_line(&format!("{} {subject}", node.label));
+        }
         node.children.sort_by_key(|child| child.seq);
         match parent.and_then(|seq| open.get_mut(&seq)) {
             Some((_, parent)) => {
@@ -60,6 +75,22 @@ fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Nod
     }
     roots.reverse();
     roots
+}
+
+/// What a call is about. Only one that has run to its end has a title that says so.
+fn subject(call: &ToolCall, directory: &str) -> Option<String> {
+    let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
+    let given = |key: &str| arguments.get(key)?.as_str();
+    let patched = || Some(given("patchText")?.lines().find_map(|line| line.split_once(" File: "))?.1);
+    let subject = match given("filePath").or_else(patched) {
+        Some(path) => path
+            .strip_prefix(directory)
+            .and_then(|rest| rest.strip_prefix('/'))
+            .filter(|_| !directory.is_empty())
+            .unwrap_or(path),
+        None => SUBJECT_ARGUMENTS.into_iter().find_map(given)?,
+    };
+    Some(first_line(subject))
 }
 
 fn rank(kind: NodeKind) -> u8 {
@@ -130,7 +161,12 @@ fn add_to(node: &mut Node, event: &Event) -> NodeKind {
     node.last = event.seq;
     let elapsed = event.time.saturating_sub(node.time);
     let (status, duration) = match &event.fact {
-        Fact::PromptDelivered(_) | Fact::PermissionAnswered { .. } => (None, None),
+        // The wait in the queue is no part of the turn.
+        Fact::PromptDelivered(_) => {
+            node.time = event.time;
+            (None, None)
+        }
+        Fact::PermissionAnswered { .. } => (None, None),
         Fact::PermissionAsked { .. } => (Some("asking"), None),
         Fact::ToolStarted {} => (Some("running"), None),
         Fact::Answered(_) | Fact::Compacted(_) | Fact::TurnEnded(Outcome::Finished) => (None, Some(elapsed)),
@@ -141,8 +177,10 @@ fn add_to(node: &mut Node, event: &Event) -> NodeKind {
         Fact::TurnEnded(Outcome::Abandoned) => (Some("abandoned"), None),
         Fact::MessageRemoved {} => (Some("removed"), node.duration),
         Fact::ToolFinished(outcome) => {
+            let exit = outcome.metadata.get("exit").and_then(Value::as_i64).filter(|_| node.label == "bash");
             node.label = first_line(&format!("{} {}", node.label, outcome.title));
             let status = match outcome.status {
+                ToolStatus::Completed if exit.is_some_and(|code| code != 0) => Some("failed"),
                 ToolStatus::Completed => None,
                 ToolStatus::Failed => Some("failed"),
                 ToolStatus::Rejected => Some("refused"),

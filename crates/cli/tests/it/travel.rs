@@ -46,6 +46,19 @@ fn the_log_is_a_tree_with_intents_and_subagents() {
 }
 
 #[test]
+fn calls_that_went_wrong_keep_their_subject_in_the_tree() {
+    let (_model, world) = scripted([
+        Step::bash("exit 7").call("edit", json!({"filePath": "none.rs", "oldString": "a", "newString": "b"})),
+        Step::says("Both failed."),
+    ]);
+    world.cairn(&["run", "Go"]).success();
+    let drawn = world.cairn(&["log"]).success().stdout;
+    for call in ["bash exit 7", "edit none.rs"] {
+        assert!(drawn.lines().any(|line| line.contains(call) && line.contains("(failed")), "{drawn}");
+    }
+}
+
+#[test]
 fn a_replay_shows_any_point_and_has_no_effects() {
     let (model, world, id) = worked();
     let jsonl = world.cairn(&["log", &id, "--jsonl"]).success();

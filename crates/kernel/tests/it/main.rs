@@ -6,3 +6,4 @@ mod conversation;
 mod generate;
 mod replay;
 mod settle;
+mod tree;

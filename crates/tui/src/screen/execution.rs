@@ -4,6 +4,7 @@ use cairn_protocol::{MessageId, Millis, Node, NodeKind};
 use cairn_render::figures::duration;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::style::Color;
 
 use crate::dialog::draw_lines;
 use crate::state::Scene;
@@ -75,9 +76,13 @@ fn words(node: &Node, with_intent: bool, theme: &Theme) -> Vec<Span> {
         NodeKind::Subagent => span(&node.label, theme.accent),
         NodeKind::Event => span(&node.label, theme.muted),
     }];
-    spans.extend(node.status.iter().map(|status| span(format!("  {status}"), theme.warning)));
+    spans.extend(node.status.iter().map(|status| span(format!("  {status}"), status_color(status, theme))));
     spans.extend(node.intent.iter().filter(|_| with_intent).map(|intent| span(format!("  {intent}"), theme.muted)));
     spans
+}
+
+fn status_color(status: &str, theme: &Theme) -> Color {
+    if status == "failed" { theme.error } else { theme.warning }
 }
 
 /// Calls that ran side by side overlap here.
@@ -87,7 +92,7 @@ fn bar(node: &Node, start: Millis, end: Millis, theme: &Theme) -> [Span; 3] {
     let from = column(node.time).min(BAR_WIDTH - 1);
     let to = column(end_of(node)).max(from + 1);
     let color = match node.kind {
-        _ if node.status.is_some() => theme.warning,
+        _ if let Some(status) = &node.status => status_color(status, theme),
         NodeKind::Step => theme.secondary,
         NodeKind::Call => theme.success,
         NodeKind::Subagent => theme.accent,
