@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use crate::text::visible;
+use crate::text::{relative, visible};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FilePatch {
     /// Empty if the diff names no file.
     pub path: String,
+    pub moved_from: Option<String>,
     pub hunks: Vec<Hunk>,
 }
 
@@ -39,7 +40,13 @@ impl FilePatch {
     /// A new file, as a diff.
     pub fn added(path: &str, content: &str) -> Self {
         let rows = (1..).zip(content.lines()).map(|(number, text)| row(RowKind::Added, 0, number, text)).collect();
-        Self { path: visible(path).into_owned(), hunks: vec![Hunk { heading: String::new(), rows }] }
+        Self { path: visible(path).into_owned(), moved_from: None, hunks: vec![Hunk { heading: String::new(), rows }] }
+    }
+
+    /// Relative to `directory`, and for a move `old → new`.
+    pub fn name(&self, directory: &str) -> String {
+        let from = self.moved_from.as_ref().map(|old| format!("{} → ", relative(old, directory)));
+        from.unwrap_or_default() + relative(&self.path, directory)
     }
 
     pub fn count(&self, kind: RowKind) -> usize {
@@ -87,10 +94,19 @@ pub fn parse(diff: &str) -> Vec<FilePatch> {
     let mut files: Vec<FilePatch> = Vec::new();
     let mut lines = diff.lines().peekable();
     while let Some(line) = lines.next() {
-        if let Some(old) = line.strip_prefix("--- ")
+        if let Some(old) = line.strip_prefix("rename from ")
+            && let Some(new) = lines.next_if(|next| next.starts_with("rename to "))
+        {
+            let [old, new] = [old, &new["rename to ".len()..]].map(|name| visible(name.trim_matches('"')).into_owned());
+            files.push(FilePatch { path: new, moved_from: Some(old), hunks: Vec::new() });
+            // The usual header follows if lines changed too, and names the same file.
+            for start in ["index ", "--- ", "+++ "] {
+                lines.next_if(|next| next.starts_with(start));
+            }
+        } else if let Some(old) = line.strip_prefix("--- ")
             && let Some(new) = lines.next_if(|next| next.starts_with("+++ "))
         {
-            files.push(FilePatch { path: path(old, &new[4..]), hunks: Vec::new() });
+            files.push(FilePatch { path: path(old, &new[4..]), ..FilePatch::default() });
         } else if let Some((mut old, mut new, heading)) = header(line) {
             let mut hunk = Hunk { heading: visible(heading.trim()).into_owned(), rows: Vec::new() };
             // The counts end a hunk, since a removed line `-- x` looks just like the start of another file.
@@ -112,7 +128,7 @@ pub fn parse(diff: &str) -> Vec<FilePatch> {
             hunk.mark_changes();
             match files.last_mut() {
                 Some(file) => file.hunks.push(hunk),
-                None => files.push(FilePatch { path: String::new(), hunks: vec![hunk] }),
+                None => files.push(FilePatch { hunks: vec![hunk], ..FilePatch::default() }),
             }
         }
     }

@@ -99,7 +99,7 @@ pub fn summarize(call: &ToolPart, directory: &str) -> Summary {
         "write" => ("Write", file()),
         "apply_patch" | "patch" => {
             let files = patches(call);
-            ("Patch", files.iter().map(|file| relative(&file.path, directory)).collect::<Vec<_>>().join(", "))
+            ("Patch", files.iter().map(|file| file.name(directory)).collect::<Vec<_>>().join(", "))
         }
         "bash" => ("Run", given("command").to_owned()),
         "webfetch" => ("Fetch", given("url").to_owned()),

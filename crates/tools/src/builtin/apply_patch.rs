@@ -113,21 +113,29 @@ impl Plan for Patch {
     fn report(&self, changes: &[Change], diffs: &[Diff], (): (), context: &Context) -> ToolResult {
         let (mut listed, mut files) = (Vec::new(), Vec::new());
         for (change, diff) in changes.iter().zip(diffs) {
+            let origin = change.origin(changes);
             let (letter, kind) = match (&change.before, &change.after) {
+                _ if origin.is_some() => ('R', "move"),
+                _ if change.is_moved_away(changes) => continue,
                 (None, None) => continue,
                 (None, Some(_)) => ('A', "add"),
                 (Some(_), None) => ('D', "delete"),
                 (Some(_), Some(_)) => ('M', "update"),
             };
-            listed.push(format!("{letter} {}", shown(&change.path, context)));
-            files.push(json!({
-                "filePath": change.path.to_string_lossy(),
+            let from = origin.map(|origin| format!("{} -> ", shown(&origin.path, context))).unwrap_or_default();
+            listed.push(format!("{letter} {from}{}", shown(&change.path, context)));
+            let mut file = json!({
+                "filePath": origin.unwrap_or(change).path.to_string_lossy(),
                 "relativePath": context.relative(&change.path),
                 "type": kind,
                 "patch": diff.patch,
                 "additions": diff.additions,
                 "deletions": diff.deletions,
-            }));
+            });
+            if origin.is_some() {
+                file["movePath"] = json!(change.path.to_string_lossy());
+            }
+            files.push(file);
         }
         let title = if let [only] = &listed[..] { only.clone() } else { format!("{} files", listed.len()) };
         let told = format!("Applied the patch:\n{}", listed.join("\n"));
@@ -139,7 +147,7 @@ impl Plan for Patch {
 fn load(path: &Path) -> Result<Change, ToolFailure> {
     let Ok(leads_to) = path.read_link() else { return Change::load(path) };
     let before = Some(leads_to.into_os_string().into_vec());
-    Ok(Change { path: path.to_owned(), after: before.clone(), before, mode: None, is_blind: false })
+    Ok(Change { path: path.to_owned(), after: before.clone(), before, mode: None, is_blind: false, moved_from: None })
 }
 
 fn apply(
@@ -159,7 +167,7 @@ fn apply(
                 .with_hint("Update it, or delete it earlier in the same patch to replace it whole."));
         }
         (_, None) => return Err(missing(&source.real, context)),
-        (Operation::Delete { .. }, Some(_)) => change.is_blind = true,
+        (Operation::Delete { .. }, Some(_)) => (change.is_blind, change.moved_from) = (true, None),
         (Operation::Update { hunks, .. }, Some(content)) => {
             let content = Some(patch::apply(&content, hunks)?);
             let Some(destination) = destination else {
@@ -170,12 +178,13 @@ fn apply(
                 return Err(ToolFailure::new("It is a symbolic link.").with_hint("Move it with a command."));
             }
             let mode = source.real.metadata().ok().map(|file| file.permissions());
+            let from = change.moved_from.take().unwrap_or_else(|| source.real.clone());
             let moved = change_of(destination, changes)?;
             if moved.after.is_some() {
                 return Err(ToolFailure::new(format!("{} already exists.", shown(&destination.real, context)))
                     .with_hint("Delete it earlier in the same patch to replace it."));
             }
-            (moved.after, moved.mode) = (content, mode);
+            (moved.after, moved.mode, moved.moved_from) = (content, mode, Some(from));
         }
     }
     Ok(())

@@ -26,13 +26,26 @@ pub(crate) struct Change {
     pub mode: Option<Permissions>,
     /// `after` does not follow from `before`, so it would wipe out whatever was saved since the user was asked.
     pub is_blind: bool,
+    /// The file whose content this new one takes over.
+    pub moved_from: Option<PathBuf>,
 }
 
 impl Change {
     /// The file as it is, and no change yet.
     pub(crate) fn load(path: &Path) -> Result<Self, ToolFailure> {
         let before = file::read(path, LARGEST_FILE).map_err(|error| ToolFailure::io("change", path, &error))?;
-        Ok(Self { path: path.to_owned(), after: before.clone(), before, mode: None, is_blind: false })
+        Ok(Self { path: path.to_owned(), after: before.clone(), before, mode: None, is_blind: false, moved_from: None })
+    }
+
+    /// The change that removes the file which this one moves. A move that replaces a file, or whose old place is
+    /// filled again, counts as separate changes, so that nothing that is overwritten goes unseen.
+    pub(crate) fn origin<'a>(&self, changes: &'a [Self]) -> Option<&'a Self> {
+        let from = self.moved_from.as_ref().filter(|_| self.before.is_none() && self.after.is_some())?;
+        changes.iter().find(|it| it.path == *from && it.before.is_some() && it.after.is_none())
+    }
+
+    pub(crate) fn is_moved_away(&self, changes: &[Self]) -> bool {
+        changes.iter().any(|other| other.moved_from.as_ref() == Some(&self.path) && other.origin(changes).is_some())
     }
 }
 

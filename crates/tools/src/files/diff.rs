@@ -19,11 +19,24 @@ pub(crate) struct Diff {
     pub is_cut: bool,
 }
 
-/// One for each change.
+/// One for each change. A move is told where the file arrives, and the diff of the place that it left is empty.
 pub(super) fn of(changes: &[Change], context: &Context) -> Vec<Diff> {
     let mut room = LARGEST;
     let diffs = changes.iter().enumerate().map(|(index, change)| {
-        let diff = one(change, &context.relative(&change.path), room / (changes.len() - index).min(4));
+        let (name, share) = (context.relative(&change.path), room / (changes.len() - index).min(4));
+        let diff = match change.origin(changes) {
+            Some(origin) => {
+                let old = context.relative(&origin.path);
+                let header = format!("rename from {old}\nrename to {name}\n--- {old}\n+++ {name}\n");
+                one(header, &origin.before, &change.after, share)
+            }
+            None if change.is_moved_away(changes) => one(String::new(), &None, &None, share),
+            None => {
+                let label = |side: &Option<Vec<u8>>| if side.is_some() { &name[..] } else { "/dev/null" };
+                let header = format!("--- {}\n+++ {}\n", label(&change.before), label(&change.after));
+                one(header, &change.before, &change.after, share)
+            }
+        };
         room = room.saturating_sub(diff.patch.len());
         diff
     });
@@ -34,11 +47,9 @@ pub(crate) fn joined(diffs: &[Diff]) -> String {
     diffs.iter().map(|diff| diff.patch.as_str()).collect()
 }
 
-fn one(change: &Change, name: &str, room: usize) -> Diff {
-    let label = |side: &Option<Vec<u8>>| if side.is_some() { name } else { "/dev/null" };
-    let patch = format!("--- {}\n+++ {}\n", label(&change.before), label(&change.after));
-    let mut diff = Diff { patch, additions: 0, deletions: 0, is_cut: false };
-    let [before, after] = [&change.before, &change.after].map(|side| side.as_deref().unwrap_or_default());
+fn one(header: String, before: &Option<Vec<u8>>, after: &Option<Vec<u8>>, room: usize) -> Diff {
+    let mut diff = Diff { patch: header, additions: 0, deletions: 0, is_cut: false };
+    let [before, after] = [before, after].map(|side| side.as_deref().unwrap_or_default());
     if text::require_text(before).is_err() {
         return Diff { is_cut: true, ..diff };
     }

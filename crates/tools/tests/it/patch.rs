@@ -16,7 +16,11 @@ async fn one_patch_adds_moves_and_deletes() {
     fs::set_permissions(world.path("a.txt"), Permissions::from_mode(0o755)).unwrap();
     let body = "*** Add File: new/c\n+one\n+\n*** Update File: a.txt\n*** Move to: moved\n@@\n-text\n+other\n\
                 *** Delete File: sub/b.txt";
-    assert_eq!(apply(&world, body).await.output, "Applied the patch:\nA new/c\nD a.txt\nA moved\nD sub/b.txt");
+    let result = apply(&world, body).await;
+    assert_eq!(result.output, "Applied the patch:\nA new/c\nR a.txt -> moved\nD sub/b.txt");
+    let moved = &result.metadata["files"][1];
+    assert_eq!((&moved["type"], &moved["movePath"]), (&json!("move"), &json!(world.path("moved"))));
+    assert!(moved["patch"].as_str().unwrap().starts_with("rename from a.txt\nrename to moved\n--- a.txt\n+++ moved\n"));
     assert_eq!([world.read("new/c"), world.read("moved")], ["one\n\n", "other\n"]);
     assert!(!world.path("a.txt").exists() && !world.path("sub/b.txt").exists());
     assert_eq!(world.path("moved").metadata().unwrap().permissions().mode() & 0o777, 0o755);

@@ -3,7 +3,7 @@
 use cairn_protocol::{PermissionReply, PermissionRequest, Reply};
 use cairn_render::diff;
 use cairn_render::figures::counted;
-use cairn_render::text::{exact, relative};
+use cairn_render::text::exact;
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -163,7 +163,7 @@ impl PermissionPanel {
         };
         let mut lines = Vec::new();
         for file in noted("diff").map(diff::parse).unwrap_or_default() {
-            lines.extend(wrap_code([bold(exact(relative(&file.path, scene.setup.directory())), theme.text)], room));
+            lines.extend(wrap_code([bold(exact(&file.name(scene.setup.directory())), theme.text)], room));
             lines.extend(diff_lines(&file, splits(&file, room, scene), room, scene).lines);
         }
         if request.metadata.get("diffTruncated").is_some_and(|is_cut| *is_cut == true) {

@@ -3,7 +3,7 @@
 use cairn_protocol::{Part, PartBody, Todo, ToolPart};
 use cairn_render::figures::{counted, duration};
 use cairn_render::fold::describe;
-use cairn_render::text::{exact, relative};
+use cairn_render::text::exact;
 use cairn_render::tool::{self, Body, Kind, Status, Summary};
 use ratatui::style::{Color, Stylize};
 
@@ -50,7 +50,7 @@ pub(super) fn call(call: &ToolPart, entry: &Entry, is_open: bool, width: usize, 
             let mut rows = Vec::new();
             for file in &files {
                 if files.len() > 1 {
-                    rows.push(fit([bold(relative(&file.path, scene.setup.directory()), theme.text)], room).into());
+                    rows.push(fit([bold(file.name(scene.setup.directory()), theme.text)], room).into());
                 }
                 let room = width.saturating_sub(MARGIN);
                 rows.extend(diff(file, splits(file, room, scene), room, scene).lines);

@@ -24,7 +24,7 @@ pub(super) fn permission(request: &PermissionRequest, is_subagents: bool, direct
                     p.error { "The change is too large to show in full." }
                 }
                 @for pattern in &patterns { pre.output { (exact(pattern)) } }
-                @for file in &files { p.path { (exact(relative(&file.path, directory))) } (diff(file, usize::MAX)) }
+                @for file in &files { p.path { (exact(&file.name(directory))) } (diff(file, usize::MAX)) }
                 @if let Some(command) = command { (code::block("bash", &exact(command))) }
                 // What a tool that Cairn does not know is given is all that there is to judge it by.
                 @if patterns.is_empty() && files.is_empty() && command.is_none() {

@@ -3,7 +3,7 @@
 use cairn_protocol::{Part, PartBody, PartId, Todo, ToolPart, ToolState};
 use cairn_render::figures::{counted, duration};
 use cairn_render::fold;
-use cairn_render::text::{one_line, relative, visible};
+use cairn_render::text::{one_line, visible};
 use cairn_render::tool::{self, Body, Kind, Status, Summary};
 use maud::{Markup, html};
 
@@ -97,7 +97,7 @@ fn body(body: &Body, summary: &Summary, setting: Setting) -> Markup {
         @match body {
             Body::None => {},
             Body::Diff(files) => @for file in files {
-                @if files.len() > 1 { p.path { (relative(&file.path, setting.directory)) } }
+                @if files.len() > 1 { p.path { (file.name(setting.directory)) } }
                 (diff::diff(file, diff::MOST_ROWS))
             },
             Body::Output(text) if summary.kind == Kind::Task => (prose::prose(text)),

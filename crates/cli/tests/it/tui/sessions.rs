@@ -245,3 +245,14 @@ fn a_command_typed_after_an_undo_replaces_the_undone_prompt() {
         terminal.wait_for(&format!("{note} undone"));
     }
 }
+
+#[test]
+fn a_moved_file_shows_only_the_lines_that_changed() {
+    let patch = "*** Begin Patch\n*** Update File: a.txt\n*** Move to: b/c.txt\n@@\n-old\n+new\n*** End Patch";
+    let (_model, world) = scripted([Step::calls("apply_patch", json!({"patchText": patch})), Step::says("Moved.")]);
+    let world = trusted(world.file("a.txt", "one\nold\nthree\n").config(json!({"permission": {"edit": "ask"}})));
+    let mut terminal = open(&world, &["--prompt", "Go"]);
+    terminal.wait_for("a.txt → b/c.txt");
+    terminal.send("\r");
+    terminal.wait_for("Patch a.txt → b/c.txt  +1 -1");
+}
