@@ -160,7 +160,7 @@ webCase("web: undo, redo, fork and search", STORY, async ({ t, web, disk }) => {
 
   await send(page, "/undo");
   await lacks(page, "conversation", "Noted.");
-  await page.getByText("Restored 1 file.").waitFor();
+  await page.getByText("Removed 1 file.").waitFor();
   assert.equal(disk("NOTES.md"), null);
   assert.equal(await page.getByRole("textbox", { name: "Prompt" }).inputValue(), "Write it down script:note");
   await look(page, "undone");

@@ -13,12 +13,18 @@ pub(crate) fn needs_reading(report: &RestoreReport) -> bool {
 
 /// For a report that needs no reading. Files that only a command changed are named, since that is a guess.
 pub(crate) fn in_brief(report: &RestoreReport) -> Option<String> {
-    let names = |inferred: bool| -> Vec<&str> {
-        report.files.iter().filter(|file| file.inferred == inferred).map(|file| &file.file[..]).collect()
+    let kinds = [
+        (RestoreOutcome::Restored, false, "Restored"),
+        (RestoreOutcome::Removed, false, "Removed"),
+        (RestoreOutcome::Restored, true, "Restored what changed while a command ran:"),
+        (RestoreOutcome::Removed, true, "Removed what changed while a command ran:"),
+    ];
+    let sentence = |(outcome, inferred, lead)| {
+        let files = report.files.iter().filter(|file| file.outcome == outcome && file.inferred == inferred);
+        let names: Vec<&str> = files.map(|file| &file.file[..]).collect();
+        (!names.is_empty()).then(|| format!("{lead} {}", names.join(", ")))
     };
-    let sentences = [(names(false), "Restored"), (names(true), "Restored what changed while a command ran:")];
-    let sentences = sentences.into_iter().filter(|(names, _)| !names.is_empty());
-    let sentences: Vec<String> = sentences.map(|(names, lead)| format!("{lead} {}", names.join(", "))).collect();
+    let sentences: Vec<String> = kinds.into_iter().filter_map(sentence).collect();
     (!sentences.is_empty()).then(|| sentences.join("\n"))
 }
 

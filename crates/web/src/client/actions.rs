@@ -250,9 +250,12 @@ fn words(prompt: &MessageWithParts) -> String {
 
 /// Names the files whose fate the user may not expect.
 fn report(report: &RestoreReport) -> Option<String> {
-    let restored = report.files.iter().filter(|file| file.outcome != RestoreOutcome::Left).count();
-    let mut lines: Vec<_> =
-        (restored > 0).then(|| format!("Restored {}.", counted(restored, "file"))).into_iter().collect();
+    let count = |outcome| report.files.iter().filter(|file| file.outcome == outcome).count();
+    let removed = count(RestoreOutcome::Removed);
+    let totals = [("Restored", report.files.len() - removed - count(RestoreOutcome::Left)), ("Removed", removed)];
+    let totals = totals.into_iter().filter(|(_, files)| *files > 0);
+    let totals: Vec<_> = totals.map(|(verb, files)| format!("{verb} {}.", counted(files, "file"))).collect();
+    let mut lines = vec![totals.join(" ")];
     let remarks = report.files.iter().filter_map(|file| {
         let remark = match file.outcome {
             RestoreOutcome::Left => format!("left as it is ({})", file.reason.as_deref().unwrap_or("no reason given")),

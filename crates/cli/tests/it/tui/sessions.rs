@@ -74,6 +74,7 @@ fn the_timeline_rewinds_to_a_step_and_keeps_those_before_it() {
     ask(&mut terminal, "Go", "Both written.");
     terminal.send(&format!("{LEADER}gljj\r\r"));
     assert!(terminal.wait_for("2 steps undone").contains("Write kept.txt"));
+    terminal.wait_for("Removed gone.txt");
     eventually("the later file to go", || !world.path("gone.txt").exists());
     assert!(world.path("kept.txt").exists());
 }
