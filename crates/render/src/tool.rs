@@ -71,6 +71,11 @@ pub fn kind(call: &ToolPart) -> Kind {
     }
 }
 
+/// Its result is what a command printed, which is worth seeing unasked.
+pub fn shows_command_output(call: &ToolPart) -> bool {
+    matches!(call.tool.as_str(), "bash" | "job")
+}
+
 pub fn status(call: &ToolPart) -> Status {
     match call.state {
         ToolState::Pending { .. } => Status::Pending,
@@ -104,6 +109,18 @@ pub fn summarize(call: &ToolPart, directory: &str) -> Summary {
         "bash" => ("Run", given("command").to_owned()),
         "webfetch" => ("Fetch", given("url").to_owned()),
         "websearch" => ("Search the web", given("query").to_owned()),
+        "job" => {
+            let verb = match input["wait"].as_u64() {
+                _ if input["stop"] == true => "Stop job",
+                Some(1..) => "Wait for job",
+                _ => "Check job",
+            };
+            match &call.state {
+                // The title is the job's command.
+                ToolState::Completed { title, .. } if !title.is_empty() => (verb, title.clone()),
+                _ => (verb, given("id").to_owned()),
+            }
+        }
         "task" => ("Delegate", format!("{}: {}", given("subagent_type"), given("description"))),
         "todowrite" => ("Plan", String::new()),
         // Once they are answered, the body has them.
@@ -190,7 +207,9 @@ fn outcome(call: &ToolPart) -> Option<String> {
             let display = noted(call, "display");
             Some(format!("lines {}-{}", display["lineStart"].as_u64()?, display["lineEnd"].as_u64()?))
         }
-        Kind::Shell => noted(call, "exit").as_i64().filter(|code| *code != 0).map(|code| format!("exit {code}")),
+        _ if shows_command_output(call) => {
+            noted(call, "exit").as_i64().filter(|code| *code != 0).map(|code| format!("exit {code}"))
+        }
         Kind::Edit => {
             let files = patches(call);
             let total = |kind| files.iter().map(|file| file.count(kind)).sum::<usize>();

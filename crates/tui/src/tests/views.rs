@@ -219,3 +219,11 @@ fn the_diff_view_and_an_undo() {
     ui.input(Answer::Reverted(typed(restored), None).into());
     check("undone", &mut ui, 18);
 }
+
+#[test]
+fn a_job_is_shown_by_its_command_and_its_output() {
+    let mut job = call("job", json!({"id": "job_1", "wait": 5000}), json!({"exit": 2}));
+    (job["state"]["title"], job["state"]["output"]) = (json!("make all"), json!("No rule for all"));
+    let screen = opened(vec![prompt(0, "Go"), step(1, 0, None, vec![job])]).screen(80, 20);
+    assert!(screen.contains("Wait for job make all  exit 2") && screen.contains("No rule for all"), "{screen}");
+}

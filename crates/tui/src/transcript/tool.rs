@@ -59,7 +59,7 @@ pub(super) fn call(call: &ToolPart, entry: &Entry, is_open: bool, width: usize, 
             lines.extend(indent(rows, &gap(MARGIN)));
         }
         Body::Output(text) if is_open => body.extend(output(&text, MOST_OUTPUT_LINES, true, room, scene)),
-        Body::Output(text) if summary.kind == Kind::Shell => {
+        Body::Output(text) if tool::shows_command_output(call) => {
             body.extend(output(&text, OUTPUT_LINES, false, room, scene))
         }
         Body::Todos(todos) => lines.extend(indent(todo_lines(&todos, room, theme), &gap(MARGIN))),

@@ -23,7 +23,7 @@ pub(super) fn call(id: &PartId, call: &ToolPart, setting: Setting) -> Markup {
     let is_open = summary.status == Status::Failed
         || match &body {
             Body::Diff(files) => files.iter().map(diff::rows).sum::<usize>() <= MOST_OPEN_ROWS,
-            Body::Output(text) if summary.kind == Kind::Shell => {
+            Body::Output(text) if tool::shows_command_output(call) => {
                 summary.status == Status::Running || text.lines().count() <= MOST_OPEN_LINES
             }
             Body::Todos(_) | Body::Answers(_) => true,
