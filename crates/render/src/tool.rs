@@ -121,7 +121,11 @@ pub fn summarize(call: &ToolPart, directory: &str) -> Summary {
                 _ => (verb, given("id").to_owned()),
             }
         }
-        "task" => ("Delegate", format!("{}: {}", given("subagent_type"), given("description"))),
+        "task" => {
+            let known: Vec<_> =
+                ["subagent_type", "description"].map(given).into_iter().filter(|it| !it.is_empty()).collect();
+            ("Delegate", known.join(": "))
+        }
         "todowrite" => ("Plan", String::new()),
         // Once they are answered, the body has them.
         "question" if status(call) == Status::Done => ("Ask", String::new()),

@@ -74,3 +74,12 @@ fn output_cannot_end_its_fence_in_a_document() {
         "# T\n\n## build (a/m)\n\n**Run** `` cat `x` ``\n\n````\n```\n# no\n````\n"
     );
 }
+
+#[test]
+fn a_call_whose_arguments_have_not_come_has_no_subject() {
+    for tool in ["read", "grep", "edit", "apply_patch", "bash", "job", "task", "question", "skill", "other"] {
+        let state = json!({"status": "pending", "input": {}, "raw": ""});
+        let pending = part(json!({"type": "tool", "callID": "1", "tool": tool, "state": state}));
+        assert_eq!(summarize(call(&pending), "/app").subject, "", "{tool}");
+    }
+}
