@@ -26,7 +26,10 @@ pub fn announce(state: &State, transcript: &mut Transcript, event: &Event) -> Ve
             news.message(entry);
         } else if matches!(
             event.fact,
-            Fact::StepFailed(_) | Fact::TurnCounted { .. } | Fact::Retried { fallback: Some(_), .. }
+            Fact::Answered(_)
+                | Fact::StepFailed(_)
+                | Fact::TurnCounted { .. }
+                | Fact::Retried { fallback: Some(_), .. }
         ) {
             news.message(entry);
         }

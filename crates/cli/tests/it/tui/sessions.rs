@@ -257,3 +257,12 @@ fn a_moved_file_shows_only_the_lines_that_changed() {
     terminal.send("\r");
     terminal.wait_for("Patch a.txt → b/c.txt  +1 -1");
 }
+
+#[test]
+fn the_context_figure_counts_the_step_whose_calls_are_still_open() {
+    let (_model, world) = scripted([Step::bash("touch one").tokens(14_000, 900)]);
+    let world = trusted(world.config(json!({"permission": {"bash": "ask"}})));
+    let terminal = open(&world, &["--prompt", "Go"]);
+    terminal.wait_for("Run this command?");
+    terminal.wait_for("14.9K");
+}
