@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cairn_protocol::{Part, PartBody, ToolPart};
+use cairn_protocol::{AssistantMessage, Part, PartBody, ToolPart};
 
 use crate::figures::counted;
 use crate::tool::{self, Kind, Status};
@@ -36,6 +36,16 @@ pub fn is_shown(part: &Part) -> bool {
         PartBody::Reasoning(reasoning) => !reasoning.text.trim().is_empty(),
         PartBody::Tool(_) | PartBody::File(_) | PartBody::Subtask(_) | PartBody::Compaction { .. } => true,
         _ => false,
+    }
+}
+
+/// What is amiss with an answer that ended its turn without an error, and would pass for a whole one.
+pub fn shortfall(answer: &AssistantMessage, parts: &[Part]) -> Option<&'static str> {
+    let is_content = |part: &Part| is_shown(part) && !matches!(part.body, PartBody::Reasoning(_));
+    match answer.finish.as_deref() {
+        _ if answer.error.is_some() => None,
+        Some("length") => Some("cut off at the output limit"),
+        _ => (!parts.iter().any(is_content)).then_some("empty answer"),
     }
 }
 

@@ -227,3 +227,11 @@ fn a_job_is_shown_by_its_command_and_its_output() {
     let screen = opened(vec![prompt(0, "Go"), step(1, 0, None, vec![job])]).screen(80, 20);
     assert!(screen.contains("Wait for job make all  exit 2") && screen.contains("No rule for all"), "{screen}");
 }
+
+#[test]
+fn an_answer_that_is_cut_off_or_empty_stays_marked() {
+    let cut_off = step(1, 0, Some("length"), vec![said("Half a wo")]);
+    let screen =
+        opened(vec![prompt(0, "Go"), cut_off, prompt(2, "On"), step(3, 2, Some("stop"), vec![])]).screen(80, 20);
+    assert!(screen.contains("· cut off at the output limit") && screen.contains("· empty answer"), "{screen}");
+}

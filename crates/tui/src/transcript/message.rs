@@ -90,6 +90,9 @@ pub(super) fn end(entry: &Entry, began: Millis, width: usize, scene: &Scene) -> 
         }
         None => {}
     }
+    if let Some(shortfall) = cairn_render::fold::shortfall(answer, &entry.parts) {
+        spans.extend([span(" · ", theme.muted), span(shortfall, theme.warning)]);
+    }
     lines.push(fit(spans, width).into());
     lines
 }

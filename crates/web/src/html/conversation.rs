@@ -7,7 +7,7 @@ use cairn_protocol::{
     AssistantMessage, FilePart, Message, MessageError, MessageWithParts, Part, PartBody, UserMessage, split_hint,
 };
 use cairn_render::figures::duration;
-use cairn_render::fold::{Folded, fold, is_shown};
+use cairn_render::fold::{Folded, fold, is_shown, shortfall};
 use cairn_render::text::{one_line, visible};
 use maud::{Markup, html};
 
@@ -52,7 +52,8 @@ pub(crate) fn blocks<'a>(window: &'a Window, setting: Setting<'a>) -> Vec<Block<
             }
             Message::Assistant(last) => {
                 blocks.extend(steps(run, setting));
-                blocks.extend(ends_turn(last).then(|| Block::lazy(&last.id, *version, || ending(last))));
+                blocks
+                    .extend(ends_turn(last).then(|| Block::lazy(&last.id, *version, || ending(last, &message.parts))));
             }
         }
     }
@@ -149,7 +150,7 @@ pub(super) fn attachment(file: &FilePart) -> Markup {
     }
 }
 
-fn ending(answer: &AssistantMessage) -> Markup {
+fn ending(answer: &AssistantMessage, parts: &[Part]) -> Markup {
     let took = answer.time.completed.map(|end| end.saturating_sub(answer.time.created));
     html! {
         @match &answer.error {
@@ -159,6 +160,7 @@ fn ending(answer: &AssistantMessage) -> Markup {
         }
         p.signature data-message=(answer.id) title=[took.map(|it| format!("The last step took {}", duration(it)))] {
             (one_line(&answer.agent)) " · " (one_line(&answer.model_id))
+            @if let Some(shortfall) = shortfall(answer, parts) { " · " strong { (shortfall) } }
         }
     }
 }
