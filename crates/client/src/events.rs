@@ -25,7 +25,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 pub enum Update<E> {
     /// [`EventKind::ServerReload`] means that events were missed for good: fetch again whatever is shown.
     Event(E),
-    /// The connection is gone, and is being tried again.
+    /// The connection is gone, and is being tried again. It comes once more if the server then refuses the password.
     Lost(Error),
     /// The connection is back. What was missed comes next.
     Restored,
@@ -72,6 +72,7 @@ struct Follower<E> {
     wrap: fn(Event) -> E,
     frames: Option<Frames>,
     last_id: Option<String>,
+    is_refused: bool,
     ready: VecDeque<Update<E>>,
 }
 
@@ -79,8 +80,15 @@ async fn follow<E>(client: &Client, path: &'static str, wrap: fn(Event) -> E) ->
 where
     E: DeserializeOwned + Send + 'static,
 {
-    let mut follower =
-        Follower { client: client.clone(), path, wrap, frames: None, last_id: None, ready: VecDeque::new() };
+    let mut follower = Follower {
+        client: client.clone(),
+        path,
+        wrap,
+        frames: None,
+        last_id: None,
+        is_refused: false,
+        ready: VecDeque::new(),
+    };
     follower.connect().await?;
     Ok(Events(stream::unfold(follower, |mut follower| async { Some((follower.next().await, follower)) }).boxed()))
 }
@@ -92,8 +100,7 @@ impl<E: DeserializeOwned> Follower<E> {
                 return update;
             }
             let Some(frames) = &mut self.frames else {
-                self.reconnect().await;
-                return Update::Restored;
+                return self.reconnect().await;
             };
             match next_frame(frames).await {
                 Ok(frame) => self.accept(frame),
@@ -120,21 +127,28 @@ impl<E: DeserializeOwned> Follower<E> {
         Ok(())
     }
 
-    async fn reconnect(&mut self) {
+    /// Returns early, once, if the server is back and refuses the password: waiting will not mend that.
+    async fn reconnect(&mut self) -> Update<E> {
         let can_resume = self.last_id.is_some();
         let mut pause = FIRST_PAUSE;
         loop {
             tokio::time::sleep(pause).await;
-            if self.connect().await.is_ok() {
-                break;
+            match self.connect().await {
+                Ok(()) => break,
+                Err(Error::Unauthorized) if !self.is_refused => {
+                    self.is_refused = true;
+                    return Update::Lost(Error::Unauthorized);
+                }
+                Err(_) => pause = (pause * 2).min(LONGEST_PAUSE),
             }
-            pause = (pause * 2).min(LONGEST_PAUSE);
         }
+        self.is_refused = false;
         // A server that gives no ids cannot tell that something was missed.
         if !can_resume {
             let id = EventId::new(IdSeed { tick: 0, random: 0 });
             self.ready.push_back(Update::Event((self.wrap)(Event { id, kind: EventKind::ServerReload {} })));
         }
+        Update::Restored
     }
 
     fn accept(&mut self, frame: Sse) {

@@ -58,3 +58,14 @@ async fn the_first_connection_fails_at_once() {
     assert!(matches!(server.client().events().await, Err(Error::Unauthorized)));
     assert!(matches!(server.client().global_events().await, Err(Error::Answer { .. })));
 }
+
+#[tokio::test]
+async fn a_password_that_is_refused_after_a_break_is_told_once() {
+    let refusal = || answer(401, "text/plain", "");
+    let events = |id, file| stream(&[frame(Some(id), "file.edited", file)]);
+    let server = Canned::start(vec![events("1", "a"), refusal(), refusal(), events("2", "b")]);
+    let mut events = server.client().events().await.unwrap();
+    assert_eq!(next(&mut events, 2).await, ["a", "lost"]);
+    assert!(matches!(events.recv().await, Update::Lost(Error::Unauthorized)));
+    assert_eq!(next(&mut events, 2).await, ["restored", "b"]);
+}
