@@ -38,7 +38,9 @@ async function causeOf(response) {
     cause = await response.text();
   }
   const isReadable = typeof cause === "string" && /^\s*[^\s<{]/.test(cause);
-  return isReadable ? cause.slice(0, LONGEST_CAUSE) : `Cairn, or a proxy before it, answered with status ${response.status}.`;
+  return isReadable
+    ? cause.slice(0, LONGEST_CAUSE)
+    : `Cairn, or a proxy before it, answered with status ${response.status}.`;
 }
 
 /** Returns why the stream ended. @param {AbortSignal} signal */
