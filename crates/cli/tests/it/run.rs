@@ -69,7 +69,8 @@ fn a_refused_prompt_suggests_the_near_name_and_leaves_no_session() {
 #[test]
 fn a_first_run_says_how_to_get_a_model() {
     let world = World::empty();
-    world.cairn(&["run", "Hi"]).exits(1).says("cairn auth login").says("ANTHROPIC_API_KEY").says("--model ollama/");
+    let ended = world.cairn(&["run", "Hi"]).exits(1).says("cairn auth login").says("ANTHROPIC_API_KEY");
+    ended.says("ollama/NAME").says("Set \"model\" in cairn.json");
     assert!(world.sessions().is_empty());
 }
 
