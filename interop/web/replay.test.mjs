@@ -50,7 +50,7 @@ for (const [name, open] of Object.entries(PAGES)) {
     await stepTo(page, "ArrowLeft", "Called edit");
     await shows(page, "conversation", "The bound is off.");
     await lacks(page, "conversation", "The pause still doubles.");
-    await shows(page, "tree", /edit\s*waiting/);
+    await shows(page, "tree", /edit src\/retry\.js\s*waiting/);
     await lacks(page, "tree", "NOTES.md");
     await button(page, "Changes").click();
     await shows(page, "changes", "No files have changed.");
