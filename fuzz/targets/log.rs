@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use cairn_kernel::{Batch, Event, State, Transcript, context, conversation, execution_tree, line, next};
+use cairn_kernel::{Batch, Event, State, Transcript, context, conversation, estimate, execution_tree, line, next};
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     cairn_fuzz::json::mutate(data, size, max_size, seed)
@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
     let state = batch.state();
     assert_eq!(serde_json::from_str::<State>(&serde_json::to_string(state).unwrap()).unwrap(), *state);
-    context::messages(state, &transcript).iter().for_each(|message| _ = context::estimate::message(message));
+    context::messages(state, &transcript).iter().for_each(|message| _ = estimate::message(message));
     transcript.ordered().iter().for_each(|entry| _ = conversation::message(state, entry));
     execution_tree(&state.info.id, batch.events());
 
