@@ -9,6 +9,7 @@ import { dialects, inWorld } from "./harness.mjs";
 import { sourceFiles } from "./measure.mjs";
 
 const PATIENCE_MS = 120_000;
+const PAST_A_HEARTBEAT_MS = 12_000;
 /** The start of a name, without its hash, fits any build. Longer ones leave out little more. */
 const LONGEST_START = 50;
 const [program, script] = process.argv.slice(2).map((path) => resolve(path));
@@ -47,8 +48,8 @@ const names = await inWorld(agent, { scripts: { task }, files: sourceFiles() }, 
   /** @param {RegExp} words */
   async function until(words) {
     const began = performance.now();
-    while (!words.test(tmux("capture-pane", "-p"))) {
-      assert.ok(performance.now() - began < PATIENCE_MS, `the interface shows ${words}`);
+    for (let screen; !words.test((screen = tmux("capture-pane", "-p")));) {
+      assert.ok(performance.now() - began < PATIENCE_MS, `no ${words} in:\n${screen}`);
       await sleep(100);
     }
   }
@@ -75,6 +76,8 @@ const names = await inWorld(agent, { scripts: { task }, files: sourceFiles() }, 
     await until(/script:task/);
     tmux("send-keys", "Enter");
     await until(/That is the end/);
+    // Idling is everyday work too. It also lets the turn end, until which quitting asks for a second key.
+    await sleep(PAST_A_HEARTBEAT_MS);
     tmux("send-keys", "C-d");
     await until(/^ended/m);
   } finally {
