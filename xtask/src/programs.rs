@@ -12,7 +12,7 @@ pub(crate) struct Built(Vec<Value>);
 
 impl Built {
     pub(crate) fn debug() -> anyhow::Result<Self> {
-        Self::with(&["--workspace", "--bin=cairn", "--example=serve"])
+        Self::with(&["--workspace", "--bin=cairn", "--example=serve", "--example=capture"])
     }
 
     /// As `cargo install` builds it.

@@ -1,14 +1,13 @@
 //! Drives the real program through a short session, with only the model scripted, and saves what it drew.
+//! Started by `cargo xtask capture`, with the program, in the folder for the pictures.
 
 mod svg;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Context;
 use cairn_testkit::{ScriptedModel, Step, Terminal, World};
 use serde_json::json;
-
-use crate::programs::Built;
 
 const COLUMNS: u16 = 132;
 const ROWS: u16 = 39;
@@ -36,18 +35,8 @@ const CHECKED: &str = r#"    port = int(text)
 const ANSWER: &str = "`parse_port` took any integer. It now **checks the range**, and both tests pass.\n\n\
     | Input | Before | Now |\n|---|---|---|\n| `8080` | 8080 | 8080 |\n| `70000` | 70000 | `ValueError` |";
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// Picture this program, such as a release build, in place of a fresh debug build
-    #[arg(long, value_name = "PROGRAM")]
-    agent: Option<PathBuf>,
-}
-
-pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
-    let program = match &args.agent {
-        Some(agent) => std::path::absolute(agent)?,
-        None => Built::debug()?.executable("cairn")?,
-    };
+fn main() -> anyhow::Result<()> {
+    let program = std::env::args_os().nth(1).context("give the program to picture")?;
     let model = ScriptedModel::start(script()).asides_with(|_| Step::says("Check the range of ports"));
     let world = World::new(&model);
     let project = world.home().join("ports");
@@ -95,8 +84,7 @@ fn save(terminal: &Terminal, sign: &str, name: &str) -> anyhow::Result<()> {
     terminal.wait_for(sign);
     std::thread::sleep(SETTLE);
     let screen = terminal.wait_until(sign, |screen| screen.contents().contains(sign));
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(name);
-    std::fs::write(path, svg::draw(&screen)?)?;
-    println!("Wrote docs/{name}");
+    std::fs::write(name, svg::draw(&screen)?)?;
+    println!("Wrote {name}");
     Ok(())
 }
