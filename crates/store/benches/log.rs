@@ -1,4 +1,4 @@
-//! Appending, resuming and listing. Run with `cargo bench -p cairn-store`.
+//! Appending, resuming and listing. Run with `cargo bench -p cairn-session-store`.
 #![allow(clippy::unwrap_used)]
 
 #[allow(dead_code)]

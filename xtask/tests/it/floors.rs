@@ -19,9 +19,13 @@ fn floors() -> BTreeMap<String, u32> {
 fn dependencies() -> BTreeMap<String, Vec<String>> {
     let output = Command::new(env!("CARGO")).args(["metadata", "--no-deps", "--format-version=1"]).output().unwrap();
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let name = |it: &Value| it["name"].as_str().unwrap().to_owned();
+    let name = |it: &Value| match it["name"].as_str().unwrap() {
+        "cairn-code" => "cairn-cli".to_owned(),
+        "cairn-session-store" => "cairn-store".to_owned(),
+        name => name.to_owned(),
+    };
     let entry = |package: &Value| {
-        let folder = name(package).strip_prefix("cairn-")?.replace("code", "cli");
+        let folder = name(package).strip_prefix("cairn-")?.to_owned();
         let used = package["dependencies"].as_array()?.iter().filter(|dependency| dependency["kind"].is_null());
         (folder != "testkit").then(|| (folder, used.map(name).collect()))
     };
