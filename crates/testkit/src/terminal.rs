@@ -11,11 +11,27 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 
 /// Generous, since it only bounds a test that has already failed.
 const PATIENCE: Duration = Duration::from_secs(60);
+const FRAME_BEGINS: &[u8] = b"\x1b[?2026h";
+const FRAME_ENDS: &[u8] = b"\x1b[?2026l";
 
 struct Shown {
     parser: vt100::Parser,
     output: Vec<u8>,
+    /// How much of the output is on the screen.
+    parsed: usize,
     is_closed: bool,
+}
+
+impl Shown {
+    /// Holds an unfinished frame back, as terminals do, so that no test sees half of one.
+    fn take(&mut self, bytes: &[u8]) {
+        self.output.extend_from_slice(bytes);
+        let last = |mark: &[u8]| self.output.windows(mark.len()).rposition(|window| window == mark);
+        let unfinished = last(FRAME_BEGINS).filter(|begin| last(FRAME_ENDS) < Some(*begin));
+        let end = unfinished.unwrap_or(self.output.len()).max(self.parsed);
+        self.parser.process(&self.output[self.parsed..end]);
+        self.parsed = end;
+    }
 }
 
 /// The program is killed when this is dropped.
@@ -39,16 +55,14 @@ impl Terminal {
         command.get_current_dir().into_iter().for_each(|directory| program.cwd(directory));
         let child = pair.slave.spawn_command(program).expect("the program starts");
 
-        let shown =
-            Shown { parser: vt100::Parser::new(some(rows), some(columns), 0), output: Vec::new(), is_closed: false };
+        let parser = vt100::Parser::new(some(rows), some(columns), 0);
+        let shown = Shown { parser, output: Vec::new(), parsed: 0, is_closed: false };
         let shown = Arc::new((Mutex::new(shown), Condvar::new()));
         let (mut reader, shared) = (pair.master.try_clone_reader().expect("the terminal can be read"), shown.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
-                let mut shown = shared.0.lock();
-                shown.parser.process(&buffer[..count]);
-                shown.output.extend_from_slice(&buffer[..count]);
+                shared.0.lock().take(&buffer[..count]);
                 shared.1.notify_all();
             }
             shared.0.lock().is_closed = true;
