@@ -70,7 +70,21 @@ pub(crate) enum Effect {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Seen {
     pub session: Session,
-    pub last: Option<MessageId>,
+    pub last: Option<Progress>,
+}
+
+/// How far a transcript has got. Its last message may have been read while it was still being written.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Progress {
+    message: MessageId,
+    is_complete: bool,
+}
+
+impl Progress {
+    pub(crate) fn at(last: &Message) -> Self {
+        let is_complete = last.as_assistant().is_none_or(|answer| answer.time.completed.is_some());
+        Self { message: last.id().clone(), is_complete }
+    }
 }
 
 /// Something that the worker is asked for, and that takes no arguments.

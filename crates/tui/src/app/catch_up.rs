@@ -3,7 +3,7 @@
 use cairn_protocol::{Session, ToastVariant};
 
 use super::App;
-use crate::effect::{Effect, Request, Seen};
+use crate::effect::{Effect, Progress, Request, Seen};
 
 const OVERTAKEN: &str = "The session had changed elsewhere, so nothing was done. This is how it stands now.";
 
@@ -30,7 +30,7 @@ impl App {
     /// Absent while there is nothing to compare, and while the worker holds the session, so that no other can write.
     fn seen(&self) -> Option<Seen> {
         let conversation = self.conversation.as_ref().filter(|it| !it.awaits_work && !self.is_busy())?;
-        let last = conversation.entries.last().map(|entry| entry.info.id().clone());
+        let last = conversation.entries.last().map(|entry| Progress::at(&entry.info));
         let session = self.session().filter(|_| last.is_some() || !conversation.is_loading())?;
         Some(Seen { session: session.clone(), last })
     }

@@ -4,7 +4,7 @@ use cairn_client::{Client, Result};
 use cairn_protocol::{ListMessages, Session};
 
 use super::requests::perform;
-use crate::effect::{Answer, Request, Seen};
+use crate::effect::{Answer, Progress, Request, Seen};
 
 pub(super) async fn perform_if_current(client: &Client, seen: &Seen, request: Request) -> Result<Answer> {
     let session = client.session(&seen.session.id).await?;
@@ -35,5 +35,5 @@ async fn has_moved(client: &Client, seen: &Seen, now: &Session) -> Result<bool> 
         return Ok(true);
     }
     let end = client.messages(&now.id, &ListMessages { limit: Some(1), before: None }).await?.messages;
-    Ok(end.last().is_some_and(|last| Some(last.info.id()) != seen.last.as_ref()))
+    Ok(end.last().is_some_and(|last| Some(Progress::at(&last.info)) != seen.last))
 }

@@ -58,7 +58,10 @@ fn work_and_an_undo_elsewhere_are_shown_when_the_user_comes_back() {
     gate.release();
     other.wait().success();
     terminal.send(FOCUS);
-    assert!(!terminal.wait_for("Second answer.").contains("Another Cairn process"));
+    // What the first look asked for may bring the answer before the second look takes the note away.
+    terminal.wait_until("the answer without the note", |screen| {
+        screen.contents().contains("Second answer.") && !screen.contents().contains("Another Cairn process")
+    });
 
     world.cairn(&["session", "undo"]).success();
     terminal.send(FOCUS);
