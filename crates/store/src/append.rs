@@ -6,9 +6,9 @@ use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
 
 use crate::codec::to_json;
-use crate::error::Outcome;
+use crate::error::{Fault, Outcome};
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, checkpoint, message, scratch};
+use crate::{Result, Store, StoreError, activity, blob, checkpoint, message, scratch};
 
 const CHECKPOINT_EVERY: Seq = 64;
 
@@ -19,20 +19,27 @@ impl Store {
     /// Stores all of `events` or none. They must continue the log, and lead to `state_after`.
     /// They survive the death of the process at once, and a power cut after [`Store::flush`].
     pub fn append(&self, state_after: &State, events: &[Event]) -> Result<()> {
-        self.write(|db| append(db, state_after, events))
+        self.write(|db| append(db, state_after, events)?.map_or(Ok(()), |key| activity::record(db, key, events)))
     }
 
-    /// Appends to several sessions, or to none: the sessions of an import, or a fork and its origin.
+    /// Appends the events of an import to several sessions, or to none. The sessions are ordered by their own dates.
     pub fn append_all(&self, batches: &[Batch]) -> Result<()> {
-        match self.write(|db| batches.iter().try_for_each(|batch| append(db, batch.state(), batch.events()))) {
-            Err(StoreError::Conflict { session, seq: 1 }) => Err(StoreError::Exists(session)),
-            result => result,
-        }
+        self.write(|db| import(db, batches))
     }
 }
 
-pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> Outcome<()> {
-    let Some(first) = events.first() else { return Ok(()) };
+pub(crate) fn import(db: &Connection, batches: &[Batch]) -> Outcome<()> {
+    batches.iter().try_for_each(|batch| match append(db, batch.state(), batch.events()) {
+        Ok(Some(key)) => activity::place_by_date(db, key, batch.state()),
+        Ok(None) => Ok(()),
+        Err(Fault::Store(StoreError::Conflict { session, seq: 1 })) => Err(StoreError::Exists(session).into()),
+        Err(fault) => Err(fault),
+    })
+}
+
+/// Returns the session's key, unless there are no events.
+pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> Outcome<Option<Key>> {
+    let Some(first) = events.first() else { return Ok(None) };
     let id = &state.info.id;
     let is_in_order = events.iter().zip(first.seq..=state.seq).all(|(event, seq)| event.seq == seq);
     let is_whole = state.seq.checked_sub(first.seq) == Some(events.len() as u64 - 1);
@@ -53,7 +60,7 @@ pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> Outcom
     if state.seq / CHECKPOINT_EVERY > (first.seq - 1) / CHECKPOINT_EVERY {
         checkpoint::save(db, key, state)?;
     }
-    Ok(())
+    Ok(Some(key))
 }
 
 fn insert(db: &Connection, key: Key, event: &Event) -> Outcome<()> {

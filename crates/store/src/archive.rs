@@ -18,7 +18,7 @@ use crate::error::{Fault, Outcome};
 use crate::jsonl::{self, FILE_CONTENT};
 use crate::log::Log;
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, delete};
+use crate::{Result, Store, StoreError, blob, delete, files};
 
 const EXTENSION: &str = ".jsonl.zst";
 const LEVEL: i32 = 9;
@@ -27,37 +27,45 @@ const LEVEL: i32 = 9;
 pub struct Archive {
     pub session: SessionId,
     pub path: PathBuf,
+    /// Includes the large files in the folder beside it.
     pub bytes: u64,
 }
 
 impl Store {
     /// Moves a session into one file, with its subagents' sessions and the file contents that their undo needs.
-    /// The file is on disk before anything leaves the database. The caller must not hold their locks.
+    /// Contents that are kept as files are linked into a folder beside it.
+    /// The archive is on disk before anything leaves the database. The caller must not hold their locks.
     pub fn archive(&self, id: &SessionId) -> Result<Archive> {
         let family = self.read(|db| session::family(db, id))?;
         let lock = |id| self.lock(id)?.ok_or_else(|| StoreError::InUse(SessionId::clone(id)));
         let _locks = family.iter().map(lock).collect::<Result<Vec<_>>>()?;
         let path = self.archive_path(id);
-        let (file, written) = self.read(|db| {
+        let ((file, large), written) = self.read(|db| {
             let file = self.write_archive(db, id).map_err(|fault| match fault {
                 Fault::Io(error) => StoreError::io(&path, &error).into(),
                 other => other,
             })?;
             Ok((file, extent(db, id)?))
         })?;
-        let bytes = match put_in_place(file, &path) {
+        match put_in_place(file, &path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 Err(StoreError::ArchiveExists { path: path.clone() })
             }
             result => result.map_err(|error| StoreError::io(&path, &error)),
         }?;
         self.write(|db| {
-            if extent(db, id)? != written {
-                fs::remove_file(&path)?;
-                return Err(StoreError::InUse(id.clone()).into());
+            let completed = if extent(db, id)? == written {
+                link_all(&large, &files_beside(&path)).map_err(|error| StoreError::io(&path, &error))
+            } else {
+                Err(StoreError::InUse(id.clone()))
+            };
+            if let Err(error) = completed {
+                remove(&path)?;
+                return Err(error.into());
             }
             session::family(db, id)?.iter().try_for_each(|member| delete::remove(Log::of(db, member)?))
         })?;
+        let bytes = size(&path).map_err(|error| StoreError::io(&path, &error))?;
         Ok(Archive { session: id.clone(), path, bytes })
     }
 
@@ -80,9 +88,14 @@ impl Store {
         if logs.torn_line.is_some() || logs.sessions.is_empty() {
             return Err(bad("it is cut off".into()));
         }
+        let folder = files_beside(&path);
+        for file in files::paths_in(&folder).map_err(|error| StoreError::io(&folder, &error))? {
+            let Some(id) = files::id_of(&file) else { continue };
+            self.keep_file(id, &file).map_err(|error| StoreError::io(&file, &error))?;
+        }
         self.append_all(&logs.sessions)?;
         self.flush()?;
-        fs::remove_file(&path).map_err(|error| StoreError::io(&path, &error))?;
+        remove(&path).map_err(|error| StoreError::io(&path, &error))?;
         Ok(logs.sessions.iter().map(|batch| batch.state().info.id.clone()).collect())
     }
 
@@ -103,7 +116,8 @@ impl Store {
         self.archive_folder().join(format!("{id}{EXTENSION}"))
     }
 
-    fn write_archive(&self, db: &Connection, id: &SessionId) -> Outcome<NamedTempFile> {
+    /// Also returns the contents that are kept as files, which it leaves out.
+    fn write_archive(&self, db: &Connection, id: &SessionId) -> Outcome<(NamedTempFile, Vec<(BlobId, PathBuf)>)> {
         DirBuilder::new().recursive(true).mode(0o700).create(self.archive_folder())?;
         let mut encoder = zstd::Encoder::new(NamedTempFile::new_in(self.archive_folder())?, LEVEL)?;
         encoder.include_checksum(true)?;
@@ -118,13 +132,15 @@ impl Store {
                 Ok(jsonl::write(&mut out, &event)?)
             })?;
         }
+        let mut large = Vec::new();
         for file in versions.into_values().flatten().filter(|file| written.insert(*file)) {
-            // It went over the cap on snapshots, or the log came from elsewhere.
-            let Some(row) = blob::find(db, file)? else { continue };
+            large.extend(self.kept_file(db, file)?.map(|path| (file, path)));
+            // It is only kept as a file, it went over the cap on snapshots, or the log came from elsewhere.
+            let Some(row) = blob::find_inline(db, file)? else { continue };
             let content = BASE64_STANDARD.encode(blob::load(db, row)?);
             writeln!(out, r#"{{"type":"{FILE_CONTENT}","data":"{content}"}}"#)?;
         }
-        Ok(out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?)
+        Ok((out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?, large))
     }
 }
 
@@ -133,8 +149,8 @@ fn extent(db: &Connection, id: &SessionId) -> Outcome<Vec<Option<(Key, Seq)>>> {
     session::family(db, id)?.iter().map(|member| session::find(db, member)).collect()
 }
 
-/// Makes the file durable under `path`, and returns its size. It never replaces other content.
-fn put_in_place(file: NamedTempFile, path: &Path) -> io::Result<u64> {
+/// Makes the file durable under `path`. It never replaces other content.
+fn put_in_place(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     if let Err(refused) = file.persist_noclobber(path) {
         // A crash just after this step leaves the very same bytes there.
@@ -142,10 +158,32 @@ fn put_in_place(file: NamedTempFile, path: &Path) -> io::Result<u64> {
             return Err(refused.error);
         }
     }
-    for folder in path.ancestors().skip(1).take(2) {
-        File::open(folder)?.sync_all()?;
+    path.parent().map_or(Ok(()), files::sync_with_parent)
+}
+
+/// The folder for an archive's large files: `ID.files` beside `ID.jsonl.zst`.
+fn files_beside(archive: &Path) -> PathBuf {
+    archive.with_extension("").with_extension("files")
+}
+
+fn link_all(large: &[(BlobId, PathBuf)], folder: &Path) -> io::Result<()> {
+    for (id, file) in large {
+        files::link(file, folder, *id)?;
     }
-    Ok(path.metadata()?.len())
+    if large.is_empty() { Ok(()) } else { files::sync_with_parent(folder) }
+}
+
+/// The large files go first, so that a crash in between leaves no folder that nothing lists.
+fn remove(archive: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(files_beside(archive)) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => fs::remove_file(archive),
+    }
+}
+
+fn size(archive: &Path) -> io::Result<u64> {
+    let large = files::paths_in(&files_beside(archive))?;
+    large.iter().map(PathBuf::as_path).chain([archive]).map(|file| Ok(file.metadata()?.len())).sum()
 }
 
 fn list(folder: &Path) -> io::Result<Vec<Archive>> {
@@ -153,7 +191,7 @@ fn list(folder: &Path) -> io::Result<Vec<Archive>> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         if let Some(session) = entry.file_name().to_str().and_then(|name| name.strip_suffix(EXTENSION)?.parse().ok()) {
-            archives.push(Archive { session, path: entry.path(), bytes: entry.metadata()?.len() });
+            archives.push(Archive { session, path: entry.path(), bytes: size(&entry.path())? });
         }
     }
     archives.sort_by(|one, other| one.session.cmp(&other.session));

@@ -1,6 +1,7 @@
 //! Compressed content, kept once under its hash.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use cairn_protocol::Millis;
 use cairn_workspace::blob::{BlobId, Blobs};
@@ -18,18 +19,22 @@ pub(crate) type ContentId = i64;
 /// The start of a hash. Two hashes that begin alike only keep a blob for longer than is needed.
 pub(crate) type Pin = [u8; 8];
 
+/// The condition that a row of `blobs` has its content in the database, and not only in a file.
+pub(crate) const IS_INLINE: &str = "(file_size IS NULL OR (SELECT length(data) FROM contents WHERE id = content) > 0)";
+
 impl Store {
     pub(crate) fn put_blobs(&self, blobs: &[(BlobId, &[u8])]) -> Result<()> {
         // Compressing takes longer than writing, so it is done before other writers are held up.
         let frames: Vec<Option<Vec<u8>>> = self.read(|db| {
             let mut compressor = quick_compressor()?;
-            let frame =
-                |&(id, content)| Ok(find(db, id)?.is_none().then(|| compressor.compress(content)).transpose()?);
+            let frame = |&(id, content)| {
+                Ok(find_inline(db, id)?.is_none().then(|| compressor.compress(content)).transpose()?)
+            };
             blobs.iter().map(frame).collect()
         })?;
         self.write(|db| {
             for (&(id, content), frame) in blobs.iter().zip(frames) {
-                match (find(db, id)?, frame) {
+                match (find_inline(db, id)?, frame) {
                     (Some(_), _) => mark_used(db, pin(&id.0))?,
                     (None, frame) => _ = insert(db, id, None, &frame.map_or_else(|| compress(content), Ok)?, now())?,
                 }
@@ -46,7 +51,7 @@ impl Store {
         self.write(|db| {
             // A collection may have dropped the base meanwhile, and its row may have been used again.
             let mut same = db.prepare_cached("SELECT 1 FROM contents WHERE id = ? AND base IS NULL AND data = ?")?;
-            if find(db, id)?.is_none() && same.exists(params![difference.base, difference.base_frame])? {
+            if find_inline(db, id)?.is_none() && same.exists(params![difference.base, difference.base_frame])? {
                 insert(db, id, Some(difference.base), &difference.frame, now())?;
             }
             put(db, id, content)?;
@@ -65,8 +70,30 @@ impl Blobs for Store {
     }
 
     fn get(&self, id: BlobId) -> io::Result<Vec<u8>> {
-        let content = self.read(|db| find(db, id)?.map(|row| load(db, row)).transpose())?;
-        content.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, format!("the content {id} is no longer stored")))
+        let content = self.read(|db| find_inline(db, id)?.map(|row| load(db, row)).transpose())?;
+        match content {
+            Some(content) => Ok(content),
+            None if self.file(id)?.is_some() => {
+                Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("the content {id} is too large to load")))
+            }
+            None => Err(io::Error::new(io::ErrorKind::NotFound, format!("the content {id} is no longer stored"))),
+        }
+    }
+
+    fn staging_folder(&self) -> PathBuf {
+        self.folder().join("journal")
+    }
+
+    fn put_file(&self, id: BlobId, source: &Path) -> io::Result<()> {
+        self.keep_file(id, source)
+    }
+
+    fn file(&self, id: BlobId) -> io::Result<Option<PathBuf>> {
+        Ok(self.read(|db| self.kept_file(db, id))?)
+    }
+
+    fn contains(&self, id: BlobId) -> io::Result<bool> {
+        Ok(self.read(|db| Ok(find_inline(db, id)?.is_some() || self.kept_file(db, id)?.is_some()))?)
     }
 
     fn load_cache(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
@@ -98,12 +125,19 @@ pub(crate) fn pin(hash: &[u8; 32]) -> Pin {
     std::array::from_fn(|at| hash[at])
 }
 
+/// The row of a content, whether it is in the database or kept as a file.
 pub(crate) fn find(db: &Connection, id: BlobId) -> Outcome<Option<ContentId>> {
     Ok(db.prepare_cached("SELECT content FROM blobs WHERE hash = ?")?.query_row([id.0], |row| row.get(0)).optional()?)
 }
 
+/// The row of a content that [`load`] can read.
+pub(crate) fn find_inline(db: &Connection, id: BlobId) -> Outcome<Option<ContentId>> {
+    let mut select = db.prepare_cached(&format!("SELECT content FROM blobs WHERE hash = ? AND {IS_INLINE}"))?;
+    Ok(select.query_row([id.0], |row| row.get(0)).optional()?)
+}
+
 pub(crate) fn put(db: &Connection, id: BlobId, content: &[u8]) -> Outcome<ContentId> {
-    if let Some(found) = find(db, id)? {
+    if let Some(found) = find_inline(db, id)? {
         return Ok(found);
     }
     insert(db, id, None, &compress(content)?, 0)
@@ -133,7 +167,7 @@ struct Difference {
 impl Difference {
     /// Nothing unless it saves much.
     fn find(db: &Connection, id: BlobId, content: &[u8], earlier: BlobId) -> Outcome<Option<Self>> {
-        if content.len() > LARGEST_REVISION || find(db, id)?.is_some() {
+        if content.len() > LARGEST_REVISION || find_inline(db, id)?.is_some() {
             return Ok(None);
         }
         let mut select = db.prepare_cached(
@@ -151,7 +185,18 @@ impl Difference {
     }
 }
 
-fn insert(db: &Connection, id: BlobId, base: Option<ContentId>, frame: &[u8], used: Millis) -> Outcome<ContentId> {
+pub(crate) fn insert(
+    db: &Connection,
+    id: BlobId,
+    base: Option<ContentId>,
+    frame: &[u8],
+    used: Millis,
+) -> Outcome<ContentId> {
+    // A content that is kept as a file already has a row, and sessions may hold that row.
+    if let Some(row) = find(db, id)? {
+        db.prepare_cached("UPDATE contents SET base = ?, data = ? WHERE id = ?")?.execute(params![base, frame, row])?;
+        return mark_used(db, pin(&id.0)).map(|()| row);
+    }
     let row = db.prepare_cached("INSERT INTO contents (base, data) VALUES (?, ?)")?.insert(params![base, frame])?;
     db.prepare_cached("INSERT INTO blobs (hash, content, used) VALUES (?, ?, ?)")?.execute(params![id.0, row, used])?;
     Ok(row)

@@ -4,6 +4,7 @@ use std::fs::{DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use cairn_workspace::{locked, mount};
@@ -30,6 +31,8 @@ pub struct Store {
     idle: Mutex<Vec<Connection>>,
     /// Threads queue here, which is quicker and fairer than polling SQLite's lock.
     writing: Mutex<()>,
+    /// A large content was linked into the store since the last flush.
+    pub(crate) has_unsynced_files: AtomicBool,
 }
 
 impl Store {
@@ -42,7 +45,8 @@ impl Store {
     }
 
     fn prepare(path: PathBuf, uses_wal: bool) -> Result<Self> {
-        let store = Self { path, uses_wal, idle: Mutex::default(), writing: Mutex::default() };
+        let (idle, writing, has_unsynced_files) = Default::default();
+        let store = Self { path, uses_wal, idle, writing, has_unsynced_files };
         locked::spare([store.path.clone(), store.beside("-shm")]);
         let journal = if uses_wal { "wal" } else { "delete" };
         let deadline = Instant::now() + LONGEST_WAIT;
@@ -71,6 +75,7 @@ impl Store {
 
     /// Makes all that was stored so far survive a power cut. Appends go on meanwhile.
     pub fn flush(&self) -> Result<()> {
+        self.sync_files()?;
         // A commit is in the WAL until SQLite has synced it into the database, so syncing the WAL is enough.
         // Closing a file drops the process's POSIX locks on it, but SQLite holds none on this one.
         match File::open(self.beside("-wal")).and_then(|wal| wal.sync_data()) {

@@ -5,7 +5,7 @@ use cairn_protocol::SessionId;
 use crate::error::Outcome;
 use crate::log::Log;
 use crate::session::family;
-use crate::{Result, Store, search};
+use crate::{Result, Store, activity, search};
 
 impl Store {
     /// Deletes a session with those of its subagents, and returns their ids, children first. Forks stay.
@@ -21,6 +21,7 @@ impl Store {
 }
 
 pub(crate) fn remove(Log { db, key, .. }: Log<'_>) -> Outcome<()> {
+    activity::remember_highest(db)?;
     search::forget(db, key)?;
     for table in ["events", "messages", "checkpoints", "scratch", "holds"] {
         db.execute(&format!("DELETE FROM {table} WHERE session = ?"), [key])?;

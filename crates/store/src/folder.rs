@@ -81,7 +81,7 @@ impl Store {
                 let mut place = batch.state().info.place.clone();
                 change(&mut place);
                 batch.move_to(place);
-                append(db, batch.state(), batch.events())
+                append(db, batch.state(), batch.events()).map(drop)
             })?;
         }
         Ok(stayed)

@@ -17,7 +17,7 @@ const PAGES_PER_STEP: usize = 2000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GcOptions {
-    /// The most bytes, compressed, to keep for file snapshots. Past it, the oldest go first.
+    /// The most bytes, as stored, to keep for file snapshots. Past it, the oldest go first.
     pub snapshot_cap: u64,
     /// A folder's snapshot goes when nothing in it has been seen to change for this long.
     pub cache_age: Duration,
@@ -33,7 +33,7 @@ impl Default for GcOptions {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GcReport {
-    /// How many blobs were dropped, and their compressed size.
+    /// How many blobs were dropped, and the space that they took.
     pub blobs: u64,
     pub blob_bytes: u64,
     /// The size of the blobs that nothing refers to and that are still in their grace. A later run frees them.
@@ -42,7 +42,7 @@ pub struct GcReport {
     pub sessions_over_cap: Vec<SessionId>,
     /// The folders whose snapshots were dropped, to be taken again when next needed.
     pub caches: u64,
-    /// The size of the database with its WAL.
+    /// The size of the database with its WAL, and of the contents that are kept as files.
     pub size_before: u64,
     pub size_after: u64,
 }
@@ -58,6 +58,7 @@ struct Holding {
     holder: Holder,
     /// It is at work, or has an undo that can be redone.
     is_needed: bool,
+    /// A session's activity, or the time at which a cache was saved. The two are on one scale.
     time: Millis,
     contents: Vec<ContentId>,
 }
@@ -65,7 +66,7 @@ struct Holding {
 impl Store {
     /// Drops what nothing refers to, enforces the cap on snapshots, and shrinks the file.
     pub fn gc(&self, options: &GcOptions) -> Result<GcReport> {
-        let mut report = GcReport { size_before: self.size(), ..GcReport::default() };
+        let mut report = GcReport { size_before: self.size()?, ..GcReport::default() };
         for holder in self.read(|db| to_release(db, options))? {
             self.release(holder, &mut report)?;
         }
@@ -75,14 +76,18 @@ impl Store {
         if report.blobs > 0 {
             self.sweep(options, &mut report)?;
         }
+        self.sweep_files()?;
         self.tidy_search()?;
         self.shrink()?;
         self.sweep_locks().map_err(|error| StoreError::io(self.folder(), &error))?;
-        Ok(GcReport { size_after: self.size(), ..report })
+        Ok(GcReport { size_after: self.size()?, ..report })
     }
 
-    fn size(&self) -> u64 {
-        ["", "-wal"].iter().filter_map(|suffix| self.beside(suffix).metadata().ok()).map(|file| file.len()).sum()
+    fn size(&self) -> Result<u64> {
+        let database = ["", "-wal"].iter().filter_map(|suffix| self.beside(suffix).metadata().ok());
+        let files: u64 =
+            self.read(|db| Ok(db.query_row("SELECT coalesce(sum(file_size), 0) FROM blobs", [], |row| row.get(0))?))?;
+        Ok(files + database.map(|file| file.len()).sum::<u64>())
     }
 
     fn release(&self, holder: Holder, report: &mut GcReport) -> Result<()> {
@@ -109,7 +114,8 @@ impl Store {
         report.spared_bytes = 0;
         self.write_in_steps(|db| {
             let mut select = db.prepare_cached(
-                "SELECT hash, content, used, coalesce((SELECT length(data) FROM contents WHERE id = content), 0),
+                "SELECT hash, content, used,
+                     coalesce((SELECT length(data) FROM contents WHERE id = content), 0) + coalesce(file_size, 0),
                      EXISTS (SELECT 1 FROM events WHERE events.content = blobs.content)
                      OR EXISTS (SELECT 1 FROM holds WHERE holds.content = blobs.content)
                      OR EXISTS (SELECT 1 FROM contents WHERE base = blobs.content)
@@ -188,7 +194,9 @@ fn all_pins(db: &Connection) -> Outcome<HashSet<Pin>> {
 /// Keeps the needed holders, then the newest that fit under the cap. Shared content counts once.
 fn to_release(db: &Connection, options: &GcOptions) -> Outcome<Vec<Holder>> {
     let (mut sizes, mut by_pin, mut bases) = (HashMap::new(), HashMap::new(), HashMap::new());
-    let mut select = db.prepare("SELECT hash, id, base, length(data) FROM blobs JOIN contents ON id = content")?;
+    let mut select = db.prepare(
+        "SELECT hash, id, base, length(data) + coalesce(file_size, 0) FROM blobs JOIN contents ON id = content",
+    )?;
     for row in select.query_map([], |row| row.try_into())? {
         let (hash, content, base, size): ([u8; 32], ContentId, Option<ContentId>, u64) = row?;
         bases.extend(base.map(|base| (content, base)));
@@ -217,11 +225,12 @@ fn to_release(db: &Connection, options: &GcOptions) -> Outcome<Vec<Holder>> {
 fn session_holdings(db: &Connection) -> Outcome<Vec<Holding>> {
     let open = session::ids(db, "SELECT id FROM sessions WHERE open", [])?;
     let mut select = db.prepare("SELECT content FROM holds JOIN sessions ON key = session WHERE id = ?")?;
+    let mut activity = db.prepare("SELECT activity FROM sessions WHERE id = ?")?;
     let mut holdings = Vec::new();
     for info in listing::infos(db, "key IN (SELECT session FROM holds)", [])? {
         holdings.push(Holding {
             is_needed: info.revert.is_some() || open.contains(&info.id),
-            time: info.updated,
+            time: activity.query_row([info.id.as_str()], |row| row.get(0))?,
             contents: select.query_map([info.id.as_str()], |row| row.get(0))?.collect::<Result<_, _>>()?,
             holder: Holder::Session(info.id),
         });

@@ -3,6 +3,7 @@
 //! Every call blocks. Any number of threads and processes may use one database at once, and a [`SessionLock`]
 //! decides which of them writes to a session.
 
+mod activity;
 mod append;
 mod archive;
 mod blob;
@@ -11,6 +12,7 @@ mod codec;
 mod connection;
 mod delete;
 mod error;
+mod files;
 mod folder;
 mod gc;
 mod listing;

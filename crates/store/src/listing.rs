@@ -34,11 +34,11 @@ impl Store {
         self.read(|db| Ok(infos(db, "id = ?", [id.as_str()])?.pop()))
     }
 
-    /// The most recently updated first.
+    /// The latest activity first, whatever the clock said at the time.
     pub fn sessions(&self, filter: &Filter) -> Result<Vec<Info>> {
         let (condition, mut values) = filter.to_sql();
         values.push(filter.limit.map_or(-1, |limit| clamp(limit as u64)).into());
-        let query = format!("{condition} ORDER BY updated DESC, key DESC LIMIT ?");
+        let query = format!("{condition} ORDER BY activity DESC, key DESC LIMIT ?");
         self.read(|db| infos(db, &query, params_from_iter(values)))
     }
 

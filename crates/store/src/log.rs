@@ -30,6 +30,14 @@ impl Store {
         self.read(|db| Ok(session::find(db, id)?.map(|(_, last)| last)))
     }
 
+    /// The last event of each session of a project, in no particular order.
+    pub fn log_ends(&self, project: &str) -> Result<Vec<(SessionId, Seq)>> {
+        self.read(|db| {
+            let mut select = db.prepare_cached("SELECT id, seq FROM sessions WHERE project = ?")?;
+            select.query_and_then([project], |row| Ok((session::id_in(row)?, row.get(1)?)))?.collect()
+        })
+    }
+
     pub fn events(&self, id: &SessionId, range: impl RangeBounds<Seq>) -> Result<Vec<Event>> {
         self.read(|db| Log::of(db, id)?.events(inclusive(&range)))
     }

@@ -12,7 +12,7 @@ use crate::error::Outcome;
 const APPLICATION_ID: i64 = 0x4372_6e31;
 
 /// The schema's version is the number of these that have run. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("schema-2.sql")];
 
 /// Can be called again after it failed because the database was busy.
 pub(crate) fn prepare(db: &mut Connection, path: &Path, journal: &str) -> Outcome<()> {

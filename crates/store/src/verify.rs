@@ -36,6 +36,7 @@ impl Store {
             None => {
                 verdict.note(None, self.read(check_file))?;
                 verdict.note(None, self.read(|db| Ok(damaged_blobs(db)?.iter().map(describe_blob).collect())))?;
+                verdict.note(None, self.read(|db| Ok(self.damaged_files(db)?.iter().map(describe_file).collect())))?;
                 self.read(|db| session::ids(db, "SELECT id FROM sessions ORDER BY key", []))?
             }
         };
@@ -56,7 +57,9 @@ impl Store {
         let mut subjects: Vec<_> = found.iter().map(|problem| problem.session.as_ref()).collect();
         subjects.dedup();
         for subject in subjects {
-            match self.write(|db| subject.map_or_else(|| rebuild_file(db), |id| rebuild_session(Log::of(db, id)?))) {
+            match self
+                .write(|db| subject.map_or_else(|| rebuild_file(self, db), |id| rebuild_session(Log::of(db, id)?)))
+            {
                 // The second check reports it again.
                 Ok(()) | Err(StoreError::Damaged { .. }) => {}
                 Err(error) => return Err(error),
@@ -90,7 +93,7 @@ fn check_file(db: &Connection) -> Outcome<Vec<String>> {
 }
 
 fn damaged_blobs(db: &Connection) -> Outcome<Vec<BlobId>> {
-    let mut select = db.prepare("SELECT hash, content FROM blobs")?;
+    let mut select = db.prepare(&format!("SELECT hash, content FROM blobs WHERE {}", blob::IS_INLINE))?;
     let (mut rows, mut damaged) = (select.query([])?, Vec::new());
     while let Some(row) = rows.next()? {
         let id = BlobId(row.get(0)?);
@@ -104,6 +107,10 @@ fn damaged_blobs(db: &Connection) -> Outcome<Vec<BlobId>> {
 
 fn describe_blob(id: &BlobId) -> String {
     format!("the content {id} does not match its hash")
+}
+
+fn describe_file(id: &BlobId) -> String {
+    format!("the file that keeps the content {id} is missing, or its size has changed")
 }
 
 /// A row of the index of messages: its first event, its last, its position and its id.
@@ -167,13 +174,21 @@ fn rebuild_session(log: Log<'_>) -> Outcome<()> {
     checkpoint::save(db, key, &state)
 }
 
-fn rebuild_file(db: &Connection) -> Outcome<()> {
+fn rebuild_file(store: &Store, db: &Connection) -> Outcome<()> {
     db.execute_batch("REINDEX")?;
     search::forget_all(db)?;
     // Without its hash, a damaged content is stored afresh when it is next seen. What is left of it stays.
+    let lost_files = store.damaged_files(db)?;
+    for id in &lost_files {
+        db.execute("UPDATE blobs SET file_size = NULL WHERE hash = ?", [id.0])?;
+    }
+    // These now include the contents whose only copy was one of those files.
     let damaged = damaged_blobs(db)?;
     for id in &damaged {
-        db.execute("DELETE FROM blobs WHERE hash = ?", [id.0])?;
+        db.execute("DELETE FROM blobs WHERE hash = ? AND file_size IS NULL", [id.0])?;
+        let only_in_file =
+            "UPDATE contents SET base = NULL, data = x'' WHERE id = (SELECT content FROM blobs WHERE hash = ?)";
+        db.execute(only_in_file, [id.0])?;
     }
     // Snapshots take what they have pinned to be stored.
     for (key, _) in gc::caches(db)?.iter().filter(|_| !damaged.is_empty()) {

@@ -1,5 +1,6 @@
 //! Content that is kept once, under its hash. The store implements [`Blobs`]; snapshots use it.
 
+use std::path::{Path, PathBuf};
 use std::{fmt, io, str::FromStr};
 
 /// The BLAKE3 hash of a blob's content.
@@ -42,8 +43,24 @@ pub trait Blobs: Send + Sync {
         self.put(&[(id, content)])
     }
 
-    /// A missing or damaged blob is an error.
+    /// A missing or damaged blob is an error, and so is a content that only [`Blobs::put_file`] has kept.
     fn get(&self, id: BlobId) -> io::Result<Vec<u8>>;
+
+    /// A folder for the journal's own files, on the store's file system. It may not exist yet, and the store never
+    /// touches what is in it.
+    fn staging_folder(&self) -> PathBuf;
+
+    /// Keeps a large content by making a hard link to `source`, which must be on the store's file system. It replaces
+    /// a file that is already kept under `id`. The caller removes its own name for the file.
+    ///
+    /// The file is never read or changed, so `id` need not be the hash of all its content.
+    fn put_file(&self, id: BlobId, source: &Path) -> io::Result<()>;
+
+    /// Where a content that [`Blobs::put_file`] kept is. `None` if it is not kept as a file.
+    fn file(&self, id: BlobId) -> io::Result<Option<PathBuf>>;
+
+    /// Whether the content is kept in either way. Unlike storing it again, asking does not protect it from collection.
+    fn contains(&self, id: BlobId) -> io::Result<bool>;
 
     /// The content last saved under `key`: a cache that may be lost, and is not content-addressed.
     fn load_cache(&self, key: &str) -> io::Result<Option<Vec<u8>>>;

@@ -49,10 +49,10 @@ impl Store {
         self.read(|db| {
             let mut select = db.prepare(&format!(
                 "SELECT sessions.id, messages.seq, messages.last FROM search
-                 CROSS JOIN (SELECT key, id, updated FROM sessions WHERE {condition}) AS sessions
+                 CROSS JOIN (SELECT key, id, activity FROM sessions WHERE {condition}) AS sessions
                      ON sessions.key = search.rowid >> 32
                  CROSS JOIN messages ON messages.session = sessions.key AND messages.seq = search.rowid & 0xffffffff
-                 WHERE search MATCH ? ORDER BY rank, updated DESC, messages.seq DESC LIMIT ?"
+                 WHERE search MATCH ? ORDER BY rank, activity DESC, messages.seq DESC LIMIT ?"
             ))?;
             let hits = select.query_and_then(params_from_iter(&values), |row| {
                 hit(Log::of(db, &session::id_in(row)?)?, (row.get(1)?, row.get(2)?), text)

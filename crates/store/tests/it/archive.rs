@@ -10,7 +10,7 @@ use crate::support::{TestStore, Writer, id};
 fn a_session_leaves_with_its_subagents_and_files_and_comes_back_the_same() {
     let store = TestStore::new();
     let collect = || store.gc(&GcOptions { grace: Duration::ZERO, ..GcOptions::default() }).unwrap();
-    let file = store.put_file("content");
+    let file = store.put_text("content");
     let mut session = Writer::new(&store, "a");
     session.turn("hello", "hi");
     let mut child = session.subagent("child");

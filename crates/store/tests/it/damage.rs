@@ -74,13 +74,13 @@ fn a_damaged_event_is_named_and_is_not_passed_over() {
 #[test]
 fn after_a_repair_a_damaged_file_content_can_be_stored_again() {
     let store = TestStore::new();
-    let file = store.put_file("content");
+    let file = store.put_text("content");
     store.save_cache("index", b"", &[file]).unwrap();
     store.tamper("UPDATE contents SET data = x'28b52ffd'");
     assert!(store.get(file).is_err());
     assert_eq!(store.repair(None).unwrap().repaired.len(), 1);
     assert_eq!(store.load_cache("index").unwrap(), None);
-    store.put_file("content");
+    store.put_text("content");
     assert_eq!(store.get(file).unwrap(), b"content");
 }
 

@@ -33,7 +33,7 @@ fn deleting_a_session_and_collecting_shrinks_the_file() {
 #[test]
 fn a_file_is_kept_while_it_is_held_pinned_or_new() {
     let store = TestStore::new();
-    let [held, pinned, loose] = ["held", "pinned", "loose"].map(|content| store.put_file(content));
+    let [held, pinned, loose] = ["held", "pinned", "loose"].map(|content| store.put_text(content));
     Writer::new(&store, "a").make_file(held);
     store.save_cache("snapshot/root/1", b"index", &[pinned]).unwrap();
 
@@ -48,11 +48,11 @@ fn a_file_is_kept_while_it_is_held_pinned_or_new() {
 #[test]
 fn an_old_blob_gets_a_new_grace_when_it_is_stored_again_or_loses_its_pin() {
     let store = TestStore::new();
-    let [unpinned, again, _forgotten] = ["unpinned", "again", "forgotten"].map(|content| store.put_file(content));
+    let [unpinned, again, _forgotten] = ["unpinned", "again", "forgotten"].map(|content| store.put_text(content));
     store.save_cache("index", b"", &[unpinned]).unwrap();
     store.tamper("UPDATE blobs SET used = 1");
     store.save_cache("index", b"", &[]).unwrap();
-    store.put_file("again");
+    store.put_text("again");
     assert_eq!(store.gc(&GcOptions::default()).unwrap().blobs, 1);
     assert!(store.get(unpinned).is_ok() && store.get(again).is_ok());
 }
@@ -61,7 +61,7 @@ fn an_old_blob_gets_a_new_grace_when_it_is_stored_again_or_loses_its_pin() {
 fn past_the_cap_the_oldest_snapshots_go_unless_they_are_needed() {
     let store = TestStore::new();
     let names = ["undone", "working", "locked", "old", "new"];
-    let files = [0, 1, 2, 3, 4].map(|seed| store.put_file(&noise(seed, 200_000)));
+    let files = [0, 1, 2, 3, 4].map(|seed| store.put_text(&noise(seed, 200_000)));
     for ((name, file), time) in names.into_iter().zip(files).zip(2000..) {
         let mut session = Writer::new(&store, name);
         session.time = time;
@@ -87,7 +87,7 @@ fn past_the_cap_the_oldest_snapshots_go_unless_they_are_needed() {
 fn a_folders_snapshot_goes_when_all_of_it_is_stale() {
     let store = TestStore::new();
     let keys = ["snapshot/used/1", "snapshot/used/2", "snapshot/stale/1", "snapshot/stale/2"];
-    let files = keys.map(|key| store.put_file(key));
+    let files = keys.map(|key| store.put_text(key));
     keys.iter().zip(files).for_each(|(key, file)| store.save_cache(key, b"", &[file]).unwrap());
     store.tamper("UPDATE caches SET saved = 1 WHERE key <> 'snapshot/used/2'");
     assert_eq!(store.gc(&at_once()).unwrap().caches, 1);

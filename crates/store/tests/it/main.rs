@@ -3,6 +3,7 @@
 
 mod archive;
 mod damage;
+mod files;
 mod folders;
 mod gc;
 #[allow(dead_code)]

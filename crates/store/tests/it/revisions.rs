@@ -22,13 +22,13 @@ fn collect(store: &TestStore) -> cairn_store::GcReport {
 fn small_changes_to_a_large_file_take_little_room() {
     for length in [50_000, 4_000_000] {
         let (store, mut text) = (TestStore::new(), noise(1, length));
-        let mut last = store.put_file(&text);
+        let mut last = store.put_text(&text);
         for round in 0..5 {
             text.insert_str(length / 6 * round, "an edit");
             last = revise(&store, last, &text);
         }
         let whole = TestStore::new();
-        whole.put_file(&text);
+        whole.put_text(&text);
         let (all, one) = (collect(&store), collect(&whole));
         assert!(all.blobs == 6 && all.blob_bytes < one.blob_bytes * 21 / 20, "{all:?} {one:?}");
     }
@@ -37,7 +37,7 @@ fn small_changes_to_a_large_file_take_little_room() {
 #[test]
 fn a_base_is_kept_only_while_a_version_rests_on_it() {
     let (store, text) = (TestStore::new(), noise(1, 50_000));
-    let revised = revise(&store, store.put_file(&text), &format!("{text}more"));
+    let revised = revise(&store, store.put_text(&text), &format!("{text}more"));
     let mut writer = Writer::new(&store, "a");
     writer.make_file(revised);
     assert_eq!(collect(&store).blobs, 0);
@@ -50,20 +50,20 @@ fn a_base_is_kept_only_while_a_version_rests_on_it() {
 #[test]
 fn a_version_is_stored_whole_if_the_earlier_one_is_of_no_use() {
     let (store, text) = (TestStore::new(), noise(1, 50_000));
-    let damaged = store.put_file(&text);
+    let damaged = store.put_text(&text);
     store.tamper("UPDATE contents SET data = substr(data, 1, 100)");
     revise(&store, damaged, &format!("{text}more"));
     revise(&store, BlobId::of(b"never stored"), &text[1..]);
 
     let (store, unlike) = (TestStore::new(), noise(2, 50_000));
-    Writer::new(&store, "a").make_file(revise(&store, store.put_file(&text), &unlike));
+    Writer::new(&store, "a").make_file(revise(&store, store.put_text(&text), &unlike));
     assert_eq!(collect(&store).blobs, 1);
 }
 
 #[test]
 fn a_damaged_page_of_the_base_does_not_cost_the_new_version() {
     let (store, text) = (TestStore::new(), noise(1, 500_000));
-    let base = store.put_file(&text);
+    let base = store.put_text(&text);
     store.close();
     let file = std::fs::File::options().write(true).open(store.path()).unwrap();
     // The base's pages fill most of the file, and each names the next.
@@ -77,7 +77,7 @@ fn a_damaged_page_of_the_base_does_not_cost_the_new_version() {
 #[test]
 fn a_repaired_difference_lets_go_of_its_base() {
     let (store, text) = (TestStore::new(), noise(1, 50_000));
-    revise(&store, store.put_file(&text), &format!("{text}more"));
+    revise(&store, store.put_text(&text), &format!("{text}more"));
     store.tamper("UPDATE contents SET data = x'00' WHERE base IS NOT NULL");
     store.repair(None).unwrap();
     assert!(collect(&store).blob_bytes > 20_000);
@@ -86,7 +86,7 @@ fn a_repaired_difference_lets_go_of_its_base() {
 #[test]
 fn versions_come_back_from_an_archive_as_differences() {
     let (store, mut text) = (TestStore::new(), noise(1, 200_000));
-    let (mut writer, mut last) = (Writer::new(&store, "a"), store.put_file(&text));
+    let (mut writer, mut last) = (Writer::new(&store, "a"), store.put_text(&text));
     for _ in 0..10 {
         text += "more";
         last = revise(&store, last, &text);

@@ -42,6 +42,16 @@ fn sessions_are_filtered_and_listed_newest_first() {
 }
 
 #[test]
+fn the_end_of_each_log_of_a_project_is_known() {
+    let store = TestStore::new();
+    fill(&store);
+    let mut ends = store.log_ends("p").unwrap();
+    ends.sort();
+    let root = store.last_seq(&id("root")).unwrap().unwrap();
+    assert_eq!(ends, [(id("child"), 1), (id("fork"), 1), (id("grandchild"), 1), (id("root"), root)]);
+}
+
+#[test]
 fn deleting_takes_subagents_and_leaves_forks() {
     let store = TestStore::new();
     fill(&store);

@@ -41,7 +41,7 @@ impl TestStore {
         rusqlite::Connection::open(self.path()).unwrap().execute_batch(sql).unwrap();
     }
 
-    pub(crate) fn put_file(&self, content: &str) -> BlobId {
+    pub(crate) fn put_text(&self, content: &str) -> BlobId {
         let id = BlobId::of(content.as_bytes());
         self.put(&[(id, content.as_bytes())]).unwrap();
         id

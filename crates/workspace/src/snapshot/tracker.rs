@@ -289,6 +289,22 @@ mod tests {
             Err(io::ErrorKind::NotFound.into())
         }
 
+        fn staging_folder(&self) -> PathBuf {
+            PathBuf::new()
+        }
+
+        fn put_file(&self, _: BlobId, _: &Path) -> io::Result<()> {
+            Err(io::ErrorKind::Unsupported.into())
+        }
+
+        fn file(&self, _: BlobId) -> io::Result<Option<PathBuf>> {
+            Ok(None)
+        }
+
+        fn contains(&self, id: BlobId) -> io::Result<bool> {
+            Ok(self.0.lock().contains(&id))
+        }
+
         fn load_cache(&self, _: &str) -> io::Result<Option<Vec<u8>>> {
             Ok(None)
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
+use std::path::{Path, PathBuf};
 
 use cairn_workspace::blob::{BlobId, Blobs};
 use parking_lot::Mutex;
@@ -25,6 +26,22 @@ impl Blobs for Memory {
 
     fn get(&self, id: BlobId) -> io::Result<Vec<u8>> {
         self.blobs.lock().get(&id).cloned().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn staging_folder(&self) -> PathBuf {
+        PathBuf::new()
+    }
+
+    fn put_file(&self, _: BlobId, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn file(&self, _: BlobId) -> io::Result<Option<PathBuf>> {
+        Ok(None)
+    }
+
+    fn contains(&self, id: BlobId) -> io::Result<bool> {
+        Ok(self.blobs.lock().contains_key(&id))
     }
 
     fn load_cache(&self, key: &str) -> io::Result<Option<Vec<u8>>> {

@@ -1,0 +1,141 @@
+//! Large contents, kept as plain files beside the database.
+//!
+//! Such a content has rows in `blobs` and `contents` like any other, so holds, pins and collections treat it alike.
+//! Files are added and removed only inside a write transaction. A file without a row was therefore collected, or left
+//! by a crash, and can be removed.
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use cairn_workspace::blob::BlobId;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use crate::error::Outcome;
+use crate::{Result, Store, StoreError, blob, now};
+
+const FILES_PER_STEP: usize = 100;
+
+impl Store {
+    pub(crate) fn keep_file(&self, id: BlobId, source: &Path) -> io::Result<()> {
+        // The outer error is the database's. The inner one is the link's, whose kind the caller may act on.
+        self.write(|db| {
+            let size = match link(source, &self.files_folder(), id) {
+                Ok(size) => size,
+                Err(error) => return Ok(Err(error)),
+            };
+            self.has_unsynced_files.store(true, Ordering::SeqCst);
+            if blob::find(db, id)?.is_none() {
+                blob::insert(db, id, None, &[], 0)?;
+            }
+            let mut update = db.prepare_cached("UPDATE blobs SET file_size = ?, used = ? WHERE hash = ?")?;
+            update.execute(params![size, now(), id.0])?;
+            Ok(Ok(()))
+        })?
+    }
+
+    /// Where the content is, if it is kept as a file and the file is there.
+    pub(crate) fn kept_file(&self, db: &Connection, id: BlobId) -> Outcome<Option<PathBuf>> {
+        let path = self.file_path(id);
+        Ok((is_listed(db, id)? && path.try_exists()?).then_some(path))
+    }
+
+    /// The contents whose file is missing, or no longer has the size that it was stored with.
+    pub(crate) fn damaged_files(&self, db: &Connection) -> Outcome<Vec<BlobId>> {
+        let mut select = db.prepare("SELECT hash, file_size FROM blobs WHERE file_size IS NOT NULL")?;
+        let mut damaged = Vec::new();
+        for row in select.query_map([], |row| row.try_into())? {
+            let (hash, size): ([u8; 32], u64) = row?;
+            match self.file_path(BlobId(hash)).symlink_metadata() {
+                Ok(file) if file.is_file() && file.len() == size => {}
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+                _ => damaged.push(BlobId(hash)),
+            }
+        }
+        Ok(damaged)
+    }
+
+    /// Removes the files that no row names.
+    pub(crate) fn sweep_files(&self) -> Result<()> {
+        let folder = self.files_folder();
+        let paths = paths_in(&folder).map_err(|error| StoreError::io(&folder, &error))?;
+        paths.chunks(FILES_PER_STEP).try_for_each(|paths| {
+            self.write(|db| {
+                for path in paths {
+                    if !id_of(path).map_or(Ok(false), |id| is_listed(db, id))? && !path.is_dir() {
+                        remove_if_present(path).map_err(|error| StoreError::io(path, &error))?;
+                    }
+                }
+                Ok(())
+            })
+        })
+    }
+
+    /// Makes the links that were added since the last call survive a power cut.
+    pub(crate) fn sync_files(&self) -> Result<()> {
+        if !self.has_unsynced_files.swap(false, Ordering::SeqCst) {
+            return Ok(());
+        }
+        let folder = self.files_folder();
+        sync_with_parent(&folder).map_err(|error| {
+            self.has_unsynced_files.store(true, Ordering::SeqCst);
+            StoreError::io(&folder, &error)
+        })
+    }
+
+    fn files_folder(&self) -> PathBuf {
+        self.folder().join("files")
+    }
+
+    fn file_path(&self, id: BlobId) -> PathBuf {
+        self.files_folder().join(id.to_string())
+    }
+}
+
+fn is_listed(db: &Connection, id: BlobId) -> Outcome<bool> {
+    let mut select = db.prepare_cached("SELECT file_size IS NOT NULL FROM blobs WHERE hash = ?")?;
+    Ok(select.query_row([id.0], |row| row.get(0)).optional()?.unwrap_or(false))
+}
+
+/// Links `source` into `folder` under the name `id`, replacing what has that name, and returns the file's size.
+pub(crate) fn link(source: &Path, folder: &Path, id: BlobId) -> io::Result<u64> {
+    let file = source.symlink_metadata()?;
+    if !file.is_file() {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, format!("{} is not a regular file", source.display())));
+    }
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let temporary = folder.join(format!("{id}.new"));
+    remove_if_present(&temporary)?;
+    fs::hard_link(source, &temporary)?;
+    fs::rename(&temporary, folder.join(id.to_string()))?;
+    // A rename does nothing when both names are links to one file.
+    remove_if_present(&temporary)?;
+    Ok(file.len())
+}
+
+/// A missing folder counts as empty.
+pub(crate) fn paths_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries?.map(|entry| Ok(entry?.path())).collect(),
+    }
+}
+
+/// The id that [`link`] named this file after.
+pub(crate) fn id_of(path: &Path) -> Option<BlobId> {
+    path.file_name()?.to_str()?.parse().ok()
+}
+
+/// Syncs a folder, and also the one above it, since the folder itself may be new.
+pub(crate) fn sync_with_parent(folder: &Path) -> io::Result<()> {
+    folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+}
+
+fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        result => result,
+    }
+}

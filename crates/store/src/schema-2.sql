@@ -1,0 +1,19 @@
+-- Set for a content that is kept as the file `files/HASH`. Its row of `contents` then has empty `data`, unless the
+-- same content was also stored in the database.
+ALTER TABLE blobs ADD COLUMN file_size INTEGER;
+
+-- Orders sessions by their latest activity, whatever the clock said at the time. It cannot be computed from the log.
+ALTER TABLE sessions ADD COLUMN activity INTEGER NOT NULL DEFAULT 0;
+-- Identifies the folder that the session works in. It cannot be computed from the log either.
+ALTER TABLE sessions ADD COLUMN folder TEXT;
+UPDATE sessions SET activity = updated;
+DROP INDEX sessions_by_time;
+DROP INDEX sessions_by_project;
+DROP INDEX sessions_by_directory;
+DROP INDEX sessions_by_parent;
+DROP INDEX sessions_by_origin;
+CREATE INDEX sessions_by_activity ON sessions (activity);
+CREATE INDEX sessions_by_project ON sessions (project, activity);
+CREATE INDEX sessions_by_directory ON sessions (directory, activity);
+CREATE INDEX sessions_by_parent ON sessions (parent, activity) WHERE parent IS NOT NULL;
+CREATE INDEX sessions_by_origin ON sessions (forked_from, activity) WHERE forked_from IS NOT NULL;
