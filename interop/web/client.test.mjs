@@ -4,7 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { bash, call, cliCase, until } from "../compat/support.mjs";
 import { inline } from "../model.mjs";
 import { FILES, HOSTILE, STORY, assertInert } from "./story.mjs";
-import { button, lacks, look, region, say, send, shows, startWeb, visit, webCase } from "./support.mjs";
+import { button, lacks, look, region, say, send, shows, startTrusting, startWeb, visit, webCase } from "./support.mjs";
 
 const idle = (page) => button(page, "Stop").waitFor({ state: "detached" });
 
@@ -160,7 +160,7 @@ webCase("web: undo, redo, fork and search", STORY, async ({ t, web, disk }) => {
 
   await send(page, "/undo");
   await lacks(page, "conversation", "Noted.");
-  await page.getByText("Removed 1 file.").waitFor();
+  await page.getByText("Removed NOTES.md").waitFor();
   assert.equal(disk("NOTES.md"), null);
   assert.equal(await page.getByRole("textbox", { name: "Prompt" }).inputValue(), "Write it down script:note");
   await look(page, "undone");
@@ -384,4 +384,38 @@ webCase("web: a command typed after an undo replaces the undone prompt", STORY, 
   await prompt.press("End");
   await page.keyboard.type("/redo");
   assert.equal(await prompt.inputValue(), "/redo");
+});
+
+cliCase("web: an undo asks before it reverses an inferred change", { files: { "a.txt": "old\n" } }, async (given) => {
+  const { t, world, disk } = given;
+  const web = await startTrusting(world, { env: { CAIRN_JOURNAL: "0" } });
+  const page = await visit(t, web.link);
+  const command = bash("echo new > a.txt; mkdir gen; for n in $(seq 30); do echo $n > gen/$n; done");
+  await send(page, inline([call("write", { filePath: "certain.txt", content: "x" }), command]));
+  await until("the command", () => disk("gen/30"));
+  await idle(page);
+  const question = page.getByRole("region", { name: "Undo" });
+  const files = () => ["a.txt", "gen/30", "certain.txt"].map((name) => disk(name));
+
+  await send(page, "/undo");
+  await question.waitFor();
+  assert.deepEqual(await question.getByRole("listitem").allTextContents(), ["restore a.txt", "remove 30 files in gen/"]);
+  await look(page, "undo-question");
+  await button(page, "Cancel").click();
+  await question.waitFor({ state: "detached" });
+  assert.deepEqual(files(), ["new\n", "30\n", "x"]);
+
+  await button(page, "Undo").click();
+  await button(page, "Keep these, undo the rest").click();
+  await page.getByText("left: a.txt (you chose to keep it)").waitFor();
+  assert.deepEqual(files(), ["new\n", "30\n", null]);
+  await look(page, "undo-kept");
+  await button(page, "Redo").click();
+  await lacks(page, "dock", "undone");
+
+  await send(page, "/undo");
+  await button(page, "Undo all").click();
+  await page.getByText("Removed 31 files").waitFor();
+  assert.deepEqual(files(), ["old\n", null, null]);
+  assert.equal(await question.count(), 0);
 });

@@ -2,7 +2,7 @@
 
 use cairn_client::{Client, Http};
 use cairn_engine::{Engine, Options, TrustMode};
-use cairn_protocol::{ListSessions, SessionId};
+use cairn_protocol::SessionId;
 use cairn_server::{Listen, Listening, Worker};
 use clap::Args;
 
@@ -53,14 +53,12 @@ pub(crate) async fn with_engine<T>(context: &Context, work: impl AsyncFnOnce(&En
     outcome
 }
 
-pub(crate) async fn given_or_latest(engine: &Engine, id: Option<SessionId>) -> Result<SessionId> {
-    if let Some(id) = id {
-        return Ok(id);
-    }
-    let (instance, query) = (engine.instance(engine.environment().cwd())?, ListSessions::default());
-    let latest = engine.sessions(&instance, ListSessions { roots: Some(true), limit: Some(1), ..query }).await?;
-    let none = || Failure::new("There is no session in this folder.").hint("Name one that `cairn session list` shows.");
-    latest.into_iter().next().map(|session| session.id).ok_or_else(none)
+/// `name` is a session's id, or a unique prefix of it.
+pub(crate) async fn given_or_latest(engine: &Engine, name: Option<String>) -> Result<SessionId> {
+    Ok(match name {
+        Some(name) => engine.find_session(&name).await?,
+        None => engine.latest_session(&*engine.instance(engine.environment().cwd())?).await?,
+    })
 }
 
 /// How to log in to a server.

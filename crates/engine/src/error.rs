@@ -72,7 +72,7 @@ impl EngineError {
         Self::invalid(format!("There is no {what} named {name:?}.")).with_hint(hint)
     }
 
-    pub(crate) fn no_session(id: &SessionId) -> Self {
+    pub(crate) fn no_session(id: &impl std::fmt::Display) -> Self {
         Self::not_found(format!("There is no session {id}.")).with_hint(
             "`cairn session list` shows the sessions of a folder, and `cairn session restore` the archived ones."
                 .to_owned(),

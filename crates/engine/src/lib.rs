@@ -35,4 +35,4 @@ pub use error::{EngineError, ErrorKind, Result};
 pub use instance::{ApplyRefusal, Instance, Output, Setup, Terminal, Viewer, for_plugin};
 pub use share::{ShareReport, Shares};
 pub use transfer::{Arrival, Arrived, DatabaseReport, DatabaseStep, FileReport};
-pub use travel::{Point, Recording};
+pub use travel::{Point, Recording, TurnName};

@@ -79,6 +79,9 @@ pub struct Reverted {
     pub part: Option<PartId>,
     pub from: Seq,
     pub conversation: bool,
+    /// The changes to files are undone from this event on. Absent if that is `from`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files_from: Option<Seq>,
     pub diff: Option<String>,
 }
 
@@ -227,6 +230,7 @@ impl State {
                     part: revert.part.clone(),
                     from: revert.from,
                     conversation: revert.conversation,
+                    files_from: revert.files_from,
                     diff: revert.diff.clone(),
                 });
                 self.found_back.extend((!revert.found_back.is_empty()).then_some(event.seq));

@@ -5,11 +5,12 @@ use utoipa::{IntoParams, ToSchema};
 
 use crate::{MessageId, Millis, PartId, Session};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct RevertSession {
-    /// Without `partID`, any message of a turn stands for the whole turn.
-    #[serde(rename = "messageID")]
-    pub message_id: MessageId,
+    /// Without `partID`, any message of a turn stands for the whole turn. Without a message, the undo takes the
+    /// newest turn of which something in `scope` has not been undone yet.
+    #[serde(rename = "messageID", skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<MessageId>,
     #[serde(rename = "partID", skip_serializing_if = "Option::is_none")]
     pub part_id: Option<PartId>,
     #[serde(default)]
@@ -17,13 +18,52 @@ pub struct RevertSession {
     /// Also overwrite edits that conflict, and reverse changes that may not be the agent's.
     #[serde(default)]
     pub force: bool,
+    /// Files to leave as they are, named as the report names them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keep: Vec<String>,
+    /// Only report what would happen: write no file and log nothing.
+    #[serde(default, rename = "dryRun")]
+    pub dry_run: bool,
 }
 
 impl RevertSession {
     /// Conversation and files, back to before the turn of this message.
     pub fn to(message_id: MessageId) -> Self {
-        Self { message_id, part_id: None, scope: RevertScope::Both, force: false }
+        Self { message_id: Some(message_id), ..Self::default() }
     }
+
+    /// The request that carries out what a dry run of this one reported for `target`.
+    #[must_use]
+    pub fn confirmed(self, target: UndoTarget) -> Self {
+        let UndoTarget { message_id, part_id, scope, .. } = target;
+        Self { message_id: Some(message_id), part_id, scope, dry_run: false, ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UnrevertSession {
+    /// Bring back only the oldest turn that is undone, and not all of them.
+    #[serde(default)]
+    pub one_turn: bool,
+    /// Only report what would happen: write no file and log nothing.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+/// The point that an undo goes back to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct UndoTarget {
+    #[serde(rename = "messageID")]
+    pub message_id: MessageId,
+    #[serde(rename = "partID", skip_serializing_if = "Option::is_none")]
+    pub part_id: Option<PartId>,
+    /// What moves there. It is less than was asked for if an earlier undo took back the rest of the turn.
+    pub scope: RevertScope,
+    /// The number of the message's turn, from 1.
+    pub turn: usize,
+    /// How many turns the session has, counting those that are undone.
+    pub turns: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -35,13 +75,16 @@ pub enum RevertScope {
     Both,
 }
 
-/// The answer to an undo or redo: the session, with one more field.
+/// The answer to an undo or redo: the session, with more fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct RestoredSession {
     #[serde(flatten)]
     pub session: Session,
     #[serde(default)]
     pub restored: RestoreReport,
+    /// Absent after a redo that leaves nothing undone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<UndoTarget>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -50,6 +93,23 @@ pub struct RestoreReport {
     pub files: Vec<RestoredFile>,
     /// Why other files may have changed and stayed so.
     pub warnings: Vec<String>,
+}
+
+impl RestoreReport {
+    /// At least one file is written or removed.
+    pub fn has_writes(&self) -> bool {
+        self.files.iter().any(|file| file.outcome != RestoreOutcome::Left)
+    }
+
+    /// There were files to write, and every one was left.
+    pub fn left_everything(&self) -> bool {
+        !self.files.is_empty() && !self.has_writes()
+    }
+
+    /// The files that are written although their change was only inferred. The user is asked about these first.
+    pub fn inferred_writes(&self) -> Vec<RestoredFile> {
+        self.files.iter().filter(|file| file.inferred && file.outcome != RestoreOutcome::Left).cloned().collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

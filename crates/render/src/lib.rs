@@ -11,3 +11,4 @@ pub mod highlight;
 pub mod markdown;
 pub mod text;
 pub mod tool;
+pub mod undo;

@@ -19,6 +19,7 @@ mod listing;
 mod lock;
 mod log;
 mod message;
+mod names;
 mod project;
 mod schema;
 mod scratch;

@@ -161,14 +161,15 @@ pub(crate) enum Request {
     Abort(SessionId, Vec<Queued>),
     Resume(SessionId),
     Compact(SessionId, ModelRef),
-    /// Stops a running turn first. `draft` is the undone prompt, to be edited.
-    Revert {
+    /// Stops a running turn, and asks what this undo would do.
+    PlanUndo {
         session: SessionId,
-        to: RevertSession,
+        undo: RevertSession,
         queued: Vec<Queued>,
-        draft: Option<Draft>,
     },
-    Unrevert(SessionId),
+    Undo(SessionId, RevertSession),
+    /// Brings back one turn.
+    Redo(SessionId),
     Fork {
         session: SessionId,
         before: Option<MessageId>,
@@ -244,7 +245,13 @@ pub(crate) enum Answer {
     /// A prompt is stored.
     Sent,
     Withdrawn(Option<Draft>),
-    Reverted(RestoredSession, Option<Draft>),
+    /// The dry run of `undo`. `withdrawn` holds the prompts that were queued behind the turn that it stopped.
+    UndoPlanned {
+        undo: RevertSession,
+        plan: Box<RestoredSession>,
+        withdrawn: Option<Draft>,
+    },
+    Reverted(Box<RestoredSession>),
     Forked(Session, Option<Draft>),
     /// A provider has been set up; here is what can be used now.
     Connected(String, ConnectedProviders),

@@ -24,6 +24,9 @@ async function act(action) {
     history.replaceState(null, "", `/web/session/${outcome.created}`);
     connect();
   }
+  // Any other action also closes a question that is still open.
+  one("#question").innerHTML = outcome.question ?? "";
+  if (outcome.question) one("#question button").focus();
   if (outcome.notice) toast(outcome.notice);
   if (outcome.draft && outcome.go) sessionStorage.setItem(draftKey(outcome.go), outcome.draft);
   else if (outcome.draft) offerDraft(outcome.draft);
@@ -39,7 +42,8 @@ async function actFor(element, fields) {
   const hadFocus = element.contains(document.activeElement) && element.closest("#foot");
   const isDone = await act({ ...JSON.parse(element.dataset.action ?? "{}"), ...fields });
   element.ariaBusy = null;
-  if (isDone && hadFocus && matchMedia("(pointer: fine)").matches) one("#composer textarea").focus();
+  const isAsking = one("#question").hasChildNodes();
+  if (isDone && hadFocus && !isAsking && matchMedia("(pointer: fine)").matches) one("#composer textarea").focus();
 }
 
 /** What is typed stands in for a single choice, and adds to several. @param {HTMLFieldSetElement} question */
@@ -50,6 +54,13 @@ function answerTo(question) {
   return [...chosen.map((input) => input.value), ...(typed ? [typed] : [])];
 }
 
+function cancelQuestion() {
+  one("#question").replaceChildren();
+  if (matchMedia("(pointer: fine)").matches) one("#composer textarea").focus();
+}
+
+onClick("#question [data-cancel]", cancelQuestion);
+one("#question").addEventListener("keydown", ({ key }) => key === "Escape" && cancelQuestion());
 onClick("#more [data-action]", () => one("#more").hidePopover());
 onClick("button[data-action]", actFor);
 document.addEventListener("submit", (event) => {

@@ -22,7 +22,7 @@ const MOST_CHOICES: u32 = 20;
 #[derive(Args)]
 pub(crate) struct Export {
     /// [default: on a terminal a choice, and otherwise this folder's latest session]
-    id: Option<SessionId>,
+    id: Option<String>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     /// Put markers in place of all text, paths and tool data
@@ -82,7 +82,7 @@ async fn print_page(engine: &Engine, id: &SessionId) -> Result<()> {
 }
 
 /// `None` when there is nothing to choose from. The list goes to standard error, since the export may be redirected.
-async fn pick(engine: &Engine) -> Result<Option<SessionId>> {
+async fn pick(engine: &Engine) -> Result<Option<String>> {
     let instance = engine.instance(engine.environment().cwd())?;
     let mut query = ListSessions { roots: Some(true), limit: Some(MOST_CHOICES), ..ListSessions::default() };
     query.scope = instance.repository().map(|_| cairn_protocol::ListScope::Project);
@@ -98,10 +98,10 @@ async fn pick(engine: &Engine) -> Result<Option<SessionId>> {
     output::remark(&table(&["#", "Title", "Updated"], 3, rows));
     let answer = prompter.line("Export which session? [1]").await?;
     let number = if answer.is_empty() { Some(1) } else { answer.parse::<usize>().ok() };
-    let chosen = number.and_then(|number| sessions.get(number.checked_sub(1)?)).map(|session| session.id.clone());
+    let chosen = number.and_then(|number| sessions.get(number.checked_sub(1)?)).map(|session| session.id.to_string());
     let unknown = || {
         Failure::usage(format!("{answer:?} is not in the list."))
             .hint(format!("Type a number from 1 to {}, or a session's id.", sessions.len()))
     };
-    chosen.or_else(|| answer.parse().ok()).map(Some).ok_or_else(unknown)
+    chosen.or_else(|| number.is_none().then(|| answer.clone())).map(Some).ok_or_else(unknown)
 }

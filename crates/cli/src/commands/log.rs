@@ -2,7 +2,8 @@
 
 use std::io::BufWriter;
 
-use cairn_protocol::{Node, NodeKind, SessionId};
+use cairn_engine::TurnName;
+use cairn_protocol::{Node, NodeKind};
 use cairn_render::figures::duration;
 use clap::Args;
 
@@ -17,7 +18,7 @@ const LABEL_COLUMNS: usize = 80;
 #[derive(Args)]
 pub(crate) struct Log {
     /// [default: this folder's latest session]
-    id: Option<SessionId>,
+    id: Option<String>,
     /// Print the whole log, an event a line, with the logs of subagents
     #[arg(long)]
     jsonl: bool,
@@ -32,7 +33,10 @@ impl Log {
             }
             let recording = engine.recording(&id).await?;
             let mut drawn = format!("{id}  {}\n", one_line(&recording.at(None)?.session().title, LABEL_COLUMNS));
-            draw(&recording.tree(), "", &mut drawn);
+            let turns = recording.turn_names();
+            let turn_of =
+                |node: &Node| turns.get(node.message_id.as_ref().filter(|_| node.session_id == id)?).map(turn_label);
+            draw(&recording.tree(), "", &turn_of, &mut drawn);
             output::print(&drawn)
         })
         .await?;
@@ -40,20 +44,26 @@ impl Log {
     }
 }
 
-fn draw(nodes: &[Node], indent: &str, drawn: &mut String) {
+/// The number and the short id, either of which names the turn in other commands.
+pub(super) fn turn_label(turn: &TurnName) -> String {
+    format!("turn {} · {}", turn.number, turn.short_id)
+}
+
+fn draw(nodes: &[Node], indent: &str, turn_of: &dyn Fn(&Node) -> Option<String>, drawn: &mut String) {
     for (at, node) in nodes.iter().enumerate() {
         let (branch, below) = if at + 1 == nodes.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-        drawn.extend([indent, branch, &line(node), "\n"]);
-        draw(&node.children, &format!("{indent}{below}"), drawn);
+        drawn.extend([indent, branch, &line(node, turn_of(node)), "\n"]);
+        draw(&node.children, &format!("{indent}{below}"), turn_of, drawn);
     }
 }
 
-fn line(node: &Node) -> String {
+fn line(node: &Node, turn: Option<String>) -> String {
+    let turn = turn.map(|turn| format!("[{turn}] ")).unwrap_or_default();
     let (seq, label) = (node.seq, one_line(&node.label, LABEL_COLUMNS));
     let mut line = match node.kind {
-        NodeKind::Prompt => format!("#{seq} > {label}"),
+        NodeKind::Prompt => format!("#{seq} {turn}> {label}"),
         NodeKind::Subagent => format!("{}  {label}", node.session_id),
-        NodeKind::Compaction | NodeKind::Step | NodeKind::Call | NodeKind::Event => format!("#{seq} {label}"),
+        NodeKind::Compaction | NodeKind::Step | NodeKind::Call | NodeKind::Event => format!("#{seq} {turn}{label}"),
     };
     line.extend(node.intent.as_ref().map(|intent| format!("  \"{}\"", one_line(intent, LABEL_COLUMNS))));
     let facts: Vec<_> = node.status.clone().into_iter().chain(node.duration.map(duration)).collect();

@@ -46,6 +46,8 @@ pub(crate) enum Command {
     Hub(Box<hub::Hub>),
     /// Work for an editor, over the Agent Client Protocol on standard input and output
     Acp(acp::Acp),
+    #[command(flatten)]
+    Changes(undo::Changes),
     /// List, search, undo, check and archive sessions
     #[command(subcommand)]
     Session(session::Session),
@@ -90,6 +92,7 @@ impl Command {
             Self::Web(command) => command.run(context).await,
             Self::Hub(command) => command.run(context).await,
             Self::Acp(command) => command.run(context).await,
+            Self::Changes(command) => command.run(context).await,
             Self::Session(command) => command.run(context).await,
             Self::Export(command) => command.run(context).await,
             Self::Import(command) => command.run(context).await,

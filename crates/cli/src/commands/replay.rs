@@ -1,14 +1,16 @@
 //! `cairn replay`
 
+use std::collections::HashMap;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use cairn_engine::{Point, Recording};
-use cairn_protocol::{Message, MessageWithParts, PartBody, ReplayView, SessionId};
+use cairn_engine::{Engine, Point, Recording, TurnName};
+use cairn_protocol::{Message, MessageId, MessageWithParts, PartBody, ReplayView};
 use cairn_render::tool;
 use clap::{Args, ValueEnum};
 use similar::TextDiff;
 
+use super::log::turn_label;
 use crate::backend;
 use crate::context::Context;
 use crate::failure::{Exit, Failure, Outcome, Result};
@@ -63,10 +65,11 @@ impl Replay {
             let json = String::from_utf8(bytes).map_err(|error| unreadable(file, &error))?;
             point.inject(&json).map_err(|error| unreadable(file, &error))?;
         }
-        let shown = self.shown(&point);
+        let turns = recording.turn_names();
+        let shown = self.shown(&point, &turns);
         let Some(other) = self.diff else { return output::print(&shown).map(|()| Exit::Finished) };
 
-        let before = self.shown(&recording.at(Some(other))?);
+        let before = self.shown(&recording.at(Some(other))?, &turns);
         let here = self.to.map_or_else(|| "the end".to_owned(), |seq| format!("#{seq}"));
         let diff = TextDiff::configure().timeout(LONGEST_COMPARISON).diff_lines(&before, &shown);
         output::print(&diff.unified_diff().header(&format!("#{other}"), &here).to_string())?;
@@ -75,8 +78,10 @@ impl Replay {
 
     async fn recording(&self, context: &Context) -> Result<Recording> {
         let path = Path::new(&self.source);
-        if let Some(id) = self.source.parse::<SessionId>().ok().filter(|_| !path.exists()) {
-            return backend::with_engine(context, async |engine| Ok(engine.recording(&id).await?)).await;
+        if !path.exists() && !self.source.contains(['/', '.']) {
+            let stored =
+                async |engine: &Engine| Ok(engine.recording(&engine.find_session(&self.source).await?).await?);
+            return backend::with_engine(context, stored).await;
         }
         let file = std::fs::File::open(path).map_err(|error| unreadable(path, &error))?;
         let recording = Recording::read(BufReader::new(file))
@@ -87,14 +92,18 @@ impl Replay {
         Ok(recording)
     }
 
-    fn shown(&self, point: &Point) -> String {
+    fn shown(&self, point: &Point, turns: &HashMap<MessageId, TurnName>) -> String {
         let view = match (self.state, self.context, self.format) {
             (true, ..) => ReplayView::State,
             (_, true, _) => ReplayView::Context,
             (.., Format::Json) => ReplayView::Conversation,
             (.., Format::Text) => {
                 let directory = point.session().directory;
-                return harmless(&point.messages().iter().map(|it| written_out(it, &directory)).collect::<String>());
+                let text = |message: &MessageWithParts| {
+                    let heading = turns.get(message.info.id()).map(|turn| format!("[{}]\n", turn_label(turn)));
+                    heading.unwrap_or_default() + &written_out(message, &directory)
+                };
+                return harmless(&point.messages().iter().map(text).collect::<String>());
             }
         };
         format!("{:#}\n", point.view(view))

@@ -1,7 +1,7 @@
 //! `cairn session`
 
 use cairn_client::Client;
-use cairn_protocol::{ListSessions, Millis, SessionId};
+use cairn_protocol::{ListSessions, Millis, ResolveNames};
 use clap::Subcommand;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -28,13 +28,15 @@ pub(crate) enum Session {
         format: Format,
     },
     /// Delete a session, with those of its subagents and its share
-    Delete { id: SessionId },
+    Delete { id: String },
     #[command(flatten)]
     Find(super::find::Find),
     #[command(flatten)]
     Upkeep(super::upkeep::Upkeep),
     #[command(flatten)]
     Changes(super::undo::Changes),
+    /// List the copies of what undo and redo replaced
+    Saved(super::undo::Saved),
     #[command(flatten)]
     Sharing(super::share::Sharing),
 }
@@ -45,17 +47,22 @@ impl Session {
             Self::List { max_count, format } => {
                 with_worker(&context, async |client| list(&context, client, max_count, format).await).await?
             }
-            Self::Delete { id } => {
-                with_worker(&context, async |client| Ok(client.delete_session(&id).await?)).await?;
-                output::remark(&format!("Deleted session {id}.\n"));
-            }
+            Self::Delete { id } => with_worker(&context, async |client| delete(client, id).await).await?,
             Self::Find(command) => with_worker(&context, async |client| command.run(client).await).await?,
             Self::Sharing(command) => command.run(&context).await?,
             Self::Upkeep(command) => command.run(&context).await?,
-            Self::Changes(command) => with_worker(&context, async |client| command.run(client).await).await?,
+            Self::Changes(command) => return command.run(context).await,
+            Self::Saved(command) => with_worker(&context, async |client| command.run(client).await).await?,
         }
         Ok(Exit::Finished)
     }
+}
+
+async fn delete(client: &Client, name: String) -> Result<()> {
+    let id = client.resolve_names(&ResolveNames { session: Some(name), message: None }).await?.session_id;
+    client.delete_session(&id).await?;
+    output::remark(&format!("Deleted session {id}.\n"));
+    Ok(())
 }
 
 async fn list(context: &Context, client: &Client, limit: Option<u32>, format: Format) -> Result<()> {

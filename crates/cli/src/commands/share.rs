@@ -1,7 +1,6 @@
 //! `cairn session share` and `unshare`
 
 use cairn_engine::{Engine, Options, TrustMode};
-use cairn_protocol::SessionId;
 use cairn_render::figures::counted;
 use clap::Subcommand;
 
@@ -13,10 +12,10 @@ use crate::output;
 #[derive(Subcommand)]
 pub(crate) enum Sharing {
     /// Share a session with its secrets masked, and print the link [default: this folder's latest]
-    Share { id: Option<SessionId> },
+    Share { id: Option<String> },
     /// Stop sharing a session, and remove the hub's copy [default: this folder's latest]
     Unshare {
-        id: Option<SessionId>,
+        id: Option<String>,
         /// For a hub that is gone for good: forget the share without asking the hub to remove it
         #[arg(long)]
         abandon: bool,

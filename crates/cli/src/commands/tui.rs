@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cairn_client::Client;
 use cairn_config::{Place, Trust};
 use cairn_engine::TrustMode;
-use cairn_protocol::{ForkSession, ListSessions, ModelRef, Session, SessionId, nearest};
+use cairn_protocol::{ForkSession, ListSessions, ModelRef, Session, nearest};
 use cairn_tui::{ColorDepth, Desktop, Host, Options, Start};
 use cairn_workspace::Environment;
 use cairn_workspace::git::Repository;
@@ -38,7 +38,7 @@ pub(super) struct Opening {
     continue_: bool,
     /// Open this session
     #[arg(short, long, value_name = "ID")]
-    session: Option<SessionId>,
+    session: Option<String>,
     /// Open a copy of that session
     #[arg(long, requires = "earlier")]
     fork: bool,
@@ -118,7 +118,7 @@ impl Opening {
     async fn session(&self, client: &Client) -> Result<Option<Session>> {
         let latest = ListSessions { roots: Some(true), limit: Some(1), ..ListSessions::default() };
         let earlier = match &self.session {
-            Some(id) => Some(client.session(id).await?),
+            Some(name) => Some(client.session_named(name).await?),
             None if self.continue_ => client.sessions(&latest).await?.pop(),
             None => None,
         };

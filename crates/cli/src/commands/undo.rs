@@ -1,189 +1,212 @@
-//! `cairn session undo`, `redo`, `diff` and `saved`
+//! `cairn undo`, `redo` and `diff`, which are also subcommands of `cairn session`, and `cairn session saved`
 
 use std::io::{self, IsTerminal};
 
 use cairn_client::Client;
 use cairn_protocol::{
-    ListMessages, ListSessions, Message, MessageId, MessageWithParts, PartBody, RestoreOutcome, RestoreReport,
-    RevertScope, RevertSession, Session, SessionDiffQuery, SessionId,
+    ResolveNames, ResolvedNames, RestoreOutcome, RestoreReport, RestoredSession, RevertScope, RevertSession,
+    SessionDiffQuery, SessionId, UnrevertSession, is_turn_number,
 };
-use clap::{Subcommand, ValueEnum};
+use cairn_render::undo::{redo_headline, rows, undo_headline};
+use clap::{Args, Subcommand, ValueEnum};
 use jiff::tz::TimeZone;
 
 use super::Format;
 use super::session::local_time;
-use crate::failure::{Failure, Result};
+use crate::backend::with_worker;
+use crate::context::Context;
+use crate::failure::{Exit, Failure, Outcome, Result};
 use crate::output;
 use crate::table::table;
 use crate::text::harmless;
 
-const MESSAGES_PER_PAGE: u32 = 50;
-
 #[derive(Subcommand)]
 pub(crate) enum Changes {
     /// Take back the last turn, with its changes to files
-    Undo {
-        /// The session [default: the latest one here]
-        id: Option<SessionId>,
-        /// Go back to before the turn of this message
-        #[arg(long, value_name = "MESSAGE")]
-        to: Option<MessageId>,
-        /// Take back only this
-        #[arg(long, value_enum)]
-        only: Option<Only>,
-        /// Also overwrite edits that conflict, and reverse changes that may not be the agent's
-        #[arg(long)]
-        force: bool,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
+    Undo(Undo),
     /// Bring back all that was undone since the last prompt
-    Redo {
-        /// The session [default: the latest one here]
-        id: Option<SessionId>,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
+    Redo(Redo),
     /// Show what a session changed in files
-    Diff {
-        /// The session [default: the latest one here]
-        id: Option<SessionId>,
-        /// Only the turn of this message
-        #[arg(long, value_name = "MESSAGE")]
-        turn: Option<MessageId>,
-        /// Only up to this event of the log
-        #[arg(long, value_name = "SEQ")]
-        to: Option<u64>,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
-    /// List the copies of what undo and redo replaced
-    Saved {
-        /// The session [default: the latest one here]
-        id: Option<SessionId>,
-        /// Write this copy's bytes to standard output
-        #[arg(long, value_name = "COPY", conflicts_with = "format")]
-        print: Option<String>,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
-    },
+    Diff(Diff),
+}
+
+impl Changes {
+    pub(crate) async fn run(self, context: Context) -> Outcome {
+        with_worker(&context, async |client| match self {
+            Self::Undo(command) => command.run(client).await,
+            Self::Redo(command) => command.run(client).await,
+            Self::Diff(command) => command.run(client).await.map(|()| Exit::Finished),
+        })
+        .await
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Undo {
+    /// The session, or a turn of the latest one here [default: the latest one here]
+    #[arg(value_name = "SESSION|TURN")]
+    first: Option<String>,
+    /// The same as --to
+    #[arg(value_name = "TURN", conflicts_with = "to")]
+    second: Option<String>,
+    /// Go back to before this turn: its number, or the id of one of its messages
+    #[arg(long, value_name = "TURN")]
+    to: Option<String>,
+    /// Take back only this
+    #[arg(long, value_enum)]
+    only: Option<Only>,
+    /// Also overwrite edits that conflict, and reverse changes that may not be the agent's
+    #[arg(long)]
+    force: bool,
+    /// Report what would happen, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Only {
+enum Only {
     Conversation,
     Files,
 }
 
-impl Changes {
-    pub(crate) async fn run(self, client: &Client) -> Result<()> {
-        let (Self::Undo { id, .. } | Self::Redo { id, .. } | Self::Diff { id, .. } | Self::Saved { id, .. }) = &self;
-        let session = chosen(client, id.as_ref()).await?;
-        let id = &session.id;
-        match self {
-            Self::Undo { to, only, force, format, .. } => {
-                let message = match to {
-                    Some(message) => message,
-                    None => last_prompt(client, &session).await?,
-                };
-                let scope = match only {
-                    Some(Only::Conversation) => RevertScope::Conversation,
-                    Some(Only::Files) => RevertScope::Files,
-                    None => RevertScope::Both,
-                };
-                let request = RevertSession { scope, force, ..RevertSession::to(message.clone()) };
-                let report = client.revert(id, &request).await?.restored;
-                output::remark(&match scope == RevertScope::Files && report.files.is_empty() {
-                    true => format!("There was no file to restore from {message} on. For an earlier turn, add --to.\n"),
-                    false => format!("Went back to before {message}. `cairn session redo {id}` reverses this.\n"),
-                });
-                if scope != RevertScope::Conversation && !force && has(&report, RestoreOutcome::Left) {
-                    output::remark(&format!(
-                        "To overwrite what was left: `cairn session undo {id} --to {message} --force`.\n"
-                    ));
-                }
-                show(&report, format)
-            }
-            Self::Redo { format, .. } => {
-                let report = client.unrevert(id).await?.restored;
-                if session.revert.is_none() && report.files.is_empty() {
-                    return Err(Failure::new("There is nothing to redo.").hint("A new prompt makes an undo final."));
-                }
-                output::remark("Brought back what was undone.\n");
-                show(&report, format)
-            }
-            Self::Diff { turn, to, format, .. } => {
-                diff(client, id, &SessionDiffQuery { message_id: turn, all: Some(true), from: None, to }, format).await
-            }
-            Self::Saved { print: Some(copy), .. } => output::print_bytes(&client.saved_file(id, &copy).await?),
-            Self::Saved { format, .. } => saved(client, id, format).await,
-        }
-    }
+#[derive(Args)]
+pub(crate) struct Redo {
+    /// The session [default: the latest one here]
+    session: Option<String>,
+    /// Report what would happen, and change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
-async fn chosen(client: &Client, id: Option<&SessionId>) -> Result<Session> {
-    if let Some(id) = id {
-        return Ok(client.session(id).await?);
-    }
-    let latest =
-        client.sessions(&ListSessions { roots: Some(true), limit: Some(1), ..ListSessions::default() }).await?;
-    let none = || Failure::new("There is no session in this folder.").hint("Name one that `cairn session list` shows.");
-    latest.into_iter().next().ok_or_else(none)
+#[derive(Args)]
+pub(crate) struct Diff {
+    /// The session, or a turn of the latest one here [default: the latest one here]
+    #[arg(value_name = "SESSION|TURN")]
+    first: Option<String>,
+    /// The same as --turn
+    #[arg(value_name = "TURN", conflicts_with = "turn")]
+    second: Option<String>,
+    /// Only this turn: its number, or the id of one of its messages
+    #[arg(long, value_name = "TURN")]
+    turn: Option<String>,
+    /// Only up to this event of the log
+    #[arg(long, value_name = "SEQ")]
+    to: Option<u64>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
-/// The newest prompt that no undo has hidden.
-async fn last_prompt(client: &Client, session: &Session) -> Result<MessageId> {
-    let mut hidden_from = session.revert.as_ref().map(|revert| &revert.message_id);
-    let mut range = ListMessages { limit: Some(MESSAGES_PER_PAGE), before: None };
-    loop {
-        let page = client.messages(&session.id, &range).await?;
-        for message in page.messages.iter().rev() {
-            if hidden_from.is_none() && is_prompt(message) {
-                return Ok(message.info.id().clone());
-            }
-            hidden_from.take_if(|first| *first == message.info.id());
-        }
-        range.before = Some(page.older.ok_or_else(|| Failure::new("There is no turn left to undo."))?);
-    }
+#[derive(Args)]
+pub(crate) struct Saved {
+    /// The session [default: the latest one here]
+    session: Option<String>,
+    /// Write this copy's bytes to standard output
+    #[arg(long, value_name = "COPY", conflicts_with = "format")]
+    print: Option<String>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
-/// An automatic compaction is a user message too, in the middle of a turn.
-fn is_prompt(message: &MessageWithParts) -> bool {
-    matches!(message.info, Message::User(_))
-        && !message.parts.iter().any(|part| matches!(part.body, PartBody::Compaction { auto: true, .. }))
-}
-
-fn has(report: &RestoreReport, outcome: RestoreOutcome) -> bool {
-    report.files.iter().any(|file| file.outcome == outcome)
-}
-
-fn show(report: &RestoreReport, format: Format) -> Result<()> {
-    if format == Format::Json {
-        return output::print_json(report);
-    }
-    report.warnings.iter().for_each(output::warn);
-    let mut lines = String::new();
-    for file in &report.files {
-        let outcome = match file.outcome {
-            RestoreOutcome::Restored => "restored",
-            RestoreOutcome::Removed => "removed",
-            RestoreOutcome::Merged => "merged",
-            RestoreOutcome::Overwritten => "overwritten",
-            RestoreOutcome::Left => "left",
+impl Undo {
+    async fn run(self, client: &Client) -> Outcome {
+        let Self { force, dry_run, .. } = self;
+        let ResolvedNames { session_id: id, message_id } = resolve(client, self.first, self.second.or(self.to)).await?;
+        let scope = match self.only {
+            Some(Only::Conversation) => RevertScope::Conversation,
+            Some(Only::Files) => RevertScope::Files,
+            None => RevertScope::Both,
         };
-        let inferred = (file.inferred && file.reason.is_none()).then(|| "changed while a command ran".to_owned());
-        let notes: Vec<_> = [file.reason.clone(), inferred, file.saved.as_ref().map(|copy| format!("saved as {copy}"))]
-            .into_iter()
-            .flatten()
-            .collect();
-        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
-        lines += &format!("{outcome:<11} {}\n", harmless(&(file.file.clone() + &notes)).replace('\n', "␊"));
+        let request = RevertSession { message_id, scope, force, dry_run, ..RevertSession::default() };
+        let RestoredSession { restored: report, target, .. } = client.revert(&id, &request).await?;
+        let target = target.ok_or_else(|| Failure::new("The worker did not say which turn it undid."))?;
+
+        let mut remarks = vec![undo_headline(&target, &report, dry_run)];
+        if !dry_run && (report.has_writes() || target.scope != RevertScope::Files) {
+            remarks.push(format!("`cairn redo {id}` brings back all that is undone."));
+        }
+        if !force && report.files.iter().any(|file| file.outcome == RestoreOutcome::Left) {
+            let only = if target.scope == RevertScope::Files { " --only files" } else { "" };
+            remarks.push(format!("To overwrite what is left: `cairn undo {id} --to {}{only} --force`.", target.turn));
+        }
+        show(&remarks, &report, self.format)
     }
-    output::print(&lines)?;
-    if report.files.iter().any(|file| file.saved.is_some()) {
-        output::remark("`cairn session saved --print COPY` gives back what a file held.\n");
+}
+
+impl Redo {
+    async fn run(self, client: &Client) -> Outcome {
+        if let Some(turn) = self.session.as_ref().filter(|name| names_turn(name)) {
+            return Err(Failure::usage("A redo takes no turn: it brings back all that was undone.")
+                .hint(format!("`cairn undo {turn}` goes to just before that turn, backwards or forwards.")));
+        }
+        let id = resolve(client, self.session, None).await?.session_id;
+        let hides_messages = client.session(&id).await?.revert.is_some();
+        let request = UnrevertSession { dry_run: self.dry_run, one_turn: false };
+        let report = client.unrevert(&id, &request).await?.restored;
+        if !hides_messages && report.files.is_empty() {
+            return Err(Failure::new("There is nothing to redo.").hint("A new prompt makes an undo final."));
+        }
+        let mut remarks = vec![redo_headline(&report, self.dry_run).to_owned()];
+        if report.left_everything() && !self.dry_run {
+            remarks.extend(hides_messages.then(|| "Only the conversation came back.".to_owned()));
+            remarks.push(format!("`cairn session saved {id}` lists the copies of what the undo replaced."));
+        }
+        show(&remarks, &report, self.format)
     }
-    Ok(())
+}
+
+impl Diff {
+    async fn run(self, client: &Client) -> Result<()> {
+        let ResolvedNames { session_id, message_id } = resolve(client, self.first, self.second.or(self.turn)).await?;
+        let query = SessionDiffQuery { message_id, all: Some(true), from: None, to: self.to };
+        diff(client, &session_id, &query, self.format).await
+    }
+}
+
+impl Saved {
+    pub(crate) async fn run(self, client: &Client) -> Result<()> {
+        let id = client.resolve_names(&ResolveNames { session: self.session, message: None }).await?.session_id;
+        match self.print {
+            Some(copy) => output::print_bytes(&client.saved_file(&id, &copy).await?),
+            None => saved(client, &id, self.format).await,
+        }
+    }
+}
+
+fn names_turn(name: &str) -> bool {
+    is_turn_number(name) || name.starts_with("msg")
+}
+
+/// `first` is the first argument, which may name a session or a turn.
+async fn resolve(client: &Client, first: Option<String>, turn: Option<String>) -> Result<ResolvedNames> {
+    let names = match (first, turn) {
+        (Some(first), None) if names_turn(&first) => ResolveNames { session: None, message: Some(first) },
+        (Some(first), Some(turn)) if names_turn(&first) => {
+            return Err(Failure::usage(format!("Both {first} and {turn} name a turn."))
+                .hint("Name one turn. If the first is meant as a session, begin it with `ses_`."));
+        }
+        (session, message) => ResolveNames { session, message },
+    };
+    Ok(client.resolve_names(&names).await?)
+}
+
+/// Prints the report, and gives a failing exit code if no file could be written.
+fn show(remarks: &[String], report: &RestoreReport, format: Format) -> Outcome {
+    remarks.iter().for_each(|remark| output::remark(&format!("{remark}\n")));
+    if format == Format::Json {
+        output::print_json(report)?;
+    } else {
+        report.warnings.iter().for_each(output::warn);
+        let lines = rows(&report.files).into_iter().map(|row| format!("{:<11} {}\n", row.verb(), row.text()));
+        output::print(&lines.collect::<String>())?;
+        if report.files.iter().any(|file| file.saved.is_some()) {
+            output::remark("`cairn session saved --print COPY` gives back what a file held.\n");
+        }
+    }
+    Ok(if report.left_everything() { Exit::Failed } else { Exit::Finished })
 }
 
 async fn diff(client: &Client, id: &SessionId, query: &SessionDiffQuery, format: Format) -> Result<()> {

@@ -1,7 +1,7 @@
 //! `cairn session verify|archive|restore`, which work on the store itself.
 
 use cairn_engine::{Engine, Problem};
-use cairn_protocol::{Millis, SessionId};
+use cairn_protocol::Millis;
 use cairn_render::figures::counted;
 use clap::Subcommand;
 
@@ -18,7 +18,7 @@ pub(crate) enum Upkeep {
     /// Check indexes and checkpoints against a fresh replay of the log
     Verify {
         /// [default: every session, and the database file]
-        id: Option<SessionId>,
+        id: Option<String>,
         /// Rebuild what is wrong
         #[arg(long)]
         repair: bool,
@@ -26,13 +26,13 @@ pub(crate) enum Upkeep {
     /// Move sessions out of the database, into compressed logs
     Archive {
         #[arg(required_unless_present = "older_than", conflicts_with = "older_than")]
-        ids: Vec<SessionId>,
+        ids: Vec<String>,
         /// Every project's sessions that have not changed for so long
         #[arg(long, value_name = "DAYS")]
         older_than: Option<u32>,
     },
     /// Bring archived sessions back, or with no id list them
-    Restore { ids: Vec<SessionId> },
+    Restore { ids: Vec<String> },
 }
 
 impl Upkeep {
@@ -46,7 +46,11 @@ impl Upkeep {
     }
 }
 
-async fn verify(engine: &Engine, id: Option<SessionId>, repair: bool) -> Result<()> {
+async fn verify(engine: &Engine, id: Option<String>, repair: bool) -> Result<()> {
+    let id = match id {
+        Some(name) => Some(engine.find_session(&name).await?),
+        None => None,
+    };
     let verdict = engine.verify(id, repair).await?;
     let line = |label: &str, problem: &Problem| match &problem.session {
         Some(session) => format!("{label} {session}: {}\n", problem.cause),
@@ -69,7 +73,11 @@ async fn verify(engine: &Engine, id: Option<SessionId>, repair: bool) -> Result<
         .hint(hint))
 }
 
-async fn archive(engine: &Engine, mut ids: Vec<SessionId>, older_than: Option<u32>) -> Result<()> {
+async fn archive(engine: &Engine, names: Vec<String>, older_than: Option<u32>) -> Result<()> {
+    let mut ids = Vec::new();
+    for name in &names {
+        ids.push(engine.find_session(name).await?);
+    }
     if let Some(days) = older_than {
         let now = jiff::Timestamp::now().as_millisecond().unsigned_abs();
         ids = engine.unchanged_since(now.saturating_sub(Millis::from(days) * DAY)).await?;
@@ -82,8 +90,8 @@ async fn archive(engine: &Engine, mut ids: Vec<SessionId>, older_than: Option<u3
     Ok(())
 }
 
-async fn restore(engine: &Engine, ids: Vec<SessionId>) -> Result<()> {
-    if ids.is_empty() {
+async fn restore(engine: &Engine, names: Vec<String>) -> Result<()> {
+    if names.is_empty() {
         let archives = engine.archives().await?;
         if archives.is_empty() {
             output::remark("No session is archived.\n");
@@ -92,7 +100,8 @@ async fn restore(engine: &Engine, ids: Vec<SessionId>) -> Result<()> {
             &archives.iter().map(|it| format!("{}  {}\n", it.session, size(it.bytes))).collect::<String>(),
         );
     }
-    for id in ids {
+    for name in &names {
+        let id = engine.find_archived_session(name).await?;
         engine.restore(id.clone()).await?;
         output::print(&format!("Restored {id}.\n"))?;
     }

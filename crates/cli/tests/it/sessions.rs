@@ -68,3 +68,36 @@ async fn a_table_shows_the_latest_hundred_and_says_so() {
     assert_eq!(world.cairn(&["session", "list", "-n", "200"]).stdout.matches("ses_").count(), 101);
     assert_eq!(world.sessions().len(), 101);
 }
+
+#[test]
+fn every_command_takes_a_unique_prefix_of_a_session() {
+    let (_model, world) = agreeable();
+    for title in ["Older", "Newer"] {
+        world.cairn(&["run", "--title", title, "Hi"]).success();
+    }
+    let older = world.sessions()[1]["id"].as_str().unwrap().to_owned();
+    let prefix = &older[..17];
+    world.cairn(&["session", "delete", "ses_"]).exits(1).says(&format!("{older}  Older")).says("Newer");
+    for too_short in ["", &older[4..5]] {
+        world.cairn(&["session", "delete", too_short]).exits(1).says("There is no session");
+    }
+    assert_eq!(world.cairn(&["export", &prefix[4..]]).success().json()["info"]["id"], older);
+    for command in [
+        &["run", "Again", "-s"][..],
+        &["run", "Again", "--fork", "-s"],
+        &["log"],
+        &["replay"],
+        &["diff"],
+        &["undo"],
+        &["redo"],
+        &["session", "saved"],
+        &["session", "unshare"],
+        &["session", "verify"],
+        &["session", "archive"],
+        &["session", "restore"],
+    ] {
+        world.cairn(&[command, &[prefix]].concat()).success();
+    }
+    world.cairn(&["session", "delete", prefix]).success().says(&older);
+    assert_eq!(world.sessions().len(), 2);
+}

@@ -32,7 +32,7 @@ fn an_edit_that_was_overwritten_can_be_printed() {
     let world = World::new(&model).file("a", "old\n");
     world.cairn(&["run", "Go"]).success();
     world.write("a", "mine\r\n");
-    world.cairn(&["session", "undo", "--only", "files"]).success().says("--force");
+    world.cairn(&["session", "undo", "--only", "files"]).exits(1).says("--force");
     assert_eq!(world.read("a"), "mine\r\n");
 
     let report = world.cairn(&["session", "undo", "--force", "--format", "json"]).success().stdout;
@@ -119,4 +119,109 @@ fn an_undo_of_files_that_finds_none_offers_no_redo() {
     world.cairn(&["run", "Go"]).success();
     let ended = world.cairn(&["session", "undo", "--only", "files"]).success().says("no file to restore");
     assert!(!ended.stderr.contains("redo"));
+}
+
+/// Three turns, of which each writes the file that has its number.
+fn three_turns() -> (ScriptedModel, World) {
+    let turn = |name| [Step::calls("write", json!({"filePath": name, "content": "x\n"})), Step::says("Done")];
+    let model = ScriptedModel::start(["1", "2", "3"].into_iter().flat_map(turn));
+    let world = World::new(&model);
+    for prompt in ["One", "Two", "Three"] {
+        world.cairn(&["run", "--continue", prompt]).success();
+    }
+    (model, world)
+}
+
+/// How many of the turns are shown, and how many have their file.
+fn standing(world: &World) -> (usize, usize) {
+    let export = world.cairn(&["export"]).success().json();
+    let messages = export["messages"].as_array().unwrap().iter().map(|message| &message["info"]);
+    let shown = messages.take_while(|message| message["id"] != export["info"]["revert"]["messageID"]);
+    let files = ["1", "2", "3"].iter().filter(|name| world.path(name).exists());
+    (shown.filter(|message| message["role"] == "user").count(), files.count())
+}
+
+#[test]
+fn no_undo_takes_back_more_than_one_turn_or_brings_one_back() {
+    let (_model, world) = three_turns();
+    let (both, conversation, files) = (&[][..], &["--only", "conversation"][..], &["--only", "files"][..]);
+    for steps in [
+        &[(conversation, (2, 3)), (files, (2, 2)), (both, (1, 1))][..],
+        &[(files, (3, 2)), (conversation, (2, 2)), (files, (2, 1))],
+        &[(conversation, (2, 3)), (conversation, (1, 3)), (both, (1, 2)), (both, (1, 1)), (both, (0, 0))],
+        &[(files, (3, 2)), (files, (3, 1)), (both, (2, 1)), (conversation, (1, 1)), (both, (0, 0))],
+        &[(both, (2, 2)), (conversation, (1, 2)), (files, (1, 1)), (files, (1, 0)), (both, (0, 0))],
+    ] {
+        for (flags, expected) in steps {
+            world.cairn(&[&["undo"], *flags].concat()).success();
+            assert_eq!(standing(&world), *expected, "{flags:?} in {steps:?}");
+        }
+        world.cairn(&["redo"]).success();
+        assert_eq!(standing(&world), (3, 3));
+    }
+}
+
+#[test]
+fn a_dry_run_reports_everything_and_changes_nothing() {
+    let (_model, world) = three_turns();
+    let log = || world.cairn(&["log", "--jsonl"]).success().stdout;
+    let before = log();
+    let planned = world.cairn(&["undo", "2", "--dry-run"]).success().says("would go back to before turn 2 of 3");
+    assert_eq!(planned.stdout, "removed     2\nremoved     3\n");
+    assert_eq!((log(), standing(&world)), (before, (3, 3)));
+
+    world.cairn(&["undo", "2"]).success();
+    let before = log();
+    assert_eq!(world.cairn(&["redo", "--dry-run"]).success().stdout, "restored    2\nrestored    3\n");
+    assert_eq!((log(), standing(&world)), (before, (1, 1)));
+}
+
+#[test]
+fn an_undo_or_redo_that_can_write_nothing_fails() {
+    let (_model, world) = three_turns();
+    world.write("3", "mine\n");
+    world.cairn(&["undo", "--dry-run"]).exits(1).says("No file can be restored");
+    let ended = world.cairn(&["undo", "--format", "json"]).exits(1).says("Only the conversation went back");
+    assert_eq!(ended.says("--to 3 --force").json()["files"][0]["outcome"], "left");
+    // One file is enough for success.
+    world.cairn(&["undo"]).success();
+    world.write("2", "mine\n");
+    let ended = world.cairn(&["redo"]).exits(1).says("No file could be brought back");
+    assert!(!ended.stderr.contains("Brought back"));
+    assert_eq!([world.read("2"), world.read("3")], ["mine\n", "mine\n"]);
+}
+
+#[test]
+fn a_turn_is_named_by_the_number_or_the_short_id_that_log_and_replay_print() {
+    let (_model, world) = three_turns();
+    let session = world.sessions()[0]["id"].as_str().unwrap()[..12].to_owned();
+    let log = world.cairn(&["log"]).success().stdout;
+    let short = log.split_once("[turn 2 · ").unwrap().1.split_once("] > Two").unwrap().0;
+    assert!(world.cairn(&["replay", &session]).success().stdout.contains(&format!("[turn 2 · {short}]\n> Two")));
+    for name in [&["2"][..], &[short], &["--turn", "2"], &[&session, "2"], &[&session, "--turn", short]] {
+        let patch = world.cairn(&[&["diff"], name].concat()).success().stdout;
+        assert_eq!(patch, "--- /dev/null\n+++ b/2\n@@ -0,0 +1 @@\n+x\n", "{name:?}");
+    }
+    for number in ["0", "4", "99999999999999999999999"] {
+        world.cairn(&["undo", number]).exits(1).says("no turn").says("last turn is 3");
+    }
+    world.cairn(&["undo", "msg_"]).exits(1).says("9 messages").says("turn 2");
+    world.cairn(&["undo", "1", "--to", "2"]).exits(2);
+    world.cairn(&["redo", "2"]).exits(2).says("cairn undo 2");
+    assert_eq!(standing(&world), (3, 3));
+    world.cairn(&["undo", &session, "--to", short]).success();
+    assert_eq!(standing(&world), (1, 1));
+}
+
+#[test]
+fn a_forced_undo_first_finishes_the_turn_whose_files_were_left() {
+    for (flags, shown) in [(&[][..], 2), (&["--only", "files"], 3)] {
+        let (_model, world) = three_turns();
+        world.write("3", "mine\n");
+        world.cairn(&[&["undo"], flags].concat()).exits(1);
+        world.cairn(&[&["undo", "--force"], flags].concat()).success();
+        assert_eq!(standing(&world), (shown, 2));
+        world.cairn(&[&["undo", "--force"], flags].concat()).success();
+        assert_eq!(standing(&world).1, 1);
+    }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use cairn_protocol::{CreateSession, ListSessions, Session, SessionId, SessionStatus, Todo, UpdateSession};
+use cairn_protocol::{
+    CreateSession, ListSessions, ResolveNames, ResolvedNames, Session, SessionId, SessionStatus, Todo, UpdateSession,
+};
 use http::Method;
 
 use crate::{Client, Result};
@@ -19,6 +21,24 @@ impl Client {
 
     pub async fn session(&self, id: &SessionId) -> Result<Session> {
         self.get(format!("/session/{id}")).json().await
+    }
+
+    /// The ids that a prefix or a turn's number stands for.
+    pub async fn resolve_names(&self, names: &ResolveNames) -> Result<ResolvedNames> {
+        self.get("/session/resolve").query(names).json().await
+    }
+
+    /// The session with this id, or the only one whose id starts so.
+    pub async fn session_named(&self, name: &str) -> Result<Session> {
+        // A whole id is tried first, since opencode's server knows no prefixes.
+        if let Ok(id) = name.parse() {
+            match self.session(&id).await {
+                Err(error) if error.is_not_found() => {}
+                found => return found,
+            }
+        }
+        let names = ResolveNames { session: Some(name.to_owned()), message: None };
+        self.session(&self.resolve_names(&names).await?.session_id).await
     }
 
     pub async fn update_session(&self, id: &SessionId, input: &UpdateSession) -> Result<Session> {

@@ -1,6 +1,8 @@
 //! Undo, redo and diffs.
 
-use cairn_protocol::{FileDiff, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId};
+use cairn_protocol::{
+    FileDiff, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId, UnrevertSession,
+};
 
 use crate::request::escape;
 use crate::{Client, Result};
@@ -10,9 +12,9 @@ impl Client {
         self.post(format!("/session/{id}/revert")).body(input).patient().json().await
     }
 
-    /// Takes back every undo since the last prompt.
-    pub async fn unrevert(&self, id: &SessionId) -> Result<RestoredSession> {
-        self.post(format!("/session/{id}/unrevert")).patient().json().await
+    /// Takes back every undo since the last prompt, or brings back one turn.
+    pub async fn unrevert(&self, id: &SessionId, input: &UnrevertSession) -> Result<RestoredSession> {
+        self.post(format!("/session/{id}/unrevert")).body(input).patient().json().await
     }
 
     pub async fn session_diff(&self, id: &SessionId, query: &SessionDiffQuery) -> Result<Vec<FileDiff>> {

@@ -6,6 +6,7 @@ mod hooks;
 mod input;
 mod jobs;
 mod messages;
+mod names;
 mod projects;
 mod prompts;
 mod resource;

@@ -1,26 +1,61 @@
 //! Undo, redo, diffs and saved copies.
 
 use cairn_kernel::{Fact, State, conversation};
-use cairn_protocol::{FileDiff, RestoreReport, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId};
+use cairn_protocol::{
+    FileDiff, RestoreReport, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId, UndoTarget,
+    UnrevertSession,
+};
 use cairn_store::Store;
 use cairn_workspace::blob::Blobs;
 
 use crate::changes::ledger::Ledger;
 use crate::changes::restore::{self, Intent};
-use crate::changes::{diff, report};
+use crate::changes::{diff, keep, report, target};
 use crate::commons::blocking;
 use crate::session::Claim;
 use crate::{Engine, EngineError, Result, undo};
 
+/// An undo or redo that has been worked out, and not yet logged.
+struct Planned {
+    fact: Fact,
+    intent: Intent,
+    target: Option<UndoTarget>,
+}
+
+impl Planned {
+    fn to(store: &Store, state: &State, target: UndoTarget, request: &RevertSession) -> Result<Self> {
+        let (fact, intent) = restore::plan_undo(store, state, &target, request)?;
+        Ok(Self { fact, intent, target: Some(target) })
+    }
+}
+
 impl Engine {
     /// Goes back to before a turn or a part. Until the next prompt, it can be moved either way or taken back.
     pub async fn revert(&self, id: &SessionId, request: RevertSession) -> Result<RestoredSession> {
-        self.rewind(id, move |store, state| restore::plan_undo(store, state, &request).map(Some)).await
+        self.rewind(id, request.dry_run, move |store, state| {
+            if let Some(target) = target::of_forced_retry(store, state, &request)? {
+                let retry = Planned::to(store, state, target, &request)?;
+                if retry.intent.report(&[]).has_writes() {
+                    return Ok(Some(retry));
+                }
+            }
+            Planned::to(store, state, target::of_undo(store, state, &request)?, &request).map(Some)
+        })
+        .await
     }
 
-    /// Takes back every undo since the last prompt. With none, it changes nothing.
-    pub async fn unrevert(&self, id: &SessionId) -> Result<RestoredSession> {
-        self.rewind(id, restore::plan_redo).await
+    /// Takes back every undo since the last prompt, or brings back one turn. With no undo, it changes nothing.
+    pub async fn unrevert(&self, id: &SessionId, request: UnrevertSession) -> Result<RestoredSession> {
+        self.rewind(id, request.dry_run, move |store, state| {
+            if request.one_turn
+                && let Some(target) = target::of_one_turn_redo(store, state)?
+            {
+                let request = RevertSession { keep: keep::kept_so_far(store, state)?, ..RevertSession::default() };
+                return Planned::to(store, state, target, &request).map(Some);
+            }
+            Ok(restore::plan_redo(store, state)?.map(|(fact, intent)| Planned { fact, intent, target: None }))
+        })
+        .await
     }
 
     pub async fn diff(&self, id: &SessionId, query: SessionDiffQuery) -> Result<Vec<FileDiff>> {
@@ -51,22 +86,26 @@ impl Engine {
     async fn rewind(
         &self,
         id: &SessionId,
-        plan: impl FnOnce(&Store, &State) -> Result<Option<(Fact, Intent)>> + Send + 'static,
+        dry_run: bool,
+        plan: impl FnOnce(&Store, &State) -> Result<Option<Planned>> + Send + 'static,
     ) -> Result<RestoredSession> {
         self.commons.check_running()?;
         let restoring = Restoring::begin(self.sessions.claim(id).await?)?;
-        undo::log_jobs(self, &restoring.0).await?;
+        if !dry_run {
+            undo::log_jobs(self, &restoring.0).await?;
+        }
         let (engine, shutdown_waits) = (self.clone(), self.commons.tasks.token());
         // The thread goes on to the end even if the client leaves.
         blocking(move || {
             let (store, claim, _waits) = (engine.commons.store()?, &restoring.0, shutdown_waits);
             let state = claim.log().state().clone();
-            let restored = match plan(store, &state)? {
-                Some((fact, intent)) => engine.carry_out(store, claim, fact, &intent)?,
-                None => RestoreReport::default(),
+            let (restored, target) = match plan(store, &state)? {
+                Some(Planned { intent, target, .. }) if dry_run => (preview(&intent), target),
+                Some(Planned { fact, intent, target }) => (engine.carry_out(store, claim, fact, &intent)?, target),
+                None => Default::default(),
             };
             let session = conversation::session(&claim.log().state().info);
-            Ok(RestoredSession { session, restored })
+            Ok(RestoredSession { session, restored, target })
         })
         .await
     }
@@ -88,6 +127,13 @@ impl Engine {
         store.flush()?;
         Ok(report)
     }
+}
+
+/// A dry run replaces nothing, so its report names no saved copies.
+fn preview(intent: &Intent) -> RestoreReport {
+    let mut report = intent.report(&[]);
+    report.files.iter_mut().for_each(|file| file.saved = None);
+    report
 }
 
 /// Keeps prompts and edits of the history away while files are restored.

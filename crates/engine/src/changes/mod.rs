@@ -5,6 +5,7 @@
 
 mod books;
 pub(crate) mod diff;
+pub(crate) mod keep;
 pub(crate) mod ledger;
 pub(crate) mod others;
 pub(crate) mod point;
@@ -12,5 +13,8 @@ pub(crate) mod report;
 pub(crate) mod restore;
 pub(crate) mod snapshots;
 pub(crate) mod stored;
+pub(crate) mod target;
+pub(crate) mod turns;
+mod undone;
 
 pub(crate) use books::Window;

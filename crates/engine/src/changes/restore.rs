@@ -1,17 +1,17 @@
 //! Undo and redo in two halves: working out a plan to log, and carrying a logged plan out. Every call blocks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use cairn_kernel::fact::{Certainty, LeftAlone, Revert};
 use cairn_kernel::{Fact, Seq, State};
-use cairn_protocol::{RestoreReport, RevertScope, RevertSession};
+use cairn_protocol::{RestoreReport, RevertScope, RevertSession, UndoTarget};
 use cairn_store::Store;
 use cairn_workspace::snapshot::{self, Conflicts, Plan};
 
 use super::ledger::{Ledger, Source, root};
 use super::snapshots::Registry;
-use super::{diff, point, report, stored};
+use super::{diff, keep, point, report, stored, undone};
 use crate::Result;
 
 const UNATTRIBUTED: &str = "it changed under a background job, a call that was cut off or a command of your own";
@@ -23,45 +23,69 @@ pub(crate) struct Intent {
     ledger: Ledger,
     plan: Plan,
     left: Vec<LeftAlone>,
+    /// The files whose inferred changes an earlier undo has reversed.
+    no_longer_inferred: HashSet<String>,
 }
 
 impl Intent {
     /// Reverses what was logged from `seq` on.
-    fn since(store: &Store, state: &State, seq: Seq, wanted: fn(Source) -> bool, conflicts: Conflicts) -> Result<Self> {
+    fn since(
+        store: &Store,
+        state: &State,
+        seq: Seq,
+        wanted: fn(Source) -> bool,
+        conflicts: Conflicts,
+        keep: &[String],
+    ) -> Result<Self> {
         let ledger = Ledger::read(store, state, seq..)?;
-        let plan = snapshot::plan(store, &root(state), &ledger.changes(wanted), conflicts)?;
+        let mut changes = ledger.changes(wanted);
+        let mut left = keep::take_out(&mut changes, keep);
+        let plan = snapshot::plan(store, &root(state), &changes, conflicts)?;
         let passed_over = ledger.changes(|source| source == Source::Call(Certainty::Unattributed) && !wanted(source));
         let passed_over: BTreeSet<_> = passed_over.iter().map(|change| &change.path).collect();
-        let mut left = stored::left(&plan.left);
+        left.extend(stored::left(&plan.left));
         left.extend(
             passed_over.into_iter().map(|path| LeftAlone { path: stored::name(path), reason: UNATTRIBUTED.into() }),
         );
-        Ok(Self { ledger, plan, left })
+        Ok(Self { ledger, plan, left, no_longer_inferred: undone::inferred_and_reversed(store, state, seq)? })
     }
 
     pub(crate) fn report(&self, failed: &[LeftAlone]) -> RestoreReport {
-        report::report(&self.ledger, &self.plan, &self.left, failed)
+        let mut report = report::report(&self.ledger, &self.plan, &self.left, failed);
+        report.files.iter_mut().for_each(|row| row.inferred &= !self.no_longer_inferred.contains(&row.file));
+        report
     }
 }
 
-pub(crate) fn plan_undo(store: &Store, state: &State, request: &RevertSession) -> Result<(Fact, Intent)> {
-    let point = point::find(store, state, &request.message_id, request.part_id.as_ref())?;
-    let mut intent = match (request.scope, request.force) {
+pub(crate) fn plan_undo(
+    store: &Store,
+    state: &State,
+    target: &UndoTarget,
+    request: &RevertSession,
+) -> Result<(Fact, Intent)> {
+    let point = point::find(store, state, &target.message_id, target.part_id.as_ref())?;
+    let mut intent = match (target.scope, request.force) {
         (RevertScope::Conversation, _) => Intent::default(),
-        (_, false) => Intent::since(store, state, point.seq, Source::is_attributed, Conflicts::Leave)?,
-        (_, true) => {
-            Intent::since(store, state, point.seq, |source| source != Source::FoundBack, Conflicts::Overwrite)?
-        }
+        (_, false) => Intent::since(store, state, point.seq, Source::is_attributed, Conflicts::Leave, &request.keep)?,
+        (_, true) => Intent::since(
+            store,
+            state,
+            point.seq,
+            |source| source != Source::FoundBack,
+            Conflicts::Overwrite,
+            &request.keep,
+        )?,
     };
-    if point.is_imported && request.scope != RevertScope::Conversation {
+    if point.is_imported && target.scope != RevertScope::Conversation {
         intent.ledger.gaps.push(IMPORTED.into());
     }
-    let conversation = request.scope != RevertScope::Files;
+    let conversation = target.scope != RevertScope::Files;
     let mut revert = Revert {
         message: point.message,
         part: point.part,
         from: point.position,
         conversation,
+        files_from: None,
         plan: stored::write(&intent.plan.changes),
         left: intent.left.clone(),
         found_back: stored::write(&intent.plan.found_back),
@@ -73,13 +97,15 @@ pub(crate) fn plan_undo(store: &Store, state: &State, request: &RevertSession) -
         revert =
             Revert { message: earlier.message, part: earlier.part, from: earlier.from, conversation: true, ..revert };
     }
+    let files_from = if target.scope == RevertScope::Conversation { undone::files_from(state) } else { point.seq };
+    revert.files_from = (files_from != revert.from).then_some(files_from);
     Ok((Fact::Reverted(Box::new(revert)), intent))
 }
 
 /// Nothing if there is no undo to take back.
 pub(crate) fn plan_redo(store: &Store, state: &State) -> Result<Option<(Fact, Intent)>> {
     let Some(revert) = &state.info.revert else { return Ok(None) };
-    let intent = Intent::since(store, state, revert.first, |source| source == Source::Restore, Conflicts::Leave)?;
+    let intent = Intent::since(store, state, revert.first, |source| source == Source::Restore, Conflicts::Leave, &[])?;
     Ok(Some((Fact::Unreverted { plan: stored::write(&intent.plan.changes), left: intent.left.clone() }, intent)))
 }
 

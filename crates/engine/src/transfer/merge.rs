@@ -116,6 +116,7 @@ impl Merge {
                 part,
                 from,
                 conversation: true,
+                files_from: None,
                 plan: vec![],
                 left: vec![],
                 found_back: vec![],

@@ -12,7 +12,7 @@ use cairn_store::{Filter, Store, jsonl};
 use serde_json::{Value, json};
 
 pub use point::Point;
-pub use recording::Recording;
+pub use recording::{Recording, TurnName};
 
 use crate::{Engine, EngineError, Instance, Result};
 

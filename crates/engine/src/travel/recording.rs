@@ -1,13 +1,25 @@
 //! A session's log in memory, from the store or from a file.
 
+use std::collections::HashMap;
 use std::io::BufRead;
 
-use cairn_kernel::{Event, Seq, execution_tree};
-use cairn_protocol::{Node, SessionId};
+use cairn_kernel::{Event, Seq, Transcript, execution_tree};
+use cairn_protocol::{MessageId, Node, SessionId};
 use cairn_store::jsonl;
 
 use super::Point;
+use crate::changes::turns;
 use crate::{EngineError, Result};
+
+/// `msg_` and the digits that give the millisecond, so that no later message makes a short id ambiguous.
+const SHORTEST_ID: usize = 13;
+
+/// The two short ways to name a turn on the command line.
+pub struct TurnName {
+    pub number: usize,
+    /// A prefix of its prompt's id that no other message of the session has.
+    pub short_id: String,
+}
 
 pub struct Recording {
     events: Vec<Event>,
@@ -49,7 +61,28 @@ impl Recording {
         Ok(point)
     }
 
+    /// By the message that starts each turn, as they stand at the end of the log. A removed turn has no name.
+    pub fn turn_names(&self) -> HashMap<MessageId, TurnName> {
+        let mut transcript = Transcript::default();
+        self.events.iter().for_each(|event| transcript.apply(event));
+        let mut ids: Vec<&str> = transcript.ordered().into_iter().map(|entry| entry.id.as_str()).collect();
+        ids.sort_unstable();
+        let named = turns::of(&transcript).into_iter().zip(1..).map(|(turn, number)| {
+            let short_id = unique_prefix(turn.message.as_str(), &ids);
+            (turn.message, TurnName { number, short_id })
+        });
+        named.collect()
+    }
+
     pub fn tree(&self) -> Vec<Node> {
         execution_tree(self.id(), self.events.iter().chain(self.others.iter().flatten()))
     }
+}
+
+/// Among sorted ids, the two next to `id` share the longest prefixes with it.
+fn unique_prefix(id: &str, sorted: &[&str]) -> String {
+    let at = sorted.partition_point(|other| *other < id);
+    let neighbours = [at.checked_sub(1), Some(at + 1)].into_iter().filter_map(|at| sorted.get(at?));
+    let shared = neighbours.map(|other| id.chars().zip(other.chars()).take_while(|(a, b)| a == b).count());
+    id.chars().take(SHORTEST_ID.max(shared.max().unwrap_or(0) + 1)).collect()
 }

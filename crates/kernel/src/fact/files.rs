@@ -83,6 +83,9 @@ pub struct Revert {
     pub from: Seq,
     /// The messages are hidden. Otherwise only files go back.
     pub conversation: bool,
+    /// The changes to files are undone from this event on. Absent if that is `from`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files_from: Option<Seq>,
     /// From what each file is now, to what it will be.
     pub plan: Vec<FileChange>,
     /// What the plan does not reverse.

@@ -5,3 +5,4 @@ mod highlight;
 mod markdown;
 mod text;
 mod tool;
+mod undo;

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use cairn_protocol::{CreateSession, ListSessions, Session, SessionId, SessionStatus, Todo, UpdateSession};
+use cairn_protocol::{
+    CreateSession, ListSessions, ResolveNames, ResolvedNames, Session, SessionId, SessionStatus, Todo, UpdateSession,
+};
 
 use super::prelude::*;
 
 pub(super) fn routes(api: &mut Api) {
-    add!(api, list, create, status, get, update, delete, children, todos);
+    add!(api, list, create, status, resolve, get, update, delete, children, todos);
 }
 
 /// List sessions, the most recently updated first
@@ -37,6 +39,17 @@ async fn create(
     responses((status = OK, body = BTreeMap<String, SessionStatus>)))]
 async fn status(State(engine): State<Engine>, Here(instance): Here) -> Json<BTreeMap<SessionId, SessionStatus>> {
     Json(engine.statuses(&instance))
+}
+
+/// Find the ids that a prefix or a turn's number stands for
+#[utoipa::path(get, path = "/session/resolve", operation_id = "session.resolve", params(ResolveNames),
+    responses((status = OK, body = ResolvedNames)))]
+async fn resolve(
+    State(engine): State<Engine>,
+    Here(instance): Here,
+    Query(names): Query<ResolveNames>,
+) -> Result<Json<ResolvedNames>> {
+    Ok(Json(engine.resolve_names(&instance, names).await?))
 }
 
 /// Get a session

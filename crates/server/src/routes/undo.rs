@@ -1,6 +1,8 @@
 //! Undo, redo and diffs.
 
-use cairn_protocol::{FileDiff, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId};
+use cairn_protocol::{
+    FileDiff, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId, UnrevertSession,
+};
 
 use super::prelude::*;
 
@@ -10,7 +12,7 @@ pub(super) fn routes(api: &mut Api) {
 
 /// Undo a turn and all that followed it
 #[utoipa::path(post, path = "/session/{sessionID}/revert", operation_id = "session.revert",
-    request_body = RevertSession, responses((status = OK, body = RestoredSession)))]
+    request_body = Option<RevertSession>, responses((status = OK, body = RestoredSession)))]
 async fn revert(
     State(engine): State<Engine>,
     Path(id): Path<SessionId>,
@@ -19,11 +21,15 @@ async fn revert(
     Ok(Json(engine.revert(&id, request).await?))
 }
 
-/// Take back every undo since the last prompt
+/// Take back every undo since the last prompt, or bring back one turn
 #[utoipa::path(post, path = "/session/{sessionID}/unrevert", operation_id = "session.unrevert",
-    responses((status = OK, body = RestoredSession)))]
-async fn unrevert(State(engine): State<Engine>, Path(id): Path<SessionId>) -> Result<Json<RestoredSession>> {
-    Ok(Json(engine.unrevert(&id).await?))
+    request_body = Option<UnrevertSession>, responses((status = OK, body = RestoredSession)))]
+async fn unrevert(
+    State(engine): State<Engine>,
+    Path(id): Path<SessionId>,
+    Json(request): Json<UnrevertSession>,
+) -> Result<Json<RestoredSession>> {
+    Ok(Json(engine.unrevert(&id, request).await?))
 }
 
 /// Get the changes to files of a turn, or of the whole session

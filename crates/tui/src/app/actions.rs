@@ -55,7 +55,7 @@ impl App {
             Action::Share => self.request(Request::Share(session.id)),
             Action::Unshare if session.share.is_none() => self.inform("This session is not shared."),
             Action::Unshare => self.request(Request::Unshare(session.id)),
-            Action::Undo => self.undo(),
+            Action::Undo => self.undo(Default::default()),
             Action::Redo => self.redo(),
             Action::Fork => {
                 self.fetch_older(true);

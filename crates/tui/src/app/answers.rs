@@ -1,9 +1,7 @@
 //! What the worker answers to requests.
 
 use cairn_client::{Error, MessagePage};
-use cairn_protocol::{
-    ConnectedProviders, FileDiff, RestoredSession, SessionId, SharedSession, ToastVariant, with_hint,
-};
+use cairn_protocol::{ConnectedProviders, FileDiff, SessionId, SharedSession, ToastVariant, with_hint};
 use cairn_render::figures::counted;
 
 use super::App;
@@ -50,13 +48,11 @@ impl App {
             }
             Answer::Sent => self.outbox.is_sending = false,
             Answer::Withdrawn(draft) => self.offer(draft),
-            Answer::Reverted(RestoredSession { session, restored }, draft) => {
-                self.tell_restored(restored);
-                self.request(Request::Changes(session.id.clone()));
-                self.scene.sessions.learn(session);
-                self.transcript.follow();
-                self.offer(draft);
+            Answer::UndoPlanned { undo, plan, withdrawn } => {
+                self.offer(withdrawn);
+                self.take_undo_plan(undo, *plan);
             }
+            Answer::Reverted(restored) => self.take_restored(*restored),
             Answer::Forked(session, draft) => {
                 self.toast(ToastVariant::Success, format!("You are now in the fork \"{}\".", session.title));
                 self.open(session);
@@ -147,7 +143,7 @@ impl App {
             Request::CreateSession(_) => self.return_unsent(None),
             Request::Send { draft, .. } => self.return_unsent(Some(draft)),
             // Some may have been taken out of the queue already.
-            Request::Abort(_, queued) | Request::Revert { queued, .. } => {
+            Request::Abort(_, queued) | Request::PlanUndo { queued, .. } => {
                 self.offer(Some(Draft::joined(queued.iter().map(|(_, draft)| draft))));
             }
             Request::Diff(source) => return self.take_diff(source, Err(message)),
@@ -189,7 +185,7 @@ impl App {
     }
 
     /// Puts a prompt that was taken back into the editor.
-    fn offer(&mut self, draft: Option<Draft>) {
+    pub(super) fn offer(&mut self, draft: Option<Draft>) {
         if let Some(draft) = draft.filter(|draft| !draft.text.is_empty()) {
             self.prompt.restore(&draft);
             self.dismiss_completion();

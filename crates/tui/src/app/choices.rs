@@ -24,7 +24,7 @@ impl App {
             }
             (_, Some(action)) => self.act_in_dialog(action),
             (Some(Dialog::Page(page)), None) if matches!(key.code, KeyCode::Left | KeyCode::Right) => {
-                page.act(Action::NextTab)
+                page.act(if key.code == KeyCode::Left { Action::PreviousTab } else { Action::NextTab })
             }
             (Some(Dialog::Picker(picker)), None) => {
                 let before = picker.query.revision;
@@ -53,6 +53,9 @@ impl App {
             (Some(Dialog::Page(Page { topic: Topic::Trust(trust, trusted), .. })), Action::Accept) => {
                 self.awaited.push(Resource::Trust);
                 self.request(Request::DecideTrust(TrustDecision { trusted, fingerprint: trust.fingerprint }));
+            }
+            (Some(Dialog::Page(Page { topic: Topic::UndoQuestion(question), .. })), Action::Accept) => {
+                self.answer_undo_question(&question);
             }
             (_, Action::Close) | (None, _) | (Some(Dialog::Page(_)), Action::Accept) => {}
             (Some(Dialog::Field(field)), Action::Accept) => self.accept_field(field),
@@ -121,7 +124,7 @@ impl App {
             (List::Providers, Choice::Name(id)) => self.connect(&id),
             (_, Choice::Rewind(to)) => {
                 self.screen = None;
-                self.rewind(to);
+                self.undo(to);
             }
             (List::Fork | List::Rewind, Choice::Point(before)) => self.fork(before, true),
             (List::Queue, choice) if let Some(at) = self.position_of(&choice) => self.withdraw(at, true),

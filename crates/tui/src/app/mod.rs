@@ -16,6 +16,7 @@ mod prompt;
 mod screens;
 mod session;
 mod session_list;
+mod undo;
 
 use std::collections::{HashMap, VecDeque};
 

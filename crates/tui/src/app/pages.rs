@@ -1,9 +1,9 @@
 //! Opening the dialogs that are only read.
 
-use cairn_protocol::{RestoreReport, ToastVariant, Trust, TrustState};
+use cairn_protocol::{Trust, TrustState};
 
 use super::App;
-use crate::dialog::{Dialog, Page, Topic, restored};
+use crate::dialog::{Dialog, Page, Topic};
 use crate::effect::Resource;
 
 impl App {
@@ -30,14 +30,6 @@ impl App {
 
     pub(super) fn is_asking_trust(&self) -> bool {
         matches!(self.dialog, Some(Dialog::Page(Page { topic: Topic::Trust(..), .. })))
-    }
-
-    pub(super) fn tell_restored(&mut self, report: RestoreReport) {
-        if restored::needs_reading(&report) {
-            self.dialog = Some(Topic::Restored(report).into());
-        } else if let Some(brief) = restored::in_brief(&report) {
-            self.toast(ToastVariant::Success, brief);
-        }
     }
 
     pub(super) fn open_status(&mut self) {

@@ -118,7 +118,7 @@ impl App {
         let first_part = conversation.entries.get(point.entries.start).and_then(|entry| entry.parts.first());
         let part_id = first_part.filter(|_| !starts_turn).map(|part| part.id.clone());
         let rewind = |label, detail, scope, force| {
-            let to = RevertSession { message_id: message.clone(), part_id: part_id.clone(), scope, force };
+            let to = RevertSession { part_id: part_id.clone(), scope, force, ..RevertSession::to(message.clone()) };
             Entry::new(label, Choice::Rewind(to)).detail(detail)
         };
         vec![

@@ -1,6 +1,6 @@
 //! Opening sessions, and moving through their history.
 
-use cairn_protocol::{Message, MessageId, RevertScope, RevertSession, Session, SessionId};
+use cairn_protocol::{Message, MessageId, Session, SessionId};
 
 use super::App;
 use super::model::step;
@@ -64,54 +64,9 @@ impl App {
         }
     }
 
-    fn queued_drafts(&self) -> Vec<Queued> {
+    pub(super) fn queued_drafts(&self) -> Vec<Queued> {
         let entries = self.queued().into_iter().filter_map(|at| self.conversation.as_ref()?.entries.get(at));
         entries.map(|entry| (entry.info.id().clone(), Draft::from_parts(&entry.parts))).collect()
-    }
-
-    pub(super) fn undo(&mut self) {
-        let (end, queued) = (self.extent().end, self.queued());
-        let Some(conversation) = &self.conversation else { return };
-        let last = (0..end).rfind(|at| conversation.entries[*at].starts_turn() && !queued.contains(at));
-        match last.map(|at| conversation.entries[at].info.id().clone()) {
-            Some(prompt) => self.rewind(RevertSession::to(prompt)),
-            None if conversation.older.is_some() => {
-                self.fetch_older(true);
-                self.inform("Loading earlier messages. Undo again in a moment.");
-            }
-            None => {
-                self.effects.extend(self.look_again());
-                self.inform("There is nothing to undo.");
-            }
-        }
-    }
-
-    pub(super) fn redo(&mut self) {
-        let end = self.extent().end;
-        let Some(conversation) = &self.conversation else { return };
-        let session = conversation.id.clone();
-        match conversation.entries.iter().skip(end + 1).find(|entry| entry.starts_turn()) {
-            Some(next) => self.rewind(RevertSession::to(next.info.id().clone())),
-            None => {
-                self.drop_undone_prompt();
-                self.request_if_current(Request::Unrevert(session));
-            }
-        }
-    }
-
-    pub(super) fn rewind(&mut self, to: RevertSession) {
-        let Some(session) = self.session_id().cloned() else { return };
-        self.drop_undone_prompt();
-        let draft = self.draft_of(&to.message_id).filter(|_| to.scope != RevertScope::Files);
-        self.request_if_current(Request::Revert { session, to, queued: self.queued_drafts(), draft });
-    }
-
-    /// Clears the prompt if it holds just what the last undo put there.
-    pub(super) fn drop_undone_prompt(&mut self) {
-        let undone = self.session().and_then(|session| self.draft_of(&session.revert.as_ref()?.message_id));
-        if undone.is_some_and(|undone| undone.expanded() == self.prompt.draft.expanded()) {
-            self.prompt.set(&Draft::default());
-        }
     }
 
     /// The copy stops before a message, or takes all that has not been undone.
@@ -124,7 +79,7 @@ impl App {
         if session.busy_elsewhere { self.request(fork) } else { self.request_if_current(fork) }
     }
 
-    fn draft_of(&self, id: &MessageId) -> Option<Draft> {
+    pub(super) fn draft_of(&self, id: &MessageId) -> Option<Draft> {
         let conversation = self.conversation.as_ref()?;
         let entry = &conversation.entries[conversation.position(id)?];
         entry.is_prompt().then(|| Draft::from_parts(&entry.parts))

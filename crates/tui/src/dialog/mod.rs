@@ -5,8 +5,9 @@ mod field;
 mod menu;
 mod page;
 mod picker;
-pub(crate) mod restored;
+mod restored;
 mod trust;
+mod undo_question;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Margin, Position, Rect};
@@ -17,6 +18,7 @@ pub(crate) use field::{Field, Purpose};
 pub(crate) use menu::{Choice, Entry, Menu};
 pub(crate) use page::{Page, Topic, mcp_state};
 pub(crate) use picker::{List, Picker};
+pub(crate) use undo_question::UndoQuestion;
 
 use crate::action::Action;
 use crate::state::{Hit, Scene};

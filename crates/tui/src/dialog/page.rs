@@ -1,10 +1,12 @@
 //! A dialog with text to read.
 
 use cairn_protocol::{ContextUsage, LspState, McpStatus, RestoreReport, Trust, VERSION};
+use cairn_render::undo::QUESTION;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
+use super::undo_question::{ANSWERS, UndoQuestion};
 use super::{Dialog, Frame, context, draw_lines, place, restored, trust};
 use crate::action::Action;
 use crate::state::Scene;
@@ -18,6 +20,7 @@ pub(crate) enum Topic {
     /// With whether the button that trusts is the chosen one.
     Trust(Trust, bool),
     Restored(RestoreReport),
+    UndoQuestion(UndoQuestion),
 }
 
 pub(crate) struct Page {
@@ -34,8 +37,13 @@ impl From<Topic> for Dialog {
 
 impl Page {
     pub(crate) fn act(&mut self, action: Action) {
-        if let (Topic::Trust(_, trusts), Action::NextTab | Action::PreviousTab) = (&mut self.topic, action) {
-            *trusts ^= true;
+        match (&mut self.topic, action) {
+            (Topic::Trust(_, trusts), Action::NextTab | Action::PreviousTab) => *trusts ^= true,
+            (Topic::UndoQuestion(question), Action::NextTab | Action::PreviousTab) => {
+                let step = if action == Action::NextTab { 1 } else { ANSWERS.len() - 1 };
+                question.selected = (question.selected + step) % ANSWERS.len();
+            }
+            _ => {}
         }
         self.offset = match action {
             Action::Previous => self.offset.saturating_sub(1),
@@ -51,21 +59,21 @@ impl Page {
         let mut hints = vec![(Action::Close, "close")];
         let (title, lines) = match &self.topic {
             Topic::Restored(report) => ("Files", restored::lines(report, width, &scene.theme)),
+            Topic::UndoQuestion(question) => (QUESTION, question.lines(width, &scene.theme)),
             Topic::Trust(trust, _) => ("Trust this project?", trust::lines(trust, width, scene)),
             Topic::Context(usage) => ("Context", context::lines(usage, width, &scene.theme)),
             Topic::Status => ("Status", status(width, scene)),
         };
+        let choice = match &self.topic {
+            Topic::Trust(_, trusts) => Some((&["Do not trust", "Trust"][..], usize::from(*trusts), "decide later")),
+            Topic::UndoQuestion(question) => Some((&ANSWERS[..], question.selected, "cancel")),
+            _ => None,
+        };
         let mut foot = Vec::new();
-        if let Topic::Trust(_, trusts) = self.topic {
-            let button = |label: &str, is_chosen| match is_chosen {
-                true => bold(label, scene.theme.warning).reversed(),
-                false => span(label, scene.theme.text),
-            };
-            foot = vec![
-                Line::default(),
-                vec![button(" Do not trust ", !trusts), gap(1), button(" Trust ", trusts)].into(),
-            ];
-            hints = vec![(Action::NextTab, "choose"), (Action::Accept, "confirm"), (Action::Close, "decide later")];
+        if let Some((labels, selected, on_close)) = choice {
+            foot = vec![Line::default()];
+            foot.extend(buttons(labels, selected, width, scene));
+            hints = vec![(Action::NextTab, "choose"), (Action::Accept, "confirm"), (Action::Close, on_close)];
         }
         let area = place(screen, WIDTH, lines.len() + foot.len(), scene);
         self.height = usize::from(area.height).saturating_sub(2 + foot.len());
@@ -76,6 +84,16 @@ impl Page {
         let inside = Frame { title, hints: scene.hints(&hints), color: scene.theme.border }.draw(area, buffer, scene);
         draw_lines(lines.iter().skip(self.offset).take(self.height).chain(&foot), inside, buffer);
     }
+}
+
+/// Side by side, or one below the other if they do not fit.
+fn buttons(labels: &[&str], selected: usize, width: usize, scene: &Scene) -> Vec<Line> {
+    let buttons = labels.iter().enumerate().map(|(at, label)| match at == selected {
+        true => bold(format!(" {label} "), scene.theme.warning).reversed(),
+        false => span(format!(" {label} "), scene.theme.text),
+    });
+    let row: Line = buttons.clone().flat_map(|button| [gap(1), button]).skip(1).collect::<Vec<_>>().into();
+    if row.width() <= width { vec![row] } else { buttons.map(Into::into).collect() }
 }
 
 fn status(width: usize, scene: &Scene) -> Vec<Line> {

@@ -65,15 +65,22 @@ pub(super) async fn perform(client: &Client, request: Request) -> Result<Answer>
         Request::Compact(id, ModelRef { provider_id, model_id, .. }) => {
             client.summarize(&id, &SummarizeSession { provider_id, model_id, auto: false }).await.map(done)?
         }
-        Request::Revert { session, to, queued, draft } => match client.revert(&session, &to).await {
-            Err(error) if error.is_busy() => {
-                let withdrawn = stop(client, &session, queued).await?;
-                let draft = Draft::joined(draft.iter().chain([&withdrawn]));
-                Answer::Reverted(client.revert(&session, &to).await?, Some(draft))
-            }
-            result => Answer::Reverted(result?, draft),
-        },
-        Request::Unrevert(id) => Answer::Reverted(client.unrevert(&id).await?, None),
+        Request::PlanUndo { session, undo, queued } => {
+            let undo = RevertSession { dry_run: true, ..undo };
+            let (plan, withdrawn) = match client.revert(&session, &undo).await {
+                Err(error) if error.is_busy() => {
+                    let withdrawn = stop(client, &session, queued).await?;
+                    (client.revert(&session, &undo).await?, Some(withdrawn))
+                }
+                plan => (plan?, None),
+            };
+            Answer::UndoPlanned { undo, plan: Box::new(plan), withdrawn }
+        }
+        Request::Undo(id, undo) => Answer::Reverted(Box::new(client.revert(&id, &undo).await?)),
+        Request::Redo(id) => {
+            let redo = UnrevertSession { one_turn: true, dry_run: false };
+            Answer::Reverted(Box::new(client.unrevert(&id, &redo).await?))
+        }
         Request::Fork { session, before, draft } => {
             Answer::Forked(client.fork(&session, &ForkSession { message_id: before }).await?, draft)
         }

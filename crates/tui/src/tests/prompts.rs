@@ -158,16 +158,20 @@ fn the_timeline_rewinds_to_a_step_and_forks_after_it() {
     ui.press("ctrl+x g up right down down down f");
     assert!(matches!(&ui.requests()[..], [Request::Fork { before: Some(next), .. }] if next.as_str() == "msg_4"));
     ui.press("enter down down enter");
-    let [Request::Revert { to, draft: None, .. }] = &ui.requests()[..] else { panic!("no rewind") };
-    assert_eq!(*to, typed(json!({"messageID": "msg_3", "partID": "prt_3_0", "scope": "files"})));
+    let [Request::PlanUndo { undo, .. }] = &ui.requests()[..] else { panic!("no rewind") };
+    assert_eq!(*undo, typed(json!({"messageID": "msg_3", "partID": "prt_3_0", "scope": "files"})));
 }
 
 #[test]
 fn a_rewind_to_a_turns_first_step_gives_its_prompt_back() {
     let mut ui = worked();
     ui.press("ctrl+x g home right down enter enter");
-    let [Request::Revert { to, draft: Some(draft), .. }] = &ui.requests()[..] else { panic!("no rewind") };
-    assert_eq!((to, &draft.text[..]), (&typed(json!({"messageID": "msg_0"})), "Make the parser reject empty input"));
+    let [Request::PlanUndo { undo, .. }] = &ui.requests()[..] else { panic!("no rewind") };
+    assert_eq!(*undo, typed(json!({"messageID": "msg_0"})));
+    let mut restored = json!(session("ses_1", "", json!({"revert": {"messageID": "msg_0"}})));
+    restored["target"] = json!({"messageID": "msg_0", "scope": "both", "turn": 1, "turns": 2});
+    ui.input(Answer::Reverted(typed(restored)).into());
+    assert!(ui.screen(80, 20).contains("› Make the parser reject empty input"));
     ui.input(Answer::Sessions(vec![session("ses_1", "", json!({"revert": {"messageID": "msg_3"}}))]).into());
     assert!(ui.screen(80, 20).contains("3 steps and 1 turn undone"));
 }

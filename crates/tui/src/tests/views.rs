@@ -216,7 +216,7 @@ fn the_diff_view_and_an_undo() {
         {"file": "src/lib.rs", "outcome": "merged", "inferred": false},
         {"file": "notes.md", "outcome": "left", "inferred": false, "reason": "you changed the same lines"},
     ]});
-    ui.input(Answer::Reverted(typed(restored), None).into());
+    ui.input(Answer::Reverted(typed(restored)).into());
     check("undone", &mut ui, 18);
 }
 

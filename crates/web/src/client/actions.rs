@@ -6,19 +6,18 @@ use axum::Json;
 use axum::extract::State;
 use cairn_client::Client;
 use cairn_protocol::{
-    CreateSession, ForkSession, ListMessages, Message, MessageId, MessageWithParts, ModelRef, PartBody, PartInput,
-    PermissionId, PermissionReply, Prompt, QuestionId, QuestionReply, Reply, RestoreOutcome, RestoreReport,
-    RevertSession, RunCommand, SessionId, ShellCommand, SummarizeSession, TrustDecision,
+    CreateSession, ForkSession, MessageId, MessageWithParts, ModelRef, PartBody, PartInput, PermissionId,
+    PermissionReply, Prompt, QuestionId, QuestionReply, Reply, RestoredSession, RevertScope, RevertSession, RunCommand,
+    SessionId, ShellCommand, SummarizeSession, TrustDecision, UnrevertSession,
 };
 use cairn_render::figures::counted;
+use cairn_render::undo::{summary, undo_headline};
 use serde::{Deserialize, Serialize};
 
 use super::meaning::{Meaning, Own, meaning};
 use super::scene::client_for;
+use super::undo::{self, Answer, Progress};
 use super::{HOME, Refusal, Result, SESSION_LINK, Shared, queue};
-
-const PAGE: u32 = 100;
-const MOST_NAMED_FILES: usize = 10;
 
 /// A button carries one as JSON. A form adds its fields to it.
 #[derive(Serialize, Deserialize)]
@@ -53,6 +52,11 @@ pub(super) enum Action {
     /// Back to before this prompt, or the last.
     Undo {
         message: Option<MessageId>,
+    },
+    /// Answers the question that an undo asked.
+    ConfirmUndo {
+        request: RevertSession,
+        answer: Answer,
     },
     Redo,
     Share,
@@ -95,6 +99,8 @@ pub(super) struct Outcome {
     /// Text that is stored nowhere any more, and so joins whatever is in the prompt.
     withdrawn: Option<String>,
     notice: Option<String>,
+    /// HTML that asks the user something before the action can go on.
+    question: Option<String>,
 }
 
 pub(super) async fn act(State(app): Shared, Json(Request { session, action }): Json<Request>) -> Result<Json<Outcome>> {
@@ -111,7 +117,12 @@ pub(super) async fn act(State(app): Shared, Json(Request { session, action }): J
             return Ok(Json(Outcome { created, ..Outcome::default() }));
         }
         Action::Send(typed) => return send(&client, id()?, typed).await.map(Json),
-        Action::Undo { message } => return undo(&client, id()?, message).await.map(Json),
+        Action::Undo { message } => {
+            return undo(&client, id()?, RevertSession { message_id: message, ..Default::default() }, None)
+                .await
+                .map(Json);
+        }
+        Action::ConfirmUndo { request, answer } => return undo(&client, id()?, request, Some(answer)).await.map(Json),
         Action::Redo => return redo(&client, id()?).await.map(Json),
         Action::Fork { message } => return fork(&client, id()?, message).await.map(Json),
         Action::Share => return share(&client, id()?).await.map(Json),
@@ -155,7 +166,7 @@ async fn send(client: &Client, id: &SessionId, typed: Typed) -> Result<Outcome> 
         Meaning::Own(own) => {
             return match own {
                 Own::New => Ok(Outcome { go: Some(HOME.to_owned()), ..Outcome::default() }),
-                Own::Undo => undo(client, id, None).await,
+                Own::Undo => undo(client, id, RevertSession::default(), None).await,
                 Own::Redo => redo(client, id).await,
                 Own::Fork => fork(client, id, None).await,
                 Own::Compact => compact(client, id, model).await,
@@ -199,17 +210,27 @@ async fn unshare(client: &Client, id: &SessionId) -> Result<Outcome> {
     Ok(Outcome { notice: Some("The session is not shared any more.".into()), ..Outcome::default() })
 }
 
-async fn undo(client: &Client, id: &SessionId, message: Option<MessageId>) -> Result<Outcome> {
-    let prompt = match message {
-        Some(message) => client.message(id, &message).await?,
-        None => last_prompt(client, id).await?,
+async fn undo(client: &Client, id: &SessionId, request: RevertSession, answer: Option<Answer>) -> Result<Outcome> {
+    let RestoredSession { restored, target, .. } = match undo::attempt(client, id, request, answer).await? {
+        Progress::Done(done) => *done,
+        Progress::Asks(question) => {
+            let confirm = |request, answer| Action::ConfirmUndo { request, answer };
+            return Ok(Outcome { question: Some(question.draw(confirm).into_string()), ..Outcome::default() });
+        }
     };
-    let restored = client.revert(id, &RevertSession::to(prompt.info.id().clone())).await?.restored;
-    Ok(Outcome { draft: Some(words(&prompt)), notice: report(&restored), ..Outcome::default() })
+    let (mut lines, mut draft) = (summary(&restored), None);
+    match target {
+        // The conversation does not show an undo of files alone.
+        Some(target) if target.scope == RevertScope::Files => lines.insert(0, undo_headline(&target, &restored, false)),
+        Some(target) => draft = Some(words(&client.message(id, &target.message_id).await?)),
+        None => {}
+    }
+    Ok(Outcome { draft, notice: given(&lines.join("\n")), ..Outcome::default() })
 }
 
 async fn redo(client: &Client, id: &SessionId) -> Result<Outcome> {
-    Ok(Outcome { notice: report(&client.unrevert(id).await?.restored), ..Outcome::default() })
+    let restored = client.unrevert(id, &UnrevertSession::default()).await?.restored;
+    Ok(Outcome { notice: given(&summary(&restored).join("\n")), ..Outcome::default() })
 }
 
 /// Without a message, the copy takes all that is not undone.
@@ -222,53 +243,10 @@ async fn fork(client: &Client, id: &SessionId, message: Option<MessageId>) -> Re
     Ok(Outcome { go: Some(format!("{SESSION_LINK}{}", copy.id)), draft, ..Outcome::default() })
 }
 
-/// The last one that is not undone. A summary that the user asked for counts as one.
-async fn last_prompt(client: &Client, id: &SessionId) -> Result<MessageWithParts> {
-    let mut undone = client.session(id).await?.revert.map(|revert| revert.message_id);
-    let mut before = None;
-    loop {
-        let page = client.messages(id, &ListMessages { limit: Some(PAGE), before }).await?;
-        for message in page.messages.into_iter().rev() {
-            let is_automatic =
-                message.parts.iter().any(|part| matches!(part.body, PartBody::Compaction { auto: true, .. }));
-            if undone.is_none() && matches!(message.info, Message::User(_)) && !is_automatic {
-                return Ok(message);
-            }
-            undone.take_if(|undone| undone == message.info.id());
-        }
-        before = Some(page.older.ok_or_else(|| Refusal::invalid("There is nothing to undo."))?);
-    }
-}
-
 fn words(prompt: &MessageWithParts) -> String {
     let texts = prompt.parts.iter().filter_map(|part| match &part.body {
         PartBody::Text(text) if !text.synthetic => Some(&*text.text),
         _ => None,
     });
     texts.collect::<Vec<_>>().join("\n\n")
-}
-
-/// Names the files whose fate the user may not expect.
-fn report(report: &RestoreReport) -> Option<String> {
-    let count = |outcome| report.files.iter().filter(|file| file.outcome == outcome).count();
-    let removed = count(RestoreOutcome::Removed);
-    let totals = [("Restored", report.files.len() - removed - count(RestoreOutcome::Left)), ("Removed", removed)];
-    let totals = totals.into_iter().filter(|(_, files)| *files > 0);
-    let totals: Vec<_> = totals.map(|(verb, files)| format!("{verb} {}.", counted(files, "file"))).collect();
-    let mut lines = vec![totals.join(" ")];
-    let remarks = report.files.iter().filter_map(|file| {
-        let remark = match file.outcome {
-            RestoreOutcome::Left => format!("left as it is ({})", file.reason.as_deref().unwrap_or("no reason given")),
-            RestoreOutcome::Merged => "your own edits were kept".to_owned(),
-            _ if file.inferred => "it changed while a command ran".to_owned(),
-            _ => return None,
-        };
-        Some(format!("{}: {remark}", file.file))
-    });
-    let remarks: Vec<_> = remarks.collect();
-    let more = remarks.len().saturating_sub(MOST_NAMED_FILES);
-    lines.extend(remarks.into_iter().take(MOST_NAMED_FILES));
-    lines.extend((more > 0).then(|| format!("and {}", counted(more, "more file"))));
-    lines.extend(report.warnings.iter().cloned());
-    given(&lines.join("\n"))
 }

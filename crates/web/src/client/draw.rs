@@ -29,6 +29,7 @@ pub(super) fn page(scene: &Scene) -> Page {
         foot: html! {
             div #toasts role="status" {}
             (regions.draw("dock"))
+            div #question {}
             form #composer hidden[scene.session.as_ref().is_some_and(|session| session.parent_id.is_some())] {
                 (regions.draw("commands"))
                 textarea name="text" rows="1" aria-label="Prompt" placeholder="Ask, or type / for commands" {}

@@ -9,6 +9,7 @@ mod queue;
 mod replay;
 mod scene;
 mod sidebar;
+mod undo;
 
 use std::sync::Arc;
 

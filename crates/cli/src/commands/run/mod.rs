@@ -45,7 +45,7 @@ pub(crate) struct Run {
     continue_: bool,
     /// Go on with this session
     #[arg(short, long, value_name = "ID")]
-    session: Option<SessionId>,
+    session: Option<String>,
     /// Go on in a copy of that session
     #[arg(long, requires = "earlier")]
     fork: bool,

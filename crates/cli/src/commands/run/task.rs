@@ -98,7 +98,7 @@ pub(super) struct Chosen {
 
 pub(super) async fn choose_session(client: &Client, run: &Run, task: &Task) -> Result<Chosen> {
     let earlier = match &run.session {
-        Some(id) => Some(client.session(id).await?),
+        Some(name) => Some(client.session_named(name).await?),
         None if run.continue_ => {
             let latest = ListSessions { roots: Some(true), limit: Some(1), ..ListSessions::default() };
             client.sessions(&latest).await?.pop()

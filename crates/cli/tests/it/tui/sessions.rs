@@ -266,3 +266,46 @@ fn the_context_figure_counts_the_step_whose_calls_are_still_open() {
     terminal.wait_for("Run this command?");
     terminal.wait_for("14.9K");
 }
+
+#[test]
+fn an_undo_asks_before_it_reverses_an_inferred_change() {
+    let write = |name: &str| Step::calls("write", json!({"filePath": name, "content": "x"}));
+    let (_model, world) = world([
+        write("first"),
+        Step::says("First answer."),
+        write("certain"),
+        Step::bash("printf y > first; touch inferred"),
+        Step::says("Second answer."),
+    ]);
+    let mut terminal = start(program(&world, &[]).env("CAIRN_JOURNAL", "0"));
+    ask(&mut terminal, "One", "First answer.");
+    ask(&mut terminal, "Two", "Second answer.");
+    let files = || ["first", "certain", "inferred"].map(|name| world.path(name).exists());
+    let question = "Undo these changes too?";
+
+    for keys in ["/undo\r", &format!("{LEADER}g\r\r")] {
+        terminal.send(keys);
+        assert!(terminal.wait_for(question).contains("remove       inferred"));
+        terminal.send("\x1b[D\r");
+        terminal.wait_for_no(question);
+        assert_eq!(files(), [true; 3]);
+    }
+
+    terminal.send(&format!("{LEADER}u"));
+    terminal.wait_for(question);
+    terminal.send("\t\r");
+    terminal.wait_for("you chose to keep it");
+    assert_eq!((files(), world.read("first")), ([true, false, true], "y".into()));
+    terminal.send(&format!("\r{LEADER}r"));
+    terminal.wait_for("Restored certain");
+
+    terminal.send(&format!("{LEADER}u"));
+    terminal.wait_for(question);
+    terminal.send("\r");
+    terminal.wait_for("› Two");
+    assert_eq!((files(), world.read("first")), ([true, false, false], "x".into()));
+    // The inferred change to this file has been reversed, so there is nothing left to ask about.
+    terminal.send(&format!("{LEADER}u"));
+    terminal.wait_for("2 turns undone");
+    eventually("the first file to go", || files() == [false; 3]);
+}

@@ -1,7 +1,7 @@
 //! Moving back and forth over turns.
 
 use cairn_engine::ErrorKind;
-use cairn_protocol::{PartBody, RevertScope, RevertSession, SessionDiffQuery};
+use cairn_protocol::{PartBody, RevertScope, RevertSession, SessionDiffQuery, UnrevertSession};
 use cairn_testkit::{ScriptedModel, Step};
 use serde_json::json;
 
@@ -142,4 +142,26 @@ async fn fork_and_undo_go_by_true_order_and_work_after_a_refusal() {
     assert_eq!(texts(&bench.engine.messages(&fork.id, None, None).await.unwrap().messages), ["One", "", "Done"]);
     bench.undo(&second).await;
     assert_eq!((bench.files(["a"]), bench.model.requests().len()), (["1".to_owned()], 4));
+}
+
+#[tokio::test]
+async fn a_redo_of_one_turn_takes_nothing_back() {
+    let turns = [vec![edit("a", "0", "1")], vec![edit("a", "1", "2")], vec![edit("a", "2", "3"), edit("b", "0", "3")]];
+    let bench = bench(&[("a", "0"), ("b", "0")], turns).await;
+    let turns = [bench.turn("One").await, bench.turn("Two").await, bench.turn("Three").await];
+    let redo = async || {
+        let done = bench.engine.unrevert(&bench.id, UnrevertSession { one_turn: true, dry_run: false }).await.unwrap();
+        let hidden = done.session.revert.and_then(|revert| turns.iter().position(|turn| *turn == revert.message_id));
+        (hidden, bench.files(["a", "b"]).concat())
+    };
+    bench.undo_with(&turns[1], RevertScope::Conversation, false).await;
+    assert_eq!([redo().await, redo().await], [(Some(2), "33".into()), (None, "33".into())]);
+
+    bench.undo_with(&turns[0], RevertScope::Files, false).await;
+    assert_eq!(redo().await, (None, "10".into()));
+    bench.redo().await;
+
+    let keeping = RevertSession { keep: vec!["b".into(), "unknown".into()], ..RevertSession::to(turns[1].clone()) };
+    assert_eq!(rows(&bench.engine.revert(&bench.id, keeping).await.unwrap().restored), ["a Restored", "b Left"]);
+    assert_eq!([redo().await, redo().await], [(Some(2), "23".into()), (None, "33".into())]);
 }

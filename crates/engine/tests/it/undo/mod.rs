@@ -36,7 +36,7 @@ impl Bench {
     }
 
     async fn redo(&self) -> RestoreReport {
-        self.engine.unrevert(&self.id).await.unwrap().restored
+        self.engine.unrevert(&self.id, Default::default()).await.unwrap().restored
     }
 
     /// A dash stands for a missing file.

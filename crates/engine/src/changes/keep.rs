@@ -1,0 +1,30 @@
+//! Leaves out of an undo the files that the user chose to keep.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use cairn_kernel::State;
+use cairn_kernel::fact::LeftAlone;
+use cairn_store::Store;
+use cairn_workspace::snapshot::Change;
+
+use super::{stored, undone};
+use crate::Result;
+
+const KEPT: &str = "you chose to keep it";
+
+/// Removes the changes to the files in `keep` and to the folders above them, and gives those files for the report.
+pub(super) fn take_out(changes: &mut Vec<Change>, keep: &[String]) -> Vec<LeftAlone> {
+    let keep: HashSet<&str> = keep.iter().map(String::as_str).collect();
+    let paths = changes.iter().map(|change| &change.path);
+    let kept: BTreeSet<PathBuf> = paths.filter(|path| keep.contains(&*path.to_string_lossy())).cloned().collect();
+    let untouched: HashSet<&Path> = kept.iter().flat_map(|path| path.ancestors()).collect();
+    changes.retain(|change| !untouched.contains(&*change.path));
+    kept.iter().map(|path| LeftAlone { path: stored::name(path), reason: KEPT.into() }).collect()
+}
+
+/// The files that the user chose to keep in the undos since the last prompt.
+pub(crate) fn kept_so_far(store: &Store, state: &State) -> Result<Vec<String>> {
+    let kept = undone::left(store, state)?.into_iter().filter(|file| file.reason == KEPT);
+    Ok(kept.map(|file| stored::path(&file.path).to_string_lossy().into_owned()).collect())
+}

@@ -1,0 +1,59 @@
+//! What the undos since the last prompt have taken back so far, and what they have left.
+
+use std::collections::HashSet;
+
+use cairn_kernel::fact::{Certainty, LeftAlone};
+use cairn_kernel::{Fact, Seq, State};
+use cairn_store::Store;
+
+use super::ledger::{Ledger, Source};
+use super::stored;
+use crate::Result;
+
+/// The messages from this position on are hidden. It lies past the end of the log if none is.
+pub(super) fn conversation_from(state: &State) -> Seq {
+    let revert = state.info.revert.as_ref().filter(|revert| revert.conversation);
+    // An undo to a part leaves the start of its message in place.
+    revert.map_or(state.seq + 1, |revert| revert.from.saturating_add(revert.part.is_some().into()))
+}
+
+/// The changes to files from this event on are undone. It lies past the end of the log if none is.
+pub(super) fn files_from(state: &State) -> Seq {
+    state.info.revert.as_ref().map_or(state.seq + 1, |revert| revert.files_from.unwrap_or(revert.from))
+}
+
+/// Every file that one of these undos left and that no later one wrote.
+pub(super) fn left(store: &Store, state: &State) -> Result<Vec<LeftAlone>> {
+    let Some(revert) = &state.info.revert else { return Ok(Vec::new()) };
+    let mut left: Vec<LeftAlone> = Vec::new();
+    for event in store.events(&state.info.id, revert.first..)? {
+        match event.fact {
+            Fact::Reverted(undo) => {
+                let written: HashSet<_> = undo.plan.iter().map(|change| change.path.as_bytes()).collect();
+                left.retain(|file| !written.contains(file.path.as_bytes()));
+                left.extend(undo.left);
+            }
+            Fact::FilesRestored { left: failed } => left.extend(failed),
+            _ => {}
+        }
+    }
+    Ok(left)
+}
+
+/// The files whose inferred changes since `seq` have all been reversed already. A further undo that writes such a file
+/// reverses nothing inferred, so the user is not asked about it again.
+pub(super) fn inferred_and_reversed(store: &Store, state: &State, seq: Seq) -> Result<HashSet<String>> {
+    let inferred = |ledger: Ledger| -> HashSet<String> {
+        let changes = ledger.changes(|source| matches!(source, Source::Call(it) if it != Certainty::Certain));
+        changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect()
+    };
+    let Some(revert) = &state.info.revert else { return Ok(HashSet::new()) };
+    let from = files_from(state);
+    let mut reversed = inferred(Ledger::read(store, state, from..revert.first)?);
+    let in_force = [Ledger::read(store, state, seq..from)?, Ledger::read(store, state, revert.first..)?];
+    let left = left(store, state)?.into_iter().map(|file| stored::path(&file.path).to_string_lossy().into_owned());
+    for file in in_force.into_iter().flat_map(inferred).chain(left) {
+        reversed.remove(&file);
+    }
+    Ok(reversed)
+}

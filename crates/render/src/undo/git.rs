@@ -1,0 +1,23 @@
+//! Names for the parts of a git repository, which a report lists by their paths.
+
+/// Such as `branch main` for `.git/refs/heads/main`, or `HEAD in lib` for `lib/.git/HEAD`. The text is raw.
+pub(super) fn name(path: &str) -> Option<String> {
+    let padded = format!("/{path}/");
+    let (above, inside) = padded.split_once("/.git/")?;
+    let name = match inside.trim_end_matches('/') {
+        "" => "the git repository".to_owned(),
+        "HEAD" => "HEAD".to_owned(),
+        "index" => "git's index".to_owned(),
+        "refs/stash" => "the stash".to_owned(),
+        other => match other.strip_prefix("refs/")?.split_once('/')? {
+            ("heads", branch) => format!("branch {branch}"),
+            ("tags", tag) => format!("tag {tag}"),
+            _ => return None,
+        },
+    };
+    Some(match above.strip_prefix('/') {
+        None => name,
+        Some("") => format!("{name} in /"),
+        Some(folder) => format!("{name} in {folder}"),
+    })
+}

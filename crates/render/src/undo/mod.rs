@@ -1,0 +1,82 @@
+//! The wording of an undo or redo: where it went, what it did to each file, and the question that may come first.
+
+mod git;
+mod rows;
+
+use cairn_protocol::{RestoreOutcome, RestoreReport, RestoredFile, RevertScope, UndoTarget};
+
+pub use rows::{Row, rows};
+
+use crate::figures::counted;
+use crate::text::visible;
+
+/// The question before an undo reverses changes that were only inferred, its explanation, and its three answers.
+pub const QUESTION: &str = "Undo these changes too?";
+pub const EXPLANATION: &str = "These files changed while a command of the agent ran. \
+    Cairn could not see who changed them, so some of the changes may be yours.";
+pub const UNDO_ALL: &str = "Undo all";
+pub const KEEP_THESE: &str = "Keep these, undo the rest";
+pub const CANCEL: &str = "Cancel";
+
+/// A summary names up to this many files, and counts more.
+const MOST_NAMES: usize = 5;
+
+/// One sentence on where an undo went. It claims nothing for files that could not be written.
+pub fn undo_headline(target: &UndoTarget, report: &RestoreReport, is_dry_run: bool) -> String {
+    let (went, was, could) = if is_dry_run { ("would go", "is", "can") } else { ("went", "was", "could") };
+    let step = if target.part_id.is_some() { "a step of " } else { "" };
+    let point = format!("{step}turn {} of {}", target.turn, target.turns);
+    match target.scope {
+        RevertScope::Files if report.files.is_empty() => format!("There {was} no file to restore in {point}."),
+        RevertScope::Files if report.left_everything() => format!("No file {could} be restored."),
+        RevertScope::Files => format!("Only the files {went} back to before {point}."),
+        RevertScope::Both if report.left_everything() => {
+            format!("No file {could} be restored. Only the conversation {went} back to before {point}.")
+        }
+        RevertScope::Both => format!("The session {went} back to before {point}."),
+        RevertScope::Conversation => format!("Only the conversation {went} back to before {point}."),
+    }
+}
+
+/// The same for a redo of all that was undone.
+pub fn redo_headline(report: &RestoreReport, is_dry_run: bool) -> &'static str {
+    match (report.left_everything(), is_dry_run) {
+        (false, false) => "Brought back what was undone.",
+        (false, true) => "A redo would bring back what was undone.",
+        (true, false) => "No file could be brought back.",
+        (true, true) => "No file can be brought back.",
+    }
+}
+
+/// The files that the question is about. They carry no notes, since the explanation holds for all of them.
+pub fn question_rows(inferred: &[RestoredFile]) -> Vec<Row> {
+    rows(inferred).into_iter().map(|row| Row { note: String::new(), ..row }).collect()
+}
+
+/// Whether anything happened besides files being restored and removed.
+pub fn needs_reading(report: &RestoreReport) -> bool {
+    !report.warnings.is_empty() || !report.files.iter().all(|file| is_routine(file.outcome))
+}
+
+/// The file is as it was, and nobody else's edit was involved.
+pub fn is_routine(outcome: RestoreOutcome) -> bool {
+    matches!(outcome, RestoreOutcome::Restored | RestoreOutcome::Removed)
+}
+
+/// The report for a notice: a line each for the restored and the removed files, then all that needs reading.
+pub fn summary(report: &RestoreReport) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (outcome, verb) in [(RestoreOutcome::Restored, "Restored"), (RestoreOutcome::Removed, "Removed")] {
+        let paths = || report.files.iter().filter(|file| file.outcome == outcome).map(|file| &file.file[..]);
+        let mut names: Vec<String> = paths().filter(|path| git::name(path).is_none()).map(rows::subject).collect();
+        if names.len() > MOST_NAMES {
+            names = vec![counted(names.len(), "file")];
+        }
+        names.extend(paths().filter(|path| git::name(path).is_some()).map(rows::subject));
+        lines.extend((!names.is_empty()).then(|| format!("{verb} {}", names.join(", "))));
+    }
+    let notable = rows(&report.files).into_iter().filter(|row| !is_routine(row.outcome));
+    lines.extend(notable.map(|row| format!("{}: {}", row.verb(), row.text())));
+    lines.extend(report.warnings.iter().map(|warning| visible(warning).into_owned()));
+    lines
+}

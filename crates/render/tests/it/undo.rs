@@ -1,0 +1,65 @@
+use cairn_protocol::{RestoreOutcome, RestoreReport, RestoredFile};
+use cairn_render::undo::{rows, summary};
+
+fn file(path: impl Into<String>, outcome: RestoreOutcome) -> RestoredFile {
+    let reason = (outcome == RestoreOutcome::Left).then(|| "it conflicts".to_owned());
+    RestoredFile { file: path.into(), outcome, inferred: false, reason, saved: None }
+}
+
+fn lines(files: &[RestoredFile]) -> Vec<String> {
+    rows(files).iter().map(|row| format!("{} {}", row.verb(), row.text())).collect()
+}
+
+#[test]
+fn parts_of_git_are_named_in_words() {
+    for (path, name) in [
+        (".git/refs/heads/main", "branch main"),
+        (".git/refs/heads/fix/login", "branch fix/login"),
+        (".git/refs/tags/v1", "tag v1"),
+        (".git/HEAD", "HEAD"),
+        (".git/index", "git's index"),
+        (".git/refs/stash", "the stash"),
+        (".git", "the git repository"),
+        ("vendor/lib/.git/HEAD", "HEAD in vendor/lib"),
+        ("/srv/app/.git", "the git repository in /srv/app"),
+        (".git/config", ".git/config"),
+        (".gitignore", ".gitignore"),
+        ("site.git/HEAD", "site.git/HEAD"),
+        ("two\nlines\x1b", "two␊lines␛"),
+    ] {
+        assert_eq!(lines(&[file(path, RestoreOutcome::Restored)]), [format!("restored {name}")]);
+    }
+}
+
+#[test]
+fn a_large_folder_becomes_a_count_and_hides_neither_its_neighbours_nor_what_was_left() {
+    let mut files: Vec<_> =
+        (0..3000).map(|n| file(format!("src/gen/{}/{n}", n % 100), RestoreOutcome::Removed)).collect();
+    files.extend([
+        file("src/lib.rs", RestoreOutcome::Removed),
+        file("src/gen/7/mine", RestoreOutcome::Left),
+        file(".git/index", RestoreOutcome::Restored),
+    ]);
+    assert_eq!(
+        lines(&files),
+        [
+            "restored git's index",
+            "removed 3000 files in src/gen/",
+            "left src/gen/7/mine (it conflicts)",
+            "removed src/lib.rs"
+        ]
+    );
+    assert_eq!(
+        summary(&RestoreReport { files, warnings: vec!["A warning".into()] }),
+        ["Restored git's index", "Removed 3001 files", "left: src/gen/7/mine (it conflicts)", "A warning"]
+    );
+}
+
+#[test]
+fn files_in_no_common_folder_are_capped_unless_they_were_left() {
+    let many = |outcome| (0..1000).map(|n| file(n.to_string(), outcome)).collect::<Vec<_>>();
+    let restored = lines(&many(RestoreOutcome::Restored));
+    assert_eq!((restored.len(), &restored[50][..]), (51, "restored 950 more files"));
+    assert_eq!(lines(&many(RestoreOutcome::Left)).len(), 1000);
+    assert_eq!(lines(&[file("a/".repeat(100_000), RestoreOutcome::Removed)]).len(), 1);
+}

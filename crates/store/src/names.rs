@@ -1,0 +1,46 @@
+//! The queries behind short names: ids by their prefix, and the messages that turns are counted from.
+
+use cairn_kernel::{Entry, Role, Transcript};
+use cairn_protocol::{MessageId, SessionId};
+use rusqlite::params;
+
+use crate::log::Log;
+use crate::message::{load, spans};
+use crate::session::ids;
+use crate::{Result, Store};
+
+impl Store {
+    /// In the order of the ids.
+    pub fn session_ids_with_prefix(&self, prefix: &str) -> Result<Vec<SessionId>> {
+        // `~` sorts after every character that an id can have.
+        let query = "SELECT id FROM sessions WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id";
+        self.read(|db| ids(db, query, [prefix]))
+    }
+
+    /// In the order in which the messages were made.
+    pub fn message_ids_with_prefix(&self, id: &SessionId, prefix: &str) -> Result<Vec<MessageId>> {
+        self.read(|db| {
+            let query = "SELECT id FROM messages WHERE session = ? AND instr(id, ?) = 1 ORDER BY seq";
+            let mut select = db.prepare_cached(query)?;
+            let found = select.query_map(params![Log::of(db, id)?.key, prefix], |row| row.get(0))?;
+            let found: Vec<String> = found.collect::<Result<_, _>>()?;
+            Ok(found.iter().filter_map(|id| id.parse().ok()).collect())
+        })
+    }
+
+    /// The delivered prompts and the compactions. The answers, which are most of a log, are not read.
+    pub fn user_messages(&self, id: &SessionId) -> Result<Transcript> {
+        let is_users = |entry: &Entry| match &entry.role {
+            Role::Prompt(_) | Role::Compaction { .. } => true,
+            Role::Step(_) => false,
+            Role::Imported { info, .. } => info.get("role").is_some_and(|role| role == "user"),
+        };
+        self.read(|db| {
+            let log = Log::of(db, id)?;
+            let mut spans = spans(db, "position IS NOT NULL", [log.key])?;
+            let first_events = load(log, &spans, |head| head.message == Some(head.seq))?;
+            spans.retain(|(seq, _)| first_events.get(*seq).is_some_and(is_users));
+            load(log, &spans, |_| true)
+        })
+    }
+}
