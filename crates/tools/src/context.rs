@@ -74,8 +74,8 @@ pub trait Host: Send + Sync {
     /// The instruction files that apply to `path` and that the model has not yet seen.
     fn instructions_for<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Vec<Instructions>>;
 
-    /// `path` was written. Gives text for the result, such as diagnostics. No other call in this process writes the
-    /// file meanwhile, so a formatter may.
+    /// `path` was written. Gives text for the result, such as diagnostics. No other call, in any Cairn process,
+    /// writes the file meanwhile, so a formatter may.
     fn after_write<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Option<String>>;
 }
 

@@ -108,6 +108,11 @@ impl Dirs {
         self.data.join("cairn.db")
     }
 
+    /// An empty file that holds the locks on the files that are being edited.
+    pub fn edit_locks(&self) -> PathBuf {
+        self.data.join("edits.lock")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.data.join("log")
     }

@@ -20,7 +20,8 @@ const LONGEST_COMPLAINT: usize = 400;
 /// Returns whether the file changed. A filter is given the content, and its output takes the file's place.
 pub(super) async fn run(program: &Program, children: &Children, path: &Path, is_filter: bool) -> Result<bool, String> {
     let Ok(Some(before)) = file::read(path, LARGEST_FILE) else { return Ok(false) };
-    let mut original = Original { path, content: &before, is_outdated: false };
+    // A filter does not write the file, so whatever changes it meanwhile is someone else's save.
+    let mut original = Original { path, content: &before, is_outdated: is_filter };
     let work = execute(program, children, is_filter.then_some(&before));
     let late = |_| format!("it did not finish in {} s", LONGEST_RUN.as_secs());
     let output = timeout(LONGEST_RUN, work).await.map_err(late)??;
@@ -32,7 +33,8 @@ pub(super) async fn run(program: &Program, children: &Children, path: &Path, is_
         return Err("it left nothing of the file".to_owned());
     }
     if is_filter && after != before {
-        file::replace(path, &after).map_err(|error| error.to_string())?;
+        let replaced = file::Staged::new(path, &after, None).and_then(|staged| staged.commit_if(Some(&before)));
+        return replaced.map_err(|error| error.to_string());
     }
     original.is_outdated = true;
     Ok(after != before)

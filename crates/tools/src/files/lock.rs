@@ -1,43 +1,36 @@
-//! Lets one call at a time change a file, across all sessions of this process.
+//! Waits until no other call, in any Cairn process, is changing the same files.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use cairn_workspace::file::{EditLocks, LockKey};
+use tokio::time::{Instant, sleep};
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Key {
-    Path(PathBuf),
-    /// A file with several names. It is written in place, so its inode lasts.
-    Inode(u64, u64),
-}
+use crate::{Context, ToolFailure};
 
-impl Key {
-    pub(super) fn of(real: &Path) -> Self {
-        match real.symlink_metadata() {
-            Ok(file) if file.is_file() && file.nlink() > 1 => Self::Inode(file.dev(), file.ino()),
-            _ => Self::Path(real.to_owned()),
+/// The holder may be running a formatter and waiting for a language server.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(2);
+
+pub(super) async fn acquire(files: Vec<PathBuf>, context: &Context) -> Result<EditLocks, ToolFailure> {
+    let path = context.environment.dirs().edit_locks();
+    let failed = |error| {
+        ToolFailure::new(format!("Nothing was written, because {} cannot be locked: {error}.", path.display()))
+            .with_hint("Ask the user to check Cairn's data folder.")
+    };
+    let keys: BTreeMap<_, _> =
+        files.iter().flat_map(|file| LockKey::all_of(file).map(move |key| (key, file))).collect();
+    let locks = EditLocks::open(&path).map_err(failed)?;
+    let deadline = Instant::now() + LONGEST_WAIT;
+    for (key, file) in keys {
+        while !locks.try_lock(key).map_err(failed)? {
+            if Instant::now() >= deadline {
+                let cause = format!("Another session is still changing {}, so nothing was written.", file.display());
+                return Err(ToolFailure::new(cause).with_hint("Try again later."));
+            }
+            context.cancellable(sleep(POLL)).await?;
         }
     }
-}
-
-static LOCKS: parking_lot::Mutex<BTreeMap<Key, Weak<Mutex<()>>>> = parking_lot::Mutex::new(BTreeMap::new());
-
-/// Locks are taken in order, so that two calls never wait for each other.
-pub(super) async fn acquire(keys: BTreeSet<Key>) -> Vec<OwnedMutexGuard<()>> {
-    let mut guards = Vec::new();
-    for key in keys {
-        guards.push(lock_for(key).lock_owned().await);
-    }
-    guards
-}
-
-fn lock_for(key: Key) -> Arc<Mutex<()>> {
-    let mut locks = LOCKS.lock();
-    locks.retain(|_, lock| lock.strong_count() > 0);
-    let lock = locks.get(&key).and_then(Weak::upgrade).unwrap_or_default();
-    locks.insert(key, Arc::downgrade(&lock));
-    lock
+    Ok(locks)
 }

@@ -2,9 +2,12 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
 
 use cairn_protocol::PermissionAction::Deny;
 use cairn_tools::Status;
+use cairn_workspace::file::{EditLocks, LockKey};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -96,4 +99,80 @@ async fn a_call_that_fails_or_is_cancelled_leaves_no_trace() {
     world.context.cancel.cancel();
     assert_eq!(prepared.run(&world.context).await.status, Status::Cancelled);
     assert_eq!(fs::read_dir(world.path(".")).unwrap().count(), 4);
+}
+
+/// Makes 100 edits while `save` runs in a loop, and returns how many saves there were.
+async fn edit_while_saving(world: &World, save: impl Fn(usize) + Send + 'static) -> usize {
+    let (stop, stopped) = std::sync::mpsc::channel::<()>();
+    let user = std::thread::spawn(move || {
+        let pause = |n: usize| Duration::from_micros(n as u64 * 1700 % 9000);
+        (0..).take_while(|n| stopped.recv_timeout(pause(*n)) == Err(RecvTimeoutError::Timeout)).map(save).count()
+    });
+    for n in 0..100 {
+        let arguments = edit("f", &format!("old {n}."), &format!("new {n}."));
+        let result = world.call("edit", arguments).await;
+        if result.status != Status::Completed {
+            assert_fails(&result, "keeps changing");
+        }
+    }
+    drop(stop);
+    user.join().unwrap()
+}
+
+fn old_lines() -> String {
+    (0..100).map(|n| format!("old {n}.\n")).collect()
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn nothing_that_the_user_appends_during_edits_is_lost() {
+    for has_second_name in [false, true] {
+        let world = World::new();
+        world.write("f", old_lines());
+        if has_second_name {
+            fs::hard_link(world.path("f"), world.path("second")).unwrap();
+        }
+        let path = world.path("f");
+        let append = move |n| {
+            let mut file = fs::File::options().append(true).open(&path).unwrap();
+            std::io::Write::write_all(&mut file, format!("mine {n}\n").as_bytes()).unwrap();
+        };
+        let saves = edit_while_saving(&world, append).await;
+        let content = world.read("f").to_string();
+        assert_eq!(content.matches("mine").count(), saves);
+        assert_eq!(content.matches("new").count(), world.watcher.written.lock().len());
+    }
+}
+
+#[tokio::test]
+async fn no_save_by_rename_is_replaced_by_an_edit_of_older_content() {
+    let world = World::new();
+    world.write("f", old_lines() + "save 0\n");
+    let (path, draft) = (world.path("f"), world.path("draft"));
+    let save = move |n| {
+        // An edit of the older content is in place for an instant before it is taken out again.
+        let give_up = Instant::now() + Duration::from_secs(30);
+        while !fs::read_to_string(&path).unwrap().ends_with(&format!("save {n}\n")) {
+            assert!(Instant::now() < give_up, "save {n} was lost");
+        }
+        fs::write(&draft, format!("{}save {}\n", old_lines(), n + 1)).unwrap();
+        fs::rename(&draft, &path).unwrap();
+    };
+    let saves = edit_while_saving(&world, save).await;
+    assert!(world.read("f").ends_with(format!("save {saves}\n").as_bytes()));
+}
+
+#[tokio::test]
+async fn an_edit_waits_for_the_lock_on_any_name_of_its_file_until_it_is_cancelled() {
+    let world = World::new();
+    fs::hard_link(world.path("a.txt"), world.path("hard")).unwrap();
+    let locks = EditLocks::open(&world.context.environment.dirs().edit_locks()).unwrap();
+    assert!(LockKey::all_of(&world.path("hard")).all(|key| locks.try_lock(key).unwrap()));
+    assert_eq!(world.call("write", write("other", "x")).await.status, Status::Completed);
+
+    let prepared = world.prepare_call("edit", edit("a.txt", "text", "new")).await.unwrap();
+    let mut running = std::pin::pin!(prepared.run(&world.context));
+    tokio::time::timeout(Duration::from_millis(50), &mut running).await.unwrap_err();
+    world.context.cancel.cancel();
+    assert_eq!((running.await.status, world.read("a.txt")), (Status::Cancelled, "text\n".into()));
 }

@@ -1,0 +1,61 @@
+//! Lets one edit at a time change a file, across processes.
+//!
+//! All locks are on one empty file of Cairn's: each edited file stands for one byte of it. The system frees a lock
+//! when its holder dies, and programs that the holder starts do not inherit it.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use rustix::io::Errno;
+
+use super::{fcntl, parent};
+
+/// Stands for a file. Take locks in the order of their keys, so that two holders never wait for each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LockKey(i64);
+
+impl LockKey {
+    /// The key of the real path, and for a file with several names also that of its inode. Such a file is written in
+    /// place, so its inode lasts.
+    pub fn all_of(real: &Path) -> impl Iterator<Item = Self> + use<> {
+        let linked = real.symlink_metadata().ok().filter(|file| file.is_file() && file.nlink() > 1);
+        let inode = linked.map(|file| format!("{}:{}", file.dev(), file.ino()));
+        [Self::of(real.as_os_str().as_encoded_bytes())].into_iter().chain(inode.map(|it| Self::of(it.as_bytes())))
+    }
+
+    fn of(name: &[u8]) -> Self {
+        let hash = blake3::hash(name);
+        Self(i64::from_le_bytes(std::array::from_fn(|at| hash.as_bytes()[at])) & (i64::MAX >> 1))
+    }
+}
+
+/// The locks of one edit. Dropping it frees them.
+pub struct EditLocks(File);
+
+impl EditLocks {
+    /// Holds no lock yet. Every process must give the same `path`.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(parent(path)?)?;
+        File::options().write(true).create(true).truncate(false).mode(0o600).open(path).map(Self)
+    }
+
+    /// Never waits. Returns false if another edit holds the lock.
+    pub fn try_lock(&self, key: LockKey) -> io::Result<bool> {
+        match fcntl::lock_byte(&self.0, key.0) {
+            Ok(()) => Ok(true),
+            Err(Errno::AGAIN | Errno::ACCESS) => Ok(false),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl Drop for EditLocks {
+    fn drop(&mut self) {
+        // Closing would not free them while a child, between fork and exec, shares the descriptor.
+        if let Err(error) = fcntl::unlock_all(&self.0) {
+            tracing::warn!(%error, "the locks of an edit were not freed");
+        }
+    }
+}
