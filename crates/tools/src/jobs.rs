@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use cairn_protocol::{Job, JobStatus, JobTime, Millis, SessionId, fingerprint};
-use cairn_workspace::process::{Child, Outcome, Pipes, ProcessError, Program};
+use cairn_workspace::process::Outcome;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -15,8 +15,6 @@ use crate::{ToolFailure, ToolResult};
 const MOST_RUNNING: usize = 16;
 /// Older ones are forgotten, with their unread output.
 const MOST_ENDED: usize = 32;
-/// Ends the process group `$1` when its input closes, as it does even if Cairn is killed outright.
-const WATCHDOG: &str = r#"read -r _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1""#;
 
 /// The jobs of one directory. Clones share them.
 #[derive(Clone)]
@@ -93,7 +91,6 @@ impl SessionJobs {
         }
         let started = launcher.start(&launch)?;
         let process = started.command.id();
-        let watchdog = watch(process.pid, launcher).map_err(launch::failure)?;
         let job = Job {
             // Not a counter, since a history outlives the program and must not name a later job.
             id: format!("job_{:08x}", fingerprint([format!("{process:?}").as_str()]) as u32),
@@ -118,7 +115,6 @@ impl SessionJobs {
         tokio::spawn(async move {
             let _ended = running.ended.drop_guard_ref();
             running.follow(started).await;
-            drop(watchdog);
             on_change(running.job());
         });
         Ok(entry)
@@ -188,12 +184,6 @@ impl Entry {
         // Clients take a null `exit` for a command that was cut short.
         if job.status == JobStatus::Running { result } else { result.with("exit", job.exit) }
     }
-}
-
-/// Dropping the pair kills the watchdog before it closes its input.
-fn watch(pid: u32, launcher: &Launcher<'_>) -> Result<(Child, Pipes), ProcessError> {
-    let environment = launcher.environment.clone().with_var("PATH", "/usr/bin:/bin");
-    launcher.children.spawn(&Program::new("/bin/sh", ["-c", WATCHDOG, "sh", &pid.to_string()], "/", &environment))
 }
 
 fn now() -> Millis {

@@ -15,6 +15,7 @@ mod import_database;
 mod input;
 mod local_models;
 mod permissions;
+mod processes;
 mod retries;
 mod run;
 mod serve;

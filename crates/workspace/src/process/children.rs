@@ -11,6 +11,7 @@ use rustix::process::{Pid, Signal, WaitOptions, test_kill_process_group, waitpid
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::watchdog::Watchdog;
 use super::{ProcessError, ProcessId, Program, find_program, session, sys};
 use crate::sandbox::{self, Sandbox};
 
@@ -24,6 +25,23 @@ pub struct Children(Arc<Mutex<Register>>);
 struct Register {
     leaders: Vec<ProcessId>,
     is_closed: bool,
+    /// Knows all of `leaders`. There is none until the first shell command.
+    watchdog: Option<Watchdog>,
+}
+
+impl Register {
+    fn start_watchdog(&mut self) {
+        self.watchdog = Watchdog::start(self.leaders.iter().map(|leader| leader.pid))
+            .inspect_err(|error| tracing::warn!(%error, "commands will not end by themselves if Cairn is killed"))
+            .ok();
+    }
+
+    /// Reports a change that was made to `leaders`. A watchdog that cannot be told is replaced.
+    fn tell_watchdog(&mut self, tell: impl FnOnce(&mut Watchdog) -> io::Result<()>) {
+        if self.watchdog.as_mut().is_some_and(|watchdog| tell(watchdog).is_err()) {
+            self.start_watchdog();
+        }
+    }
 }
 
 /// Our ends of a child's standard streams.
@@ -79,7 +97,16 @@ impl Children {
         let pid = spawn(&executable).map_err(|source| ProcessError::Start { program: program.name.clone(), source })?;
         let id = ProcessId::of(pid);
         register.leaders.push(id);
+        register.tell_watchdog(|watchdog| watchdog.add(id.pid));
         Ok(Child { pid, id, exit: None, has_leftovers: false, children: self.clone() })
+    }
+
+    /// From now on, every child and what it left running ends by itself if this process is killed.
+    pub(super) fn ensure_watchdog(&self) {
+        let mut register = self.0.lock();
+        if register.watchdog.is_none() && !register.is_closed {
+            register.start_watchdog();
+        }
     }
 
     /// Ends every child and all that it left running, within 2 s. Nothing can be started afterwards.
@@ -96,10 +123,13 @@ impl Children {
             register.leaders.clone()
         };
         session::end(&leaders.into_iter().filter_map(ProcessId::session).collect::<Vec<_>>());
+        self.0.lock().watchdog = None;
     }
 
     fn forget(&self, id: ProcessId) {
-        self.0.lock().leaders.retain(|leader| *leader != id);
+        let mut register = self.0.lock();
+        register.leaders.retain(|leader| *leader != id);
+        register.tell_watchdog(|watchdog| watchdog.remove(id.pid));
     }
 
     /// Keeps a session registered only while it has members, since its number is free for reuse after that.

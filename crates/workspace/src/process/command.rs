@@ -88,6 +88,7 @@ impl Command {
 
     /// Like [`start`](Self::start). Fails if there is a sandbox and it cannot be enforced.
     pub fn start_in(sandbox: Option<&Sandbox>, program: &Program, children: &Children) -> Result<Self, ProcessError> {
+        children.ensure_watchdog();
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
         let child =

@@ -5,6 +5,7 @@ mod children;
 mod command;
 mod session;
 mod sys;
+mod watchdog;
 
 use std::io;
 use std::path::PathBuf;
