@@ -392,14 +392,17 @@ cliCase("web: an undo asks before it reverses an inferred change", { files: { "a
   const page = await visit(t, web.link);
   const command = bash("echo new > a.txt; mkdir gen; for n in $(seq 30); do echo $n > gen/$n; done");
   await send(page, inline([call("write", { filePath: "certain.txt", content: "x" }), command]));
-  await until("the command", () => disk("gen/30"));
+  await shows(page, "conversation", "(no output)");
   await idle(page);
   const question = page.getByRole("region", { name: "Undo" });
   const files = () => ["a.txt", "gen/30", "certain.txt"].map((name) => disk(name));
 
   await send(page, "/undo");
   await question.waitFor();
-  assert.deepEqual(await question.getByRole("listitem").allTextContents(), ["restore a.txt", "remove 30 files in gen/"]);
+  assert.deepEqual(await question.getByRole("listitem").allTextContents(), [
+    "restore a.txt",
+    "remove 30 files in gen/",
+  ]);
   await look(page, "undo-question");
   await button(page, "Cancel").click();
   await question.waitFor({ state: "detached" });

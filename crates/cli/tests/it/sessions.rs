@@ -72,9 +72,9 @@ async fn a_table_shows_the_latest_hundred_and_says_so() {
 #[test]
 fn every_command_takes_a_unique_prefix_of_a_session() {
     let (_model, world) = agreeable();
-    for title in ["Older", "Newer"] {
-        world.cairn(&["run", "--title", title, "Hi"]).success();
-    }
+    world.cairn(&["run", "--title", "Older", "Hi"]).success();
+    world.cairn(&["session", "delete", "ses_"]).exits(1).says("There is no session");
+    world.cairn(&["run", "--title", "Newer", "Hi"]).success();
     let older = world.sessions()[1]["id"].as_str().unwrap().to_owned();
     let prefix = &older[..17];
     world.cairn(&["session", "delete", "ses_"]).exits(1).says(&format!("{older}  Older")).says("Newer");

@@ -96,7 +96,8 @@ fn only_match<Id: Display>(
         return Ok(Some(matches.swap_remove(whole)));
     }
     if matches.len() <= 1 {
-        return Ok(matches.pop());
+        // `ses_` alone, as a script with an empty variable gives it, must not choose the only session.
+        return Ok(matches.pop().filter(|_| prefix.len() > "ses_".len()));
     }
     let mut cause = format!("The ids of {} {plural} start with {prefix}:", matches.len());
     for id in matches.iter().take(MOST_CANDIDATES) {

@@ -42,7 +42,9 @@ impl<'a> Turns<'a> {
                 turn.files.extend(files());
             }
             (Fact::TurnCounted { .. }, Some(turn)) if files().next().is_some() => turn.files = files().collect(),
-            (Fact::Reverted(revert), _) if !revert.plan.is_empty() => self.undone_from = Some(revert.from),
+            (Fact::Reverted(revert), _) if !revert.plan.is_empty() => {
+                self.undone_from = Some(revert.files_from.unwrap_or(revert.from))
+            }
             (Fact::Unreverted { .. }, _) => self.undone_from = None,
             (Fact::Dropped { .. }, _) if let Some(from) = self.undone_from.take() => {
                 self.turns.retain(|turn| turn.position < from);
