@@ -1,6 +1,7 @@
 //! `cairn session share` and `unshare`
 
 use cairn_engine::{Engine, Options, TrustMode};
+use cairn_protocol::SessionId;
 use cairn_render::figures::counted;
 use clap::Subcommand;
 
@@ -38,7 +39,7 @@ impl Sharing {
                 shared.notice.iter().for_each(output::warn);
             }
             Self::Unshare { id, abandon: true } => {
-                let id = given_or_latest(engine, id).await?;
+                let id = to_unshare(engine, id).await?;
                 match engine.shares().abandon(&id).await? {
                     Some(url) => {
                         output::warn(format!("The hub may still show {url}, and Cairn can no longer remove it."))
@@ -47,12 +48,19 @@ impl Sharing {
                 }
             }
             Self::Unshare { id, abandon: false } => {
-                let id = given_or_latest(engine, id).await?;
+                let id = to_unshare(engine, id).await?;
                 let state = if engine.shares().unshare(&id).await? { "is no longer" } else { "was not" };
                 output::remark(&format!("Session {id} {state} shared.\n"));
             }
         }
         Ok(())
+    }
+}
+
+async fn to_unshare(engine: &Engine, name: Option<String>) -> Result<SessionId> {
+    match name {
+        Some(name) => Ok(engine.find_session_to_unshare(&name).await?),
+        None => given_or_latest(engine, None).await,
     }
 }
 

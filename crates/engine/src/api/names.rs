@@ -26,13 +26,13 @@ impl Engine {
     /// Looks among the sessions of all projects. It reads no log, so it also finds a damaged session.
     pub async fn find_session(&self, name: &str) -> Result<SessionId> {
         let name = name.to_owned();
-        let find = move |store: &Store| {
-            let prefix = full_prefix("ses", &name).ok_or_else(|| EngineError::no_session(&name))?;
-            let title = |id: &SessionId| Some(store.info(id).ok()??.title);
-            only_match("sessions", &prefix, store.session_ids_with_prefix(&prefix)?, title)?
-                .ok_or_else(|| EngineError::no_session(&name))
-        };
-        self.commons.with_store(find).await
+        self.commons.with_store(move |store| find_session(store, &name, Vec::new())).await
+    }
+
+    /// The same, but also finds an archived session that is still shared.
+    pub async fn find_session_to_unshare(&self, name: &str) -> Result<SessionId> {
+        let name = name.to_owned();
+        self.commons.with_store(move |store| find_session(store, &name, store.shared_sessions()?)).await
     }
 
     pub async fn find_archived_session(&self, name: &str) -> Result<SessionId> {
@@ -54,6 +54,17 @@ impl Engine {
                 .with_hint("Name one that `cairn session list` shows.".to_owned())
         })
     }
+}
+
+/// Looks among the sessions in the database, and `others`.
+fn find_session(store: &Store, name: &str, others: Vec<SessionId>) -> Result<SessionId> {
+    let prefix = full_prefix("ses", name).ok_or_else(|| EngineError::no_session(&name))?;
+    let mut matches = store.session_ids_with_prefix(&prefix)?;
+    matches.extend(others.into_iter().filter(|id| id.as_str().starts_with(&prefix)));
+    matches.sort();
+    matches.dedup();
+    let title = |id: &SessionId| Some(store.info(id).ok()??.title);
+    only_match("sessions", &prefix, matches, title)?.ok_or_else(|| EngineError::no_session(&name))
 }
 
 fn find_message(store: &Store, session: &SessionId, name: &str) -> Result<MessageId> {
