@@ -52,7 +52,7 @@ pub struct UpdateSessionTime {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ListSessions {
-    /// `project` lists the whole project, not only this directory.
+    /// `project` lists the whole project, not only this directory, and `all` every project.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[param(inline)]
     pub scope: Option<ListScope>,
@@ -76,6 +76,7 @@ pub struct ListSessions {
 #[serde(rename_all = "lowercase")]
 pub enum ListScope {
     Project,
+    All,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

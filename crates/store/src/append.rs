@@ -8,7 +8,7 @@ use rusqlite::{Connection, params};
 use crate::codec::to_json;
 use crate::error::{Fault, Outcome};
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, activity, blob, checkpoint, message, scratch};
+use crate::{Result, Store, StoreError, activity, blob, checkpoint, identity, message, scratch};
 
 const CHECKPOINT_EVERY: Seq = 64;
 
@@ -57,6 +57,7 @@ pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> Outcom
         scratch::drop_ended(db, key, event)?;
     }
     session::update(db, key, state)?;
+    identity::update(db, key, &state.info, events)?;
     if state.seq / CHECKPOINT_EVERY > (first.seq - 1) / CHECKPOINT_EVERY {
         checkpoint::save(db, key, state)?;
     }

@@ -13,12 +13,13 @@ use cairn_workspace::blob::BlobId;
 use rusqlite::Connection;
 use tempfile::NamedTempFile;
 
-use crate::append::files_of;
+use crate::append::{files_of, import};
+use crate::codec::to_json;
 use crate::error::{Fault, Outcome};
-use crate::jsonl::{self, FILE_CONTENT};
+use crate::jsonl::{self, FILE_CONTENT, FOLDERS};
 use crate::log::Log;
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, delete, files};
+use crate::{Result, Store, StoreError, blob, delete, files, identity};
 
 const EXTENSION: &str = ".jsonl.zst";
 const LEVEL: i32 = 9;
@@ -93,7 +94,13 @@ impl Store {
             let Some(id) = files::id_of(&file) else { continue };
             self.keep_file(id, &file).map_err(|error| StoreError::io(&file, &error))?;
         }
-        self.append_all(&logs.sessions)?;
+        self.write(|db| {
+            import(db, &logs.sessions)?;
+            // The folder that has a session's path now may not be the one that it had.
+            logs.sessions.iter().map(|batch| &batch.state().info.id).try_for_each(|id| {
+                identity::set(db, Log::of(db, id)?.key, logs.folders.get(id).map_or("", String::as_str))
+            })
+        })?;
         self.flush()?;
         remove(&path).map_err(|error| StoreError::io(&path, &error))?;
         Ok(logs.sessions.iter().map(|batch| batch.state().info.id.clone()).collect())
@@ -124,14 +131,18 @@ impl Store {
         let mut out = BufWriter::new(encoder);
         // The versions of a file follow each other, so that a restore can store their differences.
         let (mut versions, mut written) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
+        let mut folders = BTreeMap::new();
         for member in session::family(db, id)? {
-            Log::of(db, &member)?.for_each(1..=Seq::MAX, |event| {
+            let log = Log::of(db, &member)?;
+            folders.insert(member.clone(), identity::get(db, log.key)?);
+            log.for_each(1..=Seq::MAX, |event| {
                 for change in event.fact.file_changes() {
                     versions.entry(change.path.to_string()).or_default().extend(files_of(change));
                 }
                 Ok(jsonl::write(&mut out, &event)?)
             })?;
         }
+        writeln!(out, r#"{{"type":"{FOLDERS}","data":{}}}"#, to_json(&folders)?)?;
         let mut large = Vec::new();
         for file in versions.into_values().flatten().filter(|file| written.insert(*file)) {
             large.extend(self.kept_file(db, file)?.map(|path| (file, path)));

@@ -1,60 +1,75 @@
 //! Keeping sessions with their folder when it is renamed or becomes a repository.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
-use std::{fs, io};
 
 use cairn_kernel::Batch;
 use cairn_kernel::fact::Place;
 use cairn_protocol::{Project, SessionId};
-use rusqlite::Params;
+use rusqlite::{Connection, Params};
 
 use crate::append::append;
 use crate::codec::{from_json, to_json};
+use crate::error::Outcome;
+use crate::identity::{self, Identity};
 use crate::log::Log;
 use crate::project::{self, FOLDER, PROJECT};
-use crate::{Result, Store, StoreError, now, session};
+use crate::{Result, Store, StoreError, listing, now, session};
 
 /// The directory is `?1` or lies under it. `0` is the character after `/`.
 const WITHIN: &str = "(directory = ?1 OR (directory > ?1 || '/' AND directory < ?1 || '0'))";
+
+/// Where a session's folder is, compared with the worktree in its log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// It is at that path, or the session itself deleted it there.
+    InPlace,
+    Moved {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    /// It was not found, and another folder has its path.
+    Replaced(PathBuf),
+    /// It was not found, and no folder has its path.
+    Missing(PathBuf),
+}
 
 impl Store {
     /// Remembers a folder. If it was last seen under another path, moves its sessions here and returns that path.
     /// For a folder that is already known, it only reads.
     pub fn remember_folder(&self, folder: &Path) -> Result<Option<PathBuf>> {
-        let identity = identity_of(folder).map_err(|error| StoreError::io(folder, &error))?;
-        let path = folder.to_string_lossy();
-        match self.read(|db| project::get(db, FOLDER, &identity))?.map(PathBuf::from) {
-            None => self.write(|db| project::set(db, FOLDER, &identity, &path)).map(|()| None),
+        let identity = Identity::of(folder).map_err(|error| StoreError::io(folder, &error))?;
+        let (key, path) = (identity.to_string(), folder.to_string_lossy());
+        match self.read(|db| project::get(db, FOLDER, &key))?.map(PathBuf::from) {
+            None => self.write(|db| project::set(db, FOLDER, &key, &path)).map(|()| None),
             Some(known) if known.to_string_lossy() == path => Ok(None),
             // A bind mount shows one folder under two paths.
-            Some(known) if identity_of(&known).is_ok_and(|there| there == identity) => Ok(None),
+            Some(known) if identity.is_at(&known) => Ok(None),
             Some(known) => self.move_folder(&known, folder).map(|_| Some(known)),
         }
     }
 
-    /// Moves the sessions and projects in or under `from` to the same place under `to`.
+    /// Moves the sessions and projects in or under `from` to the same place under `to`. A session stays if its own
+    /// folder is not there, as when it was started in a copy that took the old path.
     /// Returns the sessions that are in use and stayed; [`Store::remember_folder`] tries those again.
     pub fn move_folder(&self, from: &Path, to: &Path) -> Result<Vec<SessionId>> {
-        let rename = |path: &mut String| {
-            if let Ok(rest) = Path::new(path).strip_prefix(from) {
-                *path = to.iter().chain(rest).collect::<PathBuf>().to_string_lossy().into_owned();
-            }
-        };
-        let stayed = self.move_sessions(WITHIN, [from.components().as_path().to_string_lossy()], |place| {
-            rename(&mut place.directory);
-            rename(&mut place.worktree);
+        let stayed = self.move_sessions(WITHIN, [from.components().as_path().to_string_lossy()], |old, folder| {
+            let is_own = |new: &Place| Identity::parse(folder).is_some_and(|own| own.is_at(&new.worktree));
+            Some(renamed(old, from, to)).filter(|new| folder.is_empty() || is_own(new))
         })?;
         self.write(|db| {
             for (id, json) in project::all(db, PROJECT)? {
                 let mut project: Project = from_json(json.as_bytes())?;
-                std::iter::once(&mut project.worktree).chain(&mut project.sandboxes).for_each(rename);
+                std::iter::once(&mut project.worktree)
+                    .chain(&mut project.sandboxes)
+                    .for_each(|path| rename(path, from, to));
                 project::set(db, PROJECT, &id, &to_json(&project)?)?;
             }
-            for (identity, mut path) in project::all(db, FOLDER)?.into_iter().filter(|_| stayed.is_empty()) {
-                rename(&mut path);
-                project::set(db, FOLDER, &identity, &path)?;
+            let known = project::all(db, FOLDER)?.into_iter();
+            for (key, mut path) in known.filter(|(_, path)| stayed.is_empty() && Path::new(path).starts_with(from)) {
+                rename(&mut path, from, to);
+                if Identity::parse(&key).is_some_and(|identity| identity.is_at(&path)) {
+                    project::set(db, FOLDER, &key, &path)?;
+                }
             }
             Ok(())
         })?;
@@ -65,21 +80,84 @@ impl Store {
     /// When they are all there already, it only reads. Returns those that are in use and stayed.
     pub fn adopt_sessions(&self, place: &Place) -> Result<Vec<SessionId>> {
         let values = [&place.directory, &place.project];
-        self.move_sessions("directory = ? AND project <> ?", values, |old| old.clone_from(place))
+        self.move_sessions("directory = ? AND project <> ?", values, |old, folder| {
+            Identity::parse(folder).is_none_or(|own| own.is_still_at(&old.worktree)).then(|| place.clone())
+        })
     }
 
-    fn move_sessions(&self, which: &str, values: impl Params, change: impl Fn(&mut Place)) -> Result<Vec<SessionId>> {
+    /// Where the session's folder is. If it has left its path, it is looked for among the known folders, at and above
+    /// `near`, and beside the old path and its parents. It only reads. `None` if there is no such session.
+    pub fn locate(&self, id: &SessionId, near: &Path) -> Result<Option<Location>> {
+        let Some((Place { worktree, .. }, folder)) = self.read(|db| place_of(db, id))? else { return Ok(None) };
+        let old = PathBuf::from(worktree);
+        let Some(own) = Identity::parse(&folder) else {
+            let is_in_place = old.is_dir() || identity::is_deleted(&folder);
+            return Ok(Some(if is_in_place { Location::InPlace } else { Location::Missing(old) }));
+        };
+        if own.is_still_at(&old) {
+            return Ok(Some(Location::InPlace));
+        }
+        let known = self.read(|db| project::all(db, FOLDER))?.into_iter();
+        let known = known.filter(|(key, _)| Identity::parse(key).is_some_and(|it| it.is(own))).map(|it| it.1.into());
+        let above = near.ancestors().map(Path::to_owned);
+        // `near` may also be a parent of the folder that was moved along with it.
+        let below = old.ancestors().filter_map(|parent| Some(near.join(old.strip_prefix(parent).ok()?)));
+        let found = known.chain(above).chain(below).find(|path: &PathBuf| own.is_at(path));
+        Ok(Some(match found.or_else(|| own.find_renamed(&old)).and_then(|path| path.canonicalize().ok()) {
+            Some(to) => Location::Moved { from: old, to },
+            None if old.is_dir() => Location::Replaced(old),
+            None => Location::Missing(old),
+        }))
+    }
+
+    /// Makes the folder that now has the session's path the session's own.
+    pub fn accept_folder(&self, id: &SessionId) -> Result<()> {
+        self.write(|db| {
+            let log = Log::of(db, id)?;
+            identity::set_from_disk(db, log.key, &log.state()?.info)
+        })
+    }
+
+    /// Makes `folder` the worktree of a session and its subagents, for a move that Cairn cannot recognise.
+    pub fn assign_folder(&self, id: &SessionId, folder: &Path) -> Result<()> {
+        let family = self.read(|db| session::family(db, id))?;
+        let lock = |id| self.lock(id)?.ok_or_else(|| StoreError::InUse(SessionId::clone(id)));
+        let _locks = family.iter().map(lock).collect::<Result<Vec<_>>>()?;
+        self.write(|db| {
+            let from = PathBuf::from(Log::of(db, id)?.state()?.info.place.worktree);
+            for member in &family {
+                let log = Log::of(db, member)?;
+                let mut batch = Batch::new(log.state()?, now());
+                batch.move_to(renamed(&batch.state().info.place, &from, folder));
+                append(db, batch.state(), batch.events())?;
+                identity::set_from_disk(db, log.key, &batch.state().info)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// `new_place` is given each session's place and folder, and returns where it goes, or `None` if it stays.
+    fn move_sessions(
+        &self,
+        which: &str,
+        values: impl Params,
+        new_place: impl Fn(&Place, &str) -> Option<Place>,
+    ) -> Result<Vec<SessionId>> {
+        let destination = |db: &Connection, id: &SessionId| -> Outcome<_> {
+            Ok(place_of(db, id)?.and_then(|(place, folder)| new_place(&place, &folder)))
+        };
         let mut stayed = Vec::new();
         for id in self.read(|db| session::ids(db, &format!("SELECT id FROM sessions WHERE {which}"), values))? {
+            if self.read(|db| destination(db, &id))?.is_none() {
+                continue;
+            }
             let Some(_lock) = self.lock(&id)? else {
                 stayed.push(id);
                 continue;
             };
             self.write(|db| {
-                let Some((key, _)) = session::find(db, &id)? else { return Ok(()) };
-                let mut batch = Batch::new(Log { db, key, id: &id }.state()?, now());
-                let mut place = batch.state().info.place.clone();
-                change(&mut place);
+                let Some(place) = destination(db, &id)? else { return Ok(()) };
+                let mut batch = Batch::new(Log::of(db, &id)?.state()?, now());
                 batch.move_to(place);
                 append(db, batch.state(), batch.events()).map(drop)
             })?;
@@ -88,9 +166,21 @@ impl Store {
     }
 }
 
-/// A deleted folder's inode is soon used again, so the time of birth is part of the identity.
-fn identity_of(folder: &Path) -> io::Result<String> {
-    let metadata = fs::metadata(folder)?;
-    let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
-    Ok(format!("{}:{}:{}", metadata.dev(), metadata.ino(), born.as_nanos()))
+/// The session's place, and its column `folder`.
+fn place_of(db: &Connection, id: &SessionId) -> Outcome<Option<(Place, String)>> {
+    let Some((key, _)) = session::find(db, id)? else { return Ok(None) };
+    let folder = identity::get(db, key)?;
+    Ok(listing::infos(db, "key = ?", [key])?.pop().map(|info| (info.place, folder)))
+}
+
+fn renamed(place: &Place, from: &Path, to: &Path) -> Place {
+    let mut place = place.clone();
+    [&mut place.directory, &mut place.worktree].into_iter().for_each(|path| rename(path, from, to));
+    place
+}
+
+fn rename(path: &mut String, from: &Path, to: &Path) {
+    if let Ok(rest) = Path::new(path).strip_prefix(from) {
+        *path = to.iter().chain(rest).collect::<PathBuf>().to_string_lossy().into_owned();
+    }
 }

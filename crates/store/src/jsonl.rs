@@ -15,6 +15,8 @@ pub struct Logs {
     pub sessions: Vec<Batch>,
     /// The number of the last line, if it was cut off and is left out.
     pub torn_line: Option<usize>,
+    /// In an archive, the identity of each session's folder.
+    pub(crate) folders: HashMap<SessionId, String>,
 }
 
 pub fn write(out: &mut impl Write, event: &Event) -> io::Result<()> {
@@ -29,6 +31,8 @@ pub fn read(input: impl BufRead) -> Result<Logs, BadLine> {
 
 /// The type of an archive's lines that carry a file's content, and are no events.
 pub(crate) const FILE_CONTENT: &str = "file_content";
+/// The type of an archive's line that maps its sessions to their folders' identities.
+pub(crate) const FOLDERS: &str = "folders";
 
 pub(crate) fn read_with(
     mut input: impl BufRead,
@@ -49,6 +53,9 @@ pub(crate) fn read_with(
             Ok(None) => {}
             Ok(Some(Line { r#type, data: Some(data), .. })) if r#type == FILE_CONTENT => {
                 on_file(data.get()).map_err(bad)?;
+            }
+            Ok(Some(Line { r#type, data: Some(data), .. })) if r#type == FOLDERS => {
+                logs.folders = serde_json::from_str(data.get()).map_err(|error| bad(error.to_string()))?;
             }
             Ok(Some(read)) if read.r#type == line::FILE_DIFFS => {}
             Ok(Some(read)) => read.event().and_then(|event| logs.add(event, &mut places)).map_err(bad)?,

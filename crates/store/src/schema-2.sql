@@ -7,6 +7,10 @@ ALTER TABLE sessions ADD COLUMN activity INTEGER NOT NULL DEFAULT 0;
 -- Identifies the folder that the session works in. It cannot be computed from the log either.
 ALTER TABLE sessions ADD COLUMN folder TEXT;
 UPDATE sessions SET activity = updated;
+-- If several folders have had the session's path, it is not known which was the session's.
+WITH known AS MATERIALIZED (SELECT key, value FROM records WHERE kind = 'folder' GROUP BY value HAVING count(*) = 1)
+UPDATE sessions SET folder = known.key FROM known
+WHERE known.value = CASE WHEN json_valid(info) THEN info ->> '$.place.worktree' END;
 DROP INDEX sessions_by_time;
 DROP INDEX sessions_by_project;
 DROP INDEX sessions_by_directory;

@@ -213,6 +213,8 @@ pub(crate) enum Answer {
     Permissions(Vec<PermissionRequest>),
     Questions(Vec<QuestionRequest>),
     Sessions(Vec<Session>),
+    /// The user's own sessions, the latest activity first.
+    SessionList(Vec<Session>),
     Jobs(Vec<Job>),
     Trust(Trust),
     Mcp(BTreeMap<String, McpStatus>),

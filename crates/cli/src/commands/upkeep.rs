@@ -1,4 +1,6 @@
-//! `cairn session verify|archive|restore`, which work on the store itself.
+//! `cairn session verify|archive|restore|move`, which work on the store itself.
+
+use std::path::PathBuf;
 
 use cairn_engine::{Engine, Problem};
 use cairn_protocol::Millis;
@@ -33,6 +35,13 @@ pub(crate) enum Upkeep {
     },
     /// Bring archived sessions back, or with no id list them
     Restore { ids: Vec<String> },
+    /// Tell a session where its project is, after a copy or a restore from a backup
+    Move {
+        /// The session
+        id: String,
+        /// The folder that has taken the place of the project's root
+        folder: PathBuf,
+    },
 }
 
 impl Upkeep {
@@ -41,6 +50,11 @@ impl Upkeep {
             Self::Verify { id, repair } => verify(engine, id, repair).await,
             Self::Archive { ids, older_than } => archive(engine, ids, older_than).await,
             Self::Restore { ids } => restore(engine, ids).await,
+            Self::Move { id, folder } => {
+                let id = engine.find_session(&id).await?;
+                engine.move_session(&id, &folder).await?;
+                output::print(&harmless(&format!("{id} now works in {}.\n", engine.session(&id).await?.directory)))
+            }
         })
         .await
     }

@@ -14,6 +14,7 @@ mod import;
 mod import_database;
 mod input;
 mod local_models;
+mod moved;
 mod permissions;
 mod processes;
 mod retries;

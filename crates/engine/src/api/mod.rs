@@ -1,6 +1,7 @@
 //! What clients can ask, as methods of the engine.
 
 mod asks;
+mod folder;
 mod fork;
 mod hooks;
 mod input;

@@ -105,7 +105,7 @@ impl Engine {
 
     /// Carries on the work that a crash cut off, and gives its last message.
     pub async fn resume(&self, id: &SessionId) -> Result<MessageWithParts> {
-        let claim = self.sessions.claim(id).await?;
+        let claim = self.claim_for_work(id).await?;
         let last = {
             let log = claim.idle_log()?;
             let state = log.state();
@@ -158,7 +158,7 @@ impl Engine {
 
     pub(crate) async fn desk(&self, id: &SessionId) -> Result<Desk> {
         self.commons.check_running()?;
-        let claim = self.sessions.claim(id).await?;
+        let claim = self.claim_for_work(id).await?;
         let info = claim.log().state().info.clone();
         let instance = self.instance(Path::new(&info.place.directory))?;
         let (setup, _) = tokio::try_join!(instance.setup(), instance.origin())?;

@@ -51,12 +51,13 @@ impl Engine {
     }
 
     pub async fn session(&self, id: &SessionId) -> Result<Session> {
+        self.follow_folder(id).await?;
         let state = self.sessions.state(id).await?;
         let busy_elsewhere = state.is_open() && self.sessions.busy_elsewhere().await?.contains(id);
         Ok(Session { busy_elsewhere, ..conversation::session(&state.info) })
     }
 
-    /// The most recently updated first.
+    /// The latest activity first, whatever the clock said at the time.
     pub async fn sessions(&self, instance: &Instance, query: ListSessions) -> Result<Vec<Session>> {
         let place = instance.place().await?;
         let limit = query.limit.map_or(USUAL_LIST_LENGTH, |limit| limit as usize);
@@ -66,7 +67,7 @@ impl Engine {
         let path = query.path.filter(|_| instance.repository().is_some());
         if path.is_some() || query.scope == Some(ListScope::Project) {
             filter.project = Some(place.project);
-        } else {
+        } else if query.scope != Some(ListScope::All) {
             filter.directory = Some(place.directory);
         }
         let path = path.filter(|path| !path.is_empty());

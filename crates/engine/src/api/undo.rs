@@ -90,6 +90,7 @@ impl Engine {
         plan: impl FnOnce(&Store, &State) -> Result<Option<Planned>> + Send + 'static,
     ) -> Result<RestoredSession> {
         self.commons.check_running()?;
+        self.require_own_folder(id).await?;
         let restoring = Restoring::begin(self.sessions.claim(id).await?)?;
         if !dry_run {
             undo::log_jobs(self, &restoring.0).await?;

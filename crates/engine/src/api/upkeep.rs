@@ -21,7 +21,10 @@ impl Engine {
 
     /// Gives the sessions that came back.
     pub async fn restore(&self, id: SessionId) -> Result<Vec<SessionId>> {
-        self.commons.with_store(move |store| Ok(store.restore(&id)?)).await
+        let archived = id.clone();
+        let family = self.commons.with_store(move |store| Ok(store.restore(&archived)?)).await?;
+        self.follow_folder(&id).await?;
+        Ok(family)
     }
 
     pub async fn archives(&self) -> Result<Vec<Archive>> {

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use cairn_kernel::fact::Creation;
 use cairn_protocol::Project;
-use cairn_store::{Filter, Store};
+use cairn_store::{Filter, Location, Store};
 
 use crate::support::{TestStore, Writer, id, place};
 
@@ -69,4 +69,35 @@ fn sessions_join_the_project_that_their_folder_becomes() {
     let listed = store.sessions(&Filter { project: Some("commit".into()), ..Filter::default() }).unwrap();
     assert_eq!(Vec::from_iter(listed.into_iter().map(|info| info.id)), [id("a")]);
     assert_eq!(store.last_seq(&id("a")).unwrap(), Some(2));
+}
+
+#[test]
+fn a_session_that_began_in_a_copy_at_the_old_path_stays_there() {
+    let store = TestStore::new();
+    let (old, new) = (store.folder.path().join("old"), store.folder.path().join("new"));
+    fs::create_dir(&old).unwrap();
+    store.remember_folder(&old).unwrap();
+    session_in(&store, "original", &old);
+    fs::rename(&old, &new).unwrap();
+    // The two folders must differ by more than a tick of the file system's clock.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    fs::create_dir(&old).unwrap();
+    store.remember_folder(&old).unwrap();
+    session_in(&store, "copy", &old);
+    store.adopt_sessions(&place("commit", old.to_str().unwrap())).unwrap();
+
+    store.remember_folder(&new).unwrap();
+    assert_eq!(store.remember_folder(&old).unwrap(), None);
+    assert_eq!(
+        ["original", "copy"].map(|name| directory_of(&store, name)),
+        [new, old].map(|it| it.display().to_string())
+    );
+}
+
+#[test]
+fn another_device_number_is_still_the_same_folder() {
+    let store = TestStore::new();
+    session_in(&store, "a", store.folder.path());
+    store.tamper("UPDATE sessions SET folder = '7' || folder");
+    assert_eq!(store.locate(&id("a"), Path::new("/")).unwrap(), Some(Location::InPlace));
 }

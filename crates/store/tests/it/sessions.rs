@@ -1,4 +1,5 @@
 use cairn_kernel::fact::{Creation, Origin};
+use cairn_kernel::{Batch, Fact, State};
 use cairn_store::{Filter, Selection, Store, StoreError};
 
 use crate::support::{TestStore, Writer, id, place};
@@ -39,6 +40,36 @@ fn sessions_are_filtered_and_listed_newest_first() {
     assert_eq!(names(&store, Filter { since: Some(u64::MAX), limit: Some(usize::MAX), ..all() }), "");
     assert_eq!(names(&store, Filter { search: Some("éClair".into()), ..all() }), "root");
     assert_eq!(names(&store, Filter { search: Some("100%".into()), ..all() }), "child");
+}
+
+#[test]
+fn the_order_is_that_of_activity_although_the_clock_is_set_back() {
+    let store = TestStore::new();
+    let create = |name, time| Writer::with(&store, name, time, Creation::default());
+    let listed = || names(&store, Filter::default());
+    let (mut a, mut b) = (create("a", 9000), create("b", 5000));
+    assert_eq!(listed(), "b a");
+    a.time = 100;
+    a.prompt("go");
+    let call = a.start_command("running", "sleep 9");
+    b.turn("hello", "hi");
+
+    // Neither recovery from a crash, nor a repair, nor an old import is activity.
+    a.time = 20_000;
+    a.finish_command(call, "cut off");
+    a.push(None, Fact::Interrupted {});
+    store.tamper("UPDATE sessions SET title = 'wrong'");
+    store.repair(None).unwrap();
+    let mut old = Batch::new(State::new(id("old")), 3000);
+    old.push(None, Fact::SessionCreated(Box::default()));
+    store.append_all(&[old]).unwrap();
+    assert_eq!(listed(), "b a old");
+
+    store.archive(&b.id).unwrap();
+    store.delete(&a.id).unwrap();
+    create("c", 1);
+    store.restore(&b.id).unwrap();
+    assert_eq!(listed(), "c b old");
 }
 
 #[test]

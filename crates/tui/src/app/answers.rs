@@ -20,6 +20,7 @@ impl App {
             Answer::Permissions(requests) => self.replace_asks(true, requests.into_iter().map(Ask::Permission)),
             Answer::Questions(requests) => self.replace_asks(false, requests.into_iter().map(Ask::Question)),
             Answer::Sessions(sessions) => sessions.into_iter().for_each(|session| self.scene.sessions.learn(session)),
+            Answer::SessionList(sessions) => self.scene.sessions.learn_list(sessions),
             Answer::AllProviders(providers) => self.providers = providers,
             Answer::Messages { session, before, page } => self.take_page(&session, before, page),
             Answer::Todos(session, todos) if let Some(shown) = self.shown(&session) => shown.todos = todos,

@@ -145,7 +145,7 @@ async fn load(client: &Client, resource: Resource) -> Result<Answer> {
         Resource::Questions => Answer::Questions(client.questions().await?),
         Resource::Sessions => {
             let filter = ListSessions { roots: Some(true), limit: Some(MOST_SESSIONS), ..ListSessions::default() };
-            Answer::Sessions(client.sessions(&filter).await?)
+            Answer::SessionList(client.sessions(&filter).await?)
         }
         Resource::Trust => Answer::Trust(client.trust().await?),
         Resource::Jobs => Answer::Jobs(client.jobs().await?),

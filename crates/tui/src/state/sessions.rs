@@ -17,6 +17,8 @@ pub(crate) struct Activity {
 #[derive(Debug, Default)]
 pub(crate) struct Sessions {
     known: HashMap<SessionId, Session>,
+    /// Each session's place in the last list from the server. Times cannot tell, since a clock can be set back.
+    rank: HashMap<SessionId, usize>,
     /// Idle sessions are left out.
     pub status: BTreeMap<SessionId, SessionStatus>,
     pub activity: HashMap<SessionId, Activity>,
@@ -32,6 +34,11 @@ impl Sessions {
         if self.get(&session.id).is_none_or(|known| known.time.updated <= session.time.updated) {
             self.replace(session);
         }
+    }
+
+    pub(crate) fn learn_list(&mut self, sessions: Vec<Session>) {
+        self.rank = sessions.iter().map(|session| session.id.clone()).zip(0..).collect();
+        sessions.into_iter().for_each(|session| self.learn(session));
     }
 
     pub(crate) fn replace(&mut self, session: Session) {
@@ -60,11 +67,11 @@ impl Sessions {
         children
     }
 
-    /// The user's own sessions, newest first.
+    /// The user's own sessions in the server's order, after those that are newer than its last list.
     pub(crate) fn roots(&self) -> Vec<&Session> {
         let is_listed = |session: &&Session| session.parent_id.is_none() && session.time.archived.is_none();
         let mut roots: Vec<_> = self.known.values().filter(is_listed).collect();
-        roots.sort_by_key(|root| (std::cmp::Reverse(root.time.updated), &root.id));
+        roots.sort_by_key(|root| (self.rank.get(&root.id), std::cmp::Reverse(root.time.updated), &root.id));
         roots
     }
 }

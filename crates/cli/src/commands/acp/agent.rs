@@ -179,21 +179,13 @@ impl Agent {
         let start: u32 = request.cursor.as_deref().map_or(Ok(0), str::parse).map_err(malformed)?;
         let end = start.saturating_add(SESSIONS_PER_PAGE);
         let query = ListSessions { roots: Some(true), limit: Some(end.saturating_add(1)), ..ListSessions::default() };
-        let mut sessions = Vec::new();
-        if let Some(directory) = &request.cwd {
+        let sessions = if let Some(directory) = &request.cwd {
             let folder = Folder::new(folder::enter(&self.context, directory)?, &self.client);
-            sessions = folder.client.sessions(&query).await.map_err(from_client)?;
+            folder.client.sessions(&query).await.map_err(from_client)?
         } else {
-            let query = ListSessions { scope: Some(ListScope::Project), ..query };
-            for project in self.client.projects().await.map_err(from_client)? {
-                if Path::new(&project.worktree).is_dir() {
-                    let client = self.client.in_directory(project.worktree);
-                    sessions.extend(client.sessions(&query).await.map_err(from_client)?);
-                }
-            }
-            sessions.sort_by(|a, b| (b.time.updated, &a.id).cmp(&(a.time.updated, &b.id)));
-            sessions.dedup_by(|a, b| a.id == b.id);
-        }
+            let query = ListSessions { scope: Some(ListScope::All), ..query };
+            self.client.sessions(&query).await.map_err(from_client)?
+        };
         let next = (sessions.len() > end as usize).then(|| end.to_string());
         let page = sessions.into_iter().take(end as usize).skip(start as usize).map(listed);
         Ok(acp::ListSessionsResponse::new(page.collect()).next_cursor(next))
