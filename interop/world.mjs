@@ -47,6 +47,7 @@ export function makeWorld({ modelUrl, config = {}, files = {}, git = true, conte
     LANG: "C.UTF-8",
     TERM: "xterm-256color",
     SHELL: "/bin/bash",
+    CAIRN_TRUST: "1", // The project holds the model's address.
     OPENCODE_DISABLE_AUTOUPDATE: "1",
     OPENCODE_DISABLE_MODELS_FETCH: "1",
     OPENCODE_DISABLE_LSP_DOWNLOAD: "1",

@@ -116,6 +116,8 @@ impl World {
             ("SHELL", "/bin/bash".into()),
             ("TERM", "xterm-256color".into()),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
+            // The project holds the model's address.
+            ("CAIRN_TRUST", "1".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
             ("OPENCODE_DISABLE_AUTOUPDATE", "1".into()),
             ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1".into()),
