@@ -9,13 +9,14 @@ use crate::rules::permission_of;
 /// Each warning parses the file again to find its line.
 const MOST_SLIPS: usize = 20;
 /// Other names may be those of MCP servers' and plugins' tools.
-const PERMISSIONS: [&str; 13] = [
+const PERMISSIONS: [&str; 14] = [
     "bash",
     "doom_loop",
     "edit",
     "external_directory",
     "glob",
     "grep",
+    "irreversible",
     "lsp",
     "question",
     "read",

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
 use cairn_kernel::{Event, Info};
-use cairn_protocol::{EventKind, MessageId};
+use cairn_protocol::{EventKind, MessageId, SessionId};
 use cairn_provider::Transport;
 use cairn_store::Store;
 use cairn_workspace::Environment;
 use cairn_workspace::process::Children;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::changes::snapshots::Registry;
+use crate::changes::recorders::Recorders;
 use crate::clock::Ids;
 use crate::{Bus, EngineError, Result};
 
@@ -39,6 +40,18 @@ pub(crate) trait Follower: Send + Sync {
     fn committed(self: Arc<Self>, info: &Info, events: &[Event]);
 }
 
+/// A call that has returned and has left something running, whose changes to files are still being recorded.
+pub(crate) trait Lingering: Send + Sync {
+    /// Whether this session logs the changes.
+    fn belongs_to(&self, session: &SessionId) -> bool;
+
+    /// Logs the changes so far. `with_open_files` includes the files that are still being written.
+    fn catch_up(self: Arc<Self>, with_open_files: bool) -> BoxFuture<'static, Result<()>>;
+
+    /// Stops watching. A process that is still there goes on unrecorded.
+    fn release(&self);
+}
+
 pub(crate) struct Commons {
     pub(crate) environment: Environment,
     pub(crate) trust: TrustMode,
@@ -52,7 +65,12 @@ pub(crate) struct Commons {
     /// Work that a shutdown waits for.
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
-    pub(crate) snapshots: Registry,
+    /// Cancelled when a shutdown has ended all child processes and logged their last changes.
+    pub(crate) stopped: CancellationToken,
+    pub(crate) recorders: Recorders,
+    pub(crate) lingering: Mutex<Vec<Arc<dyn Lingering>>>,
+    /// Held while abandoned recordings are being logged.
+    pub(crate) recovering: tokio::sync::Mutex<()>,
     /// Weak, since it holds the commons.
     pub(crate) follower: OnceLock<Weak<dyn Follower>>,
     store: OnceLock<Arc<Store>>,
@@ -73,7 +91,10 @@ impl Commons {
             own_api: OnceLock::new(),
             tasks: TaskTracker::new(),
             shutdown: CancellationToken::new(),
-            snapshots: Registry::default(),
+            stopped: CancellationToken::new(),
+            recorders: Recorders::default(),
+            lingering: Mutex::default(),
+            recovering: tokio::sync::Mutex::default(),
             follower: OnceLock::new(),
             store: OnceLock::new(),
             opening: Mutex::new(()),

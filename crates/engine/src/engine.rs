@@ -17,6 +17,7 @@ use crate::{Bus, Instance, Options, Result, Shares};
 
 /// With the two seconds that children get, a shutdown ends within five.
 const TURNS_GRACE: Duration = Duration::from_millis(2500);
+const LAST_CHANGES_GRACE: Duration = Duration::from_millis(500);
 
 /// Cheap to clone. Its methods need a Tokio runtime.
 #[derive(Clone)]
@@ -93,6 +94,13 @@ impl Engine {
         let instances = self.instances.all();
         let services = futures_util::future::join_all(instances.iter().map(|instance| instance.close()));
         tokio::join!(services, commons.children.end_all(), self.shares.finish());
+        let lingering = std::mem::take(&mut *commons.lingering.lock());
+        let logged = futures_util::future::join_all(lingering.iter().map(|call| call.clone().catch_up(true)));
+        if !timeout(LAST_CHANGES_GRACE, logged).await.is_ok_and(|outcomes| outcomes.iter().all(Result::is_ok)) {
+            tracing::warn!("the last changes of some jobs will be logged when Cairn next runs");
+        }
+        lingering.iter().for_each(|call| call.release());
+        commons.stopped.cancel();
         if let Some(store) = commons.opened_store() {
             store.close();
         }

@@ -110,8 +110,8 @@ impl From<StoreError> for EngineError {
     }
 }
 
-impl From<cairn_workspace::snapshot::Error> for EngineError {
-    fn from(error: cairn_workspace::snapshot::Error) -> Self {
+impl From<cairn_workspace::changes::Error> for EngineError {
+    fn from(error: cairn_workspace::changes::Error) -> Self {
         Self::internal(format!("The file history cannot be used: {error}.")).with_hint(error.hint())
     }
 }

@@ -268,7 +268,7 @@ impl Call {
     fn apply(&mut self, event: &Event) {
         match &event.fact {
             Fact::PermissionAsked { .. } | Fact::ToolStarted {} => self.started = self.started.or(Some(event.time)),
-            Fact::FilesChanged { certainty, changes } => {
+            Fact::FilesChanged { certainty, changes, .. } => {
                 self.changes.extend(changes.iter().map(|change| (*certainty, change.clone())));
             }
             Fact::ToolFinished(outcome) if self.finished.is_none() => {

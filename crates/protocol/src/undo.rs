@@ -89,7 +89,7 @@ pub struct RestoredSession {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct RestoreReport {
-    /// By path. A file is listed twice if only its later changes were reversed.
+    /// By path, each once.
     pub files: Vec<RestoredFile>,
     /// Why other files may have changed and stayed so.
     pub warnings: Vec<String>,
@@ -117,9 +117,9 @@ pub struct RestoredFile {
     /// Relative to the worktree, or absolute outside it.
     pub file: String,
     pub outcome: RestoreOutcome,
-    /// It changed while a command ran, so the change may have been the user's.
+    /// Its change was not seen as it happened, but found afterwards, so the change may have been the user's.
     pub inferred: bool,
-    /// Why it was left.
+    /// Why it was left, or why only some of its changes were taken back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The id of the [`SavedFile`] that holds what was there before.
@@ -164,6 +164,9 @@ pub struct SessionDiffQuery {
     /// Only up to this event of the log. Alone, it gives all from the session's start.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<u64>,
+    /// Also what commands did to ignored files and outside the worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignored: Option<bool>,
 }
 
 impl SessionDiffQuery {

@@ -142,7 +142,7 @@ fn has_removed(fact: &Fact, folder: Identity, worktree: &Path) -> bool {
     };
     match fact {
         // To a scan, a folder that the user renamed during the command also looks deleted.
-        Fact::FilesChanged { certainty, changes } => {
+        Fact::FilesChanged { certainty, changes, .. } => {
             *certainty != Certainty::Unattributed
                 && changes.iter().any(is_deletion_inside)
                 && (*certainty == Certainty::Certain || folder.find_renamed(worktree).is_none())

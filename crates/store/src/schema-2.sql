@@ -21,3 +21,6 @@ CREATE INDEX sessions_by_project ON sessions (project, activity);
 CREATE INDEX sessions_by_directory ON sessions (directory, activity);
 CREATE INDEX sessions_by_parent ON sessions (parent, activity) WHERE parent IS NOT NULL;
 CREATE INDEX sessions_by_origin ON sessions (forked_from, activity) WHERE forked_from IS NOT NULL;
+
+-- The journal now notes what a running file tool is about to replace.
+DELETE FROM scratch WHERE kind = 4;

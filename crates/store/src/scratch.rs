@@ -29,12 +29,9 @@ pub enum ScratchKind {
     Output = 2,
     /// What identifies a running command, so that it can be ended after a crash.
     Process = 3,
-    /// What the files held that a running call is about to write over.
-    Files = 4,
 }
 
-const KINDS: [ScratchKind; 5] =
-    [ScratchKind::Text, ScratchKind::Reasoning, ScratchKind::Output, ScratchKind::Process, ScratchKind::Files];
+const KINDS: [ScratchKind; 4] = [ScratchKind::Text, ScratchKind::Reasoning, ScratchKind::Output, ScratchKind::Process];
 
 impl Store {
     /// Adds each text to the end of the one with the same owner, slot and kind.

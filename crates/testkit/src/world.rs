@@ -16,6 +16,7 @@ const CONFIG: &str = "opencode.json";
 pub struct World {
     home: PathBuf,
     project: PathBuf,
+    more_variables: Vec<(&'static str, OsString)>,
     _root: TempDir,
 }
 
@@ -45,7 +46,7 @@ impl World {
         for folder in [&home, &project] {
             fs::create_dir(folder).expect("a new folder");
         }
-        Self { home, project, _root: root }
+        Self { home, project, more_variables: Vec::new(), _root: root }
     }
 
     /// Merges `more` into the project's `opencode.json`, object by object.
@@ -62,6 +63,13 @@ impl World {
     #[must_use]
     pub fn file(self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Self {
         self.write(path, content);
+        self
+    }
+
+    /// Adds to [`Self::variables`].
+    #[must_use]
+    pub fn variable(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.more_variables.push((name, value.into()));
         self
     }
 
@@ -108,7 +116,7 @@ impl World {
 
     /// The whole environment of a program in this world. Look-ups that would leave the machine are off.
     pub fn variables(&self) -> Vec<(&'static str, OsString)> {
-        vec![
+        let usual = vec![
             ("PATH", std::env::var_os("PATH").unwrap_or_default()),
             ("HOME", self.home.clone().into()),
             ("PWD", self.project.clone().into()),
@@ -122,7 +130,8 @@ impl World {
             ("OPENCODE_DISABLE_AUTOUPDATE", "1".into()),
             ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1".into()),
             ("OPENCODE_DISABLE_MODELS_FETCH", "1".into()),
-        ]
+        ];
+        [usual, self.more_variables.clone()].concat()
     }
 
     /// `program`, to run in the project with only [`Self::variables`] and nothing on its standard input.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cairn_protocol::{Object, Question, Todo};
 use cairn_workspace::process::{Children, Shell};
+use cairn_workspace::record::Recording;
 use cairn_workspace::{Environment, path};
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
@@ -41,6 +42,11 @@ pub struct Context {
 
 /// What only the engine can do for a call.
 pub trait Host: Send + Sync {
+    /// Where the running call's changes to files are recorded, if they are.
+    fn recording(&self) -> Option<Arc<Recording>> {
+        None
+    }
+
     /// A running call has a title, or more output: only what is new since the last report.
     fn progress(&self, title: Option<&str>, new_output: &str);
 
@@ -121,7 +127,12 @@ impl Context {
     }
 
     pub(crate) fn launcher(&self) -> Launcher<'_> {
-        Launcher { shell: &self.shell, environment: &self.environment, children: &self.children }
+        Launcher {
+            shell: &self.shell,
+            environment: &self.environment,
+            children: &self.children,
+            recording: self.host.recording(),
+        }
     }
 
     /// Does `work` off the async threads, and waits for it: long work must watch `cancel` itself.

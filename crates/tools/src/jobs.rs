@@ -90,7 +90,7 @@ impl SessionJobs {
                 .with_hint("Stop one with the job tool."));
         }
         let started = launcher.start(&launch)?;
-        let process = started.command.id();
+        let (process, recorded) = (started.command.id(), launcher.recording.as_ref().map(|it| it.start_job()));
         let job = Job {
             // Not a counter, since a history outlives the program and must not name a later job.
             id: format!("job_{:08x}", fingerprint([format!("{process:?}").as_str()]) as u32),
@@ -115,6 +115,7 @@ impl SessionJobs {
         tokio::spawn(async move {
             let _ended = running.ended.drop_guard_ref();
             running.follow(started).await;
+            drop(recorded);
             on_change(running.job());
         });
         Ok(entry)

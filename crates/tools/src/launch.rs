@@ -1,15 +1,19 @@
 //! Starts a permitted command, and words its output.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cairn_workspace::Environment;
 use cairn_workspace::process::{Children, Command, ProcessError, Shell};
+use cairn_workspace::record::Recording;
 use tempfile::TempDir;
 
 use crate::capture::Capture;
 use crate::confinement::Confined;
 use crate::{ToolFailure, ToolResult};
+
+const MOST_REFUSALS_NAMED: usize = 5;
 
 pub(crate) struct Launch {
     pub command: String,
@@ -30,6 +34,7 @@ pub(crate) struct Launcher<'a> {
     pub shell: &'a Shell,
     pub environment: &'a Environment,
     pub children: &'a Children,
+    pub recording: Option<Arc<Recording>>,
 }
 
 impl Launcher<'_> {
@@ -46,7 +51,8 @@ impl Launcher<'_> {
             let environment = program.environment.with_var("TMPPREFIX", folder.join("zsh"));
             program.environment = environment.with_var("TMPDIR", folder);
         }
-        let command = Command::start_in(sandbox.as_ref(), &program, self.children).map_err(failure)?;
+        let command =
+            Command::start_in(sandbox.as_ref(), self.recording.as_deref(), &program, self.children).map_err(failure)?;
         Ok(Started { command, scratch })
     }
 }
@@ -64,6 +70,27 @@ impl Launch {
             Some(description) => result.with("description", description.as_str()),
             None => result,
         }
+    }
+}
+
+/// Tells the model of the ways in which recording the command's changes has affected it.
+pub(crate) fn add_recording_notes(result: &mut ToolResult, recording: &Recording, has_failed: bool) {
+    for refused in recording.refused().iter().take(MOST_REFUSALS_NAMED) {
+        let (path, cause) = (refused.path.display(), &refused.cause);
+        add_note(
+            result,
+            &format!("A change to {path} was not allowed: no copy could be kept for undo, because {cause}."),
+        );
+    }
+    let mentions = |words: &[&str]| words.iter().any(|word| result.output.contains(word));
+    let was_interrupted = recording.was_interrupted() && has_failed && mentions(&["EINTR", "nterrupted"]);
+    let lacked_privileges =
+        recording.forbids_privileges() && mentions(&["no new privileges", "effective uid is not 0"]);
+    if was_interrupted {
+        add_note(result, "A signal interrupted a write while Cairn was recording it for undo. Run the command again.");
+    }
+    if lacked_privileges {
+        add_note(result, "A command can use sudo only if it names sudo itself. Start it with `sudo -n true;`.");
     }
 }
 

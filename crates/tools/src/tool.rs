@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use cairn_workspace::record;
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -95,7 +96,7 @@ impl fmt::Debug for Call {
     }
 }
 
-type Work = Box<dyn FnOnce(Context) -> BoxFuture<'static, Result<ToolResult, ToolFailure>> + Send + Sync>;
+type Run = Box<dyn FnOnce(Context) -> BoxFuture<'static, Result<ToolResult, ToolFailure>> + Send + Sync>;
 
 /// A call that may run once all its needs are granted.
 pub struct Prepared {
@@ -107,7 +108,9 @@ pub struct Prepared {
     pub is_read_only: bool,
     /// Set for a call that waits for work in progress, so that making it again and again is no sign of a loop.
     pub is_waiting: bool,
-    work: Work,
+    /// What does the work, if `writes` is empty and the call can change any file.
+    pub work: record::Work,
+    run: Run,
 }
 
 impl Prepared {
@@ -121,7 +124,8 @@ impl Prepared {
             writes: Vec::new(),
             is_read_only: false,
             is_waiting: false,
-            work: Box::new(|context| Box::pin(work(context))),
+            work: record::Work::Elsewhere,
+            run: Box::new(|context| Box::pin(work(context))),
         }
     }
 
@@ -134,7 +138,7 @@ impl Prepared {
     pub async fn run(self, context: &Context) -> ToolResult {
         let start = Instant::now();
         let ended = match context.check_cancelled() {
-            Ok(()) => (self.work)(context.clone()).await,
+            Ok(()) => (self.run)(context.clone()).await,
             Err(cancelled) => Err(cancelled),
         };
         let result = output::bound(ended.unwrap_or_else(ToolResult::from), context.limits, &context.tool_output).await;

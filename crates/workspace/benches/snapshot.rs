@@ -2,14 +2,16 @@
 
 #![allow(clippy::unwrap_used)]
 
-#[path = "../tests/it/snapshot/memory.rs"]
+#[path = "../tests/it/changes/memory.rs"]
 mod memory;
 
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use cairn_workspace::snapshot::{self, Conflicts, Options, Scan, Tracker};
+use cairn_workspace::Environment;
+use cairn_workspace::changes::{self, Conflicts};
+use cairn_workspace::snapshot::{Options, Scan, Tracker};
 use divan::Bencher;
 use memory::Memory;
 use tempfile::TempDir;
@@ -31,6 +33,10 @@ fn tree() -> TempDir {
     root
 }
 
+fn environment() -> Environment {
+    Environment::new([("", ""); 0], "/nowhere", "/")
+}
+
 fn scan(tracker: &Tracker) -> Scan {
     tracker.scan(&CancellationToken::new()).unwrap()
 }
@@ -42,13 +48,13 @@ fn change_a_file(root: &Path) {
 #[divan::bench(sample_count = 5)]
 fn first_snapshot(bencher: Bencher) {
     let root = tree();
-    bencher.bench(|| scan(&Tracker::new(root.path(), Arc::new(Memory::default()), Options::default())));
+    bencher.bench(|| scan(&Tracker::new(root.path(), Arc::new(Memory::default()), &environment(), Options::default())));
 }
 
 #[divan::bench(sample_count = 10)]
 fn first_scan_after_a_restart(bencher: Bencher) {
     let (root, blobs) = (tree(), Arc::new(Memory::default()));
-    let start = || scan(&Tracker::new(root.path(), blobs.clone(), Options::default()));
+    let start = || scan(&Tracker::new(root.path(), blobs.clone(), &environment(), Options::default()));
     start();
     bencher.bench(start);
 }
@@ -57,7 +63,12 @@ fn first_scan_after_a_restart(bencher: Bencher) {
 #[divan::bench(args = ["watching", "walking"], sample_count = 20)]
 fn command(bencher: Bencher, way: &str) {
     let (root, watch_from) = (tree(), if way == "watching" { 0 } else { usize::MAX });
-    let tracker = Tracker::new(root.path(), Arc::new(Memory::default()), Options { watch_from, ..Options::default() });
+    let tracker = Tracker::new(
+        root.path(),
+        Arc::new(Memory::default()),
+        &environment(),
+        Options { watch_from, ..Options::default() },
+    );
     scan(&tracker);
     bencher.bench(|| {
         scan(&tracker);
@@ -69,14 +80,14 @@ fn command(bencher: Bencher, way: &str) {
 #[divan::bench(sample_count = 20)]
 fn undo_of_one_file(bencher: Bencher) {
     let (root, blobs) = (tree(), Arc::new(Memory::default()));
-    let tracker = Tracker::new(root.path(), blobs.clone(), Options::default());
+    let tracker = Tracker::new(root.path(), blobs.clone(), &environment(), Options::default());
     let changed = || {
         scan(&tracker);
         change_a_file(root.path());
         scan(&tracker).changes
     };
     bencher.with_inputs(changed).bench_local_values(|changes| {
-        let plan = snapshot::plan(&*blobs, root.path(), &changes, Conflicts::Leave).unwrap();
-        snapshot::apply(&*blobs, root.path(), &plan.changes)
+        let plan = changes::plan(&*blobs, root.path(), &environment(), &[changes], Conflicts::Leave).unwrap();
+        changes::apply(&*blobs, root.path(), &plan.changes)
     });
 }

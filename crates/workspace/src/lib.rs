@@ -2,10 +2,14 @@
 //!
 //! This crate knows nothing of sessions or models.
 
+mod coverage;
 mod environment;
+mod ignored;
+mod journal;
 mod program;
 
 pub mod blob;
+pub mod changes;
 pub mod file;
 pub mod folder;
 pub mod fuzzy;
@@ -16,6 +20,7 @@ pub mod mount;
 pub mod path;
 pub mod process;
 pub mod pty;
+pub mod record;
 pub mod sandbox;
 pub mod search;
 pub mod snapshot;

@@ -96,6 +96,9 @@ pub(crate) struct Diff {
     /// Only up to this event of the log
     #[arg(long, value_name = "SEQ")]
     to: Option<u64>,
+    /// Also show what commands did to ignored files and outside the project
+    #[arg(long)]
+    ignored: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 }
@@ -161,7 +164,8 @@ impl Redo {
 impl Diff {
     async fn run(self, client: &Client) -> Result<()> {
         let ResolvedNames { session_id, message_id } = resolve(client, self.first, self.second.or(self.turn)).await?;
-        let query = SessionDiffQuery { message_id, all: Some(true), from: None, to: self.to };
+        let query =
+            SessionDiffQuery { message_id, all: Some(true), from: None, to: self.to, ignored: Some(self.ignored) };
         diff(client, &session_id, &query, self.format).await
     }
 }

@@ -246,15 +246,29 @@ fn a_command_that_a_log_left_waiting_is_never_run() {
 }
 
 #[test]
-fn undoing_an_imported_log_reaches_nothing_outside_the_project() {
+fn undoing_an_imported_log_makes_no_file_anywhere() {
     let (model, world) = scripted([Step::bash("ln -s target link"), Step::bash("rm link"), Step::says("Done")]);
     world.cairn(&["run", "Go"]).success();
     let log = world.cairn(&["log", "--jsonl"]).success().stdout;
     let (start, removal) = log.rsplit_once(r#""path":"link","before""#).unwrap();
-    for (path, is_made) in [("inside", true), ("../outside", false), (".git/hook", false)] {
+    for path in ["inside", "../outside", ".git/hook"] {
         let other = World::new(&model);
         import(&other, format!(r#"{start}"path":"{path}","before"{removal}"#)).success();
         other.cairn(&["session", "undo"]).success();
-        assert_eq!(other.path(path).is_symlink(), is_made, "{path}");
+        assert!(!other.path(path).is_symlink(), "{path}");
+    }
+}
+
+#[test]
+fn undoing_an_imported_turn_leaves_the_importers_file_of_the_same_name_and_content() {
+    let turn = |command| [Step::bash(command), Step::says("Done")];
+    let (model, world) = scripted([turn("echo 1 > a"), turn("echo 2 > b")].into_iter().flatten());
+    world.cairn(&["run", "Go"]).success();
+    let other = World::new(&model).file("a", "1\n");
+    import(&other, world.cairn(&["log", "--jsonl"]).success().stdout).success();
+    other.cairn(&["run", "--continue", "More"]).success();
+    for force in [&[][..], &["--force"]] {
+        other.cairn(&[&["undo", "1"], force].concat()).success().says("imported");
+        assert_eq!((other.read("a").as_str(), other.path("b").exists()), ("1\n", false));
     }
 }

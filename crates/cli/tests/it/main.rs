@@ -32,3 +32,4 @@ mod terminal;
 mod travel;
 mod tui;
 mod undo;
+mod undo_random;

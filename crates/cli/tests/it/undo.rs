@@ -15,7 +15,7 @@ fn turns_are_shown_undone_one_by_one_and_redone() {
     assert_eq!(world.cairn(&["session", "diff"]).success().stdout, patch);
 
     let listed = world.cairn(&["session", "undo"]).success().stdout;
-    assert!(listed.starts_with("restored    a (changed while") && listed.contains("\nremoved     b"), "{listed}");
+    assert!(listed.starts_with("restored    a (saved as") && listed.contains("\nremoved     b"), "{listed}");
     assert_eq!(world.read("a"), "1\n");
     world.cairn(&["session", "undo"]).success();
     assert_eq!(world.read("a"), "0\n");

@@ -15,6 +15,7 @@ impl Engine {
     /// The copy stops before the message `before`, or at the end. A turn that is under way there is left behind.
     pub async fn fork(&self, id: &SessionId, before: Option<MessageId>) -> Result<Session> {
         self.commons.check_running()?;
+        self.log_pending_changes(id).await;
         let origin = self.sessions.state(id).await?.info;
         let (source, stop) = (id.clone(), before.clone());
         let read = move |store: &Store| {

@@ -1,6 +1,6 @@
 //! Undo, redo, diffs and saved copies.
 
-use cairn_kernel::{Fact, State, conversation};
+use cairn_kernel::{Fact, conversation};
 use cairn_protocol::{
     FileDiff, RestoreReport, RestoredSession, RevertSession, SavedFile, SessionDiffQuery, SessionId, UndoTarget,
     UnrevertSession,
@@ -9,7 +9,7 @@ use cairn_store::Store;
 use cairn_workspace::blob::Blobs;
 
 use crate::changes::ledger::Ledger;
-use crate::changes::restore::{self, Intent};
+use crate::changes::restore::{self, Intent, Planner};
 use crate::changes::{diff, keep, report, target};
 use crate::commons::blocking;
 use crate::session::Claim;
@@ -23,8 +23,8 @@ struct Planned {
 }
 
 impl Planned {
-    fn to(store: &Store, state: &State, target: UndoTarget, request: &RevertSession) -> Result<Self> {
-        let (fact, intent) = restore::plan_undo(store, state, &target, request)?;
+    fn to(planner: Planner<'_>, target: UndoTarget, request: &RevertSession) -> Result<Self> {
+        let (fact, intent) = restore::plan_undo(planner, &target, request)?;
         Ok(Self { fact, intent, target: Some(target) })
     }
 }
@@ -32,33 +32,36 @@ impl Planned {
 impl Engine {
     /// Goes back to before a turn or a part. Until the next prompt, it can be moved either way or taken back.
     pub async fn revert(&self, id: &SessionId, request: RevertSession) -> Result<RestoredSession> {
-        self.rewind(id, request.dry_run, move |store, state| {
+        self.rewind(id, request.dry_run, move |planner| {
+            let Planner { store, state, .. } = planner;
             if let Some(target) = target::of_forced_retry(store, state, &request)? {
-                let retry = Planned::to(store, state, target, &request)?;
+                let retry = Planned::to(planner, target, &request)?;
                 if retry.intent.report(&[]).has_writes() {
                     return Ok(Some(retry));
                 }
             }
-            Planned::to(store, state, target::of_undo(store, state, &request)?, &request).map(Some)
+            Planned::to(planner, target::of_undo(store, state, &request)?, &request).map(Some)
         })
         .await
     }
 
     /// Takes back every undo since the last prompt, or brings back one turn. With no undo, it changes nothing.
     pub async fn unrevert(&self, id: &SessionId, request: UnrevertSession) -> Result<RestoredSession> {
-        self.rewind(id, request.dry_run, move |store, state| {
+        self.rewind(id, request.dry_run, move |planner| {
+            let Planner { store, state, .. } = planner;
             if request.one_turn
                 && let Some(target) = target::of_one_turn_redo(store, state)?
             {
                 let request = RevertSession { keep: keep::kept_so_far(store, state)?, ..RevertSession::default() };
-                return Planned::to(store, state, target, &request).map(Some);
+                return Planned::to(planner, target, &request).map(Some);
             }
-            Ok(restore::plan_redo(store, state)?.map(|(fact, intent)| Planned { fact, intent, target: None }))
+            Ok(restore::plan_redo(planner)?.map(|(fact, intent)| Planned { fact, intent, target: None }))
         })
         .await
     }
 
     pub async fn diff(&self, id: &SessionId, query: SessionDiffQuery) -> Result<Vec<FileDiff>> {
+        self.log_pending_changes(id).await;
         let state = self.sessions.state(id).await?;
         self.commons.with_store(move |store| diff::query(store, &state, &query)).await
     }
@@ -87,31 +90,38 @@ impl Engine {
         &self,
         id: &SessionId,
         dry_run: bool,
-        plan: impl FnOnce(&Store, &State) -> Result<Option<Planned>> + Send + 'static,
+        plan: impl FnOnce(Planner<'_>) -> Result<Option<Planned>> + Send + 'static,
     ) -> Result<RestoredSession> {
         self.commons.check_running()?;
         self.require_own_folder(id).await?;
         let restoring = Restoring::begin(self.sessions.claim(id).await?)?;
-        if !dry_run {
-            undo::log_jobs(self, &restoring.0).await?;
-        }
+        self.log_pending_changes(id).await;
         let (engine, shutdown_waits) = (self.clone(), self.commons.tasks.token());
         // The thread goes on to the end even if the client leaves.
         blocking(move || {
             let (store, claim, _waits) = (engine.commons.store()?, &restoring.0, shutdown_waits);
             let state = claim.log().state().clone();
-            let (restored, target) = match plan(store, &state)? {
-                Some(Planned { intent, target, .. }) if dry_run => (preview(&intent), target),
-                Some(Planned { fact, intent, target }) => (engine.carry_out(store, claim, fact, &intent)?, target),
-                None => Default::default(),
-            };
+            let (restored, target) =
+                match plan(Planner { store, state: &state, environment: &engine.commons.environment })? {
+                    Some(Planned { intent, target, .. }) if dry_run => (preview(&intent), target),
+                    Some(Planned { fact, intent, target }) => (engine.carry_out(store, claim, fact, &intent)?, target),
+                    None => Default::default(),
+                };
             let session = conversation::session(&claim.log().state().info);
             Ok(RestoredSession { session, restored, target })
         })
         .await
     }
 
+    /// Brings a session's log up to date with what its jobs have changed, and with what a crash left unlogged.
+    pub(crate) async fn log_pending_changes(&self, id: &SessionId) {
+        undo::recover(self).await;
+        undo::catch_up(self, id, true).await;
+    }
+
     fn carry_out(&self, store: &Store, claim: &Claim, fact: Fact, intent: &Intent) -> Result<RestoreReport> {
+        let state = claim.log().state().clone();
+        intent.save_large_files(store, &state)?;
         let plan = claim.log().commit(|batch| {
             batch.abandon(self.commons.message_id());
             batch.push(None, fact)
@@ -119,7 +129,7 @@ impl Engine {
         // The plan names the copies of all that is about to be overwritten.
         store.flush()?;
         let state = claim.log().state().clone();
-        let left = restore::carry_out(store, &self.commons.snapshots, &state, plan)?;
+        let left = restore::carry_out(store, &state, plan)?;
         let report = intent.report(&left);
         claim.log().push(Some(plan), Fact::FilesRestored { left })?;
         let state = claim.log().state().clone();

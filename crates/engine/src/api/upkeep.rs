@@ -14,6 +14,7 @@ impl Engine {
 
     /// Moves a session and those of its subagents out of the database, into a compressed file.
     pub async fn archive(&self, id: &SessionId) -> Result<Archive> {
+        self.log_pending_changes(id).await;
         let id = self.sessions.state(id).await?.info.id;
         self.sessions.forget(&id);
         self.commons.with_store(move |store| Ok(store.archive(&id)?)).await

@@ -6,8 +6,8 @@ use cairn_kernel::fact::{Effect, FileCount, Totals};
 use cairn_kernel::{Event, Fact, Role, Seq, State};
 use cairn_protocol::{FileDiff, SessionDiffQuery, TurnSummary};
 use cairn_store::Store;
+use cairn_workspace::changes::{self, Change, net};
 use cairn_workspace::git::Status;
-use cairn_workspace::snapshot::{self, Change, Version, net};
 use serde::Deserialize;
 
 use super::ledger::{Ledger, Source};
@@ -24,6 +24,12 @@ pub(crate) const LONGEST_UNDONE_PATCH: usize = 64 << 10;
 
 pub(crate) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> Result<Vec<FileDiff>> {
     let to = query.to.unwrap_or(Seq::MAX);
+    let pick = |ledger: Ledger, wanted: fn(Source) -> bool| match query.ignored {
+        Some(true) => {
+            ledger.changes(wanted).into_iter().filter(|it| !it.path.iter().any(|name| name == ".git")).collect()
+        }
+        _ => ledger.shown(wanted),
+    };
     let changes = match &query.message_id {
         Some(message) => {
             let prompt = point::prompt_of(store, state, message)?;
@@ -33,10 +39,10 @@ pub(crate) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> R
             }
             let Some(start) = prompt.position else { return Ok(Vec::new()) };
             let end = point::end_of_turn(store, state, start)?;
-            Ledger::read(store, state, start..=end.min(to))?.changes(Source::is_the_agents)
+            pick(Ledger::read(store, state, start..=to)?.begun_by(end), Source::is_the_agents)
         }
         None if query.all == Some(true) || query.from.or(query.to).is_some() => {
-            Ledger::read(store, state, query.from.unwrap_or(0)..=to)?.changes(Source::is_in_diffs)
+            pick(Ledger::read(store, state, query.from.unwrap_or(0)..=to)?, Source::is_in_diffs)
         }
         None => Vec::new(),
     };
@@ -46,8 +52,8 @@ pub(crate) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> R
 /// What the call or the turn changed that `event` tells of. Nothing if the contents are gone, or never were here.
 pub(crate) fn diffs_of(store: &Store, event: &Event) -> Vec<FileDiff> {
     let diffs = || match &event.fact {
-        Fact::FilesChanged { certainty, changes } if Source::Call(*certainty).is_the_agents() => {
-            patches(store, &stored::read(changes))
+        Fact::FilesChanged { certainty, changes, .. } if Source::Call(*certainty).is_the_agents() => {
+            patches(store, &stored::read(changes.iter().filter(|change| !change.ignored)))
         }
         Fact::TurnCounted { .. } => {
             let state = store.state(&event.session)?.ok_or_else(|| EngineError::no_session(&event.session))?;
@@ -57,7 +63,7 @@ pub(crate) fn diffs_of(store: &Store, event: &Event) -> Vec<FileDiff> {
             let delivery =
                 events.iter().find(|it| it.parent == event.parent && matches!(it.fact, Fact::PromptDelivered(_)));
             let start = delivery.map_or(*turn.start(), |it| it.seq);
-            patches(store, &Ledger::read(store, &state, start..=event.seq)?.changes(Source::is_the_agents))
+            patches(store, &Ledger::read(store, &state, start..=event.seq)?.shown(Source::is_the_agents))
         }
         _ => Ok(Vec::new()),
     };
@@ -65,7 +71,7 @@ pub(crate) fn diffs_of(store: &Store, event: &Event) -> Vec<FileDiff> {
 }
 
 fn patches(store: &Store, changes: &[Change]) -> Result<Vec<FileDiff>> {
-    let files = snapshot::diff(store, changes, CONTEXT_LINES)?;
+    let files = changes::diff(store, changes, CONTEXT_LINES)?;
     Ok(files.into_iter().map(|file| FileDiff { patch: file.patch.clone(), ..(&count_of(&file)).into() }).collect())
 }
 
@@ -77,11 +83,10 @@ pub(crate) struct Count {
 }
 
 pub(crate) fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Count> {
-    let is_file = |version: &Version| !matches!(version, Version::Absent | Version::Directory { .. });
-    let mut changes = net(&Ledger::read(store, state, range)?.changes(Source::is_in_diffs));
-    changes.retain(|change| is_file(&change.before) || is_file(&change.after));
+    let mut changes = net(&Ledger::read(store, state, range)?.shown(Source::is_in_diffs));
+    changes.retain(|change| change.before.is_file() || change.after.is_file());
     let counted = &changes[..changes.len().min(MOST_COUNTED_FILES)];
-    let files: Vec<_> = snapshot::diff(store, counted, 0)?.iter().map(count_of).collect();
+    let files: Vec<_> = changes::diff(store, counted, 0)?.iter().map(count_of).collect();
     let totals = Totals {
         files: changes.len() as u64,
         additions: files.iter().map(|file| file.additions).sum(),
@@ -98,7 +103,7 @@ pub(crate) fn count_session(store: &Store, state: &State) -> Option<Count> {
 /// One patch of as many whole files as fit.
 pub(super) fn undone_patch(store: &Store, changes: &[Change]) -> Option<String> {
     let changes = net(changes);
-    let files = snapshot::diff(store, &changes[..changes.len().min(MOST_COUNTED_FILES)], CONTEXT_LINES)
+    let files = changes::diff(store, &changes[..changes.len().min(MOST_COUNTED_FILES)], CONTEXT_LINES)
         .inspect_err(|error| tracing::warn!(%error, "an undo goes without its patch"))
         .ok()?;
     let mut patch = String::new();
@@ -110,7 +115,7 @@ pub(super) fn undone_patch(store: &Store, changes: &[Change]) -> Option<String> 
     Some(patch).filter(|patch| !patch.is_empty())
 }
 
-fn count_of(file: &snapshot::FileDiff) -> FileCount {
+fn count_of(file: &changes::FileDiff) -> FileCount {
     let effect = match file.status {
         Status::Added => Effect::Added,
         Status::Deleted => Effect::Deleted,

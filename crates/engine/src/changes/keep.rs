@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cairn_kernel::State;
 use cairn_kernel::fact::LeftAlone;
 use cairn_store::Store;
-use cairn_workspace::snapshot::Change;
+use cairn_workspace::changes::Change;
 
 use super::{stored, undone};
 use crate::Result;
@@ -14,12 +14,17 @@ use crate::Result;
 const KEPT: &str = "you chose to keep it";
 
 /// Removes the changes to the files in `keep` and to the folders above them, and gives those files for the report.
-pub(super) fn take_out(changes: &mut Vec<Change>, keep: &[String]) -> Vec<LeftAlone> {
+pub(super) fn take_out(records: &mut [Vec<Change>], keep: &[String]) -> Vec<LeftAlone> {
     let keep: HashSet<&str> = keep.iter().map(String::as_str).collect();
-    let paths = changes.iter().map(|change| &change.path);
-    let kept: BTreeSet<PathBuf> = paths.filter(|path| keep.contains(&*path.to_string_lossy())).cloned().collect();
+    let paths = records.iter().flatten().flat_map(|change| change.path.ancestors());
+    let kept: BTreeSet<PathBuf> =
+        paths.filter(|path| keep.contains(&*path.to_string_lossy())).map(Into::into).collect();
     let untouched: HashSet<&Path> = kept.iter().flat_map(|path| path.ancestors()).collect();
-    changes.retain(|change| !untouched.contains(&*change.path));
+    // Keeping a repository, a ref or the index keeps all of the git folder, which makes sense only as a whole.
+    let git_folder = |path: &Path| path.ancestors().find(|it| it.ends_with(".git")).map(Path::to_owned);
+    let git_folders: HashSet<_> = kept.iter().filter_map(|path| git_folder(path)).collect();
+    let stays = |path: &Path| untouched.contains(path) || git_folder(path).is_some_and(|it| git_folders.contains(&it));
+    records.iter_mut().for_each(|changes| changes.retain(|change| !stays(&change.path)));
     kept.iter().map(|path| LeftAlone { path: stored::name(path), reason: KEPT.into() }).collect()
 }
 

@@ -1,18 +1,18 @@
 //! What a session's log says about files.
 //!
 //! An undo is one more change. So reversing all that was logged since a point leads back to that point, whatever was
-//! undone, redone or dropped in between.
+//! undone, redone or dropped in between. A job's changes count from where its call began, whenever they were logged.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeBounds;
 use std::path::{Component, Path, PathBuf};
 
-use cairn_kernel::fact::Certainty;
-use cairn_kernel::{Fact, Seq, State};
+use cairn_kernel::fact::{Certainty, FileChange};
+use cairn_kernel::{Event, Fact, Seq, State};
 use cairn_protocol::Millis;
 use cairn_store::{Result, Store};
+use cairn_workspace::changes::Change;
 use cairn_workspace::path;
-use cairn_workspace::snapshot::Change;
 
 use super::stored;
 
@@ -27,9 +27,15 @@ pub(super) enum Source {
 
 pub(super) struct Record {
     seq: Seq,
+    /// Where its call began, or else `seq`.
+    position: Seq,
     pub(super) time: Millis,
     pub(super) source: Source,
     pub(super) changes: Vec<Change>,
+    /// The paths that diffs leave out.
+    ignored: HashSet<PathBuf>,
+    /// It came with an imported log.
+    is_imported: bool,
 }
 
 #[derive(Default)]
@@ -37,6 +43,8 @@ pub(crate) struct Ledger {
     pub(super) records: Vec<Record>,
     /// Why some calls have no record, each reason once.
     pub(super) gaps: Vec<String>,
+    /// The folders that were changed and are not recorded.
+    pub(super) rebuildable: BTreeSet<PathBuf>,
 }
 
 impl Source {
@@ -55,6 +63,18 @@ impl Source {
 }
 
 impl Record {
+    fn new(event: &Event, source: Source, changes: &[FileChange]) -> Self {
+        Self {
+            seq: event.seq,
+            position: event.fact.began().unwrap_or(event.seq),
+            time: event.time,
+            source,
+            changes: stored::read(changes),
+            ignored: changes.iter().filter(|change| change.ignored).map(|change| stored::path(&change.path)).collect(),
+            is_imported: changes.iter().any(|change| change.imported),
+        }
+    }
+
     fn is_plan_at(&self, seq: Option<Seq>) -> bool {
         self.source == Source::Restore && Some(self.seq) == seq
     }
@@ -65,9 +85,16 @@ impl Ledger {
         let (mut ledger, mut has_moved) = (Self::default(), false);
         for &seq in state.file_events.iter().filter(|seq| range.contains(seq)) {
             for event in store.events(&state.info.id, seq..=seq)? {
+                if event.fact.began().is_some_and(|began| !range.contains(&began)) {
+                    continue;
+                }
                 let source = match &event.fact {
                     Fact::FilesChanged { certainty, .. } => Source::Call(*certainty),
-                    Fact::FilesUntracked { reason } => {
+                    Fact::RebuildableChanged { folders, .. } => {
+                        ledger.rebuildable.extend(folders.iter().map(stored::path));
+                        continue;
+                    }
+                    Fact::FilesUntracked { reason, .. } => {
                         if !ledger.gaps.contains(reason) {
                             ledger.gaps.push(reason.clone());
                         }
@@ -86,14 +113,12 @@ impl Ledger {
                         continue;
                     }
                     Fact::Reverted(revert) if state.found_back.contains(&seq) => {
-                        let changes = stored::read(&revert.found_back);
-                        ledger.records.push(Record { seq, time: event.time, source: Source::FoundBack, changes });
+                        ledger.records.push(Record::new(&event, Source::FoundBack, &revert.found_back));
                         Source::Restore
                     }
                     _ => Source::Restore,
                 };
-                let changes = stored::read(event.fact.file_changes());
-                ledger.records.push(Record { seq, time: event.time, source, changes });
+                ledger.records.push(Record::new(&event, source, event.fact.file_changes()));
             }
         }
         if has_moved {
@@ -104,9 +129,32 @@ impl Ledger {
     }
 
     fn rename(&mut self, new_path: impl Fn(&Path) -> PathBuf) {
-        for change in self.records.iter_mut().flat_map(|record| &mut record.changes) {
-            change.path = new_path(&change.path);
+        for record in &mut self.records {
+            record.changes.iter_mut().for_each(|change| change.path = new_path(&change.path));
+            record.ignored = record.ignored.iter().map(|path| new_path(path)).collect();
         }
+    }
+
+    /// Drops the records of the calls that began after `seq`.
+    pub(super) fn begun_by(mut self, seq: Seq) -> Self {
+        self.records.retain(|record| record.position <= seq);
+        self
+    }
+
+    /// Drops the records that came with an imported log, and says whether there were any.
+    pub(super) fn drop_imported(&mut self) -> bool {
+        self.records.extract_if(.., |record| record.is_imported).count() > 0
+    }
+
+    /// [`changes`](Self::changes) without those that diffs leave out.
+    pub(super) fn shown(&self, wanted: impl Fn(Source) -> bool) -> Vec<Change> {
+        let records = self.records.iter().filter(|record| wanted(record.source));
+        records.flat_map(|it| it.changes.iter().filter(|change| !it.ignored.contains(&change.path)).cloned()).collect()
+    }
+
+    /// The changes of each record, oldest first.
+    pub(super) fn by_record(&self, wanted: impl Fn(Source) -> bool) -> Vec<Vec<Change>> {
+        self.records.iter().filter(|record| wanted(record.source)).map(|record| record.changes.clone()).collect()
     }
 
     /// What the undo or redo at `seq` is to write.

@@ -1,20 +1,17 @@
-//! What calls have done to files: finding it, storing it in a log, and reading it back.
+//! What calls have done to files: how it is stored in a log, and how it is read back.
 //!
-//! `snapshots` finds changes, and the `ledger` reads them from a log, for `diff` to show and for `restore` to reverse.
-//! Nothing here writes to a session.
+//! The `ledger` reads changes from a log, for `diff` to show and for `restore` to reverse. Nothing here writes to a
+//! session.
 
-mod books;
 pub(crate) mod diff;
 pub(crate) mod keep;
 pub(crate) mod ledger;
 pub(crate) mod others;
 pub(crate) mod point;
+pub(crate) mod recorders;
 pub(crate) mod report;
 pub(crate) mod restore;
-pub(crate) mod snapshots;
 pub(crate) mod stored;
 pub(crate) mod target;
 pub(crate) mod turns;
 mod undone;
-
-pub(crate) use books::Window;

@@ -1,27 +1,29 @@
 //! Tells the user what an undo or redo did to each file.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use cairn_kernel::fact::{Certainty, LeftAlone};
 use cairn_protocol::{RestoreOutcome, RestoreReport, RestoredFile, SavedFile};
 use cairn_workspace::blob::BlobId;
-use cairn_workspace::snapshot::{Change, Plan, Version};
+use cairn_workspace::changes::{Change, Plan, Version};
 
 use super::ledger::{Ledger, Source};
 use super::stored;
 
 /// Enough hex digits of a hash to tell one session's copies apart.
 const ID_LENGTH: usize = 12;
+const MOST_FOLDERS_NAMED: usize = 5;
 
 fn id_of(blob: BlobId) -> String {
     format!("{blob:.ID_LENGTH$}")
 }
 
-/// `left` is what the plan left, and `failed` what could not be carried out.
+/// `left` is what the plan left, and `failed` what could not be carried out. Each file gets one row.
 pub(super) fn report(ledger: &Ledger, plan: &Plan, left: &[LeftAlone], failed: &[LeftAlone]) -> RestoreReport {
     let inferred = ledger.changes(|source| matches!(source, Source::Call(it) if it != Certainty::Certain));
-    let inferred: HashSet<_> = inferred.iter().map(|change| &*change.path).collect();
+    // A ref or a repository stands for the files below or beside it.
+    let inferred: HashSet<_> = inferred.iter().flat_map(|change| change.path.ancestors()).collect();
     let row = |path: &Path, outcome| RestoredFile {
         file: path.to_string_lossy().into_owned(),
         outcome,
@@ -29,25 +31,47 @@ pub(super) fn report(ledger: &Ledger, plan: &Plan, left: &[LeftAlone], failed: &
         reason: None,
         saved: None,
     };
-    let not_done: HashSet<_> = failed.iter().map(|left| stored::path(&left.path)).collect();
-    let done = plan.changes.iter().filter(|change| !not_done.contains(&change.path) && !is_plain_folder(change)).map(
-        |change| {
-            let outcome = match &change.after {
-                _ if plan.overwritten.contains(&change.path) => RestoreOutcome::Overwritten,
-                _ if plan.merged.contains(&change.path) => RestoreOutcome::Merged,
-                Version::Absent => RestoreOutcome::Removed,
-                _ => RestoreOutcome::Restored,
-            };
-            RestoredFile { saved: change.before.blob().map(id_of), ..row(&change.path, outcome) }
-        },
-    );
-    let left = left.iter().chain(failed).map(|left| RestoredFile {
-        reason: Some(left.reason.clone()),
-        ..row(&stored::path(&left.path), RestoreOutcome::Left)
-    });
-    let mut files: Vec<_> = done.chain(left).collect();
+    let mut rows = BTreeMap::new();
+    for change in plan.listed.iter().filter(|change| !is_plain_folder(change)) {
+        let outcome = match &change.after {
+            _ if plan.overwritten.contains(&change.path) => RestoreOutcome::Overwritten,
+            _ if plan.merged.contains(&change.path) => RestoreOutcome::Merged,
+            Version::Absent => RestoreOutcome::Removed,
+            _ => RestoreOutcome::Restored,
+        };
+        let saved = change.before.blob().filter(|_| is_saved(change)).map(id_of);
+        rows.insert(change.path.clone(), RestoredFile { saved, ..row(&change.path, outcome) });
+    }
+    for LeftAlone { path, reason } in left {
+        let path = stored::path(path);
+        let row = rows.entry(path.clone()).or_insert_with(|| row(&path, RestoreOutcome::Left));
+        row.reason.get_or_insert_with(|| match row.outcome {
+            RestoreOutcome::Left => reason.clone(),
+            _ => format!("only some of its changes were taken back: {reason}"),
+        });
+    }
+    for LeftAlone { path, reason } in failed {
+        let path = stored::path(path);
+        rows.insert(path.clone(), RestoredFile { reason: Some(reason.clone()), ..row(&path, RestoreOutcome::Left) });
+    }
+    let mut files: Vec<_> = rows.into_values().collect();
     files.sort_by(|a, b| a.file.cmp(&b.file));
-    RestoreReport { files, warnings: ledger.gaps.clone() }
+    RestoreReport { files, warnings: ledger.gaps.iter().cloned().chain(rebuildable(ledger)).collect() }
+}
+
+fn rebuildable(ledger: &Ledger) -> Option<String> {
+    let named: Vec<_> = ledger.rebuildable.iter().take(MOST_FOLDERS_NAMED).map(|it| it.to_string_lossy()).collect();
+    let more = match ledger.rebuildable.len() - named.len() {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    let names = Some(named.join(", ")).filter(|names| !names.is_empty())?;
+    Some(format!("commands also changed {names}{more}, which undo leaves because a tool can rebuild such folders"))
+}
+
+/// A change that keeps the content replaces nothing.
+fn is_saved(change: &Change) -> bool {
+    change.before.blob() != change.after.blob()
 }
 
 /// Folders come and go with their files, and would only lengthen the list.
@@ -61,7 +85,7 @@ fn is_plain_folder(change: &Change) -> bool {
 /// What each undo and redo replaced, oldest first.
 pub(crate) fn saved(ledger: &Ledger) -> impl Iterator<Item = (SavedFile, BlobId)> {
     ledger.records.iter().filter(|record| record.source == Source::Restore).flat_map(|record| {
-        record.changes.iter().filter_map(|change| {
+        record.changes.iter().filter(|change| is_saved(change)).filter_map(|change| {
             let Version::File { blob, size, .. } = change.before else { return None };
             let file = change.path.to_string_lossy().into_owned();
             Some((SavedFile { id: id_of(blob), file, size, time: record.time }, blob))

@@ -3,19 +3,29 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-use cairn_kernel::fact::{Certainty, LeftAlone, Revert};
+use cairn_kernel::fact::{Certainty, FileChange, LeftAlone, Revert};
 use cairn_kernel::{Fact, Seq, State};
 use cairn_protocol::{RestoreReport, RevertScope, RevertSession, UndoTarget};
 use cairn_store::Store;
-use cairn_workspace::snapshot::{self, Conflicts, Plan};
+use cairn_workspace::Environment;
+use cairn_workspace::changes::{self, Change, Conflicts, Plan};
 
 use super::ledger::{Ledger, Source, root};
-use super::snapshots::Registry;
 use super::{diff, keep, point, report, stored, undone};
 use crate::Result;
 
-const UNATTRIBUTED: &str = "it changed under a background job, a call that was cut off or a command of your own";
-const IMPORTED: &str = "imported messages come without copies of the files that they changed";
+const UNATTRIBUTED: &str = "your own command changed it, or it is not known who did";
+const NO_FOLDER: &str = "the session's folder is no longer at its path";
+const IMPORTED: &str = "the changes of imported turns were made to other files than these, and are left";
+
+/// What working out a plan needs.
+#[derive(Clone, Copy)]
+pub(crate) struct Planner<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) state: &'a State,
+    /// For running git.
+    pub(crate) environment: &'a Environment,
+}
 
 /// What is about to be done to the files.
 #[derive(Default)]
@@ -30,24 +40,42 @@ pub(crate) struct Intent {
 impl Intent {
     /// Reverses what was logged from `seq` on.
     fn since(
-        store: &Store,
-        state: &State,
+        planner: Planner<'_>,
         seq: Seq,
         wanted: fn(Source) -> bool,
         conflicts: Conflicts,
         keep: &[String],
     ) -> Result<Self> {
-        let ledger = Ledger::read(store, state, seq..)?;
-        let mut changes = ledger.changes(wanted);
-        let mut left = keep::take_out(&mut changes, keep);
-        let plan = snapshot::plan(store, &root(state), &changes, conflicts)?;
+        let Planner { store, state, environment } = planner;
+        let mut ledger = Ledger::read(store, state, seq..)?;
+        if ledger.drop_imported() {
+            ledger.gaps.push(IMPORTED.into());
+        }
+        let mut records = ledger.by_record(wanted);
+        let mut left = keep::take_out(&mut records, keep);
+        let plan = changes::plan(store, &root(state), environment, &records, conflicts)?;
         let passed_over = ledger.changes(|source| source == Source::Call(Certainty::Unattributed) && !wanted(source));
-        let passed_over: BTreeSet<_> = passed_over.iter().map(|change| &change.path).collect();
+        let passed_over = passed_over.iter().filter(|change| change.before.is_file() || change.after.is_file());
+        // Of the many files in a git folder, only the folder is named.
+        let passed_over: BTreeSet<_> = passed_over
+            .map(|it| it.path.ancestors().find(|above| above.ends_with(".git")).unwrap_or(&it.path))
+            .collect();
         left.extend(stored::left(&plan.left));
         left.extend(
             passed_over.into_iter().map(|path| LeftAlone { path: stored::name(path), reason: UNATTRIBUTED.into() }),
         );
         Ok(Self { ledger, plan, left, no_longer_inferred: undone::inferred_and_reversed(store, state, seq)? })
+    }
+
+    /// Must come before the plan is logged, so that the session holds these copies too.
+    pub(crate) fn save_large_files(&self, store: &Store, state: &State) -> Result<()> {
+        Ok(self.plan.save_large_files(store, &root(state))?)
+    }
+
+    fn written(&self, changes: &[Change]) -> Vec<FileChange> {
+        let shown: HashSet<_> = self.ledger.shown(|_| true).into_iter().map(|change| change.path).collect();
+        let ignored = changes.iter().map(|change| change.path.clone()).filter(|path| !shown.contains(path));
+        stored::write(changes, &ignored.collect())
     }
 
     pub(crate) fn report(&self, failed: &[LeftAlone]) -> RestoreReport {
@@ -57,26 +85,24 @@ impl Intent {
     }
 }
 
-pub(crate) fn plan_undo(
-    store: &Store,
-    state: &State,
-    target: &UndoTarget,
-    request: &RevertSession,
-) -> Result<(Fact, Intent)> {
+pub(crate) fn plan_undo(planner: Planner<'_>, target: &UndoTarget, request: &RevertSession) -> Result<(Fact, Intent)> {
+    let Planner { store, state, .. } = planner;
     let point = point::find(store, state, &target.message_id, target.part_id.as_ref())?;
     let mut intent = match (target.scope, request.force) {
         (RevertScope::Conversation, _) => Intent::default(),
-        (_, false) => Intent::since(store, state, point.seq, Source::is_attributed, Conflicts::Leave, &request.keep)?,
+        (_, false) => Intent::since(planner, point.seq, Source::is_attributed, Conflicts::Leave, &request.keep)?,
         (_, true) => Intent::since(
-            store,
-            state,
+            planner,
             point.seq,
             |source| source != Source::FoundBack,
             Conflicts::Overwrite,
             &request.keep,
         )?,
     };
-    if point.is_imported && target.scope != RevertScope::Conversation {
+    if point.is_imported
+        && target.scope != RevertScope::Conversation
+        && !intent.ledger.gaps.iter().any(|gap| gap == IMPORTED)
+    {
         intent.ledger.gaps.push(IMPORTED.into());
     }
     let conversation = target.scope != RevertScope::Files;
@@ -86,11 +112,11 @@ pub(crate) fn plan_undo(
         from: point.position,
         conversation,
         files_from: None,
-        plan: stored::write(&intent.plan.changes),
+        plan: intent.written(&intent.plan.changes),
         left: intent.left.clone(),
-        found_back: stored::write(&intent.plan.found_back),
+        found_back: intent.written(&intent.plan.found_back),
         todos: if conversation { point::todos_before(store, state, point.seq)? } else { state.todos.clone() },
-        diff: diff::undone_patch(store, &intent.ledger.changes(Source::is_the_agents)),
+        diff: diff::undone_patch(store, &intent.ledger.shown(Source::is_the_agents)),
     };
     // Rewinding only the files leaves hidden what an earlier undo hid.
     if let Some(earlier) = state.info.revert.clone().filter(|earlier| earlier.conversation && !conversation) {
@@ -103,20 +129,22 @@ pub(crate) fn plan_undo(
 }
 
 /// Nothing if there is no undo to take back.
-pub(crate) fn plan_redo(store: &Store, state: &State) -> Result<Option<(Fact, Intent)>> {
-    let Some(revert) = &state.info.revert else { return Ok(None) };
-    let intent = Intent::since(store, state, revert.first, |source| source == Source::Restore, Conflicts::Leave, &[])?;
-    Ok(Some((Fact::Unreverted { plan: stored::write(&intent.plan.changes), left: intent.left.clone() }, intent)))
+pub(crate) fn plan_redo(planner: Planner<'_>) -> Result<Option<(Fact, Intent)>> {
+    let Some(revert) = &planner.state.info.revert else { return Ok(None) };
+    let intent = Intent::since(planner, revert.first, |source| source == Source::Restore, Conflicts::Leave, &[])?;
+    Ok(Some((Fact::Unreverted { plan: intent.written(&intent.plan.changes), left: intent.left.clone() }, intent)))
 }
 
 /// Carries out the plan logged at `seq`, or what a crash left of it. Gives the files that could not be written.
-pub(crate) fn carry_out(store: &Store, trees: &Registry, state: &State, seq: Seq) -> Result<Vec<LeftAlone>> {
-    let (ledger, root) = (Ledger::read(store, state, seq..)?, root(state));
-    let plan = ledger.plan_at(seq);
-    let write = || snapshot::apply(store, &root, plan);
-    let report = match trees.get(Path::new(&state.info.place.worktree)) {
-        Some(snapshots) => snapshots.off_the_books(plan.iter().map(|change| root.join(&change.path)), write),
-        None => write(),
-    };
-    Ok(stored::left(&report.left))
+pub(crate) fn carry_out(store: &Store, state: &State, seq: Seq) -> Result<Vec<LeftAlone>> {
+    carry_out_in(store, state, seq, Some(&root(state)))
+}
+
+/// The same in the folder at which the worktree is now. If that is not known, every file is left.
+pub(crate) fn carry_out_in(store: &Store, state: &State, seq: Seq, folder: Option<&Path>) -> Result<Vec<LeftAlone>> {
+    let ledger = Ledger::read(store, state, seq..)?;
+    let (plan, left) =
+        (ledger.plan_at(seq), |it: &Change| LeftAlone { path: stored::name(&it.path), reason: NO_FOLDER.into() });
+    Ok(folder
+        .map_or_else(|| plan.iter().map(left).collect(), |root| stored::left(&changes::apply(store, root, plan).left)))
 }

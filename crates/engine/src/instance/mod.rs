@@ -8,12 +8,14 @@ mod setup;
 mod trust;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use cairn_protocol::{AgentMode, EventKind, Paths, PermissionAction, PermissionRule, SessionId};
-use cairn_tools::permission::Policy;
+use cairn_tools::permission::{Need, Policy};
 use cairn_tools::{Jobs, Skills, Task, Toolbox};
 use cairn_workspace::git::Repository;
+use cairn_workspace::record::{Recorder, Work};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
 use tokio_util::sync::CancellationToken;
@@ -24,9 +26,10 @@ pub use services::{ApplyRefusal, Output, Terminal, Viewer, for_plugin};
 pub use setup::Setup;
 pub(crate) use trust::load_config;
 
-use crate::changes::snapshots::{Snapshots, job_changed};
 use crate::commons::Commons;
 use crate::{Origin, Result};
+
+const MOST_REMEMBERED: usize = 10_000;
 
 pub struct Instance {
     pub(crate) commons: Arc<Commons>,
@@ -34,7 +37,9 @@ pub struct Instance {
     repository: Option<Repository>,
     origin: Arc<OnceCell<Arc<Origin>>>,
     pub(crate) jobs: Jobs,
-    snapshots: Arc<OnceLock<Arc<Snapshots>>>,
+    recorder: OnceLock<Arc<Recorder>>,
+    /// The user has been told that some changes are not recorded.
+    has_warned_of_gap: AtomicBool,
     setup: Mutex<Arc<OnceCell<Arc<Setup>>>>,
     /// What the user has allowed with "always".
     pub(crate) remembered: watch::Sender<Vec<PermissionRule>>,
@@ -47,17 +52,13 @@ impl Instance {
     fn new(commons: Arc<Commons>, directory: PathBuf) -> Self {
         let origin = Arc::new(OnceCell::new());
         let (bus, known) = (commons.bus.clone(), origin.clone());
-        let snapshots = Arc::<OnceLock<_>>::default();
-        let watched = snapshots.clone();
         Self {
             repository: Repository::discover(&directory),
             directory,
             origin,
-            jobs: Jobs::new(move |info| {
-                job_changed(watched.get(), &info);
-                bus.publish(known.get(), [EventKind::JobUpdated { info }]);
-            }),
-            snapshots,
+            jobs: Jobs::new(move |info| bus.publish(known.get(), [EventKind::JobUpdated { info }])),
+            recorder: OnceLock::new(),
+            has_warned_of_gap: AtomicBool::new(false),
             setup: Mutex::default(),
             remembered: watch::Sender::default(),
             closed: commons.shutdown.child_token(),
@@ -130,17 +131,31 @@ impl Instance {
         Ok(toolbox)
     }
 
-    pub(crate) fn snapshots(&self) -> Result<Arc<Snapshots>> {
+    pub(crate) fn recorder(&self) -> Result<Arc<Recorder>> {
         let (commons, store) = (&self.commons, self.commons.store()?);
-        let shared = || commons.snapshots.get_or_make(&commons.environment, store, self.worktree());
-        Ok(self.snapshots.get_or_init(shared).clone())
+        Ok(self.recorder.get_or_init(|| commons.recorders.get(&commons.environment, store, self.worktree())).clone())
     }
 
-    /// Starts the first snapshot, so that it is ready when a command needs it.
-    pub(crate) fn prepare_snapshots(&self, setup: &Setup) {
-        if let Some(Ok(snapshots)) = setup.takes_snapshots().then(|| self.snapshots()) {
-            snapshots.start(&self.commons.tasks, self.closed.clone());
+    /// The model has begun a call of `tool`. If that will need a snapshot, starts the first one in the background.
+    pub(crate) fn prepare_recording(&self, setup: &Setup, tool: &str) {
+        let needs_snapshot = |recorder: &Arc<Recorder>| tool == "bash" && recorder.infers(Work::Command);
+        if let Some(recorder) = self.recorder().ok().filter(|it| setup.takes_snapshots() && needs_snapshot(it)) {
+            let closed = self.closed.clone();
+            self.commons.tasks.spawn_blocking(move || recorder.prepare(&closed));
         }
+    }
+
+    /// True the first time that a call's changes could not all be recorded.
+    pub(crate) fn is_first_gap(&self) -> bool {
+        !self.has_warned_of_gap.swap(true, Ordering::Relaxed)
+    }
+
+    /// After the user has answered "always".
+    pub(crate) fn remember(&self, need: &Need) {
+        self.remembered.send_modify(|rules| {
+            rules.extend(need.rules_to_remember());
+            rules.drain(..rules.len().saturating_sub(MOST_REMEMBERED));
+        });
     }
 
     /// For when a request has been answered: the download must never delay one, nor the program's exit.

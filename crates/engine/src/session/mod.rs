@@ -16,7 +16,6 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio::time::Instant;
 
 pub(crate) use cache::Sessions;
-pub(crate) use files::note_pending_writes;
 pub(crate) use live::Live;
 pub(crate) use log::{Log, Waiter, Work};
 pub(crate) use read::DEEPEST_NESTING;

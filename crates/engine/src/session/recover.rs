@@ -23,8 +23,7 @@ impl Log {
                 process.end_if_same();
             }
         }
-        let commons = self.commons.clone();
-        super::files::after_crash(&commons, self, &scratch)?;
+        self.finish_restoring()?;
         self.live = Default::default();
         self.commit(|batch| batch.interrupt(leftovers(scratch)))
     }
@@ -48,7 +47,7 @@ fn leftovers(mut scratch: Vec<Scratch>) -> Leftovers {
             ScratchKind::Text => passages.push(Fact::Said(passage())),
             ScratchKind::Reasoning => passages.push(Fact::Thought(passage())),
             ScratchKind::Output => drop(output.insert(owner, tail(&text).to_owned())),
-            ScratchKind::Process | ScratchKind::Files => {}
+            ScratchKind::Process => {}
         }
     }
     Leftovers { passages, output }

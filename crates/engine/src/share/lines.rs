@@ -60,8 +60,10 @@ impl<'a> Lines<'a> {
     pub(super) fn take(&mut self, size: usize, mut masker: Option<&mut Masker>) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         while out.len() < size
-            && let Some(event) = self.next_event()?
+            && let Some(mut event) = self.next_event()?
         {
+            // Even the names and hashes of ignored files and of those outside the project stay on this machine.
+            event.fact.file_changes_mut().into_iter().for_each(|changes| changes.retain(|change| !change.ignored));
             let files = diffs_of(self.store, &event);
             let mut diffs = Diffs { session: event.session.clone(), event: event.seq, files };
             match &mut masker {

@@ -71,16 +71,15 @@ fn localized(mut event: Event, here: &Place, has_parent: bool) -> Event {
             drop_permits(&mut change.added_rules);
             change.share = None;
         }
-        Fact::FilesChanged { changes, .. } | Fact::Unreverted { plan: changes, .. } => confine(changes),
-        Fact::Reverted(revert) => [&mut revert.plan, &mut revert.found_back].into_iter().for_each(confine),
         Fact::WorktreeChanged { former } if !is_in_project(former.as_bytes()) => former.clear(),
-        _ => {}
+        fact => fact.file_changes_mut().into_iter().for_each(confine),
     }
     event
 }
 
-/// An undo would make the links and folders that a log names, wherever they are.
+/// The changes were made to someone else's files, so they are only shown, and only those inside the project.
 fn confine(changes: &mut Vec<FileChange>) {
+    changes.iter_mut().for_each(|change| change.imported = true);
     changes.retain(|change| is_in_project(change.path.as_bytes()));
 }
 

@@ -15,10 +15,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::Passage;
 use super::host::CallHost;
-use super::{Plan, Turn, bug, structured, tool_context, unseen};
+use super::{Turn, bug, structured, tool_context, unseen};
 use crate::Result;
 use crate::commons::blocking;
-use crate::undo::{Reach, Watch};
+use crate::undo::{Watch, WatchedCall, work_of};
 
 const CUT_ARGUMENTS: &str =
     "This call was not run: your answer reached the output limit in the middle of its arguments.";
@@ -98,9 +98,20 @@ impl Turn<'_> {
     }
 
     async fn execute(&self, job: &Job, prepared: Prepared) -> Result<ToolOutcome> {
-        let reach = Reach::of(&job.made.tool, &job.footprint, &prepared, job.is_direct);
-        let Plan { instance, setup, .. } = &self.plan;
-        let watch = Watch::begin(self.engine, self.claim, job.seq, instance, setup, reach, &self.abort).await?;
+        let call = WatchedCall {
+            engine: self.engine,
+            claim: self.claim,
+            instance: &self.plan.instance,
+            setup: &self.plan.setup,
+            seq: job.seq,
+            made: &job.made,
+            reference: &job.host.reference,
+            policy: &job.context.policy,
+            is_direct: job.is_direct,
+            abort: &self.abort,
+        };
+        let watch = Watch::begin(call, work_of(&job.made.tool, &job.footprint, &prepared)).await?;
+        *job.host.recording.lock() = watch.recording();
         self.claim.log().push(Some(job.seq), Fact::ToolStarted {})?;
         // Were the start lost in a power cut, a resume would run the call again.
         if job.footprint.may_write() && !prepared.is_read_only {
@@ -108,6 +119,7 @@ impl Turn<'_> {
         }
         let written = prepared.writes.clone();
         let mut result = unpanicked(prepared.run(&job.context)).await.unwrap_or_else(Into::into);
+        *job.host.recording.lock() = None;
         watch.end().await?;
         if result.status == Status::Completed {
             let edited = written.iter().map(|file| EventKind::FileEdited { file: file.to_string_lossy().into_owned() });

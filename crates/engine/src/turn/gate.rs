@@ -14,7 +14,6 @@ use crate::Result;
 
 /// The same call this often in a row is taken for a loop.
 const LOOP_LENGTH: u32 = 3;
-const MOST_REMEMBERED: usize = 10_000;
 
 pub(super) enum Passage {
     Open,
@@ -93,7 +92,7 @@ impl Turn<'_> {
             never = covered => never,
         };
         if reply.reply == Reply::Always && !is_allowed() {
-            job.host.remember(need);
+            self.plan.instance.remember(need);
         }
         self.claim.log().push(Some(job.seq), Fact::PermissionAnswered { reply: reply.reply.into() })?;
         Ok(reply)
@@ -127,7 +126,7 @@ impl CallHost {
         let answer = self.engine.asks.permissions.ask(self.engine.bus(), origin, self.request_for(&need)).await;
         match answer.reply {
             Reply::Once => {}
-            Reply::Always => self.remember(&need),
+            Reply::Always => self.instance.remember(&need),
             Reply::Reject => {
                 let words = answer.message.map(|message| format!(" They say: {message}")).unwrap_or_default();
                 return Err(ToolFailure::new(format!("The user refused permission.{words}")));
@@ -146,12 +145,5 @@ impl CallHost {
             always: need.always.clone(),
             tool: Some(self.reference.clone()),
         }
-    }
-
-    fn remember(&self, need: &Need) {
-        self.instance.remembered.send_modify(|rules| {
-            rules.extend(need.rules_to_remember());
-            rules.drain(..rules.len().saturating_sub(MOST_REMEMBERED));
-        });
     }
 }

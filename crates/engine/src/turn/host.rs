@@ -10,6 +10,7 @@ use cairn_protocol::{CallRef, Object, Question, QuestionId, QuestionRequest, Ses
 use cairn_tools::permission::{Need, Policy};
 use cairn_tools::{Confinement, Context, Errand, Host, Instructions, ToolFailure, ToolResult};
 use cairn_workspace::process::ProcessId;
+use cairn_workspace::record::Recording;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -52,6 +53,8 @@ pub(super) struct CallHost {
     pub(super) setup: Arc<Setup>,
     pub(super) call: Seq,
     pub(super) reference: CallRef,
+    /// Present while the call runs, if it can change files.
+    pub(super) recording: Mutex<Option<Arc<Recording>>>,
     ending: CancellationToken,
     dismissed: AtomicBool,
     metadata: Mutex<Object>,
@@ -67,6 +70,7 @@ impl CallHost {
             setup: turn.plan.setup.clone(),
             call,
             reference,
+            recording: Mutex::default(),
             ending,
             dismissed: AtomicBool::new(false),
             metadata: Mutex::default(),
@@ -91,7 +95,7 @@ impl CallHost {
     }
 
     async fn format_and_check(&self, path: &Path) -> Option<String> {
-        let mut notes = self.instance.format(&self.setup, path).await;
+        let mut notes = self.instance.format(&self.setup, path, self.recording()).await;
         if self.first_check.get_or_init(Instant::now).elapsed() < CHECKING_TIME {
             for errors in self.instance.new_errors(&self.setup, path).await {
                 notes.push(errors.describe());
@@ -130,6 +134,10 @@ fn is_in_context(log: &Log, file: &str) -> bool {
 }
 
 impl Host for CallHost {
+    fn recording(&self) -> Option<Arc<Recording>> {
+        self.recording.lock().clone()
+    }
+
     fn progress(&self, title: Option<&str>, new_output: &str) {
         self.claim.log().call_progress(self.call, title, new_output);
     }

@@ -138,6 +138,7 @@ impl Driver {
     }
 
     async fn steps(&self, abort: CancellationToken) -> Result<Outcome> {
+        undo::recover(&self.engine).await;
         let Some(plan) = self.begin(&abort).await? else { return Ok(Outcome::Finished) };
         let mut turn = Turn { engine: &self.engine, claim: &self.claim, plan, abort };
         let title = turn.begin_title()?;

@@ -114,7 +114,6 @@ impl Turn<'_> {
         let tuned = self.tune(model, &mut request).await;
         let mut stream =
             self.engine.commons.transport.stream(tuned.as_deref().unwrap_or(&model.target), request).await?;
-        self.plan.instance.prepare_snapshots(&self.plan.setup);
         while let Some(chunks) = stream.next().await? {
             let mut log = self.claim.log();
             for chunk in chunks {
@@ -123,7 +122,10 @@ impl Turn<'_> {
                     _ if !question.is_shown => {}
                     Chunk::Text { index, delta } => log.stream_text(index as u32, delta),
                     Chunk::Reasoning { index, delta } => log.stream_reasoning(index as u32, delta),
-                    Chunk::CallStarted { index, id, name } => log.stream_call(index as u32, id, name),
+                    Chunk::CallStarted { index, id, name } => {
+                        self.plan.instance.prepare_recording(&self.plan.setup, &name);
+                        log.stream_call(index as u32, id, name);
+                    }
                 }
             }
         }

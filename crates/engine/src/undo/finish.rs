@@ -18,13 +18,8 @@ pub(crate) fn make_final(log: &mut Log) -> Result<()> {
     }
     let Some(revert) = log.state().info.revert.clone() else { return Ok(()) };
     if !revert.conversation {
-        // The history still tells of changes that are gone.
-        let last = context::verbatim(log.state(), log.transcript()).last().map(|entry| entry.seq);
-        let note = Note { topic: "undo".to_owned(), text: FILES_UNDONE.into(), reply: false };
-        return log.commit(|batch| {
-            batch.push_all(last, last.map(|_| Fact::Noted(note)));
-            batch.push(None, Fact::Dropped { from: batch.state().seq + 1 });
-        });
+        tell_of_undone_files(log)?;
+        return log.commit(|batch| _ = batch.push(None, Fact::Dropped { from: batch.state().seq + 1 }));
     }
     log.widen(revert.from)?;
     let cut = revert.part.as_ref().zip(log.transcript().find(&revert.message)).map(|(part, entry)| {
@@ -40,7 +35,14 @@ pub(crate) fn make_final(log: &mut Log) -> Result<()> {
         batch.push(None, Fact::Dropped { from });
     })?;
     announce_unpruned(log, pruned_before.unwrap_or(0));
-    Ok(())
+    if revert.files_from.is_some_and(|files| files < revert.from) { tell_of_undone_files(log) } else { Ok(()) }
+}
+
+/// For when the history still tells of changes that are gone.
+fn tell_of_undone_files(log: &mut Log) -> Result<()> {
+    let last = context::verbatim(log.state(), log.transcript()).last().map(|entry| entry.seq);
+    let note = Note { topic: "undo".to_owned(), text: FILES_UNDONE.into(), reply: false };
+    log.commit(|batch| batch.push_all(last, last.map(|_| Fact::Noted(note))))
 }
 
 /// Calls show when their output was pruned, and a prune goes with the turn that made it.

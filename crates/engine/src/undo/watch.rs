@@ -1,110 +1,107 @@
 //! Surrounds one call, and logs what it did to files.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, UNIX_EPOCH};
 
-use cairn_kernel::fact::Certainty;
-use cairn_kernel::{Fact, Phase, Seq};
-use cairn_protocol::Millis;
+use cairn_kernel::Seq;
+use cairn_kernel::fact::ToolCall;
+use cairn_protocol::CallRef;
+use cairn_tools::permission::Policy;
 use cairn_tools::{Footprint, Prepared};
-use cairn_workspace::git::{Head, Repository};
-use cairn_workspace::snapshot::{Change, PendingWrite, mark_moved_in, net};
+use cairn_workspace::changes::Error;
+use cairn_workspace::record::{Recording, Work};
 use tokio_util::sync::CancellationToken;
 
-use crate::changes::snapshots::{Blind, Reservation, Snapshots};
-use crate::changes::stored::{self, untracked};
-use crate::changes::{Window, others};
-use crate::clock::now;
+use super::author::{Author, Moment, SUBAGENT_TOOL};
+use super::tracked::Tracked;
+use super::unsaved::Asker;
+use super::{catch_up, lingering, recover};
+use crate::changes::others::LogEnds;
+use crate::changes::stored::untracked;
 use crate::commons::blocking;
-use crate::session::{Claim, Log, note_pending_writes};
+use crate::session::{Claim, Log};
 use crate::{Engine, EngineError, Instance, Result, Setup};
 
-/// The tool that runs a subagent, whose own calls are watched.
-const SUBAGENT_TOOL: &str = "task";
 const TURNED_OFF: &str = "files were not recorded, because `snapshot` was false in the config";
 
-/// Which files a call can change.
-pub(crate) enum Reach {
-    Nothing,
-    Files(Vec<PathBuf>),
-    Anywhere(Certainty),
-}
-
-impl Reach {
-    pub(crate) fn of(tool: &str, footprint: &Footprint, prepared: &Prepared, is_the_users: bool) -> Self {
-        match footprint {
-            _ if !prepared.writes.is_empty() => Self::Files(prepared.writes.clone()),
-            _ if prepared.is_read_only || tool == SUBAGENT_TOOL => Self::Nothing,
-            Footprint::Anything if is_the_users => Self::Anywhere(Certainty::Unattributed),
-            Footprint::Anything => Self::Anywhere(Certainty::Inferred),
-            _ => Self::Nothing,
-        }
+/// How a call can change files. Nothing if it changes none.
+pub(crate) fn work_of(tool: &str, footprint: &Footprint, prepared: &Prepared) -> Option<Work> {
+    match footprint {
+        _ if !prepared.writes.is_empty() => Some(Work::FileTool),
+        _ if prepared.is_read_only || tool == SUBAGENT_TOOL => None,
+        Footprint::Anything => Some(prepared.work),
+        _ => None,
     }
 }
 
+/// A call that is about to start.
+pub(crate) struct WatchedCall<'a> {
+    pub(crate) engine: &'a Engine,
+    pub(crate) claim: &'a Claim,
+    pub(crate) instance: &'a Arc<Instance>,
+    pub(crate) setup: &'a Setup,
+    pub(crate) seq: Seq,
+    pub(crate) made: &'a ToolCall,
+    pub(crate) reference: &'a CallRef,
+    pub(crate) policy: &'a Arc<Policy>,
+    /// The user made the call.
+    pub(crate) is_direct: bool,
+    pub(crate) abort: &'a CancellationToken,
+}
+
 /// One that is dropped, as with a call that outlasts an abort, still logs its changes.
-pub(crate) struct Watch(Option<Running>);
-
-struct Running {
-    engine: Engine,
-    claim: Claim,
-    call: Seq,
-    snapshots: Arc<Snapshots>,
-    /// What the session's background jobs changed before the call.
-    from_jobs: Vec<Change>,
-    before: Result<Before, Blind>,
-}
-
-enum Before {
-    Files { pending: Vec<PendingWrite>, _reservation: Reservation },
-    Tree { window: Window, since: Millis, certainty: Certainty, git: Option<(Repository, Head)> },
-}
+pub(crate) struct Watch(Option<(Arc<Tracked>, Claim)>);
 
 impl Watch {
-    /// A snapshot that fails does not stop the call: the log and the user are told that it cannot be undone.
-    pub(crate) async fn begin(
-        engine: &Engine,
-        claim: &Claim,
-        call: Seq,
-        instance: &Instance,
-        setup: &Setup,
-        reach: Reach,
-        abort: &CancellationToken,
-    ) -> Result<Self> {
-        type Look = Box<dyn FnOnce(&Snapshots) -> Result<Before, Blind> + Send>;
+    pub(crate) async fn begin(call: WatchedCall<'_>, work: Option<Work>) -> Result<Self> {
+        let WatchedCall { engine, claim, instance, .. } = call;
         follow_worktree(&mut claim.log(), instance)?;
-        let look: Look = match reach {
-            Reach::Nothing => return Ok(Self(None)),
-            _ if !setup.takes_snapshots() => {
-                return record(engine, claim, Some(call), vec![untracked(TURNED_OFF)]).await.map(|()| Self(None));
-            }
-            Reach::Files(paths) => {
-                let snapshots = instance.snapshots()?;
-                let Some(reservation) = abort.run_until_cancelled(snapshots.reserve(paths)).await else {
-                    return Ok(Self(None));
-                };
-                Box::new(|snapshots| before_writing(snapshots, reservation))
-            }
-            Reach::Anywhere(certainty) => {
-                let (abort, repository) = (abort.clone(), instance.repository().cloned());
-                Box::new(move |snapshots| {
-                    let git = repository.map(|repository| (repository.clone(), repository.head()));
-                    Ok(Before::Tree { since: now(), window: snapshots.open(&abort)?, certainty, git })
-                })
+        let Some(work) = work else { return Ok(Self(None)) };
+        // A job's earlier changes must come before this call's in the log.
+        catch_up(engine, claim.id(), false).await;
+        let author = Author::of(engine, claim, call.seq, &call.made.arguments, call.is_direct).await?;
+        if !call.setup.takes_snapshots() {
+            return author
+                .log(engine, claim, vec![untracked(TURNED_OFF)], Moment::EndOfCall)
+                .await
+                .map(|()| Self(None));
+        }
+        let recorder = instance.recorder()?;
+        if recorder.infers(work) {
+            // This call's snapshot replaces the saved one, which an interrupted call may still need.
+            recover(engine).await;
+        }
+        let (withdrawn, origin) = (instance.closed.child_token(), claim.log().origin.clone());
+        let asker = Asker {
+            engine: engine.clone(),
+            instance: instance.clone(),
+            origin,
+            session: claim.id().clone(),
+            call: call.reference.clone(),
+            policy: call.policy.clone(),
+            runtime: tokio::runtime::Handle::current(),
+            withdrawn: withdrawn.clone(),
+        };
+        let (commons, place, abort) =
+            (engine.commons.clone(), claim.log().state().info.place.clone(), call.abort.clone());
+        let (owner, is_direct, is_inferred) =
+            (serde_json::json!(author).to_string(), call.is_direct, recorder.infers(work));
+        let begin = move || {
+            let log_ends = if is_inferred { Some(LogEnds::read(commons.store()?, &place)?) } else { None };
+            match recorder.begin(work, owner, move |not_kept| is_direct || asker.allows(not_kept), &abort) {
+                Err(Error::Cancelled) => Ok(None),
+                recording => Ok(Some((recording?, log_ends))),
             }
         };
-        let (engine, claim, snapshots) = (engine.clone(), claim.clone(), instance.snapshots()?);
-        blocking(move || {
-            let before = look(&snapshots);
-            if let Ok(Before::Files { pending, .. }) = &before {
-                note_pending_writes(engine.commons.store()?, claim.id(), call, pending)?;
-            }
-            let from_jobs = snapshots.take_from_jobs(claim.id());
-            Ok(Self(Some(Running { engine, claim, call, snapshots, from_jobs, before })))
-        })
-        .await
+        let begun = if is_inferred { blocking(begin).await? } else { begin()? };
+        Ok(Self(begun.map(|(recording, log_ends)| {
+            let (engine, instance, recording) = (engine.clone(), instance.clone(), Arc::new(recording));
+            let (log_ends, _asking) = (tokio::sync::Mutex::new(log_ends), withdrawn.drop_guard());
+            (Arc::new(Tracked { engine, instance, author, recording, log_ends, _asking }), claim.clone())
+        })))
+    }
+
+    pub(crate) fn recording(&self) -> Option<Arc<Recording>> {
+        self.0.as_ref().map(|(tracked, _)| tracked.recording.clone())
     }
 
     pub(crate) async fn end(mut self) -> Result<()> {
@@ -113,8 +110,18 @@ impl Watch {
     }
 
     fn spawn_end(&mut self) -> Option<tokio::task::JoinHandle<Result<()>>> {
-        let (running, runtime) = self.0.take().zip(tokio::runtime::Handle::try_current().ok())?;
-        Some(running.engine.commons.tasks.clone().spawn_on(running.end(), &runtime))
+        let ((tracked, claim), runtime) = self.0.take().zip(tokio::runtime::Handle::try_current().ok())?;
+        let tasks = tracked.engine.commons.tasks.clone();
+        let end = async move {
+            // What ends between this look and the taking is followed for nothing, which does no harm.
+            let is_running = tracked.recording.is_running();
+            let logged = tracked.log(&claim, Moment::EndOfCall, true).await;
+            if is_running {
+                lingering::follow(tracked);
+            }
+            logged
+        };
+        Some(tasks.spawn_on(end, &runtime))
     }
 }
 
@@ -128,94 +135,4 @@ impl Drop for Watch {
 fn follow_worktree(log: &mut Log, instance: &Instance) -> Result<()> {
     let place = instance.place_in(&log.state().info.place.project);
     if place.worktree == log.state().info.place.worktree { Ok(()) } else { log.commit(|batch| batch.move_to(place)) }
-}
-
-fn before_writing(snapshots: &Snapshots, reservation: Reservation) -> Result<Before, Blind> {
-    snapshots.catch_up(&reservation.paths);
-    let pending =
-        reservation.paths.iter().map(|path| snapshots.tracker.before_write(path)).collect::<Result<_, _>>()?;
-    Ok(Before::Files { pending, _reservation: reservation })
-}
-
-impl Running {
-    async fn end(self) -> Result<()> {
-        let (engine, claim, call) = (self.engine.clone(), self.claim.clone(), self.call);
-        let facts = blocking(move || self.facts()).await?;
-        record(&engine, &claim, Some(call), facts).await
-    }
-
-    fn facts(self) -> Result<Vec<Fact>> {
-        let mut facts = Vec::from_iter(stored::changed(Certainty::Unattributed, &self.from_jobs));
-        let blind = match self.before {
-            Ok(Before::Files { pending, _reservation }) => {
-                let after = pending.into_iter().map(|pending| self.snapshots.tracker.after_write(pending));
-                let changes = after.collect::<Result<Vec<_>, _>>();
-                changes
-                    .map(|changes| facts.extend(stored::changed(Certainty::Certain, &net(&changes.concat()))))
-                    .err()
-                    .map(Blind::from)
-            }
-            Ok(Before::Tree { window, since, certainty, git }) => {
-                let (changes, blind) = self.snapshots.close(window);
-                let worktree = self.claim.log().state().info.place.worktree.clone();
-                let store = self.engine.commons.store()?;
-                let mut changes = others::subtract(store, &worktree, Some(self.claim.id()), since, changes)?;
-                mark_moved_in(self.snapshots.tracker.root(), &mut changes, UNIX_EPOCH + Duration::from_millis(since));
-                facts.extend(stored::changed(certainty, &changes));
-                facts.extend(git.and_then(|(repository, before)| head_moved(before, repository.head())));
-                blind
-            }
-            Err(blind) => Some(blind),
-        };
-        if let Some(Blind::Because(reason)) = blind {
-            if !self.snapshots.has_warned.swap(true, Relaxed) {
-                self.claim.log().notify(format!("Undo is limited here: {}.", reason.trim_end_matches('.')));
-            }
-            facts.push(untracked(&reason));
-        }
-        Ok(facts)
-    }
-}
-
-/// Undo never touches git, so the files that it restores may then differ from `HEAD`.
-fn head_moved(before: Head, after: Head) -> Option<Fact> {
-    let moved = match (&before.branch, &after.branch) {
-        (Some(from), Some(to)) if from != to => format!("switched git from {from} to {to}"),
-        _ if after.commit.is_none() || after.commit == before.commit => return None,
-        _ => "moved git's HEAD, as a commit or a reset does".to_owned(),
-    };
-    Some(untracked(&format!("a command {moved}, and undo leaves git as it is, so look at `git status`")))
-}
-
-/// Logs facts about files, and for a subagent in each session above it too. So a session's own log is all that its
-/// undo needs, also in a fork, or once the subagent's session is deleted.
-pub(super) async fn record(engine: &Engine, claim: &Claim, call: Option<Seq>, facts: Vec<Fact>) -> Result<()> {
-    if facts.is_empty() {
-        return Ok(());
-    }
-    let append = |log: &mut Log, call| {
-        log.commit(|batch| batch.push_all(call, facts.clone())).map(|()| log.state().info.parent.clone())
-    };
-    let mut above = append(&mut claim.log(), call)?;
-    let mut visited = vec![claim.id().clone()];
-    // Imported sessions can name each other as parents.
-    while let Some(parent) = above.take().filter(|parent| !visited.contains(parent)) {
-        match engine.sessions.claim(&parent).await {
-            Ok(claim) => {
-                let mut log = claim.log();
-                let call = delegating_call(&log);
-                above = append(&mut log, call)?;
-            }
-            Err(error) => claim.log().notify(format!("An undo of {parent} will not cover this change. {error}")),
-        }
-        visited.push(parent);
-    }
-    Ok(())
-}
-
-/// Subagents that run side by side share a step, which is all that the `patch` part needs.
-fn delegating_call(log: &Log) -> Option<Seq> {
-    let calls = &log.state().turn.as_ref()?.step.as_ref()?.calls;
-    let is_task = |seq: &Seq| log.transcript().call(*seq).is_some_and(|call| *call.made.tool == *SUBAGENT_TOOL);
-    calls.iter().filter(|call| call.phase == Phase::Running).map(|call| call.seq).find(is_task)
 }

@@ -2,7 +2,7 @@
 
 use cairn_engine::ErrorKind;
 use cairn_protocol::{PermissionReply, Reply};
-use cairn_testkit::Step;
+use cairn_testkit::{ScriptedModel, Step, World};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -10,9 +10,17 @@ use crate::bench::{Bench, engine_in, error, patiently, prompt, statuses, text, t
 
 /// Gives a bench whose engine is new, and whose session was cut off once `until` had returned.
 pub(crate) fn crashed(config: Value, steps: Vec<Step>, until: impl AsyncFnOnce(&mut Bench)) -> (Bench, Runtime) {
+    crashed_in(|world| world.config(config), steps, until)
+}
+
+pub(crate) fn crashed_in(
+    prepare: impl FnOnce(World) -> World,
+    steps: Vec<Step>,
+    until: impl AsyncFnOnce(&mut Bench),
+) -> (Bench, Runtime) {
     let doomed = Runtime::new().unwrap();
     let bench = doomed.block_on(async {
-        let mut bench = Bench::configured(config, steps).await;
+        let mut bench = Bench::with(ScriptedModel::start(steps), prepare).await;
         bench.begin("Go").await;
         until(&mut bench).await;
         bench

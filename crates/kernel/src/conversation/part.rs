@@ -9,7 +9,7 @@ use cairn_protocol::{
 };
 use serde_json::{Value, json};
 
-use crate::fact::{Certainty, FileVersion, Input, Passage, Purpose, ToolOutcome, ToolStatus};
+use crate::fact::{Certainty, Input, Passage, Purpose, ToolOutcome, ToolStatus};
 use crate::{Attachment, Call, Entry, Piece, PieceBody, Role, State};
 
 /// Above every block's index, so that these parts sort last.
@@ -83,10 +83,10 @@ pub(super) fn closing(state: &State, entry: &Entry) -> Vec<Part> {
 }
 
 fn patch(state: &State, entry: &Entry) -> Option<Part> {
-    let is_file = |version: &FileVersion| !matches!(version, FileVersion::Absent | FileVersion::Directory { .. });
     let worktree = Path::new(&state.info.place.worktree);
     let files: BTreeSet<_> = (entry.calls().flat_map(|call| &call.changes))
-        .filter(|(certainty, it)| *certainty != Certainty::Unattributed && (is_file(&it.before) || is_file(&it.after)))
+        .filter(|(certainty, it)| *certainty != Certainty::Unattributed && !it.ignored)
+        .filter(|(_, it)| it.before.is_file() || it.after.is_file())
         .take(MOST_PATCH_FILES)
         .map(|(_, change)| worktree.join(change.path.to_string()).to_string_lossy().into_owned())
         .collect();

@@ -9,11 +9,11 @@ use crate::{Seq, Todo};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Certainty {
-    /// A file tool recorded it.
+    /// A file tool or the journal recorded it.
     Certain,
-    /// It happened while a command ran, when the user may have saved a file too.
+    /// It was found after the call, during which the user may have saved a file too.
     Inferred,
-    /// It happened under a background job, or in a call that a crash left open.
+    /// The user's own command made it, or it was found after a time in which anyone may have.
     Unattributed,
 }
 
@@ -23,6 +23,19 @@ pub struct FileChange {
     pub path: Name,
     pub before: FileVersion,
     pub after: FileVersion,
+    /// A command made it outside the project's source: in an ignored file, in a git folder or outside the worktree.
+    /// Undo covers it, but diffs and shares leave it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
+    /// It came with an imported log and was made to someone else's files, so undo leaves it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
+}
+
+impl FileChange {
+    pub fn new(path: Name, before: FileVersion, after: FileVersion) -> Self {
+        Self { path, before, after, ignored: false, imported: false }
+    }
 }
 
 /// A file's name, which need not be text.
@@ -56,11 +69,16 @@ impl std::fmt::Display for Name {
 #[serde(rename_all = "snake_case")]
 pub enum FileVersion {
     Absent,
-    /// `blob` is the hash of the content, in hex.
+    /// `blob` is the hash of the content, in hex. `inode` tells the file from others, and is zero if it is not known.
+    /// `linked` is set if the file has several hard links.
     File {
         blob: String,
         mode: u32,
         size: u64,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        inode: u64,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        linked: bool,
     },
     Symlink {
         target: Name,
@@ -68,10 +86,25 @@ pub enum FileVersion {
     Directory {
         mode: u32,
     },
+    /// Something that was moved as a whole without being read, such as a `node_modules` in a renamed folder.
+    Unread {
+        inode: u64,
+    },
     /// Something was there, and was not saved.
     Skipped {
         reason: String,
     },
+}
+
+impl FileVersion {
+    /// Whether a list of changed files counts it: it is neither missing nor a folder.
+    pub fn is_file(&self) -> bool {
+        !matches!(self, Self::Absent | Self::Directory { .. } | Self::Unread { .. })
+    }
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

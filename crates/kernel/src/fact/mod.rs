@@ -84,14 +84,26 @@ pub enum Fact {
     },
     /// Under its call. From here on it may have had effects, and is never run again.
     ToolStarted {},
-    /// Under the call that changed them.
+    /// Under the call that changed them. If they are logged after the call's result, as a job's are or after a crash,
+    /// the event has no parent, and `began` is the place in the log at which the call began.
     FilesChanged {
         certainty: Certainty,
         changes: Vec<FileChange>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        began: Option<Seq>,
     },
-    /// Under a call whose changes to files, if it made any, are not known.
+    /// Under a call whose changes to files, if it made any, are not known. `began` is as for `FilesChanged`.
     FilesUntracked {
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        began: Option<Seq>,
+    },
+    /// Under a call that wrote to folders which are not recorded, because a tool can rebuild them. `began` is as for
+    /// `FilesChanged`.
+    RebuildableChanged {
+        folders: Vec<Name>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        began: Option<Seq>,
     },
     /// Under its call, if a tool did it.
     TodosSet {
@@ -177,6 +189,7 @@ pub enum Scope<'a> {
 impl Fact {
     pub fn scope(&self) -> Scope<'_> {
         match self {
+            _ if self.began().is_some() => Scope::Session,
             Self::PromptQueued(prompt) => Scope::Opens(&prompt.message),
             Self::StepStarted(step) => Scope::Opens(&step.message),
             Self::CompactionStarted(compaction) => Scope::Opens(&compaction.message),
@@ -196,6 +209,7 @@ impl Fact {
             | Self::ToolStarted {}
             | Self::FilesChanged { .. }
             | Self::FilesUntracked { .. }
+            | Self::RebuildableChanged { .. }
             | Self::TurnCounted { .. }
             | Self::Structured { .. }
             | Self::ToolFinished(_)
@@ -243,10 +257,39 @@ impl Fact {
 
     pub(crate) fn is_about_files(&self) -> bool {
         match self {
-            Self::FilesUntracked { .. } | Self::WorktreeChanged { .. } => true,
+            Self::FilesUntracked { .. } | Self::RebuildableChanged { .. } | Self::WorktreeChanged { .. } => true,
             Self::FilesRestored { left } => !left.is_empty(),
             Self::Reverted(revert) if !revert.found_back.is_empty() => true,
             _ => !self.file_changes().is_empty(),
+        }
+    }
+
+    /// For a fact about a call's changes that was logged after the call's result: where in the log the call began.
+    pub fn began(&self) -> Option<Seq> {
+        match self {
+            Self::FilesChanged { began, .. }
+            | Self::FilesUntracked { began, .. }
+            | Self::RebuildableChanged { began, .. } => *began,
+            _ => None,
+        }
+    }
+
+    /// Does nothing unless it is a fact about a call's changes.
+    pub fn set_began(&mut self, seq: Seq) {
+        if let Self::FilesChanged { began, .. }
+        | Self::FilesUntracked { began, .. }
+        | Self::RebuildableChanged { began, .. } = self
+        {
+            *began = Some(seq);
+        }
+    }
+
+    /// Every list of file changes in it.
+    pub fn file_changes_mut(&mut self) -> Vec<&mut Vec<FileChange>> {
+        match self {
+            Self::FilesChanged { changes: plan, .. } | Self::Unreverted { plan, .. } => vec![plan],
+            Self::Reverted(revert) => vec![&mut revert.plan, &mut revert.found_back],
+            _ => Vec::new(),
         }
     }
 

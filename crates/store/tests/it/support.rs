@@ -144,9 +144,9 @@ impl<'a> Writer<'a> {
     pub(crate) fn make_file(&mut self, content: BlobId) {
         self.prompt("make it");
         let call = self.start_command("making", "make");
-        let after = FileVersion::File { blob: content.to_string(), mode: 0o644, size: 1 };
-        let changes = vec![FileChange { path: Name::Text("file".into()), before: FileVersion::Absent, after }];
-        self.push(Some(call), Fact::FilesChanged { certainty: Certainty::Inferred, changes });
+        let after = FileVersion::File { blob: content.to_string(), mode: 0o644, size: 1, inode: 0, linked: false };
+        let changes = vec![FileChange::new(Name::Text("file".into()), FileVersion::Absent, after)];
+        self.push(Some(call), Fact::FilesChanged { certainty: Certainty::Inferred, changes, began: None });
         self.finish_command(call, "");
         self.answer("made");
     }

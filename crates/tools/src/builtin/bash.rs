@@ -2,13 +2,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use cairn_workspace::process::{Exit, Outcome};
+use cairn_workspace::record::Work;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::capture::Capture;
 use crate::confinement::{self, Confined, Request};
-use crate::launch::{Launch, Started, add_note, failure};
+use crate::launch::{Launch, Started, add_note, add_recording_notes, failure};
 use crate::shell::Analysis;
 use crate::{Context, Footprint, Prepared, Status, Tool, ToolFailure, ToolResult};
 
@@ -73,6 +74,7 @@ impl Tool for Bash {
                 if background { start_job(launch, &context).await } else { run(launch, &context).await }
             });
             prepared.is_read_only = is_read_only;
+            prepared.work = if analysis.raises_privileges() { Work::PrivilegedCommand } else { Work::Command };
             Ok(prepared)
         };
         context.blocking(prepare).await
@@ -139,6 +141,9 @@ async fn run(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailur
     };
 
     let mut result = launch.report(capture.into_inner());
+    if let Some(recording) = context.host.recording() {
+        add_recording_notes(&mut result, &recording, outcome != Outcome::Exited(Exit::Code(0)));
+    }
     if let Some(note) = note(outcome, limit) {
         add_note(&mut result, &note);
     }

@@ -73,6 +73,26 @@ fn prepare_now(plan: impl Plan, context: &Context) -> Result<Prepared, ToolFailu
     Ok(Prepared::new(needs, async move |context| approved.run(&context).await).writing(writes))
 }
 
+/// Has the files kept just before the commit, and tells the recording exactly what was written.
+fn commit_recorded<'a>(changes: &'a [Change], context: &Context) -> Result<Outcome<'a>, ToolFailure> {
+    let Some(recording) = context.host.recording() else { return commit(changes) };
+    recording.before_write(&changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>()).map_err(|error| {
+        let failure = ToolFailure::new(format!("Nothing was written, since it could not have been undone: {error}."));
+        error.hint().into_iter().fold(failure, ToolFailure::with_hint)
+    })?;
+    let outcome = commit(changes);
+    let written: Vec<_> = changes.iter().filter_map(|it| Some((it.path.as_path(), it.after.as_deref()?))).collect();
+    let recorded = match outcome {
+        Ok(Outcome::Written) => recording.after_write(&written),
+        Ok(Outcome::Outdated(_)) => recording.cancel_write(),
+        Err(_) => recording.after_write(&[]),
+    };
+    if let Err(error) = recorded {
+        tracing::warn!(%error, "what a tool wrote is read when its call ends");
+    }
+    outcome
+}
+
 fn paths(targets: &[Target]) -> Vec<PathBuf> {
     targets.iter().map(|target| target.real.clone()).collect()
 }
@@ -112,10 +132,9 @@ impl<P: Plan> Approved<P> {
             let (changes, notes) = self.compute(context)?;
             context.check_cancelled()?;
 
-            // Nothing is written before this line. With `Written`, each file went from its `before` to its `after`.
-            let outcome = commit(&changes);
-
-            let Outcome::Outdated(path) = outcome? else { return Ok(self.report(changes, notes, context)) };
+            let Outcome::Outdated(path) = commit_recorded(&changes, context)? else {
+                return Ok(self.report(changes, notes, context));
+            };
             attempts += 1;
             if attempts == MOST_ATTEMPTS {
                 let cause = format!("Another program keeps changing {}, so nothing was written.", path.display());

@@ -29,6 +29,7 @@ pub(crate) struct Analysis {
     /// Some part was not understood, and so could do anything.
     is_unsure: bool,
     may_change: bool,
+    raises_privileges: bool,
 }
 
 /// One program with its arguments.
@@ -93,6 +94,11 @@ impl Analysis {
     /// True only if the command is shown to change nothing.
     pub(crate) fn is_read_only(&self) -> bool {
         !self.may_change && !self.is_unsure
+    }
+
+    /// Whether it names a program that needs more privileges than its user has, such as `sudo`.
+    pub(crate) fn raises_privileges(&self) -> bool {
+        self.raises_privileges
     }
 }
 

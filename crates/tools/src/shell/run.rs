@@ -14,6 +14,9 @@ const STEERING_PREFIXES: [&str; 3] = ["LD_", "DYLD_", "GIT_"];
 const HARMLESS: &str = "LANG LC_ALL LC_COLLATE LC_CTYPE TZ NO_COLOR COLUMNS";
 /// As the name of a command, one of these shows that the parser lost its way, as it does in `time { a; }`.
 const RESERVED: &str = "! { } [[ ]] case do done elif else esac fi for function if repeat select then until while";
+/// These raise their privileges when they start, or start a program that does.
+const PRIVILEGED: &str = "sudo doas su pkexec run0 crontab at mount umount fusermount fusermount3 sshfs podman buildah \
+    snap ping";
 /// Each wrapper repeats the words of its command, so their number bounds the work.
 const MOST_WRAPPERS: usize = 8;
 
@@ -23,6 +26,7 @@ impl Analyser<'_> {
         let Some((name, arguments)) = words.split_first() else { return };
         self.unsure_if(is_among(&name.text, RESERVED));
         let program = name.program();
+        self.found.raises_privileges |= is_among(program, PRIVILEGED);
         let unwrapped = name.is_literal().then(|| wrapper::unwrap(program, arguments)).flatten();
         let place = self.found.commands.len();
         self.found.commands.push(simple(words, unwrapped.is_some()));

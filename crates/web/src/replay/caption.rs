@@ -36,7 +36,7 @@ fn words(fact: &Fact) -> String {
         Fact::PermissionAnswered { .. } => "Permission answered",
         Fact::ToolStarted {} => "Tool started",
         Fact::ToolFinished(_) => "Tool finished",
-        Fact::FilesChanged { .. } | Fact::FilesUntracked { .. } => "Files changed",
+        Fact::FilesChanged { .. } | Fact::FilesUntracked { .. } | Fact::RebuildableChanged { .. } => "Files changed",
         Fact::TodosSet { .. } => "Plan changed",
         Fact::TurnCounted { .. } | Fact::SessionCounted(_) => "Changes counted",
         Fact::TurnEnded(_) => "Turn ended",

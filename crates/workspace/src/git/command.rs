@@ -69,7 +69,7 @@ pub(super) struct Output {
 }
 
 /// A git process about to run. Dropping its future kills it.
-pub(super) struct Call<'a> {
+pub(crate) struct Call<'a> {
     name: &'static str,
     command: Command,
     directory: &'a Path,
@@ -77,7 +77,7 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(environment: &Environment, directory: &'a Path, name: &'static str) -> Self {
+    pub(crate) fn new(environment: &Environment, directory: &'a Path, name: &'static str) -> Self {
         let mut command = Command::new("git");
         command
             .env_clear()
@@ -95,19 +95,30 @@ impl<'a> Call<'a> {
         Self { name, command, directory, input: &[] }
     }
 
-    pub(super) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+    pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.command.args(args);
         self
     }
 
-    pub(super) fn index(mut self, file: &Path) -> Self {
+    pub(crate) fn index(mut self, file: &Path) -> Self {
         self.command.env("GIT_INDEX_FILE", file);
         self
     }
 
-    pub(super) fn input(mut self, input: &'a [u8]) -> Self {
+    pub(crate) fn input(mut self, input: &'a [u8]) -> Self {
         self.input = input;
         self
+    }
+
+    /// Works on the git folder that it runs in, whoever owns it and wherever its working tree is.
+    pub(crate) fn in_git_folder(mut self) -> Self {
+        self.command.envs([("GIT_DIR", self.directory), ("GIT_WORK_TREE", self.directory)]);
+        self
+    }
+
+    /// [`output`](Self::output) for a thread that may block.
+    pub(crate) fn output_blocking(self) -> Result<Vec<u8>, Error> {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.output())
     }
 
     pub(super) async fn output(self) -> Result<Vec<u8>, Error> {

@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::watchdog::Watchdog;
 use super::{ProcessError, ProcessId, Program, find_program, session, sys};
+use crate::record::Recording;
 use crate::sandbox::{self, Sandbox};
 
 const LEFTOVER_POLL: Duration = Duration::from_secs(5);
@@ -62,19 +63,24 @@ impl Children {
             stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
             stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
         };
-        Ok((self.start(program, None, [input.as_fd(), output.as_fd(), errors.as_fd()])?, pipes))
+        Ok((self.start(program, None, None, [input.as_fd(), output.as_fd(), errors.as_fd()])?, pipes))
     }
 
     pub(super) fn start(
         &self,
         program: &Program,
         sandbox: Option<&Sandbox>,
+        recording: Option<&Recording>,
         stdio: [BorrowedFd<'_>; 3],
     ) -> Result<Child, ProcessError> {
         let spawn = |executable: &Path, program: &Program| sys::spawn(executable, program, stdio);
-        self.start_with(program, |executable| match sandbox {
+        let confined = |executable: &Path| match sandbox {
             Some(sandbox) => sandbox::start(sandbox, executable, program, spawn),
             None => spawn(executable, program),
+        };
+        self.start_with(program, |executable| match recording {
+            Some(recording) => recording.spawn(|| confined(executable)),
+            None => confined(executable),
         })
     }
 

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Child, Children, Exit, ProcessError, ProcessId, Program, find_program};
 use crate::Environment;
+use crate::record::Recording;
 use crate::sandbox::Sandbox;
 
 const CHUNK: usize = 64 * 1024;
@@ -83,16 +84,25 @@ pub struct Command {
 impl Command {
     /// Needs a Tokio runtime.
     pub fn start(program: &Program, children: &Children) -> Result<Self, ProcessError> {
-        Self::start_in(None, program, children)
+        Self::start_in(None, None, program, children)
     }
 
-    /// Like [`start`](Self::start). Fails if there is a sandbox and it cannot be enforced.
-    pub fn start_in(sandbox: Option<&Sandbox>, program: &Program, children: &Children) -> Result<Self, ProcessError> {
+    /// Like [`start`](Self::start), with its changes going to `recording`. Fails if there is a sandbox and it cannot be enforced.
+    pub fn start_in(
+        sandbox: Option<&Sandbox>,
+        recording: Option<&Recording>,
+        program: &Program,
+        children: &Children,
+    ) -> Result<Self, ProcessError> {
         children.ensure_watchdog();
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
-        let child =
-            children.start(program, sandbox, [File::open("/dev/null")?.as_fd(), writer.as_fd(), writer.as_fd()])?;
+        let child = children.start(
+            program,
+            sandbox,
+            recording,
+            [File::open("/dev/null")?.as_fd(), writer.as_fd(), writer.as_fd()],
+        )?;
         Ok(Self { child, output })
     }
 

@@ -4,20 +4,17 @@
 //! crash or by two processes, is a valid index: at worst some files are read again.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::index::{Entry, Folder, Index, SHARDS, shard_of};
-use super::read::UNTRUSTED;
-use super::{Error, Skip, Version};
 use crate::blob::{BlobId, Blobs};
+use crate::changes::Error;
+use crate::changes::codec::{Input, write_name, write_version};
+use crate::changes::read::UNTRUSTED;
 
 /// Seeds the checksum, so that another layout reads as damaged and is rebuilt.
-const LAYOUT: &str = "cairn snapshot cache 1";
-
-/// The part that holds baselines; shards go by number.
-const BASELINES: &str = "baselines";
+const LAYOUT: &str = "cairn snapshot cache 2";
 
 pub(super) struct Cache<'a> {
     blobs: &'a dyn Blobs,
@@ -25,9 +22,9 @@ pub(super) struct Cache<'a> {
 }
 
 impl<'a> Cache<'a> {
-    pub(super) fn new(blobs: &'a dyn Blobs, root: &Path) -> Self {
+    pub(super) fn new(blobs: &'a dyn Blobs, root: &Path, with_ignored: bool) -> Self {
         let hash = blake3::hash(root.as_os_str().as_bytes()).to_hex();
-        Self { blobs, prefix: format!("snapshot/{}/", &hash[..32]) }
+        Self { blobs, prefix: format!("{}/{}/", if with_ignored { "tree" } else { "source" }, &hash[..32]) }
     }
 
     /// The saved index, and whether any of it was damaged.
@@ -65,26 +62,10 @@ impl<'a> Cache<'a> {
         Ok(())
     }
 
-    pub(super) fn load_baselines(&self) -> impl Iterator<Item = (PathBuf, Version)> {
-        let entries = self.read(BASELINES).unwrap_or_default().into_iter().flat_map(|(_, folder)| folder.entries);
-        entries.filter_map(|entry| Some((PathBuf::from(&*entry.name), entry.version?)))
-    }
-
-    /// Baselines are laid out as one folder, with whole paths for names.
-    pub(super) fn save_baselines(&self, baselines: Vec<(PathBuf, Version)>) -> Result<(), Error> {
-        let entry = |(path, version): (PathBuf, _)| Entry {
-            name: path.into_os_string().into(),
-            stamp: UNTRUSTED,
-            version: Some(version),
-        };
-        let folder = Folder { entries: baselines.into_iter().map(entry).collect(), ..Folder::default() };
-        self.write(BASELINES, &[(Path::new(""), &folder)])
-    }
-
     /// Empties the cache, which lets go of its blobs.
     pub(super) fn clear(&self) -> Result<(), Error> {
-        let parts = (0..SHARDS).map(|shard| shard.to_string()).chain([BASELINES.into()]);
-        parts
+        (0..SHARDS)
+            .map(|shard| shard.to_string())
             .filter(|part| self.read(part).is_none_or(|folders| !folders.is_empty()))
             .try_for_each(|part| self.write(&part, &[]))
     }
@@ -140,38 +121,15 @@ fn blob_of(entry: &Entry) -> Option<BlobId> {
 }
 
 fn encode(folders: &[(&Path, &Folder)]) -> Vec<u8> {
-    fn name(out: &mut Vec<u8>, name: &OsStr) {
-        out.extend_from_slice(name.as_bytes());
-        out.push(0);
-    }
     let mut out = Vec::new();
     for (path, folder) in folders {
-        name(&mut out, path.as_os_str());
+        write_name(&mut out, path);
         out.extend((folder.entries.len() as u32).to_le_bytes());
         for entry in &folder.entries {
-            name(&mut out, &entry.name);
+            write_name(&mut out, &entry.name);
             out.extend(entry.stamp.to_le_bytes());
-            match &entry.version {
-                None => out.push(b'?'),
-                Some(Version::Absent) => out.push(b'-'),
-                Some(Version::File { blob, mode, size }) => {
-                    out.push(b'f');
-                    out.extend(blob.0);
-                    out.extend(mode.to_le_bytes());
-                    out.extend(size.to_le_bytes());
-                }
-                Some(Version::Symlink { target }) => {
-                    out.push(b'l');
-                    name(&mut out, target.as_os_str());
-                }
-                Some(Version::Directory { mode }) => {
-                    out.push(b'd');
-                    out.extend(mode.to_le_bytes());
-                }
-                Some(Version::Skipped { reason: Skip::TooLarge }) => out.push(b'L'),
-                Some(Version::Skipped { reason: Skip::Unreadable | Skip::MovedIn }) => out.push(b'U'),
-                Some(Version::Skipped { reason: Skip::Special }) => out.push(b'S'),
-            }
+            out.push(entry.version.is_some().into());
+            entry.version.iter().for_each(|version| write_version(&mut out, version));
         }
     }
     out.extend(blake3::derive_key(LAYOUT, &out));
@@ -186,48 +144,17 @@ fn decode(bytes: &[u8]) -> Option<Vec<(PathBuf, Folder)>> {
     let (mut input, mut folders) = (Input(body), Vec::new());
     while !input.0.is_empty() {
         let path = input.name()?.into();
-        let count = u32::from_le_bytes(input.array()?) as usize;
+        let count = input.u32()? as usize;
         let mut entries = Vec::with_capacity(count.min(input.0.len()));
         for _ in 0..count {
-            entries.push(input.entry()?);
+            let (name, stamp) = (input.name()?.into(), input.u64()?);
+            entries.push(Entry {
+                name,
+                stamp,
+                version: if input.byte()? == 0 { None } else { Some(input.version()?) },
+            });
         }
         folders.push((path, Folder { entries, ..Folder::default() }));
     }
     Some(folders)
-}
-
-struct Input<'a>(&'a [u8]);
-
-impl<'a> Input<'a> {
-    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
-        let (array, rest) = self.0.split_first_chunk()?;
-        self.0 = rest;
-        Some(*array)
-    }
-
-    fn name(&mut self) -> Option<&'a OsStr> {
-        let (name, rest) = bstr::ByteSlice::split_once_str(self.0, b"\0")?;
-        self.0 = rest;
-        Some(OsStr::from_bytes(name))
-    }
-
-    fn entry(&mut self) -> Option<Entry> {
-        let (name, stamp) = (self.name()?.into(), u64::from_le_bytes(self.array()?));
-        let version = match &self.array()? {
-            b"?" => None,
-            b"-" => Some(Version::Absent),
-            b"f" => Some(Version::File {
-                blob: BlobId(self.array()?),
-                mode: u32::from_le_bytes(self.array()?),
-                size: u64::from_le_bytes(self.array()?),
-            }),
-            b"l" => Some(Version::Symlink { target: self.name()?.into() }),
-            b"d" => Some(Version::Directory { mode: u32::from_le_bytes(self.array()?) }),
-            b"L" => Some(Skip::TooLarge.into()),
-            b"U" => Some(Skip::Unreadable.into()),
-            b"S" => Some(Skip::Special.into()),
-            _ => return None,
-        };
-        Some(Entry { name, stamp, version })
-    }
 }

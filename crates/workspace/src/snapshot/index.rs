@@ -9,9 +9,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::read::Stamp;
-use super::rules::Rules;
-use super::{Change, Version};
+use crate::changes::read::Stamp;
+use crate::changes::{Change, Version};
+use crate::ignored::Rules;
 
 /// Folders are saved in this many groups, so that a small change rewrites little.
 pub(super) const SHARDS: u8 = 64;
@@ -113,20 +113,5 @@ impl Index {
             self.take(&path);
             self.touch(&path);
         }
-    }
-
-    /// What is at `path`, if that is known.
-    pub(super) fn version(&self, path: &Path) -> Option<&Version> {
-        let (mut reached, mut found) = (PathBuf::new(), None::<&Version>);
-        for name in path {
-            if let Some(parent) = found.filter(|parent| !parent.is_directory()) {
-                return parent.skip().is_none().then_some(&Version::Absent);
-            }
-            let folder = self.get(&reached)?;
-            let Some(position) = folder.find(name) else { return Some(&Version::Absent) };
-            found = Some(folder.entries[position].version.as_ref()?);
-            reached.push(name);
-        }
-        found
     }
 }

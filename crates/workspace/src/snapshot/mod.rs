@@ -1,38 +1,21 @@
-//! File snapshots: finding what changed, and undoing it.
+//! Finds what changed under a project's root by comparing snapshots, for calls that the journal cannot watch.
 //!
-//! A [`Tracker`] turns what happens to files into [`Change`]s, whose contents it keeps in [`Blobs`](crate::blob::Blobs).
-//! [`diff`] shows changes; [`plan`] works out how to reverse them around the user's own edits, and [`apply`] does it.
-//! Redo is the same again, over the changes that the undo made.
-//!
-//! Every call blocks. A version holds content, permission bits and link targets, but no times, owners or extended
-//! attributes.
+//! A [`Tracker`] keeps an index of the tree and stores each file's content once. `Windows` hands the changes of each
+//! scan to the calls that were running. Every call blocks.
 
-mod apply;
-mod arrival;
 mod cache;
-mod diff;
-mod error;
 mod index;
-mod left;
-mod merge;
+mod moved_in;
 mod options;
-mod plan;
-mod read;
-mod rules;
 mod tracker;
 mod tree;
-mod version;
 mod visit;
 mod walk;
+mod warning;
 mod watch;
+mod windows;
 
-pub use apply::{Report, apply};
-pub use arrival::mark_moved_in;
-pub use diff::{FileDiff, MAX_DIFF_BYTES, MAX_PATCH_BYTES, Omitted, diff};
-pub use error::{Error, Warning};
-pub use left::{Left, Reason};
-pub use merge::MAX_TEXT_BYTES;
-pub use options::{MAX_FILE_BYTES, MAX_TREE_BYTES, MAX_TREE_FILES, Options};
-pub use plan::{Conflicts, Plan, plan};
-pub use tracker::{PendingWrite, Scan, Tracker};
-pub use version::{Change, Skip, Version, net};
+pub use options::{MAX_TREE_BYTES, MAX_TREE_FILES, Options};
+pub use tracker::{Scan, Tracker};
+pub use warning::Warning;
+pub(crate) use windows::{Seen, Window, Windows};

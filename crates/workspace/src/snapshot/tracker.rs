@@ -1,277 +1,168 @@
 //! Turns what happens to the files under one root into changes.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::cache::Cache;
-use super::read::{self, Batch, Place};
 use super::tree::{Tree, is_recent};
 use super::visit::Findings;
 use super::walk::{Scope, Stop};
-use super::{Change, Error, Options, Skip, Version, Warning, net};
+use super::{Options, Warning};
+use crate::Environment;
 use crate::blob::Blobs;
-use crate::path;
+use crate::changes::{Change, Error, net};
+use crate::coverage::{Coverage, Exclusions};
 
 const MAX_WARNINGS: usize = 20;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scan {
-    /// What changed since the previous scan or the path's last capture, by path. A first snapshot has none.
+    /// What changed since the previous scan, by path. A first snapshot has none.
     pub changes: Vec<Change>,
+    /// The rebuildable folders that came, went, or gained or lost an entry.
+    pub rebuildable: Vec<PathBuf>,
     /// Twenty at most.
     pub warnings: Vec<Warning>,
-    /// False when the tree is past a limit, which a warning names: changes are then not known.
+    /// False when the tree is past a limit or could not be stored, which a warning names. The changes to the files that
+    /// were known are still given, but the next scan has nothing sound to compare with.
     pub tracked: bool,
 }
 
-/// What a file tool is about to write over; see [`Tracker::before_write`].
-#[derive(Debug)]
-#[must_use]
-pub struct PendingWrite(pub Vec<(PathBuf, Version)>);
-
 /// Follows the files under one root. It costs nothing until its first call, and has no thread of its own.
 ///
-/// Scans honour `.gitignore` and `.ignore` files from the root down, with or without git, and enter nested repositories.
+/// Scans cover ignored files and git folders, and leave out rebuildable folders.
 pub struct Tracker {
-    root: PathBuf,
+    exclusions: Arc<Exclusions>,
     options: Options,
-    broad: bool,
     blobs: Arc<dyn Blobs>,
     state: Mutex<State>,
-    /// Apart from `state`, so that a capture never waits for a walk.
-    baselines: Mutex<Baselines>,
 }
 
 enum State {
     Unloaded,
-    Ready(Box<Tree>),
-    PastLimit { warning: Warning, since: SystemTime },
-}
-
-/// The versions that callers last heard of, where these may differ from the index.
-#[derive(Default)]
-struct Baselines {
-    /// Each with the `clock` of its capture.
-    versions: HashMap<PathBuf, (Version, u64)>,
-    clock: u64,
-    unsaved: bool,
+    /// With the changes that a cancelled scan found.
+    Ready(Box<Tree>, Vec<Change>),
+    PastLimit {
+        warning: Warning,
+        since: SystemTime,
+    },
 }
 
 impl Tracker {
-    pub fn new(root: &Path, blobs: Arc<dyn Blobs>, mut options: Options) -> Self {
-        // A path that cannot be resolved cannot be walked either, and the scan says so.
-        let real = |given: &Path| path::real(given).unwrap_or_else(|_| given.to_owned());
-        let root = real(root);
-        let broad = root.parent().is_none() || options.home.as_ref().is_some_and(|home| real(home).starts_with(&root));
-        let inside = |excluded: &PathBuf| Some(real(excluded).strip_prefix(&root).ok()?.to_owned());
-        options.excluded = options.excluded.iter().filter_map(inside).collect();
-        Self { root, options, broad, blobs, state: Mutex::new(State::Unloaded), baselines: Mutex::default() }
+    pub fn new(root: &Path, blobs: Arc<dyn Blobs>, environment: &Environment, options: Options) -> Self {
+        Self {
+            exclusions: Arc::new(Exclusions::new(root, environment)),
+            options,
+            blobs,
+            state: Mutex::new(State::Unloaded),
+        }
     }
 
     /// The root with its links resolved. The paths of changes are relative to it.
     pub fn root(&self) -> &Path {
-        &self.root
+        &self.exclusions.root
     }
 
     /// Whether an earlier run saved a snapshot of this root, so that a scan has something to compare with.
     pub fn has_cache(&self) -> bool {
-        self.cache().has_root()
+        [true, false].into_iter().any(|with_ignored| self.cache(with_ignored).has_root())
     }
 
     /// Finds what changed. The first call loads the saved cache, or takes the first snapshot and saves it, as far as it
     /// got if cancelled.
     ///
-    /// What a failed or cancelled scan would have found is in the next one, and after a failure older changes may be
-    /// too. So the changes of a scan belong to a command only if the scan before that command succeeded.
+    /// What a cancelled scan would have found is in the next one, and after an untracked one older changes may be too.
+    /// So the changes of a scan belong to a command only if the scan before that command was tracked.
     pub fn scan(&self, cancel: &CancellationToken) -> Result<Scan, Error> {
-        let untracked = |warning| Ok(Scan { changes: Vec::new(), warnings: vec![warning], tracked: false });
-        if self.broad {
-            return untracked(Warning::BroadRoot);
-        }
-        let mut state = loop {
-            if cancel.is_cancelled() {
-                return Err(Error::Cancelled);
-            }
-            if let Some(state) = self.state.try_lock_for(Duration::from_millis(5)) {
-                break state;
-            }
-        };
-        if let State::PastLimit { warning, since } = &*state
-            && is_recent(*since)
-        {
-            return untracked(warning.clone());
+        let untracked = |warning| Ok(Scan { warnings: vec![warning], ..Scan::default() });
+        let mut state = self.state.lock();
+        match &*state {
+            _ if self.exclusions.root_holds_home() => return untracked(Warning::BroadRoot),
+            State::PastLimit { warning, since } if is_recent(*since) => return untracked(warning.clone()),
+            _ => {}
         }
         let mut found = Findings::default();
-        let (mut tree, first) = match std::mem::replace(&mut *state, State::Unloaded) {
-            State::Ready(tree) => (tree, false),
-            _ => (self.load(&mut found.warnings), true),
-        };
-        let started = self.baselines.lock().clock;
-        let scope = Scope { root: &self.root, options: &self.options, blobs: &*self.blobs, cancel };
-        let finished = match tree.refresh(scope, &mut found) {
-            Ok(()) => true,
-            Err(Stop::Cancelled) => false,
-            Err(Stop::Failed(error)) => return Err(error),
-            Err(Stop::PastLimit(warning)) => {
-                *state = State::PastLimit { warning: warning.clone(), since: SystemTime::now() };
-                *self.baselines.lock() = Baselines::default();
-                self.cache().clear()?;
-                return untracked(warning);
+        let (mut tree, mut is_first) = match std::mem::replace(&mut *state, State::Unloaded) {
+            State::Ready(tree, unreported) => {
+                found.changes = unreported;
+                (tree, false)
             }
+            _ => (self.load(true, &mut found), true),
         };
-        let mut changes = net(&found.changes);
-        if finished {
-            changes = self.measure_from_baselines(changes, &tree, started);
-        } else {
-            self.baselines.lock().add_older(changes.drain(..).map(|change| (change.path, change.before)));
-        }
-        // Saving unpins the versions that changes replaced, so with changes it waits until the caller has logged them.
-        if first && changes.is_empty() {
-            self.save(&mut tree)?;
-        }
-        *state = State::Ready(tree);
-        found.warnings.truncate(MAX_WARNINGS);
-        finished.then_some(Scan { changes, warnings: found.warnings, tracked: true }).ok_or(Error::Cancelled)
-    }
-
-    /// Stores what is at an absolute path now, even if it is ignored or outside the root. Later scans measure from this
-    /// version. Links among its parents are followed, but not the path itself.
-    pub fn capture(&self, path: &Path) -> Result<Version, Error> {
-        self.capture_resolved(&self.resolve(path)?, None)
-    }
-
-    /// Captures all that writing to or deleting an absolute path can change: the path, the file that it links to, and
-    /// the parents that are still missing.
-    pub fn before_write(&self, path: &Path) -> Result<PendingWrite, Error> {
-        let target = path::real(path).map_err(Error::at(path))?;
-        let missing = target.ancestors().skip(1).take_while(|parent| matches!(parent.try_exists(), Ok(false)));
-        let mut paths: Vec<_> = missing.chain([&*target]).map(|path| self.shorten(path)).collect();
-        paths.push(self.resolve(path)?);
-        paths.sort();
-        paths.dedup();
-        let captured = paths.into_iter().map(|path| self.capture_resolved(&path, None).map(|version| (path, version)));
-        captured.collect::<Result<_, _>>().map(PendingWrite)
-    }
-
-    /// Captures the same paths again and gives those that changed, or whose content is not stored.
-    pub fn after_write(&self, pending: PendingWrite) -> Result<Vec<Change>, Error> {
-        let change = |(path, before): (PathBuf, _)| {
-            Ok(Change { after: self.capture_resolved(&path, Some(&before))?, path, before })
+        let coverage = Coverage::new(self.exclusions.clone());
+        let stop = loop {
+            let (root, options, blobs, with_ignored) = (self.root(), &self.options, &*self.blobs, tree.with_ignored);
+            let scope = Scope { root, options, blobs, coverage: &coverage, with_ignored, cancel };
+            let stop = tree.refresh(scope, &mut found).err();
+            if !matches!(stop, Some(Stop::PastLimit(_))) {
+                break stop;
+            }
+            tree.check_known_files(scope, &mut found);
+            if let Err(error) = self.cache(with_ignored).clear() {
+                tracing::warn!(%error, "the snapshot of a tree that is too large stays in the store");
+            }
+            if !with_ignored {
+                break stop;
+            }
+            (tree, is_first) = (self.load(false, &mut found), true);
         };
-        Ok(net(&pending.0.into_iter().map(change).collect::<Result<Vec<_>, Error>>()?))
+
+        let mut scan = Scan { changes: net(&found.changes), tracked: stop.is_none(), ..Scan::default() };
+        scan.warnings.extend((!tree.with_ignored && scan.tracked).then_some(Warning::IgnoredLeftOut));
+        match stop {
+            Some(Stop::PastLimit(warning)) => {
+                *state = State::PastLimit { warning: warning.clone(), since: SystemTime::now() };
+                scan.warnings.push(warning);
+            }
+            // The index names contents that are not in the store, so the saved one is loaded again.
+            Some(Stop::NotStored(error)) => scan.warnings.push(Warning::NotStored(error.to_string())),
+            None | Some(Stop::Cancelled) => {
+                // Saving unpins the versions that changes replaced, so with changes it waits until they are logged.
+                if is_first && scan.changes.is_empty() {
+                    self.cache(tree.with_ignored).save(&mut tree.index)?;
+                }
+                if !scan.tracked {
+                    *state = State::Ready(tree, scan.changes);
+                    return Err(Error::Cancelled);
+                }
+                scan.rebuildable = tree.changed_rebuildable(self.root(), found.rebuildable);
+                *state = State::Ready(tree, Vec::new());
+            }
+        }
+        scan.warnings.extend(found.warnings);
+        scan.warnings.truncate(MAX_WARNINGS);
+        Ok(scan)
     }
 
     /// Saves the parts of the cache that changed, which pins the present files' blobs and unpins those they replaced.
-    /// Call it when a turn's changes are logged. It waits for a scan that is under way, so at exit cancel that first.
     pub fn persist(&self) -> Result<(), Error> {
         match &mut *self.state.lock() {
             // An old index may name blobs that have been collected, and would unpin those of a busier process.
-            State::Ready(tree) if is_recent(tree.refreshed) => self.save(tree),
+            State::Ready(tree, _) if is_recent(tree.refreshed) => self.cache(tree.with_ignored).save(&mut tree.index),
             _ => Ok(()),
         }
     }
 
-    fn cache(&self) -> Cache<'_> {
-        Cache::new(&*self.blobs, &self.root)
+    fn cache(&self, with_ignored: bool) -> Cache<'_> {
+        Cache::new(&*self.blobs, self.root(), with_ignored)
     }
 
-    fn load(&self, warnings: &mut Vec<Warning>) -> Box<Tree> {
-        let cache = self.cache();
-        let (index, damaged) = cache.load();
-        warnings.extend(damaged.then_some(Warning::CacheRebuilt));
-        let saved = cache.load_baselines();
-        self.baselines.lock().add_older(saved);
-        Box::new(Tree::new(index))
-    }
-
-    fn save(&self, tree: &mut Tree) -> Result<(), Error> {
-        let mut baselines = self.baselines.lock();
-        if std::mem::take(&mut baselines.unsaved) {
-            let copy = baselines.versions.iter().map(|(path, (version, _))| (path.clone(), version.clone())).collect();
-            drop(baselines);
-            self.cache().save_baselines(copy).inspect_err(|_| self.baselines.lock().unsaved = true)?;
-        } else {
-            drop(baselines);
-        }
-        self.cache().save(&mut tree.index)
-    }
-
-    /// Makes each change start from what the caller last heard of its path.
-    fn measure_from_baselines(&self, changes: Vec<Change>, tree: &Tree, started: u64) -> Vec<Change> {
-        let mut baselines = self.baselines.lock();
-        if baselines.versions.is_empty() {
-            return changes;
-        }
-        let mut changes: BTreeMap<_, _> = changes.into_iter().map(|change| (change.path.clone(), change)).collect();
-        baselines.unsaved = true;
-        baselines.versions.retain(|path, (before, captured)| {
-            let seen = changes.remove(path).map(|change| change.after);
-            // The pass may have looked before this capture, so the next one judges.
-            if *captured > started {
-                return true;
-            }
-            // Where letter case is not told apart, the index may have the file under another spelling.
-            let exists = || self.root.join(path).symlink_metadata().is_ok();
-            let indexed = || tree.index.version(path).filter(|now| **now != Version::Absent || !exists()).cloned();
-            if let Some(after) = seen.or_else(indexed).filter(|after| after != before) {
-                changes.insert(path.clone(), Change { path: path.clone(), before: before.clone(), after });
-            }
-            false
-        });
-        changes.into_values().collect()
-    }
-
-    /// The form in which changes name a path.
-    fn resolve(&self, path: &Path) -> Result<PathBuf, Error> {
-        let resolved = match (path.is_absolute(), path.parent().zip(path.file_name())) {
-            (true, Some((parent, name))) => path::real(parent).map(|parent| parent.join(name)),
-            (true, None) => path::real(path),
-            (false, _) => Err(io::Error::new(io::ErrorKind::InvalidInput, "the path is not absolute")),
-        };
-        Ok(self.shorten(&resolved.map_err(Error::at(path))?))
-    }
-
-    fn shorten(&self, path: &Path) -> PathBuf {
-        path.strip_prefix(&self.root).ok().filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(path).to_owned()
-    }
-
-    fn capture_resolved(&self, path: &Path, before: Option<&Version>) -> Result<Version, Error> {
-        let batch = Batch::new(&*self.blobs);
-        let version = match read::locate(&self.root, path) {
-            Ok(Place::In(folder, name)) => batch.keep_after(before, read::current(&folder, name))?,
-            Ok(Place::Nowhere) => Version::Absent,
-            Ok(Place::BehindLink) | Err(_) => Skip::Unreadable.into(),
-        };
-        batch.flush()?;
-        if path.is_relative() && !self.broad {
-            let mut baselines = self.baselines.lock();
-            baselines.clock += 1;
-            let entry = (version.clone(), baselines.clock);
-            baselines.versions.insert(path.to_owned(), entry);
-            baselines.unsaved = true;
-        }
-        Ok(version)
-    }
-}
-
-impl Baselines {
-    /// Adds versions that predate every capture.
-    fn add_older(&mut self, versions: impl Iterator<Item = (PathBuf, Version)>) {
-        for (path, version) in versions {
-            self.versions.entry(path).or_insert((version, 0));
-            self.unsaved = true;
-        }
+    fn load(&self, with_ignored: bool, found: &mut Findings) -> Box<Tree> {
+        let (index, damaged) = self.cache(with_ignored).load();
+        found.warnings.extend(damaged.then_some(Warning::CacheRebuilt));
+        Box::new(Tree::new(index, with_ignored))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::io;
+    use std::time::Duration;
+
     use super::*;
     use crate::blob::BlobId;
 
@@ -318,10 +209,15 @@ mod tests {
     fn a_long_lived_tracker_stores_unpinned_files_again() {
         let (folder, blobs) = (tempfile::tempdir().unwrap(), Arc::new(Unpinned::default()));
         std::fs::write(folder.path().join("a"), "a").unwrap();
-        let tracker = Tracker::new(folder.path(), blobs.clone(), Options { watch_from: 0, ..Options::default() });
+        let tracker = Tracker::new(
+            folder.path(),
+            blobs.clone(),
+            &Environment::new([("", ""); 0], "/nowhere", "/"),
+            Options { watch_from: 0, ..Options::default() },
+        );
         tracker.scan(&CancellationToken::new()).unwrap();
         blobs.0.lock().clear();
-        if let State::Ready(tree) = &mut *tracker.state.lock() {
+        if let State::Ready(tree, _) = &mut *tracker.state.lock() {
             tree.pins_checked -= Duration::from_secs(3600);
         }
         assert_eq!(tracker.scan(&CancellationToken::new()).unwrap().changes, []);

@@ -1,18 +1,19 @@
 //! One root's index and watcher: chooses between following events and walking.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::Warning;
 use super::cache::Cache;
 use super::index::Index;
-use super::read::UNTRUSTED;
 use super::visit::Findings;
 use super::walk::{Pass, Scope, Stop};
 use super::watch::{Touched, Watcher};
-use super::{Version, Warning};
+use crate::changes::Version;
+use crate::changes::read::{Stamp, Stat, UNTRUSTED};
 
 /// How long what is known about the store is relied on. Garbage collection spares unpinned blobs for an hour, and up to
 /// three of these spans can pass between storing a blob and pinning it.
@@ -25,6 +26,8 @@ pub(super) fn is_recent(time: SystemTime) -> bool {
 
 pub(super) struct Tree {
     pub(super) index: Index,
+    /// False if ignored files and git's objects are left out.
+    pub(super) with_ignored: bool,
     pub(super) pins_checked: SystemTime,
     pub(super) refreshed: SystemTime,
     watcher: Option<Watcher>,
@@ -34,14 +37,18 @@ pub(super) struct Tree {
     /// Device and inode. They change without an event when a folder above the root is renamed.
     root_identity: Option<(u64, u64)>,
     linked: HashSet<PathBuf>,
+    /// The rebuildable folders, each with its stamp. Nothing before the first scan.
+    rebuildable: Option<BTreeMap<PathBuf, Stamp>>,
     passes: u64,
 }
 
 impl Tree {
-    pub(super) fn new(index: Index) -> Self {
+    pub(super) fn new(index: Index, with_ignored: bool) -> Self {
         let now = SystemTime::now();
         Self {
             index,
+            with_ignored,
+            rebuildable: None,
             pins_checked: now,
             refreshed: now,
             watcher: None,
@@ -57,7 +64,7 @@ impl Tree {
     pub(super) fn refresh(&mut self, scope: Scope<'_>, found: &mut Findings) -> Result<(), Stop> {
         if !is_recent(self.pins_checked) {
             // Nothing may have been persisted since, or another process may have replaced the pins with its own.
-            self.in_step &= !Cache::new(scope.blobs, scope.root).distrust_unpinned(&mut self.index);
+            self.in_step &= !Cache::new(scope.blobs, scope.root, self.with_ignored).distrust_unpinned(&mut self.index);
             self.pins_checked = SystemTime::now();
         }
         let identity = fs::metadata(scope.root).ok().map(|root| (root.dev(), root.ino()));
@@ -79,6 +86,28 @@ impl Tree {
         } else {
             Ok(())
         }
+    }
+
+    /// After a pass that stopped at a limit: finds the changes to the files that were known, and looks at no others.
+    /// The index is of no further use.
+    pub(super) fn check_known_files(&mut self, scope: Scope<'_>, found: &mut Findings) {
+        Pass::check_known_files(scope, self.passes + 1, &mut self.index, found);
+    }
+
+    /// Those whose own entries have changed. What happens further down in them goes unnoticed.
+    pub(super) fn changed_rebuildable(&mut self, root: &Path, met: Vec<PathBuf>) -> Vec<PathBuf> {
+        let stamp =
+            |path: PathBuf| Some((Stat::at(rustix::fs::CWD, root.join(&path).as_os_str()).ok()??.stamp(), path));
+        let known = self.rebuildable.iter().flat_map(|known| known.keys().cloned());
+        let now: BTreeMap<_, _> = known.chain(met).filter_map(stamp).map(|(stamp, path)| (path, stamp)).collect();
+        let Some(before) = self.rebuildable.replace(now.clone()) else { return Vec::new() };
+        let gone = before.keys().filter(|path| !now.contains_key(*path));
+        now.iter()
+            .filter(|(path, stamp)| before.get(*path) != Some(stamp))
+            .map(|(path, _)| path)
+            .chain(gone)
+            .cloned()
+            .collect()
     }
 
     /// Looks at what was touched, and says whether that was enough.

@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::Warning;
 use super::index::{Folder, Index};
-use super::rules::Rules;
-use super::{Change, Skip, Version, Warning};
+use crate::changes::{Change, Skip, Version};
+use crate::ignored::Rules;
 
 #[derive(Default)]
 pub(super) struct Findings {
@@ -14,6 +15,7 @@ pub(super) struct Findings {
     pub(super) warnings: Vec<Warning>,
     /// Files with several hard links, which can change without an event under this name.
     pub(super) linked: Vec<PathBuf>,
+    pub(super) rebuildable: Vec<PathBuf>,
     /// Part of the tree may be without a watch.
     pub(super) unsure: bool,
 }
@@ -93,6 +95,7 @@ impl Visit {
         found.changes.extend(self.found.changes);
         found.warnings.extend(self.found.warnings);
         found.linked.extend(self.found.linked);
+        found.rebuildable.extend(self.found.rebuildable);
         found.unsure |= self.found.unsure;
         self.children
     }

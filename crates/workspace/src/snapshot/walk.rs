@@ -15,12 +15,14 @@ use rustix::io::Errno;
 use tokio_util::sync::CancellationToken;
 
 use super::index::{Entry, Index};
-use super::read::{self, Batch, Stamp, Stat, UNTRUSTED};
-use super::rules::{GIT_FOLDER, Rules};
 use super::visit::{Findings, Job, Visit};
 use super::watch::{Touched, Watcher};
-use super::{Error, Options, Skip, Version, Warning};
+use super::{Options, Warning};
 use crate::blob::{BlobId, Blobs};
+use crate::changes::read::{self, Batch, Stamp, Stat, UNTRUSTED};
+use crate::changes::{Error, Inode, Skip, Version, large};
+use crate::coverage::{Coverage, Verdict};
+use crate::ignored::{GIT_FOLDER, Rules};
 
 const MAX_THREADS: usize = 4;
 /// A level with fewer folders is not worth a thread.
@@ -28,12 +30,15 @@ const PARALLEL_FROM: usize = 32;
 /// Files from this size are read one at a time, which bounds memory.
 const LARGE_BYTES: u64 = 1 << 20;
 
-/// What a pass works on. The paths in `options.excluded` are relative to the root.
+/// What a pass works on.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub(super) root: &'a Path,
     pub(super) options: &'a Options,
     pub(super) blobs: &'a dyn Blobs,
+    pub(super) coverage: &'a Coverage,
+    /// False to leave out ignored files and git's objects.
+    pub(super) with_ignored: bool,
     pub(super) cancel: &'a CancellationToken,
 }
 
@@ -42,8 +47,8 @@ pub(super) enum Stop {
     /// The index is sound, as far as it got.
     Cancelled,
     PastLimit(Warning),
-    /// The index names blobs that were not stored.
-    Failed(Error),
+    /// The pass went on to its end, but the index names blobs that were not stored.
+    NotStored(Error),
 }
 
 pub(super) struct Pass<'a> {
@@ -52,12 +57,15 @@ pub(super) struct Pass<'a> {
     watcher: Option<&'a Watcher>,
     /// False for a survey, which only counts.
     reads: bool,
+    /// False to look only at the names that the index has.
+    lists: bool,
     batch: Batch<'a>,
     large_read: Mutex<()>,
     files_met: AtomicUsize,
     bytes_read: AtomicU64,
     watch_failed: AtomicBool,
     stop: OnceLock<Stop>,
+    store_failure: OnceLock<Error>,
 }
 
 impl<'a> Pass<'a> {
@@ -67,12 +75,14 @@ impl<'a> Pass<'a> {
             number,
             watcher,
             reads: true,
+            lists: true,
             batch: Batch::new(scope.blobs),
             large_read: Mutex::new(()),
             files_met: AtomicUsize::new(0),
             bytes_read: AtomicU64::new(0),
             watch_failed: AtomicBool::new(false),
             stop: OnceLock::new(),
+            store_failure: OnceLock::new(),
         }
     }
 
@@ -81,6 +91,14 @@ impl<'a> Pass<'a> {
         let (pass, mut index) = (Self { reads: false, ..Self::new(scope, 0, None) }, Index::default());
         pass.whole(&mut index, &mut Findings::default());
         pass.finish().map(|()| index.totals().0)
+    }
+
+    pub(super) fn check_known_files(scope: Scope<'a>, number: u64, index: &mut Index, found: &mut Findings) {
+        let pass = Self { lists: false, ..Self::new(scope, number, None) };
+        pass.whole(index, found);
+        if let Err(Stop::NotStored(error)) = pass.finish() {
+            found.warnings.push(Warning::NotStored(error.to_string()));
+        }
     }
 
     pub(super) fn whole(&self, index: &mut Index, found: &mut Findings) {
@@ -106,8 +124,11 @@ impl<'a> Pass<'a> {
     }
 
     pub(super) fn finish(self) -> Result<(), Stop> {
-        self.batch.flush().map_err(Stop::Failed)?;
-        self.stop.into_inner().map_or(Ok(()), Err)
+        match (self.stop.into_inner(), self.store_failure.into_inner().or(self.batch.flush().err())) {
+            (Some(limit @ Stop::PastLimit(_)), _) => Err(limit),
+            (_, Some(error)) => Err(Stop::NotStored(error)),
+            (stop, None) => stop.map_or(Ok(()), Err),
+        }
     }
 
     fn halt(&self, stop: Stop) {
@@ -127,7 +148,6 @@ impl<'a> Pass<'a> {
                 level.extend(visit.settle(index, found));
             }
         }
-        // Only now, so that it cannot hide a failure to store.
         if self.scope.cancel.is_cancelled() {
             self.halt(Stop::Cancelled);
         }
@@ -218,11 +238,16 @@ impl<'a> Pass<'a> {
             {
                 tracing::debug!(%error, "cannot watch the tree; every scan will walk it");
             }
-            names = self.list(opened)?;
-            job.rules = job.rules.enter(&job.path, opened, &names);
+            if self.lists {
+                names = self.list(opened)?;
+            }
+            if !self.scope.with_ignored {
+                job.rules = job.rules.enter(self.scope.root, &job.path);
+            }
         }
         if let Some(folder) = &visit.folder {
-            let gone = folder.entries.iter().map(|entry| &entry.name).filter(|name| names.binary_search(name).is_err());
+            let gone = folder.entries.iter().filter(|entry| self.lists || entry.version.is_some());
+            let gone = gone.map(|entry| &entry.name).filter(|name| names.binary_search(name).is_err());
             names.extend(gone.cloned().collect::<Vec<_>>());
         }
         Ok((opened, names))
@@ -260,11 +285,8 @@ impl<'a> Pass<'a> {
     ) -> (Stamp, Option<Version>) {
         let stat = folder.map_or(Ok(None), |folder| Stat::at(folder, name));
         let is_folder = matches!(&stat, Ok(Some(stat)) if stat.kind() == FileType::Directory);
-        let ignored = !matches!(stat, Ok(None))
-            && (visit.job.leaving
-                || name == GIT_FOLDER
-                || self.scope.options.excluded.iter().any(|excluded| excluded == path)
-                || rules.ignore(path, is_folder));
+        let is_there = !matches!(stat, Ok(None));
+        let ignored = is_there && (visit.job.leaving || self.is_left_out(visit, rules, path, is_folder));
         if ignored && matches!(before, None | Some(Version::Absent)) {
             return (UNTRUSTED, None);
         }
@@ -275,7 +297,7 @@ impl<'a> Pass<'a> {
                 }
                 match before {
                     Some(same @ Version::File { .. }) if stat.stamp() == old_stamp => (old_stamp, same.clone()),
-                    _ => self.read(folder, name, &stat, before),
+                    _ => self.read(folder, path, name, &stat, before),
                 }
             }
             (_, Err(_)) => (UNTRUSTED, Skip::Unreadable.into()),
@@ -291,28 +313,70 @@ impl<'a> Pass<'a> {
         if ignored { (UNTRUSTED, None) } else { (stamp, Some(after)) }
     }
 
-    fn read(&self, folder: &OwnedFd, name: &OsStr, stat: &Stat, before: Option<&Version>) -> (Stamp, Version) {
-        if !stat.is_storable() {
-            // For a file that is too large the stamp is the only sign of change.
-            let stamp = if stat.kind() == FileType::RegularFile { stat.stamp() } else { UNTRUSTED };
-            return (stamp, read::version(folder, name, stat).0);
+    fn is_left_out(&self, visit: &mut Visit, rules: &Rules, path: &Path, is_folder: bool) -> bool {
+        if is_folder {
+            let (coverage, absolute) = (self.scope.coverage, self.scope.root.join(path));
+            let by_place = coverage.of_place(&absolute);
+            match if by_place == Verdict::Covered { coverage.of_folder(&absolute) } else { by_place } {
+                Verdict::Covered => {}
+                Verdict::Excluded => return true,
+                Verdict::Rebuildable(folder) => {
+                    visit.found.rebuildable.push(folder);
+                    return true;
+                }
+            }
+        }
+        !self.scope.with_ignored && if is_in_git(path) { is_git_object(path) } else { rules.ignore(path, is_folder) }
+    }
+
+    fn read(
+        &self,
+        folder: &OwnedFd,
+        path: &Path,
+        name: &OsStr,
+        stat: &Stat,
+        before: Option<&Version>,
+    ) -> (Stamp, Version) {
+        if stat.kind() != FileType::RegularFile {
+            return (UNTRUSTED, read::version(folder, name, stat).0);
+        }
+        // Git never writes to a pack again, so a large one can be kept by a link.
+        if !stat.is_storable() && !is_git_object(path) {
+            // The stamp is the only sign of change.
+            return (stat.stamp(), Skip::TooLarge.into());
         }
         let (size, limit) = (stat.size(), self.scope.options.max_tree_bytes);
-        if self.bytes_read.fetch_add(size, Relaxed) + size > limit {
+        if self.bytes_read.fetch_add(size, Relaxed) + size > limit && self.lists {
             self.halt(Stop::PastLimit(Warning::TooManyBytes { limit }));
         }
         if !self.reads {
-            return (UNTRUSTED, Version::File { blob: BlobId([0; 32]), mode: stat.mode(), size });
+            return (
+                UNTRUSTED,
+                Version::File { blob: BlobId([0; 32]), mode: stat.mode(), size, inode: Inode::default() },
+            );
         }
         let _turn = (size >= LARGE_BYTES).then(|| self.large_read.lock());
-        let settled = stat.is_settled();
-        match self.batch.keep_after(before, read::version(folder, name, stat)) {
-            Ok(version) if settled || version.skip().is_some() => (stat.stamp(), version),
-            Ok(version) => (UNTRUSTED, version),
-            Err(error) => {
-                self.halt(Stop::Failed(error));
-                (UNTRUSTED, Skip::Unreadable.into())
+        let is_settled = stat.is_settled();
+        let (version, content) = read::version(folder, name, stat);
+        let stored = match version.blob() {
+            _ if self.store_failure.get().is_some() => Ok(()),
+            Some(id) if content.is_none() => {
+                large::keep(self.scope.blobs, id, &self.scope.root.join(path), true).map_err(Error::Store)
             }
+            _ => self.batch.keep_after(before, (version.clone(), content)).map(drop),
+        };
+        if let Err(error) = stored {
+            self.store_failure.get_or_init(|| error);
         }
+        (if is_settled || version.skip().is_some() { stat.stamp() } else { UNTRUSTED }, version)
     }
+}
+
+fn is_in_git(path: &Path) -> bool {
+    path.iter().any(|name| name == GIT_FOLDER)
+}
+
+fn is_git_object(path: &Path) -> bool {
+    let mut in_git = path.iter().skip_while(|name| *name != GIT_FOLDER).take_while(|name| *name != "refs");
+    in_git.any(|name| name == "objects")
 }

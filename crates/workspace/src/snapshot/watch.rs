@@ -30,7 +30,7 @@ mod linux {
     use rustix::io::Errno;
 
     use super::Touched;
-    use crate::snapshot::rules::Rules;
+    use crate::ignored::Rules;
 
     /// Ends a drain that a busy writer would keep going for ever.
     const MAX_EVENTS: usize = 100_000;

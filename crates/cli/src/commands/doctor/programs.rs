@@ -5,6 +5,7 @@ use cairn_engine::{Engine, Instance};
 use cairn_protocol::{Event, EventKind, McpStatus};
 use cairn_workspace::git::{Git, Repository};
 use cairn_workspace::process::find_program;
+use cairn_workspace::record::check_journal;
 use cairn_workspace::sandbox::Sandbox;
 use futures_util::FutureExt;
 
@@ -25,6 +26,17 @@ pub(super) async fn git(context: &Context) -> Result<Vec<Finding>> {
         })?;
     }
     Ok(vec![Finding::Fine(program.display().to_string())])
+}
+
+pub(super) fn undo(context: &Context, loaded: &Loaded) -> Vec<Finding> {
+    if loaded.config.snapshot == Some(false) {
+        let cause = Failure::new("Changes to files are not recorded, because `snapshot` is false in the config.");
+        return vec![Finding::Warning(cause.hint("Remove that key to have undo restore files."))];
+    }
+    vec![Finding::Fine(match check_journal(&context.environment) {
+        Ok(()) => "The journal records each change that a command makes.".into(),
+        Err(reason) => format!("Snapshots find a command's changes afterwards, since {reason}."),
+    })]
 }
 
 pub(super) fn sandbox(loaded: &Loaded) -> Vec<Finding> {

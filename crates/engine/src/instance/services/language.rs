@@ -1,6 +1,6 @@
 //! The instance's language servers and formatters. Both run a project's own code, so both need it to be trusted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cairn_config::{LspConfig, Map, Switch};
@@ -9,6 +9,8 @@ use cairn_extensions::format::{Formatted, Formatters};
 use cairn_extensions::lsp::{self, Errors, Lsp, LspTool};
 use cairn_protocol::{EventKind, FormatterStatus, LspStatus, Symbol, TrustState};
 use cairn_tools::Toolbox;
+use cairn_workspace::changes;
+use cairn_workspace::record::Recording;
 use parking_lot::Mutex;
 
 use crate::commons::blocking;
@@ -49,14 +51,25 @@ impl Instance {
     }
 
     /// Formats a file that a tool has written, and gives what the model must know of that.
-    pub(crate) async fn format(&self, setup: &Setup, file: &Path) -> Vec<String> {
+    pub(crate) async fn format(&self, setup: &Setup, file: &Path, recording: Option<Arc<Recording>>) -> Vec<String> {
         let Some(formatters) = self.formatters(setup).await else { return Vec::new() };
+        let record = async |step: fn(&Recording, PathBuf) -> Result<(), changes::Error>| {
+            let (recording, file) = (recording.clone(), file.to_owned());
+            blocking(move || Ok(recording.map_or(Ok(()), |recording| step(&recording, file))?)).await
+        };
+        if let Err(error) = record(|recording, file| recording.before_write(&[file])).await {
+            return vec![format!("The file was not formatted. {error}")];
+        }
         let name = file.strip_prefix(self.directory()).unwrap_or(file).display();
         let note = |outcome| match outcome {
             Formatted::Changed { by } => format!("{by} has reformatted {name}, so its text differs from yours."),
             Formatted::Failed { by, cause } => format!("{name} is written, but {by} could not format it: {cause}"),
         };
-        formatters.format(file).await.into_iter().map(note).collect()
+        let notes = formatters.format(file).await.into_iter().map(note).collect();
+        if let Err(error) = record(|recording, _| recording.after_write(&[])).await {
+            tracing::warn!(%error, "what a formatter wrote is read when the call ends");
+        }
+        notes
     }
 
     pub(crate) async fn new_errors(&self, setup: &Setup, file: &Path) -> Vec<Errors> {

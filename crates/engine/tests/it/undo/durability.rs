@@ -8,75 +8,69 @@ use cairn_store::GcOptions;
 use cairn_testkit::Step;
 use serde_json::json;
 
-use super::{bench, edit, rows};
+use super::{MECHANISMS, Mechanism, edit, rows};
 use crate::bench::patiently;
-use crate::crash::crashed;
+use crate::crash::{crashed, crashed_in};
 
 #[tokio::test]
 async fn an_undo_that_was_cut_off_is_finished_on_next_sight() {
-    let bench = bench(&[("a", "0"), ("b", "0")], [vec![Step::bash("printf 1 | tee a b")]]).await;
-    bench.undo(&bench.turn("Go").await).await;
-    bench.redo().await;
+    for &mechanism in MECHANISMS {
+        let bench = mechanism.bench(&[("a", "0"), ("b", "0")], [vec![Step::bash("printf 1 | tee a b")]]).await;
+        bench.undo(&bench.turn("Go").await).await;
+        bench.redo().await;
 
-    // The plan is logged once more, and only its first file is written.
-    let store = bench.store();
-    let plan =
-        store.events(&bench.id, ..).unwrap().into_iter().find(|it| matches!(it.fact, Fact::Reverted(_))).unwrap();
-    let mut batch = Batch::new(store.state(&bench.id).unwrap().unwrap(), plan.time);
-    batch.push(None, plan.fact);
-    store.append(batch.state(), batch.events()).unwrap();
-    bench.world.write("a", "0");
+        // The plan is logged once more, and only its first file is written.
+        let store = bench.store();
+        let plan =
+            store.events(&bench.id, ..).unwrap().into_iter().find(|it| matches!(it.fact, Fact::Reverted(_))).unwrap();
+        let mut batch = Batch::new(store.state(&bench.id).unwrap().unwrap(), plan.time);
+        batch.push(None, plan.fact);
+        store.append(batch.state(), batch.events()).unwrap();
+        bench.world.write("a", "0");
 
-    let bench = bench.restarted();
-    assert!(bench.engine.session(&bench.id).await.unwrap().revert.is_some());
-    assert_eq!(bench.files(["a", "b"]), ["0", "0"]);
-    bench.redo().await;
-    assert_eq!(bench.files(["a", "b"]), ["1", "1"]);
-}
-
-#[test]
-fn the_changes_of_a_call_that_was_cut_off_are_listed_and_left_unless_forced() {
-    let steps = vec![Step::bash("touch whole"), Step::bash("touch cut; echo ready; sleep 300")];
-    let (bench, runtime) = crashed(json!({}), steps, async |bench| bench.printed("ready").await);
-    runtime.block_on(async {
-        let turn = bench.history().await[0].info.id().clone();
-        let report = bench.undo(&turn).await;
-        assert_eq!(rows(&report), ["cut Left?", "whole Removed?"]);
-        assert!(report.warnings[0].contains("stopped"), "{:?}", report.warnings);
-        assert_eq!(rows(&bench.undo_with(&turn, RevertScope::Both, true).await), ["cut Removed?"]);
-    });
+        let bench = bench.restarted();
+        assert!(bench.engine.session(&bench.id).await.unwrap().revert.is_some());
+        assert_eq!(bench.files(["a", "b"]), ["0", "0"]);
+        bench.redo().await;
+        assert_eq!(bench.files(["a", "b"]), ["1", "1"]);
+    }
 }
 
 #[tokio::test]
 async fn a_collection_keeps_what_undo_redo_and_the_next_command_need() {
-    let bench = bench(
-        &[("a", "old a"), ("b", "old b")],
-        [vec![edit("a", "old", "new"), Step::bash("touch c")], vec![Step::bash("rm b")]],
-    )
-    .await;
-    let collect = || bench.store().gc(&GcOptions { grace: Duration::ZERO, ..GcOptions::default() }).unwrap();
-    let turn = bench.turn("One").await;
-    collect();
-    bench.turn("Two").await;
-    collect();
-    bench.undo(&turn).await;
-    assert_eq!(bench.files(["a", "b", "c"]), ["old a", "old b", "-"]);
-    collect();
-    bench.redo().await;
-    assert_eq!(bench.files(["a", "b", "c"]), ["new a", "-", ""]);
+    for &mechanism in MECHANISMS {
+        let bench = mechanism
+            .bench(
+                &[("a", "old a"), ("b", "old b")],
+                [vec![edit("a", "old", "new"), Step::bash("touch c")], vec![Step::bash("rm b")]],
+            )
+            .await;
+        let collect = || bench.store().gc(&GcOptions { grace: Duration::ZERO, ..GcOptions::default() }).unwrap();
+        let turn = bench.turn("One").await;
+        collect();
+        bench.turn("Two").await;
+        collect();
+        bench.undo(&turn).await;
+        assert_eq!(bench.files(["a", "b", "c"]), ["old a", "old b", "-"]);
+        collect();
+        bench.redo().await;
+        assert_eq!(bench.files(["a", "b", "c"]), ["new a", "-", ""]);
+    }
 }
 
 #[tokio::test]
 async fn without_its_copies_an_undo_touches_nothing() {
-    let bench = bench(&[("a", "old")], [vec![edit("a", "old", "new"), Step::bash("touch b")]]).await;
-    let turn = bench.turn("Go").await;
-    tokio::time::sleep(Duration::from_millis(5)).await;
-    bench.store().gc(&GcOptions { snapshot_cap: 0, grace: Duration::ZERO, cache_age: Duration::ZERO }).unwrap();
-    let refusal = bench.engine.revert(&bench.id, RevertSession::to(turn.clone())).await.unwrap_err();
-    assert!(refusal.to_string().contains("content of a is missing"), "{refusal}");
-    assert_eq!(bench.files(["a", "b"]), ["new", ""]);
-    assert_eq!(bench.engine.session(&bench.id).await.unwrap().revert, None);
-    bench.undo_with(&turn, RevertScope::Conversation, false).await;
+    for &mechanism in MECHANISMS {
+        let bench = mechanism.bench(&[("a", "old")], [vec![edit("a", "old", "new"), Step::bash("touch b")]]).await;
+        let turn = bench.turn("Go").await;
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        bench.store().gc(&GcOptions { snapshot_cap: 0, grace: Duration::ZERO, cache_age: Duration::ZERO }).unwrap();
+        let refusal = bench.engine.revert(&bench.id, RevertSession::to(turn.clone())).await.unwrap_err();
+        assert!(refusal.to_string().contains("content of a is missing"), "{refusal}");
+        assert_eq!(bench.files(["a", "b"]), ["new", ""]);
+        assert_eq!(bench.engine.session(&bench.id).await.unwrap().revert, None);
+        bench.undo_with(&turn, RevertScope::Conversation, false).await;
+    }
 }
 
 #[test]
@@ -97,16 +91,35 @@ fn an_ignored_file_that_a_tool_wrote_over_just_before_a_crash_can_be_had_back() 
     runtime.block_on(async {
         bench.engine.collect_garbage(GcOptions { grace: Duration::ZERO, ..GcOptions::default() }).await.unwrap();
         let turn = bench.history().await[3].info.id().clone();
-        assert_eq!(rows(&bench.undo(&turn).await), ["secret.txt Left?"]);
-        bench.undo_with(&turn, RevertScope::Both, true).await;
+        assert_eq!(rows(&bench.undo(&turn).await), ["secret.txt Restored"]);
         assert_eq!(bench.files(["secret.txt"]), ["mine"]);
     });
 }
 
 #[tokio::test]
 async fn the_patch_that_an_undone_session_carries_leaves_out_large_files() {
-    let bench = bench(&[], [vec![Step::bash("seq 40000 > large; echo 1 > small")]]).await;
-    bench.undo(&bench.turn("Go").await).await;
-    let patch = bench.engine.session(&bench.id).await.unwrap().revert.unwrap().diff;
-    assert_eq!(patch.unwrap(), "--- /dev/null\n+++ b/small\n@@ -0,0 +1 @@\n+1\n");
+    for &mechanism in MECHANISMS {
+        let bench = mechanism.bench(&[], [vec![Step::bash("seq 40000 > large; echo 1 > small")]]).await;
+        bench.undo(&bench.turn("Go").await).await;
+        let patch = bench.engine.session(&bench.id).await.unwrap().revert.unwrap().diff;
+        assert_eq!(patch.unwrap(), "--- /dev/null\n+++ b/small\n@@ -0,0 +1 @@\n+1\n");
+    }
+}
+
+#[test]
+fn the_changes_of_a_call_that_was_cut_off_are_undone_and_the_users_later_ones_are_not() {
+    for &mechanism in MECHANISMS {
+        let command = "echo new > a; rm b; touch cut; echo ready; sleep 300";
+        let steps = vec![Step::bash("touch whole"), Step::bash(command), Step::bash("touch other"), Step::says("Done")];
+        let prepare = |world| mechanism.world(world).file("a", "old").file("b", "old");
+        let (bench, runtime) = crashed_in(prepare, steps, async |bench| bench.printed("ready").await);
+        runtime.block_on(async {
+            bench.world.write("notes", "user");
+            bench.other_session("Go").await;
+            let turn = bench.history().await[0].info.id().clone();
+            let report = bench.undo(&turn).await;
+            assert_eq!(bench.files(["a", "b", "cut", "whole", "notes", "other"]), ["old", "old", "-", "-", "user", ""]);
+            assert_eq!(report.warnings.iter().any(|it| it.contains("stopped")), mechanism == Mechanism::Snapshots);
+        });
+    }
 }

@@ -5,30 +5,36 @@ use cairn_protocol::{PartBody, RevertScope, RevertSession, SessionDiffQuery, Unr
 use cairn_testkit::{ScriptedModel, Step};
 use serde_json::json;
 
-use super::{bench, edit, rows};
+use super::{MECHANISMS, bench, edit, rows};
 use crate::bench::{Bench, assistant, prompt, statuses, texts};
 
 #[tokio::test]
 async fn an_undo_moves_either_way_and_a_prompt_makes_it_final() {
-    let turns =
-        [vec![edit("a", "0", "1")], vec![Step::bash("printf 2 > a; printf 2 > b")], vec![edit("a", "2", "3")], vec![]];
-    let bench = bench(&[("a", "0")], turns).await;
-    let turns = [bench.turn("One").await, bench.turn("Two").await, bench.turn("Three").await];
-    bench.undo(&turns[2]).await;
-    assert_eq!(bench.files(["a", "b"]), ["2", "2"]);
-    assert_eq!(rows(&bench.undo(&turns[0]).await), ["a Restored?", "b Removed?"]);
-    assert_eq!(bench.files(["a", "b"]), ["0", "-"]);
-    bench.undo(&turns[1]).await;
-    assert_eq!(bench.files(["a", "b"]), ["1", "-"]);
-    bench.redo().await;
-    assert_eq!(bench.files(["a", "b"]), ["3", "2"]);
+    for &mechanism in MECHANISMS {
+        let turns = [
+            vec![edit("a", "0", "1")],
+            vec![Step::bash("printf 2 > a; printf 2 > b")],
+            vec![edit("a", "2", "3")],
+            vec![],
+        ];
+        let bench = mechanism.bench(&[("a", "0")], turns).await;
+        let turns = [bench.turn("One").await, bench.turn("Two").await, bench.turn("Three").await];
+        bench.undo(&turns[2]).await;
+        assert_eq!(bench.files(["a", "b"]), ["2", "2"]);
+        assert_eq!(rows(&bench.undo(&turns[0]).await), mechanism.rows(["a Restored~", "b Removed~"]));
+        assert_eq!(bench.files(["a", "b"]), ["0", "-"]);
+        bench.undo(&turns[1]).await;
+        assert_eq!(bench.files(["a", "b"]), ["1", "-"]);
+        bench.redo().await;
+        assert_eq!(bench.files(["a", "b"]), ["3", "2"]);
 
-    bench.undo(&turns[1]).await;
-    bench.turn("Four").await;
-    assert_eq!(texts(&bench.history().await), ["One", "", "Done", "Four", "Done"]);
-    assert_eq!(bench.redo().await.files, []);
-    assert_eq!(rows(&bench.undo(&turns[0]).await), ["a Restored?"]);
-    assert_eq!(bench.files(["a", "b"]), ["0", "-"]);
+        bench.undo(&turns[1]).await;
+        bench.turn("Four").await;
+        assert_eq!(texts(&bench.history().await), ["One", "", "Done", "Four", "Done"]);
+        assert_eq!(bench.redo().await.files, []);
+        assert_eq!(rows(&bench.undo(&turns[0]).await), mechanism.rows(["a Restored~"]));
+        assert_eq!(bench.files(["a", "b"]), ["0", "-"]);
+    }
 }
 
 #[tokio::test]
@@ -53,18 +59,20 @@ async fn conversation_and_files_can_go_back_alone() {
 
 #[tokio::test]
 async fn an_undo_to_a_part_keeps_the_calls_before_it() {
-    let step = Step::bash("printf 1 > a").call("bash", json!({ "command": "printf 1 > b" }));
-    let bench = bench(&[], [vec![step], vec![]]).await;
-    bench.turn("One").await;
-    let message = bench.history().await.remove(1);
-    let part = message.parts.iter().rfind(|part| matches!(part.body, PartBody::Tool(_))).unwrap();
-    let request = RevertSession { part_id: Some(part.id.clone()), ..RevertSession::to(part.message_id.clone()) };
-    bench.engine.revert(&bench.id, request).await.unwrap();
-    assert_eq!(bench.files(["a", "b"]), ["1", "-"]);
-    bench.turn("Two").await;
-    let history = bench.history().await;
-    assert_eq!(texts(&history), ["One", "", "Two", "Done"]);
-    assert_eq!(statuses(&history), ["completed"]);
+    for &mechanism in MECHANISMS {
+        let step = Step::bash("printf 1 > a").call("bash", json!({ "command": "printf 1 > b" }));
+        let bench = mechanism.bench(&[], [vec![step], vec![]]).await;
+        bench.turn("One").await;
+        let message = bench.history().await.remove(1);
+        let part = message.parts.iter().rfind(|part| matches!(part.body, PartBody::Tool(_))).unwrap();
+        let request = RevertSession { part_id: Some(part.id.clone()), ..RevertSession::to(part.message_id.clone()) };
+        bench.engine.revert(&bench.id, request).await.unwrap();
+        assert_eq!(bench.files(["a", "b"]), ["1", "-"]);
+        bench.turn("Two").await;
+        let history = bench.history().await;
+        assert_eq!(texts(&history), ["One", "", "Two", "Done"]);
+        assert_eq!(statuses(&history), ["completed"]);
+    }
 }
 
 #[tokio::test]
@@ -83,41 +91,47 @@ async fn an_undo_to_the_start_of_a_step_keeps_the_steps_before_it() {
 
 #[tokio::test]
 async fn diffs_and_counts_cover_a_turn_the_session_or_its_start() {
-    let bench = bench(&[("a", "0\n")], [vec![edit("a", "0", "1")], vec![Step::bash("echo 2 > a; seq 3 > b")]]).await;
-    let first = bench.turn("One").await;
-    let to = bench.store().last_seq(&bench.id).unwrap();
-    let second = bench.turn("Two").await;
-    let patches = async |query| -> Vec<String> {
-        let files = bench.engine.diff(&bench.id, query).await.unwrap();
-        files.iter().map(|file| file.patch.lines().skip(3).collect()).collect()
-    };
-    assert_eq!(patches(SessionDiffQuery::turn(first)).await, ["-0+1"]);
-    assert_eq!(patches(SessionDiffQuery::turn(second.clone())).await, ["-1+2", "+1+2+3"]);
-    assert_eq!(patches(SessionDiffQuery::all()).await, ["-0+2", "+1+2+3"]);
-    assert_eq!(patches(SessionDiffQuery { to, ..Default::default() }).await, ["-0+1"]);
-    let from = to.map(|to| to + 1);
-    assert_eq!(patches(SessionDiffQuery { from, ..Default::default() }).await, ["-1+2", "+1+2+3"]);
-    assert!(patches(SessionDiffQuery::default()).await.is_empty());
+    for &mechanism in MECHANISMS {
+        let bench = mechanism
+            .bench(&[("a", "0\n")], [vec![edit("a", "0", "1")], vec![Step::bash("echo 2 > a; seq 3 > b")]])
+            .await;
+        let first = bench.turn("One").await;
+        let to = bench.store().last_seq(&bench.id).unwrap();
+        let second = bench.turn("Two").await;
+        let patches = async |query| -> Vec<String> {
+            let files = bench.engine.diff(&bench.id, query).await.unwrap();
+            files.iter().map(|file| file.patch.lines().skip(3).collect()).collect()
+        };
+        assert_eq!(patches(SessionDiffQuery::turn(first)).await, ["-0+1"]);
+        assert_eq!(patches(SessionDiffQuery::turn(second.clone())).await, ["-1+2", "+1+2+3"]);
+        assert_eq!(patches(SessionDiffQuery::all()).await, ["-0+2", "+1+2+3"]);
+        assert_eq!(patches(SessionDiffQuery { to, ..Default::default() }).await, ["-0+1"]);
+        let from = to.map(|to| to + 1);
+        assert_eq!(patches(SessionDiffQuery { from, ..Default::default() }).await, ["-1+2", "+1+2+3"]);
+        assert!(patches(SessionDiffQuery::default()).await.is_empty());
 
-    let counts = json!([{ "file": "a", "patch": "", "additions": 1, "deletions": 1, "status": "modified" }]);
-    assert_eq!(json!(bench.history().await[0].info)["summary"]["diffs"], counts);
-    let totals = async || json!(bench.engine.session(&bench.id).await.unwrap().summary);
-    assert_eq!(totals().await, json!({ "additions": 4, "deletions": 1, "files": 2 }));
-    bench.undo(&second).await;
-    assert_eq!(totals().await, json!({ "additions": 1, "deletions": 1, "files": 1 }));
+        let counts = json!([{ "file": "a", "patch": "", "additions": 1, "deletions": 1, "status": "modified" }]);
+        assert_eq!(json!(bench.history().await[0].info)["summary"]["diffs"], counts);
+        let totals = async || json!(bench.engine.session(&bench.id).await.unwrap().summary);
+        assert_eq!(totals().await, json!({ "additions": 4, "deletions": 1, "files": 2 }));
+        bench.undo(&second).await;
+        assert_eq!(totals().await, json!({ "additions": 1, "deletions": 1, "files": 1 }));
+    }
 }
 
 #[tokio::test]
 async fn a_running_turn_refuses_an_undo_and_an_aborted_command_is_undone() {
-    let mut bench = Bench::new([Step::bash("printf 1 > a; echo ready; sleep 300")]).await;
-    bench.begin("Go").await;
-    bench.printed("ready").await;
-    let turn = bench.history().await[0].info.id().clone();
-    let refusal = bench.engine.revert(&bench.id, RevertSession::to(turn.clone())).await.unwrap_err();
-    assert_eq!(*refusal.kind(), ErrorKind::Busy(bench.id.clone()));
-    bench.engine.abort(&bench.id).await.unwrap();
-    bench.idle().await;
-    assert_eq!(rows(&bench.undo(&turn).await), ["a Removed?"]);
+    for &mechanism in MECHANISMS {
+        let mut bench = mechanism.scripted([Step::bash("printf 1 > a; echo ready; sleep 300")]).await;
+        bench.begin("Go").await;
+        bench.printed("ready").await;
+        let turn = bench.history().await[0].info.id().clone();
+        let refusal = bench.engine.revert(&bench.id, RevertSession::to(turn.clone())).await.unwrap_err();
+        assert_eq!(*refusal.kind(), ErrorKind::Busy(bench.id.clone()));
+        bench.engine.abort(&bench.id).await.unwrap();
+        bench.idle().await;
+        assert_eq!(rows(&bench.undo(&turn).await), mechanism.rows(["a Removed~"]));
+    }
 }
 
 #[tokio::test]

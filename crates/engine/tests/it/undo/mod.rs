@@ -1,19 +1,54 @@
 mod attribution;
+mod coverage;
 mod durability;
 mod history;
 mod unseen;
 
-use cairn_protocol::{MessageId, RestoreReport, RevertScope, RevertSession};
-use cairn_testkit::{ScriptedModel, Step};
+use cairn_protocol::{CreateSession, MessageId, RestoreReport, RevertScope, RevertSession, SessionId};
+use cairn_testkit::{ScriptedModel, Step, World};
 use serde_json::json;
 
-use crate::bench::{Bench, assistant};
+use crate::bench::{Bench, assistant, patiently, prompt};
 
-/// Each turn takes its steps and then a closing answer.
+/// How commands are recorded.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mechanism {
+    Journal,
+    Snapshots,
+}
+
+const MECHANISMS: &[Mechanism] = &[
+    #[cfg(target_os = "linux")]
+    Mechanism::Journal,
+    Mechanism::Snapshots,
+];
+
+impl Mechanism {
+    fn world(self, world: World) -> World {
+        eprintln!("With {self:?}");
+        world.variable("CAIRN_JOURNAL", if self == Self::Journal { "1" } else { "0" })
+    }
+
+    /// Each turn takes its steps and then a closing answer.
+    async fn bench(self, files: &[(&str, &str)], turns: impl IntoIterator<Item = Vec<Step>>) -> Bench {
+        let steps: Vec<_> = turns.into_iter().flat_map(|turn| turn.into_iter().chain([Step::says("Done")])).collect();
+        let prepare = |world| files.iter().fold(self.world(world), |world, (path, text)| world.file(path, text));
+        Bench::with(ScriptedModel::start(steps), prepare).await
+    }
+
+    async fn scripted(self, steps: impl IntoIterator<Item = Step>) -> Bench {
+        Bench::with(ScriptedModel::start(steps), |world| self.world(world)).await
+    }
+
+    /// [`rows`] as they are expected. A tilde follows a change that only snapshots have to infer.
+    fn rows<const N: usize>(self, rows: [&str; N]) -> [String; N] {
+        rows.map(|row| row.replace('~', if self == Self::Journal { "" } else { "?" }))
+    }
+}
+
+/// For tests in which only file tools write.
 async fn bench(files: &[(&str, &str)], turns: impl IntoIterator<Item = Vec<Step>>) -> Bench {
-    let steps: Vec<_> = turns.into_iter().flat_map(|turn| turn.into_iter().chain([Step::says("Done")])).collect();
-    let prepare = |world| files.iter().fold(world, |world: cairn_testkit::World, (path, text)| world.file(path, text));
-    Bench::with(ScriptedModel::start(steps), prepare).await
+    MECHANISMS[0].bench(files, turns).await
 }
 
 fn edit(path: &str, old: &str, new: &str) -> Step {
@@ -37,6 +72,23 @@ impl Bench {
 
     async fn redo(&self) -> RestoreReport {
         self.engine.unrevert(&self.id, Default::default()).await.unwrap().restored
+    }
+
+    /// Runs a turn in a new session of the same engine.
+    async fn other_session(&self, text: &str) -> SessionId {
+        let request = CreateSession { title: Some("Other".into()), ..CreateSession::default() };
+        let id = self.engine.create_session(&self.instance, request).await.unwrap().id;
+        patiently(self.engine.prompt(&id, prompt(text, json!({})))).await.unwrap();
+        id
+    }
+
+    async fn exists(&self, path: &str) {
+        patiently(async {
+            while !self.world.path(path).exists() {
+                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            }
+        })
+        .await;
     }
 
     /// A dash stands for a missing file.

@@ -3,7 +3,7 @@ use std::time::{Duration, SystemTime};
 use cairn_testkit::Step;
 use serde_json::json;
 
-use super::{bench, edit};
+use super::{MECHANISMS, bench, edit};
 use crate::bench::{Bench, statuses};
 
 fn write(content: &str) -> Step {
@@ -37,13 +37,16 @@ async fn write_is_refused_once_over_an_edit_that_the_model_has_not_seen() {
 
 #[tokio::test]
 async fn the_sessions_own_changes_and_their_undo_are_no_reason_to_refuse() {
-    let first = vec![write("1"), Step::bash("echo more >> a"), write("2"), edit("a", "2", "3"), write("4")];
-    for ignored in ["", "a"] {
-        let bench = bench(&[(".gitignore", ignored)], [first.clone(), vec![write("5")], vec![write("6")]]).await;
-        bench.turn("One").await;
-        let undone = bench.turn("Two").await;
-        bench.undo(&undone).await;
-        bench.turn("Three").await;
-        assert_eq!(statuses(&bench.history().await), ["completed"; 6]);
+    for &mechanism in MECHANISMS {
+        let first = vec![write("1"), Step::bash("echo more >> a"), write("2"), edit("a", "2", "3"), write("4")];
+        for ignored in ["", "a"] {
+            let bench =
+                mechanism.bench(&[(".gitignore", ignored)], [first.clone(), vec![write("5")], vec![write("6")]]).await;
+            bench.turn("One").await;
+            let undone = bench.turn("Two").await;
+            bench.undo(&undone).await;
+            bench.turn("Three").await;
+            assert_eq!(statuses(&bench.history().await), ["completed"; 6]);
+        }
     }
 }

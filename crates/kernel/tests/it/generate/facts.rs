@@ -62,12 +62,9 @@ pub(super) fn todos(random: &mut Rng) -> Vec<Todo> {
 }
 
 pub(super) fn files_changed(random: &mut Rng) -> Fact {
-    let change = FileChange {
-        path: Name::from_bytes(vec![b'a', random.u8(b'a'..)]),
-        before: FileVersion::Absent,
-        after: FileVersion::File { blob: "0".repeat(64), mode: 0o644, size: 1 },
-    };
-    Fact::FilesChanged { certainty: Certainty::Inferred, changes: vec![change] }
+    let after = FileVersion::File { blob: "0".repeat(64), mode: 0o644, size: 1, inode: 7, linked: false };
+    let change = FileChange::new(Name::from_bytes(vec![b'a', random.u8(b'a'..)]), FileVersion::Absent, after);
+    Fact::FilesChanged { certainty: Certainty::Inferred, changes: vec![change], began: None }
 }
 
 pub(super) fn imported(message: MessageId) -> Fact {

@@ -1,0 +1,84 @@
+//! A recording whose changes go into the logs of its sessions.
+
+use std::sync::Arc;
+
+use cairn_kernel::Fact;
+use cairn_workspace::record::Recording;
+use futures_util::future::BoxFuture;
+use tokio_util::sync::DropGuard;
+
+use super::author::{Author, Moment};
+use crate::changes::others::{LogEnds, Others};
+use crate::commons::{Lingering, blocking};
+use crate::session::Claim;
+use crate::{Engine, EngineError, Instance, Result};
+
+pub(super) struct Tracked {
+    pub(super) engine: Engine,
+    pub(super) instance: Arc<Instance>,
+    pub(super) author: Author,
+    pub(super) recording: Arc<Recording>,
+    /// Held while changes are being logged. It is empty unless they are inferred.
+    pub(super) log_ends: tokio::sync::Mutex<Option<LogEnds>>,
+    /// Withdraws a question that the command is waiting on.
+    pub(super) _asking: DropGuard,
+}
+
+impl Tracked {
+    /// Logs what has changed since the last time.
+    pub(super) async fn log(self: &Arc<Self>, claim: &Claim, moment: Moment, with_open_files: bool) -> Result<()> {
+        let mut held = self.log_ends.lock().await;
+        let (this, place, mut log_ends) = (self.clone(), claim.log().state().info.place.clone(), held.take());
+        let (facts, log_ends) = blocking(move || {
+            let mut take = || {
+                let mut recorded = this.recording.take(with_open_files)?;
+                let ends = this.author.session().zip(this.author.sessions.last()).zip(log_ends.as_mut());
+                let others = match ends {
+                    Some(((own, root), ends)) => {
+                        ends.advance(this.engine.commons.store()?, &place, own, &root.session)?
+                    }
+                    None => Others::default(),
+                };
+                recorded.inferred = others.subtract(recorded.inferred);
+                // Between calls the user is at least as likely to be at work as a job is.
+                Ok::<_, EngineError>(
+                    this.author.facts(recorded, |change| moment == Moment::Later || others.contest(change)),
+                )
+            };
+            Ok((take(), log_ends))
+        })
+        .await?;
+        *held = log_ends;
+        let facts = facts?;
+        for fact in &facts {
+            if let Fact::FilesUntracked { reason, .. } = fact
+                && self.instance.is_first_gap()
+            {
+                claim.log().notify(format!("Undo is limited here: {}.", reason.trim_end_matches('.')));
+            }
+        }
+        self.author.log(&self.engine, claim, facts, moment).await?;
+        let recording = self.recording.clone();
+        blocking(move || Ok(recording.confirm()?)).await
+    }
+
+    /// For a call that has returned.
+    pub(super) async fn log_later(self: &Arc<Self>, with_open_files: bool) -> Result<()> {
+        let Some(session) = self.author.session() else { return Ok(()) };
+        self.log(&self.engine.sessions.claim(session).await?, Moment::Later, with_open_files).await
+    }
+}
+
+impl Lingering for Tracked {
+    fn belongs_to(&self, session: &cairn_protocol::SessionId) -> bool {
+        self.author.sessions.iter().any(|position| position.session == *session)
+    }
+
+    fn catch_up(self: Arc<Self>, with_open_files: bool) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async move { self.log_later(with_open_files).await })
+    }
+
+    fn release(&self) {
+        self.recording.release();
+    }
+}

@@ -1,0 +1,336 @@
+//! Carries a plan out. Every operation names its file from an open parent, so that none passes through a link.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
+
+use super::plan::is_unread_at;
+use super::read::{self, Place, Stat};
+use super::{Change, Left, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves};
+use crate::blob::{BlobId, Blobs};
+
+/// A plan with more changes than this syncs the file systems once at its end, and not each new file.
+const MOST_SYNCED_SINGLY: usize = 200;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    /// The plan's changes that are now in effect, whether this call made them or an earlier one.
+    pub applied: Vec<Change>,
+    /// Those that could not be made.
+    pub left: Vec<Left>,
+}
+
+type Outcome = Result<(), Reason>;
+
+/// Makes the changes of a [`Plan`](super::Plan). Each file is replaced in one step, and only if it is still as the plan
+/// found it. After a crash, applying the same plan again finishes the work.
+pub fn apply(blobs: &dyn Blobs, root: &Path, plan: &[Change]) -> Report {
+    let mut work: Vec<(&Change, Outcome)> = plan.iter().map(|change| (change, Ok(()))).collect();
+    work.sort_by_key(|(change, _)| &change.path);
+    let mut writer = Writer::new(blobs, root, plan);
+    for (change, outcome) in &mut work {
+        *outcome = writer.unlock(change);
+    }
+    writer.move_back(&mut work);
+    let is_due = |it: &&mut (&Change, Outcome)| it.1.is_ok() && it.0.before != it.0.after;
+    for (change, outcome) in work.iter_mut().rev().filter(is_due) {
+        *outcome = writer.remove(change);
+    }
+    // The files that exist come first, so that a new hard link finds the content that it is meant to have.
+    for is_in_place in [true, false] {
+        for (change, outcome) in work.iter_mut().filter(is_due).filter(|it| keeps_inode(it.0) == is_in_place) {
+            *outcome = writer.create(change);
+        }
+    }
+    // Folders get their modes last and from the inside out, since a mode may forbid the work above.
+    for (change, outcome) in work.iter_mut().rev() {
+        if let Version::Directory { mode } = if outcome.is_ok() { &change.after } else { &change.before } {
+            let set = writer.set_folder_mode(&change.path, |_| *mode);
+            *outcome = outcome.clone().and(set);
+        }
+    }
+    writer.sync();
+    let mut report = Report::default();
+    for (change, outcome) in work {
+        match outcome {
+            Ok(()) => report.applied.push(change.clone()),
+            Err(reason) => report.left.push(Left { path: change.path.clone(), reason }),
+        }
+    }
+    report
+}
+
+/// Whether the old version must go first, because no rename can put the new one in its place.
+fn needs_removal(change: &Change) -> bool {
+    change.after == Version::Absent || change.before.is_directory() != change.after.is_directory()
+}
+
+fn keeps_inode(change: &Change) -> bool {
+    change.before.inode_id().is_some_and(|id| Some(id) == change.after.inode_id())
+}
+
+/// Folders match whatever their modes, which are in flux while a plan is applied.
+fn matches(found: &Version, expected: &Version) -> bool {
+    found == expected || (found.is_directory() && expected.is_directory())
+}
+
+struct Writer<'a> {
+    blobs: &'a dyn Blobs,
+    root: &'a Path,
+    /// The inodes that are to have several names, each with a name that it has by now.
+    links: HashMap<u64, Option<PathBuf>>,
+    /// The paths whose files have been renamed to another path of the plan.
+    vacated: HashSet<&'a Path>,
+    /// If files are not synced singly: an open folder on each file system that was written to.
+    unsynced: Option<HashMap<u64, OwnedFd>>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(blobs: &'a dyn Blobs, root: &'a Path, plan: &'a [Change]) -> Self {
+        let linked = plan.iter().filter(|it| it.after.is_shared() && it.before != it.after && !keeps_inode(it));
+        let inodes: HashSet<_> = linked.filter_map(|change| change.after.inode_id()).collect();
+        let known = plan.iter().filter(|it| it.before.inode_id().is_some_and(|id| inodes.contains(&id)));
+        let mut names = links::find_names(root, known.map(|change| &*change.path), &inodes, |_| true);
+        let links = inodes.into_iter().map(|id| (id, names.remove(&id))).collect();
+        let unsynced = (plan.len() > MOST_SYNCED_SINGLY).then(HashMap::new);
+        Self { blobs, root, links, vacated: HashSet::new(), unsynced }
+    }
+
+    fn parent<'p>(&self, path: &'p Path) -> Result<(OwnedFd, &'p OsStr), Reason> {
+        if path.is_relative() && !self.root.exists() {
+            fs::create_dir_all(self.root)?;
+        }
+        match read::locate(self.root, path)? {
+            Place::In(folder, name) => Ok((folder, name)),
+            Place::Nowhere => Err(Reason::Blocked),
+            Place::BehindLink => Err(Reason::SymlinkedParent),
+        }
+    }
+
+    fn unlock(&self, change: &Change) -> Outcome {
+        if let Some(skip) = change.before.skip().filter(|skip| *skip != Skip::Special).or(change.after.skip()) {
+            return Err(Reason::Skipped(skip));
+        }
+        match change.before.is_directory() || change.after.is_directory() {
+            true => self.set_folder_mode(&change.path, |mode| mode | 0o700),
+            false => Ok(()),
+        }
+    }
+
+    /// Does nothing unless `path` is a folder.
+    fn set_folder_mode(&self, path: &Path, wanted: impl Fn(u32) -> u32) -> Outcome {
+        if let Place::In(folder, name) = read::locate(self.root, path)?
+            && let Some(stat) = Stat::at(&folder, name)?.filter(|stat| stat.kind().is_dir())
+            && wanted(stat.mode()) != stat.mode()
+        {
+            set_mode(&folder, name, wanted(stat.mode()))?;
+        }
+        Ok(())
+    }
+
+    /// Reverses moves by renaming. Where that fails, a file is written from the store, if the store has it.
+    fn move_back(&mut self, work: &mut [(&'a Change, Outcome)]) {
+        let plan: Vec<&Change> = work.iter().map(|(change, _)| *change).collect();
+        let sources = moves::sources(plan.iter().map(|it| (&*it.path, &it.before, &it.after)));
+        if sources.is_empty() {
+            return;
+        }
+        for (at, change) in plan.iter().enumerate() {
+            if change.before == Version::Absent && change.after.is_directory() {
+                // A folder that cannot be made yet is made later, and its files are then written from the store.
+                self.create(change).ok();
+            }
+            let source =
+                sources.get(&*change.path).and_then(|path| plan.binary_search_by_key(path, |it| &it.path).ok());
+            let Some(source) = source else { continue };
+            match self.rename(plan[source], change) {
+                Ok(()) => _ = self.vacated.insert(&plan[source].path),
+                // An earlier attempt got this far.
+                Err(_) if self.is_there(&change.path, &change.after) => _ = self.vacated.insert(&plan[source].path),
+                Err(_) if change.after.blob().is_some_and(|blob| self.blobs.contains(blob).unwrap_or(false)) => {}
+                Err(reason) => (work[at].1, work[source].1) = (Err(reason), Err(Reason::OnlyCopy)),
+            }
+        }
+    }
+
+    fn is_there(&self, path: &Path, version: &Version) -> bool {
+        match version {
+            Version::Unread { .. } => is_unread_at(&self.root.join(path), version),
+            _ => read::at(self.root, path).is_ok_and(|(found, _)| found == *version),
+        }
+    }
+
+    fn rename(&mut self, from: &Change, to: &Change) -> Outcome {
+        let ((old_folder, old), (new_folder, new)) = (self.parent(&from.path)?, self.parent(&to.path)?);
+        if !self.is_there(&from.path, &from.before) {
+            return Err(Reason::Conflict);
+        }
+        rustix::fs::renameat_with(old_folder, old, &new_folder, new, RenameFlags::NOREPLACE)
+            .map_err(io::Error::from)?;
+        self.note_name(to);
+        match to.after {
+            Version::File { mode, .. } if to.after != from.before => Ok(set_mode(&new_folder, new, mode)?),
+            _ => Ok(()),
+        }
+    }
+
+    fn note_name(&mut self, change: &Change) {
+        if let Some(name) = change.after.inode_id().and_then(|id| self.links.get_mut(&id)) {
+            *name = Some(change.path.clone());
+        }
+    }
+
+    fn remove(&self, change: &Change) -> Outcome {
+        if !needs_removal(change) || change.before == Version::Absent {
+            return Ok(());
+        }
+        // Behind a link there is nothing of this tree. The link may be one that an earlier attempt restored.
+        let Place::In(folder, name) = read::locate(self.root, &change.path)? else { return Ok(()) };
+        let found = read::current(&folder, name).0;
+        if found == Version::Absent || matches(&found, &change.after) {
+            return Ok(());
+        }
+        if !matches(&found, &change.before) {
+            return Err(Reason::Conflict);
+        }
+        let flags = if found.is_directory() { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        rustix::fs::unlinkat(&folder, name, flags).map_err(|error| match error {
+            Errno::NOTEMPTY | Errno::EXIST => Reason::NotEmpty,
+            error => io::Error::from(error).into(),
+        })
+    }
+
+    fn create(&mut self, change: &Change) -> Outcome {
+        if matches!(change.after, Version::Absent | Version::Unread { .. }) {
+            return Ok(());
+        }
+        let (folder, name) = self.parent(&change.path)?;
+        // The name is fixed so that a second attempt clears away what a crash left.
+        let staged = crate::file::temporary_name(Path::new(name));
+        let discard = || rustix::fs::unlinkat(&folder, &staged, AtFlags::empty()).ok();
+        discard();
+        let (stamp, found) = (stamp_of(&folder, name)?, read::current(&folder, name).0);
+        if !matches(&found, &change.after) {
+            let may_be_vacant = needs_removal(change) || self.vacated.contains(&*change.path);
+            if found != change.before && !(may_be_vacant && found == Version::Absent) {
+                return Err(Reason::Conflict);
+            }
+            let is_unchanged = || if stamp_of(&folder, name)? == stamp { Ok(()) } else { Err(Reason::Conflict) };
+            let written = self.write(change, &folder, name, staged.as_os_str(), is_unchanged);
+            discard();
+            written?;
+        }
+        self.note_name(change);
+        Ok(())
+    }
+
+    /// `is_unchanged` is the last look at the file before it is replaced.
+    fn write(
+        &mut self,
+        change: &Change,
+        folder: &OwnedFd,
+        name: &OsStr,
+        staged: &OsStr,
+        is_unchanged: impl Fn() -> Outcome,
+    ) -> Outcome {
+        let is_same_file = keeps_inode(change);
+        match change.after {
+            Version::Directory { .. } => {
+                rustix::fs::mkdirat(folder, name, Mode::RWXU).map_err(io::Error::from)?;
+                inherit_owner(folder, name, name);
+                return Ok(());
+            }
+            Version::File { blob, mode, .. } if is_same_file && change.before.blob() == Some(blob) => {
+                return Ok(set_mode(folder, name, mode)?);
+            }
+            Version::File { blob, mode, .. } if is_same_file && change.before.is_shared() => {
+                set_mode(folder, name, mode | 0o200)?;
+                let flags = OFlags::WRONLY | OFlags::TRUNC | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+                let file = File::from(rustix::fs::openat(folder, name, flags, Mode::empty()).map_err(io::Error::from)?);
+                self.fill(&file, change, blob)?;
+                return Ok(file.set_permissions(Permissions::from_mode(mode)).and_then(|()| file.sync_data())?);
+            }
+            Version::File { .. } if self.link(change, folder, staged) => {}
+            Version::File { blob, mode, .. } => {
+                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+                let opened = rustix::fs::openat(folder, staged, flags, Mode::RUSR | Mode::WUSR);
+                let file = File::from(opened.map_err(io::Error::from)?);
+                self.fill(&file, change, blob)?;
+                inherit_owner(folder, staged, name);
+                file.set_permissions(Permissions::from_mode(mode))?;
+                self.make_durable(file, change.before != Version::Absent)?;
+            }
+            Version::Symlink { ref target } => {
+                rustix::fs::symlinkat(target, folder, staged).map_err(io::Error::from)?
+            }
+            Version::Absent | Version::Unread { .. } | Version::Skipped { .. } => return Ok(()),
+        }
+        is_unchanged()?;
+        Ok(rustix::fs::renameat(folder, staged, folder, name).map_err(io::Error::from)?)
+    }
+
+    /// Makes `staged` a hard link to the file's other name, if it has one with the right content.
+    fn link(&self, change: &Change, folder: &OwnedFd, staged: &OsStr) -> bool {
+        let other = change.after.inode_id().and_then(|id| self.links.get(&id)?.as_ref());
+        other.filter(|other| self.is_there(other, &change.after)).is_some_and(|other| {
+            rustix::fs::linkat(rustix::fs::CWD, self.root.join(other), folder, staged, AtFlags::empty()).is_ok()
+        })
+    }
+
+    fn fill(&self, mut file: &File, change: &Change, blob: BlobId) -> io::Result<()> {
+        if change.after.size() > MAX_FILE_BYTES {
+            large::copy(&large::open(self.blobs, &change.path, blob).map_err(io::Error::other)?, file, u64::MAX)
+        } else {
+            file.write_all(&read::fetch(self.blobs, &change.path, blob).map_err(io::Error::other)?)
+        }
+    }
+
+    /// Without a sync, a power cut could leave the name on an empty file.
+    fn make_durable(&mut self, file: File, replaces_another: bool) -> io::Result<()> {
+        match &mut self.unsynced {
+            Some(disks) if !replaces_another => {
+                disks.entry(Stat(rustix::fs::fstat(&file)?).key().0).or_insert(file.into());
+                Ok(())
+            }
+            _ => file.sync_data(),
+        }
+    }
+
+    fn sync(self) {
+        for _file in self.unsynced.into_iter().flat_map(HashMap::into_values) {
+            #[cfg(target_os = "linux")]
+            if let Err(error) = rustix::fs::syncfs(_file) {
+                tracing::warn!(%error, "restored files were not synced");
+            }
+            #[cfg(not(target_os = "linux"))]
+            rustix::fs::sync();
+        }
+    }
+}
+
+fn stamp_of(folder: &OwnedFd, name: &OsStr) -> io::Result<Option<read::Stamp>> {
+    Ok(Stat::at(folder, name)?.map(|stat| stat.stamp()))
+}
+
+fn set_mode(folder: &OwnedFd, name: &OsStr, mode: u32) -> io::Result<()> {
+    Ok(rustix::fs::chmodat(folder, name, Mode::from_raw_mode(mode as _), AtFlags::empty())?)
+}
+
+/// Gives `new` the owner of the file that it replaces, or else of its folder. That matters when root undoes changes in
+/// another user's project.
+fn inherit_owner(folder: &OwnedFd, new: &OsStr, replaced: &OsStr) {
+    let replaced = Stat::at(folder, replaced).ok().flatten().filter(|_| new != replaced);
+    let from_folder = || rustix::fs::fstat(folder).ok().filter(|_| rustix::process::geteuid().is_root()).map(Stat);
+    let Some(Stat(model)) = replaced.or_else(from_folder) else { return };
+    let (user, group) = (rustix::fs::Uid::from_raw(model.st_uid), rustix::fs::Gid::from_raw(model.st_gid));
+    if let Err(error) = rustix::fs::chownat(folder, new, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW) {
+        tracing::debug!(%error, "a restored file changes its owner");
+    }
+}

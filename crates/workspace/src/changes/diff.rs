@@ -1,0 +1,102 @@
+//! Changes as unified diffs.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use bstr::ByteSlice;
+use similar::{DiffTag, TextDiff};
+
+use super::merge::{MAX_TEXT_BYTES, is_binary};
+use super::{Change, Error, Skip, Version, net, read};
+use crate::blob::Blobs;
+use crate::git::{Status, quoted};
+
+/// One file's patch is left out above 512 KB.
+pub const MAX_PATCH_BYTES: usize = 512 << 10;
+
+/// The patches of one call add up to 8 MB at most.
+pub const MAX_DIFF_BYTES: usize = 8 << 20;
+
+/// Past this, one file's patch is coarser but still right.
+const FILE_TIME: Duration = Duration::from_millis(500);
+/// Past this, the remaining files are only listed.
+const TOTAL_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileDiff {
+    pub path: PathBuf,
+    pub status: Status,
+    /// Empty if it is `omitted`, or if no line changed.
+    pub patch: String,
+    pub additions: u64,
+    pub deletions: u64,
+    pub omitted: Option<Omitted>,
+}
+
+/// Why a file has no patch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Omitted {
+    Binary,
+    /// The file, its patch or the whole diff is past a limit. Lines are counted if the file was compared.
+    TooLarge,
+    Skipped(Skip),
+}
+
+/// The [`net`] effect of `changes` on files, with `context` lines around each edit. A link shows as its target, and
+/// folders do not show.
+pub fn diff(blobs: &dyn Blobs, changes: &[Change], context: usize) -> Result<Vec<FileDiff>, Error> {
+    let (deadline, mut room, mut diffs) = (Instant::now() + TOTAL_TIME, MAX_DIFF_BYTES, Vec::new());
+    for Change { path, before, after } in net(changes) {
+        let before = if before.skip() == Some(Skip::MovedIn) { Version::Absent } else { before };
+        let status = match (before.is_file(), after.is_file()) {
+            (false, false) => continue,
+            (false, true) => Status::Added,
+            (true, false) => Status::Deleted,
+            (true, true) => Status::Modified,
+        };
+        let mut file = FileDiff { path, status, patch: String::new(), additions: 0, deletions: 0, omitted: None };
+        if let Some(reason) = before.skip().or(after.skip()) {
+            file.omitted = Some(Omitted::Skipped(reason));
+        } else if before.size().max(after.size()) > MAX_TEXT_BYTES || Instant::now() > deadline {
+            file.omitted = Some(Omitted::TooLarge);
+        } else {
+            let (old, new) = (content(blobs, &file.path, &before)?, content(blobs, &file.path, &after)?);
+            compare(&mut file, &old, &new, context, room.min(MAX_PATCH_BYTES));
+            room -= file.patch.len();
+        }
+        diffs.push(file);
+    }
+    Ok(diffs)
+}
+
+fn content(blobs: &dyn Blobs, path: &Path, version: &Version) -> Result<Vec<u8>, Error> {
+    match version {
+        Version::File { blob, .. } => read::fetch(blobs, path, *blob),
+        Version::Symlink { target } => Ok(target.as_os_str().as_encoded_bytes().to_vec()),
+        _ => Ok(Vec::new()),
+    }
+}
+
+fn compare(file: &mut FileDiff, old: &[u8], new: &[u8], context: usize, room: usize) {
+    if is_binary(old) || is_binary(new) {
+        file.omitted = Some(Omitted::Binary);
+        return;
+    }
+    let (old, new) = (old.to_str_lossy(), new.to_str_lossy());
+    let lines = TextDiff::configure().timeout(FILE_TIME).diff_lines(&*old, &*new);
+    for step in lines.ops().iter().filter(|step| step.tag() != DiffTag::Equal) {
+        file.deletions += step.old_range().len() as u64;
+        file.additions += step.new_range().len() as u64;
+    }
+    let label = |prefix, missing| match file.status == missing {
+        true => "/dev/null".into(),
+        false => quoted(prefix, &file.path).to_str_lossy().into_owned(),
+    };
+    let (from, to) = (label("a/", Status::Added), label("b/", Status::Deleted));
+    let patch = lines.unified_diff().context_radius(context.min(old.len() + new.len())).header(&from, &to).to_string();
+    if patch.len() > room {
+        file.omitted = Some(Omitted::TooLarge);
+    } else {
+        file.patch = patch;
+    }
+}

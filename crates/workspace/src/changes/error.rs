@@ -1,0 +1,30 @@
+//! What can go wrong when changes are recorded or reversed.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the snapshot was cancelled")]
+    Cancelled,
+    #[error("could not store a copy of a file: {0}")]
+    Store(#[source] io::Error),
+    #[error("the saved content of {} is missing or damaged: {source}", path.display())]
+    Missing { path: PathBuf, source: io::Error },
+    #[error("could not look at {}: {source}", path.display())]
+    Path { path: PathBuf, source: io::Error },
+}
+
+impl Error {
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Store(_) => Some("Check that the disk with Cairn's data folder has room and can be written.".into()),
+            Self::Missing { .. } => Some("No file was changed. Use version control or a backup.".into()),
+            Self::Cancelled | Self::Path { .. } => None,
+        }
+    }
+
+    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Path { path: path.to_owned(), source }
+    }
+}

@@ -1,0 +1,99 @@
+//! Reverses changes to git's index entry by entry. Its bytes change at every `git status`, so they cannot be compared.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use bstr::{BString, ByteSlice};
+
+use crate::Environment;
+use crate::changes::draft::Draft;
+use crate::changes::{Error, Inode, Reason, Version};
+use crate::git::{self, Call};
+
+/// By file name, the mode, object and stage of each of its entries.
+type Entries = BTreeMap<BString, Vec<BString>>;
+
+pub(super) struct Index<'a> {
+    pub(super) draft: &'a Draft<'a>,
+    pub(super) environment: &'a Environment,
+    /// As the changes name it.
+    pub(super) path: &'a Path,
+}
+
+/// Git failed, or a content is missing.
+enum Fault {
+    Git(git::Error),
+    Content(Error),
+}
+
+impl<E: Into<git::Error>> From<E> for Fault {
+    fn from(error: E) -> Self {
+        Self::Git(error.into())
+    }
+}
+
+impl Index<'_> {
+    /// `now` with the entries that the step changed put back, except those that have changed again since.
+    pub(super) fn merge(&self, now: &Version, step: (&Version, &Version)) -> Result<Result<Version, Reason>, Error> {
+        match self.try_merge(now, step) {
+            Ok(merged) => Ok(Ok(merged)),
+            Err(Fault::Git(error)) => Ok(Err(Reason::Failed(error.to_string()))),
+            Err(Fault::Content(error)) => Err(error),
+        }
+    }
+
+    pub(super) fn has_same_entries(&self, one: &Version, other: &Version) -> bool {
+        self.entries(one).is_ok_and(|one| self.entries(other).is_ok_and(|other| one == other))
+    }
+
+    fn try_merge(&self, now: &Version, (before, after): (&Version, &Version)) -> Result<Version, Fault> {
+        let (present, old, new) = (self.entries(now)?, self.entries(before)?, self.entries(after)?);
+        if present == new {
+            return Ok(before.clone());
+        }
+        let mut input = Vec::new();
+        for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            if old.get(name) == new.get(name) || present.get(name) != new.get(name) {
+                continue;
+            }
+            // Mode 0 removes all stages of a name.
+            let object = present.get(name).and_then(|entries| entries.first()?.fields().nth(1));
+            let removal = object.map(|object| BString::from([b"0 ", object, b" 0"].concat()));
+            for entry in removal.iter().chain(old.get(name).into_iter().flatten()) {
+                input.extend([entry.as_slice(), b"\t", name, b"\0"].concat());
+            }
+        }
+        if input.is_empty() {
+            return Ok(now.clone());
+        }
+        let (_folder, file) = self.checked_out(now)?;
+        self.git("update-index", &["-z", "--index-info"], &file, &input)?;
+        self.draft.new_file(std::fs::read(file)?, 0o644, Inode::default()).map_err(Fault::Content)
+    }
+
+    fn entries(&self, version: &Version) -> Result<Entries, Fault> {
+        let mut entries = Entries::new();
+        let (_folder, file) = self.checked_out(version)?;
+        let listed = self.git("ls-files", &["--stage", "-z"], &file, &[])?;
+        for (entry, name) in listed.split_str("\0").filter_map(|line| line.split_once_str("\t")) {
+            entries.entry(name.into()).or_default().push(entry.into());
+        }
+        Ok(entries)
+    }
+
+    /// A version as a temporary file. Git takes a missing file for an empty index.
+    fn checked_out(&self, version: &Version) -> Result<(tempfile::TempDir, PathBuf), Fault> {
+        let folder = tempfile::tempdir()?;
+        let file = folder.path().join("index");
+        if version.is_file() {
+            std::fs::write(&file, self.draft.content(self.path, version).map_err(Fault::Content)?)?;
+        }
+        Ok((folder, file))
+    }
+
+    fn git(&self, command: &'static str, arguments: &[&str], file: &Path, input: &[u8]) -> Result<Vec<u8>, git::Error> {
+        let folder = self.draft.root.join(self.path.parent().unwrap_or(self.path));
+        let call = Call::new(self.environment, &folder, command).in_git_folder().index(file);
+        call.args(arguments).input(input).output_blocking()
+    }
+}

@@ -1,0 +1,260 @@
+//! Reverses changes inside git folders.
+//!
+//! They are recorded like those of any other file, and are planned as such first. That alone is exact if nobody else
+//! has used the repository since. This module then corrects the plan by what the files mean to git:
+//!
+//! - Objects come back, but are never removed, since later commits may need them.
+//! - A ref is left if someone has moved it, if it would lose a pushed commit, or if its old commit is gone.
+//! - `HEAD`, the index and the reflogs follow the refs that they describe.
+//! - A repository that the changes made is removed whole or not at all.
+
+mod commits;
+mod index;
+mod layout;
+mod refs;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use commits::{Commits, reflog_entry};
+use index::Index;
+pub(crate) use layout::GitFolders;
+use layout::Role;
+use refs::Refs;
+pub(crate) use refs::{PACKED_REFS, add_context, packed_refs_for};
+
+use super::draft::Draft;
+use super::{Change, Conflicts, Error, Left, MAX_TEXT_BYTES, Reason, Version};
+use crate::Environment;
+
+/// Stands in the list for a ref or a repository that exists, since neither need be one file.
+const EXISTING: Version = Version::Unread { inode: 0 };
+
+type History<'a> = HashMap<&'a Path, Vec<&'a Change>>;
+
+pub(super) struct GitReversal<'a> {
+    environment: &'a Environment,
+    folders: GitFolders,
+    /// The git folders that the plan removes.
+    removed: Vec<PathBuf>,
+    /// The refs that get another value, and whether each exists afterwards.
+    moved: BTreeMap<PathBuf, bool>,
+    /// The objects that the changes added, as changes that do nothing. A redo brings back any that git prunes meanwhile.
+    pub(super) kept_objects: Vec<Change>,
+}
+
+impl<'a> GitReversal<'a> {
+    pub(super) fn new(root: &Path, environment: &'a Environment, changes: &[Change]) -> Self {
+        let (folders, (removed, moved, kept_objects)) = (GitFolders::find(root, changes), Default::default());
+        Self { environment, folders, removed, moved, kept_objects }
+    }
+
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        self.folders.hold(path)
+    }
+
+    /// Reverses one step of a file that has changed since, unless the file is one to merge by lines.
+    pub(super) fn merge(
+        &self,
+        draft: &Draft<'_>,
+        path: &Path,
+        now: &Version,
+        step: (&Version, &Version),
+    ) -> Result<Option<Result<Version, Reason>>, Error> {
+        Ok(match self.folders.role(path) {
+            Some((_, _, Role::Index)) => Some(Index { draft, environment: self.environment, path }.merge(now, step)?),
+            Some((_, _, Role::Reflog | Role::Setting)) | None => None,
+            Some(_) => Some(Err(Reason::Conflict)),
+        })
+    }
+
+    pub(super) fn adjust(
+        &mut self,
+        draft: &mut Draft<'_>,
+        records: &[Vec<Change>],
+        history: &History<'_>,
+    ) -> Result<(), Error> {
+        let is_new = |folder: &PathBuf| {
+            let first = history.get(&*folder.join("HEAD")).and_then(|changes| changes.first());
+            first.is_some_and(|change| change.before == Version::Absent)
+        };
+        let staying: Vec<_>;
+        (self.removed, staying) = self.folders.0.iter().cloned().partition(is_new);
+        // A linked working tree's folder lies inside the one that has its branches, and so comes after it.
+        for folder in &staying {
+            self.keep_objects(draft, folder, history)?;
+            self.reverse_refs(draft, folder, records)?;
+            self.follow_head(draft, folder, history)?;
+        }
+        Ok(())
+    }
+
+    fn keep_objects(&mut self, draft: &mut Draft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
+        let is_object = |path: &Path| matches!(self.folders.role(path), Some((its, _, Role::Object)) if its == folder);
+        for (path, changes) in history.iter().filter(|(path, _)| is_object(path)) {
+            let planned = draft.changes.get(*path).cloned();
+            draft.forget(path);
+            let earlier = changes.iter().map(|change| &change.before).find(|version| version.blob().is_some());
+            match (planned, earlier) {
+                (Some((present, Version::Absent)), _)
+                    if present.blob().is_some() && present.size() <= MAX_TEXT_BYTES =>
+                {
+                    self.kept_objects.push(Change { path: path.into(), before: present.clone(), after: present });
+                }
+                (Some((Version::Absent, wanted)), _) => draft.want(path, wanted)?,
+                (None, Some(earlier)) if changes[0].before == *earlier && !draft.root.join(path).exists() => {
+                    draft.want(path, earlier.clone())?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn reverse_refs(&mut self, draft: &mut Draft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<(), Error> {
+        let mut refs = Refs::reverse(draft, &self.folders, folder, records)?;
+        Commits { environment: self.environment, folder, absolute: draft.root.join(folder) }.check(draft, &mut refs);
+        for name in refs.moving().map(|(name, ..)| name.to_owned()).collect::<Vec<_>>() {
+            if is_locked(draft, &folder.join(&name)) {
+                refs.keep(&name);
+                draft.left.insert(folder.join(name), Reason::Locked);
+            }
+        }
+        refs.write(draft)?;
+        self.moved.extend(refs.moving().map(|(name, _, wanted)| (folder.join(name), wanted.is_some())));
+        for (name, (present, wanted)) in &refs.values {
+            if present == wanted && (draft.left.contains_key(&folder.join(name)) || name.starts_with("refs/remotes")) {
+                draft.forget(&folder.join("logs").join(name));
+            }
+        }
+        // The older stashes are only lines of this reflog.
+        let (stash, stashes) = (folder.join("refs/stash"), folder.join("logs/refs/stash"));
+        if draft.left.contains_key(&stashes) {
+            draft.left.entry(stash).or_insert(Reason::RefMoved);
+        } else if let Some((_, wanted)) = draft.changes.get(&stashes) {
+            self.moved.entry(stash).or_insert(wanted.is_file());
+        }
+        let tables = draft.paths_in(&folder.join("reftable"));
+        if tables.iter().any(|path| draft.left.contains_key(path)) {
+            tables.iter().for_each(|path| draft.forget(path));
+            draft.leave(&folder.join("reftable"), Reason::RefMoved);
+        }
+        Ok(())
+    }
+
+    /// The index and `HEAD`'s reflog are restored only together with the commit that is checked out.
+    fn follow_head(&self, draft: &mut Draft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
+        let (head, log, index) = (folder.join("HEAD"), folder.join("logs/HEAD"), folder.join("index"));
+        let last_commit =
+            |version: &Version| Some(reflog_entry(draft.content(&log, version).ok()?.lines().next_back()?)?.0.to_vec());
+        let then = history.get(&*log).and_then(|changes| last_commit(&changes.last()?.after));
+        let has_moved = draft.conflicts == Conflicts::Leave
+            && then.zip(last_commit(&draft.present(&log)?)).is_some_and(|(then, now)| then != now);
+        if draft.left.contains_key(&head) || (has_moved && draft.changes.contains_key(&head)) {
+            draft.leave(&head, Reason::RefMoved);
+        }
+        let common =
+            folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent).unwrap_or(folder);
+        let target = draft.content(&head, &draft.eventual(&head)?)?;
+        let branch = target.trim().strip_prefix(b"ref: ").and_then(|name| name.to_path().ok());
+        let deciding = [Some(head.clone()), Some(common.join("reftable")), branch.map(|name| common.join(name))];
+        let head_stays = deciding.iter().flatten().any(|path| draft.left.contains_key(path));
+
+        let is_only_refreshed = draft.changes.get(&index).is_some_and(|(present, wanted)| {
+            let index = Index { draft, environment: self.environment, path: &index };
+            present.is_file() && index.has_same_entries(present, wanted)
+        });
+        if is_only_refreshed {
+            draft.changes.remove(&index);
+        }
+        if head_stays {
+            draft.forget(&log);
+            if draft.changes.contains_key(&index) {
+                draft.leave(&index, Reason::HeadStays);
+            }
+        }
+        for path in [head, index] {
+            if draft.changes.contains_key(&path) && is_locked(draft, &path) {
+                draft.leave(&path, Reason::Locked);
+            }
+        }
+        Ok(())
+    }
+
+    /// If anything has to stay in a git folder that the plan removes, all of it stays.
+    pub(super) fn keep_repositories_in_use(&self, draft: &mut Draft<'_>) {
+        for folder in &self.removed {
+            let paths = draft.paths_in(folder);
+            if paths.iter().any(|path| draft.left.contains_key(path)) {
+                paths.iter().for_each(|path| draft.forget(path));
+                draft.leave(folder, Reason::RepositoryInUse);
+            }
+        }
+    }
+
+    /// What the user is told: the changes that are made, and the paths that are left.
+    pub(super) fn summarise(&self, draft: &Draft<'_>) -> (Vec<Change>, Vec<Left>) {
+        let comes_or_goes = |folder: &Path| {
+            draft.changes.get(&folder.join("HEAD")).filter(|(now, wanted)| now.is_file() != wanted.is_file())
+        };
+        let whole = |path: &Path| {
+            let outermost =
+                path.ancestors().filter(|it| self.folders.0.contains(*it) && comes_or_goes(it).is_some()).last()?;
+            Some((outermost.to_owned(), comes_or_goes(outermost)?.1.is_file()))
+        };
+        let (mut listed, mut summaries) = (BTreeMap::new(), BTreeMap::new());
+        for (path, (present, wanted)) in &draft.changes {
+            match (self.folders.role(path), whole(path)) {
+                (Some(_), Some((folder, exists))) => _ = summaries.insert(folder, exists),
+                (Some((folder, _, Role::Object)), _) if wanted.is_file() => {
+                    _ = summaries.insert(folder.join("objects"), true)
+                }
+                (Some((folder, _, Role::Reftable)), _) => _ = summaries.insert(folder.join("reftable"), true),
+                (Some((_, _, Role::Head | Role::Index)), _) => _ = summaries.insert(path.clone(), wanted.is_file()),
+                (Some((_, _, Role::Setting)) | None, _) => {
+                    _ = listed.insert(path.clone(), (present.clone(), wanted.clone()))
+                }
+                (Some(_), _) => {}
+            }
+        }
+        summaries
+            .extend(self.moved.iter().filter(|(path, _)| whole(path).is_none()).map(|(path, it)| (path.clone(), *it)));
+        let as_versions = |exists| (EXISTING, if exists { EXISTING } else { Version::Absent });
+        listed.extend(summaries.into_iter().map(|(path, exists)| (path, as_versions(exists))));
+
+        let is_told = |path: &Path, reason: &Reason| match self.folders.role(path) {
+            Some((_, _, Role::Reflog | Role::Other)) => *reason == Reason::RepositoryInUse,
+            Some(_) => *reason != Reason::NotEmpty,
+            None => true,
+        };
+        let left = draft.left.iter().filter(|(path, reason)| is_told(path, reason));
+        (
+            listed.into_iter().map(|(path, (before, after))| Change { path, before, after }).collect(),
+            left.map(|(path, reason)| Left { path: path.clone(), reason: reason.clone() }).collect(),
+        )
+    }
+}
+
+/// A lock that a killed command left behind does not count, since the plan removes it.
+fn is_locked(draft: &Draft<'_>, path: &Path) -> bool {
+    let lock = path.with_added_extension("lock");
+    draft.root.join(&lock).exists() && !draft.changes.contains_key(&lock)
+}
+
+/// Takes out what a push wrote into a repository on this machine. Like any other push, it is not taken back.
+pub(crate) fn leave_out_pushes(changes: &mut Vec<Change>, receivers: &BTreeSet<PathBuf>) {
+    for folder in receivers {
+        let head = folder.join("HEAD");
+        if !changes.iter().any(|change| change.path == head && change.before.is_file() != change.after.is_file()) {
+            changes.retain(|change| !change.path.starts_with(folder));
+        }
+    }
+}
+
+/// The git folder that is receiving a push, if `path` is where git puts the objects that arrive.
+pub(crate) fn receiving_folder(path: &Path) -> Option<&Path> {
+    let is_quarantine = path.file_name()?.as_encoded_bytes().starts_with(b"tmp_objdir-incoming-");
+    path.parent().filter(|objects| is_quarantine && objects.ends_with("objects"))?.parent()
+}

@@ -1,0 +1,238 @@
+//! Reverses changes to refs by their values.
+//!
+//! A ref's value is in its own file, or else in `packed-refs`, and git moves values between the two whenever it likes.
+//! So whether someone has moved a ref cannot be told from either file alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use bstr::{BString, ByteSlice, ByteVec};
+
+use super::layout::{GitFolders, Role};
+use crate::blob::Blobs;
+use crate::changes::draft::Draft;
+use crate::changes::read::{self, Batch};
+use crate::changes::{Change, Conflicts, Error, Inode, Reason, Version};
+
+pub(crate) const PACKED_REFS: &str = "packed-refs";
+const FILE_MODE: u32 = 0o644;
+
+/// An object's id in hex, or `ref: ` and another ref's name. Nothing if there is no such ref.
+pub(super) type Value = Option<BString>;
+
+/// By name, such as `refs/heads/main`.
+type Packed = BTreeMap<PathBuf, BString>;
+
+fn packed_line(line: &[u8]) -> Option<(PathBuf, BString)> {
+    let (id, name) = line.trim_end().split_once_str(" ").filter(|_| !line.starts_with(b"#"))?;
+    Some((name.to_path().ok()?.to_owned(), id.into()))
+}
+
+fn parse_packed(content: &[u8]) -> Packed {
+    content.lines().filter_map(packed_line).collect()
+}
+
+fn differing<'a>(one: &'a Packed, other: &'a Packed) -> impl Iterator<Item = &'a PathBuf> {
+    one.keys().chain(other.keys()).filter(|name| one.get(*name) != other.get(*name))
+}
+
+/// The `packed-refs` that may hold the value of the ref whose own file is at the absolute `path`.
+pub(crate) fn packed_refs_for(path: &Path) -> Option<PathBuf> {
+    let folders = path.ancestors().skip(1).filter(|above| above.ends_with("refs")).filter_map(Path::parent);
+    let is_lock = path.extension().is_some_and(|extension| extension == "lock");
+    folders
+        .filter(|_| !is_lock)
+        .find(|folder| folder.join("objects").is_dir() && folder.join("HEAD").exists())
+        .map(|it| it.join(PACKED_REFS))
+}
+
+/// Adds to the changes of one call what is needed later to tell the values of the refs that it touched: `packed-refs`
+/// if only a ref's own file came or went, and a ref's own file if only its line in `packed-refs` changed.
+pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Change>) -> Result<(), Error> {
+    let (folders, mut needed) = (GitFolders::find(root, changes), BTreeSet::new());
+    for Change { path, before, after } in changes.iter() {
+        match folders.role(path) {
+            Some((folder, _, Role::Ref)) if before.is_file() != after.is_file() => {
+                needed.insert(folder.join(PACKED_REFS));
+            }
+            Some((folder, _, Role::PackedRefs)) => {
+                let packed = |version: &Version| {
+                    version.blob().and_then(|blob| blobs.get(blob).ok()).map(|it| parse_packed(&it)).unwrap_or_default()
+                };
+                needed.extend(differing(&packed(before), &packed(after)).map(|name| folder.join(name)));
+            }
+            _ => {}
+        }
+    }
+    changes.iter().for_each(|change| _ = needed.remove(&change.path));
+    let batch = Batch::new(blobs);
+    for path in needed {
+        if let Ok(loaded @ (Version::File { .. }, _)) = read::at(root, &path) {
+            let version = batch.keep(loaded)?;
+            changes.push(Change { path, before: version.clone(), after: version });
+        }
+    }
+    batch.flush()
+}
+
+/// The refs of one git folder that the changes touched.
+pub(super) struct Refs<'a> {
+    folder: &'a Path,
+    present_packed: Packed,
+    /// By name: the present value and the wanted one.
+    pub(super) values: BTreeMap<PathBuf, (Value, Value)>,
+}
+
+impl<'a> Refs<'a> {
+    /// Works out the wanted values, and reports the refs that someone else has moved.
+    pub(super) fn reverse(
+        draft: &mut Draft<'_>,
+        folders: &GitFolders,
+        folder: &'a Path,
+        records: &[Vec<Change>],
+    ) -> Result<Self, Error> {
+        let packed_path = folder.join(PACKED_REFS);
+        let present_packed = parse_packed(&draft.content(&packed_path, &draft.present(&packed_path)?)?);
+        let mut refs = Self { folder, present_packed, values: BTreeMap::new() };
+        // Conflicts between the files say nothing about the values.
+        for path in draft.paths_in(&folder.join("refs")).into_iter().chain([packed_path]) {
+            if draft.left.contains_key(&path) || draft.merged.contains(&path) || draft.overwritten.remove(&path) {
+                draft.forget(&path);
+            }
+            draft.merged.remove(&path);
+        }
+        for (name, steps) in steps(draft, folders, folder, records)? {
+            let (path, present) = (folder.join(&name), refs.present(draft, &name)?);
+            let mut wanted = present.clone();
+            for (before, after) in steps.into_iter().rev() {
+                if wanted != after && wanted != before {
+                    if draft.conflicts == Conflicts::Leave {
+                        draft.left.insert(path, Reason::RefMoved);
+                        break;
+                    }
+                    draft.overwritten.insert(path.clone());
+                }
+                wanted = before;
+            }
+            refs.values.insert(name, (present, wanted));
+        }
+        Ok(refs)
+    }
+
+    fn present(&self, draft: &Draft<'_>, name: &Path) -> Result<Value, Error> {
+        let path = self.folder.join(name);
+        value(draft, &path, &draft.present(&path)?, self.present_packed.get(name))
+    }
+
+    /// The refs that are to get another value: name, present and wanted.
+    pub(super) fn moving(&self) -> impl Iterator<Item = (&Path, &Value, &Value)> {
+        let values = self.values.iter().map(|(name, (present, wanted))| (&**name, present, wanted));
+        values.filter(|(_, present, wanted)| present != wanted)
+    }
+
+    pub(super) fn keep(&mut self, name: &Path) {
+        if let Some((present, wanted)) = self.values.get_mut(name) {
+            wanted.clone_from(present);
+        }
+    }
+
+    /// Corrects the planned files so that they give each ref its wanted value, and every other ref its present one.
+    pub(super) fn write(&self, draft: &mut Draft<'_>) -> Result<(), Error> {
+        let packed_path = self.folder.join(PACKED_REFS);
+        let content = draft.content(&packed_path, &draft.eventual(&packed_path)?)?;
+        let packed = parse_packed(&content);
+        let planned = draft.paths_in(&self.folder.join("refs"));
+        let planned = planned.iter().filter_map(|path| path.strip_prefix(self.folder).ok());
+        let others = self.values.keys().chain(differing(&packed, &self.present_packed)).map(PathBuf::as_path);
+        let mut deleted = BTreeSet::new();
+        for name in planned.chain(others).collect::<BTreeSet<_>>() {
+            let path = self.folder.join(name);
+            let wanted = self.values.get(name).map_or_else(|| self.present(draft, name), |(_, it)| Ok(it.clone()))?;
+            let eventual = draft.eventual(&path)?;
+            if value(draft, &path, &eventual, packed.get(name))? == wanted {
+                continue;
+            }
+            let present = draft.present(&path)?;
+            match wanted {
+                Some(_) if value(draft, &path, &present, packed.get(name))? == wanted => draft.want(&path, present)?,
+                Some(mut line) => {
+                    line.push_byte(b'\n');
+                    draft.want(&path, draft.new_file(line.into(), FILE_MODE, Inode::default())?)?;
+                }
+                None => {
+                    deleted.extend(packed.contains_key(name).then_some(name));
+                    if eventual.is_file() {
+                        draft.want(&path, Version::Absent)?;
+                    }
+                }
+            }
+        }
+        if deleted.is_empty() {
+            return Ok(());
+        }
+        // A line that starts with `^` belongs to the tag on the line before it.
+        let mut is_kept = true;
+        let rest = content.lines_with_terminator().filter(|line| {
+            if !line.starts_with(b"^") {
+                is_kept = packed_line(line).is_none_or(|(name, _)| !deleted.contains(&*name));
+            }
+            is_kept
+        });
+        let rest = rest.flatten().copied().collect();
+        draft.want(&packed_path, draft.new_file(rest, FILE_MODE, Inode::default())?)
+    }
+}
+
+fn value(draft: &Draft<'_>, path: &Path, own_file: &Version, packed: Option<&BString>) -> Result<Value, Error> {
+    let own = draft.content(path, own_file)?;
+    Ok(if own.trim().is_empty() { packed.cloned() } else { Some(own.trim().into()) })
+}
+
+/// By name, each change of a ref's value, oldest first.
+fn steps(
+    draft: &Draft<'_>,
+    folders: &GitFolders,
+    folder: &Path,
+    records: &[Vec<Change>],
+) -> Result<BTreeMap<PathBuf, Vec<(Value, Value)>>, Error> {
+    let (packed_path, mut steps) = (folder.join(PACKED_REFS), BTreeMap::<_, Vec<_>>::new());
+    for record in records.iter().flat_map(|record| split_at_foreign_packing(record, &packed_path)) {
+        let packings = || record.iter().filter(|change| change.path == packed_path);
+        let parse = |version: Option<&Version>| {
+            Ok::<_, Error>(parse_packed(&draft.content(&packed_path, version.unwrap_or(&Version::Absent))?))
+        };
+        let before = parse(packings().next().map(|change| &change.before))?;
+        let after = parse(packings().next_back().map(|change| &change.after))?;
+        let mut only_packed: BTreeSet<&Path> = differing(&before, &after).map(PathBuf::as_path).collect();
+        let mut found = Vec::new();
+        for change in record {
+            if let Some((_, name, Role::Ref)) = folders.role(&change.path).filter(|(its, ..)| *its == folder) {
+                only_packed.remove(name);
+                let old = value(draft, &change.path, &change.before, before.get(name))?;
+                found.push((name, old, value(draft, &change.path, &change.after, after.get(name))?));
+            }
+        }
+        found.extend(only_packed.into_iter().map(|name| (name, before.get(name).cloned(), after.get(name).cloned())));
+        for (name, old, new) in found.into_iter().filter(|(_, old, new)| old != new) {
+            let steps = steps.entry(name.to_owned()).or_default();
+            match steps.last_mut() {
+                Some((_, last)) if *last == old => *last = new,
+                _ => steps.push((old, new)),
+            }
+            steps.pop_if(|(old, new)| old == new);
+        }
+    }
+    Ok(steps)
+}
+
+/// Cuts the changes of one call wherever someone else has changed `packed-refs` in between.
+fn split_at_foreign_packing<'a>(record: &'a [Change], packed: &Path) -> Vec<&'a [Change]> {
+    let (mut parts, mut start, mut last) = (Vec::new(), 0, None);
+    for (at, change) in record.iter().enumerate().filter(|(_, change)| change.path == packed) {
+        if last.replace(&change.after).is_some_and(|last| *last != change.before) {
+            parts.push(&record[std::mem::replace(&mut start, at)..at]);
+        }
+    }
+    parts.push(&record[start..]);
+    parts
+}

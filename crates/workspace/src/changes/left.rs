@@ -1,0 +1,71 @@
+//! Why a path was not restored.
+
+use std::path::PathBuf;
+use std::{fmt, io};
+
+use super::Skip;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Left {
+    pub path: PathBuf,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// Someone else changed it too, and the two changes cannot be told apart.
+    Conflict,
+    /// A version that is needed, or the present one, is not stored.
+    Skipped(Skip),
+    /// It was moved here from a place that it cannot go back to.
+    OnlyCopy,
+    /// It was moved without a copy being kept, and what it was moved to has changed or is gone.
+    MovedAway,
+    SymlinkedParent,
+    /// A parent is no longer a folder.
+    Blocked,
+    /// The folder holds something that stays.
+    NotEmpty,
+    /// A git ref that someone else has moved since.
+    RefMoved,
+    /// Restoring the git ref would drop a commit that was pushed.
+    Pushed,
+    /// The git ref would name a commit that the repository no longer has.
+    CommitPruned,
+    /// Git's index, when the commit that is checked out is not restored.
+    HeadStays,
+    /// A repository that the reversal would remove, and in which someone else has worked since.
+    RepositoryInUse,
+    /// Git's lock file for it exists.
+    Locked,
+    /// The system refused, with this message.
+    Failed(String),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Conflict => f.write_str("it has other changes that conflict"),
+            Self::Skipped(Skip::MovedIn) => Skip::MovedIn.fmt(f),
+            Self::Skipped(skip) => write!(f, "no copy was kept, because {skip}"),
+            Self::OnlyCopy => f.write_str("it is the only copy of a file that could not be put back"),
+            Self::MovedAway => f.write_str("it was moved, and what it was moved to has since changed or gone"),
+            Self::RefMoved => f.write_str("someone else has moved it since"),
+            Self::Pushed => f.write_str("its commits have been pushed"),
+            Self::CommitPruned => f.write_str("git has since pruned the commit that it named"),
+            Self::HeadStays => f.write_str("the commit that is checked out stays as it is"),
+            Self::RepositoryInUse => f.write_str("someone else has worked in this repository since"),
+            Self::Locked => f.write_str("git has locked it; if no git is running, delete its .lock file"),
+            Self::SymlinkedParent => f.write_str("a folder above it is now a symbolic link"),
+            Self::Blocked => f.write_str("a folder above it is missing or is now a file"),
+            Self::NotEmpty => f.write_str("the folder holds other files"),
+            Self::Failed(message) => f.write_str(message),
+        }
+    }
+}
+
+impl From<io::Error> for Reason {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}

@@ -1,0 +1,90 @@
+//! Files with several hard links. A write in place changed the file under all of its names, so its reversal must too,
+//! and a name that was deleted or replaced comes back as a link to the same file.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{Change, Inode, Version};
+
+/// The search for a file's other names looks at no more entries than this.
+const MAX_SEARCHED: usize = 500_000;
+
+/// A present name for each of these inodes, where one is found among `known` or else under `root`.
+pub(super) fn find_names<'a>(
+    root: &Path,
+    known: impl Iterator<Item = &'a Path>,
+    inodes: &HashSet<u64>,
+    is_usable: impl Fn(&Path) -> bool,
+) -> HashMap<u64, PathBuf> {
+    let mut names = HashMap::new();
+    let walk = std::iter::once_with(|| ignore::WalkBuilder::new(root).standard_filters(false).build());
+    let walked = walk.flatten().flatten().take(MAX_SEARCHED).filter(|it| it.file_type().is_some_and(|it| it.is_file()));
+    let mut paths = known.map(|path| root.join(path)).chain(walked.map(ignore::DirEntry::into_path));
+    while names.len() < inodes.len()
+        && let Some(path) = paths.next()
+    {
+        let name = path.strip_prefix(root).unwrap_or(&path);
+        if let Some(inode) = Inode::at(&path).filter(|inode| inodes.contains(&inode.id) && is_usable(name)) {
+            names.entry(inode.id).or_insert_with(|| name.to_owned());
+        }
+    }
+    names
+}
+
+fn written_in_place(change: &Change) -> Option<u64> {
+    change.before.inode_id().filter(|id| Some(*id) == change.after.inode_id() && change.before != change.after)
+}
+
+/// Repeats each write in place under the other names that the file had at the time: those that `changes` mention, and
+/// if none of them has led to the file throughout, one more that leads to it now.
+pub(super) fn repeat_shared_writes(root: &Path, changes: Vec<Change>) -> Vec<Change> {
+    let shared = changes.iter().flat_map(|it| [&it.before, &it.after]).filter(|version| version.is_shared());
+    let shared: HashSet<_> = shared.filter_map(Version::inode_id).collect();
+    let written: HashSet<_> = changes.iter().filter_map(written_in_place).filter(|id| shared.contains(id)).collect();
+    if written.is_empty() {
+        return changes;
+    }
+    // By inode, its names, each with the last version that was recorded for it, if there is one.
+    let (mut names, mut mentioned) = (HashMap::<u64, BTreeMap<PathBuf, Version>>::new(), HashSet::new());
+    for change in changes.iter().filter(|change| mentioned.insert(change.path.clone())) {
+        if let Some(id) = change.before.inode_id().filter(|id| written.contains(id)) {
+            names.entry(id).or_default().insert(change.path.clone(), Version::Absent);
+        }
+    }
+    let leads_to = |id: u64, path: &PathBuf| Inode::at(&root.join(path)).is_some_and(|inode| inode.id == id);
+    let is_nameless = |id: &u64| names.get(id).is_none_or(|names| !names.keys().any(|path| leads_to(*id, path)));
+    let nameless = written.iter().copied().filter(is_nameless).collect();
+    for (id, name) in find_names(root, std::iter::empty(), &nameless, |path| !mentioned.contains(path)) {
+        names.entry(id).or_default().insert(name, Version::Absent);
+    }
+
+    let mut repeated = Vec::new();
+    for change in changes {
+        if let Some(names) = written_in_place(&change).and_then(|id| names.get_mut(&id)) {
+            for (path, held) in names.iter_mut().filter(|(path, held)| **path != change.path && **held != change.after)
+            {
+                held.clone_from(&change.after);
+                repeated.push(Change { path: path.clone(), ..change.clone() });
+            }
+        }
+        if let Some(names) = change.before.inode_id().and_then(|id| names.get_mut(&id)) {
+            names.remove(&change.path);
+        }
+        if let Some(id) = change.after.inode_id().filter(|id| written.contains(id)) {
+            names.entry(id).or_default().insert(change.path.clone(), change.after.clone());
+        }
+        repeated.push(change);
+    }
+    repeated
+}
+
+/// If one file was at the path throughout `history`, the reversal is a write to the file that is there now, even if an
+/// earlier undo had to make that file anew.
+pub(super) fn keep_inode(history: &[&Change], present: &Version, wanted: &mut Version) {
+    let mut ids = history.iter().flat_map(|change| [&change.before, &change.after]).filter_map(Version::inode_id);
+    if let (Version::File { inode, .. }, Some(now), Some(first)) = (wanted, present.inode(), ids.next())
+        && ids.all(|id| id == first)
+    {
+        *inode = now;
+    }
+}

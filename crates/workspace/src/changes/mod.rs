@@ -1,0 +1,34 @@
+//! Changes to files: showing them and reversing them.
+//!
+//! A [`Change`] names two versions of a path, whose contents are in [`Blobs`](crate::blob::Blobs). [`diff`] shows
+//! changes. [`plan`] works out how to reverse them while keeping other people's edits, and [`apply`] does it. A redo
+//! reverses the changes that the undo made.
+//!
+//! Every call blocks. A version holds content, permission bits and link targets, but no times, owners or extended
+//! attributes.
+
+mod apply;
+mod diff;
+mod draft;
+mod error;
+mod folders;
+mod left;
+mod links;
+mod merge;
+mod moves;
+mod plan;
+mod version;
+
+pub(crate) mod codec;
+pub(crate) mod git;
+pub(crate) mod large;
+pub(crate) mod read;
+
+pub use apply::{Report, apply};
+pub use diff::{FileDiff, MAX_DIFF_BYTES, MAX_PATCH_BYTES, Omitted, diff};
+pub use error::Error;
+pub use large::MAX_FILE_BYTES;
+pub use left::{Left, Reason};
+pub use merge::MAX_TEXT_BYTES;
+pub use plan::{Conflicts, Plan, plan};
+pub use version::{Change, Inode, Skip, Version, net};

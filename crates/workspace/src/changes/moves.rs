@@ -1,0 +1,71 @@
+//! A move is recorded as two changes: the old name loses a file, and the new name gets one with the same inode.
+//! Reversing it by a rename needs no stored copy, and keeps the file's times, owner and other hard links.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::draft::Draft;
+use super::merge::MAX_TEXT_BYTES;
+use super::{Change, Reason, Version};
+
+/// For each path that a plan fills by a rename, the path that the file is taken from. The items are a path, what is
+/// there now, and what is wanted.
+pub(super) fn sources<'a>(
+    plan: impl Iterator<Item = (&'a Path, &'a Version, &'a Version)> + Clone,
+) -> HashMap<&'a Path, &'a Path> {
+    let mut leaving: HashMap<_, Vec<&Path>> = HashMap::new();
+    let key = |version: &Version| Some((version.inode_id()?, version.blob()));
+    for (path, present, wanted) in plan.clone() {
+        if let Some(key) = key(present).filter(|key| Some(key.0) != wanted.inode_id()) {
+            leaving.entry(key).or_default().push(path);
+        }
+    }
+    let arriving = plan.filter(|(_, present, _)| **present == Version::Absent);
+    arriving.filter_map(|(path, _, wanted)| Some((path, leaving.get_mut(&key(wanted)?)?.pop()?))).collect()
+}
+
+impl Draft<'_> {
+    pub(super) fn move_sources(&self) -> HashMap<&Path, &Path> {
+        sources(self.changes.iter().map(|(path, (present, wanted))| (&**path, present, wanted)))
+    }
+
+    /// Undoing a move takes the content from its new name, which must not happen if the old name cannot have it back.
+    pub(super) fn keep_only_copies(&mut self, history: &HashMap<&Path, Vec<&Change>>) {
+        let not_restored = self.left.keys().filter_map(|path| history.get(path.as_path())).flatten();
+        let restored: HashSet<_> = self.changes.values().filter_map(|(_, wanted)| wanted.blob()).collect();
+        let homeless: HashSet<_> = not_restored
+            .filter(|change| change.before.size() > 0 && change.before.blob() != change.after.blob())
+            .filter_map(|change| change.before.blob().filter(|blob| !restored.contains(blob)))
+            .collect();
+        let sources: HashSet<_> = self.move_sources().into_values().collect();
+        let is_only_copy = |path: &Path, present: &Version| match present {
+            Version::Unread { .. } => !sources.contains(path),
+            _ => present.blob().is_some_and(|blob| homeless.contains(&blob)),
+        };
+        let copies = self.changes.iter().filter(|(path, (present, _))| is_only_copy(path, present));
+        for path in copies.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            self.leave(&path, Reason::OnlyCopy);
+        }
+    }
+
+    /// Folders that were not read and large files are not copied when they are moved. They come back by a rename or
+    /// not at all. `moved` holds the inodes that arrived under a new name.
+    pub(super) fn leave_lost_moves(&mut self, moved: &HashSet<u64>) {
+        let sources = self.move_sources();
+        let is_lost = |present: &Version, wanted: &Version| match *wanted {
+            Version::Unread { .. } => true,
+            Version::File { blob, size, inode, .. } => {
+                size > MAX_TEXT_BYTES
+                    && moved.contains(&inode.id)
+                    && present.blob() != Some(blob)
+                    && self.blobs.contains(blob).is_ok_and(|is_stored| !is_stored)
+            }
+            _ => false,
+        };
+        let lost =
+            self.changes.iter().filter(|(path, (now, wanted))| !sources.contains_key(&***path) && is_lost(now, wanted));
+        for path in lost.map(|(path, _)| path.clone()).collect::<Vec<PathBuf>>() {
+            self.leave(&path, Reason::MovedAway);
+        }
+    }
+}

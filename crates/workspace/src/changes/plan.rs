@@ -1,0 +1,271 @@
+//! Works out how to reverse changes while keeping whatever else has happened to the files. It writes only to the store.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::draft::Draft;
+use super::git::{self, GitReversal};
+use super::merge::{MAX_TEXT_BYTES, merge};
+use super::read::{self, Place};
+use super::{Change, Error, Inode, Left, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves};
+use crate::Environment;
+use crate::blob::Blobs;
+
+const ABSENT: &Version = &Version::Absent;
+const MOVED_IN: Version = Version::Skipped { reason: Skip::MovedIn };
+
+/// What an undo will do. Log it before applying it: its changes name the saved copies of all that it overwrites.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    /// From what is there now to what is wanted, one for each path, ordered by path.
+    pub changes: Vec<Change>,
+    /// What to tell the user of: the changes to files, and in place of the files inside a git folder, the refs, the
+    /// index or the whole repository that they make up. Ordered by path.
+    pub listed: Vec<Change>,
+    /// What is not undone. A path is in `changes` too when only its later changes can be reversed.
+    pub left: Vec<Left>,
+    /// The changed paths that keep someone else's edits.
+    pub merged: BTreeSet<PathBuf>,
+    /// The changed paths that lose someone else's edits, under [`Conflicts::Overwrite`].
+    pub overwritten: BTreeSet<PathBuf>,
+    /// Where someone else has put an earlier version back: from the last version among the changes to that one.
+    pub found_back: Vec<Change>,
+}
+
+/// What to do with a file whose later edits cannot be merged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conflicts {
+    Leave,
+    Overwrite,
+}
+
+/// Plans the reversal of `records`, each of which is the changes of one call or one undo, in the order in which they
+/// happened. To redo, plan over an undo's [applied](super::Report::applied) changes. `environment` is for running git.
+///
+/// Every content that the plan needs is checked: if one is missing there is no plan at all.
+pub fn plan(
+    blobs: &dyn Blobs,
+    root: &Path,
+    environment: &Environment,
+    records: &[Vec<Change>],
+    conflicts: Conflicts,
+) -> Result<Plan, Error> {
+    let mut draft = Draft::new(blobs, root, conflicts);
+    let all = links::repeat_shared_writes(root, records.concat());
+    let mut git = GitReversal::new(root, environment, &all);
+    let mut history: HashMap<&Path, Vec<&Change>> = HashMap::new();
+    all.iter().for_each(|change| history.entry(&change.path).or_default().push(change));
+
+    let mut found_back = Vec::new();
+    for (path, changes) in history.iter().collect::<BTreeMap<_, _>>() {
+        found_back.extend(reverse(&mut draft, &git, path, changes)?);
+    }
+    git.adjust(&mut draft, records, &history)?;
+    draft.batch.flush()?;
+
+    let arrivals = all.iter().filter(|change| change.before.inode_id() != change.after.inode_id());
+    let moved: HashSet<_> = arrivals.filter_map(|change| change.after.inode_id()).collect();
+    // Each file that stays can keep a folder, and each folder that stays can block a file.
+    loop {
+        let size = (draft.left.len(), draft.changes.len());
+        draft.leave_lost_moves(&moved);
+        draft.keep_only_copies(&history);
+        draft.keep_occupied_folders();
+        git.keep_repositories_in_use(&mut draft);
+        draft.provide_parents();
+        if (draft.left.len(), draft.changes.len()) == size {
+            break;
+        }
+    }
+    check_contents(&draft)?;
+
+    let (listed, left) = git.summarise(&draft);
+    let planned =
+        |path: &PathBuf| draft.changes.contains_key(path) || listed.binary_search_by_key(&path, |it| &it.path).is_ok();
+    let merged = draft.merged.iter().filter(|path| planned(path)).cloned().collect();
+    let overwritten = draft.overwritten.iter().filter(|path| planned(path)).cloned().collect();
+    let mut changes: Vec<_> =
+        draft.changes.into_iter().map(|(path, (before, after))| Change { path, before, after }).collect();
+    changes.append(&mut git.kept_objects);
+    git::add_context(blobs, root, &mut changes)?;
+    changes.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(Plan { changes, listed, left, merged, overwritten, found_back })
+}
+
+impl Plan {
+    /// Stores the large files that the plan replaces or removes. The others were stored when it was made.
+    pub fn save_large_files(&self, blobs: &dyn Blobs, root: &Path) -> Result<(), Error> {
+        let sources = moves::sources(self.changes.iter().map(|it| (&*it.path, &it.before, &it.after)));
+        let moved: HashSet<_> = sources.into_values().collect();
+        for Change { path, before, after } in &self.changes {
+            if let Some(blob) =
+                before.blob().filter(|blob| before.size() > MAX_FILE_BYTES && Some(*blob) != after.blob())
+                && !moved.contains(&**path)
+            {
+                large::keep(blobs, blob, &root.join(path), !before.is_shared()).map_err(Error::Store)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_contents(draft: &Draft<'_>) -> Result<(), Error> {
+    let sources = draft.move_sources();
+    for (path, (present, wanted)) in draft.changes.iter().filter(|(path, _)| !sources.contains_key(&***path)) {
+        match wanted.blob().filter(|blob| Some(*blob) != present.blob()) {
+            Some(blob) if wanted.size() > MAX_FILE_BYTES => drop(large::open(draft.blobs, path, blob)?),
+            Some(blob) => drop(read::fetch(draft.blobs, path, blob)?),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// Before and after.
+type Step<'a> = (&'a Version, &'a Version);
+
+/// Joins the changes that follow each other directly. Between the steps that remain, someone else was at work.
+fn join<'a>(changes: &[&'a Change], conflicts: Conflicts) -> Vec<Step<'a>> {
+    let mut steps: Vec<Step<'_>> = Vec::new();
+    for change in changes {
+        // One that only comes back was put aside by an earlier step, which knows what it held.
+        let is_removable = conflicts == Conflicts::Overwrite || steps.last().is_some_and(|(_, after)| *after == ABSENT);
+        let before = if is_removable && change.before == MOVED_IN { ABSENT } else { &change.before };
+        match steps.last_mut() {
+            // What was done to a file after it was moved in can be reversed, though its arrival cannot.
+            Some((first, after)) if *after == before && **first != MOVED_IN => *after = &change.after,
+            _ => steps.push((before, &change.after)),
+        }
+    }
+    steps.retain(|(before, after)| before != after || before.skip().is_some());
+    steps
+}
+
+/// The changes that are still in force, if the path has since been put back to what it was before one of them.
+fn still_standing<'a, 'b>(changes: &'a [&'b Change], present: &Version) -> Option<&'a [&'b Change]> {
+    if present.skip().is_some() || changes.last()?.after == *present {
+        return None;
+    }
+    changes.iter().rposition(|change| change.before == *present).map(|at| &changes[..at])
+}
+
+/// Plans one path. If someone else has already put an earlier version back, gives that as a change.
+fn reverse(
+    draft: &mut Draft<'_>,
+    git: &GitReversal<'_>,
+    path: &Path,
+    changes: &[&Change],
+) -> Result<Option<Change>, Error> {
+    let mut steps = join(changes, draft.conflicts);
+    let Some(&(_, last)) = steps.last() else { return Ok(None) };
+    let present = match present(draft, path, last)? {
+        Ok(present) => present,
+        Err(reason) => {
+            draft.leave(path, reason);
+            return Ok(None);
+        }
+    };
+    let mut found_back = None;
+    if let Some((standing, last)) = still_standing(changes, &present).zip(changes.last()) {
+        // In a git folder a file may be missing only because git has packed what it held.
+        found_back = Some(Change { path: path.into(), before: last.after.clone(), after: present.clone() })
+            .filter(|_| !git.holds(path));
+        steps = join(standing, draft.conflicts);
+    }
+    let mut wanted = present.clone();
+    for step in steps.iter().rev() {
+        match step_back(draft, git, path, &wanted, *step)? {
+            Ok(earlier) => wanted = earlier,
+            Err(Reason::Conflict) if draft.conflicts == Conflicts::Overwrite => {
+                draft.overwritten.insert(path.to_owned());
+                wanted = step.0.clone();
+            }
+            // The later steps are still reversed: that brings back what they wrote over.
+            Err(reason) => {
+                draft.leave(path, reason);
+                break;
+            }
+        }
+    }
+    if wanted != present {
+        if wanted.blob().is_some() && steps.iter().all(|(before, _)| **before != wanted) {
+            draft.merged.insert(path.to_owned());
+        }
+        links::keep_inode(changes, &present, &mut wanted);
+        draft.changes.insert(path.to_owned(), (present, wanted));
+    }
+    Ok(found_back)
+}
+
+/// Stores what is at `path`, where the last change left `last`.
+fn present(draft: &Draft<'_>, path: &Path, last: &Version) -> Result<Result<Version, Reason>, Error> {
+    Ok(Ok(match read::locate(draft.root, path) {
+        Ok(Place::In(..)) if is_unread_at(&draft.root.join(path), last) => last.clone(),
+        Ok(Place::In(folder, name)) => draft.batch.keep(read::current(&folder, name))?,
+        Ok(Place::BehindLink) if last != ABSENT => return Ok(Err(Reason::SymlinkedParent)),
+        // The link may be one that this plan removes.
+        Ok(Place::BehindLink | Place::Nowhere) => Version::Absent,
+        Err(error) => return Ok(Err(error.into())),
+    }))
+}
+
+pub(super) fn is_unread_at(path: &Path, version: &Version) -> bool {
+    matches!(version, Version::Unread { inode } if Inode::at(path).is_some_and(|found| found.id == *inode))
+}
+
+/// `now` without the effect of one step.
+fn step_back(
+    draft: &Draft<'_>,
+    git: &GitReversal<'_>,
+    path: &Path,
+    now: &Version,
+    (before, after): Step<'_>,
+) -> Result<Result<Version, Reason>, Error> {
+    if now == before && now.skip().is_none() {
+        return Ok(Ok(now.clone()));
+    }
+    if let Some(skip) = before.skip() {
+        return Ok(Err(Reason::Skipped(skip)));
+    }
+    // A snapshot knows of a large file only that it is large, and nobody stores a pipe or a socket.
+    let is_as_left = match after.skip() {
+        Some(Skip::TooLarge) => now.size() > MAX_FILE_BYTES,
+        Some(Skip::Special) | None => now == after,
+        Some(_) => false,
+    };
+    if is_as_left {
+        return Ok(Ok(before.clone()));
+    }
+    if let Some(skip) = after.skip().or(now.skip()) {
+        return Ok(Err(Reason::Skipped(skip)));
+    }
+    if let Some(merged) = git.merge(draft, path, now, (before, after))? {
+        return Ok(merged);
+    }
+    let (
+        &Version::File { blob: base, mode: base_mode, .. },
+        &Version::File { blob: ours, mode: our_mode, inode, .. },
+        &Version::File { blob: theirs, mode: their_mode, .. },
+    ) = (after, now, before)
+    else {
+        return Ok(Err(Reason::Conflict));
+    };
+    let reversed_bits = base_mode ^ their_mode;
+    let mode = (our_mode & !reversed_bits) | (their_mode & reversed_bits);
+    if ours == base || ours == theirs {
+        return Ok(Ok(Version::File { blob: theirs, mode, size: before.size(), inode }));
+    }
+    if theirs == base {
+        return Ok(Ok(Version::File { blob: ours, mode, size: now.size(), inode }));
+    }
+    // What a command wrote just before a crash is known only by its hash.
+    if [before, after, now].iter().any(|version| version.size() > MAX_TEXT_BYTES)
+        || !draft.blobs.contains(base).map_err(Error::Store)?
+    {
+        return Ok(Err(Reason::Conflict));
+    }
+    match merge(&draft.content(path, after)?, &draft.content(path, now)?, &draft.content(path, before)?) {
+        Some(merged) => draft.new_file(merged, mode, inode).map(Ok),
+        None => Ok(Err(Reason::Conflict)),
+    }
+}

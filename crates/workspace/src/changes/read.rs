@@ -1,0 +1,266 @@
+//! Reading versions from the disk without following links, and moving their contents in and out of the store.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::mem;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::{Error, Inode, MAX_FILE_BYTES, Skip, Version, large};
+use crate::blob::{BlobId, Blobs};
+use crate::locked;
+
+/// The store holds its write lock for each batch, and rewrites much of its index of hashes.
+const BATCH_BYTES: usize = 4 << 20;
+const BATCH_BLOBS: usize = 2048;
+/// A smaller file is not worth a transaction of its own.
+const SMALLEST_REVISION: usize = 4096;
+
+/// Opens a folder only to name what is in it, which on Linux needs no permission to list it.
+#[cfg(target_os = "linux")]
+const PASS_THROUGH: OFlags = OFlags::PATH;
+#[cfg(not(target_os = "linux"))]
+const PASS_THROUGH: OFlags = OFlags::RDONLY;
+
+pub(crate) const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+/// A hash of a file's size, times, inode and mode. While it stays the same, so does the content.
+pub(crate) type Stamp = u64;
+
+/// Matches no file, so that it is read again.
+pub(crate) const UNTRUSTED: Stamp = 0;
+
+pub(crate) struct Stat(pub(crate) rustix::fs::Stat);
+
+// The fields' types differ between systems; all of them fit in an i128.
+impl Stat {
+    /// Nothing if the name does not exist.
+    pub(crate) fn at(folder: impl AsFd, name: &OsStr) -> io::Result<Option<Self>> {
+        match rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => Ok(Some(Self(stat))),
+            Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(crate) fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.0.st_mode)
+    }
+
+    pub(crate) fn mode(&self) -> u32 {
+        (i128::from(self.0.st_mode) & 0o7777) as u32
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        i128::from(self.0.st_size) as u64
+    }
+
+    /// The device and the inode's number.
+    pub(crate) fn key(&self) -> (u64, u64) {
+        (i128::from(self.0.st_dev) as u64, i128::from(self.0.st_ino) as u64)
+    }
+
+    pub(crate) fn is_storable(&self) -> bool {
+        self.kind() == FileType::RegularFile && self.size() <= MAX_FILE_BYTES
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        let (device, inode) = self.key();
+        locked::is_locked(device, inode, self.size())
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        let stat = &self.0;
+        let fields: [i128; 7] = [
+            stat.st_size.into(),
+            stat.st_mtime.into(),
+            stat.st_mtime_nsec.into(),
+            stat.st_ctime.into(),
+            stat.st_ctime_nsec.into(),
+            stat.st_ino.into(),
+            stat.st_mode.into(),
+        ];
+        let hash = blake3::hash(fields.map(|field| (field as u64).to_le_bytes()).as_flattened());
+        u64::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index])) | 1
+    }
+
+    /// Whether the file system's clock has moved on since the last write. Until it has, another write could leave the
+    /// stamp as it is.
+    pub(crate) fn is_settled(&self) -> bool {
+        let (seconds, nanoseconds) = (i128::from(self.0.st_ctime), i128::from(self.0.st_ctime_nsec));
+        let tick = Duration::from_millis(if nanoseconds == 0 { 2100 } else { 50 });
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        seconds * 1_000_000_000 + nanoseconds < now.saturating_sub(tick).as_nanos() as i128
+    }
+}
+
+/// A version, with its content if it is a file of at most [`MAX_FILE_BYTES`].
+pub(crate) type Loaded = (Version, Option<Vec<u8>>);
+
+pub(crate) fn version(folder: impl AsFd, name: &OsStr, stat: &Stat) -> Loaded {
+    let read = match stat.kind() {
+        FileType::Directory => Ok((Version::Directory { mode: stat.mode() }, None)),
+        FileType::Symlink => rustix::fs::readlinkat(folder, name, Vec::new())
+            .map(|target| (Version::Symlink { target: OsString::from_vec(target.into_bytes()).into() }, None))
+            .map_err(io::Error::from),
+        FileType::RegularFile if stat.is_locked() => Ok((Skip::Unreadable.into(), None)),
+        FileType::RegularFile => open(folder, name).and_then(|file| load(&file)),
+        _ => Ok((Skip::Special.into(), None)),
+    };
+    read.unwrap_or_else(|error| match error.kind() {
+        io::ErrorKind::NotFound => (Version::Absent, None),
+        _ => (Skip::Unreadable.into(), None),
+    })
+}
+
+/// Like [`version`], for a name that has not been looked at yet.
+pub(crate) fn current(folder: impl AsFd, name: &OsStr) -> Loaded {
+    match Stat::at(&folder, name) {
+        Ok(Some(stat)) => version(folder, name, &stat),
+        Ok(None) => (Version::Absent, None),
+        Err(_) => (Skip::Unreadable.into(), None),
+    }
+}
+
+/// Opens a file for reading. It does not block even if a pipe has taken the file's place.
+pub(crate) fn open(folder: impl AsFd, name: &OsStr) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(File::from(rustix::fs::openat(folder, name, flags, Mode::empty())?))
+}
+
+/// The version of a file that was just opened.
+pub(crate) fn load(file: &File) -> io::Result<Loaded> {
+    let metadata = file.metadata()?;
+    let (mode, inode) = (metadata.mode() & 0o7777, Inode::of(&metadata));
+    if metadata.len() > MAX_FILE_BYTES {
+        return Ok((Version::File { blob: large::id(file, &metadata)?, mode, size: metadata.len(), inode }, None));
+    }
+    // What is appended while the file is being read belongs to a later version.
+    let mut content = Vec::with_capacity(metadata.len() as usize);
+    file.take(metadata.len()).read_to_end(&mut content)?;
+    Ok((Version::File { blob: BlobId::of(&content), mode, size: content.len() as u64, inode }, Some(content)))
+}
+
+/// What is at `path` when no link is followed, which is nothing if a folder above it is missing or is a link.
+pub(crate) fn at(root: &Path, path: &Path) -> io::Result<Loaded> {
+    Ok(match locate(root, path)? {
+        Place::In(folder, name) => current(folder, name),
+        Place::Nowhere | Place::BehindLink => (Version::Absent, None),
+    })
+}
+
+/// Where a path leads when no link is followed.
+pub(crate) enum Place<'a> {
+    In(OwnedFd, &'a OsStr),
+    /// A parent is missing or is a file.
+    Nowhere,
+    BehindLink,
+}
+
+/// Opens the parent of `path` one folder at a time, from `root` unless the path is absolute.
+pub(crate) fn locate<'a>(root: &Path, path: &'a Path) -> io::Result<Place<'a>> {
+    let plain = path.components().all(|part| matches!(part, Component::Normal(_) | Component::RootDir));
+    let (true, Some(parent), Some(name)) = (plain, path.parent(), path.file_name()) else {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "the path is not in its plain form"));
+    };
+    let start = if path.is_absolute() { Path::new("/") } else { root };
+    let mut folder = match rustix::fs::open(start, PASS_THROUGH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
+        Err(Errno::NOENT) => return Ok(Place::Nowhere),
+        folder => folder?,
+    };
+    for part in parent.iter().skip(usize::from(path.is_absolute())) {
+        folder = match rustix::fs::openat(&folder, part, PASS_THROUGH | FOLDER, Mode::empty()) {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => {
+                let link = Stat::at(&folder, part)?.is_some_and(|stat| stat.kind() == FileType::Symlink);
+                return Ok(if link { Place::BehindLink } else { Place::Nowhere });
+            }
+            next => next?,
+        };
+    }
+    Ok(Place::In(folder, name))
+}
+
+/// The stored content of a version of `path`, checked against its hash.
+pub(crate) fn fetch(blobs: &dyn Blobs, path: &Path, id: BlobId) -> Result<Vec<u8>, Error> {
+    let checked = |content: Vec<u8>| match BlobId::of(&content) == id {
+        true => Ok(content),
+        false => Err(io::Error::new(io::ErrorKind::InvalidData, "its hash does not match")),
+    };
+    blobs.get(id).and_then(checked).map_err(|source| Error::Missing { path: path.to_owned(), source })
+}
+
+/// Contents on their way to the store. Threads may share one.
+pub(crate) struct Batch<'a> {
+    blobs: &'a dyn Blobs,
+    waiting: Mutex<Waiting>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    ids: HashSet<BlobId>,
+    contents: Vec<(BlobId, Vec<u8>)>,
+    bytes: usize,
+}
+
+impl<'a> Batch<'a> {
+    pub(crate) fn new(blobs: &'a dyn Blobs) -> Self {
+        Self { blobs, waiting: Mutex::default() }
+    }
+
+    /// Queues the content, if there is any, and hands its version back.
+    pub(crate) fn keep(&self, (version, content): Loaded) -> Result<Version, Error> {
+        let Some((id, content)) = version.blob().zip(content) else { return Ok(version) };
+        let mut waiting = self.waiting.lock();
+        if waiting.ids.insert(id) {
+            waiting.bytes += content.len();
+            waiting.contents.push((id, content));
+        }
+        if waiting.bytes >= BATCH_BYTES || waiting.contents.len() >= BATCH_BLOBS {
+            let full = mem::take(&mut *waiting);
+            drop(waiting);
+            self.put(&full)?;
+        }
+        Ok(version)
+    }
+
+    /// Like [`Self::keep`], for a file that was `before` until now.
+    pub(crate) fn keep_after(&self, before: Option<&Version>, now: Loaded) -> Result<Version, Error> {
+        match (before.and_then(Version::blob), now.0.blob(), &now.1) {
+            (Some(earlier), Some(id), Some(content)) if earlier != id && content.len() >= SMALLEST_REVISION => {
+                if self.waiting.lock().ids.contains(&earlier) {
+                    self.flush()?;
+                }
+                self.blobs.put_revision(id, content, earlier).map_err(Error::Store).map(|()| now.0)
+            }
+            _ => self.keep(now),
+        }
+    }
+
+    pub(crate) fn flush(&self) -> Result<(), Error> {
+        let rest = mem::take(&mut *self.waiting.lock());
+        if rest.contents.is_empty() { Ok(()) } else { self.put(&rest) }
+    }
+
+    fn put(&self, waiting: &Waiting) -> Result<(), Error> {
+        let blobs: Vec<_> = waiting.contents.iter().map(|(id, content)| (*id, &content[..])).collect();
+        self.blobs.put(&blobs).map_err(Error::Store)
+    }
+}
+
+/// The clock that gives files their times, which lags behind the usual one by up to a tick.
+pub(crate) fn file_system_time() -> SystemTime {
+    #[cfg(target_os = "linux")]
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+    #[cfg(not(target_os = "linux"))]
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
+    UNIX_EPOCH + Duration::try_from(now).unwrap_or_default()
+}

@@ -1,0 +1,154 @@
+//! Which files are worth keeping for an undo: all but those that a tool can rebuild, caches and temporary files.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use bstr::ByteSlice;
+
+use crate::git::Repository;
+use crate::{Environment, file, path};
+
+const TEMPORARY: [&str; 7] = ["/tmp", "/var/tmp", "/var/cache", "/run/user", "/dev", "/proc", "/sys"];
+const CACHES_IN_HOME: [&str; 14] = [
+    ".cache",
+    "Library/Caches",
+    ".npm",
+    ".bun/install/cache",
+    ".yarn/berry/cache",
+    ".local/share/pnpm/store",
+    ".cargo/registry",
+    ".cargo/git",
+    ".cargo/.global-cache",
+    ".cargo/.package-cache",
+    ".cargo/.package-cache-mutate",
+    "go/pkg",
+    ".gradle/caches",
+    ".nuget/packages",
+];
+const CACHE_VARIABLES: [&str; 5] = ["TMPDIR", "XDG_CACHE_HOME", "npm_config_cache", "GOMODCACHE", "GOCACHE"];
+
+const CACHE_TAG: &str = "CACHEDIR.TAG";
+const VIRTUAL_ENVIRONMENT: &str = "pyvenv.cfg";
+/// Many projects keep source code in a folder named `target`, so the name counts only beside one of these.
+const BUILD_FILES: [&str; 4] = ["Cargo.toml", "pom.xml", "build.sbt", "project.clj"];
+const MAX_INDEX_BYTES: u64 = 256 << 20;
+
+/// What is left out for one project. All paths are real.
+pub(crate) struct Exclusions {
+    pub(crate) root: PathBuf,
+    home: PathBuf,
+    /// Cairn's own folders.
+    own: Vec<PathBuf>,
+    caches: Vec<PathBuf>,
+}
+
+impl Exclusions {
+    pub(crate) fn new(root: &Path, environment: &Environment) -> Self {
+        // A path that cannot be resolved cannot be written to either.
+        let real = |given: PathBuf| path::real(&given).unwrap_or(given);
+        let (home, dirs) = (real(environment.home().to_owned()), environment.dirs());
+        let named = CACHE_VARIABLES.into_iter().filter_map(|name| environment.var(name)).map(PathBuf::from);
+        let cargo = environment.var("CARGO_HOME").map(Path::new).into_iter().flat_map(|cargo| {
+            CACHES_IN_HOME.into_iter().filter_map(|name| Some(cargo.join(name.strip_prefix(".cargo/")?)))
+        });
+        let usual = CACHES_IN_HOME.into_iter().map(|name| home.join(name)).chain(TEMPORARY.map(PathBuf::from));
+        let caches = usual.chain(named).chain(cargo).filter(|path| path.is_absolute()).map(real).collect();
+        Self { root: real(root.to_owned()), own: [dirs.data, dirs.state, dirs.cache].map(real).into(), caches, home }
+    }
+
+    /// Whether `path` is or lies in `folder`. The project and the home folder are never temporary, nor is the folder
+    /// that holds them, so `/tmp/work/notes` counts as a real file for a project in `/tmp/work/project`.
+    fn excludes(&self, folder: &Path, path: &Path) -> bool {
+        path.strip_prefix(folder).is_ok_and(|way| {
+            let top = folder.join(way.iter().next().unwrap_or_default());
+            folder != self.root && folder != self.home && !self.is_above_work(&top)
+        })
+    }
+
+    pub(crate) fn root_holds_home(&self) -> bool {
+        self.home.starts_with(&self.root)
+    }
+
+    fn is_above_work(&self, folder: &Path) -> bool {
+        self.root.starts_with(folder) || self.home.starts_with(folder)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Covered,
+    /// It is or lies in this cache or rebuildable folder of the project, named from the root.
+    Rebuildable(PathBuf),
+    /// It is Cairn's own, or is a cache or a rebuildable folder outside the project.
+    Excluded,
+}
+
+/// Judges paths for one command or one scan, during which git's index is read at most once.
+pub(crate) struct Coverage {
+    exclusions: Arc<Exclusions>,
+    index: OnceLock<Vec<u8>>,
+}
+
+impl Coverage {
+    pub(crate) fn new(exclusions: Arc<Exclusions>) -> Self {
+        Self { exclusions, index: OnceLock::new() }
+    }
+
+    /// Judges an absolute path by where it is. The folders above it are for the caller to [judge](Self::of_folder).
+    pub(crate) fn of_place(&self, path: &Path) -> Verdict {
+        let excluding = |folders: &[PathBuf]| folders.iter().find(|it| self.exclusions.excludes(it, path)).cloned();
+        match excluding(&self.exclusions.own) {
+            Some(_) => Verdict::Excluded,
+            None => excluding(&self.exclusions.caches).map_or(Verdict::Covered, |folder| self.leave_out(&folder)),
+        }
+    }
+
+    /// Judges a folder by its name and what it holds. It need not exist yet.
+    pub(crate) fn of_folder(&self, folder: &Path) -> Verdict {
+        if self.exclusions.is_above_work(folder) || folder.iter().any(|name| name == ".git") {
+            return Verdict::Covered;
+        }
+        let name = folder.file_name().unwrap_or_default();
+        let is_rebuildable = ["node_modules", ".venv"].iter().any(|known| name == *known)
+            || (name == "target" && BUILD_FILES.iter().any(|file| folder.with_file_name(file).exists()))
+            || markers(folder).any(|marker| folder.join(marker).exists());
+        match name == "__pycache__" || (is_rebuildable && !self.holds_tracked_files(folder)) {
+            true => self.leave_out(folder),
+            false => Verdict::Covered,
+        }
+    }
+
+    pub(crate) fn leave_out(&self, folder: &Path) -> Verdict {
+        match folder.strip_prefix(&self.exclusions.root) {
+            Ok(inside) if inside.file_name().is_some() => Verdict::Rebuildable(inside.to_owned()),
+            _ => Verdict::Excluded,
+        }
+    }
+
+    /// Git's index spells out each path, so a search of its bytes is enough. A false match only keeps more.
+    fn holds_tracked_files(&self, folder: &Path) -> bool {
+        let Ok(inside) = folder.strip_prefix(&self.exclusions.root) else { return false };
+        let read = || {
+            file::read(&Repository::discover(&self.exclusions.root)?.git_dir().join("index"), MAX_INDEX_BYTES).ok()?
+        };
+        let (index, name) = (self.index.get_or_init(|| read().unwrap_or_default()), inside.join(""));
+        index.find_iter(name.as_os_str().as_encoded_bytes()).any(|at| at > 0 && index[at - 1] != b'/')
+    }
+}
+
+/// The files that mark this folder as rebuildable. A virtual environment may have been made among source files, so it
+/// counts only if it is named like one.
+fn markers(folder: &Path) -> impl Iterator<Item = &'static str> {
+    let may_be_environment = folder.file_name().is_some_and(|name| name.as_encoded_bytes().contains_str("env"));
+    [CACHE_TAG].into_iter().chain(may_be_environment.then_some(VIRTUAL_ENVIRONMENT))
+}
+
+/// The folder that a file at `path` would mark as rebuildable.
+pub(crate) fn marked_by(path: &Path) -> Option<&Path> {
+    path.parent().filter(|folder| markers(folder).any(|marker| path.ends_with(marker)))
+}
+
+/// Such a folder is rebuildable under any name.
+pub(crate) fn has_cache_tag(folder: &Path) -> bool {
+    folder.join(CACHE_TAG).exists()
+}

@@ -1,0 +1,118 @@
+//! Git's ignore rules, as they apply from a project's root down.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use crate::blob::Blobs;
+use crate::changes::git::GitFolders;
+use crate::changes::{Change, Version};
+use crate::file;
+
+pub(crate) const GIT_FOLDER: &str = ".git";
+
+/// The later one wins.
+const RULE_FILES: [&str; 2] = [".git/info/exclude", ".gitignore"];
+const MAX_RULE_BYTES: u64 = 1 << 20;
+
+/// The rules in force in a folder.
+#[derive(Clone, Default)]
+pub(crate) struct Rules(Option<Arc<Layer>>);
+
+struct Layer {
+    folder: PathBuf,
+    matcher: Gitignore,
+    outer: Rules,
+}
+
+impl Rules {
+    /// Whether a change to a file of this name can change the rules.
+    pub(crate) fn depend_on(name: &OsStr) -> bool {
+        name == GIT_FOLDER || name == ".gitignore"
+    }
+
+    /// The rules inside `folder`, which is named from `root`.
+    pub(crate) fn enter(&self, root: &Path, folder: &Path) -> Self {
+        self.enter_with(root, folder, |path| file::read(&root.join(path), MAX_RULE_BYTES).ok().flatten())
+    }
+
+    /// `read` gives the content of a rule file.
+    fn enter_with(&self, root: &Path, folder: &Path, read: impl Fn(&Path) -> Option<Vec<u8>>) -> Self {
+        // As in git, a nested repository has only its own rules.
+        let outer = if root.join(folder).join(GIT_FOLDER).exists() { Self::default() } else { self.clone() };
+        let contents: Vec<_> = RULE_FILES.iter().filter_map(|name| read(&folder.join(name))).collect();
+        if contents.is_empty() {
+            return outer;
+        }
+        let mut builder = GitignoreBuilder::new(".");
+        for content in contents {
+            for line in String::from_utf8_lossy(&content).trim_start_matches('\u{feff}').lines() {
+                if let Err(error) = builder.add_line(None, line) {
+                    tracing::debug!(%error, folder = %folder.display(), "passing over an ignore rule");
+                }
+            }
+        }
+        match builder.build() {
+            Ok(matcher) => Self(Some(Arc::new(Layer { folder: folder.to_owned(), matcher, outer }))),
+            Err(error) => {
+                tracing::warn!(%error, folder = %folder.display(), "passing over a folder's ignore rules");
+                outer
+            }
+        }
+    }
+
+    pub(crate) fn ignore(&self, path: &Path, is_folder: bool) -> bool {
+        std::iter::successors(self.0.as_deref(), |layer| layer.outer.0.as_deref())
+            .map(|layer| layer.matcher.matched(path.strip_prefix(&layer.folder).unwrap_or(path), is_folder))
+            .find(|verdict| !verdict.is_none())
+            .is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+/// The changed paths that are no part of the project's source: ignored before or after the changes, in a git folder,
+/// or outside the root. An ignored file that was moved is one of them under its new name too.
+pub(crate) fn outside_source<'a>(blobs: &dyn Blobs, root: &Path, changes: &'a [Change]) -> HashSet<PathBuf> {
+    let mut former: HashMap<&Path, &Version> = HashMap::new();
+    for change in changes.iter().filter(|it| RULE_FILES.iter().any(|name| it.path.ends_with(name))) {
+        former.entry(&change.path).or_insert(&change.before);
+    }
+    let present = |path: &Path| file::read(&root.join(path), MAX_RULE_BYTES).ok().flatten();
+    let earlier = |path: &Path| former.get(path).map_or_else(|| present(path), |it| blobs.get(it.blob()?).ok());
+    let (mut now, mut before, git) = (HashMap::new(), HashMap::new(), GitFolders::find(root, changes));
+    let mut is_outside = |change: &'a Change| {
+        let (path, is_folder) = (&change.path, change.before.is_directory() || change.after.is_directory());
+        path.is_absolute()
+            || git.hold(path)
+            || is_ignored(&mut now, root, path, is_folder, &present)
+            || (!former.is_empty() && is_ignored(&mut before, root, path, is_folder, &earlier))
+    };
+    let (outside, inside): (Vec<&Change>, Vec<_>) = changes.iter().partition(|change| is_outside(change));
+    let contents: HashSet<_> =
+        outside.iter().filter(|it| it.before.size() > 0).filter_map(|it| it.before.blob()).collect();
+    let moved = inside
+        .into_iter()
+        .filter(|it| !it.before.is_file() && it.after.blob().is_some_and(|it| contents.contains(&it)));
+    outside.iter().copied().chain(moved).map(|change| change.path.clone()).collect()
+}
+
+/// `known` holds the rules inside each folder that was met before, or nothing if the folder is ignored.
+fn is_ignored<'a>(
+    known: &mut HashMap<&'a Path, Option<Rules>>,
+    root: &Path,
+    path: &'a Path,
+    is_folder: bool,
+    read: &dyn Fn(&Path) -> Option<Vec<u8>>,
+) -> bool {
+    let unknown: Vec<_> = path.ancestors().skip(1).take_while(|folder| !known.contains_key(folder)).collect();
+    for folder in unknown.into_iter().rev() {
+        let outer = match folder.parent() {
+            Some(parent) => known.get(parent).cloned().flatten().filter(|rules| !rules.ignore(folder, true)),
+            None => Some(Rules::default()),
+        };
+        known.insert(folder, outer.map(|rules| rules.enter_with(root, folder, read)));
+    }
+    path.parent().and_then(|parent| known.get(parent)?.as_ref()).is_none_or(|rules| rules.ignore(path, is_folder))
+}

@@ -1,0 +1,421 @@
+//! A journal's entries in memory, and the records that mirror them in its log.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::log::{Log, Spent};
+use crate::changes::codec::{Input, write_name, write_version};
+use crate::changes::read::Stamp;
+use crate::changes::{Inode, Version};
+
+/// Of each kind of note.
+const MAX_NOTES: usize = 20;
+
+/// Numbers entries and copies alike, in the order in which they were made.
+pub(super) type Id = u64;
+
+/// A file's device and inode number.
+pub(super) type FileKey = (u64, u64);
+
+/// One stopped system call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Caller {
+    pub(super) thread: u32,
+    /// Counts the journal's stopped calls.
+    pub(super) number: u64,
+}
+
+/// A thread's latest stopped call.
+#[derive(Clone, Copy)]
+pub(super) struct Latest {
+    pub(super) number: u64,
+    pub(super) is_answered: bool,
+    /// The thread's time in user mode, when it was first seen busy after the answer.
+    pub(super) user_ticks: Option<u64>,
+}
+
+impl Latest {
+    pub(super) fn answered(caller: Caller) -> Self {
+        Self { number: caller.number, is_answered: true, user_ticks: None }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Before {
+    Known(Version),
+    /// A file in the journal's folder that has not been read yet. `linked` is set if it is a link to the original.
+    Copy {
+        number: Id,
+        mode: u32,
+        inode: Inode,
+        linked: Option<FileKey>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct After {
+    /// Nothing if the path is as it was.
+    pub(super) version: Option<Version>,
+    /// Nothing if the path does not exist.
+    pub(super) stamp: Option<Stamp>,
+}
+
+/// One path from a first change until the call was done with it, with nobody else's change in between.
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub(super) path: PathBuf,
+    pub(super) before: Before,
+    /// While a file has this stamp, it has not changed.
+    pub(super) stamp: Option<Stamp>,
+    pub(super) after: Option<After>,
+    /// The inode of something that is being moved to or from here without being read.
+    pub(super) unread: Option<u64>,
+    /// Set if the entry continues one that was taken while this inode was open for writing.
+    pub(super) continues: Option<u64>,
+    /// The calls on the path that may not have returned yet.
+    pub(super) callers: Vec<Caller>,
+    pub(super) touched: Instant,
+    /// How often a call has come back to it, and how often it had been settled by then.
+    pub(super) touches: u64,
+    pub(super) settles: u32,
+    pub(super) is_unsure: bool,
+    is_queued: bool,
+    is_taken: bool,
+}
+
+impl Entry {
+    pub(super) fn new(path: PathBuf, before: Before) -> Self {
+        Self {
+            path,
+            before,
+            stamp: None,
+            after: None,
+            unread: None,
+            continues: None,
+            callers: Vec::new(),
+            touched: Instant::now(),
+            touches: 0,
+            settles: 0,
+            is_unsure: false,
+            is_queued: false,
+            is_taken: false,
+        }
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.after.as_ref().is_some_and(|after| after.version.is_none() || matches!(self.before, Before::Known(_)))
+    }
+}
+
+/// What a call did besides its recorded changes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Notes {
+    /// Why some of its changes are not known.
+    pub(crate) gaps: BTreeSet<String>,
+    /// The rebuildable folders of the project that it wrote to.
+    pub(crate) rebuildable: BTreeSet<PathBuf>,
+    /// The git folders that it pushed to.
+    pub(super) pushed_to: BTreeSet<PathBuf>,
+}
+
+pub(super) struct Entries {
+    pub(super) log: Log,
+    all: BTreeMap<Id, Entry>,
+    /// For each path, the entry that a further call goes into.
+    open: HashMap<PathBuf, Id>,
+    /// The entries that wait to be settled.
+    queue: Vec<Id>,
+    last_id: Id,
+    /// Files that were moved or given another mode, and so were hashed but not copied. They are copied before a write.
+    pub(super) uncopied: HashSet<FileKey>,
+    /// Those copies, until they are in the store.
+    pub(super) rescued: Vec<Id>,
+    /// The copies that are in the store, and can go when no entry's record names them any more.
+    pub(super) stored: Vec<Id>,
+    /// For each file that is written in place, the name that was used last.
+    pub(super) written_as: HashMap<FileKey, PathBuf>,
+    /// By thread.
+    pub(super) latest: HashMap<u32, Latest>,
+    /// How many copies are being made. The folder stays until they have entries.
+    pub(super) copying: usize,
+    notes: Notes,
+    /// Once taken, a folder is not reported again for the same call.
+    reported: Notes,
+    pub(super) has_thread: bool,
+    pub(super) is_closed: bool,
+}
+
+impl Entries {
+    pub(super) fn new(log: Log) -> Self {
+        Self {
+            log,
+            all: BTreeMap::new(),
+            open: HashMap::new(),
+            queue: Vec::new(),
+            last_id: 0,
+            uncopied: HashSet::new(),
+            rescued: Vec::new(),
+            stored: Vec::new(),
+            written_as: HashMap::new(),
+            latest: HashMap::new(),
+            copying: 0,
+            notes: Notes::default(),
+            reported: Notes::default(),
+            has_thread: false,
+            is_closed: false,
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(super) fn next_id(&mut self) -> Id {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub(super) fn get(&self, id: Id) -> Option<&Entry> {
+        self.all.get(&id)
+    }
+
+    pub(super) fn open_at(&self, path: &Path) -> Option<(Id, &Entry)> {
+        self.open.get(path).and_then(|id| Some((*id, self.all.get(id)?)))
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.all.values().map(|entry| &*entry.path)
+    }
+
+    /// After an error the entry is known, but would not survive a crash.
+    pub(super) fn insert(&mut self, entry: Entry) -> io::Result<()> {
+        let (id, mut record) = (self.next_id(), Vec::new());
+        write_entry(&mut record, id, &entry);
+        self.open.insert(entry.path.clone(), id);
+        self.all.insert(id, entry);
+        self.enqueue(id);
+        self.write(&record)
+    }
+
+    /// Another call comes to an open entry.
+    pub(super) fn touch(&mut self, id: Id, caller: Option<Caller>, unread: Option<u64>) {
+        let Some(entry) = self.all.get_mut(&id) else { return };
+        entry.callers.retain(|earlier| caller.is_none_or(|caller| caller.thread != earlier.thread));
+        entry.callers.extend(caller);
+        (entry.touched, entry.touches, entry.continues) = (Instant::now(), entry.touches + 1, None);
+        entry.unread = unread.or(entry.unread);
+        if entry.after.take().is_some() {
+            entry.settles += 1;
+            self.write_if_possible(&[&[b'T'], &id.to_le_bytes()[..]].concat());
+        }
+        self.enqueue(id);
+    }
+
+    /// The next call on the path starts a new entry.
+    pub(super) fn end(&mut self, path: &Path) {
+        self.open.remove(path);
+    }
+
+    /// Drops the entries for all that the call created at or below `folder`.
+    pub(super) fn forget_created(&mut self, folder: &Path) {
+        let is_created = |entry: &Entry| matches!(entry.before, Before::Known(Version::Absent)) && !entry.is_taken;
+        let created = self.all.iter().filter(|(_, entry)| entry.path.starts_with(folder) && is_created(entry));
+        let dropped: Vec<_> = created.map(|(id, entry)| (*id, entry.path.clone())).collect();
+        dropped.iter().for_each(|(_, path)| self.end(path));
+        let unchanged = |(id, _)| (id, Before::Known(Version::Absent), After { version: None, stamp: None });
+        self.settle(dropped.into_iter().map(unchanged));
+    }
+
+    pub(super) fn settle(&mut self, results: impl IntoIterator<Item = (Id, Before, After)>) {
+        let mut records = Vec::new();
+        for (id, before, after) in results {
+            let Some(entry) = self.all.get_mut(&id) else { continue };
+            if let (Before::Copy { number, .. }, Before::Known(_), Some(_)) = (&entry.before, &before, &after.version) {
+                self.stored.push(*number);
+            }
+            (entry.before, entry.after) = (before, Some(after));
+            entry.callers = Vec::new();
+            write_result(&mut records, id, entry);
+        }
+        self.write_if_possible(&records);
+    }
+
+    pub(super) fn enqueue(&mut self, id: Id) {
+        if let Some(entry) = self.all.get_mut(&id).filter(|entry| !entry.is_queued && entry.after.is_none()) {
+            entry.is_queued = true;
+            self.queue.push(id);
+        }
+    }
+
+    pub(super) fn has_queue(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    /// Takes the entries for which `is_due` holds out of the queue.
+    pub(super) fn dequeue(&mut self, is_due: impl Fn(&Entry) -> bool) -> Vec<Id> {
+        let all = &mut self.all;
+        let mut leaves = |id: &mut Id| {
+            all.get_mut(id).is_none_or(|entry| {
+                entry.is_queued = entry.after.is_none() && !is_due(entry);
+                !entry.is_queued
+            })
+        };
+        self.queue.extract_if(.., |id| leaves(id)).collect()
+    }
+
+    /// Those whose result is still to be read or, after a crash, whose copy is.
+    pub(super) fn unsettled(&self) -> Vec<Id> {
+        self.all.iter().filter(|(_, entry)| !entry.is_settled()).map(|(id, _)| *id).collect()
+    }
+
+    pub(super) fn take_settled(&mut self) -> impl Iterator<Item = &Entry> {
+        for (id, entry) in self.all.iter_mut().filter(|(_, entry)| entry.is_settled()) {
+            entry.is_taken = true;
+            if self.open.get(&entry.path) == Some(id) {
+                self.open.remove(&entry.path);
+            }
+        }
+        self.all.values().filter(|entry| entry.is_taken)
+    }
+
+    pub(super) fn take_notes(&mut self) -> Notes {
+        let gaps = self.notes.gaps.difference(&self.reported.gaps).cloned().collect();
+        let rebuildable = self.notes.rebuildable.difference(&self.reported.rebuildable).cloned().collect();
+        self.reported = self.notes.clone();
+        Notes { gaps, rebuildable, pushed_to: self.notes.pushed_to.clone() }
+    }
+
+    pub(super) fn forget_taken(&mut self) -> io::Result<Spent> {
+        let mut spent = Vec::new();
+        for (_, entry) in self.all.extract_if(.., |_, entry| entry.is_taken) {
+            spent.extend(if let Before::Copy { number, .. } = entry.before { Some(number) } else { None });
+        }
+        spent.append(&mut self.stored);
+        if self.all.is_empty() && self.rescued.is_empty() && self.copying == 0 {
+            self.written_as.clear();
+            return Ok(self.log.spend_all());
+        }
+        self.rewrite()?;
+        Ok(self.log.spend(spent))
+    }
+
+    pub(super) fn note_gap(&mut self, reason: String) {
+        if self.notes.gaps.len() < MAX_NOTES {
+            self.notes.gaps.insert(reason);
+        }
+    }
+
+    pub(super) fn note_rebuildable(&mut self, folder: &Path) {
+        if self.notes.rebuildable.len() < MAX_NOTES && !self.notes.rebuildable.contains(folder) {
+            self.notes.rebuildable.insert(folder.to_owned());
+        }
+    }
+
+    /// A folder that was renamed is reported under its new name.
+    pub(super) fn forget_rebuildable(&mut self, folder: &Path) {
+        self.notes.rebuildable.remove(folder);
+    }
+
+    pub(super) fn note_push(&mut self, folder: &Path) {
+        self.notes.pushed_to.insert(folder.to_owned());
+    }
+
+    pub(super) fn close(&mut self) {
+        self.is_closed = true;
+        self.log.release();
+    }
+
+    fn write(&mut self, records: &[u8]) -> io::Result<()> {
+        match self.log.is_torn {
+            _ if records.is_empty() || self.is_closed => Ok(()),
+            true => self.rewrite(),
+            false => self.log.append(records),
+        }
+    }
+
+    /// For records without which recovery only has to read the file again.
+    fn write_if_possible(&mut self, records: &[u8]) {
+        if let Err(error) = self.write(records) {
+            tracing::warn!(%error, "the journal's log is incomplete");
+        }
+    }
+
+    fn rewrite(&mut self) -> io::Result<()> {
+        self.log.rewrite_with(|out| {
+            for (id, entry) in &self.all {
+                write_entry(out, *id, entry);
+                write_result(out, *id, entry);
+            }
+        })
+    }
+
+    /// Reads a log up to its first incomplete record.
+    pub(super) fn read(mut log: Log) -> io::Result<Self> {
+        let (records, copies) = log.read()?;
+        let (mut entries, mut input) = (Self::new(log), Input(&records));
+        while read_record(&mut input, &mut entries.all).is_some() {}
+        let mut named = HashSet::new();
+        for entry in entries.all.values_mut() {
+            entry.is_unsure = entry.after.is_none();
+            named.extend(if let Before::Copy { number, .. } = entry.before { Some(number) } else { None });
+        }
+        entries.last_id = entries.all.keys().chain(&copies).max().copied().unwrap_or(0);
+        entries.rescued = copies.into_iter().filter(|number| !named.contains(number)).collect();
+        entries.log.is_torn = !input.0.is_empty();
+        Ok(entries)
+    }
+}
+
+fn write_entry(out: &mut Vec<u8>, id: Id, entry: &Entry) {
+    out.push(b'E');
+    out.extend(id.to_le_bytes());
+    write_name(out, &entry.path);
+    out.extend(entry.unread.unwrap_or(0).to_le_bytes());
+    match &entry.before {
+        Before::Known(version) => {
+            out.push(b'k');
+            write_version(out, version);
+        }
+        Before::Copy { number, mode, inode, .. } => {
+            out.push(b'c');
+            out.extend(number.to_le_bytes());
+            out.extend(mode.to_le_bytes());
+            out.extend(inode.id.to_le_bytes());
+            out.push(inode.is_shared.into());
+        }
+    }
+}
+
+fn write_result(out: &mut Vec<u8>, id: Id, entry: &Entry) {
+    let Some(after) = &entry.after else { return };
+    out.push(if after.version.is_some() { b'A' } else { b'U' });
+    out.extend(id.to_le_bytes());
+    after.version.iter().for_each(|version| write_version(out, version));
+}
+
+fn read_record(input: &mut Input<'_>, all: &mut BTreeMap<Id, Entry>) -> Option<()> {
+    let mut rest = Input(input.0);
+    match (rest.byte()?, rest.u64()?) {
+        (b'E', id) => {
+            let (path, unread) = (rest.name()?.into(), Some(rest.u64()?).filter(|inode| *inode != 0));
+            let before = match rest.byte()? {
+                b'k' => Before::Known(rest.version()?),
+                _ => Before::Copy {
+                    number: rest.u64()?,
+                    mode: rest.u32()?,
+                    inode: Inode { id: rest.u64()?, is_shared: rest.byte()? != 0 },
+                    linked: None,
+                },
+            };
+            all.insert(id, Entry { unread, ..Entry::new(path, before) });
+        }
+        (b'A', id) => all.get_mut(&id)?.after = Some(After { version: Some(rest.version()?), stamp: None }),
+        (b'U', id) => all.get_mut(&id)?.after = Some(After { version: None, stamp: None }),
+        (b'T', id) => all.get_mut(&id)?.after = None,
+        _ => return None,
+    }
+    input.0 = rest.0;
+    Some(())
+}

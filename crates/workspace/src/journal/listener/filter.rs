@@ -1,0 +1,131 @@
+//! Which system calls are stopped: those that open a file for writing, or change a name or a mode.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+
+use super::sys;
+
+/// A system call, named as in its manual page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "newer processors have only the `…at` calls"))]
+pub(super) enum Syscall {
+    Open,
+    Openat,
+    Openat2,
+    Creat,
+    Truncate,
+    Unlink,
+    Unlinkat,
+    Rename,
+    Renameat,
+    Renameat2,
+    Mkdir,
+    Mkdirat,
+    Mknod,
+    Mknodat,
+    /// `link` and `symlink`.
+    Link,
+    Linkat,
+    Symlinkat,
+    Chmod,
+    Fchmod,
+    Fchmodat,
+    Fchmodat2,
+}
+
+use Syscall::*;
+
+/// An `AUDIT_ARCH_…` value, and the numbers of the calls there.
+type Table = (u32, &'static [(libc::c_long, Syscall)]);
+
+/// These have one number on every processor.
+const NEWER: [(libc::c_long, Syscall); 2] = [(437, Openat2), (452, Fchmodat2)];
+const IO_URING_SETUP: u32 = 425;
+
+#[cfg(target_arch = "x86_64")]
+#[rustfmt::skip]
+const TABLES: &[Table] = &[
+    (0xc000_003e, &[
+        (libc::SYS_openat, Openat), (libc::SYS_open, Open), (libc::SYS_creat, Creat), (libc::SYS_truncate, Truncate),
+        (libc::SYS_unlink, Unlink), (libc::SYS_rmdir, Unlink), (libc::SYS_unlinkat, Unlinkat),
+        (libc::SYS_rename, Rename), (libc::SYS_renameat, Renameat), (libc::SYS_renameat2, Renameat2),
+        (libc::SYS_mkdir, Mkdir), (libc::SYS_mkdirat, Mkdirat), (libc::SYS_mknod, Mknod), (libc::SYS_mknodat, Mknodat),
+        (libc::SYS_link, Link), (libc::SYS_symlink, Link), (libc::SYS_linkat, Linkat), (libc::SYS_symlinkat, Symlinkat),
+        (libc::SYS_chmod, Chmod), (libc::SYS_fchmod, Fchmod), (libc::SYS_fchmodat, Fchmodat),
+    ]),
+    // 32-bit programs.
+    (0x4000_0003, &[
+        (295, Openat), (5, Open), (8, Creat), (92, Truncate), (193, Truncate), (10, Unlink), (40, Unlink),
+        (301, Unlinkat), (38, Rename), (302, Renameat), (353, Renameat2), (39, Mkdir), (296, Mkdirat), (14, Mknod),
+        (297, Mknodat), (9, Link), (83, Link), (303, Linkat), (304, Symlinkat), (15, Chmod), (94, Fchmod), (306, Fchmodat),
+    ]),
+];
+
+#[cfg(target_arch = "aarch64")]
+#[rustfmt::skip]
+const TABLES: &[Table] = &[(0xc000_00b7, &[
+    (56, Openat), (45, Truncate), (35, Unlinkat), (38, Renameat), (276, Renameat2), (34, Mkdirat), (33, Mknodat),
+    (37, Linkat), (36, Symlinkat), (52, Fchmod), (53, Fchmodat),
+])];
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+const TABLES: &[Table] = &[];
+
+/// An `open` without any of these changes nothing.
+pub(super) const WRITING: libc::c_int = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+
+/// Where the kernel's `seccomp_data` has the call's number, the processor, and the lower half of the first argument.
+const NUMBER: u32 = 0;
+const ARCHITECTURE: u32 = 4;
+const ARGUMENTS: u32 = 16;
+
+pub(super) fn syscall(data: &libc::seccomp_data) -> Option<Syscall> {
+    let (_, calls) = TABLES.iter().find(|(architecture, _)| *architecture == data.arch)?;
+    calls.iter().chain(&NEWER).find(|(number, _)| *number == libc::c_long::from(data.nr)).map(|(_, call)| *call)
+}
+
+/// Binds the calling thread and its future children, and gives the listener.
+pub(super) fn install() -> io::Result<OwnedFd> {
+    if TABLES.is_empty() {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    sys::install(&program())
+}
+
+fn program() -> Vec<sock_filter> {
+    let step = |code: u32, k: u32, skipped_if_false: usize| sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: skipped_if_false as u8,
+        k,
+    };
+    let load = |offset| step(BPF_LD | BPF_W | BPF_ABS, offset, 0);
+    let give = |action| step(BPF_RET | BPF_K, action, 0);
+    let when_equal =
+        |value, body: Vec<sock_filter>| [vec![step(BPF_JMP | BPF_JEQ | BPF_K, value, body.len())], body].concat();
+    let (allow, stop) = (give(libc::SECCOMP_RET_ALLOW), give(libc::SECCOMP_RET_USER_NOTIF));
+    let if_writing = |argument: u32| {
+        vec![load(ARGUMENTS + 8 * argument), step(BPF_JMP | BPF_JSET | BPF_K, WRITING.unsigned_abs(), 1), stop, allow]
+    };
+
+    let mut program = vec![load(ARCHITECTURE)];
+    for (architecture, calls) in TABLES {
+        let mut block = vec![load(NUMBER)];
+        for (number, call) in calls.iter().chain(&NEWER) {
+            let body = match call {
+                Open => if_writing(1),
+                Openat => if_writing(2),
+                _ => vec![stop],
+            };
+            block.extend(when_equal(*number as u32, body));
+        }
+        // What goes through io_uring would not be seen. Programs fall back to plain calls, as on an older kernel.
+        block.extend(when_equal(IO_URING_SETUP, vec![give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS.unsigned_abs())]));
+        block.push(allow);
+        program.extend(when_equal(*architecture, block));
+    }
+    program.push(allow);
+    program
+}

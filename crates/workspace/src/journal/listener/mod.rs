@@ -1,0 +1,279 @@
+//! Stops each system call of a command that would change a file, until the journal has kept that file.
+//!
+//! A seccomp `filter` hands such calls to a descriptor, the listener. It needs no privileges, and binds all that the
+//! command starts. It is a record and not a boundary: a path can change between the look and the call.
+//!
+//! A signal can make a stopped call fail with `EINTR` until the call has been received. So one thread does nothing but
+//! receive and keep small files. Long copies and questions to the user go to a second thread.
+
+mod call;
+mod filter;
+mod resolve;
+mod sys;
+
+use std::collections::HashSet;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, mpsc};
+use std::thread::{self, JoinHandle};
+use std::{fs, io};
+
+use bstr::ByteSlice;
+use parking_lot::Mutex;
+use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use rustix::io::Errno;
+use tokio_util::sync::CancellationToken;
+
+use resolve::Resolver;
+pub(super) use sys::has_writers;
+
+use super::entries::{Caller, Latest};
+use super::keep::{Blocked, Operation, Request};
+use super::settle::ThreadState;
+use super::{Journal, NotKept};
+
+/// Each stands for a stopped thread. Past this many, the thread that receives waits too.
+const MAX_SLOW_CALLS: usize = 4096;
+const MAX_THREADS_KNOWN: usize = 4096;
+const MAX_REFUSALS: usize = 100;
+
+/// Asks the user whether a change may go ahead without a copy. It blocks until they answer.
+pub(crate) type Ask = Arc<dyn Fn(&NotKept) -> bool + Send + Sync>;
+
+/// Why this process cannot watch its commands, if it cannot. The first call tries a filter out.
+pub(crate) fn check() -> Result<(), String> {
+    static VERDICT: LazyLock<Result<(), String>> = LazyLock::new(|| {
+        let system = rustix::system::uname();
+        let release = system.release().to_bytes().split_str(".").map(|part| part.to_str().ok()?.parse::<u32>().ok());
+        // Only from then on does the listener tell when the last process has gone.
+        if release.take(2).lt([Some(5), Some(8)]) {
+            return Err("watching a command's writes needs Linux 5.8 or later".to_owned());
+        }
+        if !sys::may_read_children() {
+            return Err("this system does not let Cairn read the file names that a command passes".to_owned());
+        }
+        on_own_thread(|| filter::install().map(drop)).map_err(|error| match Errno::from_io_error(&error) {
+            Some(Errno::BUSY) => "another program is watching Cairn's own system calls".to_owned(),
+            _ => format!("this system refuses a seccomp listener ({error})"),
+        })
+    });
+    VERDICT.clone()
+}
+
+/// A filter binds its thread for good, so `work` gets a thread that ends with it.
+fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().spawn_scoped(scope, work)?;
+        thread.join().unwrap_or_else(|_| Err(io::Error::other("the command could not be watched")))
+    })
+}
+
+/// Watches one command.
+pub(crate) struct Listener {
+    shared: Arc<Shared>,
+    receiver: Mutex<Option<JoinHandle<()>>>,
+}
+
+struct Shared {
+    listener: OwnedFd,
+    /// Becomes readable to end the thread that receives.
+    stop: OwnedFd,
+    journal: Arc<Journal>,
+    ask: Ask,
+    answers: Mutex<Answers>,
+    interrupted: AtomicU64,
+    ended: CancellationToken,
+}
+
+/// What the user has said about changes without a copy.
+#[derive(Default)]
+struct Answers {
+    allowed: HashSet<PathBuf>,
+    /// For a cause such as a full disk, one answer stands for all further files.
+    allows_all: bool,
+    refused: Vec<NotKept>,
+}
+
+struct Stopped {
+    id: u64,
+    caller: Caller,
+    operation: Operation,
+}
+
+impl Listener {
+    /// Watches the processes that `spawn` starts. It must not itself write to a file.
+    pub(crate) fn start<T: Send>(
+        journal: &Arc<Journal>,
+        ask: Ask,
+        spawn: impl FnOnce() -> io::Result<T> + Send,
+    ) -> io::Result<(Self, T)> {
+        let (stop, (hand_over, handed)) = (eventfd(0, EventfdFlags::CLOEXEC)?, mpsc::sync_channel::<Arc<Shared>>(1));
+        // It is started here, since a thread would inherit the filter from the one that installs it.
+        let receiver = thread::Builder::new().name("listener".into()).spawn(move || {
+            sys::ask_for_prompt_wake_ups();
+            if let Ok(shared) = handed.recv() {
+                shared.receive_all();
+            }
+        })?;
+        let (shared, spawned) = on_own_thread(move || {
+            let (answers, interrupted, ended) = Default::default();
+            let (listener, journal) = (filter::install()?, journal.clone());
+            let shared = Arc::new(Shared { listener, stop, journal, ask, answers, interrupted, ended });
+            hand_over.send(shared.clone()).map_err(io::Error::other)?;
+            Ok((shared, spawn()))
+        })?;
+        Ok((Self { shared, receiver: Mutex::new(Some(receiver)) }, spawned?))
+    }
+
+    /// Whether any process is left.
+    pub(crate) fn is_running(&self) -> bool {
+        let mut polled = [PollFd::new(&self.shared.listener, PollFlags::empty())];
+        poll(&mut polled, Some(&Timespec::default())).is_err() || !polled[0].revents().contains(PollFlags::HUP)
+    }
+
+    /// Cancelled when no process is left.
+    pub(crate) fn ended(&self) -> CancellationToken {
+        self.shared.ended.clone()
+    }
+
+    /// The changes that failed because the user did not allow them.
+    pub(crate) fn refused(&self) -> Vec<NotKept> {
+        self.shared.answers.lock().refused.clone()
+    }
+
+    /// How many stopped calls a signal interrupted. Most programs then make the call again.
+    pub(crate) fn interrupted_calls(&self) -> u64 {
+        self.shared.interrupted.load(Relaxed)
+    }
+
+    /// Lets the processes that still run go on unwatched.
+    pub(crate) fn release(&self) {
+        let Some(receiver) = self.receiver.lock().take().filter(|_| self.is_running()) else { return };
+        if rustix::io::write(&self.shared.stop, &1_u64.to_ne_bytes()).is_ok() && receiver.join().is_err() {
+            tracing::warn!("the thread that watches a command has panicked");
+        }
+        // Once the listener is closed, every write of a daemon that the command left would fail.
+        if let Err(error) = sys::answer_in_background(&self.shared.listener) {
+            tracing::warn!(%error, "a process that outlives Cairn will be unable to write files");
+        }
+    }
+}
+
+impl Shared {
+    fn receive_all(self: Arc<Self>) {
+        let _ended = self.ended.drop_guard_ref();
+        let (mut resolver, mut slow, mut last_id) = (Resolver::default(), None, None::<u64>);
+        for number in 1.. {
+            let mut polled = [PollFd::new(&self.listener, PollFlags::IN), PollFd::new(&self.stop, PollFlags::IN)];
+            match poll(&mut polled, None) {
+                Ok(_) if polled[0].revents().contains(PollFlags::IN) && polled[1].revents().is_empty() => {}
+                Err(Errno::INTR) => continue,
+                _ => return,
+            }
+            // This fails if a signal has taken the call away meanwhile.
+            let Ok(call) = sys::receive(&self.listener) else { continue };
+            // The kernel numbers the calls one by one.
+            let missed = last_id.replace(call.id).map_or(0, |last| call.id.wrapping_sub(last).saturating_sub(1));
+            self.interrupted.fetch_add(missed, Relaxed);
+
+            let caller = Caller { thread: call.pid, number };
+            self.note_call(caller);
+            let operation = call::decode(&call, &mut resolver).unwrap_or_else(|error| {
+                self.note_unseen(call.pid, &error);
+                None
+            });
+            let Some(operation) = operation else {
+                self.answer(call.id, caller, None);
+                continue;
+            };
+            if matches!(operation, Operation::Rename { .. } | Operation::Remove(_)) {
+                resolver.forget(&operation);
+            }
+            let stopped = Stopped { id: call.id, caller, operation };
+            match self.prepare(&stopped, false) {
+                Ok(()) => self.answer(stopped.id, caller, None),
+                Err(_) => self.hand_over(&mut slow, stopped),
+            }
+        }
+    }
+
+    fn hand_over(self: &Arc<Self>, slow: &mut Option<mpsc::SyncSender<Stopped>>, stopped: Stopped) {
+        let slow = slow.get_or_insert_with(|| {
+            let ((sender, calls), shared) = (mpsc::sync_channel(MAX_SLOW_CALLS), self.clone());
+            let work = move || calls.into_iter().for_each(|stopped| shared.prepare_slowly(&stopped));
+            if let Err(error) = thread::Builder::new().name("journal-copy".into()).spawn(work) {
+                tracing::warn!(%error, "long copies will hold up all of a command's writes");
+            }
+            sender
+        });
+        if let Err(mpsc::SendError(stopped)) = slow.send(stopped) {
+            self.prepare_slowly(&stopped);
+        }
+    }
+
+    fn prepare(&self, stopped: &Stopped, may_wait: bool) -> Result<(), Blocked> {
+        let is_allowed = |not_kept: &NotKept| {
+            let answers = self.answers.lock();
+            (answers.allows_all && not_kept.cause.is_general()) || answers.allowed.contains(&not_kept.path)
+        };
+        let request = Request { caller: Some(stopped.caller), may_wait, is_allowed: &is_allowed };
+        self.journal.prepare(&stopped.operation, request)
+    }
+
+    fn prepare_slowly(&self, stopped: &Stopped) {
+        while let Err(Blocked::NotKept(not_kept)) = self.prepare(stopped, true) {
+            let is_like = |other: &NotKept| {
+                other.path == not_kept.path || (other.cause == not_kept.cause && other.cause.is_general())
+            };
+            let answers = self.answers.lock();
+            let was_refused = answers.refused.len() >= MAX_REFUSALS || answers.refused.iter().any(is_like);
+            drop(answers);
+            if was_refused || !(self.ask)(&not_kept) {
+                self.answers.lock().refused.extend((!was_refused).then_some(not_kept));
+                return self.answer(stopped.id, stopped.caller, Some(Errno::PERM));
+            }
+            let mut answers = self.answers.lock();
+            answers.allows_all |= not_kept.cause.is_general();
+            answers.allowed.insert(not_kept.path);
+        }
+        self.answer(stopped.id, stopped.caller, None);
+    }
+
+    fn note_call(&self, caller: Caller) {
+        let latest = &mut self.journal.entries.lock().latest;
+        if latest.len() >= MAX_THREADS_KNOWN {
+            latest.retain(|_, call| !call.is_answered);
+        }
+        latest.insert(caller.thread, Latest { is_answered: false, ..Latest::answered(caller) });
+    }
+
+    /// Lets the call go on, or makes it fail with `error`.
+    fn answer(&self, id: u64, caller: Caller, error: Option<Errno>) {
+        match sys::answer(&self.listener, id, error) {
+            // The process was killed meanwhile.
+            Ok(()) | Err(Errno::NOENT) => {}
+            Err(error) => tracing::warn!(%error, "a stopped call was not answered"),
+        }
+        let mut entries = self.journal.entries.lock();
+        if let Some(latest) = entries.latest.get_mut(&caller.thread).filter(|latest| latest.number == caller.number) {
+            latest.is_answered = true;
+        }
+    }
+
+    fn note_unseen(&self, thread: u32, error: &io::Error) {
+        let Ok(name) = fs::read(format!("/proc/{thread}/comm")) else { return };
+        self.journal.note_gap(format!("what `{}` wrote was not recorded: {error}", name.trim().as_bstr()));
+    }
+}
+
+pub(super) fn thread_state(thread: u32) -> ThreadState {
+    let busy = || {
+        let line = fs::read(format!("/proc/{thread}/task/{thread}/stat")).ok()?;
+        // The program's name comes first, in brackets, and may hold any byte.
+        let mut fields = line.rsplit_once_str(") ")?.1.to_str().ok()?.split(' ');
+        fields.next().filter(|state| matches!(*state, "R" | "D" | "T" | "t"))?;
+        Some(ThreadState::Busy { user_ticks: fields.nth(10)?.parse().ok()? })
+    };
+    busy().unwrap_or(ThreadState::Elsewhere)
+}

@@ -1,0 +1,197 @@
+//! A journal's folder: a file named `log` that only grows, and the kept files, which go by numbers.
+//!
+//! The process that writes a journal holds a lock on the folder, so a folder without one was left by a crash. Nothing
+//! is synced: the folder survives the death of the process at once, and a power cut after the system's usual delay.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use crate::changes::codec::{Input, write_name};
+
+/// The layout of `log`. A journal can outlast an upgrade, so another layout needs another line here.
+const LAYOUT: &str = "cairn journal 1";
+const LOG_FILE: &str = "log";
+const PREFIX: &str = "call-";
+
+/// What recovery needs to know of a journal's call.
+#[derive(Clone, Debug)]
+pub(crate) struct Header {
+    /// The caller's own text.
+    pub(crate) owner: String,
+    /// How the call was recorded.
+    pub(crate) method: u8,
+}
+
+pub(crate) struct Log {
+    staging: PathBuf,
+    pub(crate) header: Header,
+    made: Option<Folder>,
+    /// A write has failed, perhaps halfway, so the file must be written anew before anything is appended.
+    pub(super) is_torn: bool,
+}
+
+struct Folder {
+    path: PathBuf,
+    lock: File,
+    log: File,
+}
+
+/// Files that are no longer needed. Deleting them can take long, so it is done without holding up the command.
+#[derive(Default)]
+#[must_use]
+pub(super) struct Spent {
+    copies: Vec<PathBuf>,
+    folder: Option<Folder>,
+}
+
+impl Log {
+    pub(super) fn new(staging: PathBuf, header: Header) -> Self {
+        Self { staging, header, made: None, is_torn: false }
+    }
+
+    /// Takes over the journals under `staging` whose processes are gone.
+    pub(crate) fn abandoned(staging: &Path) -> io::Result<Vec<Self>> {
+        let mut found = Vec::new();
+        let entries = match fs::read_dir(staging) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(found),
+            entries => entries?,
+        };
+        for path in entries.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()) {
+            // A folder without a log is being made or deleted just now, or was when its process died.
+            let Ok(log) = File::options().append(true).open(path.join(LOG_FILE)) else {
+                let is_old = path
+                    .metadata()
+                    .and_then(|it| it.modified())
+                    .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 3600));
+                if is_old && let Err(error) = fs::remove_dir_all(&path) {
+                    tracing::warn!(%error, path = %path.display(), "a spent journal stays");
+                }
+                continue;
+            };
+            let Ok(lock) = File::open(&path) else { continue };
+            match lock.try_lock() {
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => continue,
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+            let folder = Folder { path, lock, log };
+            let Ok(content) = fs::read(folder.path.join(LOG_FILE)) else { continue };
+            match read_header(&mut Input(&content)) {
+                Some(header) => found.push(Self { made: Some(folder), ..Self::new(staging.to_owned(), header) }),
+                None if content.is_empty() => Spent { copies: Vec::new(), folder: Some(folder) }.delete()?,
+                None => tracing::warn!(path = %folder.path.display(), "a journal of another version is left alone"),
+            }
+        }
+        Ok(found)
+    }
+
+    /// Makes the folder on first use.
+    pub(super) fn folder(&mut self) -> io::Result<&Path> {
+        Ok(&self.open()?.path)
+    }
+
+    fn open(&mut self) -> io::Result<&mut Folder> {
+        let folder = match self.made.take() {
+            Some(folder) => folder,
+            None => {
+                DirBuilder::new().recursive(true).mode(0o700).create(&self.staging)?;
+                let made = tempfile::Builder::new().prefix(PREFIX).tempdir_in(&self.staging)?;
+                let lock = File::open(made.path())?;
+                lock.try_lock()?;
+                let mut log = File::options().append(true).create_new(true).open(made.path().join(LOG_FILE))?;
+                log.write_all(&self.header_bytes())?;
+                Folder { path: made.keep(), lock, log }
+            }
+        };
+        Ok(self.made.insert(folder))
+    }
+
+    fn header_bytes(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        write_name(&mut out, LAYOUT);
+        write_name(&mut out, &self.header.owner);
+        out.push(self.header.method);
+        out
+    }
+
+    pub(super) fn append(&mut self, records: &[u8]) -> io::Result<()> {
+        let written = self.open().and_then(|folder| folder.log.write_all(records));
+        self.is_torn |= written.is_err();
+        written
+    }
+
+    /// Replaces all records by those that `write` gives. On a full disk it fails without calling that.
+    pub(super) fn rewrite_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
+        let header = self.header_bytes();
+        let folder = self.open()?;
+        let mut new = tempfile::Builder::new().append(true).tempfile_in(&folder.path)?;
+        new.write_all(&header)?;
+        let mut records = Vec::new();
+        write(&mut records);
+        new.write_all(&records)?;
+        folder.log = new.persist(folder.path.join(LOG_FILE))?;
+        self.is_torn = false;
+        Ok(())
+    }
+
+    /// The records, and the numbers of the kept files.
+    pub(super) fn read(&mut self) -> io::Result<(Vec<u8>, Vec<u64>)> {
+        let folder = self.folder()?;
+        let content = fs::read(folder.join(LOG_FILE))?;
+        let mut input = Input(&content);
+        read_header(&mut input);
+        let copies = fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        Ok((input.0.to_vec(), copies.collect()))
+    }
+
+    pub(super) fn copy_path(&mut self, number: u64) -> io::Result<PathBuf> {
+        Ok(self.folder()?.join(number.to_string()))
+    }
+
+    pub(super) fn spend(&self, copies: impl IntoIterator<Item = u64>) -> Spent {
+        let Some(folder) = &self.made else { return Spent::default() };
+        Spent { copies: copies.into_iter().map(|number| folder.path.join(number.to_string())).collect(), folder: None }
+    }
+
+    /// A later record makes a new folder.
+    pub(super) fn spend_all(&mut self) -> Spent {
+        self.is_torn = false;
+        Spent { copies: Vec::new(), folder: self.made.take() }
+    }
+
+    /// Lets go of the folder, and leaves it for recovery.
+    pub(super) fn release(&mut self) {
+        self.made = None;
+    }
+
+    /// Deletes a journal that belongs to nobody any more.
+    pub(crate) fn discard(mut self) -> io::Result<()> {
+        self.spend_all().delete()
+    }
+}
+
+impl Spent {
+    pub(super) fn delete(self) -> io::Result<()> {
+        self.copies.iter().try_for_each(fs::remove_file)?;
+        let Some(folder) = self.folder else { return Ok(()) };
+        // The log goes first, so that a crash cannot leave it naming copies that are gone.
+        fs::remove_file(folder.path.join(LOG_FILE))?;
+        fs::remove_dir_all(&folder.path)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // Closing would not unlock it while a child, between fork and exec, shares the descriptor.
+        if let Err(error) = self.lock.unlock() {
+            tracing::warn!(%error, path = %self.path.display(), "a journal stays locked");
+        }
+    }
+}
+
+fn read_header(input: &mut Input<'_>) -> Option<Header> {
+    input.name().filter(|layout| *layout == LAYOUT)?;
+    Some(Header { owner: input.name()?.to_str()?.to_owned(), method: input.byte()? })
+}

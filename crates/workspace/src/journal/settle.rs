@@ -1,0 +1,317 @@
+//! Reads what a call has left at a path, as soon as it is done with it.
+//!
+//! Closing a file is not among the stopped system calls, since a signal could then make a close fail. So a thread looks
+//! every few milliseconds at the paths that were touched. Reading them early is what keeps a later save by the user
+//! out of the command's change.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{CWD, FileType};
+
+use super::Journal;
+use super::entries::{After, Before, Caller, Entry, Id};
+use super::listener::{has_writers, thread_state};
+use crate::blob::BlobId;
+use crate::changes::read::{self, Batch, Loaded, Place, Stat};
+use crate::changes::{Error, Inode, MAX_FILE_BYTES, MAX_TEXT_BYTES, Skip, Version, large};
+
+/// How long a path must have been left alone before it is read.
+const QUIET: Duration = Duration::from_millis(2);
+/// A path that the command keeps coming back to is read less and less often from this count on, down to once a minute.
+const PROMPT_SETTLES: u32 = 16;
+const LONGEST_QUIET: Duration = Duration::from_secs(60);
+/// The pause between looks grows with the time for which no call was stopped, as with a server's open log file.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// So many entries share a transaction.
+const CHUNK: usize = 512;
+
+/// What to wait for before a path is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Patience {
+    /// The command has ended, or its calls on the path are known to have returned.
+    None,
+    /// A file that is still open is read as it is, and a new entry continues from there.
+    UntilReturned,
+    UntilClosed,
+}
+
+/// What a thread that was stopped is doing now.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(super) enum ThreadState {
+    /// It has ended, or sleeps in another call.
+    Elsewhere,
+    /// It may still be in the call. It has run in user mode for so many ticks in all.
+    Busy { user_ticks: u64 },
+}
+
+/// What one look at some entries remembers.
+struct Pass<'a> {
+    journal: &'a Journal,
+    batch: Batch<'a>,
+    returned: HashMap<u64, bool>,
+    /// The folder of the previous entry, or nothing if it is gone.
+    parent: Option<(PathBuf, Option<OwnedFd>)>,
+}
+
+struct Found {
+    before: Before,
+    after: After,
+    /// The inode, if the file is still open for writing.
+    open: Option<u64>,
+}
+
+impl Journal {
+    /// Runs until the journal is closed.
+    pub(super) fn settle_as_it_goes(&self) {
+        let mut pause = QUIET;
+        loop {
+            thread::sleep(pause);
+            let mut entries = self.entries.lock();
+            while !entries.has_queue() && !entries.is_closed {
+                self.touched.wait(&mut entries);
+            }
+            if entries.is_closed {
+                return;
+            }
+            let began = Instant::now();
+            let due = entries.dequeue(|entry| began.saturating_duration_since(entry.touched) >= quiet_time(entry));
+            drop(entries);
+            let settled = {
+                let _nobody_else_settles = self.settling.lock();
+                self.settle(&due, Patience::UntilClosed)
+            };
+            let mut entries = self.entries.lock();
+            due.iter().for_each(|id| entries.enqueue(*id));
+            pause = QUIET.max(began.elapsed().min(QUIET * 10));
+            let idle = due.iter().filter_map(|id| entries.get(*id)).map(|entry| entry.touched.elapsed()).min();
+            if let Err(error) = settled {
+                // The next `take` meets the same fault, and reports it.
+                tracing::debug!(%error, "a command's results were not stored");
+                pause = LONGEST_PAUSE;
+            } else if let Some(wait) = idle.map(|idle| (idle / 500).min(LONGEST_PAUSE)).filter(|wait| *wait > pause) {
+                self.touched.wait_for(&mut entries, wait);
+            }
+        }
+    }
+
+    /// Settles those of `ids` that are ready. The caller holds `settling`.
+    pub(super) fn settle(&self, ids: &[Id], patience: Patience) -> Result<(), Error> {
+        for ids in ids.chunks(CHUNK) {
+            let mut pass =
+                Pass { journal: self, batch: Batch::new(&*self.blobs), returned: HashMap::new(), parent: None };
+            let mut results = Vec::new();
+            for &id in ids {
+                let Some(entry) = self.entries.lock().get(id).filter(|entry| !entry.is_settled()).cloned() else {
+                    continue;
+                };
+                if patience == Patience::None || entry.callers.iter().all(|caller| pass.has_returned(*caller)) {
+                    results.extend(pass.look(&entry, patience)?.map(|found| (id, entry.touches, found)));
+                }
+            }
+            pass.batch.flush()?;
+            self.commit(results);
+        }
+        Ok(())
+    }
+
+    fn commit(&self, mut results: Vec<(Id, u64, Found)>) {
+        let mut entries = self.entries.lock();
+        // A result is void if a call has come back to its path meanwhile.
+        results
+            .retain(|(id, touches, _)| entries.get(*id).is_some_and(|it| it.touches == *touches && !it.is_settled()));
+        let mut continued = Vec::new();
+        for (id, _, found) in &results {
+            let Some(path) = entries.get(*id).map(|entry| entry.path.clone()) else { continue };
+            match (&found.before, found.open, &found.after.version) {
+                (_, Some(inode), Some(version)) => {
+                    let mut entry = Entry::new(path, Before::Known(version.clone()));
+                    entry.continues = Some(inode);
+                    continued.push(entry);
+                }
+                // The link must not outlast a failed call, since it would follow later writes.
+                (Before::Copy { linked: Some(_), number, .. }, ..) => {
+                    entries.end(&path);
+                    if let Err(error) = entries.log.copy_path(*number).and_then(std::fs::remove_file) {
+                        tracing::warn!(%error, "a file keeps a second name");
+                    }
+                }
+                (Before::Known(_), None, None) => entries.end(&path),
+                _ => {}
+            }
+        }
+        if results.iter().any(|(_, _, found)| found.after.version.is_some()) {
+            self.settled.notify_one();
+        }
+        entries.settle(results.into_iter().map(|(id, _, found)| match found.before {
+            Before::Copy { linked: Some(_), .. } => (id, Before::Known(Version::Absent), found.after),
+            before => (id, before, found.after),
+        }));
+        for error in continued.into_iter().filter_map(|entry| entries.insert(entry).err()) {
+            tracing::warn!(%error, "a change would not be known after a crash");
+        }
+    }
+
+    /// After a file tool's write. `written` gives the content of the paths for which it is known, which is safer than
+    /// reading them. Nothing means that the write did not take place.
+    pub(crate) fn after_write(&self, written: Option<&[(&Path, &[u8])]>) -> Result<(), Error> {
+        let _nobody_else_settles = self.settling.lock();
+        let (unsettled, mut results) = (self.entries.lock().unsettled(), Vec::new());
+        let mut pass = Pass { journal: self, batch: Batch::new(&*self.blobs), returned: HashMap::new(), parent: None };
+        for id in unsettled {
+            let Some(entry) = self.entries.lock().get(id).cloned() else { continue };
+            let path = self.root.join(&entry.path);
+            let content = written.map(|files| files.iter().find(|(written, _)| *written == path));
+            let found = match (content, path.symlink_metadata()) {
+                (None, _) => Some(unchanged(&entry, None)),
+                (Some(Some((_, content))), Ok(file)) => {
+                    let mode = std::os::unix::fs::MetadataExt::mode(&file) & 0o7777;
+                    let (blob, size) = (BlobId::of(content), content.len() as u64);
+                    let loaded = (Version::File { blob, mode, size, inode: Inode::of(&file) }, Some(content.to_vec()));
+                    Some(pass.store(&entry, loaded, None)?)
+                }
+                _ => pass.look(&entry, Patience::None)?,
+            };
+            results.extend(found.map(|found| (id, entry.touches, found)));
+            self.entries.lock().end(&entry.path);
+        }
+        pass.batch.flush()?;
+        self.commit(results);
+        Ok(())
+    }
+
+    pub(super) fn store_rescued(&self) -> Result<(), Error> {
+        let (rescued, batch) = (self.entries.lock().rescued.clone(), Batch::new(&*self.blobs));
+        rescued.iter().try_for_each(|number| self.store_copy(&batch, *number).map(drop))?;
+        batch.flush()?;
+        let mut entries = self.entries.lock();
+        entries.rescued.drain(..rescued.len());
+        entries.stored.extend(rescued);
+        Ok(())
+    }
+
+    fn store_copy(&self, batch: &Batch<'_>, number: Id) -> Result<Version, Error> {
+        let path = self.entries.lock().log.copy_path(number).map_err(Error::Store)?;
+        let loaded = read::open(CWD, path.as_os_str()).and_then(|file| read::load(&file));
+        match loaded.inspect_err(|error| tracing::warn!(%error, "a kept file cannot be read")) {
+            Ok((version @ Version::File { blob, size, .. }, _)) if size > MAX_FILE_BYTES => {
+                self.blobs
+                    .put_file(blob, &path)
+                    .or_else(|_| large::keep(&*self.blobs, blob, &path, false))
+                    .map_err(Error::Store)?;
+                Ok(version)
+            }
+            Ok(loaded) => batch.keep(loaded),
+            Err(_) => Ok(Skip::Unreadable.into()),
+        }
+    }
+}
+
+fn quiet_time(entry: &Entry) -> Duration {
+    let doublings = entry.settles.saturating_sub(PROMPT_SETTLES).min(16);
+    (QUIET * (1 << doublings)).min(LONGEST_QUIET)
+}
+
+fn unchanged(entry: &Entry, stat: Option<&Stat>) -> Found {
+    Found { before: entry.before.clone(), after: After { version: None, stamp: stat.map(Stat::stamp) }, open: None }
+}
+
+impl Pass<'_> {
+    fn has_returned(&mut self, caller: Caller) -> bool {
+        let journal = self.journal;
+        *self.returned.entry(caller.number).or_insert_with(|| {
+            let latest = journal.entries.lock().latest.get(&caller.thread).copied();
+            match latest {
+                Some(latest) if latest.number > caller.number => return true,
+                Some(latest) if !latest.is_answered => return false,
+                _ => {}
+            }
+            let ThreadState::Busy { user_ticks } = thread_state(caller.thread) else { return true };
+            let mut entries = journal.entries.lock();
+            let latest = entries.latest.entry(caller.thread).or_insert(super::entries::Latest::answered(caller));
+            user_ticks > *latest.user_ticks.get_or_insert(user_ticks) + 1
+        })
+    }
+
+    /// Nothing if the command is not done with the path.
+    fn look(&mut self, entry: &Entry, patience: Patience) -> Result<Option<Found>, Error> {
+        if let Some(After { version: Some(after), stamp }) = &entry.after {
+            // The result was read before a crash.
+            let after = After { version: Some(after.clone()), stamp: *stamp };
+            return Ok(Some(Found { before: Before::Known(self.before(entry)?), after, open: None }));
+        }
+        let (name, absolute) = (entry.path.file_name().unwrap_or_default(), self.journal.root.join(&entry.path));
+        let Ok(folder) = self.parent_of(&entry.path) else {
+            return self.store(entry, (Skip::Unreadable.into(), None), None).map(Some);
+        };
+        let stat = folder.and_then(|folder| Stat::at(folder, name).ok().flatten());
+        let (Some(folder), Some(stat)) = (folder, stat) else {
+            return match entry.continues {
+                Some(_) => Ok(Some(unchanged(entry, None))),
+                None => self.store(entry, (Version::Absent, None), None).map(Some),
+            };
+        };
+        if matches!(entry.before, Before::Copy { linked: Some(key), .. } if key == stat.key()) {
+            return Ok(Some(unchanged(entry, Some(&stat))));
+        }
+        let file = (stat.kind() == FileType::RegularFile && !stat.is_locked())
+            .then(|| read::open(folder, name).ok())
+            .flatten();
+        let is_open = patience != Patience::None && file.as_ref().is_some_and(has_writers);
+        let is_as_kept = entry.stamp == Some(stat.stamp());
+        if is_open && (patience == Patience::UntilClosed || is_as_kept) {
+            return Ok(None);
+        }
+        // The file may have been closed and written to between the two looks.
+        let stat = file.as_ref().and_then(|file| rustix::fs::fstat(file).ok()).map_or(stat, Stat);
+        if entry.stamp == Some(stat.stamp()) {
+            return Ok(Some(unchanged(entry, Some(&stat))));
+        }
+        let loaded = match (entry.unread.filter(|inode| Inode::at(&absolute).is_some_and(|it| it.id == *inode)), &file)
+        {
+            (Some(inode), _) => (Version::Unread { inode }, None),
+            (None, Some(file)) => read::load(file).unwrap_or((Skip::Unreadable.into(), None)),
+            (None, None) => read::version(folder, name, &stat),
+        };
+        // Someone else, such as an undo, has put another file in the place of the one that the command has open.
+        if entry.continues.is_some_and(|inode| Some(inode) != loaded.0.inode_id()) {
+            return Ok(Some(unchanged(entry, Some(&stat))));
+        }
+        let open = loaded.0.inode_id().filter(|_| is_open);
+        Ok(Some(Found { open, ..self.store(entry, loaded, Some(&stat))? }))
+    }
+
+    /// The folder that holds `path`, reached without following a link. Nothing if there is none.
+    fn parent_of(&mut self, path: &Path) -> io::Result<Option<&OwnedFd>> {
+        let parent = path.parent().unwrap_or(path);
+        if self.parent.as_ref().is_none_or(|(known, _)| known != parent) {
+            let folder =
+                if let Place::In(folder, _) = read::locate(&self.journal.root, path)? { Some(folder) } else { None };
+            self.parent = Some((parent.to_owned(), folder));
+        }
+        Ok(self.parent.as_ref().and_then(|(_, folder)| folder.as_ref()))
+    }
+
+    fn before(&self, entry: &Entry) -> Result<Version, Error> {
+        Ok(match entry.before {
+            Before::Known(ref version) => version.clone(),
+            Before::Copy { number, mode, inode, .. } => match self.journal.store_copy(&self.batch, number)? {
+                Version::File { blob, size, .. } => Version::File { blob, mode, size, inode },
+                unreadable => unreadable,
+            },
+        })
+    }
+
+    /// The result's content serves only for diffs and merges, so a large one is not stored.
+    fn store(&self, entry: &Entry, (after, content): Loaded, stat: Option<&Stat>) -> Result<Found, Error> {
+        let before = self.before(entry)?;
+        let content = content.filter(|content| content.len() as u64 <= MAX_TEXT_BYTES);
+        let after = self.batch.keep_after(Some(&before), (after, content))?;
+        let after = After { version: Some(after), stamp: stat.map(Stat::stamp) };
+        Ok(Found { before: Before::Known(before), after, open: None })
+    }
+}

@@ -1,0 +1,146 @@
+//! Gives the changes that a scan finds to the calls that were running. A window is the time in which one call runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+
+use super::{Scan, Tracker, Warning, moved_in};
+use crate::changes::read::file_system_time;
+use crate::changes::{Change, Error, net};
+
+const CANCEL_POLL: Duration = Duration::from_millis(5);
+const CUT_OFF: &str = "Cairn stopped while a call ran, so some of that call's changes may not be known";
+
+/// What scans found during a window.
+#[derive(Default)]
+pub(crate) struct Seen {
+    pub(crate) changes: Vec<Change>,
+    pub(crate) rebuildable: BTreeSet<PathBuf>,
+    /// Why changes may be missing.
+    pub(crate) gaps: BTreeSet<String>,
+}
+
+impl Seen {
+    /// After a crash: what has changed since the snapshot that was saved when the last window opened.
+    pub(crate) fn since_saved(tracker: &Tracker) -> Self {
+        let mut seen = Self { gaps: [CUT_OFF.to_owned()].into(), ..Self::default() };
+        if tracker.has_cache() {
+            seen.add(&tracker.scan(&CancellationToken::new()));
+        }
+        seen
+    }
+
+    fn add(&mut self, scan: &Result<Scan, Error>) {
+        self.add_gaps(scan);
+        if let Ok(scan) = scan {
+            self.changes = net(self.changes.iter().chain(&scan.changes));
+            self.rebuildable.extend(scan.rebuildable.iter().cloned());
+        }
+    }
+
+    fn add_gaps(&mut self, scan: &Result<Scan, Error>) {
+        match scan {
+            Ok(scan) => self.gaps.extend(scan.warnings.iter().filter(|it| it.is_gap()).map(Warning::to_string)),
+            Err(Error::Cancelled) => {}
+            Err(error) => _ = self.gaps.insert(format!("the changes of a call cannot be undone: {error}")),
+        }
+    }
+}
+
+pub(crate) struct Windows {
+    tracker: Tracker,
+    /// Held from a scan until its changes have been handed out.
+    scanning: Mutex<()>,
+    open: Mutex<BTreeMap<u64, State>>,
+    is_prepared: AtomicBool,
+}
+
+struct State {
+    seen: Seen,
+    /// The call has returned and only its job goes on. It gets the changes that no running call does.
+    is_background: bool,
+    /// The scan before the call failed, so a later one may report older changes.
+    is_blind: bool,
+    since: SystemTime,
+}
+
+/// Closed when dropped.
+pub(crate) struct Window {
+    windows: Arc<Windows>,
+    number: u64,
+}
+
+impl Windows {
+    pub(crate) fn new(tracker: Tracker) -> Self {
+        Self { tracker, scanning: Mutex::new(()), open: Mutex::default(), is_prepared: AtomicBool::new(false) }
+    }
+
+    /// Takes the first snapshot, once. The first window meets any fault again, and reports it.
+    pub(crate) fn prepare(&self, cancel: &CancellationToken) {
+        if !self.is_prepared.swap(true, Relaxed) {
+            drop(self.scan(cancel));
+        }
+    }
+
+    /// Fails only when it is cancelled.
+    pub(crate) fn open(self: &Arc<Self>, cancel: &CancellationToken) -> Result<Window, Error> {
+        let (_scanning, scan) = self.scan(cancel)?;
+        // After a crash, the saved snapshot is what tells the call's changes.
+        if let Err(error) = self.tracker.persist() {
+            tracing::warn!(%error, "the snapshot cache was not saved");
+        }
+        let (mut seen, mut open) = (Seen::default(), self.open.lock());
+        seen.add_gaps(&scan);
+        let (number, is_blind) =
+            (open.last_key_value().map_or(0, |(last, _)| last + 1), !scan.is_ok_and(|it| it.tracked));
+        open.insert(number, State { seen, is_background: false, is_blind, since: file_system_time() });
+        Ok(Window { windows: self.clone(), number })
+    }
+
+    fn scan(&self, cancel: &CancellationToken) -> Result<(MutexGuard<'_, ()>, Result<Scan, Error>), Error> {
+        let scanning = loop {
+            match self.scanning.try_lock_for(CANCEL_POLL) {
+                Some(scanning) => break scanning,
+                None if cancel.is_cancelled() => return Err(Error::Cancelled),
+                None => {}
+            }
+        };
+        let scan = self.tracker.scan(cancel);
+        let mut open = self.open.lock();
+        let only_jobs_run = open.values().all(|window| window.is_background);
+        for window in open.values_mut().filter(|window| window.is_background == only_jobs_run) {
+            if window.is_blind {
+                window.seen.add_gaps(&scan)
+            } else {
+                window.seen.add(&scan)
+            }
+            window.is_blind = !scan.as_ref().is_ok_and(|scan| scan.tracked);
+        }
+        if matches!(scan, Err(Error::Cancelled)) { Err(Error::Cancelled) } else { Ok((scanning, scan)) }
+    }
+}
+
+impl Window {
+    /// What has been seen since the last call. From then on the window is that of a background job.
+    pub(crate) fn take(&self) -> Seen {
+        let _scanning = self.windows.scan(&CancellationToken::new());
+        let mut open = self.windows.open.lock();
+        let Some(state) = open.get_mut(&self.number) else { return Seen::default() };
+        let (mut seen, since) = (std::mem::take(&mut state.seen), state.since);
+        state.is_background = true;
+        drop(open);
+        moved_in::mark(self.windows.tracker.root(), &mut seen.changes, since);
+        seen
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        self.windows.open.lock().remove(&self.number);
+    }
+}

@@ -1,0 +1,164 @@
+//! Undo and redo of what commands do to a repository.
+
+use cairn_workspace::changes::{Change, Conflicts, Plan, Reason};
+
+use super::{Project, both_mechanisms, left, names};
+
+/// Two commits on `main`, a branch with a third, a tag, two stashes, and staged and unstaged edits.
+const REPOSITORY: &str = "git init -q -b main; git config gc.auto 0; git config maintenance.auto false
+    for n in 1 2; do echo $n > a; echo $n > b; git add .; git commit -qm $n; done; git tag -a v1 -m v1
+    git switch -qc side HEAD~; echo side > c; git add c; git commit -qm side; git switch -q main
+    for n in 1 2; do echo stash $n > a; git stash -q; done; echo staged > b; git add b; echo unstaged > b";
+
+const STATE: &str = "cat .git/HEAD; git for-each-ref; git stash list --format=%H; git ls-files --stage
+    git status --porcelain; cat ./?; git fsck --no-dangling --no-progress";
+
+impl Project {
+    fn git_state(&self) -> String {
+        self.sh(STATE)
+    }
+
+    fn undo_all(&self, records: &[Vec<Change>]) -> Plan {
+        self.apply(self.try_plan(records, Conflicts::Leave).unwrap())
+    }
+}
+
+#[test]
+fn refs_index_and_stash_come_back_whatever_git_tidies_meanwhile() {
+    let commands = [
+        "git commit -qam 3",
+        "git commit -qa --amend -m other",
+        "git stash -q; git switch -q side; git rebase -q main",
+        "git reset -q --hard HEAD~",
+        "git stash drop -q 'stash@{1}'",
+        "git stash clear; git branch -qD side; git tag -d v1; git reflog expire --expire=now --all; git gc -q --prune=now",
+        "git switch -qc new; git commit -qam 3; git tag v2; git branch -m side renamed",
+        "git worktree add -q ../other side",
+    ];
+    for (number, command) in commands.into_iter().enumerate() {
+        // Refs are packed before the command, after it, or never.
+        let (earlier, later) = [("true", "true"), ("git gc -q", "true"), ("true", "git pack-refs --all")][number % 3];
+        both_mechanisms(&format!("{REPOSITORY}; {earlier}"), |project| {
+            let before = project.git_state();
+            let changes = project.agent(command);
+            project.sh(later);
+            let after = project.git_state();
+            let undo = project.undo(&changes);
+            assert_eq!((project.git_state(), left(&undo)), (before, vec![]), "{command}");
+            project.sh(later);
+            let redo = project.undo(&undo.changes);
+            assert_eq!((project.git_state(), left(&redo)), (after, vec![]), "{command}");
+        });
+    }
+}
+
+#[test]
+fn a_deleted_repository_comes_back_whole_and_is_listed_once() {
+    both_mechanisms(&format!("{REPOSITORY}; git gc -q"), |project| {
+        let before = project.listing();
+        let undo = project.undo(&project.agent("rm -rf .git"));
+        assert_eq!((project.listing(), names(&undo.listed)), (before, vec![".git"]));
+        project.undo(&undo.changes);
+        assert!(!project.root.join(".git").exists());
+    });
+}
+
+#[test]
+fn a_new_repository_goes_unless_someone_has_worked_in_it() {
+    for (user, stays) in [("touch a; git status -s", false), ("git commit -qm mine --allow-empty", true)] {
+        both_mechanisms("echo 1 > a", |project| {
+            let changes = project.agent("git init -q; git add a; git commit -qm 1");
+            project.sh(user);
+            let (before, undo) = (project.listing(), project.undo(&changes));
+            if stays {
+                assert_eq!((project.listing(), left(&undo)), (before, vec![(".git", Reason::RepositoryInUse)]));
+            } else {
+                assert_eq!((project.sh("ls -A"), left(&undo)), ("a\n".into(), vec![]));
+            }
+        });
+    }
+}
+
+#[test]
+fn a_branch_that_the_user_has_moved_stays_with_head_and_the_index() {
+    both_mechanisms(REPOSITORY, |project| {
+        let changes = project.agent("git switch -qc new; git commit -qam 3; git tag v2");
+        let mine = project.sh("echo mine > d; git add d; git commit -qm mine; git gc -q; git rev-parse HEAD");
+        let undo = project.undo(&changes);
+        let expected = [
+            (".git/HEAD", Reason::RefMoved),
+            (".git/index", Reason::HeadStays),
+            (".git/refs/heads/new", Reason::RefMoved),
+        ];
+        assert_eq!((left(&undo), names(&undo.listed)), (expected.to_vec(), vec![".git/refs/tags/v2"]));
+        assert_eq!(project.sh("git fsck --no-dangling --no-progress; git rev-parse HEAD; git tag"), mine + "v1\n");
+    });
+}
+
+#[test]
+fn what_the_user_staged_since_stays_staged() {
+    both_mechanisms(REPOSITORY, |project| {
+        let changes = project.agent("git reset -q; git rm -q --cached a");
+        project.sh("echo mine > d; git add d");
+        project.undo(&changes);
+        assert_eq!(project.sh("git status --porcelain"), "MM b\nA  d\n");
+    });
+}
+
+#[test]
+fn a_pushed_commit_stays_whoever_pushed_it_and_a_pulled_one_does_not() {
+    let setup = format!("{REPOSITORY}; git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q");
+    for (agent, user) in [("git push -q origin main", "true"), ("true", "git push -q origin main")] {
+        both_mechanisms(&setup, |project| {
+            let changes = project.agent(&format!("git commit -qm 3; git branch unpushed side; {agent}"));
+            let tips =
+                "git rev-parse main origin/main; git -C ../remote rev-parse main; git -C ../remote fsck --no-dangling";
+            let (pushed, undo) = (project.sh(&format!("{user}; {tips}")), project.undo(&changes));
+            assert!(left(&undo).contains(&(".git/refs/heads/main", Reason::Pushed)), "{:?}", undo.left);
+            assert_eq!((project.sh(tips), project.sh("git branch --list unpushed")), (pushed, String::new()));
+        });
+    }
+    let theirs = "git clone -q ../remote ../theirs; cd ../theirs; git commit -qm 3 --allow-empty; git push -q";
+    both_mechanisms(&format!("{setup}; git push -q origin main:backup; {theirs}"), |project| {
+        let before = project.git_state();
+        let undo = project.undo(&project.agent("git pull -q --ff-only origin main"));
+        assert_eq!((project.git_state(), left(&undo)), (before, vec![]));
+    });
+}
+
+#[test]
+fn no_ref_is_made_to_name_a_commit_that_the_user_has_pruned() {
+    const PRUNE: &str = "git reflog expire --expire=now --all; git gc -q --prune=now";
+    both_mechanisms(REPOSITORY, |project| {
+        let changes = project.agent("git branch -qD side");
+        project.sh(PRUNE);
+        assert_eq!(left(&project.undo(&changes)), [(".git/refs/heads/side", Reason::CommitPruned)]);
+
+        // The agent's own commit was stored, so a redo brings it back.
+        let changes = project.agent("git commit -qam 3");
+        let (commit, undo) = (project.sh("git rev-parse HEAD"), project.undo(&changes));
+        project.sh(PRUNE);
+        project.undo(&undo.changes);
+        assert_eq!(project.sh("git fsck --no-dangling --no-progress; git rev-parse HEAD"), commit);
+    });
+}
+
+#[test]
+fn several_commands_are_undone_across_the_users_own_commit_on_another_branch() {
+    both_mechanisms(REPOSITORY, |project| {
+        let main = project.sh("git rev-parse main");
+        let first = project.agent("git commit -qam 3; git gc -q");
+        let mine =
+            project.sh("git branch -f side $(git commit-tree -m mine -p side 'side^{tree}'); git rev-parse side");
+        let second = project.agent("git commit -q --amend -m 4; git pack-refs --all");
+        assert_eq!(left(&project.undo_all(&[first, second])), []);
+        assert_eq!(project.sh("git fsck --no-dangling --no-progress; git rev-parse main side"), main + &mine);
+    });
+}
+
+#[test]
+fn a_command_that_only_refreshes_the_index_leaves_nothing_to_list() {
+    both_mechanisms(REPOSITORY, |project| {
+        assert_eq!(project.undo(&project.agent("touch -t 202001010000 a; git status -s")).listed, []);
+    });
+}

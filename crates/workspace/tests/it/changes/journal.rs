@@ -1,0 +1,224 @@
+//! What only the journal can do.
+
+use std::fs;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cairn_workspace::Environment;
+use cairn_workspace::blob::{BlobId, Blobs};
+use cairn_workspace::changes::{MAX_FILE_BYTES, Reason, Skip};
+use cairn_workspace::record::{Abandoned, MAX_COPY_BYTES, NotKeptCause, Work, check_journal};
+use parking_lot::Mutex;
+
+use super::{Project, left, name, names, take};
+
+const WAITS: &str = "echo ready; until [ -e ../go ]; do sleep 0.01; done";
+
+/// The bound only ends a test that has already failed.
+fn wait_until(is_done: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !is_done() {
+        assert!(Instant::now() < deadline, "waited in vain");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+impl Project {
+    /// Waits until the journal has read a file with this content.
+    fn has_read(&self, content: &str) {
+        wait_until(|| self.blobs.contains(BlobId::of(content.as_bytes())).unwrap());
+    }
+
+    fn assert_undone_and_redone(&self, command: &str) {
+        let before = self.listing();
+        let changes = self.agent(command);
+        let (after, undo) = (self.listing(), self.undo(&changes));
+        assert_eq!((self.listing(), left(&undo)), (before, vec![]), "{command}");
+        self.undo(&undo.changes);
+        assert_eq!(self.listing(), after, "{command}");
+    }
+}
+
+#[test]
+fn this_system_can_watch_commands() {
+    assert_eq!(check_journal(&Project::new("").environment), Ok(()));
+}
+
+#[test]
+fn every_way_of_changing_a_file_is_undone_and_redone() {
+    let setup = "mkdir -p d/e; for f in a b d/c d/e/f; do echo $f > $f; done; ln -s d/c link; ln -s d folder; ln -s nowhere dangling";
+    let commands = [
+        "echo 1 > a; echo 2 >> b; : > d/c; truncate -s 1 d/e/f",
+        "echo 1 > link; echo 2 > folder/e/f; echo 3 > dangling; echo 4 > folder/../d/./e/new",
+        "exec 3< a; echo 1 > /proc/self/fd/3; echo 2 >> /dev/fd/3; echo 3 > /dev/null; echo 4 > /dev/stderr",
+        "cd d; chmod -R go= .; chmod 700 ../link; rm -r e/",
+        "sed -i s/a/x/ a; cp -a d copy; ln -sfn a link",
+        "mv a b; echo 1 > b",
+        "mv a c; rm c",
+        "mv d m; echo 1 >> m/c; rm m/e/f; mkdir d; echo 2 > d/c",
+        "mv d tmp; mkdir d; mv tmp d/inner",
+        "mv a tmp; mv b a; mv tmp b",
+        "rm -r d; ln -s . d; mkdir e",
+        "tar cf ../all.tar .; rm -r ./*; mkdir x; tar xf ../all.tar -C x; rm ../all.tar",
+        "rm nothing 2> /dev/null || true; rmdir d 2> /dev/null || true; mv a d/e/f/g 2> /dev/null || true; gzip a",
+        "t=$(mktemp -d); echo 1 > $t/new; mv $t/new a; mv d $t; rm -r $t",
+        "for n in $(seq 30); do echo $n >> a & done; wait",
+    ];
+    for command in commands {
+        Project::new(setup).assert_undone_and_redone(command);
+    }
+    let project = Project::new("");
+    project.undo(&project.agent("mkfifo pipe"));
+    assert_eq!(project.listing(), [].into());
+}
+
+#[test]
+fn what_the_user_saves_while_a_command_runs_is_not_the_commands() {
+    let project = Project::new(r"printf '1\n2\n3\n4\n5\n' | tee a > b");
+    let command = format!("sed -i s/1/agent/ a; echo agent >> b; {WAITS}; sed -i s/5/again/ a");
+    let recorded = project.record(&command, |_| {
+        project.has_read("agent\n2\n3\n4\n5\n");
+        project.has_read("1\n2\n3\n4\n5\nagent\n");
+        project.sh("sed -i s/3/user/ a b; echo user > notes; touch ../go");
+    });
+    project.undo(&recorded.exact);
+    assert_eq!(project.sh("cat a b notes"), "1\n2\nuser\n4\n5\n1\n2\nuser\n4\n5\nuser\n");
+}
+
+#[test]
+fn a_file_that_is_written_long_after_it_was_opened_is_read_only_when_it_is_closed() {
+    let project = Project::new("echo 1 > a");
+    let command = format!("exec 3>> a; echo marker > b; {WAITS}; echo late >&3");
+    let recorded = project.record(&command, |_| {
+        project.has_read("marker\n");
+        project.sh("touch ../go");
+    });
+    project.undo(&recorded.exact);
+    assert_eq!(project.text("a").unwrap(), "1\n");
+}
+
+#[test]
+fn files_outside_the_project_are_covered_and_caches_and_rebuildable_folders_are_not() {
+    let setup =
+        "mkdir -p ../home/.cache target/debug vendor/node_modules target2; echo 1 > ../home/.bashrc; touch Cargo.toml
+        echo 1 > vendor/node_modules/tracked; git init -q; git add vendor; echo dist > .gitignore";
+    let project = Project::new(setup);
+    let command =
+        "echo 2 | tee ~/.bashrc ~/.cache/a target/debug/a vendor/node_modules/tracked target2/a dist $(mktemp)
+        mkdir -p node_modules/a out/deep; touch node_modules/a/b out/deep/a out/CACHEDIR.TAG out/b";
+    let recorded = project.record(command, |_| {});
+    let bashrc = project.root.with_file_name("home/.bashrc");
+    assert_eq!(names(&recorded.exact), [name(&bashrc), "vendor/node_modules/tracked", "target2/a", "dist"]);
+    assert_eq!(recorded.ignored, [bashrc, "dist".into()].into());
+    assert_eq!(recorded.rebuildable, ["node_modules", "out", "target"].map(PathBuf::from).into());
+}
+
+#[test]
+fn a_project_that_is_the_home_folder_is_covered() {
+    let mut project = Project::new("echo 1 > .profile; mkdir .cache");
+    project.environment = Environment::new([("PATH", "/usr/bin:/bin")], &project.root, &project.root);
+    project.restart();
+    assert_eq!(names(&project.agent("rm .profile; touch .cache/a")), [".profile"]);
+}
+
+#[test]
+fn a_rebuildable_folder_moves_back_with_the_folder_that_holds_it() {
+    let project =
+        Project::new("mkdir -p sub/node_modules/a; echo 1 | tee sub/b > sub/node_modules/a/c; mkfifo sub/pipe");
+    project.assert_undone_and_redone("mv sub pkg");
+    assert!(!project.blobs.blobs.lock().is_empty());
+}
+
+#[test]
+fn a_file_of_any_size_comes_back_after_it_was_deleted_moved_or_written_to() {
+    for size in [MAX_FILE_BYTES + 1, 40 << 30] {
+        for command in
+            ["rm big", "mv big other", "mv big other; rm other", "echo x | dd of=big conv=notrunc", "chmod 700 big"]
+        {
+            let project = Project::new("");
+            let (path, file) = (project.root.join("big"), fs::File::create(project.root.join("big")).unwrap());
+            file.write_all_at(b"start", 0).and_then(|()| file.write_all_at(b"end", size - 3)).unwrap();
+            drop(file);
+            let mode = path.metadata().unwrap().mode();
+            assert_eq!(left(&project.undo(&project.agent(command))), [], "{command}");
+            assert_eq!(project.sh("ls; head -c 5 big; tail -c 3 big"), "big\nstartend", "{command}");
+            let found = path.metadata().unwrap();
+            assert_eq!((found.len(), found.mode(), found.nlink()), (size, mode, 1), "{command}");
+        }
+    }
+}
+
+#[test]
+fn a_write_of_which_no_copy_can_be_kept_waits_for_an_answer() {
+    for is_allowed in [false, true] {
+        let project = Project::new("");
+        let file = fs::File::create(project.root.join("big")).unwrap();
+        rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, MAX_COPY_BYTES + (1 << 20)).unwrap();
+        if rustix::fs::ioctl_ficlone(tempfile::tempfile().unwrap(), &file).is_ok() {
+            // A clone has no limit.
+            return project.undo(&project.agent(": > big")).left.iter().for_each(|left| panic!("{left:?}"));
+        }
+        let asked = Arc::new(Mutex::new(Vec::new()));
+        let questions = asked.clone();
+        let recording = project.begin(Work::Command, move |not_kept| {
+            questions.lock().push((not_kept.cause.clone(), not_kept.path.metadata().unwrap().len() > 0));
+            is_allowed
+        });
+        let code = project.run(&recording, "echo 1 > big || echo 1 > big", |_| {});
+        assert_eq!((code == 0, file.metadata().unwrap().len() == 2), (is_allowed, is_allowed));
+        assert_eq!(*asked.lock(), [(NotKeptCause::TooLarge, true)]);
+        let expected = Vec::from_iter(is_allowed.then_some(("big", Reason::Skipped(Skip::NotCopied))));
+        assert_eq!(left(&project.undo(&take(&recording).exact)), expected);
+    }
+}
+
+#[test]
+fn what_was_not_confirmed_is_recovered_also_after_the_store_was_full() {
+    let project = Project::new("for f in a b c; do echo $f > $f; done");
+    let (before, recording) = (project.listing(), project.begin(Work::Command, |_| false));
+    *project.blobs.full.lock() = true;
+    project.run(&recording, "rm a; echo 1 > b; mv c d; echo 2 > d", |_| {});
+    assert!(recording.take(true).is_err());
+    assert!(Abandoned::find(&*project.blobs).unwrap().is_empty());
+    drop(recording);
+    *project.blobs.full.lock() = false;
+
+    let abandoned = Abandoned::find(&*project.blobs).unwrap().remove(0);
+    assert_eq!(abandoned.owner(), "owner");
+    let (recording, recorded) = abandoned.recover(&project.recorder).unwrap();
+    recording.confirm().unwrap();
+    project.undo(&[recorded.exact, recorded.inferred].concat());
+    assert_eq!(project.listing(), before);
+    assert_eq!(fs::read_dir(project.blobs.staging_folder()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_daemon_is_recorded_while_it_is_watched_and_can_still_write_afterwards() {
+    let project = Project::new("");
+    let recording = project.begin(Work::Command, |_| false);
+    let daemon =
+        "for n in 1 2; do for try in $(seq 6000); do [ -e ../go$n ] && break; sleep 0.01; done; echo $n > $n; done";
+    project.run(&recording, &format!("setsid sh -c '{daemon}' > /dev/null 2>&1 &"), |_| {});
+    assert!(recording.is_running());
+    project.sh("touch ../go1");
+    project.has_read("1\n");
+    assert_eq!(names(&take(&recording).exact), ["1"]);
+    drop(recording);
+    project.sh("touch ../go2");
+    wait_until(|| project.text("2").is_some_and(|text| text == "2\n"));
+}
+
+#[test]
+fn refs_are_restored_although_the_user_packed_them_while_the_command_ran() {
+    let project = Project::new("git init -q -b main; git commit -qm 1 --allow-empty; git pack-refs --all");
+    let before = project.sh("git rev-parse main");
+    let recorded =
+        project.record(&format!("git commit -qm 2 --allow-empty; echo marker > a; {WAITS}; git branch b"), |_| {
+            project.has_read("marker\n");
+            project.sh("git tag mine main~; git pack-refs --all; touch ../go");
+        });
+    assert_eq!(left(&project.undo(&recorded.exact)), []);
+    assert_eq!(project.sh("git for-each-ref --format='%(objectname)'"), before.repeat(2));
+}
