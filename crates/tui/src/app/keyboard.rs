@@ -10,6 +10,17 @@ use crate::keys::Key;
 /// A question waits for a pause this long in the user's typing, so that no key meant for the prompt answers it.
 const TYPING_PAUSE: Millis = 1000;
 
+/// Terminals do not say that a key is held. This is longer than their wait before the first repeat, and than a double click.
+const REPEAT_PAUSE: Millis = 700;
+
+/// The last input that could answer a request if it came again.
+#[derive(Clone, Copy)]
+pub(super) struct Confirmation {
+    at: Millis,
+    /// The key, if it has answered a request. Its repeats are dropped.
+    answered_with: Option<Key>,
+}
+
 const ANYWHERE: [Group; 4] = [Group::Session, Group::Agent, Group::Transcript, Group::Interface];
 const AT_THE_PROMPT: [Group; 6] =
     [Group::Editing, Group::Prompt, Group::Session, Group::Agent, Group::Transcript, Group::Interface];
@@ -17,6 +28,17 @@ const AT_THE_PROMPT: [Group; 6] =
 impl App {
     pub(super) fn press(&mut self, key: Key) {
         (self.selection, self.pressed_at) = (None, self.scene.now);
+        let now = self.scene.now;
+        if let Some(last) = &mut self.confirmation
+            && last.answered_with.take() == Some(key)
+            && now < last.at + REPEAT_PAUSE
+        {
+            *last = Confirmation { at: now, answered_with: Some(key) };
+            return;
+        }
+        if self.dialog_action(key) == Some(Action::Accept) {
+            self.confirmation = Some(Confirmation { at: now, answered_with: None });
+        }
         if self.dialog_action(key) == Some(Action::Close) {
             self.toasts.clear();
         }
@@ -66,12 +88,14 @@ impl App {
 
     fn press_in_ask(&mut self, key: Key) -> bool {
         let is_taken = self.asks.press(key, &self.scene.keymap);
-        self.send_reply();
+        self.send_reply(Some(key));
         is_taken
     }
 
-    pub(super) fn send_reply(&mut self) {
+    /// `key` is absent for a click.
+    pub(super) fn send_reply(&mut self, key: Option<Key>) {
         if let Some(reply) = self.asks.take_reply() {
+            self.confirmation = Some(Confirmation { at: self.scene.now, answered_with: key });
             self.request(reply);
         }
     }
@@ -88,9 +112,10 @@ impl App {
         self.asks.present(may_open, |session| root.is_some() && sessions.lineage(session).last() == root);
     }
 
+    /// The next request stays hidden while the user types, and while a key or a click may still repeat.
     pub(super) fn ask_held_until(&self) -> Option<Millis> {
-        let until = self.outbox.edited_at + TYPING_PAUSE;
-        (self.asks.waiting() > 0 && !self.asks.is_shown() && !self.prompt.is_empty() && until > self.scene.now)
-            .then_some(until)
+        let typing = (!self.prompt.is_empty()).then_some(self.outbox.edited_at + TYPING_PAUSE);
+        let until = typing.max(self.confirmation.map(|last| last.at + REPEAT_PAUSE))?;
+        (self.asks.waiting() > 0 && !self.asks.is_shown() && until > self.scene.now).then_some(until)
     }
 }

@@ -82,7 +82,7 @@ impl App {
             screen.select(index);
         } else if self.asks.is_shown() {
             self.asks.click(index);
-            self.send_reply();
+            self.send_reply(None);
         } else if let Some(completion) = &mut self.completion {
             completion.menu.select(index);
             self.accept_completion(true);

@@ -143,6 +143,39 @@ fn a_key_meant_for_the_prompt_does_not_answer_a_permission() {
 }
 
 #[test]
+fn a_held_key_answers_one_request_and_nothing_after_it() {
+    let mut ui = working();
+    for id in ["per_1", "per_2"] {
+        let request = json!({"id": id, "sessionID": "ses_1", "permission": "bash", "patterns": ["ls"], "always": [], "metadata": {}});
+        ui.tell("permission.asked", request);
+    }
+    ui.press("enter");
+    for pause in [660].into_iter().chain([30; 100]) {
+        ui.wait(pause);
+        ui.press("enter");
+    }
+    assert!(matches!(&ui.requests()[..], [Request::Permit(id, _)] if id.as_str() == "per_1"));
+    ui.wait(700);
+    ui.press("enter");
+    assert!(matches!(&ui.requests()[..], [Request::Permit(id, _)] if id.as_str() == "per_2"));
+}
+
+#[test]
+fn a_key_held_since_the_prompt_was_sent_answers_no_request() {
+    let mut ui = working();
+    ui.write("Go on");
+    ui.press("enter");
+    ask_permission(&mut ui, "bash", json!({"command": "git push"}));
+    for pause in [660, 30, 30] {
+        ui.wait(pause);
+        ui.press("enter");
+    }
+    assert!(!ui.requests().iter().any(|request| matches!(request, Request::Permit(..))));
+    ui.wait(700);
+    assert!(ui.app.asks.is_shown());
+}
+
+#[test]
 fn questions_take_options_and_the_users_own_words() {
     let mut ui = working();
     ask_questions(&mut ui);

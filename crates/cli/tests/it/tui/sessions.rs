@@ -30,6 +30,7 @@ fn a_command_waits_for_permission_and_a_refusal_reaches_the_model() {
     assert!(!world.path("one").exists());
     terminal.send("\r");
     terminal.wait_for("│ $ touch two  ");
+    terminal.wait_for("Run this command?");
     terminal.send("\x1b[D\rNot that one\r");
     terminal.wait_for("Understood.");
     assert_eq!([world.path("one").exists(), world.path("two").exists()], [true, false]);
