@@ -46,7 +46,10 @@ export async function visit(t, url, { peer, ...options } = {}) {
 export async function startWeb(world, { port = "0", env } = {}) {
   const [opener, opened] = ["opener", "opened"].map((name) => join(world.root, name));
   writeFileSync(opener, `#!/bin/sh\necho "$1" > "${opened}"\n`, { mode: 0o755 });
-  const running = world.start(AGENT, ["web", "--port", port], { timeoutMs: 600_000, env: { BROWSER: opener, ...env } });
+  const running = world.start(AGENT, ["web", "--port", port], {
+    timeoutMs: 600_000,
+    env: { BROWSER: opener, CAIRN_TRUST: "", ...env },
+  });
   const link = await until("the link", () => {
     assert.equal(running.child.exitCode, null, running.seen.stderr);
     return running.seen.stdout.match(/listening on (\S+)\n/)?.[1];

@@ -1,8 +1,10 @@
 // Sends what buttons and forms ask for.
-/* global causeOf, connect, draftKey, one, offerDraft, onClick, returnDraft, toast, view */
+/* global causeOf, connect, draftKey, moveChoices, one, offerDraft, onClick, returnDraft, toast, view */
 /* exported act */
 
 const BUSY = 409;
+/** How long a new card's buttons are disabled, so that a click meant for something else does not answer it. */
+const CARD_DELAY_MS = 500;
 
 /** False if it was refused, which the user has then been told. @param {object} action */
 async function act(action) {
@@ -21,6 +23,7 @@ async function act(action) {
   if (!outcome) return false;
   if (outcome.created) {
     view.session = outcome.created;
+    moveChoices(`/web/session/${outcome.created}`);
     history.replaceState(null, "", `/web/session/${outcome.created}`);
     connect();
   }
@@ -62,7 +65,31 @@ function cancelQuestion() {
 onClick("#question [data-cancel]", cancelQuestion);
 one("#question").addEventListener("keydown", ({ key }) => key === "Escape" && cancelQuestion());
 onClick("#more [data-action]", () => one("#more").hidePopover());
-onClick("button[data-action]", actFor);
+// The second click of a double click may land on a button that has only just appeared.
+onClick("button[data-action]", (button, { detail }) => detail <= 1 && actFor(button));
+onClick(".ask button", (_, click) => click.detail > 1 && click.preventDefault());
+
+// A held key must not go on to press whatever gets the focus next.
+document.addEventListener(
+  "keydown",
+  (event) => {
+    const presses =
+      event.key === "Enter" ? !event.shiftKey : event.key === " " && event.target instanceof HTMLButtonElement;
+    if (!event.repeat || !presses) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
+new MutationObserver((changes) => {
+  const blocks = changes.flatMap((change) => [...change.addedNodes]).filter((node) => node instanceof Element);
+  for (const button of blocks.flatMap((block) => [...block.querySelectorAll(".ask button[data-action]")])) {
+    button.toggleAttribute("disabled", true);
+    setTimeout(() => button.toggleAttribute("disabled", false), CARD_DELAY_MS);
+  }
+}).observe(one('[data-region="dock"]'), { childList: true });
+
 document.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = /** @type {HTMLFormElement} */ (event.target);

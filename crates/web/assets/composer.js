@@ -1,6 +1,6 @@
 // The prompt, with its choices and its list of commands.
 /* global act, one, onClick, view */
-/* exported draftKey, offerDraft, returnDraft, showVariants */
+/* exported draftKey, moveChoices, offerDraft, restoreChoices, returnDraft */
 
 /** @type {HTMLFormElement} */
 const composer = one("#composer");
@@ -66,10 +66,49 @@ function showVariants() {
   select.hidden = !variants.length;
 }
 
+/** @param {string} path */
+const choicesKey = (path) => `choices:${path}`;
+
+/** What the user has chosen on this page, by the list's name. @returns {Record<string, string>} */
+const savedChoices = () => JSON.parse(sessionStorage.getItem(choicesKey(location.pathname)) ?? "{}");
+
+/** @param {Record<string, string>} choices */
+function saveChoices(choices) {
+  try {
+    sessionStorage.setItem(choicesKey(location.pathname), JSON.stringify(choices));
+  } catch {
+    // The storage is full. The lists keep the choice until they are drawn again.
+  }
+}
+
+/** Hands the choices of the first page to the session that it has started. @param {string} path */
+function moveChoices(path) {
+  sessionStorage.setItem(choicesKey(path), JSON.stringify(savedChoices()));
+  sessionStorage.removeItem(choicesKey(location.pathname));
+}
+
+/**
+ * The server draws the lists as the session last used them. A choice is kept until the session has used it, and from
+ * then on the list follows the session again.
+ */
+function restoreChoices() {
+  const saved = savedChoices();
+  for (const name of ["agent", "model", "variant"]) {
+    if (name === "variant") showVariants();
+    const select = choice(name);
+    if (![...select.options].some((option) => option.value === saved[name])) continue;
+    select.value = saved[name];
+    if (view.session && select.dataset.used === saved[name]) delete saved[name];
+  }
+  saveChoices(saved);
+}
+
 composer.addEventListener("change", ({ target }) => {
+  if (!(target instanceof HTMLSelectElement)) return;
   const model = target === choice("agent") && choice("agent").selectedOptions[0]?.dataset.model;
   if (model) choice("model").value = model;
   showVariants();
+  saveChoices({ ...savedChoices(), [target.name]: target.value, ...(model && { model }) });
 });
 
 composer.addEventListener("submit", async () => {
@@ -110,5 +149,5 @@ onClick("[data-command]", ({ dataset }) => {
 promptField.addEventListener("input", draftChanged);
 
 setDraft(sessionStorage.getItem(draftKey(location.pathname)) ?? "");
-showVariants();
+restoreChoices();
 if (hasKeyboard) promptField.focus();

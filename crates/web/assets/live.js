@@ -1,5 +1,5 @@
 // Keeps the client's page as the server has it, and its list of sessions.
-/* global one, onClick, patch, reveal, showConnection, showVariants, view, whenViewChanges, worded */
+/* global one, onClick, patch, reveal, restoreChoices, showConnection, view, whenViewChanges, worded */
 /* exported causeOf, connect, toast */
 
 /** Three of the server's heartbeats and a half. */
@@ -67,7 +67,7 @@ async function listen(signal) {
         view.last = update.last;
         if (!update.isBusy) for (const outdated of document.querySelectorAll("#toasts .while-busy")) outdated.remove();
         for (const notice of update.notices) toast(notice);
-        if (update.regions.choices) showVariants();
+        if (update.regions.choices) restoreChoices();
         showConnection("");
       }
     }
@@ -117,7 +117,7 @@ function showSidebar(isOpen) {
   if (isOpen) one("#sidebar a").focus();
 }
 
-onClick("#scroller, #panel, #foot", () => showSidebar(false));
+onClick("#scroller, #panel, #foot, #sidebar [data-action]", () => showSidebar(false));
 onClick("#menu", (menu) => showSidebar(menu.ariaExpanded !== "true"));
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") showSidebar(false);

@@ -35,11 +35,11 @@ function whenViewChanges(listener) {
   viewChanged = listener;
 }
 
-/** @type {(selector: string, listener: (element: HTMLElement) => void) => void} */
+/** @type {(selector: string, listener: (element: HTMLElement, event: MouseEvent) => void) => void} */
 function onClick(selector, listener) {
-  document.addEventListener("click", ({ target }) => {
-    const element = target instanceof Element && target.closest(selector);
-    if (element instanceof HTMLElement) listener(element);
+  document.addEventListener("click", (event) => {
+    const element = event.target instanceof Element && event.target.closest(selector);
+    if (element instanceof HTMLElement) listener(element, event);
   });
 }
 

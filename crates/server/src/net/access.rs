@@ -47,14 +47,23 @@ impl Access {
     /// `host` is a header that was [admitted](Self::admits_host).
     pub(super) fn admits_origin(&self, origin: &str, host: &str) -> bool {
         let Ok(url) = Url::parse(origin) else { return false };
-        let is_web = matches!(url.scheme(), "http" | "https");
-        let is_own = is_own_origin(origin, host);
-        is_web && (is_own || url.host().is_some_and(|host| is_local(&host))) || self.origins.contains(&origin_of(&url))
+        let is_own = origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host));
+        is_web(&url) && is_own || self.origins.contains(&origin_of(&url))
+    }
+
+    /// A page on another local port may call the API if it gives the password itself, as with opencode.
+    pub(super) fn admits_with_password(&self, origin: &str) -> bool {
+        let is_local_page = |url: Url| is_web(&url) && url.host().is_some_and(|host| is_local(&host));
+        self.login.is_some() && self.browser.is_none() && Url::parse(origin).is_ok_and(is_local_page)
+    }
+
+    pub(super) fn is_for_own_user_only(&self) -> bool {
+        self.is_loopback && self.login.is_none()
     }
 }
 
-pub(super) fn is_own_origin(origin: &str, host: &str) -> bool {
-    origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
+fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
 }
 
 fn is_local(host: &Host<&str>) -> bool {

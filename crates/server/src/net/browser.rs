@@ -1,14 +1,17 @@
 //! The browser client, and the token that stands in for a password there.
+//!
+//! The token is never a cookie, since a browser sends cookies to every port of a host. The page keeps it in the storage
+//! of its own origin, and sends it with each request.
 
 use std::net::SocketAddr;
 
 use axum::Router;
 use axum::extract::Request;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use cairn_web::client::HOME;
-use http::{Method, StatusCode, header};
+use http::{Method, header};
 use tower::ServiceExt;
 
 use crate::extract::query_value;
@@ -71,46 +74,30 @@ impl Links {
 
 pub(super) struct Token {
     pub(super) secret: String,
-    /// A browser keeps one set of cookies for all ports of a host, so the port is in the cookie's name.
-    pub(super) port: u16,
 }
 
 impl Token {
     pub(super) fn random() -> Result<Self, getrandom::Error> {
         let mut random = [0; 32];
         getrandom::fill(&mut random)?;
-        Ok(Self { secret: URL_SAFE_NO_PAD.encode(random), port: 0 })
+        Ok(Self { secret: URL_SAFE_NO_PAD.encode(random) })
     }
 
-    /// Answers a visit to a link with the cookie, and takes the token out of the address bar.
+    /// Gives the token to the page that a link has opened, for the token or the ticket in that link.
     pub(super) fn exchange(&self, request: &Request, tickets: &Tickets) -> Option<Response> {
-        let is_link = request.method() == Method::GET && request.uri().path() == "/";
-        let given = query_value(request.uri(), "token").filter(|_| is_link)?;
-        let cookie = format!("{}={}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name(), self.secret);
-        let headers = [(header::SET_COOKIE, cookie), (header::CACHE_CONTROL, "no-store".to_owned())];
-        (self.is(&given) || tickets.redeem(&given, PURPOSE)).then(|| (headers, Redirect::to(HOME)).into_response())
-    }
-
-    pub(super) fn is_in_cookie(&self, request: &Request) -> bool {
-        let name = self.cookie_name();
-        let lines =
-            request.headers().get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-        let is_ours = |cookie: &str| cookie.trim().split_once('=').is_some_and(|it| it.0 == name && self.is(it.1));
-        lines.into_iter().any(|line| line.split(';').any(is_ours))
+        let is_sign_in = request.method() == Method::POST && request.uri().path() == "/";
+        let given = query_value(request.uri(), "token").filter(|_| is_sign_in)?;
+        let is_valid = self.is(&given) || tickets.redeem(&given, PURPOSE);
+        is_valid.then(|| ([(header::CACHE_CONTROL, "no-store")], self.secret.clone()).into_response())
     }
 
     /// With no challenge, which would make the browser ask for a password that nobody was given.
     pub(super) fn refusal() -> Response {
-        let text = "Open the link that `cairn web` printed. It holds a token, which is new at each start.";
-        cairn_web::notice(StatusCode::UNAUTHORIZED, "This browser is not signed in", text)
-    }
-
-    fn cookie_name(&self) -> String {
-        format!("cairn-{}", self.port)
+        cairn_web::client::sign_in_page()
     }
 
     /// Digests compare in constant time.
-    fn is(&self, given: &str) -> bool {
+    pub(super) fn is(&self, given: &str) -> bool {
         blake3::hash(given.as_bytes()) == blake3::hash(self.secret.as_bytes())
     }
 }

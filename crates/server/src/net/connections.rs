@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Limits;
+use super::peer::Peer;
 
 const LARGEST_HEAD: usize = 64 << 10;
 /// Of the connections past the limit, this many at a time are told so. The rest are closed.
@@ -69,8 +70,12 @@ async fn serve(socket: Socket, site: Arc<Site>) {
         tracing::debug!(%error, "could not switch off Nagle's algorithm");
     }
     let closing = site.closing.clone();
-    let answer =
-        service_fn(move |request: http::Request<_>| (site.answer)(request.map(Body::new)).map(Ok::<_, Infallible>));
+    // This fails only if the client has already gone.
+    let Ok(peer) = Peer::of(&socket.stream).map(Arc::new) else { return };
+    let answer = service_fn(move |mut request: http::Request<_>| {
+        request.extensions_mut().insert(peer.clone());
+        (site.answer)(request.map(Body::new)).map(Ok::<_, Infallible>)
+    });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(socket.patience).max_buf_size(LARGEST_HEAD);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), answer).with_upgrades());

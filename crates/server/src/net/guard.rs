@@ -1,12 +1,15 @@
 //! The checks that come before a request from a socket has any effect, and the CORS headers of its answer.
 
+use std::sync::Arc;
+
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::header::{self, AsHeaderName};
 use http::{HeaderValue, Method, StatusCode};
 
-use super::access::{Access, is_own_origin};
+use super::access::Access;
 use super::browser::{Browser, Token};
+use super::peer::Peer;
 use crate::app::App;
 use crate::extract::query_value;
 use crate::failure::{Failure, Result};
@@ -14,15 +17,18 @@ use crate::service::Service;
 
 pub(super) async fn answer(service: Service, access: &Access, request: Request) -> Response {
     let is_preflight = request.method() == Method::OPTIONS;
-    let checked = check_source(access, &request);
+    let mut checked = check_source(access, &request);
+    if checked.is_ok() && access.is_for_own_user_only() && !crate::shares::is_for_a_page(&request) {
+        checked = check_user(request.extensions().get().cloned()).await;
+    }
     let origin = request.headers().get(header::ORIGIN).filter(|_| checked.is_ok()).cloned();
     let token = access.browser.as_ref().and_then(|browser| browser.token.as_ref());
     let mut response = match checked {
         // Without an allowed origin in it, this answer makes the browser give up.
         _ if is_preflight => preflight(&request),
         Err(failure) => failure.into_response(),
-        Ok(()) if let Some(cookie) = token.and_then(|token| token.exchange(&request, &service.app.tickets)) => cookie,
-        Ok(()) if !has_cookie(token, &request) && !is_authorized(&service.app, access, &request) => {
+        Ok(()) if let Some(secret) = token.and_then(|token| token.exchange(&request, &service.app.tickets)) => secret,
+        Ok(()) if !is_authorized(&service.app, access, &request) => {
             let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"Secure Area\"")];
             if token.is_some() { Token::refusal() } else { (StatusCode::UNAUTHORIZED, challenge).into_response() }
         }
@@ -52,7 +58,10 @@ fn check_source(access: &Access, request: &Request) -> Result<()> {
         return Err(Failure::forbidden("The request's Host is not a name of this server.", Some(hint)));
     }
     let is_admitted = match text(request, header::ORIGIN) {
-        Some(origin) => access.admits_origin(origin, host),
+        Some(origin) => {
+            access.admits_origin(origin, host)
+                || access.admits_with_password(origin) && !may_use_saved_password(request)
+        }
         None => !is_embedded_elsewhere(request),
     };
     if !is_admitted {
@@ -65,7 +74,8 @@ fn check_source(access: &Access, request: &Request) -> Result<()> {
 /// Browsers send no origin for an image, a frame or a link. A link is let through, unless it names a directory, whose
 /// config could start programs.
 fn is_embedded_elsewhere(request: &Request) -> bool {
-    text(request, "sec-fetch-site") == Some("cross-site") && !is_plain_link(request)
+    // A page on another port of the same host counts as the same site.
+    matches!(text(request, "sec-fetch-site"), Some("cross-site" | "same-site")) && !is_plain_link(request)
 }
 
 fn is_plain_link(request: &Request) -> bool {
@@ -73,15 +83,25 @@ fn is_plain_link(request: &Request) -> bool {
         && ["directory", "location[directory]"].iter().all(|name| query_value(request.uri(), name).is_none())
 }
 
-/// A browser also sends the cookie for a page on another port of this host, which must not act with it.
-fn has_cookie(token: Option<&Token>, request: &Request) -> bool {
-    let is_ours = match text(request, header::ORIGIN) {
-        Some(origin) => is_own_origin(origin, text(request, header::HOST).unwrap_or_default()),
-        None => {
-            matches!(text(request, "sec-fetch-site"), None | Some("same-origin" | "none")) || is_plain_link(request)
-        }
+/// A browser adds a password that it has saved to a form's `POST` and to a WebSocket, whichever page sends them. Any other
+/// request that changes something needs a preflight, whose answer does not allow saved passwords.
+fn may_use_saved_password(request: &Request) -> bool {
+    let is_json = text(request, header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("application/json"));
+    let is_upgrade = request.headers().contains_key(header::UPGRADE);
+    request.method() == Method::POST && !is_json || is_upgrade && query_value(request.uri(), "ticket").is_none()
+}
+
+async fn check_user(peer: Option<Arc<Peer>>) -> Result<()> {
+    let is_own_user = match peer {
+        Some(peer) => peer.is_own_user().await,
+        None => Ok(false),
     };
-    is_ours && token.is_some_and(|token| token.is_in_cookie(request))
+    let cause = match is_own_user {
+        Ok(true) => return Ok(()),
+        Ok(false) => "The server has no password, so it answers only the user who started it.".to_owned(),
+        Err(error) => format!("The server has no password, and cannot tell which user is calling: {error}."),
+    };
+    Err(Failure::forbidden(&cause, Some("Start the server with CAIRN_SERVER_PASSWORD, and give that password.")))
 }
 
 fn is_authorized(app: &App, access: &Access, request: &Request) -> bool {
@@ -94,6 +114,9 @@ fn is_authorized(app: &App, access: &Access, request: &Request) -> bool {
     }
     let Some(login) = &access.login else { return true };
     let in_header = text(request, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+    if let Some((token, ("Bearer", given))) = access.browser.as_ref().and_then(|it| it.token.as_ref()).zip(in_header) {
+        return token.is(given);
+    }
     in_header.is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("basic") && login.accepts(token.trim()))
         || query_value(request.uri(), "auth_token").is_some_and(|token| login.accepts(&token))
 }

@@ -6,6 +6,7 @@ mod connections;
 mod guard;
 mod interfaces;
 mod mdns;
+mod peer;
 mod port;
 
 use std::io;
@@ -143,7 +144,6 @@ pub(crate) async fn listen(service: Service, options: Listen) -> Result<Listenin
     let mut access = Access::new(hostname, is_loopback, &options.cors, login)?;
     let (listener, address) = bind(ip, options.port).await?;
     service.app.engine.protect_port(address.port());
-    let token = token.map(|token| Token { port: address.port(), ..token });
     let links = || Links::new(&local_url(address), &outside_addresses(address), token.as_ref(), &service.app.tickets);
     let web = options.web.then(links).transpose().map_err(ListenError::NoRandomness)?;
     let pages = || cairn_web::client::router(cairn_client::Client::new(service.clone()));

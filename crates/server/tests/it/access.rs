@@ -37,11 +37,14 @@ async fn a_password_guards_every_route_of_the_socket_and_none_in_process() {
 #[tokio::test]
 async fn a_page_of_a_foreign_origin_has_no_effect() {
     let world = World::empty();
-    let listen = Listen { cors: vec!["https://App.example/".into()], ..Listen::default() };
+    let listen =
+        Listen { cors: vec!["https://App.example/".into(), "http://localhost:5173".into()], ..Listen::default() };
     let server = Server::start_with(environment(&world), world, listen).await;
     let foreign = [
         "https://other.example",
         "null",
+        "http://localhost:3000",
+        "http://127.0.0.1:1",
         "http://localhost.other.example",
         "http://app.example",
         "https://app.example:8443",
@@ -53,7 +56,7 @@ async fn a_page_of_a_foreign_origin_has_no_effect() {
         assert!(!preflight.headers().contains_key("access-control-allow-origin"), "{origin}");
     }
     assert_eq!(server.get("/session").await, json!([]));
-    for origin in [&server.url, "http://localhost:3000", "https://app.example"] {
+    for origin in [&server.url, "http://localhost:5173", "https://app.example"] {
         let served = server.request("POST", "/session").header("origin", origin).send().await.unwrap();
         assert_eq!(served.status(), 200, "{origin}");
         assert_eq!(served.headers()["access-control-allow-origin"], origin);
@@ -66,8 +69,10 @@ async fn another_site_may_link_to_the_server_but_not_embed_it_or_pick_a_director
     for (path, destination, status) in
         [("/path", "document", 200), ("/path", "image", 403), ("/path?directory=a", "document", 403)]
     {
-        let request = server.request("GET", path).header("sec-fetch-site", "cross-site");
-        assert_eq!(answer(request.header("sec-fetch-dest", destination)).await.0, status, "{path} {destination}");
+        for site in ["cross-site", "same-site"] {
+            let request = server.request("GET", path).header("sec-fetch-site", site);
+            assert_eq!(answer(request.header("sec-fetch-dest", destination)).await.0, status, "{path} {destination}");
+        }
     }
 }
 
@@ -97,4 +102,38 @@ async fn listening_is_refused_with_the_cause() {
     assert!(matches!(worker.listen(taken).await, Err(ListenError::Bind { .. })));
     let no_scheme = Listen { port: Some(0), cors: vec!["app.example".into()], ..Listen::default() };
     assert!(matches!(worker.listen(no_scheme).await, Err(ListenError::Origin(_))));
+}
+
+#[tokio::test]
+async fn a_page_on_another_port_cannot_act_with_a_password_that_the_browser_saved() {
+    let server = with_password().await;
+    let post = || server.request("POST", "/session").basic_auth("cairn", Some("sé:cret>>>"));
+    let post = || post().header("origin", "http://localhost:3000");
+    assert_eq!(answer(post().header("content-type", "text/plain").body("{}")).await.0, 403);
+    assert_eq!(answer(post().json(&json!({}))).await.0, 200);
+}
+
+/// Only root can start a program as another user.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn without_a_password_only_the_servers_own_user_is_answered() {
+    use std::os::unix::process::CommandExt;
+
+    if !rustix::process::geteuid().is_root() {
+        return;
+    }
+    let (open, locked) = (Server::start(World::empty()).await, with_password().await);
+    let get = |server: &Server, user, path: &str| {
+        let port = server.url.rsplit(':').next().unwrap();
+        let request = format!("GET {path} HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n");
+        let script = format!("exec 3<>/dev/tcp/127.0.0.1/{port}; printf '{request}' >&3; cat <&3");
+        let output = std::process::Command::new("bash").args(["-c", &script]).uid(user).current_dir("/").output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    assert!(get(&open, 0, "/path").starts_with("HTTP/1.0 200"));
+    let refused = get(&open, 65534, "/path");
+    assert!(refused.starts_with("HTTP/1.0 403") && refused.contains("CAIRN_SERVER_PASSWORD"), "{refused}");
+    assert!(get(&open, 65534, "/s/unknown").starts_with("HTTP/1.0 404"));
+    let path = format!("/path?auth_token={}", STANDARD.encode("opencode:sé:cret>>>"));
+    assert!(get(&locked, 65534, &path).starts_with("HTTP/1.0 200"));
 }

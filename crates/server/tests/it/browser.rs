@@ -1,6 +1,5 @@
 use cairn_server::Listen;
 use cairn_testkit::World;
-use reqwest::redirect::Policy;
 use serde_json::json;
 
 use crate::support::{Server, environment};
@@ -10,52 +9,44 @@ async fn start(listen: Listen) -> Server {
     Server::start_with(environment(&world), world, Listen { web: true, ..listen }).await
 }
 
-/// The cookie that a visit to `link` is given.
-async fn sign_in(link: &str) -> Option<String> {
-    let browser = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build().unwrap();
-    let response = browser.get(link).send().await.unwrap();
-    let (cookie, attributes) = response.headers().get("set-cookie")?.to_str().unwrap().split_once("; ").unwrap();
-    assert_eq!(attributes, "Path=/; HttpOnly; SameSite=Lax");
-    assert_eq!(response.headers()["location"], "/web");
-    Some(cookie.to_owned())
+/// The token that the page at `link` is given. No answer on the way sets a cookie, which other ports would be sent.
+async fn sign_in(server: &Server, link: &str) -> Option<String> {
+    let path = link.strip_prefix(&server.url).unwrap();
+    let page = server.request("GET", path).send().await.unwrap();
+    let answer = server.request("POST", path).send().await.unwrap();
+    assert!([&page, &answer].iter().all(|response| !response.headers().contains_key("set-cookie")));
+    Some(answer.error_for_status().ok()?.text().await.unwrap())
 }
 
 #[tokio::test]
 async fn a_token_guards_the_pages_and_the_api() {
     let server = start(Listen::default()).await;
     let links = server.links.as_ref().unwrap();
-    let cookie = sign_in(&links.lasting).await.unwrap();
-    assert_eq!(sign_in(&links.once).await, Some(cookie.clone()));
-    assert_eq!(sign_in(&links.once).await, None);
-    assert_eq!(sign_in(&format!("{}x", links.lasting)).await, None);
+    let token = sign_in(&server, &links.lasting).await.unwrap();
+    assert_eq!(sign_in(&server, &links.once).await, Some(token.clone()));
+    assert_eq!(sign_in(&server, &links.once).await, None);
+    assert_eq!(sign_in(&server, &format!("{}x", links.lasting)).await, None);
 
-    let token = links.lasting.split_once('=').unwrap().1;
-    for path in ["/", "/web", "/web/live", "/web/search?words=x", "/session"] {
+    for path in ["/web", "/web/live", "/web/search?words=x", "/session"] {
         let status = async |request: reqwest::RequestBuilder| request.send().await.unwrap().status();
         let get = || server.request("GET", path);
         assert_eq!(status(get()).await, 401, "{path}");
-        assert_eq!(status(get().header("cookie", format!("{cookie}x"))).await, 401, "{path}");
-        assert_eq!(status(get().header("cookie", format!("other=1; {cookie}"))).await, 200, "{path}");
-        assert_eq!(status(get().basic_auth("cairn", Some(token))).await, 200, "{path}");
+        assert_eq!(status(get().bearer_auth(format!("{token}x"))).await, 401, "{path}");
+        assert_eq!(status(get().bearer_auth(&token)).await, 200, "{path}");
+        assert_eq!(status(get().basic_auth("cairn", Some(&token))).await, 200, "{path}");
     }
 }
 
 #[tokio::test]
-async fn the_cookie_counts_only_for_the_servers_own_pages_and_for_links() {
+async fn only_the_servers_own_pages_may_act() {
     let server = start(Listen::default()).await;
-    let cookie = sign_in(&server.links.as_ref().unwrap().lasting).await.unwrap();
-    for (origin, status) in [("http://127.0.0.1:1", 401), ("https://app.example", 403), (&server.url, 200)] {
+    let token = sign_in(&server, &server.links.as_ref().unwrap().lasting).await.unwrap();
+    for (origin, status) in [("http://127.0.0.1:1", 403), ("https://app.example", 403), (&server.url, 200)] {
         let request = server.request("POST", "/web/act").json(&json!({ "do": "create" }));
-        let response = request.header("cookie", &cookie).header("origin", origin).send().await.unwrap();
+        let response = request.bearer_auth(&token).header("origin", origin).send().await.unwrap();
         assert_eq!(response.status(), status, "{origin}");
     }
     assert_eq!(server.worker.client().sessions(&Default::default()).await.unwrap().len(), 1);
-    for (path, kind, status) in
-        [("/web", "document", 200), ("/web", "image", 401), ("/path?directory=/", "document", 401)]
-    {
-        let request = server.request("GET", path).header("cookie", &cookie).header("sec-fetch-site", "same-site");
-        assert_eq!(request.header("sec-fetch-dest", kind).send().await.unwrap().status(), status, "{path} {kind}");
-    }
 }
 
 #[tokio::test]

@@ -32,7 +32,9 @@ impl Server {
     }
 
     pub(crate) async fn start_with(environment: Environment, world: World, listen: Listen) -> Self {
-        let worker = Worker::start(environment, Options::default()).unwrap();
+        let worker =
+            Worker::start(environment, Options { trust: cairn_engine::TrustMode::Always, ..Options::default() })
+                .unwrap();
         let Listening { url, web: links, .. } = worker.listen(Listen { port: Some(0), ..listen }).await.unwrap();
         #[allow(deprecated, reason = "the client needs some provider, though these tests use no TLS")]
         rustls::crypto::ring::default_provider().install_default().ok();

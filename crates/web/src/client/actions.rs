@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::meaning::{Meaning, Own, meaning};
 use super::scene::client_for;
 use super::undo::{self, Answer, Progress};
-use super::{HOME, Refusal, Result, SESSION_LINK, Shared, queue};
+use super::{HOME, Refusal, Result, SESSION_LINK, Shared, asks, queue};
 
 /// A button carries one as JSON. A form adds its fields to it.
 #[derive(Serialize, Deserialize)]
@@ -49,6 +49,8 @@ pub(super) enum Action {
         trusted: bool,
         fingerprint: String,
     },
+    /// Shows the question of trust again.
+    ReviewTrust,
     /// Back to before this prompt, or the last.
     Undo {
         message: Option<MessageId>,
@@ -131,6 +133,10 @@ pub(super) async fn act(State(app): Shared, Json(Request { session, action }): J
         Action::Withdraw { message } => {
             let withdrawn = Some(words(&queue::withdraw(&client, id()?, &message).await?));
             return Ok(Json(Outcome { withdrawn, ..Outcome::default() }));
+        }
+        Action::ReviewTrust => {
+            let question = asks::trust(&client.trust().await?, &client.paths().await?.directory).into_string();
+            return Ok(Json(Outcome { question: Some(question), ..Outcome::default() }));
         }
         Action::Resume => drop(client.resume(id()?).await?),
         Action::Permit { request, reply, reason } => {

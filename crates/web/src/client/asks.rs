@@ -1,6 +1,6 @@
 //! What waits for the user's answer. All that is up for approval is shown, with nothing cut or hidden.
 
-use cairn_protocol::{PermissionRequest, QuestionRequest, Reply, Trust};
+use cairn_protocol::{PermissionRequest, QuestionRequest, Reply, Trust, TrustState};
 use cairn_render::diff::parse;
 use cairn_render::text::{exact, one_line, relative, visible};
 use maud::{Markup, html};
@@ -96,7 +96,7 @@ pub(super) fn trust(trust: &Trust, directory: &str) -> Markup {
             h2 { "Trust this project?" }
             p.scope {
                 "Its files can start programs, send your code to an address, or loosen permissions. "
-                "Until you trust it, Cairn works without these settings:"
+                "Unless you trust it, Cairn works without these settings:"
             }
             div.subjects tabindex="0" {
                 @for item in &trust.items {
@@ -107,6 +107,7 @@ pub(super) fn trust(trust: &Trust, directory: &str) -> Markup {
             div.buttons {
                 button.primary type="button" data-action=(decide(true)) { "Trust" }
                 button.outlined type="button" data-action=(decide(false)) { "Work without them" }
+                @if trust.state != TrustState::Undecided { button.outlined type="button" data-cancel { "Cancel" } }
             }
         }
     }

@@ -17,6 +17,8 @@ use crate::html::icons::{self, icon};
 use crate::html::page::{self, Layout, Page, Panel, script};
 use crate::html::{Setting, is_safe, tree};
 
+pub(super) const SCRIPT: &str = script!("page", "live", "actions", "composer");
+
 pub(super) fn page(scene: &Scene) -> Page {
     let window = scene.window();
     let regions = regions(scene, &window);
@@ -38,7 +40,7 @@ pub(super) fn page(scene: &Scene) -> Page {
         },
     };
     let title = scene.session.as_ref().map_or("New session", |session| &session.title).to_owned();
-    Page { title, script: script!("page", "live", "actions", "composer"), body: layout.draw() }
+    Page { title, script: SCRIPT, body: layout.draw() }
 }
 
 pub(super) fn regions<'a>(scene: &'a Scene, window: &'a Window) -> Regions<'a> {
@@ -52,6 +54,7 @@ pub(super) fn regions<'a>(scene: &'a Scene, window: &'a Window) -> Regions<'a> {
     let status = session.and_then(|session| scene.statuses.get(&session.id));
     let mut regions = Regions::default();
     regions.add("sessions", sidebar::sessions(scene));
+    regions.add("trust", sidebar::trust(scene));
     regions.add("heading", [session.map_or_else(|| html! { h1 { "New session" } }, |it| page::heading(it, setting))]);
     regions.add("menu", session.map(menu));
     regions.add("conversation", conversation::blocks(window, setting));
@@ -173,14 +176,14 @@ fn choices(scene: &Scene) -> Markup {
     let models = || setup.providers.iter().flat_map(|provider| provider.models.values());
     let name = |model: &cairn_protocol::Model| format!("{}/{}", model.provider_id, model.id);
     html! {
-        select name="agent" aria-label="Agent" {
+        select name="agent" aria-label="Agent" data-used=[session.and_then(|session| session.agent.as_ref())] {
             @for it in agents() {
                 option value=(it.name) data-model=[&it.model] selected[agent.is_some_and(|agent| agent.name == it.name)] {
                     (one_line(&it.name))
                 }
             }
         }
-        select name="model" aria-label="Model" {
+        select name="model" aria-label="Model" data-used=[used.and(model.as_ref())] {
             @if !models().any(|it| Some(name(it)) == model) { option value="" { "Default model" } }
             @for provider in &setup.providers {
                 optgroup label=(one_line(&provider.name)) {

@@ -23,7 +23,7 @@ use cairn_protocol::{SearchSessions, SessionId, with_hint};
 use serde::Deserialize;
 
 use self::scene::{Scene, View};
-use crate::html::page::{PRIVATE, notice};
+use crate::html::page::{PRIVATE, Page, notice, notice_page, script};
 
 /// The client's first page. All its routes but the redirect from `/` are below it.
 pub const HOME: &str = "/web";
@@ -49,6 +49,13 @@ pub fn router(client: Client) -> Router {
         .route("/web/search", get(search))
         .route("/web/act", post(actions::act).layer(DefaultBodyLimit::max(LARGEST_ACTION)))
         .with_state(Arc::new(App { client, replayed: replay::Kept::default() }))
+}
+
+/// The answer to a request without the token. In a browser that has the token, it loads the page that was asked for.
+pub fn sign_in_page() -> Response {
+    let text = "Open the link that `cairn web` printed. It holds a token, which is new at each start.";
+    let page = Page { script: script!("sign-in"), ..notice_page("This browser is not signed in", text) };
+    (StatusCode::UNAUTHORIZED, page.into_response_with(&[draw::SCRIPT, crate::replay::SCRIPT])).into_response()
 }
 
 async fn home(State(app): Shared) -> Response {

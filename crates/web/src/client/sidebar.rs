@@ -2,11 +2,12 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use cairn_protocol::{ListScope, ListSessions, Millis, SearchHit, Session};
+use cairn_protocol::{ListScope, ListSessions, Millis, SearchHit, Session, TrustState};
 use cairn_render::figures::age;
 use cairn_render::text::one_line;
 use maud::{Markup, html};
 
+use super::actions::Action;
 use super::scene::Scene;
 use super::{HOME, SESSION_LINK};
 use crate::html::blocks::{Patch, Regions};
@@ -25,7 +26,18 @@ pub(super) fn frame(regions: &Regions) -> Markup {
         div.brand { (logo()) strong { "Cairn" } a.button.outlined href=(HOME) { "New session" } }
         input #search type="search" placeholder="Search" aria-label="Search the sessions" autocomplete="off";
         div.list { (regions.draw("sessions")) (regions.draw("found")) }
+        (regions.draw("trust"))
     }
+}
+
+/// Opens the question of trust again. While that is undecided, it is already on the page.
+pub(super) fn trust(scene: &Scene) -> Option<Markup> {
+    let label = match scene.setup.trust.as_ref().filter(|trust| !trust.items.is_empty())?.state {
+        TrustState::Undecided => return None,
+        TrustState::Trusted => "Project: trusted",
+        TrustState::Untrusted => "Project: not trusted",
+    };
+    Some(html! { button type="button" data-action=(Action::ReviewTrust) { (label) } })
 }
 
 pub(super) fn sessions(scene: &Scene) -> Vec<Markup> {

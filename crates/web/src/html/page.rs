@@ -47,13 +47,22 @@ pub(crate) struct Page {
 impl Page {
     /// As a file, which can reach no server.
     pub(crate) fn into_file(self) -> String {
-        self.document(Some(&self.policy())).0
+        self.document(Some(&self.policy(&[]))).0
     }
 
-    fn policy(&self) -> String {
-        let [script, style] = [self.script, STYLE].map(|text| STANDARD.encode(Sha256::digest(text)));
+    /// As a page whose script may start `others`.
+    pub(crate) fn into_response_with(self, others: &[&str]) -> Response {
+        let policy = format!("{}; connect-src 'self'; frame-ancestors 'none'", self.policy(others));
+        let kind = [(header::CONTENT_TYPE, "text/html; charset=utf-8")];
+        (PRIVATE, kind, [(header::CONTENT_SECURITY_POLICY, policy)], self.document(None).0).into_response()
+    }
+
+    fn policy(&self, others: &[&str]) -> String {
+        let source = |text: &&str| format!("'sha256-{}'", STANDARD.encode(Sha256::digest(text)));
+        let scripts = [self.script].iter().chain(others).map(source).collect::<Vec<_>>().join(" ");
+        let style = source(&STYLE);
         format!(
-            "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; img-src data:; \
+            "default-src 'none'; script-src {scripts}; style-src {style}; img-src data:; \
              base-uri 'none'; form-action 'none'"
         )
     }
@@ -80,9 +89,7 @@ impl Page {
 
 impl IntoResponse for Page {
     fn into_response(self) -> Response {
-        let policy = format!("{}; connect-src 'self'; frame-ancestors 'none'", self.policy());
-        let kind = [(header::CONTENT_TYPE, "text/html; charset=utf-8")];
-        (PRIVATE, kind, [(header::CONTENT_SECURITY_POLICY, policy)], self.document(None).0).into_response()
+        self.into_response_with(&[])
     }
 }
 
@@ -92,8 +99,12 @@ pub(crate) const PRIVATE: [(header::HeaderName, &str); 2] =
 
 /// A page that says one thing, such as why there is nothing to see.
 pub fn notice(status: StatusCode, title: &str, text: &str) -> Response {
+    (status, notice_page(title, text)).into_response()
+}
+
+pub(crate) fn notice_page(title: &str, text: &str) -> Page {
     let body = html! { main.notice { (icons::logo()) h1 { (title) } p { (text) } } };
-    (status, Page { title: title.to_owned(), script: "", body }).into_response()
+    Page { title: title.to_owned(), script: "", body }
 }
 
 /// The parts of a page around a session.

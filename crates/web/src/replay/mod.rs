@@ -21,6 +21,8 @@ use crate::html::conversation::{self, FIRST_WINDOW, LARGEST_WINDOW};
 use crate::html::page::{self, Layout, PRIVATE, Page, Panel, script};
 use crate::html::{Setting, tree};
 
+pub(crate) const SCRIPT: &str = script!("page", "slider", "replay");
+
 /// What a page asks to see.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct View {
@@ -80,7 +82,7 @@ impl Replay<'_> {
                 buttons,
                 foot: page::slider(regions, at, events),
             };
-            Page { title: title.to_owned(), script: script!("page", "slider", "replay"), body: layout.draw() }
+            Page { title: title.to_owned(), script: SCRIPT, body: layout.draw() }
         })
     }
 
