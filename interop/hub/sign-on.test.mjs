@@ -31,8 +31,10 @@ async function setUp(t, { flags = [], settings, scheme = "http" } = {}) {
   t.after(() => (balancer.close(), provider.close()));
   const world = emptyWorld(t);
   const usual = ["--public-url", origin, "--oidc-issuer", provider.url, "--oidc-client", CLIENT.id, ...flags];
+  /** @type {(given: string[]) => string[]} */
+  const admitting = (given) => (given.includes("--oidc-domain") ? given : [...given, "--oidc-allow-everyone"]);
   /** @type {(more?: string[], env?: Record<string, string>) => ReturnType<typeof startHub>} */
-  const replica = (more = [], env = ENV) => startHub(world, [...usual, ...more], env);
+  const replica = (more = [], env = ENV) => startHub(world, admitting([...usual, ...more]), env);
   const [chunks, ...replicas] = await Promise.all([sessionChunks(t), replica(), replica()]);
   const hub = clientOf(balancer.url);
   const share = await hub.publish(chunks);
@@ -110,7 +112,7 @@ test("sign-on: an import sends the token to the user's own hub, and nowhere else
   /** @type {(link: string, url?: string) => ReturnType<typeof world.run>} */
   const fetchInto = (link, url) =>
     world.run(AGENT, ["import", link], {
-      env: { CAIRN_HUB_TOKEN: TOKEN, CAIRN_CONFIG_CONTENT: JSON.stringify({ enterprise: { url } }) },
+      env: { CAIRN_TRUST: "", CAIRN_HUB_TOKEN: TOKEN, CAIRN_CONFIG_CONTENT: JSON.stringify({ enterprise: { url } }) },
     });
 
   assert.match((await fetchInto(share.url)).stderr, /only after a sign-in.*\nHint: .*`enterprise.url`/s);
@@ -236,7 +238,7 @@ test("sign-on: behind https, cookies keep to https and to the hub's host", CASE,
 test("sign-on: a hub does not start without its provider", CASE, async (t) => {
   const provider = await startProvider("http://127.0.0.1/auth/callback");
   t.after(provider.close);
-  const flags = ["--oidc-issuer", `${provider.url}/wrong`, "--oidc-client", CLIENT.id];
+  const flags = ["--oidc-issuer", `${provider.url}/wrong`, "--oidc-client", CLIENT.id, "--oidc-allow-everyone"];
   const ended = await launchHub(emptyWorld(t), flags, ENV).done;
   assert.equal(ended.code, 1);
   assert.match(ended.stderr, /cannot use the sign-on provider.*\nHint: .*--oidc-issuer/s);

@@ -95,7 +95,9 @@ cliCase("hub: a reader signs in, follows the page, and downloads a log that impo
   t.after(provider.close);
   free.close();
   const flags = ["--port", String(free.port), "--oidc-issuer", provider.url, "--oidc-client", CLIENT.id];
-  const hub = await startHub(emptyWorld(t), flags, { CAIRN_HUB_OIDC_SECRET: CLIENT.secret });
+  const hub = await startHub(emptyWorld(t), [...flags, "--oidc-allow-everyone"], {
+    CAIRN_HUB_OIDC_SECRET: CLIENT.secret,
+  });
   const { client } = await publisher(world, hub);
   const { id } = await client.session.create();
   await say(client, id, "Mend it script:fix");

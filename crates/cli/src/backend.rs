@@ -17,11 +17,11 @@ pub(crate) struct Local {
 }
 
 impl Local {
-    /// `--pure` overrules the trust that `options` gives.
-    pub(crate) fn start(context: &Context, mut options: Options) -> Result<Self> {
-        if context.flags.pure {
-            options.trust = TrustMode::Never;
-        }
+    pub(crate) fn start(context: &Context) -> Result<Self> {
+        Self::start_with(context, context.options())
+    }
+
+    pub(crate) fn start_with(context: &Context, options: Options) -> Result<Self> {
         let worker = Worker::start(context.environment.clone(), options).map_err(Failure::cannot_start)?;
         Ok(Self { client: worker.client(), worker })
     }
@@ -39,7 +39,7 @@ impl Local {
 
 /// For a short command that starts no turn.
 pub(crate) async fn with_worker<T>(context: &Context, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
-    let local = Local::start(context, Options::default())?;
+    let local = Local::start(context)?;
     let outcome = work(&local.client).await;
     local.shut_down().await;
     outcome

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cairn_config::{Loaded, Place, Trust};
+use cairn_engine::{Options, TrustMode};
 use cairn_provider::{Registry, Transport};
 use cairn_workspace::Environment;
 use cairn_workspace::git::Repository;
@@ -26,6 +27,9 @@ pub(crate) struct GlobalFlags {
     /// Do not trust the project: run no program and use no address that its files name
     #[arg(long, global = true)]
     pub(crate) pure: bool,
+    /// Trust the project for this one command, without asking. Also CAIRN_TRUST=1
+    #[arg(long, global = true, conflicts_with = "pure")]
+    pub(crate) trust: bool,
     /// Make no request of Cairn's own, such as for the model catalogue or for updates
     #[arg(long, global = true)]
     pub(crate) offline: bool,
@@ -52,6 +56,10 @@ impl Context {
             Failure::new(format!("Cannot use the working directory: {error}.")).hint("Change to a folder that exists.")
         })?;
         let mut environment = Environment::new(std::env::vars_os(), home, cwd);
+        flags.trust |= environment.flag("TRUST");
+        // A command that the agent runs may start Cairn in another project, which the user has not trusted.
+        let inherited = environment.vars().filter(|(name, _)| *name != "CAIRN_TRUST" && *name != "OPENCODE_TRUST");
+        environment = Environment::new(inherited, environment.home(), environment.cwd());
         flags.pure |= environment.flag("PURE");
         for (is_on, variable) in [(flags.offline, "CAIRN_OFFLINE"), (flags.pure, "CAIRN_PURE")] {
             if is_on {
@@ -71,18 +79,35 @@ impl Context {
         Ok(Self { environment: environment.with_var("PWD", real), ..self })
     }
 
-    /// The config of the working directory. A worker reads it for itself, and tells of its warnings by events.
-    pub(crate) fn config(&self) -> Result<Loaded> {
-        let (place, trust) = self.place();
-        Ok(cairn_config::load(&self.environment, &place, trust)?)
+    pub(crate) fn trust_mode(&self) -> TrustMode {
+        match self.flags {
+            GlobalFlags { pure: true, .. } => TrustMode::Never,
+            GlobalFlags { trust: true, .. } => TrustMode::Always,
+            _ => TrustMode::Ask,
+        }
     }
 
-    /// Where config is looked for, and whether a command that cannot ask believes it.
-    pub(crate) fn place(&self) -> (Place, Trust) {
+    /// What every engine of this process starts from.
+    pub(crate) fn options(&self) -> Options {
+        Options { trust: self.trust_mode(), ..Options::default() }
+    }
+
+    /// The config of the working directory, as far as the project is trusted. It opens the database to find that out,
+    /// so call it while no worker runs. A worker reads the config for itself, and tells of its warnings by events.
+    pub(crate) fn config(&self) -> Result<Loaded> {
+        Ok(cairn_engine::trusted_config(&self.environment, &self.place(), self.trust_mode())?)
+    }
+
+    /// The config of the working directory with the given trust, whatever the user has decided.
+    pub(crate) fn config_with(&self, trust: Trust) -> Result<Loaded> {
+        Ok(cairn_config::load(&self.environment, &self.place(), trust)?)
+    }
+
+    /// Where config is looked for.
+    pub(crate) fn place(&self) -> Place {
         let directory = self.environment.cwd().to_owned();
         let worktree = Repository::discover(&directory).map(|repository| repository.root().to_owned());
-        let trust = if self.flags.pure { Trust::Untrusted } else { Trust::Trusted };
-        (Place { directory, worktree }, trust)
+        Place { directory, worktree }
     }
 
     /// As [`Self::config`], and prints the warnings.

@@ -71,12 +71,14 @@ fn chosen_level(context: &Context) -> Level {
     use cairn_config::LogLevel as Configured;
     match context.flags.log_level {
         Some(level) => level.into(),
-        None => match context.config().ok().and_then(|loaded| loaded.config.log_level) {
-            Some(Configured::Debug) => Level::DEBUG,
-            Some(Configured::Info) | None => Level::INFO,
-            Some(Configured::Warn) => Level::WARN,
-            Some(Configured::Error) => Level::ERROR,
-        },
+        None => {
+            match context.config_with(cairn_config::Trust::Untrusted).ok().and_then(|loaded| loaded.config.log_level) {
+                Some(Configured::Debug) => Level::DEBUG,
+                Some(Configured::Info) | None => Level::INFO,
+                Some(Configured::Warn) => Level::WARN,
+                Some(Configured::Error) => Level::ERROR,
+            }
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod prompt;
 mod signals;
 mod table;
 mod text;
+mod trust;
 
 use clap::{ArgAction, Parser};
 

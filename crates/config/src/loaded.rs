@@ -65,6 +65,15 @@ impl Loaded {
         rules
     }
 
+    pub fn trust(&self) -> Trust {
+        self.trust
+    }
+
+    /// Whether the user has trusted the project. A project that has nothing to ask about is not trusted for that reason.
+    pub fn is_trusted(&self) -> bool {
+        self.trust == Trust::Trusted
+    }
+
     pub(crate) fn withholds(&self, in_project: bool) -> bool {
         in_project && self.trust == Trust::Untrusted
     }
@@ -77,7 +86,8 @@ impl Loaded {
         let owner = if path.starts_with(self.place.root()) { self.place.root() } else { path.parent().unwrap_or(path) };
         let stays = path.canonicalize().and_then(|real| Ok(real.starts_with(owner.canonicalize()?))).unwrap_or(false);
         if !stays {
-            warnings.push(Warning::new(path, "skipped: it links out of a project that is not trusted"));
+            warnings
+                .push(Warning::new(path, "skipped: it links out of a project that is not trusted (see `cairn trust`)"));
         }
         stays
     }

@@ -80,7 +80,8 @@ impl ThemeFile {
     }
 }
 
-/// Loads the terminal interface's settings. An untrusted project's placeholders stay as they are written.
+/// Loads the terminal interface's settings. An untrusted project's placeholders stay as they are written, and its key
+/// bindings are left out, since they could turn a key that rejects into one that approves.
 pub fn load_tui(env: &Environment, place: &Place, trust: Trust) -> Result<LoadedTui, ConfigError> {
     let sources = places::sources(env, place, Path::new("/"));
     let mut merged = Object::new();
@@ -90,6 +91,9 @@ pub fn load_tui(env: &Environment, place: &Place, trust: Trust) -> Result<Loaded
         if !in_project || trust == Trust::Trusted {
             let base = document.source.parent().unwrap_or(&place.directory);
             Filler { env, document, base, filled: &mut Vec::new() }.fill(&mut layer)?;
+        } else if layer.remove("keybinds").is_some() {
+            let message = "`keybinds` is skipped: the project is not trusted (see `cairn trust`)";
+            warnings.push(Warning::new(&document.source, message));
         }
         check::drop_nulls(&mut layer);
         let typed: TuiConfig = check::typed(&layer).map_err(|problem| problem.within(document))?;

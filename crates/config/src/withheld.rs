@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use cairn_protocol::TrustItem;
 use serde_json::{Value, json};
 
 use crate::files::{self, LARGEST_FILE};
@@ -14,14 +15,14 @@ use crate::{Loaded, redact};
 pub struct Withheld {
     /// Empty when there is nothing to ask the user about.
     pub items: Vec<WithheldItem>,
-    /// Changes with the items, and with nothing else.
+    /// Changes with what the project's files want, and with nothing else.
     pub fingerprint: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WithheldItem {
     pub source: PathBuf,
-    /// A config key, or `script` for a file of code.
+    /// A config key, `script` for a file of code, or [`TrustItem::CODE`].
     pub key: String,
     /// As written, less any secrets. Null for a script.
     pub value: Value,
@@ -47,6 +48,13 @@ impl Loaded {
             record(&source, &digest(&source).unwrap_or_else(|error| error.to_string()));
             items.push(WithheldItem { source, key: "script".into(), value: Value::Null });
         }
+        // The user switched these on, so they are no part of the fingerprint. They run build scripts and the like.
+        let runs_code = self.config.lsp.as_ref().is_some_and(|it| it.is_on())
+            || self.config.formatter.as_ref().is_some_and(|it| it.is_on());
+        if runs_code {
+            let value = "Language servers and formatters run the project's own code, such as build scripts.".into();
+            items.push(WithheldItem { source: self.place.root().to_owned(), key: TrustItem::CODE.into(), value });
+        }
         Withheld { items, fingerprint: hasher.finalize().to_hex().to_string() }
     }
 
@@ -57,8 +65,8 @@ impl Loaded {
             defined.is_some_and(|defined| provider.map_or(!defined.is_empty(), |name| defined.contains_key(name)))
         })?;
         Some(format!(
-            "{} defines the provider, but the project is not trusted. Trust it (leave out --pure), or define the \
-             provider in your own config.",
+            "{} defines the provider, but the project is not trusted. Run `cairn trust` there and leave out --pure, or \
+             define the provider in your own config.",
             source.display()
         ))
     }

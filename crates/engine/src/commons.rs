@@ -28,9 +28,9 @@ pub struct Options {
 /// Whether a project's own files may start programs, name addresses and loosen permissions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TrustMode {
-    #[default]
     Always,
     /// Once the user has said so.
+    #[default]
     Ask,
     Never,
 }

@@ -32,7 +32,7 @@ pub use commands::fuzzing;
 pub use commons::{Options, TrustMode};
 pub use engine::Engine;
 pub use error::{EngineError, ErrorKind, Result};
-pub use instance::{ApplyRefusal, Instance, Output, Setup, Terminal, Viewer, for_plugin};
+pub use instance::{ApplyRefusal, Instance, Output, Setup, Terminal, Viewer, for_plugin, trusted_config};
 pub use share::{ShareReport, Shares};
 pub use transfer::{Arrival, Arrived, DatabaseReport, DatabaseStep, FileReport};
 pub use travel::{Point, Recording, TurnName};

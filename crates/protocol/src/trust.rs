@@ -27,10 +27,15 @@ pub enum TrustState {
 pub struct TrustItem {
     /// The file that holds it.
     pub source: String,
-    /// A config key, or `script` for a file of code.
+    /// A config key, `script` for a plugin or tool, or `code` for what language servers and formatters would run.
     pub key: String,
     /// As written, less any secrets.
     pub value: serde_json::Value,
+}
+
+impl TrustItem {
+    /// The key of the item that stands for the project's source code, which language servers and formatters run.
+    pub const CODE: &str = "code";
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::tui::{Opening, require_terminal};
+use super::tui::{Opening, require_terminal, settings};
 use crate::backend::{self, Login};
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -25,6 +25,6 @@ impl Attach {
         require_terminal()?;
         let client = backend::attach(&context, &self.url, &self.login, self.dir.as_deref())?;
         let client = client.in_directory(client.paths().await?.directory);
-        self.opening.show(&context, client, Some(&self.url), None).await
+        self.opening.show(&context, client, settings(&context)?, Some(&self.url), None).await
     }
 }

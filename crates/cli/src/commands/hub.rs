@@ -47,9 +47,12 @@ pub(crate) struct Hub {
     /// The hub's client id at the provider
     #[arg(long, value_name = "ID", requires = "oidc_issuer")]
     oidc_client: Option<String>,
-    /// Let in only verified e-mail addresses in these domains [default: all whom the provider signs in]
+    /// Let in only verified e-mail addresses in these domains
     #[arg(long, value_name = "DOMAIN", requires = "oidc_issuer", value_delimiter = ',')]
     oidc_domain: Vec<String>,
+    /// In place of --oidc-domain, let in everyone who has an account at the provider
+    #[arg(long, requires = "oidc_issuer", conflicts_with = "oidc_domain")]
+    oidc_allow_everyone: bool,
     /// How long a sign-in lasts
     #[arg(long, value_name = "TIME", requires = "oidc_issuer", default_value = "8h", value_parser = duration)]
     oidc_lifetime: Duration,
@@ -136,6 +139,11 @@ impl Hub {
                 .hint("Add --oidc-issuer and --oidc-client, or unset the variable.")),
             (Some(_), None) => Err(Failure::usage("Sign-on needs the hub's client secret at the provider.")
                 .hint("Set CAIRN_HUB_OIDC_SECRET.")),
+            // At a public provider, anyone can make an account.
+            (Some(_), Some(_)) if self.oidc_domain.is_empty() && !self.oidc_allow_everyone => {
+                Err(Failure::usage("Sign-on has no domain, so everyone with an account at the provider would get in.")
+                    .hint("Add --oidc-domain example.com, or --oidc-allow-everyone if that is what you want."))
+            }
             (Some((issuer, client_id)), Some(secret)) => Ok(Some(SignOnSettings {
                 issuer,
                 client_id,

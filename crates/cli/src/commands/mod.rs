@@ -21,6 +21,7 @@ mod serve;
 mod session;
 mod share;
 mod stats;
+mod trust;
 mod tui;
 mod undo;
 mod upkeep;
@@ -72,6 +73,8 @@ pub(crate) enum Command {
     /// Add, try and sign in to MCP servers
     #[command(subcommand)]
     Mcp(mcp::Mcp),
+    /// Let a project's own files start programs, name addresses and loosen permissions
+    Trust(trust::Trust),
     /// Show tokens, cost and tool use
     Stats(stats::Stats),
     /// Check the config, keys, model, servers and store, and say how to mend each fault
@@ -84,7 +87,23 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// Whether the result depends on the project's settings. `run` and the interfaces ask for themselves. No command
+    /// uses what is not trusted, whether or not it asks.
+    fn asks_for_trust_first(&self) -> bool {
+        use debug::Debug;
+        match self {
+            Self::Mcp(command) => !matches!(command, mcp::Mcp::Add(_)),
+            Self::Auth(command) => matches!(command, auth::Auth::Login(_)),
+            Self::Agent(command) => matches!(command, agent::Agent::List { .. }),
+            Self::Debug(command) => matches!(command, Debug::Config | Debug::Commands | Debug::Skill),
+            _ => matches!(self, Self::Serve(_) | Self::Doctor(_) | Self::Models(_)),
+        }
+    }
+
     pub(crate) async fn run(self, context: Context) -> Outcome {
+        if self.asks_for_trust_first() {
+            crate::trust::ask_or_warn(&context).await?;
+        }
         match self {
             Self::Run(command) => command.run(context).await,
             Self::Attach(command) => command.run(context).await,
@@ -103,6 +122,7 @@ impl Command {
             Self::Models(command) => command.run(context).await,
             Self::Auth(command) => command.run(context).await,
             Self::Mcp(command) => command.run(context).await,
+            Self::Trust(command) => command.run(context).await,
             Self::Stats(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
             Self::Debug(command) => command.run(context).await,

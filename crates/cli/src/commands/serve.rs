@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cairn_engine::Options;
+use cairn_config::Trust;
 use cairn_server::{Listen, Listening};
 use clap::Args;
 use tokio::signal::unix::{Signal, SignalKind};
@@ -23,7 +23,7 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(self, context: Context) -> Outcome {
         let listen = self.network.over(context.checked_config()?.config.server);
-        let local = Local::start(&context, Options::default())?;
+        let local = Local::start(&context)?;
         let outcome = serve(&context, &local, listen).await;
         local.shut_down().await;
         outcome
@@ -40,9 +40,10 @@ async fn serve(context: &Context, local: &Local, listen: Listen) -> Outcome {
 }
 
 pub(super) fn warn_if_open(listening: &Listening) {
-    if !listening.has_password {
-        let who = if listening.address.ip().is_loopback() { "Any user of this machine" } else { "Whoever reaches it" };
-        output::warn(format!("The server has no password. {who} can run commands as you. Set CAIRN_SERVER_PASSWORD."));
+    if !listening.has_password && !listening.address.ip().to_canonical().is_loopback() {
+        output::warn(
+            "The server has no password. Whoever reaches it can run commands as you. Set CAIRN_SERVER_PASSWORD.",
+        );
     }
 }
 
@@ -58,11 +59,14 @@ impl Signals {
     }
 
     pub(super) async fn obey(mut self, context: &Context, local: &Local) -> Outcome {
+        // Only to check the files before a reload. The worker knows which projects are trusted.
+        let trust = if context.flags.trust && !context.flags.pure { Trust::Trusted } else { Trust::Untrusted };
         loop {
             tokio::select! {
                 () = self.stop.requested() => return Ok(Exit::Finished),
-                _ = self.reload.recv() => match context.checked_config() {
-                    Ok(_) => {
+                _ = self.reload.recv() => match context.config_with(trust) {
+                    Ok(loaded) => {
+                        loaded.warnings.iter().for_each(output::warn);
                         local.worker.reload().await;
                         output::remark("Reloaded the config.\n");
                     }

@@ -1,6 +1,6 @@
 //! `cairn session share` and `unshare`
 
-use cairn_engine::{Engine, Options, TrustMode};
+use cairn_engine::Engine;
 use cairn_protocol::SessionId;
 use cairn_render::figures::counted;
 use clap::Subcommand;
@@ -66,8 +66,7 @@ async fn to_unshare(engine: &Engine, name: Option<String>) -> Result<SessionId> 
 
 /// Only a project that the user has trusted may say where a session and the hub's token go.
 pub(super) async fn with_hub_access<T>(context: &Context, work: impl AsyncFnOnce(&Engine) -> T) -> T {
-    let trust = if context.flags.pure { TrustMode::Never } else { TrustMode::Ask };
-    let engine = Engine::new(context.environment.clone(), Options { trust, ..Options::default() });
+    let engine = Engine::new(context.environment.clone(), context.options());
     let outcome = work(&engine).await;
     engine.shutdown().await;
     outcome

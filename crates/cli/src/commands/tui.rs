@@ -4,12 +4,10 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use cairn_client::Client;
-use cairn_config::{Place, Trust};
-use cairn_engine::TrustMode;
+use cairn_config::{LoadedTui, Trust};
 use cairn_protocol::{ForkSession, ListSessions, ModelRef, Session, nearest};
 use cairn_tui::{ColorDepth, Desktop, Host, Options, Start};
 use cairn_workspace::Environment;
-use cairn_workspace::git::Repository;
 use clap::{ArgGroup, Args, CommandFactory};
 
 use super::run::parse_model;
@@ -69,7 +67,8 @@ impl Tui {
         require_terminal()?;
         let is_first_start = !context.environment.dirs().database().exists();
         let welcome = is_first_start.then(|| context.import_advice()).flatten();
-        let local = Local::start(&context, cairn_engine::Options { trust: TrustMode::Ask, ..Default::default() })?;
+        let settings = settings(&context)?;
+        let local = Local::start(&context)?;
         let work = async {
             // Only flags open a port here: a project's config is not trusted yet.
             if self.network != Network::default() {
@@ -77,7 +76,7 @@ impl Tui {
             }
             local.worker.resume_shares();
             let client = local.client.in_directory(context.environment.cwd().to_string_lossy());
-            self.opening.show(&context, client, None, welcome).await
+            self.opening.show(&context, client, settings, None, welcome).await
         };
         let outcome = work.await;
         local.shut_down().await;
@@ -91,13 +90,11 @@ impl Opening {
         self,
         context: &Context,
         mut client: Client,
+        settings: LoadedTui,
         address: Option<&str>,
         welcome: Option<&str>,
     ) -> Outcome {
         let environment = &context.environment;
-        let directory = environment.cwd().to_owned();
-        let worktree = Repository::discover(&directory).map(|repository| repository.root().to_owned());
-        let settings = cairn_config::load_tui(environment, &Place { directory, worktree }, Trust::Untrusted)?;
         let session = self.session(&client).await?;
         if let Some(session) = &session {
             client = client.in_directory(session.directory.as_str());
@@ -130,6 +127,17 @@ impl Opening {
             earlier => Ok(earlier),
         }
     }
+}
+
+/// The interface's own settings. A fault in the rest of the config is for the worker to report.
+pub(super) fn settings(context: &Context) -> Result<LoadedTui> {
+    let load = |trust| cairn_config::load_tui(&context.environment, &context.place(), trust);
+    let guarded = load(Trust::Untrusted)?;
+    // What is left out for want of trust is a warning. Without one, the start need not wait for the database.
+    if guarded.warnings.is_empty() || !context.config().is_ok_and(|loaded| loaded.is_trusted()) {
+        return Ok(guarded);
+    }
+    Ok(load(Trust::Trusted)?)
 }
 
 pub(super) fn require_terminal() -> Result<()> {

@@ -1,13 +1,13 @@
 //! `cairn web`
 
-use cairn_engine::{Options, TrustMode};
+use cairn_config::Trust;
 use cairn_server::Listen;
 use cairn_workspace::process::open_in_browser;
 use clap::Args;
 
 use super::serve::{Signals, warn_if_open};
 use crate::backend::Local;
-use crate::context::{Context, GlobalFlags};
+use crate::context::Context;
 use crate::failure::Outcome;
 use crate::network::Network;
 use crate::output;
@@ -21,10 +21,9 @@ pub(crate) struct Web {
 impl Web {
     pub(crate) async fn run(self, context: Context) -> Outcome {
         // The page is where the user is asked, so a project's own config has no say in where it is served.
-        let untrusting = Context { flags: GlobalFlags { pure: true, ..context.flags }, ..context.clone() };
-        let listen = Listen { web: true, ..self.network.over(untrusting.config()?.config.server) };
-        let local = Local::start(&context, Options { trust: TrustMode::Ask, ..Options::default() })?;
-        let outcome = serve(&untrusting, &local, listen).await;
+        let listen = Listen { web: true, ..self.network.over(context.config_with(Trust::Untrusted)?.config.server) };
+        let local = Local::start(&context)?;
+        let outcome = serve(&context, &local, listen).await;
         local.shut_down().await;
         outcome
     }

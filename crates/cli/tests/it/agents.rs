@@ -42,3 +42,16 @@ fn run_fills_in_a_command_and_suggests_the_near_one() {
     world.cairn(&["run", "--command", "/gret"]).exits(1).says("greet");
     assert_eq!(world.sessions().len(), 1);
 }
+
+#[test]
+fn a_continued_session_keeps_its_agent_and_stops_if_that_is_gone() {
+    let (model, world) = crate::support::scripted([(); 4].map(|()| cairn_testkit::Step::says("Done.")));
+    let world = world.file(".cairn/agents/careful.md", "Only look.").file(".cairn/commands/look.md", "Look");
+    world.cairn(&["run", "--agent", "careful", "Hi"]).success();
+    world.cairn(&["run", "--continue", "Go on"]).success();
+    world.cairn(&["run", "--continue", "--fork", "--command", "look"]).success();
+    assert!(model.request(1).mentions("Only look.") && model.request(2).mentions("Only look."));
+    std::fs::remove_file(world.path(".cairn/agents/careful.md")).unwrap();
+    world.cairn(&["run", "--continue", "Go on"]).exits(1).says("careful").says("--agent");
+    world.cairn(&["run", "--continue", "--agent", "build", "Go on"]).success();
+}

@@ -30,6 +30,7 @@ mod support;
 mod surface;
 mod terminal;
 mod travel;
+mod trust;
 mod tui;
 mod undo;
 mod undo_random;

@@ -136,6 +136,7 @@ impl Engine {
 
     pub(crate) async fn accept(&self, id: &SessionId, request: Prompt) -> Result<Accepted> {
         let desk = self.desk(id).await?;
+        desk.instance.warn_if_untrusted(&desk.setup, id).await;
         let request = desk.with_message_hook(request).await?;
         let agent = desk.agent(request.agent.as_deref())?;
         let model = match request.no_reply {
@@ -222,13 +223,23 @@ impl Engine {
 }
 
 impl Desk {
-    pub(super) fn agent(&self, name: Option<&str>) -> Result<String> {
-        Ok(self.setup.agent(name)?.agent.name.clone())
+    /// The one asked for, else the session's own, else the default. If the session's own is gone, this fails, since
+    /// the default agent may have more rights than the user chose.
+    pub(crate) fn agent(&self, name: Option<&str>) -> Result<String> {
+        let name = name.filter(|name| !name.is_empty());
+        let agent = match (name, self.info.agent.as_deref()) {
+            (None, Some(own)) => self.setup.agent(Some(own)).map_err(|_| {
+                EngineError::invalid(format!("This session's agent, {own}, is not defined here."))
+                    .with_hint("Name the agent to go on with, as in `--agent build`.".to_owned())
+            }),
+            _ => self.setup.agent(name),
+        };
+        Ok(agent?.agent.name.clone())
     }
 
     /// The default agent, if the session's own is gone.
     fn last_agent(&self) -> Result<String> {
-        self.agent(self.info.agent.as_deref().filter(|name| self.setup.agent(Some(name)).is_ok()))
+        self.agent(None).or_else(|_| Ok(self.setup.agent(None)?.agent.name.clone()))
     }
 
     /// The one asked for, else the agent's, else the session's last, else the default.

@@ -80,7 +80,8 @@ async fn prompt_for(desk: &Desk, name: &str, body: Body, request: RunCommand) ->
 
 /// The command's own agent and model win over the client's, which are only what it has selected.
 async fn fill_in(desk: &Desk, name: &str, config: &CommandConfig, arguments: &str, prompt: &mut Prompt) -> Result<()> {
-    let agent = &desk.setup.agent(config.agent.as_deref().or(prompt.agent.as_deref()))?.agent;
+    let agent = desk.agent(config.agent.as_deref().or(prompt.agent.as_deref()))?;
+    let agent = &desk.setup.agent(Some(&agent))?.agent;
     let own_model = parsed(config.model.as_deref())?.or(config.agent.as_ref().and(agent.model.clone()));
     // A request that is going to be refused must not run the inserts.
     if let Some(model) = own_model.as_ref().or(prompt.model.as_ref()) {

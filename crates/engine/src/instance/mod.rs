@@ -25,6 +25,7 @@ use services::Services;
 pub use services::{ApplyRefusal, Output, Terminal, Viewer, for_plugin};
 pub use setup::Setup;
 pub(crate) use trust::load_config;
+pub use trust::trusted_config;
 
 use crate::commons::Commons;
 use crate::{Origin, Result};
@@ -95,11 +96,24 @@ impl Instance {
 
     /// Config, agents and models. A failure is not kept, so a mended file counts at once.
     pub async fn setup(&self) -> Result<Arc<Setup>> {
+        let known = self.setup.lock().get().cloned();
+        let is_outdated = match &known {
+            Some(known) => Box::pin(self.has_trust_changed(known)).await,
+            None => false,
+        };
+        if is_outdated {
+            self.reload();
+        }
         let cell = self.setup.lock().clone();
         let load = async || {
             let setup = Setup::load(self).await?;
             for warning in setup.warnings() {
                 self.notify(None, warning).await;
+            }
+            if (is_outdated || setup.trust.as_ref().is_some_and(|basis| !basis.withheld.is_empty()))
+                && let Ok(trust) = self.trust().await
+            {
+                self.publish(EventKind::TrustUpdated { state: trust.state }).await;
             }
             Ok(Arc::new(setup))
         };

@@ -13,6 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::library::Library;
 use super::services::find_scripts;
+use super::trust::{Basis, load_with_basis};
 use crate::commons::{Commons, blocking};
 use crate::{EngineError, Instance, Result};
 
@@ -23,8 +24,10 @@ pub struct Setup {
     pub(crate) shell: Shell,
     pub(crate) builtin_tools: Toolbox,
     pub(crate) catalog_refresh: Once,
-    /// Whether the project is trusted, once something has needed to know.
-    pub(crate) is_trusted: OnceCell<bool>,
+    /// Absent if the process trusts every project, or none.
+    pub(crate) trust: Option<Basis>,
+    /// Set once the user has been told that the project is not trusted.
+    pub(crate) trust_warning: OnceCell<()>,
     /// The plugins and tool files that were found.
     pub(crate) scripts: Vec<Script>,
     /// This set-up once those have started, unless they cannot.
@@ -45,9 +48,9 @@ impl Setup {
         // The first prompt needs the date, and the first look at the time zone lists a folder of hundreds.
         tokio::task::spawn_blocking(jiff::tz::TimeZone::system);
         blocking(move || {
-            let mut loaded = super::load_config(&commons, &place)?;
+            let (mut loaded, trust) = load_with_basis(&commons, &place)?;
             let (scripts, stamp) = (find_scripts(&commons, &mut loaded), loaded.sources_stamp());
-            Ok(Self { scripts, ..Self::new(&commons, loaded, stamp) })
+            Ok(Self { scripts, trust, ..Self::new(&commons, loaded, stamp) })
         })
         .await
     }
@@ -62,7 +65,8 @@ impl Setup {
             builtin_tools: Toolbox::builtin(),
             fetched_instructions: OnceCell::new(),
             catalog_refresh: Once::new(),
-            is_trusted: OnceCell::new(),
+            trust: None,
+            trust_warning: OnceCell::new(),
             stamp,
             scripts: Vec::new(),
             extended: OnceCell::new(),

@@ -1,10 +1,18 @@
 //! Loads config with as much of the project's own files as the user trusts.
+//!
+//! An answer is stored for a checkout and a fingerprint of what its files want. A "no" also withdraws every earlier
+//! "yes" for that checkout, so that switching to another branch does not bring trust back.
+
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use cairn_config::{Loaded, Place, Trust, Withheld};
-use cairn_protocol::{self as wire, EventKind, TrustDecision, TrustItem, TrustState};
+use cairn_protocol::{self as wire, EventKind, SessionId, TrustDecision, TrustItem, TrustState};
+use cairn_store::Store;
+use cairn_workspace::Environment;
 
 use crate::commons::{Commons, blocking};
-use crate::{EngineError, Instance, Result, TrustMode};
+use crate::{EngineError, Instance, Options, Result, Setup, TrustMode};
 
 const YES: &str = "yes";
 const NO: &str = "no";
@@ -30,7 +38,10 @@ impl Instance {
     pub async fn decide_trust(&self, decision: TrustDecision) -> Result<wire::Trust> {
         match self.commons.trust {
             TrustMode::Ask => {}
-            TrustMode::Always => return Err(EngineError::invalid("This process trusts every project without asking.")),
+            TrustMode::Always => {
+                let hint = "Start Cairn without --trust and CAIRN_TRUST.".to_owned();
+                return Err(EngineError::invalid("This process trusts every project without asking.").with_hint(hint));
+            }
             TrustMode::Never => {
                 let hint = "Start Cairn without --pure.".to_owned();
                 return Err(EngineError::invalid("This process trusts no project.").with_hint(hint));
@@ -40,13 +51,42 @@ impl Instance {
             let hint = "Look at what needs trust again.".to_owned();
             return Err(EngineError::invalid("The project's files have changed since they were shown.").with_hint(hint));
         }
-        let (key, answer) = (key(&self.config_place(), &decision.fingerprint), if decision.trusted { YES } else { NO });
-        self.commons.with_store(move |store| Ok(store.set_setting(&key, answer)?)).await?;
+        let place = self.config_place();
+        self.commons.with_store(move |store| record(store, &place, &decision)).await?;
         self.commons.flush().await?;
         self.reload();
+        self.follow_mcp_config().await;
         let trust = self.trust().await?;
         self.publish(EventKind::TrustUpdated { state: trust.state }).await;
         Ok(trust)
+    }
+
+    /// Unlike [`Self::setup`], this starts no plugin. A config that does not load counts as not trusted.
+    pub(super) async fn is_trusted(&self) -> bool {
+        let (commons, place) = (self.commons.clone(), self.config_place());
+        commons.trust == TrustMode::Always
+            || blocking(move || load_config(&commons, &place)).await.is_ok_and(|loaded| loaded.is_trusted())
+    }
+
+    /// Whether the user has given or revoked trust since `setup` was read, perhaps in another process.
+    pub(super) async fn has_trust_changed(&self, setup: &Setup) -> bool {
+        let Some(Basis { fingerprint, .. }) = setup.trust.clone() else { return false };
+        let (commons, place, was_trusted) = (self.commons.clone(), self.config_place(), setup.loaded.is_trusted());
+        let now = blocking(move || stored(&commons, &place, &fingerprint)).await;
+        now.is_ok_and(|state| (state == TrustState::Trusted) != was_trusted)
+    }
+
+    /// Says what the work goes on without, once for each set-up. Not every client can ask for trust.
+    pub(crate) async fn warn_if_untrusted(&self, setup: &Setup, session: &SessionId) {
+        let Some(basis) = setup.trust.as_ref().filter(|basis| !basis.withheld.is_empty()) else { return };
+        if setup.trust_warning.set(()).is_ok() {
+            let keys = basis.withheld.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let message = format!(
+                "The project is not trusted, so Cairn works without its {keys}. To trust it, run `cairn trust` in {}.",
+                self.directory().display()
+            );
+            self.notify(Some(session.clone()), message).await;
+        }
     }
 
     pub(crate) fn config_place(&self) -> Place {
@@ -55,35 +95,88 @@ impl Instance {
     }
 }
 
+/// What a set-up's trust rests on, in a process that goes by the user's stored answers.
+#[derive(Clone)]
+pub(crate) struct Basis {
+    fingerprint: String,
+    /// The keys of the items that are not in force.
+    pub(super) withheld: BTreeSet<String>,
+}
+
+/// The config at `place`, for a command that runs no engine. Blocks.
+pub fn trusted_config(environment: &Environment, place: &Place, trust: TrustMode) -> Result<Loaded> {
+    load_config(&Commons::new(environment.clone(), Options { trust, ..Options::default() }), place)
+}
+
 /// Blocks.
 pub(crate) fn load_config(commons: &Commons, place: &Place) -> Result<Loaded> {
+    Ok(load_with_basis(commons, place)?.0)
+}
+
+/// Blocks.
+pub(super) fn load_with_basis(commons: &Commons, place: &Place) -> Result<(Loaded, Option<Basis>)> {
     let load = |trust| cairn_config::load(&commons.environment, place, trust);
-    if commons.trust == TrustMode::Always {
-        return Ok(load(Trust::Trusted)?);
+    let guarded = match commons.trust {
+        TrustMode::Always => return Ok((load(Trust::Trusted)?, None)),
+        TrustMode::Never => return Ok((load(Trust::Untrusted)?, None)),
+        TrustMode::Ask => load(Trust::Untrusted)?,
+    };
+    let Withheld { items, fingerprint } = guarded.withheld();
+    // A database that cannot be read gives no trust. Whatever needs it next reports the fault.
+    if stored(commons, place, &fingerprint).is_ok_and(|state| state == TrustState::Trusted) {
+        let whole = load(Trust::Trusted)?;
+        // The files may have changed between the two readings.
+        if whole.withheld().fingerprint == fingerprint {
+            return Ok((whole, Some(Basis { fingerprint, withheld: BTreeSet::new() })));
+        }
     }
-    let guarded = load(Trust::Untrusted)?;
-    let withheld = guarded.withheld();
-    if withheld.items.is_empty() || state(commons, place, &withheld)? != TrustState::Trusted {
-        return Ok(guarded);
-    }
-    let whole = load(Trust::Trusted)?;
-    // The files may have changed between the two readings.
-    Ok(if whole.withheld().fingerprint == withheld.fingerprint { whole } else { guarded })
+    Ok((guarded, Some(Basis { fingerprint, withheld: items.into_iter().map(|item| item.key).collect() })))
 }
 
 fn state(commons: &Commons, place: &Place, withheld: &Withheld) -> Result<TrustState> {
-    Ok(match commons.trust {
-        _ if withheld.items.is_empty() => TrustState::Trusted,
-        TrustMode::Always => TrustState::Trusted,
-        TrustMode::Never => TrustState::Untrusted,
-        TrustMode::Ask => match commons.store()?.setting(&key(place, &withheld.fingerprint))?.as_deref() {
-            Some(YES) => TrustState::Trusted,
-            Some(_) => TrustState::Untrusted,
-            None => TrustState::Undecided,
-        },
+    match commons.trust {
+        _ if withheld.items.is_empty() => Ok(TrustState::Trusted),
+        TrustMode::Always => Ok(TrustState::Trusted),
+        TrustMode::Never => Ok(TrustState::Untrusted),
+        TrustMode::Ask => stored(commons, place, &withheld.fingerprint),
+    }
+}
+
+fn stored(commons: &Commons, place: &Place, fingerprint: &str) -> Result<TrustState> {
+    // Reading the config must not create the database.
+    if !commons.environment.dirs().database().exists() {
+        return Ok(TrustState::Undecided);
+    }
+    let store = commons.store()?;
+    Ok(match store.setting(&answer_key(place, fingerprint))? {
+        Some(answer) if answer == NO => TrustState::Untrusted,
+        Some(answer) if answer == valid_yes(store, place)? => TrustState::Trusted,
+        _ => TrustState::Undecided,
     })
 }
 
-fn key(place: &Place, fingerprint: &str) -> String {
-    format!("trust:{fingerprint}:{}", place.worktree.as_ref().unwrap_or(&place.directory).display())
+fn record(store: &Store, place: &Place, decision: &TrustDecision) -> Result<()> {
+    let yes = valid_yes(store, place)?;
+    if !decision.trusted {
+        let refusals: u64 = yes.trim_start_matches(YES).parse().unwrap_or(0);
+        store.set_setting(&valid_yes_key(place), &format!("{YES}{}", refusals + 1))?;
+    }
+    Ok(store.set_setting(&answer_key(place, &decision.fingerprint), if decision.trusted { &yes } else { NO })?)
+}
+
+/// The stored answer that means "yes" in this checkout. Each "no" changes it, which voids the earlier ones.
+fn valid_yes(store: &Store, place: &Place) -> Result<String> {
+    Ok(store.setting(&valid_yes_key(place))?.unwrap_or_else(|| YES.to_owned()))
+}
+
+fn valid_yes_key(place: &Place) -> String {
+    format!("trust-yes:{}", checkout(place).display())
+}
+
+fn answer_key(place: &Place, fingerprint: &str) -> String {
+    format!("trust:{fingerprint}:{}", checkout(place).display())
+}
+
+fn checkout(place: &Place) -> &Path {
+    place.worktree.as_ref().unwrap_or(&place.directory)
 }

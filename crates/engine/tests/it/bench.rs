@@ -27,7 +27,10 @@ pub(crate) struct Bench {
 }
 
 pub(crate) fn engine_in(world: &World) -> Engine {
-    Engine::new(Environment::new(world.variables(), world.home(), world.project()), Options::default())
+    Engine::new(
+        Environment::new(world.variables(), world.home(), world.project()),
+        Options { trust: cairn_engine::TrustMode::Always, ..Options::default() },
+    )
 }
 
 impl Bench {

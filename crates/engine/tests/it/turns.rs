@@ -140,7 +140,7 @@ async fn earlier_messages_stay_the_same_through_a_change_of_mode_and_a_restart()
     let model = ScriptedModel::with(|request| Step::says(format!("Answer {}", request.index)));
     let bench = Bench::with(model, |world| world.file("AGENTS.md", "House rule")).await;
     bench.send(prompt("one", json!({"agent": "plan"}))).await;
-    bench.say("two").await;
+    bench.send(prompt("two", json!({"agent": "build"}))).await;
     let restarted = crate::bench::engine_in(&bench.world);
     restarted.prompt(&bench.id, prompt("three", json!({}))).await.unwrap();
 

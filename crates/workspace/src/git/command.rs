@@ -100,6 +100,15 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// By variables, since `-c` cannot take a key that holds `=`.
+    pub(super) fn emptying(mut self, keys: &[impl AsRef<OsStr>]) -> Self {
+        self.command.env("GIT_CONFIG_COUNT", keys.len().to_string());
+        for (number, key) in keys.iter().enumerate() {
+            self.command.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), "");
+        }
+        self
+    }
+
     pub(crate) fn index(mut self, file: &Path) -> Self {
         self.command.env("GIT_INDEX_FILE", file);
         self

@@ -1,6 +1,6 @@
 //! Questions about history and branches, and the two calls that write.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,8 @@ use crate::Environment;
 #[derive(Clone, Debug)]
 pub struct Git {
     pub(super) environment: Environment,
+    /// Config keys that count as empty.
+    emptied: Vec<OsString>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,11 +35,24 @@ pub struct Worktree {
 
 impl Git {
     pub fn new(environment: Environment) -> Self {
-        Self { environment }
+        Self { environment, emptied: Vec::new() }
+    }
+
+    /// Switches off the filters that the repository's own config defines. A diff or a patch would run their programs.
+    pub async fn without_filters_of(mut self, repository: &Repository) -> Result<Self, Error> {
+        let listing = self.call(repository, "config").args(["--list", "--show-scope", "--name-only", "-z"]);
+        let listing = listing.output().await?;
+        let mut fields = listing.split(|byte| *byte == 0);
+        while let Some((scope, key)) = fields.next().zip(fields.next()) {
+            if !matches!(scope, b"system" | b"global") && key.starts_with(b"filter.") {
+                self.emptied.push(OsStr::from_bytes(key).to_owned());
+            }
+        }
+        Ok(self)
     }
 
     pub(super) fn call<'a>(&self, repository: &'a Repository, name: &'static str) -> Call<'a> {
-        Call::new(&self.environment, repository.root(), name)
+        Call::new(&self.environment, repository.root(), name).emptying(&self.emptied)
     }
 
     /// The commit that is checked out; none before the first commit.

@@ -6,14 +6,19 @@ use std::path::{Path, PathBuf};
 
 use agent_client_protocol::v1::schema as acp;
 use cairn_client::Client;
+use cairn_engine::TrustMode;
+use cairn_protocol::Trust;
 use cairn_workspace::git::Repository;
 use futures_util::future::join_all;
 use serde_json::{Map, Value, json};
 
-use super::error::{Result, from_failure, invalid};
+use super::error::{Result, from_client, from_failure, invalid};
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::output;
+
+/// The command that asks again whether the project is trusted.
+pub(super) const TRUST: &str = "trust";
 
 pub(super) struct Folder {
     pub(super) context: Context,
@@ -40,6 +45,14 @@ impl Folder {
 
     pub(super) fn directory(&self) -> &Path {
         self.context.environment.cwd()
+    }
+
+    /// Absent if the user has nothing to decide.
+    pub(super) async fn decidable_trust(&self) -> Result<Option<Trust>> {
+        if self.context.trust_mode() != TrustMode::Ask {
+            return Ok(None);
+        }
+        Ok(Some(self.client.trust().await.map_err(from_client)?).filter(|trust| !trust.items.is_empty()))
     }
 
     /// A server that fails is a warning: the session works without it.

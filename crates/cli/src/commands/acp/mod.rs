@@ -10,6 +10,7 @@ mod permission;
 mod session;
 mod settings;
 mod transcript;
+mod trust;
 mod turn;
 
 use std::path::PathBuf;
@@ -19,7 +20,6 @@ use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::CancelNotification;
 use agent_client_protocol::{UntypedMessage, on_receive_notification, on_receive_request};
 use cairn_client::{Client, Events, Update};
-use cairn_engine::Options;
 use cairn_protocol::{EventKind, GlobalEvent};
 use clap::Args;
 use futures_util::StreamExt;
@@ -56,7 +56,7 @@ impl Acp {
             context = context.enter(directory)?;
         }
         let mut stop = Stop::listen()?;
-        let local = Local::start(&context, Options::default())?;
+        let local = Local::start(&context)?;
         // A folder's first request already brings warnings, long before it has a session that could hear them.
         let events = local.client.global_events().await?;
         let input_ended = Notify::new();

@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, watch};
 use super::content::COMPACT;
 use super::editor::Editor;
 use super::error::{Result, from_client};
-use super::folder::Folder;
+use super::folder::{Folder, TRUST};
 use super::settings::{self, Settings};
 use super::transcript::Transcript;
 use crate::output;
@@ -67,6 +67,18 @@ impl OpenSession {
             editor.update(&self.key, SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options.clone())));
         }
         Ok(options)
+    }
+
+    /// For when trust has changed which agents and models there are. What the user chose stays chosen.
+    pub(super) async fn renew_settings(&self, editor: &Editor) -> Result<()> {
+        let session = self.folder.client.session(&self.id).await.map_err(from_client)?;
+        let fresh = Settings::read(&self.folder, Some(&session)).await?;
+        let mut settings = self.settings.borrow_mut();
+        settings.renew(fresh);
+        let mode = acp::CurrentModeUpdate::new(settings.agent.clone());
+        editor.update(&self.key, SessionUpdate::CurrentModeUpdate(mode));
+        editor.update(&self.key, SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(settings.options())));
+        Ok(())
     }
 
     pub(super) fn cancel(&self) {
@@ -136,7 +148,7 @@ impl OpenSession {
         loop {
             let Update::Event(event) = events.recv().await else { continue };
             match event.kind {
-                EventKind::McpToolsChanged { .. } => self.offer_commands(editor).await,
+                EventKind::McpToolsChanged { .. } | EventKind::TrustUpdated { .. } => self.offer_commands(editor).await,
                 EventKind::SessionUpdated(it) if it.session_id == self.id && *self.title.borrow() != it.info.title => {
                     self.title.replace(it.info.title.clone());
                     let update = acp::SessionInfoUpdate::new().title(it.info.title);
@@ -160,6 +172,9 @@ impl OpenSession {
         let mut offered: Vec<_> = commands.into_iter().map(offer).collect();
         if offered.iter().all(|command| command.name != COMPACT) {
             offered.push(acp::AvailableCommand::new(COMPACT, "Summarise the conversation to free the context"));
+        }
+        if let Ok(Some(_)) = self.folder.decidable_trust().await {
+            offered.push(acp::AvailableCommand::new(TRUST, "Trust this project, or stop trusting it"));
         }
         editor.update(&self.key, SessionUpdate::AvailableCommandsUpdate(acp::AvailableCommandsUpdate::new(offered)));
     }

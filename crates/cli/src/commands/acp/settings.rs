@@ -3,7 +3,8 @@
 use agent_client_protocol::v1::schema::{
     self as acp, SessionConfigOption, SessionConfigOptionCategory as Category, SessionConfigSelectOption as Choice,
 };
-use cairn_protocol::{Agent, AgentMode, ModelRef, Session};
+use cairn_config::Trust;
+use cairn_protocol::{Agent, AgentMode, ModelRef, Session, TrustState};
 use cairn_provider::ResolveError;
 use serde_json::{Value, json};
 
@@ -21,6 +22,10 @@ pub(super) struct Settings {
     pub(super) model: ModelRef,
     /// The model of the agents that have none of their own.
     usual_model: ModelRef,
+    /// Whether the project's own agents and models are among these.
+    pub(super) is_trusted: bool,
+    /// The options that the user has set, with their values, in order.
+    chosen: Vec<(String, String)>,
     agents: Vec<Agent>,
     models: Vec<Offered>,
 }
@@ -37,6 +42,10 @@ impl Settings {
         let client = &folder.client;
         let (mut agents, connected) =
             tokio::try_join!(client.agents(), client.connected_providers()).map_err(from_client)?;
+        let is_trusted = match folder.decidable_trust().await? {
+            Some(trust) => trust.state == TrustState::Trusted,
+            None => !folder.context.flags.pure,
+        };
         agents.retain(|agent| agent.mode != AgentMode::Subagent && !agent.hidden);
         let last_agent = earlier.and_then(|session| session.agent.as_ref());
         let agent = agents.iter().find(|agent| Some(&agent.name) == last_agent).or(agents.first());
@@ -50,8 +59,8 @@ impl Settings {
         });
         let (model, usual_model) = match (last_model, agent.model.clone()) {
             (Some(last), _) => (last.clone(), last),
-            (None, Some(own)) => (own.clone(), default_model(folder).await.unwrap_or(own)),
-            (None, None) => default_model(folder).await.map(|model| (model.clone(), model))?,
+            (None, Some(own)) => (own.clone(), default_model(folder, is_trusted).await.unwrap_or(own)),
+            (None, None) => default_model(folder, is_trusted).await.map(|model| (model.clone(), model))?,
         };
 
         let mut models = Vec::new();
@@ -69,10 +78,27 @@ impl Settings {
                 models.push(Offered { name: id.clone(), id, variants: Vec::new() });
             }
         }
-        Ok(Self { agent: agent.name.clone(), model, usual_model, agents, models })
+        Ok(Self { agent: agent.name.clone(), model, usual_model, is_trusted, chosen: Vec::new(), agents, models })
+    }
+
+    /// Takes the agents and models of `fresh`, and repeats the user's choices on them.
+    pub(super) fn renew(&mut self, fresh: Self) {
+        for (option, value) in std::mem::replace(self, fresh).chosen {
+            // The next prompt then fails, where the default agent might do more than the user chose.
+            if self.set(&option, &value).is_err() && option == MODE {
+                self.agent = value;
+            }
+        }
     }
 
     pub(super) fn set(&mut self, option: &str, value: &str) -> Result<()> {
+        self.apply(option, value)?;
+        self.chosen.retain(|(earlier, _)| earlier != option);
+        self.chosen.push((option.to_owned(), value.to_owned()));
+        Ok(())
+    }
+
+    fn apply(&mut self, option: &str, value: &str) -> Result<()> {
         let unknown = |hint: &str| invalid(format!("There is no {option} {value:?}."), hint);
         match option {
             MODE => {
@@ -137,10 +163,17 @@ impl Settings {
 }
 
 /// The API has no route for it.
-async fn default_model(folder: &Folder) -> Result<ModelRef> {
-    let registry = folder.context.registry_of(folder.context.config().map_err(from_failure)?);
-    registry.default_model().await.map_err(|error| match error {
-        ResolveError::NoModel => worded(Error::auth_required(), Failure::from(error).message()),
-        _ => from_failure(error.into()),
-    })
+async fn default_model(folder: &Folder, is_trusted: bool) -> Result<ModelRef> {
+    let trust = if is_trusted { Trust::Trusted } else { Trust::Untrusted };
+    let loaded = folder.context.config_with(trust).map_err(from_failure)?;
+    let may_come_with_trust = !folder.context.flags.pure && loaded.withheld_provider_hint(None).is_some();
+    match folder.context.registry_of(loaded).default_model().await {
+        Ok(model) => Ok(model),
+        // The session must open, since the question of trust can only be asked in one.
+        Err(_) if may_come_with_trust => {
+            Ok(ModelRef { provider_id: "project".into(), model_id: "not-trusted".into(), variant: None })
+        }
+        Err(error @ ResolveError::NoModel) => Err(worded(Error::auth_required(), Failure::from(error).message())),
+        Err(error) => Err(from_failure(error.into())),
+    }
 }

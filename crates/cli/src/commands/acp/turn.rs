@@ -19,9 +19,9 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::content::Task;
 use super::editor::Editor;
 use super::error::{Error, Result, from_client, unless_gone, worded};
-use super::permission;
 use super::session::OpenSession;
 use super::transcript::Transcript;
+use super::{permission, trust};
 use crate::output;
 
 /// Events travel apart from the answer, and may lag behind it by this much before they are fetched instead.
@@ -54,13 +54,17 @@ pub(super) async fn take(session: &OpenSession, editor: &Editor, prompt: Vec<acp
     let mut cancels = session.cancels.subscribe();
     let prepare = async {
         let floor = session.floor.lock().await;
-        Ok::<_, Error>((floor, Task::read(session, prompt).await?, client.events().await.map_err(from_client)?))
+        if trust::review(session, editor, &prompt).await? {
+            return Ok(None);
+        }
+        Ok::<_, Error>(Some((floor, Task::read(session, prompt).await?, client.events().await.map_err(from_client)?)))
     };
-    let (_floor, task, events) = tokio::select! {
+    let prepared = tokio::select! {
         biased;
         _ = cancels.changed() => return Ok(StopReason::Cancelled),
         prepared = prepare => prepared?,
     };
+    let Some((_floor, task, events)) = prepared else { return Ok(StopReason::EndTurn) };
     let mut turn = Turn {
         session,
         client,

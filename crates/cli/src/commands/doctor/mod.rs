@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use cairn_config::{Loaded, load_tui};
-use cairn_engine::{Engine, Options, TrustMode};
+use cairn_engine::Engine;
 use cairn_protocol::ModelRef;
 use cairn_provider::Credentials;
 use cairn_render::figures::counted;
@@ -30,24 +30,24 @@ pub(crate) struct Doctor {
 
 impl Doctor {
     pub(crate) async fn run(self, context: Context) -> Outcome {
+        let loaded = context.config();
         // A whole worker, since plugins may call its API while they load.
-        let local = Local::start(&context, Options { trust: TrustMode::Always, ..Options::default() })?;
+        let local = Local::start(&context)?;
         // The servers have sessions of their own, so Ctrl-C would not reach them.
         let mut stop = Stop::listen()?;
         let outcome = tokio::select! {
-            outcome = self.examine(&context, local.worker.engine()) => outcome,
+            outcome = self.examine(&context, loaded, local.worker.engine()) => outcome,
             () = stop.requested() => Ok(Exit::Interrupted),
         };
         local.shut_down().await;
         outcome
     }
 
-    async fn examine(self, context: &Context, engine: &Engine) -> Outcome {
+    async fn examine(self, context: &Context, loaded: Result<Loaded>, engine: &Engine) -> Outcome {
         let mut report = Report::default();
-        let loaded = context.config();
         report.add("config", loaded.as_ref().map(config).map_err(Failure::clone))?;
-        if loaded.is_ok() {
-            report.add("config", interface(context))?;
+        if let Ok(loaded) = &loaded {
+            report.add("config", interface(context, loaded))?;
         }
         report.add("keys", credentials(context))?;
         report.add("git", programs::git(context).await)?;
@@ -81,9 +81,8 @@ fn config(loaded: &Loaded) -> Vec<Finding> {
     files.chain(none).chain(warnings.map(|warning| Finding::Warning(Failure::new(warning)))).collect()
 }
 
-fn interface(context: &Context) -> Result<Vec<Finding>> {
-    let (place, trust) = context.place();
-    let problems = cairn_tui::check_settings(&load_tui(&context.environment, &place, trust)?);
+fn interface(context: &Context, loaded: &Loaded) -> Result<Vec<Finding>> {
+    let problems = cairn_tui::check_settings(&load_tui(&context.environment, &context.place(), loaded.trust())?);
     Ok(problems.into_iter().map(|problem| Finding::Warning(Failure::new(problem))).collect())
 }
 

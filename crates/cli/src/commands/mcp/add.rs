@@ -1,8 +1,7 @@
 //! `cairn mcp add`
 
-use cairn_config::Place;
+use cairn_config::Loaded;
 use cairn_protocol::Object;
-use cairn_workspace::git::Repository;
 use clap::{ArgGroup, Args};
 use serde_json::json;
 
@@ -34,9 +33,10 @@ pub(crate) struct Add {
 }
 
 impl Add {
-    pub(super) fn run(self, context: &Context) -> Result<()> {
+    pub(super) fn run(self, context: &Context, loaded: &Loaded) -> Result<()> {
         // Merged into an old entry, the new address would be sent the old one's keys.
-        if context.config()?.config.mcp.contains_key(&self.name) {
+        let is_withheld = |item: &cairn_config::WithheldItem| item.key == "mcp" && item.value.get(&self.name).is_some();
+        if loaded.config.mcp.contains_key(&self.name) || loaded.withheld().items.iter().any(is_withheld) {
             return Err(Failure::new(format!("There is already an MCP server named `{}`.", self.name))
                 .hint("Choose another name, or change that one under `mcp` in the config."));
         }
@@ -48,9 +48,7 @@ impl Add {
             entry[key] = pairs.into_iter().map(|(name, value)| (name, value.into())).collect::<Object>().into();
         }
         let file = if self.project {
-            let directory = context.environment.cwd().to_owned();
-            let worktree = Repository::discover(&directory).map(|repository| repository.root().to_owned());
-            cairn_config::project_file(&Place { directory, worktree })
+            cairn_config::project_file(&context.place())
         } else {
             cairn_config::global_file(&context.environment)
         };
@@ -60,6 +58,9 @@ impl Add {
             self.name,
             file.display()
         )));
+        if self.project {
+            output::remark("It starts once you trust the changed project, which `cairn trust` does.\n");
+        }
         Ok(())
     }
 }

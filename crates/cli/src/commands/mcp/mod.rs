@@ -3,6 +3,7 @@
 mod add;
 
 use cairn_client::Client;
+use cairn_config::Loaded;
 use cairn_protocol::{McpDetails, McpStatus};
 use clap::Subcommand;
 
@@ -44,19 +45,19 @@ pub(crate) enum Mcp {
 
 impl Mcp {
     pub(crate) async fn run(self, context: Context) -> Outcome {
-        context.checked_config()?;
+        let loaded = context.checked_config()?;
         // The servers have sessions of their own, so Ctrl-C would not reach them.
         let mut stop = Stop::listen()?;
         backend::with_worker(&context, async |client| {
             tokio::select! {
-                done = self.ask(&context, client) => done.map(|()| Exit::Finished),
+                done = self.ask(&context, &loaded, client) => done.map(|()| Exit::Finished),
                 () = stop.requested() => Ok(Exit::Interrupted),
             }
         })
         .await
     }
 
-    async fn ask(self, context: &Context, client: &Client) -> Result<()> {
+    async fn ask(self, context: &Context, loaded: &Loaded, client: &Client) -> Result<()> {
         match self {
             Self::List { format } => list(client, format).await,
             Self::Auth { name, paste } => {
@@ -72,7 +73,7 @@ impl Mcp {
                 Ok(())
             }
             Self::Debug { name } => debug(client, &name).await,
-            Self::Add(add) => add.run(context),
+            Self::Add(add) => add.run(context, loaded),
         }
     }
 }

@@ -118,15 +118,15 @@ impl Run {
         let mut stop = Stop::listen()?;
         if let Some(address) = &self.attach {
             let client = backend::attach(&context, address, &self.login, self.dir.as_deref())?;
-            return self.perform(&client, None, &task, &mut stop).await;
+            return self.perform(&context, &client, None, &task, &mut stop).await;
         }
-        let local = Local::start(&context, Options { record, ..Options::default() })?;
+        let local = Local::start_with(&context, Options { record, ..context.options() })?;
         let work = async {
             if let Some(port) = self.port {
                 let listening = local.listen(Listen { port: Some(port), ..Listen::default() }).await?;
                 output::remark(&format!("Listening on {}\n", listening.url));
             }
-            self.perform(&local.client, Some(&local.worker), &task, &mut stop).await
+            self.perform(&context, &local.client, Some(&local.worker), &task, &mut stop).await
         };
         let outcome = work.await;
         local.shut_down().await;
@@ -137,10 +137,17 @@ impl Run {
         self.continue_ || self.session.is_some()
     }
 
-    async fn perform(&self, client: &Client, worker: Option<&Worker>, task: &Task, stop: &mut Stop) -> Outcome {
+    async fn perform(
+        &self,
+        context: &Context,
+        client: &Client,
+        worker: Option<&Worker>,
+        task: &Task,
+        stop: &mut Stop,
+    ) -> Outcome {
         // Events come first, since the first request can already bring warnings about the config.
         let prepare = async {
-            let (events, chosen) = (client.global_events().await?, choose_session(client, self, task).await?);
+            let (events, chosen) = (client.global_events().await?, choose_session(context, client, self, task).await?);
             let share_failure =
                 if self.share { share::begin(client, &chosen.session.id, worker.is_none()).await } else { None };
             Ok((events, chosen, share_failure))

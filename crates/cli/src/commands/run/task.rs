@@ -10,6 +10,7 @@ use super::stdin::{self, Need};
 use super::{Run, files};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
+use crate::trust;
 
 /// Nobody is there to answer these.
 const DENIED: [&str; 3] = ["question", "plan_enter", "plan_exit"];
@@ -96,7 +97,7 @@ pub(super) struct Chosen {
     pub(super) is_new: bool,
 }
 
-pub(super) async fn choose_session(client: &Client, run: &Run, task: &Task) -> Result<Chosen> {
+pub(super) async fn choose_session(context: &Context, client: &Client, run: &Run, task: &Task) -> Result<Chosen> {
     let earlier = match &run.session {
         Some(name) => Some(client.session_named(name).await?),
         None if run.continue_ => {
@@ -109,6 +110,9 @@ pub(super) async fn choose_session(client: &Client, run: &Run, task: &Task) -> R
         return Err(Failure::usage("There is no message, and no interrupted turn to resume.")
             .hint("Say what to do next, as in `cairn run --continue \"now add a test\"`."));
     }
+    // An earlier session goes on in its own folder, which may be in another project.
+    let there = earlier.as_ref().map(|session| client.in_directory(session.directory.as_str()));
+    trust::ask_or_refuse(context, there.as_ref().unwrap_or(client), run.attach.is_some()).await?;
     let title = run.title.clone().filter(|title| !title.trim().is_empty());
     let mut session = match earlier {
         Some(session) if run.fork => client.fork(&session.id, &ForkSession::default()).await?,

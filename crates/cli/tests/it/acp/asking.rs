@@ -88,3 +88,25 @@ fn a_question_goes_into_the_conversation_and_ends_the_turn() {
     assert_eq!(model.request(1).prompt(), "Blue");
     assert!(model.request(1).mentions("next message may hold the answer") && !model.request(1).mentions("dismissed"));
 }
+
+#[test]
+fn the_first_prompt_asks_for_trust_and_a_command_asks_again() {
+    let (model, world) = scripted([Step::says("Hello.")]);
+    let mut editor = Editor::start_with(crate::trust::unasked(&world, &["acp"]));
+    editor.open("session/new", json!({"cwd": world.project(), "mcpServers": []}));
+    editor.call("session/set_mode", json!({"modeId": "plan"}));
+    let answer = |editor: &mut Editor, text, option| {
+        let id = editor.begin(text);
+        let request = editor.permission();
+        assert!(request.to_string().contains(&model.url()));
+        editor.choose(&request, option);
+        editor.response(id)
+    };
+    assert!(answer(&mut editor, "Hi", "distrust")["error"].to_string().contains("not trusted"));
+    assert!(model.requests().is_empty());
+    assert_eq!(answer(&mut editor, "/trust", "trust")["result"]["stopReason"], "end_turn");
+    assert_eq!(editor.take("current_mode_update").last().unwrap()["currentModeId"], "plan");
+    editor.ask("Hi");
+    answer(&mut editor, "/trust", "distrust");
+    assert!(editor.refused("session/prompt", super::prompt("Hi")).1.contains("not trusted"));
+}

@@ -23,7 +23,11 @@ struct Editor {
 
 impl Editor {
     fn start(world: &World) -> Self {
-        let running = Running::start(world.program(&["acp"]).stdin(Stdio::piped()));
+        Self::start_with(world.program(&["acp"]))
+    }
+
+    fn start_with(mut command: std::process::Command) -> Self {
+        let running = Running::start(command.stdin(Stdio::piped()));
         let mut editor = Self { running, seen: 0, last_id: 0, session: Value::Null, updates: Vec::new() };
         assert_eq!(editor.call("initialize", json!({"protocolVersion": 1}))["protocolVersion"], 1);
         editor

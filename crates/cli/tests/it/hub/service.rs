@@ -68,6 +68,7 @@ fn a_hub_that_is_set_up_wrongly_says_why_and_does_not_start() {
     start("--oidc-domain example.com", none).exits(2).says("--oidc-issuer");
     let sign_on = "--oidc-client hub --oidc-issuer ftp://127.0.0.1";
     start(sign_on, none).exits(2).says("CAIRN_HUB_OIDC_SECRET");
-    start(sign_on, secret).exits(1).says("https");
+    start(sign_on, secret).exits(2).says("--oidc-domain").says("--oidc-allow-everyone");
+    start(&format!("{sign_on} --oidc-allow-everyone"), secret).exits(1).says("https");
     start(&format!("{sign_on} --oidc-domain *.example.com"), secret).exits(1).says("not the domain");
 }

@@ -150,9 +150,13 @@ fn a_project_that_is_not_trusted_cannot_choose_the_hub() {
     projects.set(Relay::Answers("500 Reached"));
     let world = world.config(json!({"enterprise": {"url": projects.address}}));
     cairn(&world, &["run", "Hi"]).success();
-    cairn(&world, &["session", "share"]).exits(1).says("not trusted");
+    let share = || {
+        crate::support::Running::start(super::with_token(&world, &["session", "share"]).env_remove("CAIRN_TRUST"))
+            .wait()
+    };
+    share().exits(1).says("not trusted");
     own.serves(&world);
-    assert!(log_at(&link_in(&cairn(&world, &["session", "share"]).success().stdout)).contains("Hello."));
+    assert!(log_at(&link_in(&share().success().stdout)).contains("Hello."));
 }
 
 #[test]

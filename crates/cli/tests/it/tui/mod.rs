@@ -31,7 +31,7 @@ fn world(steps: impl IntoIterator<Item = Step>) -> (ScriptedModel, World) {
 
 fn program(world: &World, arguments: &[&str]) -> Command {
     let mut command = world.command(PROGRAM);
-    command.args(arguments);
+    command.args(arguments).env_remove("CAIRN_TRUST");
     command
 }
 

@@ -133,6 +133,7 @@ fn a_terminal_that_closes_takes_commands_and_servers_with_it() {
         "mcp": {"mute": {"type": "local", "command": ["sh", "-c", stubborn("mcp")], "timeout": 300_000}},
         "lsp": {"mute": {"command": ["sh", "-c", stubborn("lsp")], "extensions": [".x"]}},
     })));
+    world.cairn(&["trust"]).success();
     let mut terminal = open(&world, &[]);
     terminal.send("Go\r");
     let names = ["mcp", "lsp", "shell"];

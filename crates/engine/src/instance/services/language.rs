@@ -7,14 +7,14 @@ use cairn_config::{LspConfig, Map, Switch};
 use cairn_extensions::Site;
 use cairn_extensions::format::{Formatted, Formatters};
 use cairn_extensions::lsp::{self, Errors, Lsp, LspTool};
-use cairn_protocol::{EventKind, FormatterStatus, LspStatus, Symbol, TrustState};
+use cairn_protocol::{EventKind, FormatterStatus, LspStatus, Symbol};
 use cairn_tools::Toolbox;
 use cairn_workspace::changes;
 use cairn_workspace::record::Recording;
 use parking_lot::Mutex;
 
 use crate::commons::blocking;
-use crate::{Instance, Result, Setup, TrustMode};
+use crate::{Instance, Result, Setup};
 
 type Config = Switch<Map<LspConfig>>;
 
@@ -93,23 +93,14 @@ impl Instance {
         }
     }
 
-    pub(super) async fn is_trusted(&self, setup: &Setup) -> bool {
-        let asked = async || self.trust().await.is_ok_and(|trust| trust.state == TrustState::Trusted);
-        match self.commons.trust {
-            TrustMode::Always => true,
-            TrustMode::Never => false,
-            TrustMode::Ask => *setup.is_trusted.get_or_init(asked).await,
-        }
-    }
-
     async fn formatters(&self, setup: &Setup) -> Option<Formatters> {
         let config = setup.config().formatter.as_ref().filter(|config| config.is_on())?;
-        self.is_trusted(setup).await.then(|| Formatters::new(config, self.site()))
+        setup.loaded.is_trusted().then(|| Formatters::new(config, self.site()))
     }
 
     async fn lsp(&self, setup: &Setup) -> Option<Arc<Lsp>> {
         let config = match setup.config().lsp.as_ref().filter(|config| config.is_on()) {
-            Some(config) if self.is_trusted(setup).await => config,
+            Some(config) if setup.loaded.is_trusted() => config,
             _ => {
                 *self.services.lsp.0.lock() = None;
                 return None;

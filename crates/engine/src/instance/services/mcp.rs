@@ -27,6 +27,15 @@ impl Instance {
         Ok(mcp)
     }
 
+    /// If the servers have been started, stops those that the config no longer has, and starts the new ones.
+    pub(crate) async fn follow_mcp_config(&self) {
+        if self.services.mcp.0.get().is_some()
+            && let Err(error) = self.mcp().await
+        {
+            tracing::warn!(%error, "the MCP servers stay as they are");
+        }
+    }
+
     fn mcp_setup(&self, origin: Arc<Origin>) -> mcp::Setup {
         let (transport, bus) = (self.commons.transport.clone(), self.commons.bus.clone());
         mcp::Setup {

@@ -96,11 +96,11 @@ impl Instance {
 
         let (commons, stamp) = (self.commons.clone(), written.stamp);
         let setup = blocking(move || Ok(Setup::new(&commons, loaded, stamp))).await?;
-        Ok(Some(Arc::new(Setup { plugins: Some(plugins), amendment, ..setup })))
+        Ok(Some(Arc::new(Setup { plugins: Some(plugins), amendment, trust: written.trust.clone(), ..setup })))
     }
 
     async fn plugin_setup(&self, written: &Setup, stop: &CancellationToken) -> Result<plugin::Setup> {
-        let (commons, is_trusted) = (&self.commons, self.is_trusted(written).await);
+        let (commons, is_trusted) = (&self.commons, written.loaded.is_trusted());
         let folders = written.loaded.folders.iter().rev().filter(|folder| is_trusted || !folder.in_project);
         let milliseconds = commons.environment.var("CAIRN_PLUGIN_TIMEOUT_MS").and_then(|text| text.parse().ok());
         let no_api: Fetch = Arc::new(|_| Box::pin(async { Err("this program serves no API".to_owned()) }));

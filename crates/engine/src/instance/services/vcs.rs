@@ -3,7 +3,7 @@
 use std::sync::{Arc, Once};
 
 use cairn_protocol::{EventKind, FileDiff, FileStatus, VcsDiffMode, VcsDiffQuery, VcsFileStatus, VcsInfo};
-use cairn_workspace::git::{self, Base, BranchWatcher, FileChange, Git, Status};
+use cairn_workspace::git::{self, Base, BranchWatcher, FileChange, Git, Repository, Status};
 
 use super::text;
 use crate::{EngineError, ErrorKind, Instance, Result};
@@ -48,7 +48,8 @@ impl Instance {
     /// The files that differ from the last commit, with paths from the worktree.
     pub async fn vcs_status(&self) -> Result<Vec<VcsFileStatus>> {
         let Some(repository) = self.repository() else { return Ok(Vec::new()) };
-        let changes = self.git().status(repository).await.map_err(failure)?.into_iter().map(file_diff);
+        let changes =
+            self.git_for_files(repository).await?.status(repository).await.map_err(failure)?.into_iter().map(file_diff);
         let status =
             |FileDiff { file, additions, deletions, status, .. }| VcsFileStatus { file, additions, deletions, status };
         Ok(changes.map(status).collect())
@@ -61,19 +62,27 @@ impl Instance {
             VcsDiffMode::Branch => Base::DefaultBranch,
         };
         let context = query.context.unwrap_or(USUAL_CONTEXT).min(MOST_CONTEXT);
-        Ok(self.git().diff(repository, base, context).await.map_err(failure)?.into_iter().map(file_diff).collect())
+        Ok(self
+            .git_for_files(repository)
+            .await?
+            .diff(repository, base, context)
+            .await
+            .map_err(failure)?
+            .into_iter()
+            .map(file_diff)
+            .collect())
     }
 
     /// One patch from the last commit to the working tree.
     pub async fn vcs_raw_diff(&self) -> Result<Vec<u8>> {
         let Some(repository) = self.repository() else { return Ok(Vec::new()) };
-        self.git().raw_diff(repository).await.map_err(failure)
+        self.git_for_files(repository).await?.raw_diff(repository).await.map_err(failure)
     }
 
     /// Applies all of a patch to the working tree, or none of it.
     pub async fn vcs_apply(&self, patch: &str) -> Result<Result<(), ApplyRefusal>> {
         let Some(repository) = self.repository() else { return Ok(Err(ApplyRefusal::NoRepository)) };
-        match self.git().apply(repository, patch.as_bytes()).await {
+        match self.git_for_files(repository).await?.apply(repository, patch.as_bytes()).await {
             Ok(()) => Ok(Ok(())),
             Err(git::Error::Failed { message, .. }) => Ok(Err(ApplyRefusal::DoesNotFit(message))),
             Err(error) => Err(failure(error)),
@@ -97,6 +106,14 @@ impl Instance {
 
     pub(crate) async fn make_repository(&self) -> Result<()> {
         self.git().init(self.directory()).await.map(drop).map_err(failure)
+    }
+
+    /// For a call that reads or writes files, and so runs filters. A folder from an archive brings its own git config.
+    async fn git_for_files(&self, repository: &Repository) -> Result<Git> {
+        if self.is_trusted().await {
+            return Ok(self.git());
+        }
+        self.git().without_filters_of(repository).await.map_err(failure)
     }
 
     pub(super) fn git(&self) -> Git {

@@ -1,0 +1,58 @@
+//! Asks in the editor whether the project is trusted.
+//!
+//! The protocol has no way to ask before a session exists, so the question comes with the first prompt, as a request
+//! for permission. `/trust` asks it again.
+
+use agent_client_protocol::v1::schema::{
+    self as acp, PermissionOption, PermissionOptionKind, RequestPermissionOutcome, SessionUpdate, ToolCallStatus,
+    ToolCallUpdateFields,
+};
+use cairn_protocol::{Trust, TrustDecision, TrustState};
+
+use super::calls;
+use super::editor::Editor;
+use super::error::{Result, from_client};
+use super::folder::TRUST;
+use super::session::OpenSession;
+use crate::trust::{RISK, listing};
+
+const QUESTION: &str = "Trust this project?";
+const YES: &str = "trust";
+const NO: &str = "distrust";
+
+/// Asks if that is due, and brings the session's settings in line. True if the prompt was only `/trust`.
+pub(super) async fn review(session: &OpenSession, editor: &Editor, prompt: &[acp::ContentBlock]) -> Result<bool> {
+    let Some(mut trust) = session.folder.decidable_trust().await? else { return Ok(false) };
+    let is_command = matches!(prompt, [acp::ContentBlock::Text(it)] if it.text.trim().strip_prefix('/') == Some(TRUST));
+    if (is_command || trust.state == TrustState::Undecided)
+        && let Some(trusted) = ask(session, editor, &trust).await?
+    {
+        let decision = TrustDecision { trusted, fingerprint: trust.fingerprint };
+        trust = session.folder.client.decide_trust(&decision).await.map_err(from_client)?;
+    }
+    if session.settings.borrow().is_trusted != (trust.state == TrustState::Trusted) {
+        session.renew_settings(editor).await?;
+    }
+    Ok(is_command)
+}
+
+/// Absent if the user gave no answer.
+async fn ask(session: &OpenSession, editor: &Editor, trust: &Trust) -> Result<Option<bool>> {
+    let id = acp::ToolCallId::new(format!("trust-{}", jiff::Timestamp::now().as_nanosecond()));
+    editor.update(&session.key, SessionUpdate::ToolCall(acp::ToolCall::new(id.clone(), QUESTION)));
+    let content = vec![format!("{RISK} It wants:").into(), calls::fenced(&listing(trust)).into()];
+    let fields = ToolCallUpdateFields::new().title(QUESTION.to_owned()).content(content);
+    let options = vec![
+        PermissionOption::new(YES, "Trust", PermissionOptionKind::AllowAlways),
+        PermissionOption::new(NO, "Do not trust", PermissionOptionKind::RejectAlways),
+    ];
+    let call = acp::ToolCallUpdate::new(id.clone(), fields);
+    let answer = match editor.ask(acp::RequestPermissionRequest::new(session.key.clone(), call, options)).await? {
+        RequestPermissionOutcome::Selected(choice) => Some(&*choice.option_id.0 == YES),
+        _ => None,
+    };
+    let status = if answer == Some(true) { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
+    let ended = acp::ToolCallUpdate::new(id, ToolCallUpdateFields::new().status(status));
+    editor.update(&session.key, SessionUpdate::ToolCallUpdate(ended));
+    Ok(answer)
+}
