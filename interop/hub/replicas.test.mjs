@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { BUCKET, startSeaweed, unavailable } from "./seaweed.mjs";
-import { ANSWER, CASE, emptyWorld, launchHub, listen, sessionChunks, startHub, until } from "./support.mjs";
+import { ANSWER, CASE, TOKEN, emptyWorld, launchHub, listen, sessionChunks, startHub, until } from "./support.mjs";
 
 /** @type {ReturnType<typeof startSeaweed> | undefined} */
 let starting;
@@ -61,6 +61,21 @@ test(
     assert.deepEqual(await stored(), []);
   },
 );
+
+test("hub on S3: a new revision removes the earlier chunks", options, async (t) => {
+  const { replica, stored } = await setUp(t, "revised");
+  const [first, second] = await Promise.all([replica(), replica()]);
+  const share = await first.publish([line("one"), line("two")]);
+  const headers = { authorization: `Bearer ${TOKEN}`, "x-cairn-share-secret": share.secret };
+  const revision = `${first.url}/api/v1/share/${share.id}/revisions/1`;
+  assert.equal((await fetch(revision, { method: "PUT", headers })).status, 204);
+  assert.equal(await second.put(share, 0, line("late")), 409);
+  assert.equal((await fetch(`${revision}/chunks/0`, { method: "PUT", headers, body: line("new") })).status, 204);
+  assert.deepEqual(await second.log(share), { status: 200, text: line("new") });
+  assert.equal((await stored()).length, 3, "the share, its revision and one chunk");
+  assert.equal(await second.remove(share), 204);
+  assert.deepEqual(await stored(), []);
+});
 
 test("hub on S3: replicas that race for a chunk agree on one", options, async (t) => {
   const { replica } = await setUp(t, "race");

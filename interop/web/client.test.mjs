@@ -292,7 +292,7 @@ webCase(
     await page.setViewportSize({ width: 390, height: 500 });
     await until("the end", () => isInView("The pause still doubles."));
     await send(page, "/share");
-    await page.getByText("No secret was found").waitFor();
+    await page.getByText("Nothing was masked").waitFor();
     await until("the end", () => isInView("The pause still doubles."));
 
     await page.locator("#scroller").press("Home");

@@ -50,6 +50,13 @@ cliCase(
     await shows(page, "changes", "Retries are bounded.");
     await shows(page, "conversation", "Noted.");
 
+    await send(owner, "/undo");
+    await page.getByText("Undone, removed and private messages are left out").waitFor();
+    await shows(page, "conversation", "The subagent has counted.");
+    await lacks(page, "conversation", "Noted.");
+    await send(owner, "/redo");
+    await shows(page, "conversation", "Noted.");
+
     const reloaded = page.waitForResponse(url);
     await send(owner, "/unshare");
     assert.equal((await reloaded).status(), 404);

@@ -41,6 +41,7 @@ impl Local {
 pub(crate) async fn with_worker<T>(context: &Context, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
     let local = Local::start(context)?;
     let outcome = work(&local.client).await;
+    local.worker.flush_shares().await.iter().for_each(crate::output::warn);
     local.shut_down().await;
     outcome
 }

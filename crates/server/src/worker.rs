@@ -101,6 +101,12 @@ impl Worker {
         self.run(async move { engine.shares().flush(&id).await }).await.unwrap_or(Ok(None))
     }
 
+    /// The same for every share that this process has changed. Gives a warning for each that is still behind.
+    pub async fn flush_shares(&self) -> Vec<String> {
+        let engine = self.0.service.app.engine.clone();
+        self.run(async move { engine.shares().flush_all().await }).await.unwrap_or_default()
+    }
+
     /// Makes `directory` the one for requests that name none, and tells clients to reload. Turns elsewhere run on.
     pub async fn switch_workspace(&self, directory: &Path) -> Result<Paths, EngineError> {
         let app = self.0.service.app.clone();

@@ -6,6 +6,10 @@ use cairn_kernel::line::{self, BadLine, Line};
 use cairn_kernel::{Event, Fact, Seq};
 use cairn_protocol::{FileDiff, SessionId};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The field that marks a line as the placeholder of an event that was left out.
+pub(crate) const LEFT_OUT: &str = "left_out";
 
 /// The line that follows a `files_changed` event with what that call changed, and a `turn_counted` event with what
 /// the whole turn did. Those events name contents by hash, and snapshots do not travel.
@@ -28,6 +32,7 @@ pub struct Record {
 #[derive(Clone, Debug, Default)]
 struct Log {
     last: Seq,
+    has_omissions: bool,
     diffs: HashMap<Seq, Vec<FileDiff>>,
 }
 
@@ -56,6 +61,11 @@ impl Record {
         &self.events
     }
 
+    /// Whether some of the session's events were left out. They are not among [`Self::events`].
+    pub fn has_omissions(&self, session: &SessionId) -> bool {
+        self.sessions.get(session).is_some_and(|log| log.has_omissions)
+    }
+
     /// See [`Diffs`].
     pub fn diffs(&self, event: &Event) -> &[FileDiff] {
         let diffs = self.sessions.get(&event.session).and_then(|log| log.diffs.get(&event.seq));
@@ -71,7 +81,10 @@ impl Record {
             return Ok(());
         }
         match line.event() {
-            Ok(event) => self.add_event(event),
+            Ok(event) => {
+                let is_change = matches!(event.fact, Fact::SessionChanged(_));
+                self.add_event(event, is_change && line.parse::<Value>().is_ok_and(|line| line[LEFT_OUT] == true))
+            }
             Err(cause) if line.is_event() => Err(cause),
             Err(_) => {
                 self.pass_over(&line);
@@ -80,7 +93,7 @@ impl Record {
         }
     }
 
-    fn add_event(&mut self, event: Event) -> Result<(), String> {
+    fn add_event(&mut self, event: Event, is_placeholder: bool) -> Result<(), String> {
         line::check_order(&event, self.sessions.get(&event.session).map_or(0, |log| log.last))?;
         if let Fact::SessionCreated(creation) = &event.fact
             && !self.events.is_empty()
@@ -88,8 +101,10 @@ impl Record {
         {
             return Err(format!("session {} is no subagent of the shared one", event.session));
         }
-        self.sessions.entry(event.session.clone()).or_default().last = event.seq;
-        self.events.push(event);
+        let log = self.sessions.entry(event.session.clone()).or_default();
+        log.last = event.seq;
+        log.has_omissions |= is_placeholder;
+        self.events.extend((!is_placeholder).then_some(event));
         Ok(())
     }
 

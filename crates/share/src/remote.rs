@@ -7,8 +7,8 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use url::Url;
 
-use crate::ShareId;
 use crate::wire::{self, Created, LARGEST_SHARE, Reason, Refusal};
+use crate::{Position, ShareId};
 
 const CALL_TIME: Duration = Duration::from_secs(15);
 const UPLOAD_TIME: Duration = Duration::from_secs(120);
@@ -49,15 +49,20 @@ impl Hub {
         })
     }
 
-    pub async fn put(&self, id: &ShareId, secret: &str, number: u64, lines: Bytes) -> Result<(), Refusal> {
-        self.send(self.chunk(id, secret, number).body(lines).timeout(UPLOAD_TIME), StatusCode::NO_CONTENT)
-            .await
-            .map(drop)
+    pub async fn put(&self, id: &ShareId, secret: &str, at: Position, lines: Bytes) -> Result<(), Refusal> {
+        self.send(self.chunk(id, secret, at).body(lines).timeout(UPLOAD_TIME), StatusCode::NO_CONTENT).await.map(drop)
+    }
+
+    /// Succeeds only when the hub has said that it holds no chunk of an earlier revision.
+    pub async fn revise(&self, id: &ShareId, secret: &str, revision: u64) -> Result<(), Refusal> {
+        let path = id.path(wire::REVISION).replace("{revision}", &revision.to_string());
+        let request = self.request(Method::PUT, &path).header(wire::SECRET_HEADER, secret).body("");
+        self.send(request, StatusCode::NO_CONTENT).await.map(drop)
     }
 
     /// Whether the hub says that it holds nothing of a share which has had a chunk. That chunk stays as it was.
     pub async fn has_dropped(&self, id: &ShareId, secret: &str) -> bool {
-        let answer = self.send(self.chunk(id, secret, 0).body("\n"), StatusCode::NO_CONTENT).await;
+        let answer = self.send(self.chunk(id, secret, Position::default()).body("\n"), StatusCode::NO_CONTENT).await;
         answer.is_err_and(|refusal| refusal.reason == Reason::Gone)
     }
 
@@ -70,8 +75,10 @@ impl Hub {
         }
     }
 
-    fn chunk(&self, id: &ShareId, secret: &str, number: u64) -> RequestBuilder {
-        let request = self.request(Method::PUT, &id.path(wire::CHUNK).replace("{number}", &number.to_string()));
+    fn chunk(&self, id: &ShareId, secret: &str, at: Position) -> RequestBuilder {
+        let route = if at.revision == 0 { wire::CHUNK } else { wire::REVISED_CHUNK };
+        let path = id.path(route).replace("{revision}", &at.revision.to_string());
+        let request = self.request(Method::PUT, &path.replace("{number}", &at.chunk.to_string()));
         request.header(wire::SECRET_HEADER, secret).header(CONTENT_TYPE, wire::JSONL)
     }
 

@@ -4,6 +4,8 @@
 //! |---|---|---|
 //! | `POST` [`SHARES`] | token | 201 [`Created`] |
 //! | `PUT` [`CHUNK`] | token, secret | 204, also if that chunk is there already, which then stays as it was |
+//! | `PUT` [`REVISION`] | token, secret | 204 once the chunks of all earlier revisions are removed |
+//! | `PUT` [`REVISED_CHUNK`] | token, secret | As for [`CHUNK`], which is for revision 0 |
 //! | `DELETE` [`SHARE`] | token, secret | 204 once the data is removed |
 //! | `GET` [`LOG`] | what the page needs | 200, all chunks in order |
 //!
@@ -18,6 +20,9 @@ pub const SHARES: &str = "/api/v1/share";
 pub const SHARE: &str = "/api/v1/share/{id}";
 /// Chunks are numbered from 0 without gaps. Each is whole lines, the last one with its line break.
 pub const CHUNK: &str = "/api/v1/share/{id}/chunks/{number}";
+/// A share starts at revision 0. To take back what was sent, a publisher starts a higher one and sends all chunks anew.
+pub const REVISION: &str = "/api/v1/share/{id}/revisions/{revision}";
+pub const REVISED_CHUNK: &str = "/api/v1/share/{id}/revisions/{revision}/chunks/{number}";
 pub const PAGE: &str = "/s/{id}";
 pub const LOG: &str = "/s/{id}/log.jsonl";
 
@@ -29,6 +34,7 @@ pub const LARGEST_CHUNK: usize = 32 << 20;
 /// In bytes, of all chunks together.
 pub const LARGEST_SHARE: u64 = 256 << 20;
 pub const MOST_CHUNKS: u64 = 50_000;
+pub const MOST_REVISIONS: u64 = 10_000;
 
 const ID_BYTES: usize = 16;
 
@@ -141,6 +147,8 @@ pub enum Reason {
     Gone,
     /// An earlier chunk is missing.
     Gap,
+    /// The chunk is not for the share's current revision.
+    Revision,
     TooLarge,
     /// With `Retry-After`.
     TooFast,
@@ -156,7 +164,7 @@ impl Reason {
             Self::Token | Self::SignIn => 401,
             Self::Secret => 403,
             Self::Gone => 404,
-            Self::Gap => 409,
+            Self::Gap | Self::Revision => 409,
             Self::TooLarge => 413,
             Self::TooFast => 429,
             Self::Unavailable => 503,

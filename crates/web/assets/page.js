@@ -10,6 +10,7 @@
  * @property {number | null} [at]
  * @property {number} [last]
  * @property {number} [events]
+ * @property {number} [revision]
  * @property {string} [panel]
  * @property {Stop[]} [stops]
  */

@@ -15,13 +15,13 @@ function viewIsStale() {
 
 /** False if the page is being left. @param {boolean} isWhole */
 async function fetchView(isWhole) {
-  const { session, at, last, panel, events } = view;
-  const fields = Object.entries({ session, at, last, panel, since: isWhole ? null : events });
+  const { session, at, last, panel, events, revision } = view;
+  const fields = Object.entries({ session, at, last, panel, revision, since: isWhole ? null : events });
   const query = new URLSearchParams(fields.flatMap(([key, value]) => (value == null ? [] : [[key, String(value)]])));
   const options = { signal: AbortSignal.timeout(PATIENCE_MS), redirect: /** @type {const} */ ("manual") };
   const response = await fetch(`${location.pathname}/view?${query}`, options);
-  // The share is gone or the sign-on has ended, and the page's own address knows what to do about it.
-  if (response.type === "opaqueredirect" || [401, 403, 404].includes(response.status)) {
+  // The share was revised or is gone, or the sign-on has ended. The page's own address knows what to do about it.
+  if (response.type === "opaqueredirect" || [205, 401, 403, 404].includes(response.status)) {
     document.body.replaceChildren();
     location.reload();
     return false;

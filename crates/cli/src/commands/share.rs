@@ -74,7 +74,7 @@ pub(super) async fn with_hub_access<T>(context: &Context, work: impl AsyncFnOnce
 
 pub(super) fn masked(count: u64) -> String {
     match usize::try_from(count) {
-        Ok(0) => "with no secret found".to_owned(),
+        Ok(0) => "with nothing masked. Check it for secrets before you pass it on".to_owned(),
         count => format!("with {} masked", counted(count.unwrap_or(usize::MAX), "likely secret")),
     }
 }

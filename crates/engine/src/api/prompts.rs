@@ -153,7 +153,8 @@ impl Engine {
         let Inputs { inputs, part_ids, direct } = Inputs::read(&desk, request.parts).await?;
         let message = request.message_id.unwrap_or_else(|| self.commons.message_id());
         let (reply, system, tools) = (!request.no_reply, request.system, request.tools);
-        let prompt = fact::Prompt { message, agent, model, reply, direct, system, tools, format, part_ids };
+        let prompt =
+            fact::Prompt { message, agent, model, reply, direct, system, tools, format, part_ids, private: false };
         self.enqueue(desk.claim, prompt, inputs).await
     }
 
@@ -166,7 +167,8 @@ impl Engine {
         Ok(Desk { setup, claim, info, instance })
     }
 
-    async fn enqueue(&self, claim: Claim, prompt: fact::Prompt, inputs: Vec<Input>) -> Result<Accepted> {
+    async fn enqueue(&self, claim: Claim, mut prompt: fact::Prompt, inputs: Vec<Input>) -> Result<Accepted> {
+        prompt.private = self.shares.is_disabled(claim.id()).await;
         let message = prompt.message.clone();
         let queue = |log: &mut Log| {
             if log.state().queue.len() >= LONGEST_QUEUE {

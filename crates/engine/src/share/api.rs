@@ -11,12 +11,12 @@ use cairn_share::wire::PAGE;
 use cairn_store::Store;
 use tokio::time::timeout;
 
-use super::Shares;
 use super::lines::Lines;
 use super::publication::{Cursor, Publication};
 use super::publisher::behind;
 use super::settings::{self, hub_address};
 use super::upload::DROPPED;
+use super::{Shares, omissions, reworded};
 use crate::{EngineError, ErrorKind, Result};
 
 /// How long a person waits for an upload. It then goes on in the background.
@@ -46,6 +46,7 @@ impl Shares {
         let claim = self.sessions.claim(id).await?;
         // They pass on to a share that takes the place of this one.
         let secrets = self.secrets_of(id).await?;
+        let private = self.publication(id).await?.map(|it| it.private).unwrap_or_default();
         self.forget_if_dropped(id).await?;
         let earlier = self.publication(id).await?;
         let own_address = self.listener.get().map(|_| self.own_address());
@@ -58,6 +59,9 @@ impl Shares {
             }
             wanted.withdrawn = false;
             wanted.secrets.extend(secrets);
+            if wanted.private.is_empty() {
+                wanted.private = private;
+            }
             if let (Some(share), None, Some(address)) = (&wanted.id, &wanted.hub, own_address) {
                 wanted.url = address + &share.path(PAGE);
             }
@@ -91,16 +95,14 @@ impl Shares {
         if self.publication(id).await?.is_none_or(|it| it.withdrawn) {
             return Ok(None);
         }
+        let sent = self.wait_for_upload(id).await;
         if self.is_disabled(id).await {
-            let hint = format!(
-                "Once `share` is no longer `disabled`, it gets all that was said meanwhile. \
-                 `cairn session unshare {id}` ends it."
-            );
+            let hint = format!("What is said meanwhile is never shared. `cairn session unshare {id}` ends the share.");
             let notice = with_hint("Sharing is disabled here, so the session's share gets nothing new.", Some(&hint));
+            let is_revising = self.publication(id).await?.is_some_and(|it| it.is_revising);
+            let notice = sent.err().filter(|_| is_revising).as_ref().map_or(notice, behind);
             return Ok(Some(ShareReport { url: None, masked: 0, notice: Some(notice) }));
         }
-        let slow = || EngineError::new(ErrorKind::Unavailable, "The hub is slow to take it.");
-        let sent = timeout(UPLOAD_WAIT, self.catch_up(id)).await.unwrap_or_else(|_| Err(slow()));
         let Some(mut publication) = self.publication(id).await? else {
             return Ok(Some(ShareReport { url: None, masked: 0, notice: Some(DROPPED.to_owned()) }));
         };
@@ -113,6 +115,19 @@ impl Shares {
         }
         let Publication { id: share, url, masked, .. } = publication;
         Ok(Some(ShareReport { url: share.map(|_| url), masked: masked.len() as u64, notice }))
+    }
+
+    /// Waits a while for every share that this process has changed. Gives a warning for each that is still behind.
+    pub async fn flush_all(&self) -> Vec<String> {
+        let sessions: Vec<_> = self.changed.lock().keys().cloned().collect();
+        let uploads = futures_util::future::join_all(sessions.iter().map(|id| self.wait_for_upload(id))).await;
+        let failures = uploads.iter().filter_map(|upload| upload.as_ref().err());
+        failures.filter(|error| *error.kind() != ErrorKind::NotFound).map(behind).collect()
+    }
+
+    async fn wait_for_upload(&self, id: &SessionId) -> Result<()> {
+        let slow = || EngineError::new(ErrorKind::Unavailable, "The hub is slow to take it.");
+        timeout(UPLOAD_WAIT, self.catch_up(id)).await.unwrap_or_else(|_| Err(slow()))
     }
 
     /// Says whether it was shared. If the hub does not confirm, this fails and can be tried again. It works for an
@@ -145,8 +160,12 @@ impl Shares {
         let loaded = if masked { Some(self.config_of(&id).await?) } else { None };
         let kept = self.secrets_of(&id).await?;
         let read = move |store: &Store| {
-            let mut masker = loaded.map(|loaded| settings::masker(&environment, &loaded, kept)).transpose()?;
-            let lines = Lines::new(store, &id, Cursor::new(), None)?.take(usize::MAX, masker.as_mut())?;
+            let mut lines = Lines::new(store, &id, Cursor::new(), None)?;
+            let masker = loaded.map(|loaded| {
+                lines.leave_out(omissions::for_export(store, &id)?, settings::masker(&environment, &loaded, kept)?)
+            });
+            let mut masker = masker.transpose()?;
+            let lines = lines.take(usize::MAX, masker.as_mut())?;
             Ok((lines, masker.map_or(0, |masker| masker.found().len() as u64)))
         };
         self.commons.with_store(read).await
@@ -168,7 +187,9 @@ impl Shares {
     }
 
     /// Before a session is deleted.
-    pub(crate) async fn unshare_if_shared(&self, id: &SessionId) -> Result<()> {
+    pub(crate) async fn unshare_if_shared(self: &Arc<Self>, id: &SessionId) -> Result<()> {
+        // A subagent's session is withdrawn from the shares above it, once it is gone.
+        self.publications_of(id).await?.iter().filter(|(root, _)| root != id).for_each(|(root, _)| self.wake(root));
         if self.publication(id).await?.is_some() {
             self.unshare(id).await.map_err(|error| {
                 let hint = "If the hub is gone for good, add --abandon to that.";
@@ -199,17 +220,17 @@ impl Shares {
     /// Reads the whole session, so that the count is right even while the hub has only a part.
     async fn count_secrets(&self, id: &SessionId, loaded: Loaded) -> Result<Option<Publication>> {
         let (session, environment, kept) = (id.clone(), self.commons.environment.clone(), self.secrets_of(id).await?);
+        let (Some(publication), outlines) = (self.publication(id).await?, self.outlines.clone()) else {
+            return Ok(None);
+        };
         let find = move |store: &Store| {
-            let mut masker = settings::masker(&environment, &loaded, kept)?;
-            Lines::new(store, &session, Cursor::new(), None)?.pass_through(&mut masker)?;
+            let mut lines = Lines::new(store, &session, Cursor::new(), None)?;
+            let omissions = outlines.omissions(store, &session, &publication)?;
+            let mut masker = lines.leave_out(omissions, settings::masker(&environment, &loaded, kept)?)?;
+            lines.pass_through(&mut masker)?;
             Ok(masker.found().clone())
         };
         let found: BTreeSet<u64> = self.commons.with_store(find).await?;
         self.change_publication(id, move |stored| stored.iter_mut().for_each(|it| it.count(&found))).await
     }
-}
-
-fn reworded(error: &EngineError, cause: String, further_hint: &str) -> EngineError {
-    let hints: Vec<_> = error.hint().into_iter().chain([further_hint]).collect();
-    EngineError::new(error.kind().clone(), cause).with_hint(hints.join(" "))
 }

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 
 use cairn_kernel::{Event, Fact, Seq, line};
 use cairn_protocol::SessionId;
-use cairn_share::{Diffs, Masker};
-use cairn_store::{Filter, Store};
+use cairn_share::{Diffs, Masker, Omissions, Shared};
+use cairn_store::Store;
 use serde::Serialize;
 
+use super::omissions::family;
 use super::publication::Cursor;
 use crate::changes::diff::diffs_of;
 use crate::{EngineError, Result};
@@ -21,6 +22,7 @@ pub(super) struct Lines<'a> {
     /// Parents first.
     members: Vec<Member>,
     cursor: Cursor,
+    omissions: Option<Omissions>,
 }
 
 struct Member {
@@ -33,19 +35,26 @@ struct Member {
 impl<'a> Lines<'a> {
     /// The events after `from` that are there now, or those up to `to`.
     pub(super) fn new(store: &'a Store, root: &SessionId, from: Cursor, to: Option<&Cursor>) -> Result<Self> {
-        let member = |id, parent| Member { id, parent, end: 0, ahead: VecDeque::new() };
-        let (mut members, mut visited) = (vec![member(root.clone(), None)], 0);
-        while let Some(parent) = members.get(visited).map(|member| member.id.clone()) {
-            let children = store.sessions(&Filter { parent: Some(parent), ..Filter::default() })?;
-            members.extend(children.into_iter().map(|child| member(child.id, Some(visited))));
-            visited += 1;
-        }
+        let member = |(id, parent)| Member { id, parent, end: 0, ahead: VecDeque::new() };
+        let mut members: Vec<_> = family(store, root)?.into_iter().map(member).collect();
         // Children first, so that the call which started one is never missing.
         for member in members.iter_mut().rev() {
             let last = store.last_seq(&member.id)?.unwrap_or(0);
             member.end = to.map_or(last, |to| position(to, &member.id).min(last));
         }
-        Ok(Self { store, members, cursor: from })
+        Ok(Self { store, members, cursor: from, omissions: None })
+    }
+
+    /// `omissions` must cover all of these lines, and so be read after their end was fixed. Gives a masker
+    /// that also knows the values which the sessions read in credential files.
+    pub(super) fn leave_out(&mut self, omissions: Omissions, masker: Masker) -> Result<Masker> {
+        let values = self.omissions.insert(omissions).credential_values();
+        masker.with_read_values(values).map_err(|_| EngineError::internal("There are too many secrets to mask."))
+    }
+
+    /// Of what is left out up to `end`.
+    pub(super) fn fingerprint(&self, end: &Cursor) -> u64 {
+        self.omissions.as_ref().map_or(0, |omissions| omissions.fingerprint(end))
     }
 
     pub(super) fn is_at_end(&self) -> bool {
@@ -64,8 +73,21 @@ impl<'a> Lines<'a> {
         {
             // Even the names and hashes of ignored files and of those outside the project stay on this machine.
             event.fact.file_changes_mut().into_iter().for_each(|changes| changes.retain(|change| !change.ignored));
+            let shared = match &self.omissions {
+                Some(omissions) => omissions.apply(event),
+                None => Shared::Event(event),
+            };
+            let event = match shared {
+                Shared::Event(event) => event,
+                Shared::Placeholder(line) => {
+                    write(&mut out, &line)?;
+                    continue;
+                }
+                Shared::Nothing => continue,
+            };
             let files = diffs_of(self.store, &event);
             let mut diffs = Diffs { session: event.session.clone(), event: event.seq, files };
+            self.omissions.iter().for_each(|omissions| omissions.withhold_diffs(&mut diffs));
             match &mut masker {
                 Some(masker) => {
                     masker.diffs(&mut diffs);

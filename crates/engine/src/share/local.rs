@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use cairn_protocol::SessionId;
-use cairn_share::{ShareId, Source, SourceError};
+use cairn_share::{Chunks, Position, ShareId, Source, SourceError};
 use cairn_store::Store;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -14,6 +13,7 @@ use super::Shares;
 use super::lines::{Lines, USUAL_CHUNK};
 use super::publication::{Cursor, Publication};
 use super::settings::{self, allows_sharing};
+use crate::clock::now;
 use crate::{ErrorKind, Result};
 
 /// Where `cairn serve` listens unless it is told otherwise.
@@ -49,24 +49,34 @@ impl Shares {
 
     /// The sessions that are shared without a hub, masked. One on a hub may be behind its sign-on, and is not here.
     pub fn own(self: &Arc<Self>) -> Arc<dyn Source> {
-        Arc::new(OwnShares { shares: self.clone(), ends: Mutex::default() })
+        Arc::new(OwnShares { shares: self.clone(), served: Mutex::default() })
     }
 }
 
 struct OwnShares {
     shares: Arc<Shares>,
-    /// Where each chunk ends that was given out. Their content is read from the log each time.
-    ends: Mutex<HashMap<ShareId, Arc<Mutex<Vec<Cursor>>>>>,
+    served: Mutex<HashMap<ShareId, Arc<Mutex<Served>>>>,
+}
+
+/// What was given out of a share. The content is read from the log each time.
+#[derive(Default)]
+struct Served {
+    /// The time at which it began, so that it also differs from those of earlier processes. Zero before the first.
+    revision: u64,
+    /// Where each chunk ends.
+    ends: Vec<Cursor>,
+    /// The fingerprint of what was left out of them.
+    omitted: u64,
 }
 
 impl Source for OwnShares {
-    fn chunks<'a>(&'a self, id: &'a ShareId, from: u64) -> BoxFuture<'a, Result<Vec<Bytes>, SourceError>> {
+    fn chunks<'a>(&'a self, id: &'a ShareId, from: Position) -> BoxFuture<'a, Result<Chunks, SourceError>> {
         Box::pin(async move {
-            match self.chunk(id, usize::try_from(from).unwrap_or(usize::MAX)).await {
+            match self.chunk(id, from).await {
                 Ok(Some(chunk)) => Ok(chunk),
                 Err(error) if *error.kind() != ErrorKind::NotFound => Err(SourceError::Unavailable(error.to_string())),
                 _ => {
-                    self.ends.lock().remove(id);
+                    self.served.lock().remove(id);
                     Err(SourceError::Gone)
                 }
             }
@@ -76,27 +86,40 @@ impl Source for OwnShares {
 
 impl OwnShares {
     /// Absent if there is no such share.
-    async fn chunk(&self, id: &ShareId, number: usize) -> Result<Option<Vec<Bytes>>> {
+    async fn chunk(&self, id: &ShareId, from: Position) -> Result<Option<Chunks>> {
         let (shares, share) = (&self.shares, id.clone());
         let Some(session) = shares.commons.with_store(move |store| find(store, &share)).await? else { return Ok(None) };
         let Some(loaded) = Some(shares.config_of(&session).await?).filter(allows_sharing) else { return Ok(None) };
         shares.scan_written(&session).await?;
-        let Some(Publication { scanned, secrets, .. }) = shares.publication(&session).await? else { return Ok(None) };
-        let (ends, environment) =
-            (self.ends.lock().entry(id.clone()).or_default().clone(), shares.commons.environment.clone());
+        let Some(publication) = shares.publication(&session).await? else { return Ok(None) };
+        let served = self.served.lock().entry(id.clone()).or_default().clone();
+        let (environment, outlines) = (shares.commons.environment.clone(), shares.outlines.clone());
         let read = move |store: &Store| {
-            let mut ends = ends.lock();
-            let start = number.checked_sub(1).map_or(Some(Cursor::new()), |before| ends.get(before).cloned());
-            let Some(start) = start else { return Ok(Vec::new()) };
-            let (mut lines, is_new) =
-                (Lines::new(store, &session, start, ends.get(number).or(Some(&scanned)))?, number == ends.len());
-            if is_new && lines.is_at_end() {
-                return Ok(Vec::new());
+            let mut served = served.lock();
+            // They are read after `scanned` was, and so cover all that may be given out.
+            let omissions = outlines.omissions(store, &session, &publication)?;
+            if served.revision == 0
+                || served.ends.last().is_some_and(|end| omissions.fingerprint(end) != served.omitted)
+            {
+                *served = Served { revision: now().max(served.revision + 1), ..Served::default() };
             }
-            let mut masker = settings::masker(&environment, &loaded, secrets)?;
+            let (revision, ends) = (served.revision, &served.ends);
+            let number = usize::try_from(from.chunk_in(revision)).unwrap_or(usize::MAX);
+            let start = number.checked_sub(1).map_or(Some(Cursor::new()), |before| ends.get(before).cloned());
+            let Some(start) = start else { return Ok(Chunks { revision, chunks: Vec::new() }) };
+            let mut lines = Lines::new(store, &session, start, ends.get(number).or(Some(&publication.scanned)))?;
+            let is_new = number == ends.len();
+            if is_new && lines.is_at_end() {
+                return Ok(Chunks { revision, chunks: Vec::new() });
+            }
+            let mut masker =
+                lines.leave_out(omissions, settings::masker(&environment, &loaded, publication.secrets)?)?;
             let chunk = lines.take(if is_new { USUAL_CHUNK } else { usize::MAX }, Some(&mut masker))?;
-            ends.extend(is_new.then(|| lines.cursor().clone()));
-            Ok(vec![chunk.into()])
+            if is_new {
+                served.omitted = lines.fingerprint(lines.cursor());
+                served.ends.push(lines.cursor().clone());
+            }
+            Ok(Chunks { revision, chunks: vec![chunk.into()] })
         };
         shares.commons.with_store(read).await.map(Some)
     }

@@ -2,16 +2,19 @@
 //!
 //! The log holds a share's link, and a `publication` in the store all else. `lines` turns the log into masked chunks,
 //! which `upload` sends to a hub whenever the `publisher` finds that there is more, and `local` serves without one.
-//! Both go only as far as the `scanner` has come.
+//! Both go only as far as the `scanner` has come, and leave out what `omissions` says. When that changes for events
+//! that were sent, `withdrawal` has the hub delete them.
 
 mod api;
 mod lines;
 mod local;
+mod omissions;
 mod publication;
 mod publisher;
 mod scanner;
 mod settings;
 mod upload;
+mod withdrawal;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -35,12 +38,15 @@ pub struct Shares {
     changed: Mutex<HashMap<SessionId, bool>>,
     listener: OnceLock<local::Listener>,
     scanner: scanner::Scanner,
+    outlines: Arc<omissions::OutlineCache>,
+    /// Ends the wait of the publishers that have failed, since something is to be withdrawn.
+    taken_back: tokio::sync::Notify,
 }
 
 impl Shares {
     pub(crate) fn new(commons: Arc<Commons>, instances: Arc<Instances>, sessions: Arc<Sessions>) -> Arc<Self> {
-        let (changed, listener, scanner) = Default::default();
-        let shares = Arc::new(Self { commons, instances, sessions, changed, listener, scanner });
+        let (changed, listener, scanner, outlines, taken_back) = Default::default();
+        let shares = Arc::new(Self { commons, instances, sessions, changed, listener, scanner, outlines, taken_back });
         shares.commons.follower.get_or_init(|| Arc::<Self>::downgrade(&shares));
         shares
     }
@@ -52,4 +58,9 @@ impl From<Refusal> for EngineError {
         let kind = if is_passing { ErrorKind::Unavailable } else { ErrorKind::Invalid };
         Self::new(kind, refusal.cause).with_hint(refusal.hint)
     }
+}
+
+fn reworded(error: &EngineError, cause: String, further_hint: &str) -> EngineError {
+    let hints: Vec<_> = error.hint().into_iter().chain([further_hint]).collect();
+    EngineError::new(error.kind().clone(), cause).with_hint(hints.join(" "))
 }

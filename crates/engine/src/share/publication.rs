@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cairn_kernel::Seq;
 use cairn_protocol::SessionId;
-use cairn_share::{MOST_COUNTED, ShareId};
+use cairn_share::{MOST_COUNTED, Omissions, PrivateEvents, ShareId};
 use cairn_store::Store;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,14 @@ pub(super) struct Publication {
     pub(super) sent: Cursor,
     /// Where the next chunk ends. It is fixed before the first attempt, since the hub keeps the first that arrives.
     pub(super) sending: Option<Cursor>,
+    /// The fingerprint of what was left out of the chunks, up to `sending` or else `sent`.
+    pub(super) omitted: u64,
+    /// The chunks above are those of this revision.
+    pub(super) revision: u64,
+    /// The hub has not yet confirmed that it has deleted the earlier revisions.
+    pub(super) is_revising: bool,
+    /// What was logged while sharing was disabled. A prompt also says so itself, but a turn may have been under way.
+    pub(super) private: PrivateEvents,
     /// A hash of each secret that was masked.
     pub(super) masked: BTreeSet<u64>,
     /// Where the events end that were searched for secrets by a process that wrote or shared them. No later one leaves.
@@ -48,6 +56,29 @@ pub(super) struct Remote {
 }
 
 impl Publication {
+    /// Whether the chunks would be sent with the same omissions now.
+    pub(super) fn agrees_with(&self, omissions: &Omissions) -> bool {
+        omissions.fingerprint(self.sending.as_ref().unwrap_or(&self.sent)) == self.omitted
+    }
+
+    pub(super) fn start_revision(&mut self) {
+        (self.chunks, self.sent, self.sending, self.omitted, self.masked) = Default::default();
+        (self.revision, self.is_revising) = (self.revision + 1, true);
+    }
+
+    /// Marks the events after `from`, up to `to`.
+    pub(super) fn keep_private(&mut self, from: &Cursor, to: &Cursor) {
+        for (session, end) in to {
+            let start = from.get(session).map_or(1, |last| last + 1);
+            if start > *end {
+                continue;
+            }
+            let spans = self.private.entry(session.clone()).or_default();
+            let joined = spans.pop_if(|last| (*last.start()..=last.end() + 1).contains(&start));
+            spans.push(joined.map_or(start..=*end, |last| *last.start()..=*end.max(last.end())));
+        }
+    }
+
     pub(super) fn count(&mut self, found: &BTreeSet<u64>) {
         let new: Vec<_> = found.difference(&self.masked).copied().collect();
         self.masked.extend(new.into_iter().take(MOST_COUNTED.saturating_sub(self.masked.len())));
@@ -117,6 +148,21 @@ impl Shares {
             Ok(store.flush().map(|()| changed)?)
         };
         self.commons.with_store(change).await
+    }
+
+    /// As [`Publication::amend`]. The change is on disk when this returns.
+    pub(super) async fn amend_publication(
+        &self,
+        session: &SessionId,
+        id: &ShareId,
+        change: impl FnOnce(&mut Publication) + Send + 'static,
+    ) -> Result<Option<Publication>> {
+        let (session, id) = (session.clone(), id.clone());
+        let amend = move |store: &Store| {
+            let amended = Publication::amend(store, &session, &id, change)?;
+            Ok(store.flush().map(|()| amended)?)
+        };
+        self.commons.with_store(amend).await
     }
 
     /// Forgets the share `id`, and its secret with it.

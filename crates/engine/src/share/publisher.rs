@@ -26,8 +26,12 @@ impl Follower for Shares {
         if info.share.is_some() {
             self.wake(&info.id);
         }
+        let takes_back = events.iter().any(|event| takes_back(&event.fact));
+        if takes_back {
+            self.taken_back.notify_waiters();
+        }
         if let Some(parent) = info.parent.clone()
-            && events.iter().any(|event| matches!(event.fact, Fact::TurnEnded(_)))
+            && (takes_back || events.iter().any(|event| matches!(event.fact, Fact::TurnEnded(_))))
         {
             tokio::spawn(async move {
                 let lineage = self.sessions.lineage(&parent).await.into_iter().flatten();
@@ -73,7 +77,10 @@ impl Shares {
     async fn publish(&self, session: &SessionId) {
         let (changed, mut pause) = (&self.changed, PAUSE);
         loop {
-            sleep(pause).await;
+            if pause > PAUSE && timeout(pause - PAUSE, self.taken_back.notified()).await.is_ok() {
+                pause = PAUSE;
+            }
+            sleep(PAUSE).await;
             changed.lock().insert(session.clone(), false);
             let is_at_work = self.sessions.held(session).is_some();
             match self.catch_up(session).await {
@@ -119,6 +126,18 @@ impl Shares {
             Err(_) => tracing::warn!(%session, "{message}"),
         }
     }
+}
+
+/// Whether it may change what a share leaves out of earlier events.
+fn takes_back(fact: &Fact) -> bool {
+    matches!(
+        fact,
+        Fact::Reverted(_)
+            | Fact::Unreverted { .. }
+            | Fact::MessageRemoved {}
+            | Fact::PartRemoved { .. }
+            | Fact::PartReplaced { .. }
+    )
 }
 
 pub(super) fn behind(error: &EngineError) -> String {

@@ -1,7 +1,8 @@
 //! Searches what this process writes to a shared session for the secrets that it knows.
 //!
 //! The process that serves or uploads an event may have other variables than the one that wrote it. So the writer keeps
-//! its finds with the publication, and no event leaves before it has been scanned.
+//! its finds with the publication, and no event leaves before it has been scanned. The writer also notes there
+//! what it wrote while its config disabled sharing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -19,7 +20,7 @@ use tokio::time::timeout;
 use super::Shares;
 use super::lines::Lines;
 use super::publication::{Cursor, Publication};
-use super::settings;
+use super::settings::{self, allows_sharing};
 use crate::{EngineError, ErrorKind, Result};
 
 /// Gathers the events of a busy turn. It is short, since a crash leaves what is unscanned to another process.
@@ -86,7 +87,7 @@ impl Shares {
         let (root, environment) = (root.clone(), self.commons.environment.clone());
         let whole = move |store: &Store| {
             let masker = settings::masker(&environment, &loaded, BTreeSet::new())?;
-            scan(store, &root, Lines::new(store, &root, Cursor::new(), None)?, masker)
+            scan(store, &root, Lines::new(store, &root, Cursor::new(), None)?, masker, false)
         };
         self.commons.with_store(whole).await
     }
@@ -134,7 +135,13 @@ impl Shares {
             let claim = sessions.held(&root);
             let lines = Lines::new(store, &root, from, claim.is_none().then_some(&to))?;
             drop(claim);
-            scan(store, &root, lines, settings::masker(&environment, &loaded, BTreeSet::new())?)
+            scan(
+                store,
+                &root,
+                lines,
+                settings::masker(&environment, &loaded, BTreeSet::new())?,
+                !allows_sharing(&loaded),
+            )
         };
         self.commons.with_store(some).await
     }
@@ -149,11 +156,16 @@ impl Scanner {
     }
 }
 
-fn scan(store: &Store, root: &SessionId, mut lines: Lines<'_>, mut masker: Masker) -> Result<()> {
+/// It also reads what a share leaves out, since a redo may bring that back.
+fn scan(store: &Store, root: &SessionId, mut lines: Lines<'_>, mut masker: Masker, is_private: bool) -> Result<()> {
+    let start = lines.cursor().clone();
     lines.pass_through(&mut masker)?;
     let mut kept = Ok(());
     let keep = |stored: &mut Option<Publication>| {
         if let Some(publication) = stored {
+            if is_private {
+                publication.keep_private(&start, lines.cursor());
+            }
             kept = publication.keep_scan(lines.cursor(), masker.into_shown());
         }
     };

@@ -40,7 +40,7 @@ impl Shares {
     }
 
     /// A config that cannot be read disables nothing: it fails whatever would send the share.
-    pub(super) async fn is_disabled(&self, session: &SessionId) -> bool {
+    pub(crate) async fn is_disabled(&self, session: &SessionId) -> bool {
         self.config_of(session).await.is_ok_and(|loaded| !allows_sharing(&loaded))
     }
 

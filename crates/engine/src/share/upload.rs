@@ -4,13 +4,14 @@ use cairn_kernel::Fact;
 use cairn_kernel::fact::Change;
 use cairn_protocol::SessionId;
 use cairn_share::wire::{PAGE, Reason};
-use cairn_share::{Masker, ShareId};
+use cairn_share::{Masker, Position, ShareId};
 use cairn_store::Store;
 
 use super::Shares;
 use super::lines::{Lines, USUAL_CHUNK};
+use super::omissions::OutlineCache;
 use super::publication::{Publication, Remote};
-use super::settings::{self, hub_address};
+use super::settings::{self, allows_sharing, hub_address};
 use crate::session::Claim;
 use crate::{EngineError, Result};
 
@@ -48,6 +49,7 @@ impl Shares {
             self.open_share(session, &self.config_for_sharing(session).await?).await?;
         }
         self.show_link(session).await?;
+        self.withdraw_outdated(session).await?;
         self.scan_written(session).await?;
         while self.send_chunk(session).await? {}
         Ok(())
@@ -79,13 +81,16 @@ impl Shares {
         Ok(())
     }
 
-    pub(super) async fn is_behind(&self, session: &SessionId, publication: &Publication) -> Result<bool> {
+    pub(super) async fn is_behind(&self, root: &SessionId, publication: &Publication) -> Result<bool> {
         if publication.withdrawn || (publication.id.is_some() && publication.hub.is_none()) {
             return Ok(false);
         }
-        let (session, sent, scanned) = (session.clone(), publication.sent.clone(), publication.scanned.clone());
+        let (session, sent, scanned) = (root.clone(), publication.sent.clone(), publication.scanned.clone());
         let has_more = move |store: &Store| Ok(!Lines::new(store, &session, sent, Some(&scanned))?.is_at_end());
-        Ok(publication.id.is_none() || self.commons.with_store(has_more).await?)
+        Ok(publication.id.is_none()
+            || publication.is_revising
+            || self.commons.with_store(has_more).await?
+            || self.is_outdated(root, publication).await?)
     }
 
     /// Says whether there may be more.
@@ -95,25 +100,28 @@ impl Shares {
         if !self.is_behind(session, &before).await? {
             return Ok(false);
         }
-        let (loaded, environment) = (self.config_for_sharing(session).await?, self.commons.environment.clone());
-        let (root, number, known) = (session.clone(), before.chunks, before.masked.len());
+        if before.is_revising || self.is_outdated(session, &before).await? {
+            return self.withdraw_outdated(session).await.map(|()| true);
+        }
+        let Some(loaded) = Some(self.config_of(session).await?).filter(allows_sharing) else { return Ok(false) };
+        let (root, environment, outlines) = (session.clone(), self.commons.environment.clone(), self.outlines.clone());
+        let (at, known) = (Position { revision: before.revision, chunk: before.chunks }, before.masked.len());
         let prepare = move |store: &Store| {
-            prepare(store, &root, &before, settings::masker(&environment, &loaded, before.secrets.clone())?)
+            let masker = settings::masker(&environment, &loaded, before.secrets.clone())?;
+            prepare(store, &root, &before, &outlines, masker)
         };
         let Some((lines, masked)) = self.commons.with_store(prepare).await? else { return Ok(true) };
         if masked > known {
             let message = format!("Masked {} in the shared session.", secrets(masked - known));
             self.tell(session, message).await;
         }
-        match self.hub_at(&remote.address)?.put(&id, &remote.secret, number, lines.into()).await {
+        match self.hub_at(&remote.address)?.put(&id, &remote.secret, at, lines.into()).await {
             Ok(()) => {}
             Err(refusal) if refusal.reason == Reason::Gone => {
-                if self.publication(session).await?.is_some_and(|it| !it.withdrawn) {
-                    self.tell(session, DROPPED.to_owned()).await;
-                }
-                self.end_publication(session, Some(id)).await?;
-                return self.show_link(session).await.map(|()| false);
+                return self.end_dropped(session, id).await.map(|()| false);
             }
+            // Another task or process has started a new revision meanwhile.
+            Err(_) if self.publication(session).await?.is_some_and(|it| it.revision != at.revision) => return Ok(true),
             Err(refusal) if refusal.reason == Reason::Gap => {
                 let hint = "Unshare the session, and share it again.".to_owned();
                 return Err(EngineError::invalid("The hub has lost a part of the share.").with_hint(hint));
@@ -121,39 +129,60 @@ impl Shares {
             Err(refusal) => return Err(refusal.into()),
         }
         let confirm = move |it: &mut Publication| {
-            if let Some(end) = it.sending.take_if(|_| it.chunks == number) {
-                (it.chunks, it.sent) = (number + 1, end);
+            if let Some(end) = it.sending.take_if(|_| (it.revision, it.chunks) == (at.revision, at.chunk)) {
+                (it.chunks, it.sent) = (at.chunk + 1, end);
             }
         };
         let root = session.clone();
         self.commons.with_store(move |store| Publication::amend(store, &root, &id, confirm)).await.map(|_| true)
     }
+
+    /// For a share of which the hub says that it holds nothing.
+    pub(super) async fn end_dropped(&self, session: &SessionId, id: ShareId) -> Result<()> {
+        if self.publication(session).await?.is_some_and(|it| !it.withdrawn) {
+            self.tell(session, DROPPED.to_owned()).await;
+        }
+        self.end_publication(session, Some(id)).await?;
+        self.show_link(session).await
+    }
 }
 
-/// The next chunk, and how many secrets the share has had masked with it. Absent if somebody else got ahead.
+/// The next chunk, and how many secrets the share has had masked with it. Absent if somebody else got ahead, or
+/// something was taken back meanwhile.
 fn prepare(
     store: &Store,
     session: &SessionId,
     before: &Publication,
-    mut masker: Masker,
+    outlines: &OutlineCache,
+    masker: Masker,
 ) -> Result<Option<(Vec<u8>, usize)>> {
     let Some(id) = &before.id else { return Ok(None) };
     let mut lines = Lines::new(store, session, before.sent.clone(), before.sending.as_ref().or(Some(&before.scanned)))?;
+    let omissions = outlines.omissions(store, session, before)?;
+    if !before.agrees_with(&omissions) {
+        return Ok(None);
+    }
+    let mut masker = lines.leave_out(omissions, masker)?;
     let mut chunk = lines.take(if before.sending.is_some() { usize::MAX } else { USUAL_CHUNK }, Some(&mut masker))?;
-    // Its events were those of a subagent's session that is deleted by now.
+    // Its events were those of a subagent's session that is left out, or deleted by now.
     if chunk.is_empty() {
         chunk.push(b'\n');
     }
     let end = before.sending.clone().unwrap_or_else(|| lines.cursor().clone());
+    let omitted = lines.fingerprint(&end);
+    let is_next = |it: &Publication| (it.revision, it.chunks) == (before.revision, before.chunks);
     let fixed = Publication::amend(store, session, id, |it| {
-        if it.chunks == before.chunks && it.sending.is_none() {
-            it.sending = Some(end.clone());
+        if is_next(it) {
+            if it.sending.is_none() {
+                (it.sending, it.omitted) = (Some(end.clone()), omitted);
+            }
+            it.count(masker.found());
         }
-        it.count(masker.found());
     })?;
     // After a power cut, the hub must not hold events that the log has lost.
     store.flush()?;
-    let is_ours = |it: &Publication| !it.withdrawn && it.chunks == before.chunks && it.sending.as_ref() == Some(&end);
+    let is_ours =
+        |it: &Publication| !it.withdrawn && is_next(it) && it.sending.as_ref() == Some(&end) && it.omitted == omitted;
     Ok(fixed.filter(is_ours).map(|it| (chunk, it.masked.len())))
 }
 

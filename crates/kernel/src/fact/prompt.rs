@@ -27,6 +27,9 @@ pub struct Prompt {
     /// Ids that the client chose for parts. They are here, not on the parts, which hold no ids.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub part_ids: Vec<Option<PartId>>,
+    /// Sharing was disabled when it was given, so no share ever holds its turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
 }
 
 impl Prompt {
@@ -42,6 +45,7 @@ impl Prompt {
             tools: BTreeMap::new(),
             format: None,
             part_ids: Vec::new(),
+            private: false,
         }
     }
 

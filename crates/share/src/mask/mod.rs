@@ -1,8 +1,9 @@
 //! Puts a marker in place of likely secrets.
 
-mod credential_files;
 mod instructions;
 mod known;
+mod labelled;
+mod literal;
 mod private_key;
 mod shapes;
 
@@ -13,10 +14,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use cairn_kernel::{Event, Fact, line};
 use serde_json::{Value, json};
 
-use self::credential_files::{holds_credentials, leave_out_diffs};
 use self::instructions::leave_out_instructions;
 use self::known::Known;
-use crate::Diffs;
+use crate::credentials::{
+    holds_credentials, withhold_diffs, withhold_imported_call, withhold_matches, withhold_sections,
+};
+use crate::labels::Label;
+use crate::{Diffs, WITHHELD};
 
 /// It needs no escaping, so JSON inside a string stays valid.
 pub const MARKER: &str = "[masked]";
@@ -49,6 +53,8 @@ struct Find<'a> {
 
 pub struct Masker {
     known: Known,
+    /// Values that the session read in credential files.
+    read: Known,
     found: BTreeSet<u64>,
     shown: BTreeSet<String>,
 }
@@ -56,7 +62,14 @@ pub struct Masker {
 impl Masker {
     /// `secrets` are masked wherever they stand, besides all that looks like one.
     pub fn new(secrets: impl IntoIterator<Item = String>) -> Result<Self, regex::Error> {
-        Ok(Self { known: Known::new(secrets)?, found: BTreeSet::new(), shown: BTreeSet::new() })
+        let (known, read) = (Known::new(secrets)?, Known::new([])?);
+        Ok(Self { known, read, found: BTreeSet::new(), shown: BTreeSet::new() })
+    }
+
+    /// Also masks these values from credential files. Any process can find them in the log, so they are not among
+    /// those that [`Self::into_shown`] gives.
+    pub fn with_read_values(self, values: impl IntoIterator<Item = String>) -> Result<Self, regex::Error> {
+        Ok(Self { read: Known::new(values)?, ..self })
     }
 
     /// A short hash of each different secret that was masked.
@@ -87,10 +100,18 @@ impl Masker {
             Fact::PartReplaced { .. } => line.pointer_mut("/data/part/state"),
             _ => None,
         };
-        result.into_iter().for_each(leave_out_instructions);
+        if let Some(result) = result {
+            leave_out_instructions(result);
+            withhold_imported_call(result);
+            for field in ["/output", "/error", "/metadata/output"] {
+                if let Some(Value::String(output)) = result.pointer_mut(field) {
+                    withhold_matches(output);
+                }
+            }
+        }
         // A structured answer may use any field for anything.
         if !matches!(event.fact, Fact::Structured { .. }) {
-            leave_out_diffs(&mut line["data"]);
+            withhold_diffs(&mut line["data"]);
         }
         self.value("", &mut line["data"]);
         line
@@ -100,7 +121,7 @@ impl Masker {
     pub fn diffs(&mut self, diffs: &mut Diffs) {
         for file in &mut diffs.files {
             if holds_credentials(&file.file) {
-                file.patch.clear();
+                WITHHELD.clone_into(&mut file.patch);
             }
             self.text(&mut file.file);
             self.text(&mut file.patch);
@@ -109,24 +130,20 @@ impl Masker {
 
     /// Says whether it masked anything.
     pub fn text(&mut self, text: &mut String) -> bool {
+        let is_cut = !withhold_sections(text, &format!("{WITHHELD}\n")).is_empty();
         let mut finds = self.known.find(text);
         self.shown.extend(finds.iter().map(|find| self.known.shown(text, find).to_owned()));
-        for find in private_key::find(text).into_iter().chain(shapes::find(text)) {
-            // A secret that is found in two ways counts once.
-            let earlier = finds.iter().find(|it| it.span.start < find.span.end && find.span.start < it.span.end);
-            finds.push(Find { secret: earlier.map_or(find.secret, |it| it.secret), ..find });
-        }
+        let others = [self.read.find(text), private_key::find(text), shapes::find(text), labelled::find(text)];
+        finds.extend(others.into_iter().flatten());
         if finds.is_empty() {
-            return false;
+            return is_cut;
         }
         finds.sort_by_key(|find| find.span.start);
         let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
         for Find { span, secret } in finds {
-            if self.found.len() < MOST_COUNTED {
-                self.found
-                    .extend(blake3::hash(secret.as_bytes()).as_bytes().first_chunk().copied().map(u64::from_le_bytes));
-            }
+            // A secret that is found in two ways counts once.
             if span.start >= done {
+                count(&mut self.found, secret);
                 masked.extend([&text[done..span.start], MARKER]);
             }
             done = done.max(span.end);
@@ -142,8 +159,16 @@ impl Masker {
             Value::String(text) if field == "base64" => self.encoded(text, 0),
             Value::String(text) => match data_url_payload(text) {
                 Some(start) => self.encoded(text, start),
-                None => self.text(text),
+                None => self.text(text) | self.field(field, text),
             },
+            Value::Number(number) if Label::of(field) == Some(Label::Password) => {
+                let mut text = number.to_string();
+                let changed = self.field(field, &mut text);
+                if changed {
+                    *value = text.into();
+                }
+                changed
+            }
             Value::Array(items) => items.iter_mut().fold(false, |changed, item| self.value("", item) | changed),
             Value::Object(object) => {
                 let mut changed = false;
@@ -157,13 +182,26 @@ impl Masker {
         }
     }
 
-    /// JSON can spell a secret in any number of ways, so it is masked as it reads too. Its spacing is kept if it can be.
+    /// Masks the whole value of a field whose name says that it is a secret.
+    fn field(&mut self, name: &str, text: &mut String) -> bool {
+        let is_secret = labelled::is_secret_field(name, text);
+        if is_secret {
+            count(&mut self.found, text);
+            MARKER.clone_into(text);
+        }
+        is_secret
+    }
+
+    /// JSON can spell a secret in any number of ways, so it is masked as it reads. Its spacing is kept if it can be.
     fn json_text(&mut self, text: &mut String) -> bool {
         let Ok(mut read) = serde_json::from_str::<Value>(text) else { return self.text(text) };
-        let changed = self.value("", &mut read) | self.text(text);
+        let changed = self.value("", &mut read);
+        // The same secrets must not count again in their escaped form.
+        let found = std::mem::take(&mut self.found);
+        let changed = self.text(text) | changed;
+        self.found = found;
         if changed && serde_json::from_str::<Value>(text).ok().as_ref() != Some(&read) {
             *text = read.to_string();
-            self.text(text);
         }
         changed
     }
@@ -177,6 +215,12 @@ impl Masker {
             text.replace_range(start.., &BASE64_STANDARD.encode(content));
         }
         changed
+    }
+}
+
+fn count(found: &mut BTreeSet<u64>, secret: &str) {
+    if found.len() < MOST_COUNTED {
+        found.extend(blake3::hash(secret.as_bytes()).as_bytes().first_chunk().copied().map(u64::from_le_bytes));
     }
 }
 

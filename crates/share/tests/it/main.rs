@@ -1,4 +1,5 @@
 #![cfg(test)]
 
+mod corpus;
 mod mask;
 mod record;

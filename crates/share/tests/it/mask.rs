@@ -1,6 +1,6 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cairn_kernel::line;
-use cairn_share::{Diffs, MARKER, Masker};
+use cairn_share::{Diffs, MARKER, Masker, WITHHELD};
 use serde_json::{Value, json};
 
 const KNOWN: &str = "q7\"Zr/8 é\\x-long-enough-to-cut";
@@ -123,7 +123,10 @@ fn what_cannot_be_masked_or_is_private_does_not_leave() {
     let files = ["app/.env.local", "tls.PEM", ".env.example"].map(file);
     let mut diffs: Diffs = serde_json::from_value(json!({"session": "ses_a", "event": 1, "files": files})).unwrap();
     masker().diffs(&mut diffs);
-    assert_eq!(diffs.files.iter().map(|file| file.patch.as_str()).collect::<Vec<_>>(), ["", "", "+a=[masked]"]);
+    assert_eq!(
+        diffs.files.iter().map(|file| file.patch.as_str()).collect::<Vec<_>>(),
+        [WITHHELD, WITHHELD, "+a=[masked]"]
+    );
 }
 
 #[test]

@@ -68,7 +68,7 @@ impl App {
     fn take_share(&mut self, SharedSession { session, masked, notice }: SharedSession) {
         if let Some(share) = &session.share {
             let masked = match usize::try_from(masked).unwrap_or(usize::MAX) {
-                0 => "No secret was found".to_owned(),
+                0 => "Nothing was masked, so check it for secrets".to_owned(),
                 count => format!("Masked {}", counted(count, "likely secret")),
             };
             self.toast(ToastVariant::Success, format!("{masked}. Shared at {}", share.url));

@@ -204,7 +204,7 @@ async fn share(client: &Client, id: &SessionId) -> Result<Outcome> {
     let shared = client.share(id).await?;
     let link = shared.session.share.map(|share| format!("Shared at {}", share.url));
     let masked = match shared.masked {
-        0 => "No secret was found in it.".to_owned(),
+        0 => "Nothing was masked. Check it for secrets before you pass it on.".to_owned(),
         count => format!("{} masked.", counted(count as usize, "likely secret")),
     };
     let lines: Vec<_> = link.into_iter().chain([masked]).chain(shared.notice).collect();

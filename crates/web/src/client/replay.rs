@@ -26,7 +26,8 @@ pub(super) async fn page(State(app): Shared, Path(id): Path<String>, Query(view)
         let id = session_id(&id)?;
         let record = record(&app, &id, true).await?;
         let back = html! { a.button.outlined href={ (SESSION_LINK) (id) } { "Close" } };
-        drawn(move || Replay { record: &record, view: &view, warning: None }.page(back).into_response()).await
+        drawn(move || Replay { revision: 0, record: &record, view: &view, warning: None }.page(back).into_response())
+            .await
     };
     page.await.unwrap_or_else(Refusal::into_page)
 }
@@ -36,7 +37,7 @@ pub(super) async fn update(State(app): Shared, Path(id): Path<String>, Query(vie
     if view.is_current(&record) {
         return Ok((StatusCode::NO_CONTENT, PRIVATE).into_response());
     }
-    drawn(move || Replay { record: &record, view: &view, warning: None }.update()).await
+    drawn(move || Replay { revision: 0, record: &record, view: &view, warning: None }.update()).await
 }
 
 async fn record(app: &App, id: &SessionId, must_be_fresh: bool) -> Result<Arc<Record>> {

@@ -5,6 +5,7 @@ use cairn_render::figures::{counted, duration};
 use cairn_render::fold;
 use cairn_render::text::{one_line, visible};
 use cairn_render::tool::{self, Body, Kind, Status, Summary};
+use cairn_share::WITHHELD;
 use maud::{Markup, html};
 
 use super::conversation::attachment;
@@ -20,6 +21,11 @@ const LONGEST_INLINE_COMMAND: usize = 32;
 
 pub(super) fn call(id: &PartId, call: &ToolPart, setting: Setting) -> Markup {
     let (summary, body, error) = (tool::summarize(call, setting.directory), tool::body(call), tool::error(call));
+    if is_withheld(call) {
+        let note = "The text of this call is withheld, because it names a credential file.";
+        let subject = if summary.subject.contains(WITHHELD) { String::new() } else { summary.subject.clone() };
+        return html! { div.call { div.line { (line(&Summary { subject, outcome: None, ..summary })) } p.cut { (note) } } };
+    }
     let is_open = summary.status == Status::Failed
         || match &body {
             Body::Diff(files) => files.iter().map(diff::rows).sum::<usize>() <= MOST_OPEN_ROWS,
@@ -46,6 +52,14 @@ pub(super) fn call(id: &PartId, call: &ToolPart, setting: Setting) -> Markup {
             details.call data-fold=(id) open[is_open] { summary.line { (line(&summary)) } div.inside { (inside) } }
         }
         @if let Some(child) = &summary.child { a.subagent href=(setting.link_to(child)) { "Open the subagent" } }
+    }
+}
+
+/// In a share or an export. The files that such a call changed are still listed among the changes.
+fn is_withheld(call: &ToolPart) -> bool {
+    match &call.state {
+        ToolState::Completed { metadata, .. } | ToolState::Error { metadata, .. } => metadata.contains_key("withheld"),
+        _ => false,
     }
 }
 

@@ -6,6 +6,7 @@ use cairn_protocol::{FileDiff, FileStatus};
 use cairn_render::diff::parse;
 use cairn_render::figures::counted;
 use cairn_render::text::one_line;
+use cairn_share::WITHHELD;
 use maud::{Markup, html};
 
 use super::blocks::{Block, hash};
@@ -34,7 +35,11 @@ pub(crate) fn file<'a>(key: impl Hash, file: &'a FileDiff) -> Block<'a> {
                 }
                 div.inside {
                     @for patch in &patches { (diff(patch, MOST_ROWS)) }
-                    @if patches.iter().all(|patch| patch.hunks.is_empty()) { p.cut { "There are no lines to show." } }
+                    @if file.patch == WITHHELD {
+                        p.cut { "The lines are withheld, because they may come from a credential file." }
+                    } @else if patches.iter().all(|patch| patch.hunks.is_empty()) {
+                        p.cut { "There are no lines to show." }
+                    }
                 }
             }
         }

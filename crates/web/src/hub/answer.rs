@@ -47,6 +47,10 @@ impl From<StorageError> for Refused {
                 refused.refusal.expected = Some(expected);
                 refused
             }
+            StorageError::Revision { current } => {
+                Self::new(Reason::Revision, format!("The hub has revision {current} of the share."))
+                    .hint("Unshare the session, and share it again.")
+            }
             StorageError::Full => Self::share_too_large(format!("A share holds at most {} MiB.", LARGEST_SHARE >> 20)),
             StorageError::Store(_) | StorageError::Damaged(_) | StorageError::Slow => {
                 tracing::error!(error = with_causes(&error), "the storage failed");

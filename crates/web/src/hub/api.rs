@@ -10,8 +10,9 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::routing::{delete, post, put};
 use axum::{Json, Router};
-use cairn_share::ShareId;
-use cairn_share::wire::{self, Created, MOST_CHUNKS, NoRandomness, Reason};
+use cairn_share::wire::{self, Created, MOST_CHUNKS, MOST_REVISIONS, NoRandomness, Reason};
+use cairn_share::{Position, ShareId};
+use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::after;
@@ -33,6 +34,14 @@ struct Api {
 
 type Parameters<T> = Result<Path<T>, PathRejection>;
 
+#[derive(Deserialize)]
+struct ChunkPath {
+    id: ShareId,
+    #[serde(default)]
+    revision: u64,
+    number: u64,
+}
+
 pub(super) fn router(
     storage: Arc<Storage>,
     token: Digest,
@@ -45,6 +54,8 @@ pub(super) fn router(
     Router::new()
         .route(wire::SHARES, post(create))
         .route(wire::CHUNK, put(append))
+        .route(wire::REVISED_CHUNK, put(append))
+        .route(wire::REVISION, put(revise))
         .route(wire::SHARE, delete(remove))
         .with_state(Arc::new(api))
 }
@@ -65,12 +76,12 @@ async fn create(State(api): State<Arc<Api>>, headers: HeaderMap) -> Result<(Stat
 
 async fn append(
     State(api): State<Arc<Api>>,
-    parameters: Parameters<(ShareId, u64)>,
+    parameters: Parameters<ChunkPath>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<StatusCode, Refused> {
     let mut upload = Upload::new(body);
-    let (name, number, chunk) = match api.receive(parameters, &headers, &mut upload).await {
+    let (name, at, chunk) = match api.receive(parameters, &headers, &mut upload).await {
         Ok(received) => received,
         Err(refused) => {
             upload.discard_rest();
@@ -80,7 +91,28 @@ async fn append(
     to_the_end(async move {
         // The whole of it moves, so that its memory counts until it is stored.
         let chunk = chunk;
-        api.storage.append(&name, number, chunk.lines.clone()).await
+        api.storage.append(&name, at, chunk.lines.clone()).await
+    })
+    .await
+}
+
+async fn revise(
+    State(api): State<Arc<Api>>,
+    parameters: Parameters<(ShareId, u64)>,
+    headers: HeaderMap,
+) -> Result<StatusCode, Refused> {
+    api.check_token(&headers)?;
+    let (id, revision) = valid(parameters)?;
+    if revision >= MOST_REVISIONS {
+        let cause = format!("A share has at most {MOST_REVISIONS} revisions.");
+        return Err(Refused::new(Reason::TooLarge, cause).hint("Unshare the session, and share it again."));
+    }
+    let name = Name::of(&id);
+    api.storage.authorize(&name, Digest::of(secret_in(&headers))).await?;
+    to_the_end(async move {
+        api.storage.revise(&name, revision).await?;
+        tracing::info!(share = name.short(), revision, "revised");
+        Ok(())
     })
     .await
 }
@@ -112,12 +144,12 @@ impl Api {
     /// Reads the body only once all else is in order.
     async fn receive(
         &self,
-        parameters: Parameters<(ShareId, u64)>,
+        parameters: Parameters<ChunkPath>,
         headers: &HeaderMap,
         upload: &mut Upload,
-    ) -> Result<(Name, u64, Chunk), Refused> {
+    ) -> Result<(Name, Position, Chunk), Refused> {
         self.check_token(headers)?;
-        let (id, number) = valid(parameters)?;
+        let ChunkPath { id, revision, number } = valid(parameters)?;
         if number >= MOST_CHUNKS {
             return Err(Refused::share_too_large(format!("A share holds at most {MOST_CHUNKS} chunks.")));
         }
@@ -128,7 +160,7 @@ impl Api {
         })?;
         let name = Name::of(&id);
         self.storage.authorize(&name, Digest::of(secret)).await?;
-        Ok((name, number, upload.read(self.memory.clone()).await?))
+        Ok((name, Position { revision, chunk: number }, upload.read(self.memory.clone()).await?))
     }
 }
 

@@ -14,6 +14,7 @@ use crate::html::conversation::{Shown, Window};
 pub(crate) struct Fold<'a> {
     state: State,
     transcript: Transcript,
+    has_omissions: bool,
     /// For each message, the point of its last change, and its projection once that was needed.
     versions: HashMap<Seq, (u64, Option<Arc<Shown>>)>,
     pub(crate) turns: Turns<'a>,
@@ -22,7 +23,8 @@ pub(crate) struct Fold<'a> {
 impl<'a> Fold<'a> {
     pub(crate) fn new(record: &'a Record, id: &SessionId) -> Self {
         let (transcript, versions) = Default::default();
-        Self { state: State::new(id.clone()), transcript, versions, turns: Turns::new(record) }
+        let has_omissions = record.has_omissions(id);
+        Self { state: State::new(id.clone()), transcript, has_omissions, versions, turns: Turns::new(record) }
     }
 
     pub(crate) fn apply(&mut self, event: &'a Event, point: u64) {
@@ -66,6 +68,9 @@ impl<'a> Fold<'a> {
             () if self.state.info.interrupted => Some(html! { p.divider { "The turn was interrupted" } }),
             () if self.state.turn.is_some() => {
                 Some(html! { p.working { span.mark data-status="running" {} "Working" } })
+            }
+            () if self.has_omissions => {
+                Some(html! { p.divider { "Undone, removed and private messages are left out" } })
             }
             () => None,
         }

@@ -35,11 +35,18 @@ pub(crate) struct View {
     panel: Option<Panel>,
     /// The page shows this very view already, as it was when the record had so many events.
     since: Option<usize>,
+    /// Of the share that the page shows.
+    revision: Option<u64>,
 }
 
 impl View {
     pub(crate) fn is_current(&self, record: &Record) -> bool {
         self.since == Some(record.events().len())
+    }
+
+    /// Such a page may show what has been taken back since, and must be loaded anew.
+    pub(crate) fn shows_other_than(&self, revision: u64) -> bool {
+        self.revision.is_some_and(|shown| shown != revision)
     }
 
     pub(crate) fn is_poll(&self) -> bool {
@@ -61,6 +68,8 @@ impl View {
 
 pub(crate) struct Replay<'a> {
     pub(crate) record: &'a Record,
+    /// Of the share. Any other record has revision 0.
+    pub(crate) revision: u64,
     pub(crate) view: &'a View,
     /// Shown after the conversation.
     pub(crate) warning: Option<&'a str>,
@@ -76,6 +85,7 @@ impl Replay<'_> {
                 regions,
                 view: json!({
                     "session": view.session, "at": view.at.map(|_| at), "last": view.last(), "events": events,
+                    "revision": self.revision,
                 }),
                 panel: view.panel(),
                 sidebar: None,

@@ -1,12 +1,12 @@
-//! The shares that were looked at lately, parsed. Every use asks the source for what is new, so none outlives its share.
+//! The shares that were looked at lately, parsed. Every use asks the source for what is new, so none outlives its share
+//! or its revision.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::Bytes;
 use cairn_share::wire::LARGEST_SHARE;
-use cairn_share::{Record, ShareId, Source, SourceError};
+use cairn_share::{Chunks, Position, Record, ShareId, Source, SourceError};
 use parking_lot::Mutex;
 
 const MOST_SHARES: usize = 64;
@@ -31,7 +31,7 @@ pub(super) struct Loaded {
     pub(super) record: Arc<Record>,
     /// Why the record ends before the share does.
     pub(super) damage: Option<String>,
-    chunks: u64,
+    pub(super) next: Position,
     bytes: u64,
 }
 
@@ -40,7 +40,7 @@ impl Cache {
         Self { source, slots: Mutex::default() }
     }
 
-    pub(super) async fn chunks(&self, id: &ShareId, from: u64) -> Result<Vec<Bytes>, SourceError> {
+    pub(super) async fn chunks(&self, id: &ShareId, from: Position) -> Result<Chunks, SourceError> {
         let late = |_| SourceError::Unavailable("the storage does not answer".into());
         tokio::time::timeout(PATIENCE, self.source.chunks(id, from)).await.map_err(late)?
     }
@@ -66,7 +66,10 @@ impl Cache {
     async fn catch_up(&self, id: &ShareId) -> Result<Loaded, SourceError> {
         let mut loaded = self.slot(id).lock_owned().await;
         loop {
-            let chunks = self.chunks(id, loaded.chunks).await?;
+            let Chunks { revision, chunks } = self.chunks(id, loaded.next).await?;
+            if revision != loaded.next.revision {
+                *loaded = Loaded { next: Position { revision, chunk: 0 }, ..Loaded::default() };
+            }
             if chunks.is_empty() {
                 return Ok(loaded.clone());
             }
@@ -90,7 +93,7 @@ impl Cache {
 
 impl Loaded {
     fn extend(&mut self, chunk: &[u8]) {
-        self.chunks += 1;
+        self.next.chunk += 1;
         if self.damage.is_some() {
             return;
         }

@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
 use cairn_share::wire::{JSONL, LOG, PAGE, Reason, Refusal};
-use cairn_share::{ShareId, Source, SourceError};
+use cairn_share::{Chunks, Position, ShareId, Source, SourceError};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use maud::html;
 
@@ -45,6 +45,9 @@ async fn page(State(cache): Shares, Path(id): Path<String>, Query(view): Query<V
 
 async fn update(State(cache): Shares, Path(id): Path<String>, Query(view): Query<View>) -> Result<Response, Missing> {
     let loaded = cache.load(&share(&id)?).await?;
+    if view.shows_other_than(loaded.next.revision) {
+        return Ok((StatusCode::RESET_CONTENT, PRIVATE).into_response());
+    }
     if view.is_current(&loaded.record) {
         return Ok((StatusCode::NO_CONTENT, PRIVATE).into_response());
     }
@@ -56,17 +59,23 @@ async fn draw(
     view: View,
     answer: impl FnOnce(Replay) -> Response + Send + 'static,
 ) -> Result<Response, Missing> {
-    let draw = move || answer(Replay { record: &loaded.record, view: &view, warning: loaded.damage.as_deref() });
+    let draw = move || {
+        let (revision, warning) = (loaded.next.revision, loaded.damage.as_deref());
+        answer(Replay { record: &loaded.record, revision, view: &view, warning })
+    };
     tokio::task::spawn_blocking(draw).await.map_err(|error| SourceError::Unavailable(error.to_string()).into())
 }
 
 async fn log(State(cache): Shares, Path(id): Path<String>) -> Result<Response, MissingLog> {
     let id = share(&id)?;
-    let first = cache.chunks(&id, 0).await?;
+    let Chunks { revision, chunks: first } = cache.chunks(&id, Position::default()).await?;
     let rest = stream::try_unfold(first.len() as u64, move |from| {
         let (cache, id) = (cache.clone(), id.clone());
         async move {
-            let chunks = cache.chunks(&id, from).await?;
+            let Chunks { revision: now, chunks } = cache.chunks(&id, Position { revision, chunk: from }).await?;
+            if now != revision {
+                return Err(SourceError::Unavailable("the share was revised during the download".into()));
+            }
             let next = from + chunks.len() as u64;
             Ok::<_, SourceError>((next > from).then_some((chunks, next)))
         }

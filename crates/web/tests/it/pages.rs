@@ -6,7 +6,7 @@ use axum::Router;
 use axum::body::{Body, Bytes, to_bytes};
 use axum::http::{HeaderMap, Request};
 use cairn_kernel::{Event, Seq, line};
-use cairn_share::{ShareId, Source, SourceError};
+use cairn_share::{Position, ShareId, Source, SourceError};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -23,11 +23,15 @@ pub(crate) struct Chunks {
 }
 
 impl Source for Chunks {
-    fn chunks<'a>(&'a self, id: &'a ShareId, from: u64) -> BoxFuture<'a, Result<Vec<Bytes>, SourceError>> {
+    fn chunks<'a>(
+        &'a self,
+        id: &'a ShareId,
+        from: Position,
+    ) -> BoxFuture<'a, Result<cairn_share::Chunks, SourceError>> {
         let failure = if PAGE.ends_with(id.as_str()) { self.failure.lock().clone() } else { Some(SourceError::Gone) };
-        let chunks: Vec<_> = self.all.lock().iter().skip(from as usize).take(2).cloned().collect();
+        let chunks: Vec<_> = self.all.lock().iter().skip(from.chunk as usize).take(2).cloned().collect();
         *self.given.lock() += chunks.len();
-        Box::pin(std::future::ready(failure.map_or(Ok(chunks), Err)))
+        Box::pin(std::future::ready(failure.map_or(Ok(cairn_share::Chunks { revision: 0, chunks }), Err)))
     }
 }
 

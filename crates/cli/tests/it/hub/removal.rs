@@ -105,3 +105,34 @@ async fn storage_that_has_vanished_is_not_taken_for_a_deletion() {
     hub.get("/health").await.is(200);
     hub.delete(&share).await.is(204);
 }
+
+#[tokio::test]
+async fn a_new_revision_removes_the_earlier_chunks_for_every_replica_and_refuses_late_ones() {
+    let world = World::empty();
+    let (one, other) = (Hub::start(&world, &[]), Hub::start(&world, &[]));
+    let share = one.create().await;
+    let line = |title: &str| {
+        let data = serde_json::json!({"title": title});
+        format!(
+            "{}\n",
+            serde_json::json!({"seq": 1, "session": "ses_a", "time": 1, "type": "session_created", "data": data})
+        )
+    };
+    one.put(&share, 0, line("Withdrawn")).await.is(204);
+    let page = format!("/s/{}", share.id);
+    assert!(other.get(&page).await.text.contains("Withdrawn"));
+
+    let stranger = Share { secret: "wrong".into(), ..share.clone() };
+    send(one.change(Method::PUT, &stranger, "/revisions/1")).await.is(403);
+    send(one.change(Method::PUT, &share, "/revisions/10000")).await.is(413);
+    for _ in 0..2 {
+        send(one.change(Method::PUT, &share, "/revisions/1")).await.is(204);
+    }
+    other.put(&share, 0, line("Withdrawn")).await.is(409);
+    send(other.change(Method::PUT, &share, "/revisions/1/chunks/0").body(line("Revised"))).await.is(204);
+    for text in [other.get(&page).await.text, other.log(&share).await.text] {
+        assert!(text.contains("Revised") && !text.contains("Withdrawn"));
+    }
+    other.delete(&share).await.is(204);
+    send(one.change(Method::PUT, &share, "/revisions/2")).await.is(404);
+}

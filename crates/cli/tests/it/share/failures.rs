@@ -94,7 +94,7 @@ fn a_share_that_the_hub_has_dropped_ends_and_its_link_is_not_given_again() {
 }
 
 #[test]
-fn a_disabled_share_is_not_announced_and_catches_up_once_it_is_allowed() {
+fn a_disabled_share_is_not_announced_and_never_gets_what_was_said_meanwhile() {
     let (_model, world, _hub, link) = shared();
     let world = world.config(json!({"share": "disabled"}));
     let told = cairn(&world, &["run", "--continue", "Two"]).success().says("gets nothing new").stderr;
@@ -103,7 +103,13 @@ fn a_disabled_share_is_not_announced_and_catches_up_once_it_is_allowed() {
 
     let world = world.config(json!({"share": "manual"}));
     cairn(&world, &["run", "--continue", "Three"]).success().says("Shared at");
-    assert!(log_at(&link).contains("Answer 1."));
+    let is_right = |log: String| log.contains("Answer 2.") && !log.contains("Answer 1.") && !log.contains("Two");
+    assert!(is_right(log_at(&link)));
+
+    cairn(&world, &["session", "unshare"]).success();
+    assert!(world.cairn(&["export", "--format", "html"]).success().stdout.contains("Answer 1."));
+    cairn(&world, &["run", "--continue", "--fork", "Four"]).success();
+    assert!(is_right(log_at(&link_in(&cairn(&world, &["session", "share"]).success().stdout))));
 }
 
 #[test]

@@ -25,15 +25,13 @@ fn no_tool_and_no_undo_brings_along_the_diff_of_a_file_of_credentials() {
     ]);
     let world = world.file(".env", "DOOR=unread-line\nPORT=1\n").file("open.txt", "harmless-line\none\n");
     cairn(&world, &["run", "--auto", "Go"]).success();
-    world.cairn(&["session", "undo"]).success();
+    world.cairn(&["session", "undo", "--only", "files"]).success();
     let own = world.cairn(&["log", &only_session(&world), "--jsonl"]).success().stdout;
     assert_eq!(own.lines().filter(|line| line.contains("unread-line")).count(), 4, "{own}");
 
     let log = shared_log(&world);
     assert!(!log.contains("unread-line"), "{log}");
-    for kind in ["tool_finished", "reverted"] {
-        assert!(log.lines().any(|line| line.contains(kind) && line.contains("harmless-line")), "{kind}: {log}");
-    }
+    assert!(log.lines().any(|line| line.contains("file_diffs") && line.contains("harmless-line")), "{log}");
 }
 
 #[test]
@@ -42,7 +40,7 @@ fn nor_does_an_imported_session() {
     let file = json!({"file": ".env", "before": "unread-line", "after": "unread-line", "patch": diff,
                       "additions": 1, "deletions": 1});
     let state = json!({
-        "status": "completed", "input": {"filePath": ".env", "after": "own-words"}, "output": "Edited.", "title": ".env",
+        "status": "completed", "input": {"filePath": ".env", "oldString": "unread-line"}, "output": "Edited.", "title": ".env",
         "metadata": {"diff": diff, "filediff": file}, "time": {"start": 2000, "end": 3000},
     });
     let mut prompt = user("msg_1", vec![text("Go")]);
@@ -57,7 +55,7 @@ fn nor_does_an_imported_session() {
     let world = World::empty().file("in.json", export.to_string());
     world.cairn(&["import", "in.json"]).success();
     let log = shared_log(&world);
-    assert!(log.contains("own-words") && !log.contains("unread-line"), "{log}");
+    assert!(log.contains(cairn_share::WITHHELD) && !log.contains("unread-line"), "{log}");
 }
 
 #[test]

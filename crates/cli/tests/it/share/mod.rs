@@ -1,13 +1,16 @@
 //! Sharing, with a real hub behind a relay that can fail.
 
+mod credentials;
 mod failures;
 mod left_out;
 mod local;
 mod publishing;
+mod taken_back;
 mod variables;
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -34,13 +37,14 @@ struct Hub {
     address: String,
     relay: Arc<Mutex<Relay>>,
     _running: Running,
-    _world: World,
+    world: World,
 }
 
 impl Hub {
     fn start() -> Self {
         let world = World::empty();
-        let running = Running::start(world.program(&["hub", "--port", "0"]).env("CAIRN_HUB_TOKEN", TOKEN));
+        let running =
+            Running::start(world.program(&["hub", "--port", "0", "--storage", "stored"]).env("CAIRN_HUB_TOKEN", TOKEN));
         let (listener, relay) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Relay::Passes)));
         let (address, mode) = (format!("http://{}", listener.local_addr().unwrap()), relay.clone());
         let hub = running.address().replace("http://", "");
@@ -50,7 +54,14 @@ impl Hub {
                 thread::spawn(move || pass_on(client, &hub, mode));
             }
         });
-        Self { address, relay, _running: running, _world: world }
+        Self { address, relay, _running: running, world }
+    }
+
+    /// The content of every chunk in its storage.
+    fn stored(&self) -> String {
+        let files = |folder: PathBuf| folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+        let chunks = files(self.world.path("stored/chunks")).flat_map(files);
+        chunks.filter_map(|chunk| std::fs::read_to_string(chunk).ok()).collect()
     }
 
     fn set(&self, relay: Relay) {
@@ -111,9 +122,14 @@ fn only_session(world: &World) -> String {
 
 /// The status and the body.
 fn request(method: &str, url: &str) -> (u16, String) {
+    request_with(method, url, "")
+}
+
+fn request_with(method: &str, url: &str, json: &str) -> (u16, String) {
     let (host, path) = url.trim_start_matches("http://").split_once('/').unwrap();
     let (mut stream, mut answer) = (TcpStream::connect(host).unwrap(), String::new());
-    write!(stream, "{method} /{path} HTTP/1.0\r\nhost: {host}\r\ncontent-length: 0\r\n\r\n").unwrap();
+    let head = format!("host: {host}\r\ncontent-type: application/json\r\ncontent-length: {}", json.len());
+    write!(stream, "{method} /{path} HTTP/1.0\r\n{head}\r\n\r\n{json}").unwrap();
     stream.read_to_string(&mut answer).unwrap();
     (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())
 }

@@ -79,7 +79,7 @@ fn a_share_follows_its_turn_and_ends_with_unshare() {
     let link = link_in(&running.wait_for("Sharing at"));
     eventually("the first step to arrive", || log_at(&link).contains("first"));
     gate.release();
-    assert_eq!(running.wait().success().says("no secret found").stdout, "Second.\n");
+    assert_eq!(running.wait().success().says("with nothing masked").stdout, "Second.\n");
     assert!(log_at(&link).contains("turn_ended") && request("GET", &link).1.contains("Second."));
 
     assert_eq!(link_in(&cairn(&world, &["session", "share"]).success().stdout), link);

@@ -1,7 +1,7 @@
 //! The objects in storage: their paths and their contents.
 
 use bytes::Bytes;
-use cairn_share::ShareId;
+use cairn_share::{Position, ShareId};
 use object_store::PutPayload;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
@@ -59,13 +59,31 @@ impl Name {
         format!("{CHUNKS}/{}", self.0).into()
     }
 
-    pub(super) fn chunk(&self, number: u64) -> Path {
-        format!("{CHUNKS}/{}/{number:08}", self.0).into()
+    pub(super) fn chunk(&self, at: Position) -> Path {
+        match at {
+            Position { revision: 0, chunk } => format!("{CHUNKS}/{}/{chunk:08}", self.0).into(),
+            Position { revision, chunk } => format!("{CHUNKS}/{}/{revision}-{chunk:08}", self.0).into(),
+        }
+    }
+
+    /// Holds an empty object for each revision after the first. It lies among the chunks, and is removed with them.
+    pub(super) fn revisions(&self) -> Path {
+        format!("{CHUNKS}/{}/revisions", self.0).into()
+    }
+
+    pub(super) fn revision(&self, revision: u64) -> Path {
+        format!("{}/{revision}", self.revisions()).into()
     }
 
     pub(super) fn expiry(&self, time: u64) -> Path {
         format!("{EXPIRIES}/{time}-{}", self.0).into()
     }
+}
+
+/// The revision of a chunk, from the last part of its path. A local store adds `#N` to that while it writes.
+pub(super) fn revision_of(chunk: &str) -> Option<u64> {
+    let (revision, number) = chunk.split_once('-').unwrap_or(("0", chunk));
+    number.split('#').next()?.parse::<u64>().ok().and(revision.parse().ok())
 }
 
 /// Times are in milliseconds since 1970.

@@ -4,19 +4,21 @@
 //! - A chunk is written once, on the condition that it is not there, and only after the one before it.
 //! - A deletion voids the entry and then lists the chunks. A writer stores its chunk and then looks at the entry. So at
 //!   least one of them sees the other, and removes the chunk. What a crash leaves is swept.
+//! - A new revision works alike: it is recorded, and then the earlier chunks are listed and removed. A writer stores its
+//!   chunk and then looks at the revision, and so does a reader once it has read.
 
 mod layout;
 mod open;
 mod removal;
+mod revision;
 
-use std::future::ready;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use cairn_share::wire::{LARGEST_SHARE, MOST_CHUNKS};
-use cairn_share::{ShareId, Source, SourceError};
+use cairn_share::{Chunks, Position, ShareId, Source, SourceError};
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
@@ -53,6 +55,8 @@ pub(super) enum StorageError {
     Secret,
     #[error("chunk {expected} comes next")]
     Gap { expected: u64 },
+    #[error("the share is at revision {current}")]
+    Revision { current: u64 },
     #[error("the share is full")]
     Full,
     #[error("{0} is damaged")]
@@ -92,20 +96,29 @@ impl Storage {
     }
 
     /// For a writer that was [authorized](Self::authorize).
-    pub(super) async fn append(&self, name: &Name, number: u64, lines: Bytes) -> Result<()> {
-        let written = self.write_chunk(name, number, lines).await;
+    pub(super) async fn append(&self, name: &Name, at: Position, lines: Bytes) -> Result<()> {
+        let written = async {
+            self.check_revision(name, at.revision).await?;
+            let written = self.write_chunk(name, at, lines).await;
+            self.check_revision(name, at.revision).await.and(written)
+        };
+        self.unless_gone(name, written.await).await
+    }
+
+    /// Comes after every write, which may have crossed with the share's deletion.
+    async fn unless_gone(&self, name: &Name, written: Result<()>) -> Result<()> {
         match self.live_entry(name).await? {
             Some(_) => written,
             None => Err(self.confirm_gone(name).await),
         }
     }
 
-    async fn write_chunk(&self, name: &Name, number: u64, lines: Bytes) -> Result<()> {
-        let size = self.size_before(name, number).await? + lines.len() as u64;
+    async fn write_chunk(&self, name: &Name, at: Position, lines: Bytes) -> Result<()> {
+        let size = self.size_before(name, at).await? + lines.len() as u64;
         if size > LARGEST_SHARE {
             return Err(StorageError::Full);
         }
-        let path = name.chunk(number);
+        let path = name.chunk(at);
         match self.store.put_opts(&path, layout::chunk_object(size, lines), PutMode::Create.into()).await {
             Ok(_) => Ok(()),
             // S3 also says this of a rival write that is under way, and may yet fail.
@@ -114,20 +127,40 @@ impl Storage {
         }
     }
 
-    async fn size_before(&self, name: &Name, number: u64) -> Result<u64> {
-        let Some(previous) = number.checked_sub(1).map(|previous| name.chunk(previous)) else { return Ok(0) };
+    async fn size_before(&self, name: &Name, at: Position) -> Result<u64> {
+        let Some(previous) = at.chunk.checked_sub(1).map(|chunk| name.chunk(Position { chunk, ..at })) else {
+            return Ok(0);
+        };
         if let Some(header) = found(self.store.get_range(&previous, 0..HEADER_LENGTH as u64).await)? {
             return Ok(layout::split_chunk(&header).ok_or(StorageError::Damaged(previous))?.0);
         }
-        let stored = self.store.list(Some(&name.chunks())).try_fold(0, |count, _| ready(Ok(count + 1))).await?;
-        Err(StorageError::Gap { expected: stored.min(number - 1) })
+        let stored = self.chunks_of(name, |revision| revision == at.revision).await?.len() as u64;
+        Err(StorageError::Gap { expected: stored.min(at.chunk - 1) })
     }
 
-    async fn read(&self, name: &Name, from: u64) -> Result<Vec<Bytes>> {
+    async fn read(&self, name: &Name, from: Position) -> Result<Chunks> {
         let _place = self.readers.acquire().await;
-        let fetch = |number| async move { found(self.store.get(&name.chunk(number)).await) };
+        // This ends with the caller's time limit, at the latest.
+        let mut from = from;
+        let chunks = loop {
+            let chunks = self.read_run(name, from).await;
+            match self.revision(name).await? {
+                revision if revision == from.revision => break chunks?,
+                revision => from = Position { revision, chunk: 0 },
+            }
+        };
+        // This comes last, or a share that is being deleted could pass for a shorter one.
+        if self.live_entry(name).await?.is_some() {
+            return Ok(Chunks { revision: from.revision, chunks });
+        }
+        self.check().await?;
+        Err(StorageError::Gone)
+    }
+
+    async fn read_run(&self, name: &Name, from: Position) -> Result<Vec<Bytes>> {
+        let fetch = |chunk| async move { found(self.store.get(&name.chunk(Position { chunk, ..from })).await) };
         // A live page mostly finds one new chunk or none, and should not pay for many requests.
-        let mut numbers = from..MOST_CHUNKS;
+        let mut numbers = from.chunk..MOST_CHUNKS;
         let first = stream::iter(numbers.by_ref().take(2).collect::<Vec<_>>()).then(fetch);
         let mut objects = first.chain(stream::iter(numbers).map(fetch).buffered(READS_AT_ONCE)).boxed();
         let (mut run, mut size) = (Vec::new(), 0);
@@ -140,12 +173,7 @@ impl Storage {
             size += lines.len();
             run.push(lines);
         }
-        // This comes last, or a share that is being deleted could pass for a shorter one.
-        if self.live_entry(name).await?.is_some() {
-            return Ok(run);
-        }
-        self.check().await?;
-        Err(StorageError::Gone)
+        Ok(run)
     }
 
     async fn live_entry(&self, name: &Name) -> Result<Option<Entry>> {
@@ -163,7 +191,7 @@ impl Storage {
 }
 
 impl Source for Storage {
-    fn chunks<'a>(&'a self, id: &'a ShareId, from: u64) -> BoxFuture<'a, Result<Vec<Bytes>, SourceError>> {
+    fn chunks<'a>(&'a self, id: &'a ShareId, from: Position) -> BoxFuture<'a, Result<Chunks, SourceError>> {
         Box::pin(async move {
             let read = timeout(READ_TIME, self.read(&Name::of(id), from)).await.unwrap_or(Err(StorageError::Slow));
             read.map_err(|error| match error {

@@ -60,6 +60,11 @@ impl Storage {
                 Err(error) => failure = Some(error),
             }
         }
+        // A replica may have died before it had removed the chunks of an earlier revision.
+        for name in with_chunks.iter().filter_map(Name::ending) {
+            let removal = async { self.remove_before(&name, self.revision(&name).await?).await };
+            failure = removal.await.err().or(failure);
+        }
         failure.map_or(Ok(count), Err)
     }
 
@@ -103,6 +108,10 @@ impl Storage {
         }
         let paths =
             self.store.list(Some(&name.chunks())).map_ok(|object| object.location).try_collect::<Vec<_>>().await?;
+        self.delete_all(paths).await
+    }
+
+    pub(super) async fn delete_all(&self, paths: Vec<Path>) -> Result<()> {
         let mut deletions = self.store.delete_stream(futures_util::stream::iter(paths).map(Ok).boxed());
         while let Some(deletion) = deletions.next().await {
             found(deletion)?;

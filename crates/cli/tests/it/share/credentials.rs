@@ -1,0 +1,60 @@
+//! Nothing of a credential file is in a share or an exported page.
+
+use cairn_share::WITHHELD;
+use cairn_testkit::Step;
+
+use super::*;
+use crate::support::scripted;
+
+/// The share's log and page, and the exported page.
+fn published(world: &World) -> [String; 3] {
+    let hub = Hub::start();
+    hub.serves(world);
+    let link = link_in(&cairn(world, &["session", "share"]).success().stdout);
+    [log_at(&link), request("GET", &link).1, world.cairn(&["export", "--format", "html"]).success().stdout]
+}
+
+#[test]
+fn no_tool_brings_along_its_lines_and_the_page_says_so() {
+    let steps = [
+        Step::calls("read", json!({"filePath": ".npmrc"})),
+        Step::calls("edit", json!({"filePath": ".pgpass", "oldString": "db quiet pgpass lime\nx", "newString": "y"})),
+        Step::calls("edit", json!({"filePath": "prod.tfvars", "oldString": "size = 1", "newString": "size = 2"})),
+        Step::calls("write", json!({"filePath": "sub/.netrc", "content": "quiet written line\n"})),
+        Step::calls("grep", json!({"pattern": "line"})),
+        Step::bash("cat .npmrc"),
+        Step::bash("echo 'quiet echoed line' >> .pgpass"),
+        Step::bash("grep -rn -A1 line ."),
+        Step::bash("tail -n 3 *"),
+        Step::bash("mkdir old; cp p* old; sed -i s/2/3/ p*; diff -u old/p* p*"),
+        Step::bash("cp .npmrc notes.txt"),
+        Step::calls("read", json!({"filePath": "notes.txt"})),
+        Step::says("Done."),
+    ];
+    let (model, world) = scripted(steps);
+    let world = world.file(".npmrc", "quiet npmrc line\n").file(".pgpass", "db quiet pgpass line\nother\n");
+    let world = world.file("prod.tfvars", "quiet tfvars line\nsize = 1\n").file("open.txt", "harmless line\n");
+    cairn(&world, &["run", "--auto", "Go"]).success();
+    for line in ["quiet npmrc line", "quiet pgpass line", "quiet tfvars line"] {
+        assert!(model.request(10).mentions(line), "{line}");
+    }
+    let [log, page, file] = published(&world);
+    assert!(log.contains("harmless line") && log.contains(WITHHELD));
+    for text in [&log, &page, &file] {
+        assert_eq!(text.lines().find(|line| line.contains("quiet ")), None);
+    }
+    assert!(page.contains("withheld, because it names a credential file"));
+    assert!(file.contains("withheld, because they may come from a credential file"));
+}
+
+#[test]
+fn an_attached_one_is_withheld_and_its_values_are_masked_where_they_are_repeated() {
+    let (_model, world) = scripted([Step::says("They are marmalade-jar and Zq81LmPo77x, in production.")]);
+    let world = world.file(".pgpass", "db:5432:app:me:marmalade-jar\n");
+    let world = world.file("a.tfvars", "door = \"Zq81LmPo77x\"\nstage = \"production\"\n# quiet remark\n");
+    cairn(&world, &["run", "Look", "--file", ".pgpass", "--file", "a.tfvars"]).success();
+    for text in published(&world) {
+        assert!(text.contains("They are [masked] and [masked], in production."), "{text}");
+        assert!(text.contains("withheld") && !text.contains("quiet remark") && !text.contains("marmalade"), "{text}");
+    }
+}

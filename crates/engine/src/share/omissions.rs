@@ -1,0 +1,66 @@
+//! Reads the logs of a session and its subagents to see what a share of them leaves out.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cairn_protocol::SessionId;
+use cairn_share::{Omissions, Outlines, PrivateEvents, ShareId};
+use cairn_store::{Filter, Store};
+use parking_lot::Mutex;
+
+use super::publication::Publication;
+use crate::{EngineError, Result};
+
+const MOST_CACHED: usize = 64;
+
+/// The outlines of the shares in use, so that an upload or a poll reads only the events that are new.
+#[derive(Default)]
+pub(super) struct OutlineCache(Mutex<HashMap<ShareId, Arc<Mutex<Outlines>>>>);
+
+impl OutlineCache {
+    /// They cover every event that is in the store now. Blocks.
+    pub(super) fn omissions(&self, store: &Store, root: &SessionId, publication: &Publication) -> Result<Omissions> {
+        let outlines = publication.id.as_ref().map_or_else(Arc::default, |id| {
+            let mut cached = self.0.lock();
+            if cached.len() >= MOST_CACHED && !cached.contains_key(id) {
+                cached.clear();
+            }
+            cached.entry(id.clone()).or_default().clone()
+        });
+        read(store, root, &mut outlines.lock(), Some(&publication.private))
+    }
+}
+
+/// For a file that stays with the user. It keeps what was said while sharing was disabled.
+pub(super) fn for_export(store: &Store, root: &SessionId) -> Result<Omissions> {
+    read(store, root, &mut Outlines::default(), None)
+}
+
+fn read(
+    store: &Store,
+    root: &SessionId,
+    outlines: &mut Outlines,
+    private: Option<&PrivateEvents>,
+) -> Result<Omissions> {
+    let family: Vec<_> = family(store, root)?.into_iter().map(|(session, _)| session).collect();
+    outlines.keep_only(&family);
+    // Children first, so that the call which started one is never missing.
+    for session in family.iter().rev() {
+        store.for_each_event(session, outlines.end(session) + 1.., |event| {
+            outlines.add(&event);
+            Ok::<_, EngineError>(())
+        })?;
+    }
+    Ok(outlines.omissions(&family, private))
+}
+
+/// The session and its subagents, parents first. Each comes with the index of its parent.
+pub(super) fn family(store: &Store, root: &SessionId) -> Result<Vec<(SessionId, Option<usize>)>> {
+    let (mut family, mut visited) = (vec![(root.clone(), None)], 0);
+    while let Some((parent, _)) = family.get(visited) {
+        let children = store.sessions(&Filter { parent: Some(parent.clone()), ..Filter::default() })?;
+        family.extend(children.into_iter().map(|child| (child.id, Some(visited))));
+        visited += 1;
+    }
+    Ok(family)
+}

@@ -1,0 +1,191 @@
+//! Follows a session's log to see where the content of credential files entered it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cairn_kernel::fact::{FileVersion, Input};
+use cairn_kernel::{Event, Fact, Seq};
+use cairn_protocol::Object;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::calls::{self, touches_credentials, withheld_arguments, withhold_metadata};
+use super::values::values_in;
+use super::{WITHHELD, holds_credentials, withhold_matches, withhold_sections};
+use crate::Diffs;
+
+/// Further values are still withheld where they were read.
+const MOST_VALUES: usize = 500;
+/// In opencode, this and a call's arguments come before an attached file's content.
+const OPENCODE_ATTACHMENT: &str = "Called the Read tool with the following input: ";
+
+#[derive(Clone, Default)]
+pub(crate) struct Reads {
+    /// The calls that name a credential file, and the parts that attach one.
+    events: BTreeSet<Seq>,
+    /// The jobs of those calls, and the files in which their long output was saved.
+    copies: BTreeSet<String>,
+    /// The files that those calls wrote, from the worktree, each with the event that told of it first. A command such as
+    /// `cp .env notes` puts the lines there.
+    written: BTreeMap<String, Seq>,
+    /// Those of the calls that run a command.
+    commands: BTreeSet<Seq>,
+    values: BTreeSet<String>,
+    /// The last part announced a credential file, whose content is in the next.
+    expects_content: bool,
+}
+
+impl Reads {
+    pub(crate) fn values(&self) -> &BTreeSet<String> {
+        &self.values
+    }
+
+    pub(crate) fn add(&mut self, event: &Event) {
+        let expects_content = std::mem::take(&mut self.expects_content);
+        let is_withheld = match &event.fact {
+            Fact::PromptQueued(prompt) => prompt.direct.iter().any(|call| self.follow_call(&call.arguments)),
+            Fact::ToolCalled(call) => {
+                let is_withheld = self.follow_call(&call.arguments);
+                self.commands.extend((is_withheld && &*call.tool == "bash").then_some(event.seq));
+                is_withheld
+            }
+            Fact::FilesChanged { changes, .. } if self.is_under_call(event) => {
+                // A file tool changes an existing file only by the call's own words.
+                let is_command = event.parent.is_some_and(|call| self.commands.contains(&call));
+                for change in
+                    changes.iter().filter(|it| !it.ignored && (is_command || it.before == FileVersion::Absent))
+                {
+                    if change.after.is_file() {
+                        self.written.entry(change.path.to_string()).or_insert(event.seq);
+                    }
+                }
+                false
+            }
+            Fact::ToolFinished(outcome) => {
+                let is_withheld = self.is_under_call(event);
+                let copies = ["job", "outputPath"].iter().filter_map(|key| outcome.metadata.get(*key)?.as_str());
+                self.copies.extend(copies.filter(|_| is_withheld).map(str::to_owned));
+                self.follow_output(&outcome.output, is_withheld);
+                false
+            }
+            Fact::PromptPart(input) => match &**input {
+                Input::File { url, filename, .. } => {
+                    self.expects_content = is_credential_file(url, filename.as_deref());
+                    self.expects_content
+                }
+                Input::Text { text, synthetic: true, .. } if expects_content => {
+                    self.learn(text);
+                    true
+                }
+                _ => false,
+            },
+            Fact::PartImported(part) | Fact::PartReplaced { part, .. } => self.follow_part(part, expects_content),
+            _ => false,
+        };
+        self.events.extend(is_withheld.then_some(event.seq));
+    }
+
+    pub(crate) fn withhold(&self, event: &mut Event) {
+        let (is_own, is_under_call) = (self.events.contains(&event.seq), self.is_under_call(event));
+        match &mut event.fact {
+            Fact::PromptQueued(prompt) if is_own => {
+                prompt.direct.iter_mut().for_each(|call| call.arguments = withheld_arguments(&call.arguments));
+            }
+            Fact::ToolCalled(call) if is_own => call.arguments = withheld_arguments(&call.arguments),
+            Fact::PermissionAsked { patterns, .. } if is_under_call => *patterns = vec![WITHHELD.to_owned()],
+            Fact::ToolFinished(outcome) if is_under_call => {
+                (outcome.title, outcome.attachments) = Default::default();
+                outcome.output = WITHHELD.into();
+                withhold_metadata(&mut outcome.metadata);
+            }
+            Fact::PromptPart(input) if is_own => match &mut **input {
+                Input::File { url, source, .. } => {
+                    *source = None;
+                    if url.starts_with("data:") {
+                        *url = "data:,".into();
+                    }
+                }
+                // It is not synthetic, so that the page shows it.
+                content => *content = Input::text(WITHHELD),
+            },
+            Fact::PartImported(part) | Fact::PartReplaced { part, .. } if is_own => {
+                part.retain(|key, _| !matches!(key.as_str(), "source" | "synthetic"));
+                part.get_mut("text").into_iter().for_each(|text| *text = WITHHELD.into());
+                part.get_mut("url").into_iter().for_each(|url| *url = "data:,".into());
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn withhold_diffs(&self, diffs: &mut Diffs) {
+        for file in &mut diffs.files {
+            if self.written.get(&file.file).is_some_and(|since| *since <= diffs.event) {
+                WITHHELD.clone_into(&mut file.patch);
+            }
+        }
+    }
+
+    fn is_copy(&self, name: &str) -> bool {
+        let mut endings = std::iter::once(name).chain(name.match_indices('/').map(|(at, _)| &name[at + 1..]));
+        self.copies.contains(name) || endings.any(|path| self.written.contains_key(path))
+    }
+
+    fn is_under_call(&self, event: &Event) -> bool {
+        event.parent.is_some_and(|call| self.events.contains(&call))
+    }
+
+    fn follow_call(&mut self, arguments: &str) -> bool {
+        self.follow_arguments(&calls::parse(arguments))
+    }
+
+    fn follow_arguments(&mut self, arguments: &Value) -> bool {
+        let touches = touches_credentials(arguments, &|name| self.is_copy(name));
+        if touches {
+            let written = ["content", "oldString", "newString"].iter().filter_map(|key| arguments.get(key)?.as_str());
+            written.for_each(|lines| self.learn(lines));
+        }
+        touches
+    }
+
+    fn follow_output(&mut self, output: &str, is_withheld: bool) {
+        if is_withheld {
+            return self.learn(output);
+        }
+        let mut output = output.to_owned();
+        let lines = [withhold_matches(&mut output), withhold_sections(&mut output, "")];
+        lines.iter().flatten().for_each(|line| self.learn(line));
+    }
+
+    /// For a part in opencode's shape. Says whether it is a credential file's attachment.
+    fn follow_part(&mut self, part: &Object, expects_content: bool) -> bool {
+        let text = |key| part.get(key).and_then(Value::as_str);
+        if let Some(state) = part.get("state") {
+            let is_withheld = self.follow_arguments(&state["input"]);
+            self.follow_output(state["output"].as_str().unwrap_or_default(), is_withheld);
+        } else if let Some(url) = text("url") {
+            self.expects_content = is_credential_file(url, text("filename"));
+            return self.expects_content;
+        } else if let Some(words) = text("text").filter(|_| part.get("synthetic") == Some(&Value::Bool(true))) {
+            if let Some(arguments) = words.strip_prefix(OPENCODE_ATTACHMENT) {
+                self.expects_content = self.follow_call(arguments);
+            } else if expects_content {
+                self.learn(words);
+                return true;
+            }
+        }
+        false
+    }
+
+    fn learn(&mut self, text: &str) {
+        for value in values_in(text) {
+            if self.values.len() < MOST_VALUES {
+                self.values.insert(value.to_owned());
+            }
+        }
+    }
+}
+
+fn is_credential_file(url: &str, filename: Option<&str>) -> bool {
+    let path = url.split(['?', '#']).next().filter(|_| !url.starts_with("data:"));
+    filename.is_some_and(holds_credentials)
+        || path.is_some_and(|path| holds_credentials(&percent_decode_str(path).decode_utf8_lossy()))
+}

@@ -1,0 +1,56 @@
+//! Takes out of an event what a share must not hold.
+
+use cairn_kernel::Fact;
+use cairn_kernel::fact::{Input, Passage, ToolCall};
+use serde_json::Value;
+
+const PLAIN_TITLE: &str = "Session";
+
+pub(super) fn blank(fact: &mut Fact) {
+    match fact {
+        Fact::PromptPart(input) => {
+            **input = Input::Text { text: "".into(), synthetic: true, ignored: true, metadata: None };
+        }
+        Fact::PartImported(part) => {
+            let fields = [("type", Value::from("text")), ("text", "".into()), ("ignored", true.into())];
+            *part = fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect();
+        }
+        Fact::Said(Passage { index, .. })
+        | Fact::Thought(Passage { index, .. })
+        | Fact::ToolCalled(ToolCall { index, .. }) => {
+            *fact = Fact::Said(Passage { index: *index, text: "".into(), span: [0, 0], opaque: None });
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn trim(fact: &mut Fact) {
+    match fact {
+        Fact::SessionCreated(creation) => {
+            PLAIN_TITLE.clone_into(&mut creation.title);
+            creation.imported.iter_mut().for_each(|imported| drop(imported.remove("title")));
+        }
+        Fact::SessionChanged(change) => change.title = None,
+        Fact::PromptQueued(prompt) => prompt.direct.iter_mut().for_each(|call| call.arguments = "{}".into()),
+        // opencode keeps a turn's title and diffs with its prompt.
+        Fact::MessageImported(imported) => imported.info.retain(|key, value| key != "summary" || !value.is_object()),
+        Fact::ToolCalled(call) => call.intent = None,
+        Fact::Reverted(revert) => revert.todos.clear(),
+        _ => {}
+    }
+}
+
+/// For every event. These fields tell of several turns at once, any of which may be left out.
+pub(super) fn remove_undo_details(fact: &mut Fact) {
+    match fact {
+        Fact::SessionCreated(creation) => {
+            for imported in creation.imported.iter_mut() {
+                imported.retain(|key, _| !matches!(key.as_str(), "revert" | "summary" | "share"));
+            }
+        }
+        Fact::Reverted(revert) => (revert.diff, revert.left, revert.found_back) = Default::default(),
+        Fact::Unreverted { plan, left } => (*plan, *left) = Default::default(),
+        Fact::FilesRestored { left } => left.clear(),
+        _ => {}
+    }
+}

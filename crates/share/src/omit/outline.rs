@@ -1,0 +1,221 @@
+//! A session's log without its content: which message and part each event belongs to, and what became of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cairn_kernel::fact::Purpose;
+use cairn_kernel::{Event, Fact, Scope, Seq};
+use cairn_protocol::{Millis, Object, SessionId};
+use serde_json::Value;
+
+#[derive(Default)]
+pub(super) struct Outline {
+    /// One for each event, in order.
+    pub(super) entries: Vec<Entry>,
+    pub(super) messages: Vec<Message>,
+    /// The position from which an undo that can still be redone hides the messages.
+    pub(super) undone_from: Option<Seq>,
+    /// The calls that started a subagent or went on with one.
+    pub(super) tasks: Vec<Task>,
+    pub(super) parent: Option<SessionId>,
+    pub(super) called_by: Option<Seq>,
+    /// For a fork, when it was made.
+    pub(super) forked: Option<Millis>,
+    pub(super) is_imported: bool,
+    /// It was created without a title, so its first prompt gave it one.
+    pub(super) was_untitled: bool,
+    /// The message that began the running turn.
+    turn: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub(super) kind: Kind,
+    pub(super) time: Millis,
+    /// An index into `messages`.
+    pub(super) message: Option<usize>,
+    pub(super) part: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Created,
+    Title,
+    Opening,
+    /// A part of a prompt or of an imported message. Its index is its place among the others.
+    Input,
+    /// Text or reasoning of a step.
+    Passage,
+    Call,
+    /// It ends a call or a step.
+    Result,
+    Replacement,
+    TurnDiff,
+    Todos,
+    Undo {
+        from: Seq,
+    },
+    Restored {
+        undo: Option<Seq>,
+    },
+    /// It holds nothing that was said, and a replay needs it.
+    Structure,
+    Other,
+}
+
+#[derive(Default)]
+pub(super) struct Message {
+    pub(super) time: Millis,
+    /// Absent for a prompt that was never delivered.
+    pub(super) position: Option<Seq>,
+    /// The message that began its turn, which may be itself.
+    pub(super) turn: usize,
+    pub(super) is_private: bool,
+    pub(super) asks_model: bool,
+    /// It is a summary, or the request for one.
+    pub(super) is_summary: bool,
+    /// The event that removed it, or made its undo final.
+    pub(super) gone_at: Option<Seq>,
+    /// The last event that removed or replaced one of its parts.
+    pub(super) edited_at: Option<Seq>,
+    pub(super) removed_parts: BTreeSet<u32>,
+    /// The last replacement of each part.
+    pub(super) replaced_parts: BTreeMap<u32, Seq>,
+    inputs: u32,
+}
+
+pub(super) struct Task {
+    pub(super) call: Seq,
+    pub(super) session: String,
+}
+
+impl Outline {
+    pub(super) fn entry(&self, seq: Seq) -> Option<&Entry> {
+        self.entries.get(usize::try_from(seq.checked_sub(1)?).ok()?)
+    }
+
+    /// `event` must be the next one of the session.
+    pub(super) fn add(&mut self, event: &Event) {
+        let above = event.parent.and_then(|parent| self.entry(parent)).copied();
+        let (mut message, mut part) = above.map_or((None, None), |above| (above.message, above.part));
+        if let Scope::Opens(_) = event.fact.scope() {
+            (message, part) = (Some(self.open(event)), None);
+        } else if let Some(began) = event.fact.began() {
+            // Changes that were logged after their call's result belong to the step of that call.
+            let earlier = self.entries.iter().take(usize::try_from(began).unwrap_or(usize::MAX));
+            message = earlier.rev().find(|entry| entry.kind == Kind::Call).and_then(|call| call.message);
+        }
+        let kind = self.follow_session(event);
+        if let Some(index) = message {
+            part = self.follow_message(index, event).or(part);
+        }
+        let task = task_in(&event.fact).map(|session| Task { call: event.seq, session });
+        self.tasks.extend(task);
+        self.entries.push(Entry { kind, time: event.time, message, part });
+    }
+
+    fn open(&mut self, event: &Event) -> usize {
+        let index = self.messages.len();
+        let mut message = Message { time: event.time, position: Some(event.seq), ..Message::default() };
+        match &event.fact {
+            Fact::PromptQueued(prompt) => {
+                (message.position, message.is_private, message.asks_model) = (None, prompt.private, prompt.reply);
+            }
+            Fact::StepStarted(step) => message.is_summary = step.purpose == Purpose::Summary,
+            Fact::CompactionStarted(_) => message.is_summary = true,
+            Fact::MessageImported(imported) => {
+                message.is_summary = imported.info.get("summary") == Some(&Value::Bool(true));
+                message.asks_model = imported.info.get("role").is_some_and(|role| role == "user");
+                self.turn = if message.asks_model { Some(index) } else { self.turn };
+            }
+            _ => {}
+        }
+        message.turn = self.turn.filter(|_| message.position.is_some()).unwrap_or(index);
+        self.messages.push(message);
+        index
+    }
+
+    /// Gives the index of the part that the event adds or replaces.
+    fn follow_message(&mut self, index: usize, event: &Event) -> Option<u32> {
+        let message = &mut self.messages[index];
+        match &event.fact {
+            Fact::PromptPart(_) | Fact::PartImported(_) => {
+                message.inputs = message.inputs.saturating_add(1);
+                return Some(message.inputs - 1);
+            }
+            Fact::Said(it) | Fact::Thought(it) => return Some(cairn_kernel::Entry::index_of_block(it.index)),
+            Fact::ToolCalled(call) => return Some(cairn_kernel::Entry::index_of_block(call.index)),
+            Fact::PartReplaced { index, .. } => {
+                message.edited_at = Some(event.seq);
+                message.replaced_parts.insert(*index, event.seq);
+                return Some(*index);
+            }
+            Fact::PartRemoved { index } => {
+                message.edited_at = Some(event.seq);
+                message.removed_parts.insert(*index);
+            }
+            Fact::PromptDelivered(_) => {
+                message.position.get_or_insert(event.seq);
+                self.turn = Some(index);
+            }
+            Fact::MessageRemoved {} => message.gone_at = message.gone_at.or(Some(event.seq)),
+            Fact::Compacted(_) => message.is_summary = true,
+            _ => {}
+        }
+        None
+    }
+
+    fn follow_session(&mut self, event: &Event) -> Kind {
+        match &event.fact {
+            Fact::SessionCreated(creation) => {
+                (self.parent, self.called_by) = (creation.parent.clone(), creation.called_by);
+                self.forked = creation.forked_from.as_ref().map(|_| event.time);
+                (self.is_imported, self.was_untitled) = (creation.imported.is_some(), creation.untitled);
+            }
+            Fact::TurnEnded(_) => self.turn = None,
+            Fact::Reverted(revert) => self.undone_from = revert.conversation.then_some(revert.from),
+            Fact::Unreverted { .. } => self.undone_from = None,
+            Fact::Dropped { from } => {
+                self.undone_from = None;
+                for message in self.messages.iter_mut().filter(|message| message.position >= Some(*from)) {
+                    message.gone_at.get_or_insert(event.seq);
+                }
+            }
+            _ => {}
+        }
+        kind_of(event)
+    }
+}
+
+fn kind_of(event: &Event) -> Kind {
+    match &event.fact {
+        fact if matches!(fact.scope(), Scope::Opens(_)) => Kind::Opening,
+        Fact::SessionCreated(_) => Kind::Created,
+        Fact::SessionChanged(change) if change.title.is_some() => Kind::Title,
+        Fact::PromptPart(_) | Fact::PartImported(_) => Kind::Input,
+        Fact::Said(_) | Fact::Thought(_) => Kind::Passage,
+        Fact::ToolCalled(_) => Kind::Call,
+        Fact::ToolFinished(_) | Fact::Answered(_) | Fact::StepFailed(_) | Fact::Compacted(_) => Kind::Result,
+        Fact::PartReplaced { .. } => Kind::Replacement,
+        Fact::TurnCounted { .. } => Kind::TurnDiff,
+        Fact::TodosSet { .. } => Kind::Todos,
+        Fact::Reverted(revert) => Kind::Undo { from: revert.files_from.unwrap_or(revert.from).min(revert.from) },
+        Fact::FilesRestored { .. } => Kind::Restored { undo: event.parent },
+        Fact::PromptDelivered(_)
+        | Fact::TurnEnded(_)
+        | Fact::PartRemoved { .. }
+        | Fact::Unreverted { .. }
+        | Fact::Dropped { .. } => Kind::Structure,
+        _ => Kind::Other,
+    }
+}
+
+/// The subagent that a call goes on with, or that an imported call ran. A new subagent's own log names its call.
+fn task_in(fact: &Fact) -> Option<String> {
+    match fact {
+        Fact::ToolCalled(call) if &*call.tool == "task" => {
+            Some(serde_json::from_str::<Object>(&call.arguments).ok()?.get("task_id")?.as_str()?.to_owned())
+        }
+        Fact::PartImported(part) => Some(part.get("state")?.pointer("/metadata/sessionId")?.as_str()?.to_owned()),
+        _ => None,
+    }
+}
