@@ -15,6 +15,9 @@ pub(crate) struct Args {
     /// Put loads on Cairn that are too large or too long for a test, in place of the peers
     #[arg(long, conflicts_with = "scale")]
     loads: bool,
+    /// Time commands that write many files, watched for undo and plain, in place of the peers
+    #[arg(long, conflicts_with_all = ["scale", "loads"])]
+    recording: bool,
     /// Only these pieces of work, such as start,session
     #[arg(long, value_name = "NAMES")]
     only: Option<String>,
@@ -31,8 +34,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         Some(agent) => std::path::absolute(agent)?,
         None => Built::release()?.executable("cairn")?,
     };
-    if args.scale || args.loads {
-        node.arg(folder.join(if args.scale { "scale.mjs" } else { "loads.mjs" })).arg(cairn);
+    let alone = [(args.scale, "scale.mjs"), (args.loads, "loads.mjs"), (args.recording, "recording.mjs")];
+    if let Some((_, script)) = alone.into_iter().find(|(is_chosen, _)| *is_chosen) {
+        node.arg(folder.join(script)).arg(cairn);
     } else {
         let programs = [("cairn", cairn)].into_iter().chain(install_peers(&folder.join("peers"))?);
         node.arg(folder.join("main.mjs")).args(programs.map(|(name, path)| format!("{name}={}", path.display())));
