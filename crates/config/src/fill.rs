@@ -1,6 +1,6 @@
 //! Fills in placeholders. That is done after parsing, so that no value can change a file's structure.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cairn_protocol::Object;
 use cairn_workspace::Environment;
@@ -16,6 +16,16 @@ use crate::placeholder::{BARE, file_name, leading, occurs_in};
 pub(crate) struct Filled {
     pub(crate) written: String,
     pub(crate) value: String,
+    /// The keys that lead to it.
+    pub(crate) path: Vec<String>,
+    /// The variables and files that went into it.
+    pub(crate) sources: Sources,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Sources {
+    pub(crate) variables: Vec<String>,
+    pub(crate) files: Vec<PathBuf>,
 }
 
 pub(crate) struct Filler<'a> {
@@ -35,7 +45,7 @@ impl Filler<'_> {
         for (key, mut value) in std::mem::take(object) {
             path.push(key.clone());
             self.value(&mut value, path)?;
-            object.insert(self.text(&key, path)?, value);
+            object.insert(self.text(&key, path, &mut Sources::default())?, value);
             path.pop();
         }
         Ok(())
@@ -53,8 +63,9 @@ impl Filler<'_> {
             }
             Value::String(written) if occurs_in(written) => {
                 let bare = written.strip_prefix(BARE);
-                let text = self.text(bare.unwrap_or(written), path)?;
-                self.filled.push(Filled { written: bare.unwrap_or(written).to_owned(), value: text.clone() });
+                let (written, mut sources) = (bare.unwrap_or(written).to_owned(), Sources::default());
+                let text = self.text(&written, path, &mut sources)?;
+                self.filled.push(Filled { written, value: text.clone(), path: path.clone(), sources });
                 *value = match bare {
                     Some(_) if text.is_empty() => Value::Null,
                     Some(_) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
@@ -67,17 +78,19 @@ impl Filler<'_> {
     }
 
     /// What is filled in is not searched again.
-    fn text(&self, written: &str, path: &[String]) -> Result<String, ConfigError> {
+    fn text(&self, written: &str, path: &[String], sources: &mut Sources) -> Result<String, ConfigError> {
         let mut text = String::new();
         let mut rest = written;
         while let Some(start) = rest.find('{') {
             text.push_str(&rest[..start]);
             rest = &rest[start..];
             let length = if let Some(name) = leading(rest).and_then(|found| found.strip_prefix("{env:")) {
-                text.push_str(self.env.var(&name[..name.len() - 1]).unwrap_or_default());
+                let variable = &name[..name.len() - 1];
+                text.push_str(self.env.var(variable).unwrap_or_default());
+                sources.variables.push(variable.to_owned());
                 "{env:".len() + name.len()
             } else if let Some(name) = file_name(rest) {
-                text.push_str(self.file(name, path)?.trim_start_matches(BOM).trim());
+                text.push_str(self.file(name, path, sources)?.trim_start_matches(BOM).trim());
                 "{file:}".len() + name.len()
             } else {
                 text.push('{');
@@ -88,8 +101,9 @@ impl Filler<'_> {
         Ok(text + rest)
     }
 
-    fn file(&self, name: &str, path: &[String]) -> Result<String, ConfigError> {
-        let file = files::resolve(&self.text(name, path)?, self.base, self.env.home());
+    fn file(&self, name: &str, path: &[String], sources: &mut Sources) -> Result<String, ConfigError> {
+        let file = files::resolve(&self.text(name, path, &mut Sources::default())?, self.base, self.env.home());
+        sources.files.push(file.clone());
         files::read_raw(&file, LARGEST_FILE).map_err(|cause| ConfigError::Reference {
             origin: self.document.origin_of(path),
             file: name.into(),

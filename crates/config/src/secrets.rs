@@ -1,12 +1,14 @@
 //! The values that must not be shown to others.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cairn_protocol::Object;
 use cairn_workspace::Environment;
 use serde_json::Value;
 
 use crate::Loaded;
+use crate::files::{self, LARGEST_FILE};
+use crate::fill::Filled;
 
 const LAST_WORDS: [&str; 8] = ["key", "pass", "pat", "auth", "authorization", "cookie", "access", "refresh"];
 const ANYWHERE: [&str; 7] = ["apikey", "secret", "token", "password", "passwd", "passphrase", "credential"];
@@ -14,7 +16,56 @@ const ANYWHERE: [&str; 7] = ["apikey", "secret", "token", "password", "passwd", 
 const ABOUT: [&str; 9] = ["url", "uri", "endpoint", "file", "path", "dir", "type", "method", "name"];
 const SECTIONS: [&str; 7] = ["provider", "mcp", "lsp", "formatter", "plugin", "instructions", "enterprise"];
 
+/// A shorter value is too likely to occur in a variable by chance.
+const SHORTEST_KEY: usize = 8;
+
+/// Where the providers' keys can be found.
+#[derive(Debug, Default)]
+pub struct KeyPlaces {
+    pub variables: Vec<String>,
+    pub files: Vec<PathBuf>,
+}
+
 impl Loaded {
+    /// `known` are the variables that providers read. To those it adds what the config names, and every variable that
+    /// holds the same key as one of them.
+    pub fn key_places(&self, known: Vec<String>) -> KeyPlaces {
+        let mut places = KeyPlaces { variables: known, files: Vec::new() };
+        let mut found = Secrets { env: &self.env, values: Vec::new() };
+        self.merged.get("provider").into_iter().for_each(|section| found.search("", section));
+        let is_key = |filled: &&Filled| {
+            let is_named = filled.path.last().is_some_and(|name| names_secret(name));
+            filled.path.first().is_some_and(|section| section == "provider")
+                && (is_named || found.values.iter().any(|value| !value.is_empty() && filled.value.contains(value)))
+        };
+        let filled: Vec<_> = self.filled.iter().filter(is_key).collect();
+        places.variables.extend(filled.iter().flat_map(|filled| filled.sources.variables.clone()));
+        places.files.extend(filled.iter().flat_map(|filled| filled.sources.files.clone()));
+
+        let mut keys = found.values;
+        keys.retain(|key| key.len() >= SHORTEST_KEY);
+        // A key that is written in the project is part of the project.
+        if keys.iter().any(|key| filled.iter().all(|filled| !filled.value.contains(key))) {
+            let has_key = |file: &&PathBuf| {
+                files::read_raw(file, LARGEST_FILE).is_ok_and(|text| keys.iter().any(|key| text.contains(key)))
+            };
+            places
+                .files
+                .extend(self.files.iter().filter(|it| !it.starts_with(self.place.root())).filter(has_key).cloned());
+        }
+        keys.extend(places.variables.iter().filter_map(|name| self.env.var(name)).map(str::to_owned));
+        keys.retain(|key| key.len() >= SHORTEST_KEY);
+        let text = self.env.vars().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
+        // A placeholder key, such as the name of a local server, may also be part of a folder's name.
+        let holds_key =
+            |value: &str| keys.iter().any(|key| value == key || (value.contains(key) && !value.starts_with('/')));
+        places.variables.extend(text.filter(|(_, value)| holds_key(value)).map(|(name, _)| name.to_owned()));
+        places.variables.retain(|name| self.env.var(name).is_some());
+        places.variables.sort();
+        places.variables.dedup();
+        places
+    }
+
     /// The keys, tokens and passwords in the config and the variables. Those of a project that is not trusted are among
     /// them, since another run may have used them.
     pub fn secrets(&self) -> Vec<String> {

@@ -9,7 +9,7 @@ use crate::rules::permission_of;
 /// Each warning parses the file again to find its line.
 const MOST_SLIPS: usize = 20;
 /// Other names may be those of MCP servers' and plugins' tools.
-const PERMISSIONS: [&str; 14] = [
+const PERMISSIONS: [&str; 17] = [
     "bash",
     "doom_loop",
     "edit",
@@ -18,8 +18,11 @@ const PERMISSIONS: [&str; 14] = [
     "grep",
     "irreversible",
     "lsp",
+    "protected",
+    "publish",
     "question",
     "read",
+    "sandbox",
     "skill",
     "task",
     "todowrite",

@@ -8,6 +8,7 @@ use cairn_protocol::{EventKind, MessageId, SessionId};
 use cairn_provider::Transport;
 use cairn_store::Store;
 use cairn_workspace::Environment;
+use cairn_workspace::ports::Registration;
 use cairn_workspace::process::Children;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -47,9 +48,6 @@ pub(crate) trait Lingering: Send + Sync {
 
     /// Logs the changes so far. `with_open_files` includes the files that are still being written.
     fn catch_up(self: Arc<Self>, with_open_files: bool) -> BoxFuture<'static, Result<()>>;
-
-    /// Stops watching. A process that is still there goes on unrecorded.
-    fn release(&self);
 }
 
 pub(crate) struct Commons {
@@ -58,7 +56,7 @@ pub(crate) struct Commons {
     pub(crate) bus: Bus,
     pub(crate) ids: Ids,
     pub(crate) children: Children,
-    pub(crate) own_ports: Mutex<Vec<u16>>,
+    pub(crate) own_ports: Mutex<Vec<(u16, Option<Registration>)>>,
     /// Answers plugins' requests.
     pub(crate) own_api: OnceLock<cairn_extensions::plugin::Fetch>,
     pub(crate) transport: Transport,

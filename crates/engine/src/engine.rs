@@ -99,7 +99,6 @@ impl Engine {
         if !timeout(LAST_CHANGES_GRACE, logged).await.is_ok_and(|outcomes| outcomes.iter().all(Result::is_ok)) {
             tracing::warn!("the last changes of some jobs will be logged when Cairn next runs");
         }
-        lingering.iter().for_each(|call| call.release());
         commons.stopped.cancel();
         if let Some(store) = commons.opened_store() {
             store.close();

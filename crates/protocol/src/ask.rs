@@ -67,6 +67,17 @@ pub struct PermissionReply {
     pub message: Option<String>,
 }
 
+/// Which saved permissions to revoke. A field that is left out matches all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RevokePermissions {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permission: Option<String>,
+    /// Exactly as it is listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct QuestionRequest {
     pub id: QuestionId,

@@ -9,6 +9,7 @@ pub mod figures;
 pub mod fold;
 pub mod highlight;
 pub mod markdown;
+pub mod permission;
 pub mod text;
 pub mod tool;
 pub mod undo;

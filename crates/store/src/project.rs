@@ -28,6 +28,14 @@ impl Store {
         self.read(|db| get(db, SETTING, key))
     }
 
+    /// Reads and replaces it in one transaction.
+    pub fn update_setting(&self, key: &str, change: impl FnOnce(Option<String>) -> String) -> Result<String> {
+        self.write(|db| {
+            let value = change(get(db, SETTING, key)?);
+            set(db, SETTING, key, &value).map(|()| value)
+        })
+    }
+
     pub fn set_setting(&self, key: &str, value: &str) -> Result<()> {
         self.write(|db| set(db, SETTING, key, value))
     }

@@ -12,7 +12,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use crate::launch::Launcher;
 use crate::permission::{Need, Policy};
 use crate::{Confinement, OutputLimits, SessionJobs, ToolFailure, ToolResult};
 
@@ -72,6 +71,13 @@ pub trait Host: Send + Sync {
         Box::pin(std::future::ready(Err(ToolFailure::new("There is nobody to ask here."))))
     }
 
+    fn asker(&self, _policy: &Arc<Policy>) -> Option<Arc<dyn Asker>> {
+        None
+    }
+
+    /// Tells the user of something that the model is told in the result.
+    fn notify(&self, _message: &str) {}
+
     /// The call's `sessionID`, `messageID`, `callID` and `agent`, for a tool that runs in another program.
     fn identity(&self) -> Object {
         Object::new()
@@ -83,6 +89,37 @@ pub trait Host: Send + Sync {
     /// `path` was written. Gives text for the result, such as diagnostics. No other call, in any Cairn process,
     /// writes the file meanwhile, so a formatter may.
     fn after_write<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Option<String>>;
+}
+
+/// For a call outside any turn, such as reading an attached file.
+pub struct Unattended;
+
+impl Host for Unattended {
+    fn progress(&self, _: Option<&str>, _: &str) {}
+
+    fn process_started(&self, _: u32, _: u64) {}
+
+    fn set_todos(&self, _: Vec<Todo>) -> BoxFuture<'_, Result<(), ToolFailure>> {
+        Box::pin(std::future::ready(Err(ToolFailure::new("There is no todo list outside a turn."))))
+    }
+
+    fn ask(&self, _: Vec<Question>) -> BoxFuture<'_, Result<Vec<Vec<String>>, ToolFailure>> {
+        Box::pin(std::future::ready(Err(ToolFailure::new("There is nobody to ask outside a turn."))))
+    }
+
+    fn instructions_for<'a>(&'a self, _: &'a Path) -> BoxFuture<'a, Vec<Instructions>> {
+        Box::pin(std::future::ready(Vec::new()))
+    }
+
+    fn after_write<'a>(&'a self, _: &'a Path) -> BoxFuture<'a, Option<String>> {
+        Box::pin(std::future::ready(None))
+    }
+}
+
+/// Has needs granted while a command is stopped, even after its call has returned.
+pub trait Asker: Send + Sync {
+    /// Whether the rules or the user grant it. It blocks until they answer or `waiting` is cancelled.
+    fn allows(&self, need: Need, waiting: &CancellationToken) -> bool;
 }
 
 /// What a subagent is to do.
@@ -126,13 +163,9 @@ impl Context {
         path::relative(real, &self.worktree).to_string_lossy().into_owned()
     }
 
-    pub(crate) fn launcher(&self) -> Launcher<'_> {
-        Launcher {
-            shell: &self.shell,
-            environment: &self.environment,
-            children: &self.children,
-            recording: self.host.recording(),
-        }
+    /// A copy that holds neither the session nor any process, for what may outlive the call.
+    pub(crate) fn detached(&self) -> Self {
+        Self { host: Arc::new(Unattended), children: Children::default(), ..self.clone() }
     }
 
     /// Does `work` off the async threads, and waits for it: long work must watch `cancel` itself.

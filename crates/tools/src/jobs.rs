@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use cairn_protocol::{Job, JobStatus, JobTime, Millis, SessionId, fingerprint};
-use cairn_workspace::process::Outcome;
+use cairn_workspace::process::{Command, Outcome, ProcessError};
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::capture::Capture;
-use crate::launch::{self, Launch, Launcher, Started};
 use crate::{ToolFailure, ToolResult};
 
 const MOST_RUNNING: usize = 16;
@@ -30,9 +30,22 @@ pub struct SessionJobs {
     session: SessionId,
 }
 
+/// A command that has been started to run as a job.
+pub(crate) struct NewJob {
+    pub line: String,
+    pub command: Command,
+    pub limit: Duration,
+    pub report: Report,
+    /// Runs when the command has ended, and gives notes for its output.
+    pub clean_up: Box<dyn FnOnce(CancellationToken) -> BoxFuture<'static, Vec<String>> + Send>,
+}
+
+/// Words a part of a job's output.
+type Report = Box<dyn Fn(Capture) -> ToolResult + Send + Sync>;
+
 pub(crate) struct Entry {
     state: Mutex<State>,
-    launch: Launch,
+    report: Report,
     stop: CancellationToken,
     ended: CancellationToken,
 }
@@ -79,8 +92,7 @@ impl SessionJobs {
     /// The job's output gathers in `unread`.
     pub(crate) fn start(
         &self,
-        launch: Launch,
-        launcher: &Launcher<'_>,
+        start: impl FnOnce() -> Result<NewJob, ToolFailure>,
         unread: Capture,
     ) -> Result<Arc<Entry>, ToolFailure> {
         let mut entries = self.all.entries.lock();
@@ -89,13 +101,13 @@ impl SessionJobs {
             return Err(ToolFailure::new(format!("{MOST_RUNNING} jobs are running, which is the limit."))
                 .with_hint("Stop one with the job tool."));
         }
-        let started = launcher.start(&launch)?;
-        let (process, recorded) = (started.command.id(), launcher.recording.as_ref().map(|it| it.start_job()));
+        let NewJob { line, command, limit, report, clean_up } = start()?;
+        let process = command.id();
         let job = Job {
             // Not a counter, since a history outlives the program and must not name a later job.
             id: format!("job_{:08x}", fingerprint([format!("{process:?}").as_str()]) as u32),
             session_id: self.session.clone(),
-            command: launch.command.clone(),
+            command: line,
             pid: process.pid,
             status: JobStatus::Running,
             exit: None,
@@ -103,7 +115,7 @@ impl SessionJobs {
         };
         let state = State { job, unread, ending: None };
         let (stop, has_ended) = (CancellationToken::new(), CancellationToken::new());
-        let entry = Arc::new(Entry { state: Mutex::new(state), launch, stop, ended: has_ended });
+        let entry = Arc::new(Entry { state: Mutex::new(state), report, stop, ended: has_ended });
         if let Some(oldest) = entries.iter().position(|entry| entry.has_ended()).filter(|_| ended >= MOST_ENDED) {
             entries.remove(oldest);
         }
@@ -114,8 +126,8 @@ impl SessionJobs {
         let (running, on_change) = (entry.clone(), self.all.on_change.clone());
         tokio::spawn(async move {
             let _ended = running.ended.drop_guard_ref();
-            running.follow(started).await;
-            drop(recorded);
+            let outcome = command.finish(limit, &running.stop, |bytes| running.state.lock().unread.push(bytes)).await;
+            running.end(outcome, limit, &clean_up(running.stop.clone()).await);
             on_change(running.job());
         });
         Ok(entry)
@@ -146,17 +158,16 @@ impl Entry {
         self.ended.is_cancelled()
     }
 
-    async fn follow(&self, Started { command, scratch }: Started) {
-        let outcome = command.finish(self.launch.limit, &self.stop, |bytes| self.state.lock().unread.push(bytes)).await;
-        drop(scratch);
+    fn end(&self, outcome: Result<Outcome, ProcessError>, limit: Duration, notes: &[String]) {
         let state = &mut *self.state.lock();
+        notes.iter().for_each(|note| state.unread.push(format!("\n[{note}]").as_bytes()));
         (state.job.status, state.job.time.end) = (JobStatus::Stopped, Some(now()));
         state.ending = Some(match outcome {
             Ok(Outcome::Exited(exit)) => {
                 (state.job.status, state.job.exit) = (JobStatus::Exited, Some(exit.code()));
                 format!("exited with code {}", exit.code())
             }
-            Ok(Outcome::TimedOut) => format!("was ended at its time limit of {} ms", self.launch.limit.as_millis()),
+            Ok(Outcome::TimedOut) => format!("was ended at its time limit of {} ms", limit.as_millis()),
             Ok(Outcome::Cancelled) => "was stopped".to_owned(),
             Err(error) => format!("was ended: {error}"),
         });
@@ -179,8 +190,8 @@ impl Entry {
     pub(crate) fn read(&self) -> ToolResult {
         let mut state = self.state.lock();
         let State { job, unread, ending } = &mut *state;
-        let mut result = self.launch.report(unread.take(job.status == JobStatus::Running));
-        launch::add_note(&mut result, &format!("Job {} {}", job.id, ending.as_deref().unwrap_or("is running")));
+        let mut result = (self.report)(unread.take(job.status == JobStatus::Running));
+        result.add_note(&format!("Job {} {}", job.id, ending.as_deref().unwrap_or("is running")));
         let result = result.with("job", job.id.as_str());
         // Clients take a null `exit` for a command that was cut short.
         if job.status == JobStatus::Running { result } else { result.with("exit", job.exit) }

@@ -1,18 +1,19 @@
 //! Starts a permitted command, and words its output.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
-use cairn_workspace::Environment;
-use cairn_workspace::process::{Children, Command, ProcessError, Shell};
+use cairn_workspace::process::{Command, ProcessError};
 use cairn_workspace::record::Recording;
-use tempfile::TempDir;
+use futures_util::future::BoxFuture;
 
 use crate::capture::Capture;
-use crate::confinement::Confined;
-use crate::{ToolFailure, ToolResult};
+use crate::jobs::NewJob;
+use crate::sandbox::{Confined, Opened};
+use crate::{Context, Host, ToolFailure, ToolResult};
 
+/// The key of a result's metadata that says what the sandbox refused.
+const REFUSED: &str = "refused";
 const MOST_REFUSALS_NAMED: usize = 5;
 
 pub(crate) struct Launch {
@@ -25,44 +26,46 @@ pub(crate) struct Launch {
 
 pub(crate) struct Started {
     pub command: Command,
-    /// To be kept until the command has ended.
-    pub scratch: Option<TempDir>,
-}
-
-/// What starts a call's commands.
-pub(crate) struct Launcher<'a> {
-    pub shell: &'a Shell,
-    pub environment: &'a Environment,
-    pub children: &'a Children,
-    pub recording: Option<Arc<Recording>>,
-}
-
-impl Launcher<'_> {
-    /// Blocks, since a sandbox that closes a port takes a while to set up.
-    pub(crate) fn start(&self, launch: &Launch) -> Result<Started, ToolFailure> {
-        let mut program = self.shell.program(&launch.command, &launch.directory, self.environment);
-        let opened =
-            launch.confined.as_ref().map(|confined| confined.open(self.environment)).transpose().map_err(|error| {
-                ToolFailure::new(format!("The sandbox got no temporary folder: {error}.")).with_hint("Check TMPDIR.")
-            })?;
-        let (sandbox, scratch) = opened.map_or((None, None), |(sandbox, scratch)| (Some(sandbox), scratch));
-        if let Some(folder) = scratch.as_ref().map(TempDir::path) {
-            // zsh puts here-documents under its own variable.
-            let environment = program.environment.with_var("TMPPREFIX", folder.join("zsh"));
-            program.environment = environment.with_var("TMPDIR", folder);
-        }
-        let command =
-            Command::start_in(sandbox.as_ref(), self.recording.as_deref(), &program, self.children).map_err(failure)?;
-        Ok(Started { command, scratch })
-    }
+    /// To be closed when the command has ended.
+    pub sandbox: Option<Opened>,
 }
 
 impl Launch {
+    /// Blocks.
+    pub(crate) fn start(&self, context: &Context) -> Result<Started, ToolFailure> {
+        let mut program = context.shell.program(&self.command, &self.directory, &context.environment);
+        let opened = self.confined.as_ref().map(|confined| confined.open(context, &mut program.environment));
+        let sandbox = opened.transpose().map_err(|error| {
+            ToolFailure::new(format!("The sandbox got no temporary folder: {error}.")).with_hint("Check TMPDIR.")
+        })?;
+        let (rules, recording) = (sandbox.as_ref().map(|opened| &opened.sandbox), context.host.recording());
+        let command = Command::start_in(rules, recording.as_deref(), &program, &context.children).map_err(failure)?;
+        Ok(Started { command, sandbox })
+    }
+
+    /// Blocks.
+    pub(crate) fn start_job(self, context: &Context) -> Result<NewJob, ToolFailure> {
+        let Started { command, sandbox } = self.start(context)?;
+        let recorded = context.host.recording().map(|recording| recording.start_job());
+        let clean_up = |waiting| -> BoxFuture<'static, _> {
+            Box::pin(async move {
+                let _until_the_end = recorded;
+                let Some(sandbox) = sandbox else { return Vec::new() };
+                sandbox.close(waiting).await
+            })
+        };
+        let (line, limit, clean_up) = (self.command.clone(), self.limit, Box::new(clean_up));
+        Ok(NewJob { line, command, limit, report: Box::new(move |output| self.report(output)), clean_up })
+    }
+
     pub(crate) fn report(&self, output: Capture) -> ToolResult {
         let mut result = output.finish(&self.command);
         if let Some(confined) = &self.confined {
-            if let Some(note) = confined.note(&result.output) {
-                add_note(&mut result, &note);
+            if let Some(refusals) = confined.take_refusals(&result.output) {
+                result = result.with(REFUSED, refusals.sentence.as_str());
+                result.add_note(format!("{} {}", refusals.sentence, refusals.way_on.unwrap_or_default()).trim_end());
+            } else if let Some(note) = confined.suspicion(&self.command, &result.output) {
+                result.add_note(&note);
             }
             result = result.with("sandbox", confined.name());
         }
@@ -73,30 +76,29 @@ impl Launch {
     }
 }
 
+/// The user sees a command's output only in part, so they are told of a refusal separately.
+pub(crate) fn announce_refusals(result: ToolResult, host: &dyn Host) -> ToolResult {
+    result.metadata.get(REFUSED).and_then(|sentence| sentence.as_str()).into_iter().for_each(|it| host.notify(it));
+    result
+}
+
 /// Tells the model of the ways in which recording the command's changes has affected it.
 pub(crate) fn add_recording_notes(result: &mut ToolResult, recording: &Recording, has_failed: bool) {
     for refused in recording.refused().iter().take(MOST_REFUSALS_NAMED) {
         let (path, cause) = (refused.path.display(), &refused.cause);
-        add_note(
-            result,
-            &format!("A change to {path} was not allowed: no copy could be kept for undo, because {cause}."),
-        );
+        result
+            .add_note(&format!("A change to {path} was not allowed: no copy could be kept for undo, because {cause}."));
     }
     let mentions = |words: &[&str]| words.iter().any(|word| result.output.contains(word));
     let was_interrupted = recording.was_interrupted() && has_failed && mentions(&["EINTR", "nterrupted"]);
-    let lacked_privileges =
-        recording.forbids_privileges() && mentions(&["no new privileges", "effective uid is not 0"]);
+    let is_confined = result.metadata.contains_key("sandbox");
+    let lacked_privileges = has_failed && !is_confined && mentions(&["no new privileges", "effective uid is not 0"]);
     if was_interrupted {
-        add_note(result, "A signal interrupted a write while Cairn was recording it for undo. Run the command again.");
+        result.add_note("A signal interrupted a write while Cairn was recording it for undo. Run the command again.");
     }
     if lacked_privileges {
-        add_note(result, "A command can use sudo only if it names sudo itself. Start it with `sudo -n true;`.");
+        result.add_note("A command can use sudo only if it names sudo itself. Start it with `sudo -n true;`.");
     }
-}
-
-pub(crate) fn add_note(result: &mut ToolResult, note: &str) {
-    let gap = if result.output.is_empty() || result.output.ends_with('\n') { "" } else { "\n" };
-    result.output += &format!("{gap}[{note}]");
 }
 
 pub(crate) fn failure(error: ProcessError) -> ToolFailure {

@@ -14,6 +14,7 @@ mod launch;
 mod media;
 mod output;
 mod result;
+mod sandbox;
 mod schema;
 mod shell;
 mod text;
@@ -26,8 +27,8 @@ pub mod fuzzing;
 pub mod permission;
 
 pub use builtin::{SkillEntry, Skills, Task};
-pub use confinement::{Confinement, SandboxMode};
-pub use context::{Context, Errand, Host, Instructions};
+pub use confinement::{Configured, Confinement, SandboxMode};
+pub use context::{Asker, Context, Errand, Host, Instructions, Unattended};
 pub use footprint::Footprint;
 pub use jobs::{Jobs, SessionJobs};
 pub use output::OutputLimits;

@@ -31,6 +31,12 @@ pub struct ToolResult {
 }
 
 impl ToolResult {
+    /// Adds a remark of Cairn's own to a command's output.
+    pub(crate) fn add_note(&mut self, note: &str) {
+        let gap = if self.output.is_empty() || self.output.ends_with('\n') { "" } else { "\n" };
+        self.output += &format!("{gap}[{note}]");
+    }
+
     /// A completed call.
     pub fn new(title: impl Into<String>, output: impl Into<String>) -> Self {
         Self {

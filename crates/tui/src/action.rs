@@ -147,6 +147,7 @@ actions! {
         Mcp "mcp_list" "" "mcps" "MCP servers";
         Skills "prompt_skills" "" "skills" "Skills";
         Trust "project_trust" "" "trust" "Trust this project";
+        SavedPermissions "permission_list" "" "permissions" "List and revoke saved permissions";
         AutoApprove "permission_auto" "" "" "Approve permissions automatically, or stop";
     }
     Transcript {

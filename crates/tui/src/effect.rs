@@ -103,6 +103,7 @@ pub(crate) enum Resource {
     Sessions,
     Jobs,
     Trust,
+    SavedPermissions,
     Mcp,
     McpResources,
     Lsp,
@@ -189,6 +190,7 @@ pub(crate) enum Request {
         address: String,
     },
     DecideTrust(TrustDecision),
+    Revoke(cairn_protocol::RevokePermissions),
     StopJob(String),
     SwitchMcp {
         name: String,
@@ -217,6 +219,7 @@ pub(crate) enum Answer {
     SessionList(Vec<Session>),
     Jobs(Vec<Job>),
     Trust(Trust),
+    SavedPermissions(Vec<cairn_protocol::PermissionRule>),
     Mcp(BTreeMap<String, McpStatus>),
     McpResources(Vec<McpResource>),
     Lsp(Vec<LspStatus>),

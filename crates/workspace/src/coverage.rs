@@ -6,26 +6,10 @@ use std::sync::{Arc, OnceLock};
 use bstr::ByteSlice;
 
 use crate::git::Repository;
-use crate::{Environment, file, path};
+use crate::{Environment, file, path, places};
 
-const TEMPORARY: [&str; 7] = ["/tmp", "/var/tmp", "/var/cache", "/run/user", "/dev", "/proc", "/sys"];
-const CACHES_IN_HOME: [&str; 14] = [
-    ".cache",
-    "Library/Caches",
-    ".npm",
-    ".bun/install/cache",
-    ".yarn/berry/cache",
-    ".local/share/pnpm/store",
-    ".cargo/registry",
-    ".cargo/git",
-    ".cargo/.global-cache",
-    ".cargo/.package-cache",
-    ".cargo/.package-cache-mutate",
-    "go/pkg",
-    ".gradle/caches",
-    ".nuget/packages",
-];
-const CACHE_VARIABLES: [&str; 5] = ["TMPDIR", "XDG_CACHE_HOME", "npm_config_cache", "GOMODCACHE", "GOCACHE"];
+/// What is written here is no file of anyone's.
+const SYSTEM: [&str; 5] = ["/var/cache", "/run/user", "/dev", "/proc", "/sys"];
 
 const CACHE_TAG: &str = "CACHEDIR.TAG";
 const VIRTUAL_ENVIRONMENT: &str = "pyvenv.cfg";
@@ -47,12 +31,10 @@ impl Exclusions {
         // A path that cannot be resolved cannot be written to either.
         let real = |given: PathBuf| path::real(&given).unwrap_or(given);
         let (home, dirs) = (real(environment.home().to_owned()), environment.dirs());
-        let named = CACHE_VARIABLES.into_iter().filter_map(|name| environment.var(name)).map(PathBuf::from);
-        let cargo = environment.var("CARGO_HOME").map(Path::new).into_iter().flat_map(|cargo| {
-            CACHES_IN_HOME.into_iter().filter_map(|name| Some(cargo.join(name.strip_prefix(".cargo/")?)))
-        });
-        let usual = CACHES_IN_HOME.into_iter().map(|name| home.join(name)).chain(TEMPORARY.map(PathBuf::from));
-        let caches = usual.chain(named).chain(cargo).filter(|path| path.is_absolute()).map(real).collect();
+        let temporary =
+            places::temporary_folders(environment).into_iter().chain(SYSTEM.map(Path::new)).map(Path::to_owned);
+        let caches =
+            places::caches(environment).into_iter().map(|cache| cache.path).chain(temporary).map(real).collect();
         Self { root: real(root.to_owned()), own: [dirs.data, dirs.state, dirs.cache].map(real).into(), caches, home }
     }
 
@@ -151,4 +133,19 @@ pub(crate) fn marked_by(path: &Path) -> Option<&Path> {
 /// Such a folder is rebuildable under any name.
 pub(crate) fn has_cache_tag(folder: &Path) -> bool {
     folder.join(CACHE_TAG).exists()
+}
+
+/// Tells the paths that a tool can rebuild, or that are temporary, from the files that a person would miss.
+pub struct Disposable(Coverage);
+
+impl Disposable {
+    pub fn new(root: &Path, environment: &Environment) -> Self {
+        Self(Coverage::new(Arc::new(Exclusions::new(root, environment))))
+    }
+
+    /// For a real path. Looks at each folder above it.
+    pub fn holds(&self, path: &Path, is_folder: bool) -> bool {
+        let mut folders = path.ancestors().skip(usize::from(!is_folder));
+        self.0.of_place(path) != Verdict::Covered || folders.any(|folder| self.0.of_folder(folder) != Verdict::Covered)
+    }
 }

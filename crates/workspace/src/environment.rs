@@ -30,6 +30,14 @@ impl Environment {
         self
     }
 
+    #[must_use]
+    pub fn without_vars(mut self, names: &[String]) -> Self {
+        for name in names {
+            Arc::make_mut(&mut self.vars).remove(OsStr::new(name));
+        }
+        self
+    }
+
     pub fn home(&self) -> &Path {
         &self.home
     }

@@ -6,6 +6,8 @@ mod coverage;
 mod environment;
 mod ignored;
 mod journal;
+mod listener;
+mod operation;
 mod program;
 
 pub mod blob;
@@ -18,6 +20,8 @@ pub mod locked;
 pub mod memory;
 pub mod mount;
 pub mod path;
+pub mod places;
+pub mod ports;
 pub mod process;
 pub mod pty;
 pub mod record;
@@ -25,4 +29,5 @@ pub mod sandbox;
 pub mod search;
 pub mod snapshot;
 
+pub use coverage::Disposable;
 pub use environment::{Dirs, Environment};

@@ -15,6 +15,7 @@ mod import;
 mod log;
 mod mcp;
 mod models;
+mod permission;
 mod replay;
 mod run;
 mod serve;
@@ -75,6 +76,9 @@ pub(crate) enum Command {
     Mcp(mcp::Mcp),
     /// Let a project's own files start programs, name addresses and loosen permissions
     Trust(trust::Trust),
+    /// List and revoke what you have allowed with "always" in this project
+    #[command(subcommand)]
+    Permission(permission::Permission),
     /// Show tokens, cost and tool use
     Stats(stats::Stats),
     /// Check the config, keys, model, servers and store, and say how to mend each fault
@@ -123,6 +127,7 @@ impl Command {
             Self::Auth(command) => command.run(context).await,
             Self::Mcp(command) => command.run(context).await,
             Self::Trust(command) => command.run(context).await,
+            Self::Permission(command) => command.run(context).await,
             Self::Stats(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
             Self::Debug(command) => command.run(context).await,

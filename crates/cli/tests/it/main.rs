@@ -19,6 +19,7 @@ mod permissions;
 mod processes;
 mod retries;
 mod run;
+mod sandbox;
 mod serve;
 mod sessions;
 mod share;

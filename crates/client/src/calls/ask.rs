@@ -1,12 +1,25 @@
 //! Permissions and questions that wait for the user.
 
-use cairn_protocol::{PermissionId, PermissionReply, PermissionRequest, QuestionId, QuestionReply, QuestionRequest};
+use cairn_protocol::{
+    PermissionId, PermissionReply, PermissionRequest, PermissionRule, QuestionId, QuestionReply, QuestionRequest,
+    RevokePermissions,
+};
 
 use crate::{Client, Result};
 
 impl Client {
     pub async fn permissions(&self) -> Result<Vec<PermissionRequest>> {
         self.get("/permission").json().await
+    }
+
+    /// What the user has allowed with "always" in this project.
+    pub async fn saved_permissions(&self) -> Result<Vec<PermissionRule>> {
+        self.get("/permission/saved").json().await
+    }
+
+    /// Gives those that were revoked.
+    pub async fn revoke_permissions(&self, wanted: &RevokePermissions) -> Result<Vec<PermissionRule>> {
+        self.post("/permission/revoke").body(wanted).json().await
     }
 
     pub async fn reply_permission(&self, id: &PermissionId, reply: &PermissionReply) -> Result<()> {

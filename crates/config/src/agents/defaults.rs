@@ -22,6 +22,8 @@ const PLANNING: [&str; 9] = [
 ];
 /// Checks that apply across tools.
 const CHECKS: [&str; 2] = ["external_directory", "doom_loop"];
+/// Checks for which only the rules that name them count.
+const NAMED_CHECKS: [&str; 4] = ["irreversible", "protected", "publish", "sandbox"];
 const PLAN_FILES: [&str; 2] = [".cairn/plans/*.md", ".opencode/plans/*.md"];
 
 /// The defaults, the built-in agent's rules and the user's top-level ones.
@@ -45,7 +47,9 @@ pub(super) fn rules(loaded: &Loaded, name: &str) -> Vec<PermissionRule> {
 
 /// Denies every tool but these, which stay as `rules` have them.
 pub(super) fn only<'a>(rules: &[PermissionRule], tools: impl IntoIterator<Item = &'a str>) -> Vec<PermissionRule> {
-    restricted(rules, &tools.into_iter().chain(CHECKS).collect::<Vec<_>>(), Deny)
+    let mut only = restricted(rules, &tools.into_iter().chain(CHECKS).collect::<Vec<_>>(), Deny);
+    only.extend(rules.iter().filter(|rule| NAMED_CHECKS.contains(&rule.permission.as_str())).cloned());
+    only
 }
 
 /// Tools of MCP servers and plugins may change files, so they are asked about.

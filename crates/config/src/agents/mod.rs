@@ -31,6 +31,8 @@ pub struct Sandbox {
     pub network: bool,
     /// Absolute.
     pub writable: Vec<PathBuf>,
+    pub readable: Vec<PathBuf>,
+    pub variables: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -129,7 +131,11 @@ impl Loaded {
 
     /// The top-level mode does not reach an agent that only reads.
     fn sandbox(&self, own: Option<&SandboxConfig>, only_reads: bool) -> Sandbox {
-        let mut sandbox = Sandbox { mode: SandboxMode::Off, network: false, writable: Vec::new() };
+        let (writable, readable, variables) = Default::default();
+        let mut sandbox = Sandbox { mode: SandboxMode::Workspace, network: true, writable, readable, variables };
+        let resolve = |paths: &Vec<String>| {
+            paths.iter().map(|path| files::resolve(path, self.place.root(), self.env.home())).collect()
+        };
         let reading = only_reads.then_some(SandboxConfig::Mode(SandboxMode::ReadOnly));
         for config in [self.config.sandbox.as_ref(), reading.as_ref(), own].into_iter().flatten() {
             match config {
@@ -137,10 +143,9 @@ impl Loaded {
                 SandboxConfig::Settings(settings) => {
                     sandbox.mode = settings.mode.unwrap_or(sandbox.mode);
                     sandbox.network = settings.network.unwrap_or(sandbox.network);
-                    if let Some(paths) = &settings.writable {
-                        let resolve = |path: &String| files::resolve(path, self.place.root(), self.env.home());
-                        sandbox.writable = paths.iter().map(resolve).collect();
-                    }
+                    sandbox.writable = settings.writable.as_ref().map_or(sandbox.writable, resolve);
+                    sandbox.readable = settings.readable.as_ref().map_or(sandbox.readable, resolve);
+                    sandbox.variables = settings.variables.clone().unwrap_or(sandbox.variables);
                 }
             }
         }

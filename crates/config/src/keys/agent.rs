@@ -102,8 +102,12 @@ pub struct SandboxSettings {
     pub mode: Option<SandboxMode>,
     /// Whether confined commands may use the network.
     pub network: Option<bool>,
-    /// Folders that `workspace` may write to, besides the project and the temporary folder.
+    /// Folders that `workspace` may write to, besides the project, temporary folders and package caches.
     pub writable: Option<Vec<String>>,
+    /// Keys and sockets that commands may use, such as `~/.aws` or `/var/run/docker.sock`.
+    pub readable: Option<Vec<String>>,
+    /// Variables that commands get although they hold a key.
+    pub variables: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

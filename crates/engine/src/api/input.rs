@@ -14,7 +14,7 @@ use url::Url;
 use super::prompts::Desk;
 use super::resource;
 use crate::commons::blocking;
-use crate::turn::{Unattended, tool_context};
+use crate::turn::tool_context;
 use crate::{EngineError, Result};
 
 const MOST_PARTS: usize = 256;
@@ -140,7 +140,8 @@ async fn read_as_the_model_would(desk: &Desk, path: &Path, url: &Url) -> ToolRes
     let limit = line("end").map(|end| end.saturating_sub(offset.unwrap_or(1)).saturating_add(1));
     let arguments = json!({ "filePath": path.to_string_lossy(), "offset": offset, "limit": limit }).to_string();
 
-    let context = tool_context(&desk.instance, &desk.setup, &desk.info.id, std::sync::Arc::new(Unattended));
+    let context =
+        tool_context(&desk.instance, &desk.setup, &desk.info.id, std::sync::Arc::new(cairn_tools::Unattended));
     let read = async {
         let prepared = desk.setup.builtin_tools.call("read", &arguments)?.prepare(&context).await?;
         Ok::<_, cairn_tools::ToolFailure>(prepared.run(&context).await)

@@ -1,13 +1,17 @@
 //! The agent's commands, as far as they concern clients: background jobs, and what the sandbox keeps them from.
 
 use cairn_protocol::{Job, JobStatus};
+use cairn_workspace::ports::Registration;
 
 use crate::{Engine, EngineError, Instance, Result};
 
 impl Engine {
-    /// Sandboxed commands that start from now on cannot connect to `port`, on which this process listens.
+    /// Sandboxed commands that start from now on cannot connect to `port`, on which this process listens. That holds
+    /// for those of the user's other Cairn processes too.
     pub fn protect_port(&self, port: u16) {
-        self.commons.own_ports.lock().push(port);
+        let registration = Registration::new(&self.commons.environment, port)
+            .inspect_err(|error| tracing::warn!(%error, port, "commands of other Cairn processes can reach this port"));
+        self.commons.own_ports.lock().push((port, registration.ok()));
     }
 }
 

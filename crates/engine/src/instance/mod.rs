@@ -3,6 +3,7 @@
 mod library;
 mod pool;
 mod project;
+mod saved;
 mod services;
 mod setup;
 mod trust;
@@ -12,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use cairn_protocol::{AgentMode, EventKind, Paths, PermissionAction, PermissionRule, SessionId};
-use cairn_tools::permission::{Need, Policy};
+use cairn_tools::permission::Policy;
 use cairn_tools::{Jobs, Skills, Task, Toolbox};
 use cairn_workspace::git::Repository;
 use cairn_workspace::record::{Recorder, Work};
@@ -29,8 +30,6 @@ pub use trust::trusted_config;
 
 use crate::commons::Commons;
 use crate::{Origin, Result};
-
-const MOST_REMEMBERED: usize = 10_000;
 
 pub struct Instance {
     pub(crate) commons: Arc<Commons>,
@@ -162,14 +161,6 @@ impl Instance {
     /// True the first time that a call's changes could not all be recorded.
     pub(crate) fn is_first_gap(&self) -> bool {
         !self.has_warned_of_gap.swap(true, Ordering::Relaxed)
-    }
-
-    /// After the user has answered "always".
-    pub(crate) fn remember(&self, need: &Need) {
-        self.remembered.send_modify(|rules| {
-            rules.extend(need.rules_to_remember());
-            rules.drain(..rules.len().saturating_sub(MOST_REMEMBERED));
-        });
     }
 
     /// For when a request has been answered: the download must never delay one, nor the program's exit.

@@ -1,12 +1,12 @@
 //! What the user has set up for a directory, as it was when it was read.
 
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Once, OnceLock};
 
 use cairn_config::{Agents, Config, Loaded, ResolvedAgent};
 use cairn_extensions::plugin::{Plugins, Script};
 use cairn_protocol::{Agent, Object};
 use cairn_provider::{ImageLimits, Registry, ResolveError};
-use cairn_tools::{OutputLimits, Toolbox};
+use cairn_tools::{Configured, OutputLimits, Toolbox};
 use cairn_workspace::process::Shell;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -37,6 +37,7 @@ pub struct Setup {
     pub(crate) amendment: Object,
     /// Of the files that this was read from.
     pub(crate) stamp: u64,
+    pub(crate) configured: OnceLock<Arc<Configured>>,
     pub(crate) library: Mutex<Option<Arc<Library>>>,
     /// The instructions that the config names by address, each under its address.
     pub(crate) fetched_instructions: OnceCell<Vec<(String, String)>>,
@@ -72,6 +73,7 @@ impl Setup {
             extended: OnceCell::new(),
             plugins: None,
             amendment: Object::new(),
+            configured: OnceLock::new(),
             library: Mutex::default(),
             loaded,
         }
@@ -113,6 +115,17 @@ impl Setup {
         };
         let shown = self.agents().filter(|agent| !agent.hidden).map(|agent| agent.name.as_str());
         self.agents.get(name).ok_or_else(|| EngineError::unknown("agent", name, shown))
+    }
+
+    /// What the sandbox must know of the config.
+    pub(crate) fn configured(&self) -> Arc<Configured> {
+        let find = || {
+            let keys = self.loaded.key_places(self.registry.key_variables());
+            let plugins = self.scripts.iter().filter_map(Script::path).map(Into::into);
+            let files = self.loaded.files.iter().cloned().chain(plugins).collect();
+            Arc::new(Configured { key_variables: keys.variables, key_files: keys.files, files })
+        };
+        self.configured.get_or_init(find).clone()
     }
 
     pub(crate) fn takes_snapshots(&self) -> bool {

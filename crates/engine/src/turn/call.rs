@@ -105,8 +105,7 @@ impl Turn<'_> {
             setup: &self.plan.setup,
             seq: job.seq,
             made: &job.made,
-            reference: &job.host.reference,
-            policy: &job.context.policy,
+            asker: Arc::new(job.host.asker_with(&job.context.policy)),
             is_direct: job.is_direct,
             abort: &self.abort,
         };

@@ -2,13 +2,13 @@
 
 use cairn_kernel::Fact;
 use cairn_kernel::fact::{ToolOutcome, ToolStatus};
-use cairn_protocol::{PermissionId, PermissionReply, PermissionRequest, Reply};
-use cairn_tools::permission::{Need, Policy, Verdict, judge};
-use cairn_tools::{Prepared, ToolFailure};
+use cairn_protocol::{PermissionReply, Reply};
+use cairn_tools::Prepared;
+use cairn_tools::permission::{Need, Verdict, judge};
 use tokio_util::sync::CancellationToken;
 
+use super::asker::request_for;
 use super::call::Job;
-use super::host::CallHost;
 use super::{Turn, notes};
 use crate::Result;
 
@@ -71,7 +71,7 @@ impl Turn<'_> {
 
     async fn ask_permission(&self, job: &Job, need: &Need, is_allowed: impl Fn() -> bool) -> Result<PermissionReply> {
         let (engine, remembered) = (self.engine, &self.plan.instance.remembered);
-        let request = job.host.request_for(need);
+        let request = request_for(need, engine, self.claim.id(), &job.host.reference);
         let origin = {
             let mut log = self.claim.log();
             let (permission, patterns) = (need.permission.clone(), need.patterns.clone());
@@ -91,8 +91,8 @@ impl Turn<'_> {
             reply = engine.asks.permissions.ask(engine.bus(), origin, request) => reply,
             never = covered => never,
         };
-        if reply.reply == Reply::Always && !is_allowed() {
-            self.plan.instance.remember(need);
+        if (reply.reply == Reply::Always || (reply.reply == Reply::Once && need.is_asked_once)) && !is_allowed() {
+            self.plan.instance.remember(need).await;
         }
         self.claim.log().push(Some(job.seq), Fact::PermissionAnswered { reply: reply.reply.into() })?;
         Ok(reply)
@@ -110,40 +110,5 @@ impl Turn<'_> {
                 ToolOutcome::new(if goes_on { ToolStatus::Failed } else { ToolStatus::Rejected }, REFUSED)
             }
         })
-    }
-}
-
-impl CallHost {
-    /// For a custom tool, which may learn only while it runs what it needs.
-    pub(super) async fn permit_midway(&self, need: Need, policy: &Policy) -> Result<(), ToolFailure> {
-        let policy = Policy { layers: policy.layers.clone(), remembered: self.instance.remembered.borrow().clone() };
-        match judge(&policy, &need) {
-            Verdict::Allow => return Ok(()),
-            Verdict::Deny { message } => return Err(ToolFailure::new(message)),
-            Verdict::Ask => {}
-        }
-        let origin = self.claim.log().origin.clone();
-        let answer = self.engine.asks.permissions.ask(self.engine.bus(), origin, self.request_for(&need)).await;
-        match answer.reply {
-            Reply::Once => {}
-            Reply::Always => self.instance.remember(&need),
-            Reply::Reject => {
-                let words = answer.message.map(|message| format!(" They say: {message}")).unwrap_or_default();
-                return Err(ToolFailure::new(format!("The user refused permission.{words}")));
-            }
-        }
-        Ok(())
-    }
-
-    fn request_for(&self, need: &Need) -> PermissionRequest {
-        PermissionRequest {
-            id: PermissionId::new(self.engine.commons.ids.seed()),
-            session_id: self.claim.id().clone(),
-            permission: need.permission.clone(),
-            patterns: need.patterns.clone(),
-            metadata: need.metadata.clone(),
-            always: need.always.clone(),
-            tool: Some(self.reference.clone()),
-        }
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use cairn_kernel::{Fact, Seq, context};
 use cairn_protocol::{CallRef, Object, Question, QuestionId, QuestionRequest, SessionId, Todo};
 use cairn_tools::permission::{Need, Policy};
-use cairn_tools::{Confinement, Context, Errand, Host, Instructions, ToolFailure, ToolResult};
+use cairn_tools::{Asker, Confinement, Context, Errand, Host, Instructions, ToolFailure, ToolResult};
 use cairn_workspace::process::ProcessId;
 use cairn_workspace::record::Recording;
 use futures_util::FutureExt;
@@ -180,7 +180,15 @@ impl Host for CallHost {
     }
 
     fn permit<'a>(&'a self, need: Need, policy: &'a Policy) -> BoxFuture<'a, Result<(), ToolFailure>> {
-        self.permit_midway(need, policy).boxed()
+        async move { self.asker_with(policy).permit(need).await }.boxed()
+    }
+
+    fn asker(&self, policy: &Arc<Policy>) -> Option<Arc<dyn Asker>> {
+        Some(Arc::new(self.asker_with(policy)))
+    }
+
+    fn notify(&self, message: &str) {
+        self.claim.log().notify(message.to_owned());
     }
 
     fn identity(&self) -> Object {
@@ -197,30 +205,5 @@ impl Host for CallHost {
 
     fn after_write<'a>(&'a self, path: &'a Path) -> BoxFuture<'a, Option<String>> {
         self.format_and_check(path).boxed()
-    }
-}
-
-/// For a call that the engine makes outside any turn, such as reading an attached file.
-pub(crate) struct Unattended;
-
-impl Host for Unattended {
-    fn progress(&self, _: Option<&str>, _: &str) {}
-
-    fn process_started(&self, _: u32, _: u64) {}
-
-    fn set_todos(&self, _: Vec<Todo>) -> BoxFuture<'_, Result<(), ToolFailure>> {
-        std::future::ready(Err(ToolFailure::new("There is no todo list outside a turn."))).boxed()
-    }
-
-    fn ask(&self, _: Vec<Question>) -> BoxFuture<'_, Result<Vec<Vec<String>>, ToolFailure>> {
-        std::future::ready(Err(ToolFailure::new("There is nobody to ask outside a turn."))).boxed()
-    }
-
-    fn instructions_for<'a>(&'a self, _: &'a Path) -> BoxFuture<'a, Vec<Instructions>> {
-        std::future::ready(Vec::new()).boxed()
-    }
-
-    fn after_write<'a>(&'a self, _: &'a Path) -> BoxFuture<'a, Option<String>> {
-        std::future::ready(None).boxed()
     }
 }

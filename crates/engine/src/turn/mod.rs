@@ -1,5 +1,6 @@
 //! The driver: asks the kernel what is next, does it, and appends what happened, until the session rests.
 
+mod asker;
 mod call;
 mod compact;
 mod gate;
@@ -27,7 +28,7 @@ use cairn_protocol::{EventKind, MessageWithParts, SessionStatus};
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use host::{Unattended, tool_context};
+pub(crate) use host::tool_context;
 use plan::Plan;
 
 use crate::session::{Claim, Log, Waiter, Work};

@@ -44,6 +44,8 @@ impl Plan {
         let info = claim.log().state().info.clone();
         let instance = engine.instance(Path::new(&info.place.directory))?;
         let setup = instance.setup().await?;
+        // Another process may have added or revoked one.
+        instance.saved_permissions()?;
         let agent = setup.agent(Some(&prompt.agent))?.clone();
 
         let mut above = Vec::new();
@@ -87,7 +89,10 @@ impl Plan {
             },
             network: agent.sandbox.network,
             writable: agent.sandbox.writable.clone(),
-            own_ports: self.instance.commons.own_ports.lock().clone(),
+            readable: agent.sandbox.readable.clone(),
+            variables: agent.sandbox.variables.clone(),
+            configured: self.setup.configured(),
+            own_ports: self.instance.commons.own_ports.lock().iter().map(|(port, _)| *port).collect(),
             guards: Vec::from_iter(agent.guards_shell.then(|| agent.own_rules.clone())),
         };
         self.above.iter().map(of).fold(of(&self.agent), Confinement::within)

@@ -8,7 +8,6 @@ mod lingering;
 mod recover;
 mod summary;
 mod tracked;
-mod unsaved;
 mod watch;
 
 pub(crate) use finish::make_final;

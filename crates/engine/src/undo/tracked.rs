@@ -5,7 +5,6 @@ use std::sync::Arc;
 use cairn_kernel::Fact;
 use cairn_workspace::record::Recording;
 use futures_util::future::BoxFuture;
-use tokio_util::sync::DropGuard;
 
 use super::author::{Author, Moment};
 use crate::changes::others::{LogEnds, Others};
@@ -20,8 +19,6 @@ pub(super) struct Tracked {
     pub(super) recording: Arc<Recording>,
     /// Held while changes are being logged. It is empty unless they are inferred.
     pub(super) log_ends: tokio::sync::Mutex<Option<LogEnds>>,
-    /// Withdraws a question that the command is waiting on.
-    pub(super) _asking: DropGuard,
 }
 
 impl Tracked {
@@ -76,9 +73,5 @@ impl Lingering for Tracked {
 
     fn catch_up(self: Arc<Self>, with_open_files: bool) -> BoxFuture<'static, Result<()>> {
         Box::pin(async move { self.log_later(with_open_files).await })
-    }
-
-    fn release(&self) {
-        self.recording.release();
     }
 }

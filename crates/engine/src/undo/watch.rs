@@ -1,19 +1,18 @@
 //! Surrounds one call, and logs what it did to files.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use cairn_kernel::Seq;
 use cairn_kernel::fact::ToolCall;
-use cairn_protocol::CallRef;
-use cairn_tools::permission::Policy;
-use cairn_tools::{Footprint, Prepared};
+use cairn_tools::permission::Need;
+use cairn_tools::{Asker, Footprint, Prepared};
 use cairn_workspace::changes::Error;
-use cairn_workspace::record::{Recording, Work};
+use cairn_workspace::record::{NotKept, Recording, Work};
 use tokio_util::sync::CancellationToken;
 
 use super::author::{Author, Moment, SUBAGENT_TOOL};
 use super::tracked::Tracked;
-use super::unsaved::Asker;
 use super::{catch_up, lingering, recover};
 use crate::changes::others::LogEnds;
 use crate::changes::stored::untracked;
@@ -41,8 +40,7 @@ pub(crate) struct WatchedCall<'a> {
     pub(crate) setup: &'a Setup,
     pub(crate) seq: Seq,
     pub(crate) made: &'a ToolCall,
-    pub(crate) reference: &'a CallRef,
-    pub(crate) policy: &'a Arc<Policy>,
+    pub(crate) asker: Arc<dyn Asker>,
     /// The user made the call.
     pub(crate) is_direct: bool,
     pub(crate) abort: &'a CancellationToken,
@@ -70,24 +68,18 @@ impl Watch {
             // This call's snapshot replaces the saved one, which an interrupted call may still need.
             recover(engine).await;
         }
-        let (withdrawn, origin) = (instance.closed.child_token(), claim.log().origin.clone());
-        let asker = Asker {
-            engine: engine.clone(),
-            instance: instance.clone(),
-            origin,
-            session: claim.id().clone(),
-            call: call.reference.clone(),
-            policy: call.policy.clone(),
-            runtime: tokio::runtime::Handle::current(),
-            withdrawn: withdrawn.clone(),
-        };
+        let asker = call.asker;
         let (commons, place, abort) =
             (engine.commons.clone(), claim.log().state().info.place.clone(), call.abort.clone());
         let (owner, is_direct, is_inferred) =
             (serde_json::json!(author).to_string(), call.is_direct, recorder.infers(work));
+        let worktree = instance.worktree().to_owned();
+        let ask = move |not_kept: &NotKept, waiting: &CancellationToken| {
+            is_direct || asker.allows(need_to_lose(not_kept, &worktree), waiting)
+        };
         let begin = move || {
             let log_ends = if is_inferred { Some(LogEnds::read(commons.store()?, &place)?) } else { None };
-            match recorder.begin(work, owner, move |not_kept| is_direct || asker.allows(not_kept), &abort) {
+            match recorder.begin(work, owner, ask, &abort) {
                 Err(Error::Cancelled) => Ok(None),
                 recording => Ok(Some((recording?, log_ends))),
             }
@@ -95,8 +87,8 @@ impl Watch {
         let begun = if is_inferred { blocking(begin).await? } else { begin()? };
         Ok(Self(begun.map(|(recording, log_ends)| {
             let (engine, instance, recording) = (engine.clone(), instance.clone(), Arc::new(recording));
-            let (log_ends, _asking) = (tokio::sync::Mutex::new(log_ends), withdrawn.drop_guard());
-            (Arc::new(Tracked { engine, instance, author, recording, log_ends, _asking }), claim.clone())
+            let log_ends = tokio::sync::Mutex::new(log_ends);
+            (Arc::new(Tracked { engine, instance, author, recording, log_ends }), claim.clone())
         })))
     }
 
@@ -129,6 +121,14 @@ impl Drop for Watch {
     fn drop(&mut self) {
         self.spawn_end();
     }
+}
+
+/// For a change to a file of which no copy can be kept.
+fn need_to_lose(not_kept: &NotKept, worktree: &Path) -> Need {
+    let path = not_kept.path.strip_prefix(worktree).unwrap_or(&not_kept.path).to_string_lossy();
+    let reason =
+        format!("The command is about to change {path}. Undo could not bring it back, because {}.", not_kept.cause);
+    Need::named("irreversible", path).with("filepath", not_kept.path.to_string_lossy()).with("reason", reason)
 }
 
 /// Changes are named from the instance's worktree, which is not the session's if a repository has come or gone since.

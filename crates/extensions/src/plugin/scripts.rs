@@ -53,7 +53,7 @@ impl Script {
         Self { name, target, version: None, options: None, tool_prefix: None }
     }
 
-    fn path(&self) -> Option<&Path> {
+    pub fn path(&self) -> Option<&Path> {
         Some(Path::new(&self.target)).filter(|path| path.is_absolute())
     }
 }

@@ -62,7 +62,7 @@ pub(super) fn find(
 }
 
 /// A provider's variables also name regions, accounts and other parts of its address.
-fn key_variables(spec: &ProviderSpec) -> impl Iterator<Item = &String> {
+pub(super) fn key_variables(spec: &ProviderSpec) -> impl Iterator<Item = &String> {
     let is_setting = |name: &str| {
         matches!(name, "AWS_ACCESS_KEY_ID" | "AWS_SECRET_ACCESS_KEY" | "GOOGLE_APPLICATION_CREDENTIALS")
             || ["_NAME", "_REGION", "_PROJECT", "_LOCATION", "_ID", "_HOST", "_URL", "_ENDPOINT", "_ACCOUNT"]

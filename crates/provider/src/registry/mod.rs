@@ -20,6 +20,7 @@ use cairn_config::Config;
 use cairn_workspace::Environment;
 use parking_lot::Mutex;
 
+use crate::catalog::ProviderSpec;
 use crate::credentials::{AwsChain, GoogleChain};
 use crate::{Catalog, CatalogError, Credentials, Transport};
 pub use error::ResolveError;
@@ -52,6 +53,14 @@ impl Registry {
             env,
             transport,
         }
+    }
+
+    /// The variables that any provider reads its key from, in use or not.
+    pub fn key_variables(&self) -> Vec<String> {
+        let listed = self.catalog.ids().into_iter().filter_map(|id| self.catalog.provider(&id));
+        let named = self.config.provider.values().filter_map(|provider| provider.env.clone());
+        let specs = listed.chain(named.map(|env| ProviderSpec { env, ..ProviderSpec::default() }));
+        specs.flat_map(|spec| access::key_variables(&spec).cloned().collect::<Vec<_>>()).collect()
     }
 
     pub fn credentials(&self) -> &Credentials {

@@ -1,7 +1,8 @@
 //! What the agent asks the user.
 
 use cairn_protocol::{
-    PermissionId, PermissionReply, PermissionRequest, QuestionId, QuestionReply, QuestionRequest, Reply, SessionId,
+    PermissionId, PermissionReply, PermissionRequest, PermissionRule, QuestionId, QuestionReply, QuestionRequest,
+    Reply, RevokePermissions, SessionId,
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -10,6 +11,7 @@ use super::prelude::*;
 
 pub(super) fn routes(api: &mut Api) {
     add!(api, permissions, reply_to_permission, respond, questions, reply_to_question, reject_question);
+    add!(api, saved_permissions, revoke_permissions);
 }
 
 /// List the open permission requests
@@ -46,6 +48,23 @@ async fn respond(
 ) -> Result<Json<bool>> {
     engine.reply_to_permission(&id, PermissionReply { reply: body.response, message: None })?;
     Ok(Json(true))
+}
+
+/// List what was allowed with "always" in the project
+#[utoipa::path(get, path = "/permission/saved", operation_id = "permission.saved",
+    responses((status = OK, body = Vec<PermissionRule>)))]
+async fn saved_permissions(Here(instance): Here) -> Result<Json<Vec<PermissionRule>>> {
+    Ok(Json(instance.saved_permissions()?))
+}
+
+/// Revoke saved permissions, and list those that were revoked
+#[utoipa::path(post, path = "/permission/revoke", operation_id = "permission.revoke",
+    request_body = RevokePermissions, responses((status = OK, body = Vec<PermissionRule>)))]
+async fn revoke_permissions(
+    Here(instance): Here,
+    Json(wanted): Json<RevokePermissions>,
+) -> Result<Json<Vec<PermissionRule>>> {
+    Ok(Json(instance.revoke_permissions(wanted).await?))
 }
 
 /// List the open questions

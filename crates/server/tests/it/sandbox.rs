@@ -40,7 +40,10 @@ async fn the_workspace_sandbox_stops_a_write_outside_and_a_connection() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     for (mode, is_free) in [("workspace", false), ("off", true)] {
         let model = obedient();
-        let server = start(World::new(&model).config(json!({"sandbox": mode, "permission": "allow"}))).await;
+        let server = start(
+            World::new(&model).config(json!({"sandbox": {"mode": mode, "network": false}, "permission": "allow"})),
+        )
+        .await;
         assert!(works(&server, &model, "touch inside").await);
         assert_eq!(works(&server, &model, "touch ~/outside").await, is_free);
         assert_eq!(server.world.home().join("outside").exists(), is_free);
@@ -76,7 +79,7 @@ async fn the_plan_agent_changes_a_file_only_when_the_user_lets_it_out_each_time(
         server.post(&format!("/permission/{}/reply", asked["id"].as_str().unwrap()), json!({"reply": reply})).await;
     }
     events.until("session.idle").await;
-    assert!(model.request(1).results()[0].output.contains("call again with `unsandboxed`"));
+    assert!(model.request(1).results()[0].output.contains("or else with `unsandboxed`"));
     assert!(server.world.path("made").exists() && !server.world.path("more").exists());
 }
 
@@ -86,4 +89,38 @@ async fn a_command_of_the_user_is_not_confined() {
     let server = start(World::new(&model)).await;
     server.post(&format!("{}/shell", server.session().await), json!({"command": "touch made", "agent": "plan"})).await;
     assert!(server.world.path("made").exists());
+}
+
+#[tokio::test]
+async fn always_outlasts_a_restart_until_it_is_revoked() {
+    let model = ScriptedModel::with(|request| match request.results() {
+        [] if request.texts(Role::User).join("").contains("Ask") => {
+            Step::calls("bash", json!({"command": "sh write.sh", "allow": ["~/notes"]}))
+        }
+        [] => Step::bash("sh write.sh"),
+        _ => Step::says("Done."),
+    });
+    let has_worked =
+        || model.requests().iter().rev().find_map(|it| Some(it.results().first()?.output == "worked\n")).unwrap();
+    let server = start(World::new(&model).file("write.sh", "mkdir -p ~/notes && touch ~/notes/a && echo worked")).await;
+    let mut events = server.events().await;
+    server.post(&format!("{}/prompt_async", server.session().await), says("Ask")).await;
+    let asked = events.until("permission.asked").await;
+    assert!(asked["metadata"]["reason"].as_str().unwrap().starts_with("The sandbox closes"));
+    server.post(&format!("/permission/{}/reply", asked["id"].as_str().unwrap()), json!({"reply": "always"})).await;
+    events.until("session.idle").await;
+    assert!(has_worked());
+
+    let Server { worker, world, .. } = server;
+    worker.shutdown().await;
+    let server = Server::start(world).await;
+    let saved = json!([{"permission": "sandbox", "pattern": server.world.home().join("notes"), "action": "allow"}]);
+    assert_eq!(server.get("/permission/saved").await, saved);
+    server.post(&format!("{}/message", server.session().await), says("Go")).await;
+    assert!(has_worked());
+
+    assert_eq!(server.post("/permission/revoke", json!({"permission": "bash"})).await, json!([]));
+    assert_eq!(server.post("/permission/revoke", json!({"permission": "sandbox"})).await, saved);
+    server.post(&format!("{}/message", server.session().await), says("Go")).await;
+    assert!(!has_worked());
 }

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::capture::Capture;
-use crate::confinement::{self, Confined, Request};
-use crate::launch::{Launch, Started, add_note, add_recording_notes, failure};
+use crate::launch::{Launch, Started, add_recording_notes, announce_refusals, failure};
+use crate::sandbox::{self, Request};
 use crate::shell::Analysis;
 use crate::{Context, Footprint, Prepared, Status, Tool, ToolFailure, ToolResult};
 
@@ -36,7 +36,10 @@ pub(super) struct Args {
     description: Option<String>,
     #[serde(default)]
     background: bool,
-    /// Only after the sandbox stopped the command.
+    /// Paths, or variables as `$NAME`, that the sandbox refused and the task needs.
+    #[serde(default)]
+    allow: Vec<String>,
+    /// Only if `allow` cannot help, as with sudo.
     #[serde(default)]
     unsandboxed: bool,
 }
@@ -64,17 +67,16 @@ impl Tool for Bash {
             let (analysis, directory) = args.analyse(context)?;
             let (mut needs, is_read_only, limit) =
                 (analysis.needs(context), analysis.is_read_only(), args.limit(context));
-            let Args { command, description, background, unsandboxed, .. } = args;
-            let request = Request { command: &command, is_read_only, wants_out: unsandboxed };
-            let wanted =
-                Confined::wanted(&context.confinement, &context.directory, &context.worktree, &context.environment);
-            let confined = confinement::decide(&request, &mut needs, &context.confinement.guards, wanted);
+            let Args { command, description, background, allow, unsandboxed, .. } = args;
+            let request = Request { command: &command, analysis: &analysis, allow: &allow, wants_out: unsandboxed };
+            let confined = sandbox::decide(&request, &mut needs, context)?;
+            let is_privileged = analysis.raises_privileges() && confined.is_none();
             let launch = Launch { command, description, directory, limit, confined };
             let mut prepared = Prepared::new(needs, async move |context| {
                 if background { start_job(launch, &context).await } else { run(launch, &context).await }
             });
             prepared.is_read_only = is_read_only;
-            prepared.work = if analysis.raises_privileges() { Work::PrivilegedCommand } else { Work::Command };
+            prepared.work = if is_privileged { Work::PrivilegedCommand } else { Work::Command };
             Ok(prepared)
         };
         context.blocking(prepare).await
@@ -113,14 +115,14 @@ impl Args {
 
 async fn start_job(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
     let unread = Capture::new(context.limits, &context.tool_output);
-    let job = context.blocking(|context| context.jobs.start(launch, &context.launcher(), unread)).await?;
+    let job = context.blocking(|context| context.jobs.start(|| launch.start_job(context), unread)).await?;
     job.wait(FIRST_LOOK).await;
-    Ok(job.read())
+    Ok(announce_refusals(job.read(), &*context.host))
 }
 
 async fn run(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
-    let start = |context: &Context| Ok((context.launcher().start(&launch)?, launch));
-    let (Started { command, scratch: _kept }, launch) = context.blocking(start).await?;
+    let start = |context: &Context| Ok((launch.start(context)?, launch));
+    let (Started { command, sandbox }, launch) = context.blocking(start).await?;
     context.host.process_started(command.id().pid, command.id().started);
     context.host.progress(Some(&launch.command), "");
 
@@ -140,12 +142,18 @@ async fn run(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailur
         never = report => never,
     };
 
-    let mut result = launch.report(capture.into_inner());
+    let mut result = announce_refusals(launch.report(capture.into_inner()), &*context.host);
+    if let Some(sandbox) = sandbox {
+        for note in sandbox.close(context.cancel.clone()).await {
+            context.host.notify(&note);
+            result.add_note(&note);
+        }
+    }
     if let Some(recording) = context.host.recording() {
         add_recording_notes(&mut result, &recording, outcome != Outcome::Exited(Exit::Code(0)));
     }
     if let Some(note) = note(outcome, limit) {
-        add_note(&mut result, &note);
+        result.add_note(&note);
     }
     Ok(match outcome {
         Outcome::Exited(exit) => result.with("exit", exit.code()),

@@ -3,6 +3,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::launch::announce_refusals;
 use crate::{Context, Footprint, Prepared, Tool, ToolFailure};
 
 const SHORTEST_REAL_WAIT: Duration = Duration::from_secs(1);
@@ -49,7 +50,7 @@ impl Tool for Job {
             if args.stop {
                 job.stop().await;
             }
-            Ok(job.read())
+            Ok(announce_refusals(job.read(), &*context.host))
         });
         prepared.is_waiting = is_waiting;
         Ok(prepared)

@@ -13,6 +13,7 @@ use super::commit::{Outcome, commit};
 use super::diff::{self, Diff};
 use super::{Target, lock, target};
 use crate::permission::Need;
+use crate::sandbox::Protected;
 use crate::{Context, Footprint, Prepared, ToolFailure, ToolResult};
 
 /// How often a change is computed while another program keeps saving one of its files.
@@ -69,6 +70,9 @@ fn prepare_now(plan: impl Plan, context: &Context) -> Result<Prepared, ToolFailu
     let names: Vec<_> = writes.iter().map(|path| path.to_string_lossy()).collect();
     let edit = Target::need("edit", &targets, context).with("filepath", names.join(", "));
     needs.push(edit.with("diff", diff::joined(&diffs)).with("diffTruncated", diffs.iter().any(|diff| diff.is_cut)));
+    let entries = targets.iter().filter(|target| target.entry != target.real).map(|target| target.entry.as_path());
+    let protected = Protected::needs(writes.iter().map(PathBuf::as_path).chain(entries), context);
+    needs.extend(protected.into_iter().map(|need| need.with("diff", diff::joined(&diffs))));
     let approved = Approved { plan, targets, seen: changes.iter().map(fingerprint).collect() };
     Ok(Prepared::new(needs, async move |context| approved.run(&context).await).writing(writes))
 }

@@ -6,7 +6,7 @@ use cairn_protocol::nearest;
 use cairn_workspace::path;
 
 use crate::permission::{Need, Verdict, judge};
-use crate::{Context, Footprint, ToolFailure};
+use crate::{Context, Footprint, ToolFailure, sandbox};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Target {
@@ -71,7 +71,7 @@ impl Target {
     pub(crate) fn read_needs(&self, context: &Context) -> Vec<Need> {
         let read =
             Self::need("read", std::slice::from_ref(self), context).with("filepath", self.real.to_string_lossy());
-        self.outside_need(context).into_iter().chain([read]).collect()
+        self.outside_need(context).into_iter().chain([read]).chain(sandbox::need_to_read(&self.real, context)).collect()
     }
 
     pub(crate) fn is_freely_readable(&self, context: &Context) -> bool {

@@ -21,6 +21,8 @@ pub struct Need {
     /// rule could ask about or deny such a value.
     pub uncertain: Vec<String>,
     pub scrutiny: Scrutiny,
+    /// Any yes is remembered, as "always" is.
+    pub is_asked_once: bool,
 }
 
 /// Which rules count for a [`Need`].
@@ -32,6 +34,8 @@ pub enum Scrutiny {
     Routine,
     /// The patterns merely name values that nothing is known about. The user is asked if any value is denied.
     Blind,
+    /// Allowing everything is no consent to this, so only the rules that name the permission in full count.
+    Named,
     /// The user is asked whatever is allowed or remembered. A `deny` still holds.
     Always,
 }
@@ -41,6 +45,14 @@ impl Need {
     pub fn new(permission: impl Into<String>, pattern: impl Into<String>) -> Self {
         let patterns = vec![pattern.into()];
         Self { permission: permission.into(), always: patterns.clone(), patterns, ..Self::default() }
+    }
+
+    /// The same, for [`Scrutiny::Named`].
+    pub fn named(permission: impl Into<String>, pattern: impl Into<String>) -> Self {
+        let mut need = Self { scrutiny: Scrutiny::Named, ..Self::new(permission, pattern) };
+        // A file's name may hold a wildcard.
+        need.always.retain(|pattern| !pattern.contains(['*', '?']));
+        need
     }
 
     /// Sets the one pattern that "always" allows.
@@ -91,6 +103,28 @@ impl Policy {
         self.layers.iter().any(|rules| is_wholly_denied(rules, permission))
     }
 
+    /// The strictest answer that a value beginning with `start` could get.
+    pub(crate) fn strictest_possible(&self, permission: &str, start: &str) -> PermissionAction {
+        match self.layers.iter().map(|rules| strictest_possible(rules, permission, start)).max().unwrap_or(Ask) {
+            Ask if self.remembers(permission, |pattern| wildcard::must_match(pattern, start)) => Allow,
+            action => action,
+        }
+    }
+
+    /// Whether the user has decided on this value, and not merely on everything.
+    pub(crate) fn singles_out(&self, permission: &str, value: &str) -> bool {
+        let is_narrow =
+            |rules: &Vec<PermissionRule>| deciding_rule(rules, permission, value).is_some_and(|it| !is_blanket(it));
+        self.layers.iter().chain([&self.remembered]).any(is_narrow)
+    }
+
+    /// Only the rules that name `permission` in full.
+    pub(crate) fn named(&self, permission: &str) -> Self {
+        let named =
+            |rules: &Vec<PermissionRule>| rules.iter().filter(|it| it.permission == permission).cloned().collect();
+        Self { layers: self.layers.iter().map(named).collect(), remembered: named(&self.remembered) }
+    }
+
     fn remembers(&self, permission: &str, covers: impl Fn(&str) -> bool) -> bool {
         newest_first(&self.remembered, permission).any(|rule| covers(&rule.pattern))
     }
@@ -118,6 +152,8 @@ pub fn is_wholly_denied(rules: &[PermissionRule], permission: &str) -> bool {
 
 pub fn judge(policy: &Policy, need: &Need) -> Verdict {
     let permission = need.permission.as_str();
+    let named = (need.scrutiny == Scrutiny::Named).then(|| policy.named(permission));
+    let policy = named.as_ref().unwrap_or(policy);
     let is_remembered = |value: &str| policy.remembers(permission, |pattern| wildcard::matches(pattern, value));
     let mut asks = policy.layers.is_empty() || need.scrutiny == Scrutiny::Always;
     for rules in &policy.layers {

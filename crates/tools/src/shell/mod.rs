@@ -7,6 +7,7 @@ mod needs;
 mod operands;
 mod options;
 mod prefix;
+mod publish;
 mod read_only;
 mod redirect;
 mod run;
@@ -36,6 +37,10 @@ pub(crate) struct Analysis {
 #[derive(Debug)]
 struct Simple {
     pattern: String,
+    /// Its name without a folder.
+    program: String,
+    /// What it sends from the machine for good.
+    publication: Option<publish::Publication>,
     aliases: Vec<String>,
     always: Option<String>,
     /// If the rest is only settled when it runs: how it begins.
@@ -94,6 +99,10 @@ impl Analysis {
     /// True only if the command is shown to change nothing.
     pub(crate) fn is_read_only(&self) -> bool {
         !self.may_change && !self.is_unsure
+    }
+
+    pub(crate) fn programs(&self) -> Vec<String> {
+        self.commands.iter().map(|command| command.program.clone()).collect()
     }
 
     /// Whether it names a program that needs more privileges than its user has, such as `sudo`.

@@ -36,10 +36,13 @@ impl Analysis {
             }
         }
         let Files { outside, routine, unknown_outside, read, unknown_read, edit, unknown_edit, .. } = files;
+        let publishing = self.need_to_publish(&commands.need, &context.policy);
         [outside, routine, unknown_outside, commands, read, unknown_read, edit, unknown_edit]
             .into_iter()
-            .filter(|collector| !collector.need.patterns.is_empty())
-            .map(|collector| collector.need.with("command", self.source.as_str()))
+            .map(|collector| collector.need)
+            .chain([publishing])
+            .filter(|need| !need.patterns.is_empty())
+            .map(|need| need.with("command", self.source.as_str()))
             .collect()
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::options::{Arguments, is_among};
 use super::word::{Word, join};
 use super::wrapper::{self, Inner, Unwrapped};
-use super::{Analyser, Role, Simple, operands, prefix, read_only};
+use super::{Analyser, Role, Simple, operands, prefix, publish, read_only};
 
 /// Variables that decide which code a later command runs, or where a path leads.
 const STEERING: &str = "PATH path fpath CDPATH cdpath HOME TMPDIR IFS ENV BASH_ENV SHELLOPTS PS4 PROMPT_COMMAND ZDOTDIR \
@@ -107,6 +107,8 @@ impl Analyser<'_> {
             let always = prefix::exactly(text);
             self.found.commands.push(Simple {
                 pattern: text.to_owned(),
+                program: String::new(),
+                publication: None,
                 aliases: Vec::new(),
                 always,
                 known_start: None,
@@ -137,5 +139,12 @@ fn simple(words: &[Word], is_wrapping: bool) -> Simple {
         None => None,
     };
     let always = if is_wrapping { prefix::exactly(&pattern) } else { prefix::always(words, &pattern) };
-    Simple { pattern, aliases, always, known_start }
+    Simple {
+        pattern,
+        program: words[0].program().to_owned(),
+        publication: publish::of(words),
+        aliases,
+        always,
+        known_start,
+    }
 }

@@ -95,6 +95,10 @@ impl App {
                 self.load(&[Resource::Mcp]);
                 self.open_list(List::Mcp);
             }
+            Action::SavedPermissions => {
+                self.load(&[Resource::SavedPermissions]);
+                self.open_list(List::SavedPermissions);
+            }
             Action::Trust => self.open_trust(),
             Action::Skills => self.open_list(List::Skills),
             Action::AutoApprove => self.auto_approve = !self.auto_approve,

@@ -90,6 +90,7 @@ impl App {
             Answer::Providers(providers) => (setup.providers, arrived) = (Some(providers), Some(Resource::Providers)),
             Answer::Commands(commands) => (setup.commands, arrived) = (commands, Some(Resource::Commands)),
             Answer::Vcs(vcs) => setup.vcs = Some(vcs),
+            Answer::SavedPermissions(rules) => setup.saved_permissions = rules,
             Answer::Jobs(jobs) => setup.jobs = jobs,
             Answer::Mcp(mcp) => {
                 setup.mcp = mcp;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cairn_protocol::{Auth, McpStatus, TrustDecision};
+use cairn_protocol::{Auth, McpStatus, PermissionRule, RevokePermissions, TrustDecision};
 use crossterm::event::KeyCode;
 
 use super::App;
@@ -142,6 +142,12 @@ impl App {
                 self.withdraw(at, false);
             }
             (Action::Remove, Choice::Name(id)) if list == List::Jobs => self.request(Request::StopJob(id)),
+            (Action::Remove, Choice::Permission(PermissionRule { permission, pattern, .. })) => {
+                self.request(Request::Revoke(RevokePermissions {
+                    permission: Some(permission),
+                    pattern: Some(pattern),
+                }));
+            }
             (Action::RenameEntry, Choice::Session(id)) if let Some(session) = self.scene.sessions.get(&id) => {
                 self.dialog = Some(Field::new(Purpose::Rename(id), &session.title).into());
             }

@@ -86,6 +86,9 @@ impl App {
             List::Queue => self.prompt_entries(self.queued().into_iter()),
             List::Rewind => self.rewind_entries(),
             List::Jobs => setup.jobs.iter().rev().map(|job| job_entry(job, self.scene.now)).collect(),
+            List::SavedPermissions => (setup.saved_permissions.iter().rev())
+                .map(|rule| Entry::new(&rule.pattern, Choice::Permission(rule.clone())).detail(&rule.permission))
+                .collect(),
             List::Fork => {
                 let prompts = self.prompt_entries((0..self.extent().end).rev()).into_iter();
                 let whole = Entry::new("The whole session", Choice::Point(None));

@@ -1,9 +1,9 @@
 //! Asking for a permission.
 
 use cairn_protocol::{PermissionReply, PermissionRequest, Reply};
-use cairn_render::diff;
 use cairn_render::figures::counted;
 use cairn_render::text::exact;
+use cairn_render::{diff, permission};
 use crossterm::event::KeyCode;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -181,17 +181,10 @@ impl PermissionPanel {
         if lines.is_empty() {
             lines.extend(request.metadata.iter().flat_map(|(key, value)| literal(&format!("{key}: {value}"), "• ")));
         }
-        let what = match request.permission.as_str() {
-            "bash" => "Run this command?".to_owned(),
-            "edit" => "Make this change?".to_owned(),
-            "read" => "Read this file?".to_owned(),
-            "webfetch" => "Fetch this address?".to_owned(),
-            "task" => "Start this subagent?".to_owned(),
-            "external_directory" => "Reach outside the project?".to_owned(),
-            "doom_loop" => "Repeat the same call again?".to_owned(),
-            other => format!("Allow {other}?"),
-        };
-        (what, lines)
+        if let Some(reason) = permission::reason(request) {
+            lines.splice(0..0, wrap([span(reason, theme.warning)], room));
+        }
+        (permission::question(request), lines)
     }
 
     fn scope(&self, room: usize, scene: &Scene) -> Vec<Line> {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use cairn_protocol::{MessageId, ModelRef, RevertSession, Session, SessionId};
+use cairn_protocol::{MessageId, ModelRef, PermissionRule, RevertSession, Session, SessionId};
 use frizbee::{Config, Matcher, Pattern};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -29,6 +29,7 @@ pub(crate) enum Choice {
     /// An agent, variant, theme, server or provider, as its list says.
     Name(String),
     Rewind(RevertSession),
+    Permission(PermissionRule),
     /// A point in the session: before this message, or at its end.
     Point(Option<MessageId>),
 }

@@ -27,6 +27,7 @@ pub(crate) enum List {
     Fork,
     Rewind,
     Jobs,
+    SavedPermissions,
 }
 
 impl List {
@@ -46,6 +47,7 @@ impl List {
             Self::Queue => ("Queued prompts", "Nothing is queued."),
             Self::Fork => ("Fork", ""),
             Self::Rewind => ("Rewind to before this point", ""),
+            Self::SavedPermissions => ("Always allowed", cairn_render::permission::NONE_SAVED),
             Self::Jobs => ("Background jobs", "No job has been started."),
         }
     }
@@ -55,6 +57,7 @@ impl List {
             Self::Sessions => &[(Action::Favorite, "pin"), (Action::RenameEntry, "rename"), (Action::Remove, "delete")],
             Self::Models => &[(Action::Favorite, "favourite"), (Action::Providers, "connect a provider")],
             Self::Mcp => &[(Action::Accept, "connect or disconnect")],
+            Self::SavedPermissions => &[(Action::Remove, "revoke"), (Action::Close, "close")],
             Self::Jobs => &[(Action::Remove, "stop"), (Action::Close, "close")],
             Self::Queue => &[(Action::Accept, "edit"), (Action::Remove, "withdraw")],
             _ => &[(Action::Close, "close")],

@@ -105,6 +105,10 @@ pub(super) async fn perform(client: &Client, request: Request) -> Result<Answer>
             client.stop_job(&id).await?;
             Answer::Jobs(client.jobs().await?)
         }
+        Request::Revoke(wanted) => {
+            client.revoke_permissions(&wanted).await?;
+            Answer::SavedPermissions(client.saved_permissions().await?)
+        }
         Request::SwitchMcp { name, on } => {
             if on {
                 client.connect_mcp(&name).await?
@@ -147,6 +151,7 @@ async fn load(client: &Client, resource: Resource) -> Result<Answer> {
             let filter = ListSessions { roots: Some(true), limit: Some(MOST_SESSIONS), ..ListSessions::default() };
             Answer::SessionList(client.sessions(&filter).await?)
         }
+        Resource::SavedPermissions => Answer::SavedPermissions(client.saved_permissions().await?),
         Resource::Trust => Answer::Trust(client.trust().await?),
         Resource::Jobs => Answer::Jobs(client.jobs().await?),
         Resource::Mcp => Answer::Mcp(client.mcp_status().await?),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use cairn_protocol::{
     Agent, AgentMode, Command, ConnectedProviders, FormatterStatus, Job, LspStatus, McpResource, McpStatus, Model,
-    ModelRef, Object, Paths, Provider, Trust, VcsInfo,
+    ModelRef, Object, Paths, PermissionRule, Provider, Trust, VcsInfo,
 };
 
 #[derive(Debug, Default)]
@@ -18,6 +18,7 @@ pub(crate) struct Setup {
     pub vcs: Option<VcsInfo>,
     pub mcp: BTreeMap<String, McpStatus>,
     pub resources: Vec<McpResource>,
+    pub saved_permissions: Vec<PermissionRule>,
     pub trust: Option<Trust>,
     pub jobs: Vec<Job>,
     pub lsp: Vec<LspStatus>,

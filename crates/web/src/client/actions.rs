@@ -7,8 +7,8 @@ use axum::extract::State;
 use cairn_client::Client;
 use cairn_protocol::{
     CreateSession, ForkSession, MessageId, MessageWithParts, ModelRef, PartBody, PartInput, PermissionId,
-    PermissionReply, Prompt, QuestionId, QuestionReply, Reply, RestoredSession, RevertScope, RevertSession, RunCommand,
-    SessionId, ShellCommand, SummarizeSession, TrustDecision, UnrevertSession,
+    PermissionReply, Prompt, QuestionId, QuestionReply, Reply, RestoredSession, RevertScope, RevertSession,
+    RevokePermissions, RunCommand, SessionId, ShellCommand, SummarizeSession, TrustDecision, UnrevertSession,
 };
 use cairn_render::figures::counted;
 use cairn_render::undo::{summary, undo_headline};
@@ -51,6 +51,12 @@ pub(super) enum Action {
     },
     /// Shows the question of trust again.
     ReviewTrust,
+    /// Lists what was allowed with "always".
+    ReviewPermissions,
+    Revoke {
+        permission: String,
+        pattern: String,
+    },
     /// Back to before this prompt, or the last.
     Undo {
         message: Option<MessageId>,
@@ -138,6 +144,13 @@ pub(super) async fn act(State(app): Shared, Json(Request { session, action }): J
             let question = asks::trust(&client.trust().await?, &client.paths().await?.directory).into_string();
             return Ok(Json(Outcome { question: Some(question), ..Outcome::default() }));
         }
+        Action::ReviewPermissions => return saved_permissions(&client).await.map(Json),
+        Action::Revoke { permission, pattern } => {
+            client
+                .revoke_permissions(&RevokePermissions { permission: Some(permission), pattern: Some(pattern) })
+                .await?;
+            return saved_permissions(&client).await.map(Json);
+        }
         Action::Resume => drop(client.resume(id()?).await?),
         Action::Permit { request, reply, reason } => {
             client.reply_permission(&request, &PermissionReply { reply, message: given(&reason) }).await?;
@@ -149,6 +162,10 @@ pub(super) async fn act(State(app): Shared, Json(Request { session, action }): J
         }
     }
     Ok(Json(Outcome::default()))
+}
+
+async fn saved_permissions(client: &Client) -> Result<Outcome> {
+    Ok(Outcome { question: Some(asks::saved(&client.saved_permissions().await?).into_string()), ..Outcome::default() })
 }
 
 fn given(text: &str) -> Option<String> {

@@ -1,7 +1,8 @@
 //! What waits for the user's answer. All that is up for approval is shown, with nothing cut or hidden.
 
-use cairn_protocol::{PermissionRequest, QuestionRequest, Reply, Trust, TrustState};
+use cairn_protocol::{PermissionRequest, PermissionRule, QuestionRequest, Reply, Trust, TrustState};
 use cairn_render::diff::parse;
+use cairn_render::permission::{NONE_SAVED, question, reason};
 use cairn_render::text::{exact, one_line, relative, visible};
 use maud::{Markup, html};
 
@@ -18,7 +19,8 @@ pub(super) fn permission(request: &PermissionRequest, is_subagents: bool, direct
     let reply = |reply| Action::Permit { request: request.id.clone(), reply, reason: String::new() };
     html! {
         section.ask aria-label="Permission" {
-            h2 { (question_for(&request.permission)) @if is_subagents { span.badge { "Subagent" } } }
+            h2 { (question(request)) @if is_subagents { span.badge { "Subagent" } } }
+            @if let Some(reason) = reason(request) { p.scope { (reason) } }
             div.subjects tabindex="0" {
                 @if request.metadata.get("diffTruncated").is_some_and(|is_cut| *is_cut == true) {
                     p.error { "The change is too large to show in full." }
@@ -50,18 +52,24 @@ pub(super) fn permission(request: &PermissionRequest, is_subagents: bool, direct
     }
 }
 
-fn question_for(permission: &str) -> String {
-    let question = match permission {
-        "bash" => "Run this command?",
-        "edit" => "Make this change?",
-        "read" => "Read this file?",
-        "webfetch" => "Fetch this address?",
-        "task" => "Start this subagent?",
-        "external_directory" => "Reach outside the project?",
-        "doom_loop" => "Repeat the same call again?",
-        other => return format!("Allow {}?", exact(other)),
-    };
-    question.to_owned()
+/// What was allowed with "always", each with a button that revokes it.
+pub(super) fn saved(rules: &[PermissionRule]) -> Markup {
+    html! {
+        section.ask aria-label="Saved permissions" {
+            h2 { "Always allowed in this project" }
+            div.subjects tabindex="0" {
+                @if rules.is_empty() { p.scope { (NONE_SAVED) } }
+                @for PermissionRule { permission, pattern, .. } in rules {
+                    @let action = Action::Revoke { permission: permission.clone(), pattern: pattern.clone() };
+                    p.path {
+                        strong { (exact(permission)) } " " code { (exact(pattern)) } " "
+                        button.outlined type="button" data-action=(action) { "Revoke" }
+                    }
+                }
+            }
+            div.buttons { button.outlined type="button" data-cancel { "Close" } }
+        }
+    }
 }
 
 pub(super) fn questions(request: &QuestionRequest) -> Markup {

@@ -27,6 +27,7 @@ pub(super) fn frame(regions: &Regions) -> Markup {
         input #search type="search" placeholder="Search" aria-label="Search the sessions" autocomplete="off";
         div.list { (regions.draw("sessions")) (regions.draw("found")) }
         (regions.draw("trust"))
+        button type="button" data-action=(Action::ReviewPermissions) { "Saved permissions" }
     }
 }
 

@@ -5,6 +5,7 @@
 mod branch;
 mod changes;
 mod command;
+mod config;
 mod repository;
 mod service;
 

@@ -22,9 +22,9 @@ pub(super) type FileKey = (u64, u64);
 /// One stopped system call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Caller {
-    pub(super) thread: u32,
-    /// Counts the journal's stopped calls.
-    pub(super) number: u64,
+    pub(crate) thread: u32,
+    /// Counts the command's stopped calls.
+    pub(crate) number: u64,
 }
 
 /// A thread's latest stopped call.

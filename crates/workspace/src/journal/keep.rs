@@ -15,6 +15,7 @@ use super::settle::Patience;
 use crate::changes::read::{self, Stat};
 use crate::changes::{Error, Inode, MAX_FILE_BYTES, Skip, Version, git, large};
 use crate::coverage::{self, Verdict};
+use crate::operation::Operation;
 use crate::path;
 
 /// A file is copied before it is written in place only up to 1 GB. A clone or a link has no limit.
@@ -24,37 +25,6 @@ pub const MAX_COPY_BYTES: u64 = 1 << 30;
 const QUICK_BYTES: u64 = 256 << 10;
 const MAX_ENTRIES: usize = 1_000_000;
 const MAX_VERDICTS: usize = 100_000;
-
-/// What a system call is about to do. Its paths are real, but for their last parts.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) enum Operation {
-    /// Opens for writing, or truncates. It may create the file.
-    Write(PathBuf),
-    /// Fails if something is there.
-    Create {
-        path: PathBuf,
-        is_folder: bool,
-    },
-    Remove(PathBuf),
-    SetMode {
-        path: PathBuf,
-        mode: u32,
-    },
-    Rename {
-        from: PathBuf,
-        to: PathBuf,
-        kind: RenameKind,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(crate) enum RenameKind {
-    Replace,
-    NoReplace,
-    Exchange,
-}
 
 /// What happens to the content of the file at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,11 +110,17 @@ pub(super) fn stat_of(path: &Path) -> Option<Stat> {
 
 impl Journal {
     /// Keeps all that `operation` can change. It can be called again for the same call after it was blocked.
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub(crate) fn prepare(self: &Arc<Self>, operation: &Operation, request: Request<'_>) -> Result<(), Blocked> {
         let (path, effect) = match operation {
+            _ if self.entries.lock().is_closed => return Ok(()),
             Operation::Rename { from, to, kind } => return self.prepare_rename(from, to, *kind, request),
-            Operation::Write(path) | Operation::Create { path, .. } => (path, Effect::Overwritten),
+            Operation::SetAttributes(_)
+            | Operation::Read(_)
+            | Operation::ConnectToSocket(_)
+            | Operation::ConnectToPort(_) => return Ok(()),
+            Operation::Write(path) | Operation::Create { path, .. } | Operation::Link { to: path, .. } => {
+                (path, Effect::Overwritten)
+            }
             Operation::Remove(path) => (path, Effect::Unlinked),
             Operation::SetMode { path, .. } => (path, Effect::Unchanged),
         };
@@ -155,7 +131,8 @@ impl Journal {
         }
         let stat = stat_of(path);
         let is_folder = match (operation, &stat) {
-            (Operation::Create { .. }, Some(_)) | (Operation::Remove(_) | Operation::SetMode { .. }, None) => {
+            (Operation::Create { .. } | Operation::Link { .. }, Some(_))
+            | (Operation::Remove(_) | Operation::SetMode { .. }, None) => {
                 return Ok(());
             }
             (Operation::Write(_), Some(stat)) if stat.kind() != FileType::RegularFile => return Ok(()),

@@ -2,7 +2,7 @@
 //!
 //! The life of an entry:
 //!
-//! 1. `keep`: the `listener` stops a command's system call, or a file tool announces a write. What is at the path is
+//! 1. `keep`: the [listener](crate::listener) stops a command's system call, or a file tool announces a write. What is at the path is
 //!    linked or copied into the journal's folder and noted in its `log`. Then the call goes on.
 //! 2. `settle`: once the system call has returned and nobody has the file open for writing, the result is read, and
 //!    both contents go to the store. Whatever happens to the file from then on is someone else's doing.
@@ -10,18 +10,14 @@
 //!    deletes their copies. Until then the folder is enough to [recover](Journal::recover) them after a crash.
 //!
 //! A journal that nothing was kept in has no folder, and the thread that settles starts with the first entry.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only file tools use the journal there"))]
 
 mod entries;
 mod keep;
 mod log;
+mod progress;
 mod rename;
 mod settle;
-
-#[cfg(target_os = "linux")]
-pub(crate) mod listener;
-#[cfg(not(target_os = "linux"))]
-#[path = "no_listener.rs"]
-pub(crate) mod listener;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -31,8 +27,9 @@ use std::time::SystemTime;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 
-pub(crate) use entries::Notes;
-use entries::{Before, Entries};
+use entries::{Before, Entries, Latest};
+pub(crate) use entries::{Caller, Notes};
+pub(crate) use keep::{Blocked, Request};
 pub use keep::{MAX_COPY_BYTES, NotKept, NotKeptCause};
 pub(crate) use log::{Header, Log};
 use settle::Patience;
@@ -41,6 +38,8 @@ use crate::blob::Blobs;
 use crate::changes::read::file_system_time;
 use crate::changes::{Change, Error, git};
 use crate::coverage::{Coverage, Exclusions, Verdict};
+
+const MAX_THREADS_KNOWN: usize = 4096;
 
 pub(crate) struct Journal {
     blobs: Arc<dyn Blobs>,
@@ -138,6 +137,23 @@ impl Journal {
     pub(crate) fn close(&self) {
         self.entries.lock().close();
         self.touched.notify_all();
+    }
+
+    /// A thread is stopped in a system call.
+    pub(crate) fn note_call(&self, caller: Caller) {
+        let latest = &mut self.entries.lock().latest;
+        if latest.len() >= MAX_THREADS_KNOWN {
+            latest.retain(|_, call| !call.is_answered);
+        }
+        latest.insert(caller.thread, Latest { is_answered: false, ..Latest::answered(caller) });
+    }
+
+    /// The thread has been told to go on.
+    pub(crate) fn note_answer(&self, caller: Caller) {
+        let mut entries = self.entries.lock();
+        if let Some(latest) = entries.latest.get_mut(&caller.thread).filter(|latest| latest.number == caller.number) {
+            latest.is_answered = true;
+        }
     }
 
     pub(crate) fn note_gap(&self, reason: String) {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use rustix::fs::{Access, FileType};
 
 use super::Journal;
-use super::keep::{Blocked, Effect, RenameKind, Request, stat_of};
+use super::keep::{Blocked, Effect, Request, stat_of};
 use crate::changes::Inode;
 use crate::changes::read::Stat;
 use crate::coverage::{self, Verdict};
+use crate::operation::RenameKind;
 
 /// Which of the two names are recorded.
 #[derive(Clone, Copy)]

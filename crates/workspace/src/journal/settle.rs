@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 use rustix::fs::{CWD, FileType};
 
 use super::Journal;
-use super::entries::{After, Before, Caller, Entry, Id};
-use super::listener::{has_writers, thread_state};
+use super::entries::{After, Before, Caller, Entry, Id, Latest};
+use super::progress::{ThreadState, has_writers, thread_state};
 use crate::blob::BlobId;
 use crate::changes::read::{self, Batch, Loaded, Place, Stat};
 use crate::changes::{Error, Inode, MAX_FILE_BYTES, MAX_TEXT_BYTES, Skip, Version, large};
@@ -38,15 +38,6 @@ pub(super) enum Patience {
     /// A file that is still open is read as it is, and a new entry continues from there.
     UntilReturned,
     UntilClosed,
-}
-
-/// What a thread that was stopped is doing now.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(super) enum ThreadState {
-    /// It has ended, or sleeps in another call.
-    Elsewhere,
-    /// It may still be in the call. It has run in user mode for so many ticks in all.
-    Busy { user_ticks: u64 },
 }
 
 /// What one look at some entries remembers.
@@ -232,7 +223,7 @@ impl Pass<'_> {
             }
             let ThreadState::Busy { user_ticks } = thread_state(caller.thread) else { return true };
             let mut entries = journal.entries.lock();
-            let latest = entries.latest.entry(caller.thread).or_insert(super::entries::Latest::answered(caller));
+            let latest = entries.latest.entry(caller.thread).or_insert(Latest::answered(caller));
             user_ticks > *latest.user_ticks.get_or_insert(user_ticks) + 1
         })
     }

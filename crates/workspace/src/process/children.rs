@@ -13,6 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::watchdog::Watchdog;
 use super::{ProcessError, ProcessId, Program, find_program, session, sys};
+use crate::listener::{Listener, Watchers};
 use crate::record::Recording;
 use crate::sandbox::{self, Sandbox};
 
@@ -28,6 +29,8 @@ struct Register {
     is_closed: bool,
     /// Knows all of `leaders`. There is none until the first shell command.
     watchdog: Option<Watchdog>,
+    /// Each must answer for as long as any process of its command is left, even one that has left the session.
+    listeners: Vec<Arc<Listener>>,
 }
 
 impl Register {
@@ -73,15 +76,36 @@ impl Children {
         recording: Option<&Recording>,
         stdio: [BorrowedFd<'_>; 3],
     ) -> Result<Child, ProcessError> {
-        let spawn = |executable: &Path, program: &Program| sys::spawn(executable, program, stdio);
-        let confined = |executable: &Path| match sandbox {
-            Some(sandbox) => sandbox::start(sandbox, executable, program, spawn),
-            None => spawn(executable, program),
+        let confine = || sandbox.map_or(Ok(()), sandbox::confine_thread);
+        let spawn = |executable: &Path| match sandbox.and_then(|sandbox| sandbox::wrapper(sandbox, executable, program))
+        {
+            Some(wrapper) => sys::spawn(Path::new(&wrapper.name), &wrapper, stdio),
+            None => sys::spawn(executable, program, stdio),
         };
-        self.start_with(program, |executable| match recording {
-            Some(recording) => recording.spawn(|| confined(executable)),
-            None => confined(executable),
-        })
+        let watchers = Watchers {
+            journal: recording.and_then(Recording::watcher),
+            guard: sandbox.and_then(|sandbox| sandbox.guard.clone()),
+            extras: sandbox.filter(|sandbox| sandbox.guard.is_some()).map(Sandbox::extras).unwrap_or_default(),
+        };
+        if watchers.journal.is_none() && watchers.guard.is_none() {
+            return match sandbox {
+                Some(_) => {
+                    self.start_with(program, |path| sandbox::on_own_thread(|| confine().and_then(|()| spawn(path))))
+                }
+                None => self.start_with(program, spawn),
+            };
+        }
+        let mut listener = None;
+        let child = self.start_with(program, |executable| {
+            let (started, pid) = Listener::start(watchers, confine, || spawn(executable))?;
+            listener = Some(Arc::new(started));
+            Ok(pid)
+        })?;
+        recording.zip(listener.clone()).into_iter().for_each(|(recording, listener)| recording.attach(listener));
+        let listeners = &mut self.0.lock().listeners;
+        listeners.retain(|listener| listener.is_running());
+        listeners.extend(listener);
+        Ok(child)
     }
 
     /// `spawn` must make the process the leader of a new session.
@@ -129,7 +153,9 @@ impl Children {
             register.leaders.clone()
         };
         session::end(&leaders.into_iter().filter_map(ProcessId::session).collect::<Vec<_>>());
-        self.0.lock().watchdog = None;
+        let mut register = self.0.lock();
+        register.watchdog = None;
+        register.listeners.drain(..).for_each(|listener| listener.release());
     }
 
     fn forget(&self, id: ProcessId) {

@@ -19,8 +19,9 @@ use crate::Environment;
 use crate::blob::Blobs;
 use crate::changes::Error;
 use crate::coverage::Exclusions;
-use crate::journal::{Header, Journal, listener};
+use crate::journal::{Header, Journal};
 pub use crate::journal::{MAX_COPY_BYTES, NotKept, NotKeptCause};
+use crate::listener;
 use crate::snapshot::{Options, Tracker, Windows};
 
 /// What kind of call is to be recorded.
@@ -80,12 +81,12 @@ impl Recorder {
 
     /// Blocks while a snapshot is taken, if one is needed. `owner` is any text without a NUL, for
     /// [`Abandoned::owner`]. `ask` is called on a thread of its own when a command is about to make a change that could
-    /// not be undone, and says whether the change may go ahead.
+    /// not be undone, and says whether the change may go ahead. Its token is cancelled when the command has ended.
     pub fn begin(
         &self,
         work: Work,
         owner: String,
-        ask: impl Fn(&NotKept) -> bool + Send + Sync + 'static,
+        ask: impl Fn(&NotKept, &CancellationToken) -> bool + Send + Sync + 'static,
         cancel: &CancellationToken,
     ) -> Result<Recording, Error> {
         let method = self.method(work);

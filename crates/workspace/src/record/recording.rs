@@ -1,7 +1,6 @@
 //! The changes of one call, and of whatever it leaves running.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -12,7 +11,7 @@ use crate::blob::Blobs;
 use crate::changes::{Change, Error, git};
 use crate::ignored;
 use crate::journal::Journal;
-use crate::journal::listener::{Ask, Listener};
+use crate::listener::{Ask, Listener};
 use crate::snapshot::{Seen, Window};
 
 /// What a call has changed since it was last asked.
@@ -38,7 +37,7 @@ pub struct Recording {
     method: Method,
     pub(super) ask: Option<Ask>,
     pub(super) window: Option<Window>,
-    listener: OnceLock<Listener>,
+    listener: OnceLock<Arc<Listener>>,
     /// Cancelled when the call's background job has ended.
     job: OnceLock<CancellationToken>,
 }
@@ -64,17 +63,14 @@ impl Recording {
         self.journal.after_write(None)
     }
 
-    /// Records the processes that `spawn` starts. It is for one command only.
-    pub(crate) fn spawn<T: Send>(&self, spawn: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-        let Some(ask) = self.ask.clone() else { return spawn() };
-        let (listener, spawned) = Listener::start(&self.journal, ask, spawn)?;
-        self.listener.set(listener).map_err(|_| io::Error::other("a recording is for one command"))?;
-        Ok(spawned)
+    /// What a command's listener is to report to, if the command is recorded by one.
+    pub(crate) fn watcher(&self) -> Option<(Arc<Journal>, Ask)> {
+        Some((self.journal.clone(), self.ask.clone()?))
     }
 
-    /// Whether an ordinary user's command runs without the means to raise its privileges.
-    pub fn forbids_privileges(&self) -> bool {
-        self.method == Method::Watched && !rustix::process::geteuid().is_root()
+    /// A recording is for one command.
+    pub(crate) fn attach(&self, listener: Arc<Listener>) {
+        self.listener.get_or_init(|| listener);
     }
 
     /// The call's command goes on as a background job, until the guard is dropped.
@@ -84,12 +80,13 @@ impl Recording {
 
     /// Whether the call has left anything running that can still change files.
     pub fn is_running(&self) -> bool {
-        self.job.get().is_some_and(|job| !job.is_cancelled()) || self.listener.get().is_some_and(Listener::is_running)
+        self.job.get().is_some_and(|job| !job.is_cancelled())
+            || self.listener.get().is_some_and(|listener| listener.is_running())
     }
 
     /// Waits until nothing is left running.
     pub async fn ended(&self) {
-        for end in self.job.get().cloned().into_iter().chain(self.listener.get().map(Listener::ended)) {
+        for end in self.job.get().cloned().into_iter().chain(self.listener.get().map(|listener| listener.ended())) {
             end.cancelled().await;
         }
     }
@@ -101,7 +98,7 @@ impl Recording {
 
     /// The changes that failed because the user did not allow them.
     pub fn refused(&self) -> Vec<NotKept> {
-        self.listener.get().map(Listener::refused).unwrap_or_default()
+        self.listener.get().map(|listener| listener.refused()).unwrap_or_default()
     }
 
     /// Whether a signal reached the command while one of its system calls was stopped. That call failed with `EINTR`,
@@ -141,16 +138,10 @@ impl Recording {
     pub fn confirm(&self) -> Result<(), Error> {
         self.journal.confirm()
     }
-
-    /// Stops recording. A process that is still there goes on unwatched, even after this one has exited.
-    pub fn release(&self) {
-        self.listener.get().into_iter().for_each(Listener::release);
-        self.journal.close();
-    }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.release();
+        self.journal.close();
     }
 }

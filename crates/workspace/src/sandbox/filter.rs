@@ -10,9 +10,11 @@ use seccompiler::{
 };
 
 use super::Sandbox;
+use super::linux::{TRUNCATION, version};
 
-/// These act through another process, or make calls that the filter would not see.
-const ALWAYS: [c_long; 4] =
+/// Without a listener, the first three could reach the thread of Cairn's that starts the program, and the last would
+/// make calls that the filter does not see.
+const UNWATCHED: [c_long; 4] =
     [libc::SYS_ptrace, libc::SYS_process_vm_writev, libc::SYS_pidfd_getfd, libc::SYS_io_uring_setup];
 
 /// `fchmodat2`, `setxattrat`, `removexattrat` and `file_setattr`, which have one number on every processor.
@@ -47,8 +49,15 @@ type Refusals = BTreeMap<c_long, Vec<SeccompRule>>;
 
 /// Binds the calling thread and its future children.
 pub(super) fn apply(sandbox: &Sandbox) -> Result<(), seccompiler::Error> {
-    let mut refused: Refusals = ALWAYS.into_iter().map(|call| (call, Vec::new())).collect();
-    if !sandbox.sets_attributes {
+    let (mut refused, is_watched) = (Refusals::new(), sandbox.guard.is_some());
+    if !is_watched {
+        refused.extend(UNWATCHED.map(|call| (call, Vec::new())));
+    }
+    if !is_watched && version(sandbox) < TRUNCATION {
+        let truncating = (2, MaskedEq((libc::O_ACCMODE | libc::O_TRUNC).unsigned_abs().into()), libc::O_TRUNC);
+        refused.extend([(libc::SYS_truncate, Vec::new()), (libc::SYS_openat, vec![rule([truncating])?])]);
+    }
+    if !is_watched && sandbox.is_read_only {
         let calls = ATTRIBUTES.into_iter().chain(OLDER_ATTRIBUTES).chain(NEWER_ATTRIBUTES);
         refused.extend(calls.map(|call| (call, Vec::new())));
         let requests = ATTRIBUTE_IOCTLS.into_iter().map(|request| rule([(1, Eq, request)]));
@@ -63,12 +72,15 @@ pub(super) fn apply(sandbox: &Sandbox) -> Result<(), seccompiler::Error> {
     } else if !sandbox.closed_ports.is_empty() {
         refused.extend(other_ways_to_a_port()?);
     }
+    if refused.is_empty() {
+        return Ok(());
+    }
     let refusal = SeccompAction::Errno(libc::EPERM.unsigned_abs());
     let filter = SeccompFilter::new(refused, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
     seccompiler::apply_filter(&[refuse_x32(), filter.try_into()?].concat())
 }
 
-/// Landlock guards only `connect` on a plain TCP socket.
+/// Landlock and a guard see only `connect` on a plain TCP socket.
 fn other_ways_to_a_port() -> Result<Refusals, BackendError> {
     let usual_families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
     let sockets = vec![

@@ -1,81 +1,177 @@
-//! Landlock for files, ports and signals, and a seccomp filter for what Landlock does not see.
+//! Landlock for files, sockets and ports, and a seccomp filter for what neither Landlock nor a guard sees.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{io, thread};
+use std::{fs, io};
 
 use landlock::{
-    ABI, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
-    Scope, path_beneath_rules,
+    ABI, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::{Sandbox, Unavailable, filter};
+use super::{Extras, Sandbox, Unavailable, filter};
 use crate::program::Program;
 
-/// The first version that covers truncating a file.
-const OLDEST: ABI = ABI::V3;
-const DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
+/// The versions of Landlock that brought moves between folders, truncation, ports, scopes and sockets.
+const MOVES: i32 = 2;
+pub(super) const TRUNCATION: i32 = 3;
+const PORTS: i32 = 4;
+const SCOPES: i32 = 6;
+const SOCKETS: i32 = 9;
 
-pub(super) fn check(sandbox: &Sandbox) -> Result<(), Unavailable> {
-    static FILES: LazyLock<Result<(), Unavailable>> = LazyLock::new(|| {
-        confined(&Sandbox::default(), || Ok(())).map_err(|error| {
-            Unavailable(format!("it needs Linux 6.2 or later with Landlock and seccomp switched on ({error})"))
-        })
+const DEVICES: [&str; 11] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+    "/dev/dri",
+    "/dev/kvm",
+    "/dev/kfd",
+];
+
+/// The kernel's version of Landlock, or less than 1 if it has none.
+#[allow(unsafe_code, reason = "the crate keeps this query to itself")]
+static VERSION: LazyLock<i32> = LazyLock::new(|| {
+    // SAFETY: with this flag the call reads no memory, and only returns the version.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0_usize, 0_usize, 1_u32) as i32 }
+});
+
+pub(super) fn version(sandbox: &Sandbox) -> i32 {
+    sandbox.newest_landlock.unwrap_or(i32::MAX).min(*VERSION)
+}
+
+pub(super) fn check() -> Result<(), Unavailable> {
+    static WORKS: LazyLock<Result<(), Unavailable>> = LazyLock::new(|| {
+        let unavailable =
+            |detail| Unavailable(format!("it needs Linux 5.13 or later with Landlock switched on{detail}"));
+        if *VERSION < 1 {
+            return Err(unavailable(String::new()));
+        }
+        let trial = || Ruleset::default().handle_access(AccessFs::WriteFile)?.create()?.restrict_self().map(drop);
+        super::on_own_thread(|| trial().map_err(io::Error::other)).map_err(|error| unavailable(format!(" ({error})")))
     });
-    FILES.clone()?;
-    if closes_ports(sandbox) && required().handle_access(AccessNet::ConnectTcp).is_err() {
-        return Err(Unavailable("with the network on, it needs Linux 6.7 or later to close Cairn's port".to_owned()));
+    WORKS.clone()
+}
+
+pub(super) fn extras(sandbox: &Sandbox) -> Extras {
+    let version = version(sandbox);
+    Extras {
+        stops_reads: sandbox.unreadable.iter().any(|path| is_in_writable(sandbox, path)),
+        stops_connections: !sandbox.closed_sockets.is_empty() || !sandbox.closed_ports.is_empty(),
+        makes_moves: version < MOVES,
     }
-    Ok(())
 }
 
-pub(crate) fn start<T: Send>(
-    sandbox: &Sandbox,
-    executable: &Path,
-    program: &Program,
-    spawn: impl FnOnce(&Path, &Program) -> io::Result<T> + Send,
-) -> io::Result<T> {
-    confined(sandbox, || spawn(executable, program))
+/// Binds the calling thread and its future children. That spares a `fork`, and a helper program.
+pub(crate) fn confine_thread(sandbox: &Sandbox) -> io::Result<()> {
+    restrict(sandbox).map_err(io::Error::other)?;
+    drop_capabilities()?;
+    filter::apply(sandbox).map_err(io::Error::other)
 }
 
-/// Both mechanisms bind one thread and its children for good, so `work` gets a thread that ends with it. That spares a
-/// `fork`, and a helper program.
-fn confined<T: Send>(sandbox: &Sandbox, work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-    thread::scope(|scope| {
-        let thread = thread::Builder::new().spawn_scoped(scope, || {
-            restrict(sandbox).map_err(io::Error::other)?;
-            filter::apply(sandbox).map_err(io::Error::other)?;
-            work()
-        })?;
-        thread.join().unwrap_or_else(|_| Err(io::Error::other("the sandbox could not be set up")))
-    })
+/// With these, root could get past Landlock, as by reading the variables of Cairn's own process.
+fn drop_capabilities() -> io::Result<()> {
+    use CapabilitySet as Set;
+    let dropped = Set::SYS_ADMIN | Set::PERFMON | Set::SYS_MODULE | Set::SYS_RAWIO | Set::SYS_BOOT | Set::BPF;
+    let mut held = capabilities(None)?;
+    for set in [&mut held.effective, &mut held.permitted, &mut held.inheritable] {
+        set.remove(dropped);
+    }
+    // Landlock has forbidden new privileges, so no program gets them back.
+    Ok(set_capabilities(None, held)?)
 }
 
-fn required() -> Ruleset {
-    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
+/// Linux needs no program around the command.
+pub(crate) fn wrapper(_: &Sandbox, _: &Path, _: &Program) -> Option<Program> {
+    None
 }
 
+/// That takes a rule for each of the other ports and tens of milliseconds, so it is left to a guard if there is one.
 fn closes_ports(sandbox: &Sandbox) -> bool {
-    sandbox.network && !sandbox.closed_ports.is_empty()
+    sandbox.network && sandbox.guard.is_none() && !sandbox.closed_ports.is_empty() && version(sandbox) >= PORTS
+}
+
+/// Landlock can close such a path only by closing all that is made later in the folders above it. So that is left to a
+/// guard, which is slower.
+fn is_in_writable(sandbox: &Sandbox, path: &Path) -> bool {
+    sandbox.writable.iter().any(|folder| path.starts_with(folder))
 }
 
 fn restrict(sandbox: &Sandbox) -> Result<(), RulesetError> {
-    let writing = AccessFs::from_write(OLDEST);
-    let mut rules = required().handle_access(writing)?;
+    let version = version(sandbox);
+    let writing = AccessFs::from_write(ABI::from(version.clamp(1, TRUNCATION)));
+    let existing = |paths: &[PathBuf]| -> Vec<PathBuf> { paths.iter().filter(|path| path.exists()).cloned().collect() };
+    let (mut unreadable, mut closed_sockets) = (existing(&sandbox.unreadable), existing(&sandbox.closed_sockets));
+    unreadable.retain(|path| !is_in_writable(sandbox, path));
+    closed_sockets.retain(|path| version >= SOCKETS && !(sandbox.guard.is_some() && is_in_writable(sandbox, path)));
+
+    let mut rules = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(writing)?;
+    if !unreadable.is_empty() {
+        rules = rules.handle_access(AccessFs::ReadFile)?;
+    }
+    if !closed_sockets.is_empty() {
+        rules = rules.handle_access(AccessFs::ResolveUnix)?;
+    }
     if closes_ports(sandbox) {
         rules = rules.handle_access(AccessNet::ConnectTcp)?;
     }
-    // Signals are confined from Linux 6.12 on, and are no part of what the sandbox promises.
-    let mut rules = rules.set_compatibility(CompatLevel::BestEffort).scope(Scope::Signal)?.create()?;
+    if version >= SCOPES {
+        // A desktop's bus may have no path. A command must be able to stop the server that an earlier one started.
+        rules = rules.scope(Scope::AbstractUnixSocket)?;
+        if sandbox.is_read_only {
+            rules = rules.scope(Scope::Signal)?;
+        }
+    }
+    // A rule for a file then drops the rights that only a folder can have.
+    let mut rules = rules.create()?.set_compatibility(CompatLevel::BestEffort);
     // A device node would lead from a writable folder to the whole disk.
-    let granted = writing & !(AccessFs::MakeChar | AccessFs::MakeBlock);
-    rules = rules.add_rules(path_beneath_rules(&sandbox.writable, granted))?;
-    rules = rules.add_rules(path_beneath_rules(DEVICES, granted))?;
+    rules = grant(rules, &sandbox.writable, writing & !(AccessFs::MakeChar | AccessFs::MakeBlock))?;
+    let graphics =
+        fs::read_dir("/dev").ok().filter(|_| Path::new("/dev/nvidiactl").exists()).into_iter().flatten().flatten();
+    let graphics =
+        graphics.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"nvidia")).map(|it| it.path());
+    // Browsers set up their own sandbox under `/proc`, where only root can change more than its own processes.
+    let own_settings = (!rustix::process::geteuid().is_root()).then_some("/proc");
+    let devices: Vec<_> = DEVICES.into_iter().chain(own_settings).map(PathBuf::from).chain(graphics).collect();
+    rules = grant(rules, &devices, writing & (AccessFs::WriteFile | AccessFs::Truncate))?;
+    if !unreadable.is_empty() {
+        rules = grant(rules, &all_but(&unreadable, |_| true), AccessFs::ReadFile.into())?;
+        rules = grant(rules, &sandbox.readable, AccessFs::ReadFile.into())?;
+    }
+    if !closed_sockets.is_empty() {
+        // The sockets that the command itself makes are always open to it.
+        rules = grant(
+            rules,
+            &all_but(&closed_sockets, |kind| kind.is_dir() || kind.is_socket()),
+            AccessFs::ResolveUnix.into(),
+        )?;
+    }
     if closes_ports(sandbox) {
-        // Landlock only grants, so closing one port takes a rule for each of the others.
         for port in (0..=u16::MAX).filter(|port| !sandbox.closed_ports.contains(port)) {
             rules = rules.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
         }
     }
     rules.restrict_self().map(drop)
+}
+
+fn grant(rules: RulesetCreated, paths: &[PathBuf], access: BitFlags<AccessFs>) -> Result<RulesetCreated, RulesetError> {
+    rules.add_rules(path_beneath_rules(paths, access))
+}
+
+/// Landlock only grants. So to leave `holes` out, this lists all that lies beside the ways down to them.
+fn all_but(holes: &[PathBuf], is_wanted: impl Fn(fs::FileType) -> bool) -> Vec<PathBuf> {
+    let is_in_hole = |path: &Path| holes.iter().any(|hole| path.starts_with(hole));
+    let above: BTreeSet<_> =
+        holes.iter().flat_map(|hole| hole.ancestors().skip(1)).filter(|it| !is_in_hole(it)).collect();
+    let entries = above.iter().flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+    // A link is judged by where it leads.
+    let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink() && is_wanted(kind)));
+    entries.map(|entry| entry.path()).filter(|path| !above.contains(&**path) && !is_in_hole(path)).collect()
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{Sandbox, Unavailable};
+use super::{Extras, Sandbox, Unavailable};
 use crate::program::Program;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
@@ -15,13 +15,12 @@ const BASE: &str = r#"(version 1)
 (allow default)
 (deny file-write*)
 (allow file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow file-write* (literal "/dev/ptmx") (literal "/dev/tty") (regex #"^/dev/ttys[0-9]+$"))
 (deny appleevent-send lsopen job-creation)
-(deny signal)
-(allow signal (target same-sandbox))
 "#;
 
 /// It fails where Cairn itself runs in a sandbox.
-pub(super) fn check(_: &Sandbox) -> Result<(), Unavailable> {
+pub(super) fn check() -> Result<(), Unavailable> {
     static WORKS: LazyLock<Result<(), Unavailable>> = LazyLock::new(|| {
         let cause = match Command::new(SANDBOX_EXEC).args(arguments(&Sandbox::default())).arg("/usr/bin/true").output()
         {
@@ -34,24 +33,42 @@ pub(super) fn check(_: &Sandbox) -> Result<(), Unavailable> {
     WORKS.clone()
 }
 
-pub(crate) fn start<T>(
-    sandbox: &Sandbox,
-    executable: &Path,
-    program: &Program,
-    spawn: impl FnOnce(&Path, &Program) -> io::Result<T>,
-) -> io::Result<T> {
+pub(super) fn extras(_: &Sandbox) -> Extras {
+    Extras::default()
+}
+
+/// The wrapper does it all.
+pub(crate) fn confine_thread(_: &Sandbox) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn wrapper(sandbox: &Sandbox, executable: &Path, program: &Program) -> Option<Program> {
     let args = arguments(sandbox).into_iter().chain([executable.into()]).chain(program.args.iter().cloned());
-    spawn(Path::new(SANDBOX_EXEC), &Program::new(SANDBOX_EXEC, args, &program.directory, &program.environment))
+    Some(Program::new(SANDBOX_EXEC, args, &program.directory, &program.environment))
 }
 
 /// Paths go in as parameters, so that no name can become part of the profile.
 fn arguments(sandbox: &Sandbox) -> Vec<OsString> {
     let (mut profile, mut arguments) = (BASE.to_owned(), Vec::new());
-    for (index, path) in sandbox.writable.iter().filter_map(|path| path.canonicalize().ok()).enumerate() {
-        profile += &format!("(allow file-write* (subpath (param \"WRITABLE_{index}\")))\n");
-        let mut parameter = OsString::from(format!("-DWRITABLE_{index}="));
-        parameter.push(path);
-        arguments.push(parameter);
+    // A later rule wins.
+    let lists = [
+        ("allow file-write*", &sandbox.writable),
+        ("deny file-write*", &sandbox.unwritable),
+        ("deny file-read-data", &sandbox.unreadable),
+        ("allow file-read-data", &sandbox.readable),
+        ("deny network-outbound", &sandbox.closed_sockets),
+    ];
+    for (rule, paths) in lists {
+        for path in paths.iter().filter_map(|path| path.canonicalize().ok()) {
+            let name = format!("PATH_{}", arguments.len());
+            profile += &format!("({rule} (subpath (param \"{name}\")))\n");
+            let mut parameter = OsString::from(format!("-D{name}="));
+            parameter.push(path);
+            arguments.push(parameter);
+        }
+    }
+    if sandbox.is_read_only {
+        profile += "(deny signal)\n(allow signal (target same-sandbox))\n";
     }
     if !sandbox.network {
         profile += "(deny network*)\n";
@@ -76,8 +93,8 @@ mod tests {
         let writable = vec![root.path().join("missing"), odd.clone()];
         let sandbox = Sandbox { writable, network: true, closed_ports: vec![4096], ..Sandbox::default() };
         let profile = format!(
-            "{BASE}(allow file-write* (subpath (param \"WRITABLE_0\")))\n(deny network-outbound (remote tcp \"*:4096\"))\n"
+            "{BASE}(allow file-write* (subpath (param \"PATH_0\")))\n(deny network-outbound (remote tcp \"*:4096\"))\n"
         );
-        assert_eq!(arguments(&sandbox), [&format!("-DWRITABLE_0={}", odd.display()), "-p", &profile, "--"]);
+        assert_eq!(arguments(&sandbox), [&format!("-DPATH_0={}", odd.display()), "-p", &profile, "--"]);
     }
 }

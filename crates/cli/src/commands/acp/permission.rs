@@ -41,6 +41,7 @@ pub(super) fn request(
         content.push(calls::fenced(&exact(&wanted)).into());
         locations = shown.map(|call| call.locations.clone()).unwrap_or_default();
     }
+    content.extend(cairn_render::permission::reason(asked).map(|reason| calls::fenced(&reason).into()));
     if asked.metadata.get("diffTruncated").is_some_and(|flag| flag == true) {
         content.push("The change is larger than what is shown.".into());
     }

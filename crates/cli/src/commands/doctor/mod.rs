@@ -53,7 +53,7 @@ impl Doctor {
         report.add("git", programs::git(context).await)?;
         if let Ok(loaded) = &loaded {
             report.add("undo", Ok(programs::undo(context, loaded)))?;
-            report.add("sandbox", Ok(programs::sandbox(loaded)))?;
+            report.add("sandbox", Ok(programs::sandbox(context, loaded)))?;
             report.add("shell", programs::shell(context, loaded))?;
             report.add("model", model::ask(context, loaded, self.model).await)?;
             report.add("model", Ok(model::others(context, loaded).await))?;

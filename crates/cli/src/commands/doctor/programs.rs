@@ -39,14 +39,20 @@ pub(super) fn undo(context: &Context, loaded: &Loaded) -> Vec<Finding> {
     })]
 }
 
-pub(super) fn sandbox(loaded: &Loaded) -> Vec<Finding> {
-    let Err(missing) = Sandbox::default().check() else {
-        return vec![Finding::Fine("This system can confine commands.".into())];
-    };
-    let cause = Failure::new(format!("Commands cannot be confined: {missing}."));
-    match loaded.agents().default_agent().is_some_and(|agent| agent.sandbox.mode != SandboxMode::Off) {
-        true => vec![Finding::Fault(cause.hint("Set `sandbox` to `off`, or use a system that has one."))],
-        false => vec![Finding::Warning(cause.hint("The plan and explore agents will ask before a command."))],
+pub(super) fn sandbox(context: &Context, loaded: &Loaded) -> Vec<Finding> {
+    let warning = |cause: String, hint| vec![Finding::Warning(Failure::new(cause).hint(hint))];
+    if loaded.agents().default_agent().is_some_and(|agent| agent.sandbox.mode == SandboxMode::Off) {
+        return vec![Finding::Fine("The config turns it off, so commands have all of your rights.".into())];
+    }
+    match (Sandbox::check(), check_journal(&context.environment)) {
+        (Ok(()), Ok(())) => vec![Finding::Fine("Commands are confined.".into())],
+        (Ok(()), Err(reason)) => vec![Finding::Fine(format!(
+            "Commands are confined to folders. Changes to hooks and config are found afterwards, since {reason}."
+        ))],
+        (Err(missing), _) => warning(
+            format!("Commands cannot be confined: {missing}."),
+            "Cairn asks once for each project before it runs commands without a sandbox.",
+        ),
     }
 }
 

@@ -213,11 +213,14 @@ impl<'a> Follower<'a> {
         }
         let reply = PermissionReply { reply: if self.allows_all { Reply::Once } else { Reply::Reject }, message: None };
         let was_open = unless_gone(self.client.reply_permission(&request.id, &reply).await)?.is_some();
+        let asked = format!("{} ({})", request.permission, crate::text::one_line(&request.patterns.join(", "), 200));
+        let reason = cairn_render::permission::reason(&request).map(|reason| format!(" {reason}"));
         if was_open && !self.allows_all {
-            let asked =
-                format!("{} ({})", request.permission, crate::text::one_line(&request.patterns.join(", "), 200));
-            self.view.warn(&format!("Refused permission for {asked}, since nobody can be asked."));
+            let reason = reason.unwrap_or_default();
+            self.view.warn(&format!("Refused permission for {asked}, since nobody can be asked.{reason}"));
             self.refused = Some(request.permission);
+        } else if let Some(reason) = reason.filter(|_| was_open) {
+            self.view.warn(&format!("--auto allowed {asked}.{reason}"));
         }
         Ok(())
     }
@@ -243,6 +246,8 @@ impl<'a> Follower<'a> {
         }
         let stopped = |cause: &str| Failure::new(cause).exit(Exit::Refused);
         Err(match &self.refused {
+            Some(permission) if permission == "unsandboxed" => stopped("The task stopped at a permission that was refused.")
+                .hint("Open what the command needs under `sandbox` in the config, or pass --auto."),
             Some(permission) => stopped("The task stopped at a permission that was refused.").hint(format!(
                 "Allow it under `permission.{permission}` in the config, or pass --auto to allow all that is not denied."
             )),

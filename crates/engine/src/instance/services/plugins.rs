@@ -106,7 +106,7 @@ impl Instance {
         let no_api: Fetch = Arc::new(|_| Box::pin(async { Err("this program serves no API".to_owned()) }));
         let (origin, project, bus) = (self.origin().await?, self.project().await?, commons.bus.clone());
         let (fetch, here) = (commons.own_api.get().cloned().unwrap_or(no_api), origin.directory.clone());
-        let port = commons.own_ports.lock().first().copied();
+        let port = commons.own_ports.lock().first().map(|(port, _)| *port);
         Ok(plugin::Setup {
             site: self.site(),
             folders: folders.map(|folder| folder.path.clone()).collect(),

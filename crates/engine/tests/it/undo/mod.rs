@@ -26,6 +26,8 @@ const MECHANISMS: &[Mechanism] = &[
 impl Mechanism {
     fn world(self, world: World) -> World {
         eprintln!("With {self:?}");
+        // Some commands write beside the project.
+        let world = world.config(json!({ "sandbox": { "writable": [".."] } }));
         world.variable("CAIRN_JOURNAL", if self == Self::Journal { "1" } else { "0" })
     }
 

@@ -14,7 +14,7 @@ use super::World;
 
 /// With a temporary folder of its own, so that the rest of the world lies outside the sandbox.
 fn confined(mode: SandboxMode) -> World {
-    Sandbox::default().check().unwrap();
+    Sandbox::check().unwrap();
     let mut world = World::new();
     let temporary = world.path("../tmp");
     fs::create_dir(&temporary).unwrap();
@@ -23,8 +23,10 @@ fn confined(mode: SandboxMode) -> World {
     world
 }
 
+/// The command is in a script, since a folder that it names would count as granted.
 async fn succeeds(world: &World, command: &str) -> bool {
-    world.run(command).await.metadata["exit"] == 0
+    world.write("../tmp/script", command);
+    world.run("bash $TMPDIR/script").await.metadata["exit"] == 0
 }
 
 /// Whether a command's connection arrives.
@@ -56,6 +58,9 @@ async fn a_workspace_command_writes_only_where_it_may() {
     }
     assert_eq!(world.read("out/key"), "text\n");
     assert!(!world.path("../private/new").exists() && !world.path("../new").exists());
+    let named = json!({ "command": "touch ../private/asked" });
+    assert_eq!(world.obstacles("bash", named.clone()).await, ["ask external_directory"]);
+    assert_eq!(world.run_with(named).await.metadata["exit"], 0);
     // Cairn itself is as free as before.
     world.write("../private/new", "");
 }
@@ -64,7 +69,7 @@ async fn a_workspace_command_writes_only_where_it_may() {
 async fn a_read_only_command_changes_nothing_but_has_room_to_work() {
     let world = confined(ReadOnly);
     let before = world.path("a.txt").metadata().unwrap();
-    for command in ["echo x > a.txt", "touch new", "rm a.txt", "chmod 777 a.txt", "touch a.txt", "touch ../tmp/new"] {
+    for command in ["echo x > a.txt", "touch new", "rm a.txt", "chmod 777 a.txt", "touch a.txt", "touch ~/new"] {
         assert!(!succeeds(&world, command).await, "{command}");
     }
     let after = world.path("a.txt").metadata().unwrap();
@@ -73,7 +78,8 @@ async fn a_read_only_command_changes_nothing_but_has_room_to_work() {
 
     let result = world.run("sort > $TMPDIR/sorted <<END\nb\na\nEND\ncat $TMPDIR/sorted <(cat out/key)").await;
     assert_eq!((result.output.as_str(), &result.metadata["sandbox"]), ("a\nb\ntext\n", &json!("read-only")));
-    assert_eq!(fs::read_dir(world.path("../tmp")).unwrap().count(), 0);
+    let left = fs::read_dir(world.path("../tmp")).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(left.filter(|name| name != "script" && name != "sorted").count(), 0);
 }
 
 #[tokio::test]
@@ -96,7 +102,7 @@ async fn the_network_is_closed_unless_opened_and_the_own_port_always_is() {
 #[tokio::test]
 async fn a_stopped_command_can_run_outside_if_the_user_agrees_each_time() {
     let mut world = confined(ReadOnly);
-    assert!(world.run("echo x > new").await.output.contains("call again with `unsandboxed`"));
+    assert!(world.run("echo x > new").await.output.contains("or else with `unsandboxed`"));
     assert!(!world.run("false").await.output.contains("sandbox"));
 
     let again = json!({ "command": "echo x > new", "unsandboxed": true });
@@ -126,7 +132,8 @@ async fn a_guarded_agent_asks_unless_the_command_cannot_write() {
 #[tokio::test]
 async fn a_job_is_confined_too() {
     let world = confined(Workspace);
-    let started = world.run_with(json!({ "command": "touch out/new", "background": true })).await;
+    world.write("job.sh", "touch out/new");
+    let started = world.run_with(json!({ "command": "sh job.sh", "background": true })).await;
     let ended = world.call("job", json!({ "id": started.metadata["job"], "wait": 60_000 })).await;
     assert!(ended.metadata["exit"] == 1 && !world.path("out/new").exists());
 }

@@ -205,6 +205,7 @@ fn a_daemon_is_recorded_while_it_is_watched_and_can_still_write_afterwards() {
     project.sh("touch ../go1");
     project.has_read("1\n");
     assert_eq!(names(&take(&recording).exact), ["1"]);
+    project.children.end_all_blocking();
     drop(recording);
     project.sh("touch ../go2");
     wait_until(|| project.text("2").is_some_and(|text| text == "2\n"));

@@ -40,6 +40,7 @@ struct Project {
     environment: Environment,
     tracker: Tracker,
     recorder: Recorder,
+    children: Children,
     _folder: tempfile::TempDir,
 }
 
@@ -83,7 +84,16 @@ impl Project {
         let environment = Environment::new(variables, root.with_file_name("home"), &root);
         let tracker = Tracker::new(&root, blobs.clone(), &environment, options.clone());
         let recorder = Recorder::new(&root, blobs.clone(), &environment);
-        let project = Self { root, blobs, options, environment, tracker, recorder, _folder: folder };
+        let project = Self {
+            root,
+            blobs,
+            options,
+            environment,
+            tracker,
+            recorder,
+            children: Children::default(),
+            _folder: folder,
+        };
         project.sh(setup);
         project
     }
@@ -114,7 +124,7 @@ impl Project {
     }
 
     fn begin(&self, work: Work, ask: impl Fn(&NotKept) -> bool + Send + Sync + 'static) -> Recording {
-        self.recorder.begin(work, "owner".into(), ask, &CancellationToken::new()).unwrap()
+        self.recorder.begin(work, "owner".into(), move |not_kept, _| ask(not_kept), &CancellationToken::new()).unwrap()
     }
 
     /// Runs a command as the agent, and gives its exit code. `meanwhile` gets each piece of its output.
@@ -122,8 +132,7 @@ impl Project {
         let shell = Shell::choose(None, &self.environment);
         let program = shell.program(&format!("set -e; {script}"), &self.root, &self.environment);
         let run = async {
-            let children = Children::default();
-            let command = process::Command::start_in(None, Some(recording), &program, &children).unwrap();
+            let command = process::Command::start_in(None, Some(recording), &program, &self.children).unwrap();
             let sink = |bytes: &[u8]| {
                 eprint!("{}", String::from_utf8_lossy(bytes));
                 meanwhile(&String::from_utf8_lossy(bytes));

@@ -1,13 +1,15 @@
 //! Reads what a stopped system call is about to do from its arguments.
 
+use std::ffi::OsStr;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 
 use libc::{AT_FDCWD, c_int};
 
 use super::filter::{self, Syscall, WRITING};
 use super::resolve::Resolver;
 use super::sys;
-use crate::journal::keep::{Operation, RenameKind};
+use crate::operation::{Operation, RenameKind};
 
 /// Nothing if the call changes no file, or is going to fail. An error means that it cannot be seen.
 pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io::Result<Option<Operation>> {
@@ -34,8 +36,22 @@ pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io:
         Syscall::Mkdirat | Syscall::Mknodat => {
             return Ok(path(Some(0), 1, false)?.map(create(syscall == Syscall::Mkdirat)));
         }
-        Syscall::Link => return Ok(path(None, 1, false)?.map(create(false))),
-        Syscall::Linkat => return Ok(path(Some(2), 3, false)?.map(create(false))),
+        Syscall::Symlink => return Ok(path(None, 1, false)?.map(create(false))),
+        Syscall::Link | Syscall::Linkat => {
+            let (from, to) = match syscall {
+                Syscall::Link => (path(None, 0, false)?, path(None, 1, false)?),
+                _ => (path(Some(0), 1, int(4) & libc::AT_SYMLINK_FOLLOW != 0)?, path(Some(2), 3, false)?),
+            };
+            return Ok(to.map(|to| Operation::Link { from: from.unwrap_or_else(|| to.clone()), to }));
+        }
+        Syscall::SetAttributes => return Ok(path(None, 0, true)?.map(Operation::SetAttributes)),
+        Syscall::SetLinkAttributes => return Ok(path(None, 0, false)?.map(Operation::SetAttributes)),
+        Syscall::Fchownat | Syscall::Utimensat => {
+            let flags = int(if syscall == Syscall::Fchownat { 4 } else { 3 });
+            return Ok(path(Some(0), 1, flags & libc::AT_SYMLINK_NOFOLLOW == 0)?.map(Operation::SetAttributes));
+        }
+        Syscall::Connect => return connection(thread, arguments[1], arguments[2], resolver),
+        Syscall::Trace => return Ok(None),
         Syscall::Symlinkat => return Ok(path(Some(1), 2, false)?.map(create(false))),
         Syscall::Chmod => return Ok(path(None, 0, true)?.map(set_mode(1))),
         Syscall::Fchmodat => return Ok(path(Some(0), 1, true)?.map(set_mode(2))),
@@ -55,12 +71,36 @@ pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io:
         }
     };
     // A file made with `O_TMPFILE`, which includes `O_DIRECTORY`, has no name until it is linked.
-    if flags & WRITING == 0 || flags & (libc::O_DIRECTORY | libc::O_PATH) != 0 {
+    if flags & (libc::O_DIRECTORY | libc::O_PATH) != 0 {
         return Ok(None);
+    }
+    if flags & WRITING == 0 {
+        return Ok(path(folder, name, true)?.map(Operation::Read));
     }
     let is_exclusive = flags & (libc::O_CREAT | libc::O_EXCL) == libc::O_CREAT | libc::O_EXCL;
     let only_creates = is_exclusive || flags & WRITING == libc::O_CREAT;
     let path = path(folder, name, !is_exclusive && flags & libc::O_NOFOLLOW == 0)?;
     Ok(path
         .map(|path| if only_creates { Operation::Create { path, is_folder: false } } else { Operation::Write(path) }))
+}
+
+/// Reads the `sockaddr` of a `connect`.
+fn connection(thread: u32, address: u64, length: u64, resolver: &mut Resolver) -> io::Result<Option<Operation>> {
+    let mut buffer = vec![0; (length as u32 as usize).min(size_of::<libc::sockaddr_un>())];
+    if !sys::read_memory(thread, address, &mut buffer)? {
+        return Ok(None);
+    }
+    let Some((family, rest)) = buffer.split_first_chunk() else { return Ok(None) };
+    Ok(match c_int::from(u16::from_ne_bytes(*family)) {
+        libc::AF_INET | libc::AF_INET6 => {
+            rest.first_chunk().map(|port| Operation::ConnectToPort(u16::from_be_bytes(*port)))
+        }
+        libc::AF_UNIX => match rest.split(|byte| *byte == 0).next().filter(|name| !name.is_empty()) {
+            Some(name) => resolver
+                .resolve(thread, AT_FDCWD, OsStr::from_bytes(name).as_ref(), true)?
+                .map(Operation::ConnectToSocket),
+            None => None,
+        },
+        _ => None,
+    })
 }

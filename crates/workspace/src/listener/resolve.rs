@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use libc::{AT_FDCWD, c_int};
 use rustix::fs::{Mode, OFlags};
 
-use crate::journal::keep::Operation;
+use crate::operation::Operation;
 
 /// The kernel's own bound.
 const MAX_LINKS: usize = 40;

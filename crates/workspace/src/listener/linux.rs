@@ -1,19 +1,8 @@
-//! Stops each system call of a command that would change a file, until the journal has kept that file.
-//!
-//! A seccomp `filter` hands such calls to a descriptor, the listener. It needs no privileges, and binds all that the
-//! command starts. It is a record and not a boundary: a path can change between the look and the call.
-//!
-//! A signal can make a stopped call fail with `EINTR` until the call has been received. So one thread does nothing but
-//! receive and keep small files. Long copies and questions to the user go to a second thread.
-
-mod call;
-mod filter;
-mod resolve;
-mod sys;
+//! The threads that receive and answer a command's stopped system calls.
 
 use std::collections::HashSet;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, mpsc};
 use std::thread::{self, JoinHandle};
@@ -22,24 +11,20 @@ use std::{fs, io};
 use bstr::ByteSlice;
 use parking_lot::Mutex;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
+use rustix::fs::RenameFlags;
 use rustix::io::Errno;
 use tokio_util::sync::CancellationToken;
 
-use resolve::Resolver;
-pub(super) use sys::has_writers;
-
-use super::entries::{Caller, Latest};
-use super::keep::{Blocked, Operation, Request};
-use super::settle::ThreadState;
-use super::{Journal, NotKept};
+use super::resolve::Resolver;
+use super::{Watchers, call, filter, sys};
+use crate::changes::read::{self, Place};
+use crate::journal::{Blocked, Caller, NotKept, Request};
+use crate::operation::{Operation, RenameKind};
+use crate::sandbox::{Decision, on_own_thread};
 
 /// Each stands for a stopped thread. Past this many, the thread that receives waits too.
 const MAX_SLOW_CALLS: usize = 4096;
-const MAX_THREADS_KNOWN: usize = 4096;
 const MAX_REFUSALS: usize = 100;
-
-/// Asks the user whether a change may go ahead without a copy. It blocks until they answer.
-pub(crate) type Ask = Arc<dyn Fn(&NotKept) -> bool + Send + Sync>;
 
 /// Why this process cannot watch its commands, if it cannot. The first call tries a filter out.
 pub(crate) fn check() -> Result<(), String> {
@@ -53,20 +38,14 @@ pub(crate) fn check() -> Result<(), String> {
         if !sys::may_read_children() {
             return Err("this system does not let Cairn read the file names that a command passes".to_owned());
         }
-        on_own_thread(|| filter::install().map(drop)).map_err(|error| match Errno::from_io_error(&error) {
-            Some(Errno::BUSY) => "another program is watching Cairn's own system calls".to_owned(),
-            _ => format!("this system refuses a seccomp listener ({error})"),
+        on_own_thread(|| filter::install(&Watchers::default()).map(drop)).map_err(|error| {
+            match Errno::from_io_error(&error) {
+                Some(Errno::BUSY) => "another program is watching Cairn's own system calls".to_owned(),
+                _ => format!("this system refuses a seccomp listener ({error})"),
+            }
         })
     });
     VERDICT.clone()
-}
-
-/// A filter binds its thread for good, so `work` gets a thread that ends with it.
-fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-    thread::scope(|scope| {
-        let thread = thread::Builder::new().spawn_scoped(scope, work)?;
-        thread.join().unwrap_or_else(|_| Err(io::Error::other("the command could not be watched")))
-    })
 }
 
 /// Watches one command.
@@ -79,8 +58,7 @@ struct Shared {
     listener: OwnedFd,
     /// Becomes readable to end the thread that receives.
     stop: OwnedFd,
-    journal: Arc<Journal>,
-    ask: Ask,
+    watchers: Watchers,
     answers: Mutex<Answers>,
     interrupted: AtomicU64,
     ended: CancellationToken,
@@ -102,28 +80,26 @@ struct Stopped {
 }
 
 impl Listener {
-    /// Watches the processes that `spawn` starts. It must not itself write to a file.
+    /// Watches the processes that `spawn` starts. Both closures run on one new thread, and `spawn` must open no file.
     pub(crate) fn start<T: Send>(
-        journal: &Arc<Journal>,
-        ask: Ask,
+        watchers: Watchers,
+        confine: impl FnOnce() -> io::Result<()> + Send,
         spawn: impl FnOnce() -> io::Result<T> + Send,
     ) -> io::Result<(Self, T)> {
         let (stop, (hand_over, handed)) = (eventfd(0, EventfdFlags::CLOEXEC)?, mpsc::sync_channel::<Arc<Shared>>(1));
-        // It is started here, since a thread would inherit the filter from the one that installs it.
+        // It is started first, so that the command's first call need not wait for it.
         let receiver = thread::Builder::new().name("listener".into()).spawn(move || {
             sys::ask_for_prompt_wake_ups();
             if let Ok(shared) = handed.recv() {
                 shared.receive_all();
             }
         })?;
-        let (shared, spawned) = on_own_thread(move || {
-            let (answers, interrupted, ended) = Default::default();
-            let (listener, journal) = (filter::install()?, journal.clone());
-            let shared = Arc::new(Shared { listener, stop, journal, ask, answers, interrupted, ended });
-            hand_over.send(shared.clone()).map_err(io::Error::other)?;
-            Ok((shared, spawn()))
-        })?;
-        Ok((Self { shared, receiver: Mutex::new(Some(receiver)) }, spawned?))
+        let (listener, spawned) =
+            on_own_thread(|| confine().and_then(|()| Ok((filter::install(&watchers)?, spawn()?))))?;
+        let (answers, interrupted, ended) = Default::default();
+        let shared = Arc::new(Shared { listener, stop, watchers, answers, interrupted, ended });
+        hand_over.send(shared.clone()).map_err(io::Error::other)?;
+        Ok((Self { shared, receiver: Mutex::new(Some(receiver)) }, spawned))
     }
 
     /// Whether any process is left.
@@ -160,6 +136,18 @@ impl Listener {
     }
 }
 
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
+impl std::fmt::Debug for Listener {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Listener").finish_non_exhaustive()
+    }
+}
+
 impl Shared {
     fn receive_all(self: Arc<Self>) {
         let _ended = self.ended.drop_guard_ref();
@@ -178,7 +166,7 @@ impl Shared {
             self.interrupted.fetch_add(missed, Relaxed);
 
             let caller = Caller { thread: call.pid, number };
-            self.note_call(caller);
+            self.watchers.journal.iter().for_each(|(journal, _)| journal.note_call(caller));
             let operation = call::decode(&call, &mut resolver).unwrap_or_else(|error| {
                 self.note_unseen(call.pid, &error);
                 None
@@ -191,9 +179,10 @@ impl Shared {
                 resolver.forget(&operation);
             }
             let stopped = Stopped { id: call.id, caller, operation };
-            match self.prepare(&stopped, false) {
-                Ok(()) => self.answer(stopped.id, caller, None),
-                Err(_) => self.hand_over(&mut slow, stopped),
+            match self.guard(&stopped, false) {
+                Decision::Allow if self.keep(&stopped, false).is_ok() => self.allow(&stopped),
+                Decision::Refuse => self.answer(stopped.id, caller, Some(Err(Errno::ACCESS))),
+                _ => self.hand_over(&mut slow, stopped),
             }
         }
     }
@@ -212,68 +201,83 @@ impl Shared {
         }
     }
 
-    fn prepare(&self, stopped: &Stopped, may_wait: bool) -> Result<(), Blocked> {
+    fn guard(&self, stopped: &Stopped, may_wait: bool) -> Decision {
+        let guard = self.watchers.guard.as_ref();
+        guard.map_or(Decision::Allow, |guard| guard.check(&stopped.operation, may_wait.then_some(&self.ended)))
+    }
+
+    fn keep(&self, stopped: &Stopped, may_wait: bool) -> Result<(), Blocked> {
+        let Some((journal, _)) = &self.watchers.journal else { return Ok(()) };
         let is_allowed = |not_kept: &NotKept| {
             let answers = self.answers.lock();
             (answers.allows_all && not_kept.cause.is_general()) || answers.allowed.contains(&not_kept.path)
         };
         let request = Request { caller: Some(stopped.caller), may_wait, is_allowed: &is_allowed };
-        self.journal.prepare(&stopped.operation, request)
+        journal.prepare(&stopped.operation, request)
     }
 
     fn prepare_slowly(&self, stopped: &Stopped) {
-        while let Err(Blocked::NotKept(not_kept)) = self.prepare(stopped, true) {
+        if self.guard(stopped, true) != Decision::Allow {
+            return self.answer(stopped.id, stopped.caller, Some(Err(Errno::ACCESS)));
+        }
+        while let Err(Blocked::NotKept(not_kept)) = self.keep(stopped, true) {
             let is_like = |other: &NotKept| {
                 other.path == not_kept.path || (other.cause == not_kept.cause && other.cause.is_general())
             };
             let answers = self.answers.lock();
             let was_refused = answers.refused.len() >= MAX_REFUSALS || answers.refused.iter().any(is_like);
             drop(answers);
-            if was_refused || !(self.ask)(&not_kept) {
+            if was_refused || !self.watchers.journal.as_ref().is_some_and(|(_, ask)| ask(&not_kept, &self.ended)) {
                 self.answers.lock().refused.extend((!was_refused).then_some(not_kept));
-                return self.answer(stopped.id, stopped.caller, Some(Errno::PERM));
+                return self.answer(stopped.id, stopped.caller, Some(Err(Errno::PERM)));
             }
             let mut answers = self.answers.lock();
             answers.allows_all |= not_kept.cause.is_general();
             answers.allowed.insert(not_kept.path);
         }
-        self.answer(stopped.id, stopped.caller, None);
+        self.allow(stopped);
     }
 
-    fn note_call(&self, caller: Caller) {
-        let latest = &mut self.journal.entries.lock().latest;
-        if latest.len() >= MAX_THREADS_KNOWN {
-            latest.retain(|_, call| !call.is_answered);
-        }
-        latest.insert(caller.thread, Latest { is_answered: false, ..Latest::answered(caller) });
+    fn allow(&self, stopped: &Stopped) {
+        let outcome = match &stopped.operation {
+            Operation::Rename { from, to, kind }
+                if self.watchers.extras.makes_moves && from.parent() != to.parent() =>
+            {
+                Some(rename(from, to, *kind))
+            }
+            _ => None,
+        };
+        self.answer(stopped.id, stopped.caller, outcome);
     }
 
-    /// Lets the call go on, or makes it fail with `error`.
-    fn answer(&self, id: u64, caller: Caller, error: Option<Errno>) {
-        match sys::answer(&self.listener, id, error) {
+    /// Lets the call go on, or has it return `outcome` without running.
+    fn answer(&self, id: u64, caller: Caller, outcome: Option<Result<(), Errno>>) {
+        match sys::answer(&self.listener, id, outcome) {
             // The process was killed meanwhile.
             Ok(()) | Err(Errno::NOENT) => {}
             Err(error) => tracing::warn!(%error, "a stopped call was not answered"),
         }
-        let mut entries = self.journal.entries.lock();
-        if let Some(latest) = entries.latest.get_mut(&caller.thread).filter(|latest| latest.number == caller.number) {
-            latest.is_answered = true;
-        }
+        self.watchers.journal.iter().for_each(|(journal, _)| journal.note_answer(caller));
     }
 
     fn note_unseen(&self, thread: u32, error: &io::Error) {
-        let Ok(name) = fs::read(format!("/proc/{thread}/comm")) else { return };
-        self.journal.note_gap(format!("what `{}` wrote was not recorded: {error}", name.trim().as_bstr()));
+        if let (Some((journal, _)), Ok(name)) = (&self.watchers.journal, fs::read(format!("/proc/{thread}/comm"))) {
+            journal.note_gap(format!("what `{}` wrote was not recorded: {error}", name.trim().as_bstr()));
+        }
     }
 }
 
-pub(super) fn thread_state(thread: u32) -> ThreadState {
-    let busy = || {
-        let line = fs::read(format!("/proc/{thread}/task/{thread}/stat")).ok()?;
-        // The program's name comes first, in brackets, and may hold any byte.
-        let mut fields = line.rsplit_once_str(") ")?.1.to_str().ok()?.split(' ');
-        fields.next().filter(|state| matches!(*state, "R" | "D" | "T" | "t"))?;
-        Some(ThreadState::Busy { user_ticks: fields.nth(10)?.parse().ok()? })
+/// Renames in the command's place. No link is followed, so it acts on the very paths that the guard has allowed.
+fn rename(from: &Path, to: &Path, kind: RenameKind) -> Result<(), Errno> {
+    let flags = match kind {
+        RenameKind::Replace => RenameFlags::empty(),
+        RenameKind::NoReplace => RenameFlags::NOREPLACE,
+        RenameKind::Exchange => RenameFlags::EXCHANGE,
     };
-    busy().unwrap_or(ThreadState::Elsewhere)
+    match [from, to].map(|path| read::locate(Path::new("/"), path)) {
+        [Ok(Place::In(old_folder, old)), Ok(Place::In(new_folder, new))] => {
+            rustix::fs::renameat_with(old_folder, old, new_folder, new, flags)
+        }
+        _ => Err(Errno::NOENT),
+    }
 }

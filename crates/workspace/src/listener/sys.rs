@@ -2,7 +2,6 @@
 #![allow(unsafe_code, reason = "no maintained crate wraps seccomp's listener without the C library libseccomp")]
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
@@ -17,7 +16,6 @@ const PAGE: u64 = 4096;
 const USUAL_PATH: u64 = 256;
 /// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`: the stopped thread and the listener hand one processor back and forth.
 const SYNC_WAKE_UP: c_ulong = 1;
-const F_SETSIG: c_int = 10;
 
 fn last_errno() -> Errno {
     Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)
@@ -65,9 +63,10 @@ pub(super) fn receive(listener: &impl AsRawFd) -> Result<libc::seccomp_notif, Er
     }
 }
 
-/// Lets the call go on, or makes it fail with `error`.
-pub(super) fn answer(listener: &impl AsRawFd, id: u64, error: Option<Errno>) -> Result<(), Errno> {
-    let flags = if error.is_none() { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 };
+/// Lets the call go on, or has it return `outcome` without running.
+pub(super) fn answer(listener: &impl AsRawFd, id: u64, outcome: Option<Result<(), Errno>>) -> Result<(), Errno> {
+    let error = outcome.and_then(Result::err);
+    let flags = if outcome.is_none() { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 };
     let mut response = libc::seccomp_notif_resp { id, val: 0, error: error.map_or(0, |it| -it.raw_os_error()), flags };
     loop {
         // SAFETY: the kernel reads one such structure.
@@ -82,7 +81,7 @@ pub(super) fn answer(listener: &impl AsRawFd, id: u64, error: Option<Errno>) -> 
 }
 
 /// Fills `buffer` from another process's memory, and says whether that memory exists.
-fn read_memory(thread: u32, address: u64, buffer: &mut [u8]) -> io::Result<bool> {
+pub(super) fn read_memory(thread: u32, address: u64, buffer: &mut [u8]) -> io::Result<bool> {
     let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
     // SAFETY: the kernel writes only to `buffer`, and checks the other process's address itself.
@@ -131,22 +130,8 @@ pub(super) fn may_read_children() -> bool {
     let (own, sample) = (std::process::id(), [1_u8]);
     let allowed_scope = if rustix::process::geteuid().is_root() { 2 } else { 1 };
     ptrace_scope() <= allowed_scope
-        && std::fs::read_link("/proc/self").is_ok_and(|name| name == PathBuf::from(own.to_string()))
+        && std::fs::read_link("/proc/self").is_ok_and(|name| name.as_os_str() == own.to_string().as_str())
         && read_memory(own, sample.as_ptr() as u64, &mut [0]).unwrap_or(false)
-}
-
-/// Whether any process has the file open for writing or mapped so, or that cannot be told.
-///
-/// The kernel grants a read lease only if there is no such process. The lease is given back at once.
-pub(in crate::journal) fn has_writers(file: &File) -> bool {
-    let descriptor = file.as_raw_fd();
-    // SAFETY: these requests take plain numbers. A writer that arrives meanwhile would raise SIGIO, which ends a
-    // process, so the signal is first changed to one that is ignored.
-    unsafe {
-        libc::fcntl(descriptor, F_SETSIG, libc::SIGURG) != 0
-            || libc::fcntl(descriptor, libc::F_SETLEASE, libc::F_RDLCK) != 0
-            || libc::fcntl(descriptor, libc::F_SETLEASE, libc::F_UNLCK) != 0
-    }
 }
 
 /// Asks for short time slices, with which Linux 6.12 and later run the calling thread sooner on a busy machine.

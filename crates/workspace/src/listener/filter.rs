@@ -1,11 +1,12 @@
-//! Which system calls are stopped: those that open a file for writing, or change a name or a mode.
+//! Which system calls are stopped: those that open a file for writing, or change a name or a mode. A guard
+//! gets a few more.
 
 use std::io;
 use std::os::fd::OwnedFd;
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
 
-use super::sys;
+use super::{Watchers, sys};
 
 /// A system call, named as in its manual page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,14 +26,24 @@ pub(super) enum Syscall {
     Mkdirat,
     Mknod,
     Mknodat,
-    /// `link` and `symlink`.
     Link,
+    Symlink,
     Linkat,
     Symlinkat,
     Chmod,
     Fchmod,
     Fchmodat,
     Fchmodat2,
+    /// `chown`, `utimes`, `setxattr` and the like, which take a path first.
+    SetAttributes,
+    /// The same for `lchown` and others that do not follow a link.
+    SetLinkAttributes,
+    Fchownat,
+    Utimensat,
+    Connect,
+    /// `ptrace` and others that reach into a process. They wait until the thread that started the command has ended,
+    /// since that thread is both Cairn's and inside the sandbox.
+    Trace,
 }
 
 use Syscall::*;
@@ -41,8 +52,10 @@ use Syscall::*;
 type Table = (u32, &'static [(libc::c_long, Syscall)]);
 
 /// These have one number on every processor.
-const NEWER: [(libc::c_long, Syscall); 2] = [(437, Openat2), (452, Fchmodat2)];
+const NEWER: [(libc::c_long, Syscall); 3] = [(437, Openat2), (452, Fchmodat2), (438, Trace)];
 const IO_URING_SETUP: u32 = 425;
+/// On x86-64 each call has a second number with this bit set, which no program of today uses.
+const X32: u32 = 1 << 30;
 
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]
@@ -52,14 +65,20 @@ const TABLES: &[Table] = &[
         (libc::SYS_unlink, Unlink), (libc::SYS_rmdir, Unlink), (libc::SYS_unlinkat, Unlinkat),
         (libc::SYS_rename, Rename), (libc::SYS_renameat, Renameat), (libc::SYS_renameat2, Renameat2),
         (libc::SYS_mkdir, Mkdir), (libc::SYS_mkdirat, Mkdirat), (libc::SYS_mknod, Mknod), (libc::SYS_mknodat, Mknodat),
-        (libc::SYS_link, Link), (libc::SYS_symlink, Link), (libc::SYS_linkat, Linkat), (libc::SYS_symlinkat, Symlinkat),
+        (libc::SYS_link, Link), (libc::SYS_symlink, Symlink), (libc::SYS_linkat, Linkat), (libc::SYS_symlinkat, Symlinkat),
         (libc::SYS_chmod, Chmod), (libc::SYS_fchmod, Fchmod), (libc::SYS_fchmodat, Fchmodat),
+        (libc::SYS_chown, SetAttributes), (libc::SYS_utime, SetAttributes), (libc::SYS_utimes, SetAttributes),
+        (libc::SYS_setxattr, SetAttributes), (libc::SYS_removexattr, SetAttributes), (libc::SYS_lchown, SetLinkAttributes),
+        (libc::SYS_lsetxattr, SetLinkAttributes), (libc::SYS_lremovexattr, SetLinkAttributes),
+        (libc::SYS_fchownat, Fchownat), (libc::SYS_utimensat, Utimensat), (libc::SYS_connect, Connect),
+        (libc::SYS_ptrace, Trace), (libc::SYS_process_vm_writev, Trace),
     ]),
     // 32-bit programs.
     (0x4000_0003, &[
         (295, Openat), (5, Open), (8, Creat), (92, Truncate), (193, Truncate), (10, Unlink), (40, Unlink),
         (301, Unlinkat), (38, Rename), (302, Renameat), (353, Renameat2), (39, Mkdir), (296, Mkdirat), (14, Mknod),
-        (297, Mknodat), (9, Link), (83, Link), (303, Linkat), (304, Symlinkat), (15, Chmod), (94, Fchmod), (306, Fchmodat),
+        (297, Mknodat), (9, Link), (83, Symlink), (303, Linkat), (304, Symlinkat), (15, Chmod), (94, Fchmod), (306, Fchmodat),
+        (298, Fchownat), (320, Utimensat), (362, Connect), (26, Trace), (348, Trace),
     ]),
 ];
 
@@ -68,6 +87,8 @@ const TABLES: &[Table] = &[
 const TABLES: &[Table] = &[(0xc000_00b7, &[
     (56, Openat), (45, Truncate), (35, Unlinkat), (38, Renameat), (276, Renameat2), (34, Mkdirat), (33, Mknodat),
     (37, Linkat), (36, Symlinkat), (52, Fchmod), (53, Fchmodat),
+    (5, SetAttributes), (14, SetAttributes), (6, SetLinkAttributes), (15, SetLinkAttributes), (54, Fchownat),
+    (88, Utimensat), (203, Connect), (117, Trace), (271, Trace),
 ])];
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -87,14 +108,14 @@ pub(super) fn syscall(data: &libc::seccomp_data) -> Option<Syscall> {
 }
 
 /// Binds the calling thread and its future children, and gives the listener.
-pub(super) fn install() -> io::Result<OwnedFd> {
+pub(super) fn install(watchers: &Watchers) -> io::Result<OwnedFd> {
     if TABLES.is_empty() {
         return Err(io::ErrorKind::Unsupported.into());
     }
-    sys::install(&program())
+    sys::install(&program(watchers))
 }
 
-fn program() -> Vec<sock_filter> {
+fn program(watchers: &Watchers) -> Vec<sock_filter> {
     let step = |code: u32, k: u32, skipped_if_false: usize| sock_filter {
         code: code as u16,
         jt: 0,
@@ -110,11 +131,22 @@ fn program() -> Vec<sock_filter> {
         vec![load(ARGUMENTS + 8 * argument), step(BPF_JMP | BPF_JSET | BPF_K, WRITING.unsigned_abs(), 1), stop, allow]
     };
 
+    // With no path, `utimensat` acts on a descriptor, as it does for every file that `tar` unpacks.
+    let if_named =
+        [when_equal(0, vec![load(ARGUMENTS + 12), step(BPF_JMP | BPF_JEQ | BPF_K, 0, 1), allow]), vec![stop]].concat();
+    let missing = give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS.unsigned_abs());
+
     let mut program = vec![load(ARCHITECTURE)];
     for (architecture, calls) in TABLES {
-        let mut block = vec![load(NUMBER)];
+        let mut block = vec![load(NUMBER), step(BPF_JMP | BPF_JSET | BPF_K, X32, 1), missing];
         for (number, call) in calls.iter().chain(&NEWER) {
             let body = match call {
+                SetAttributes | SetLinkAttributes | Fchownat | Utimensat | Trace if watchers.guard.is_none() => {
+                    continue;
+                }
+                Connect if !watchers.extras.stops_connections => continue,
+                Open | Openat if watchers.extras.stops_reads => vec![stop],
+                Utimensat => [&[load(ARGUMENTS + 8)], &if_named[..]].concat(),
                 Open => if_writing(1),
                 Openat => if_writing(2),
                 _ => vec![stop],
@@ -122,7 +154,7 @@ fn program() -> Vec<sock_filter> {
             block.extend(when_equal(*number as u32, body));
         }
         // What goes through io_uring would not be seen. Programs fall back to plain calls, as on an older kernel.
-        block.extend(when_equal(IO_URING_SETUP, vec![give(libc::SECCOMP_RET_ERRNO | libc::ENOSYS.unsigned_abs())]));
+        block.extend(when_equal(IO_URING_SETUP, vec![missing]));
         block.push(allow);
         program.extend(when_equal(*architecture, block));
     }

@@ -1,0 +1,78 @@
+//! Has a need granted that shows only while its call runs.
+
+use std::sync::Arc;
+
+use cairn_protocol::{CallRef, PermissionId, PermissionRequest, PermissionRule, Reply, SessionId};
+use cairn_tools::permission::{Need, Policy, Verdict, judge};
+use cairn_tools::{Asker, ToolFailure};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::host::CallHost;
+use crate::{Engine, Instance, Origin};
+
+/// It does not hold the session, since a job may ask long after its turn.
+pub(super) struct CallAsker {
+    engine: Engine,
+    instance: Arc<Instance>,
+    origin: Arc<Origin>,
+    session: SessionId,
+    call: CallRef,
+    layers: Vec<Vec<PermissionRule>>,
+    runtime: Handle,
+}
+
+impl CallHost {
+    pub(super) fn asker_with(&self, policy: &Policy) -> CallAsker {
+        CallAsker {
+            engine: self.engine.clone(),
+            instance: self.instance.clone(),
+            origin: self.claim.log().origin.clone(),
+            session: self.claim.id().clone(),
+            call: self.reference.clone(),
+            layers: policy.layers.clone(),
+            runtime: Handle::current(),
+        }
+    }
+}
+
+impl CallAsker {
+    pub(super) async fn permit(&self, need: Need) -> Result<(), ToolFailure> {
+        let policy = Policy { layers: self.layers.clone(), remembered: self.instance.remembered.borrow().clone() };
+        match judge(&policy, &need) {
+            Verdict::Allow => return Ok(()),
+            Verdict::Deny { message } => return Err(ToolFailure::new(message)),
+            Verdict::Ask => {}
+        }
+        let request = request_for(&need, &self.engine, &self.session, &self.call);
+        let answer = self.engine.asks.permissions.ask(self.engine.bus(), self.origin.clone(), request).await;
+        match answer.reply {
+            Reply::Once => {}
+            Reply::Always => self.instance.remember(&need).await,
+            Reply::Reject => {
+                let words = answer.message.map(|message| format!(" They say: {message}")).unwrap_or_default();
+                return Err(ToolFailure::new(format!("The user refused permission.{words}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Asker for CallAsker {
+    fn allows(&self, need: Need, waiting: &CancellationToken) -> bool {
+        let asked = self.instance.closed.run_until_cancelled(waiting.run_until_cancelled(self.permit(need)));
+        matches!(self.runtime.block_on(asked), Some(Some(Ok(()))))
+    }
+}
+
+pub(super) fn request_for(need: &Need, engine: &Engine, session: &SessionId, call: &CallRef) -> PermissionRequest {
+    PermissionRequest {
+        id: PermissionId::new(engine.commons.ids.seed()),
+        session_id: session.clone(),
+        permission: need.permission.clone(),
+        patterns: need.patterns.clone(),
+        metadata: need.metadata.clone(),
+        always: need.always.clone(),
+        tool: Some(call.clone()),
+    }
+}

@@ -1,0 +1,112 @@
+//! Where no guard can stop a change to a protected file, this finds it afterwards and asks whether to keep it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use cairn_workspace::file;
+use tokio_util::sync::CancellationToken;
+
+use super::guard::LARGEST_CONFIG;
+use super::is_under;
+use super::protected::{Kind, Protected};
+use crate::{Asker, Context};
+
+const MOST_FILES: usize = 1000;
+
+#[derive(PartialEq)]
+enum Content {
+    File(Vec<u8>, fs::Permissions),
+    Link(PathBuf),
+}
+
+/// The protected files that a command could write, as they were before it.
+pub(super) struct Baseline {
+    protected: Protected,
+    places: Vec<PathBuf>,
+    before: BTreeMap<PathBuf, Content>,
+    context: Context,
+    asker: Option<Arc<dyn Asker>>,
+}
+
+impl Baseline {
+    pub(super) fn take(context: &Context, writable: &[PathBuf]) -> Self {
+        let (asker, context) = (context.host.asker(&context.policy), context.detached());
+        let protected = Protected::new(&context);
+        let places = protected.places().filter(|place| is_under(place, writable)).collect();
+        let mut baseline = Self { protected, places, before: BTreeMap::new(), context, asker };
+        baseline.before = baseline.read();
+        baseline
+    }
+
+    fn read(&self) -> BTreeMap<PathBuf, Content> {
+        let (mut ahead, mut found) = (self.places.clone(), BTreeMap::new());
+        while let Some(path) = ahead.pop().filter(|_| found.len() < MOST_FILES) {
+            let Ok(metadata) = path.symlink_metadata() else { continue };
+            let content = if self.protected.kind_of(&path).is_none() || path.ends_with("node_modules") {
+                None
+            } else if metadata.is_dir() {
+                ahead.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+                None
+            } else if metadata.is_symlink() {
+                path.read_link().ok().map(Content::Link)
+            } else {
+                file::read(&path, LARGEST_CONFIG)
+                    .ok()
+                    .flatten()
+                    .map(|bytes| Content::File(bytes, metadata.permissions()))
+            };
+            found.extend(content.map(|content| (path, content)));
+        }
+        found
+    }
+
+    /// Blocks while the user is asked. Gives a sentence for each change that they did not want.
+    pub(super) fn review(self, waiting: &CancellationToken) -> Vec<String> {
+        let mut notes = Vec::new();
+        for (path, after) in self.read() {
+            let before = self.before.get(&path);
+            let Some(kind) = self.protected.kind_of(&path).filter(|_| before != Some(&after)) else { continue };
+            let detail = match (before, &after) {
+                (None, Content::File(after, _)) if kind == Kind::GitConfig => {
+                    self.protected.new_git_programs(b"", after)
+                }
+                (Some(Content::File(before, _)), Content::File(after, _)) if kind == Kind::GitConfig => {
+                    self.protected.new_git_programs(before, after)
+                }
+                _ => Some(String::new()),
+            };
+            let Some(detail) = detail else { continue };
+            let detail = detail + " It has changed while the command ran, and is put back unless you agree.";
+            if self.asker.as_ref().is_some_and(|it| it.allows(kind.need(&path, &detail, &self.context), waiting)) {
+                continue;
+            }
+            let shown = path.display();
+            notes.push(match self.put_back(&path, before, &after) {
+                Ok(copy) => format!("The change to {shown} was not agreed to, and was moved to {}.", copy.display()),
+                Err(error) => format!("The change to {shown} was not agreed to, and could not be taken back: {error}."),
+            });
+        }
+        notes
+    }
+
+    /// The change may have been the user's own, so a copy of it is kept.
+    fn put_back(&self, path: &Path, before: Option<&Content>, after: &Content) -> io::Result<PathBuf> {
+        fs::create_dir_all(&self.context.tool_output)?;
+        let (_, copy) = tempfile::Builder::new().prefix("refused-").tempfile_in(&self.context.tool_output)?.keep()?;
+        match after {
+            Content::File(bytes, _) => fs::write(&copy, bytes)?,
+            Content::Link(target) => fs::write(&copy, target.as_os_str().as_encoded_bytes())?,
+        }
+        fs::remove_file(path)?;
+        match before {
+            Some(Content::File(bytes, mode)) => {
+                fs::write(path, bytes).and_then(|()| fs::set_permissions(path, mode.clone()))?
+            }
+            Some(Content::Link(target)) => std::os::unix::fs::symlink(target, path)?,
+            None => {}
+        }
+        Ok(copy)
+    }
+}

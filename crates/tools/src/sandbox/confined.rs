@@ -1,0 +1,203 @@
+//! Sets up the sandbox of one command, and tells what it has refused.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use cairn_workspace::sandbox::{Guard, Sandbox};
+use cairn_workspace::{Environment, places, ports};
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+use super::baseline::Baseline;
+use super::guard::{CommandGuard, Refusal};
+use super::reach::Reach;
+use crate::Context;
+
+/// How programs word a refusal by the system, in lower case.
+const SIGNS: [&str; 7] = [
+    "permission denied",
+    "not permitted",
+    "read-only file system",
+    "readonly database",
+    "eacces",
+    "eperm",
+    "no new privileges",
+];
+const NETWORK_SIGNS: [&str; 6] =
+    ["eai_again", "not resolve", "name resolution", "no such host", "couldn't connect", "failed to connect"];
+/// Even a headless Chromium must write a profile, and would do so beside the user's own.
+const CHROME_PROFILES: &str = "CHROME_CONFIG_HOME";
+const WAY_ON: &str =
+    "If the task needs it, call again with the path in `allow`, or else with `unsandboxed`. Both ask the user.";
+
+pub(crate) struct Confined {
+    reach: Arc<Reach>,
+    /// The names of the programs that the command runs.
+    programs: Vec<String>,
+    has_network: bool,
+    /// What has not been reported yet.
+    refused: Arc<Mutex<Vec<Refusal>>>,
+}
+
+pub(crate) struct Refusals {
+    pub sentence: String,
+    /// What the model can do about them.
+    pub way_on: Option<&'static str>,
+}
+
+/// A sandbox that is ready for its command.
+pub(crate) struct Opened {
+    pub sandbox: Sandbox,
+    /// The command's `TMPDIR`, if the usual one is closed to it.
+    scratch: Option<TempDir>,
+    baseline: Option<Baseline>,
+}
+
+impl Confined {
+    pub(super) fn new(reach: Reach, programs: Vec<String>, has_network: bool) -> Self {
+        Self { reach: Arc::new(reach), programs, has_network, refused: Arc::default() }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        if self.reach.is_read_only { "read-only" } else { "workspace" }
+    }
+
+    /// Also changes `variables` to those that the command gets.
+    pub(crate) fn open(&self, context: &Context, variables: &mut Environment) -> io::Result<Opened> {
+        let (reach, environment) = (&self.reach, &context.environment);
+        self.make_caches();
+        let usual = super::real(places::temporary_folder(environment).to_owned());
+        let make_scratch = || tempfile::Builder::new().prefix("cairn-sandbox-").tempdir_in(&usual);
+        let scratch = (reach.is_read_only || !reach.temporary.contains(&usual)).then(make_scratch).transpose()?;
+        let mut reach = Reach::clone(reach);
+        reach.temporary.extend(scratch.iter().map(|folder| folder.path().to_owned()));
+
+        *variables = variables.clone().without_vars(&reach.withheld);
+        if let Some(cache) = reach.caches.first().filter(|_| environment.var(CHROME_PROFILES).is_none()) {
+            *variables = variables.clone().with_var(CHROME_PROFILES, cache.path.join("cairn-chrome"));
+        }
+        if let Some(folder) = scratch.as_ref().map(TempDir::path).filter(|_| !reach.temporary.contains(&usual)) {
+            // zsh puts here-documents under its own variable.
+            *variables = variables.clone().with_var("TMPDIR", folder).with_var("TMPPREFIX", folder.join("zsh"));
+        }
+        if let Some(folder) = scratch.as_ref().map(TempDir::path).filter(|_| reach.is_read_only) {
+            *variables = self.move_caches(variables.clone(), folder);
+        }
+
+        let writable = reach.granted();
+        let mut closed_ports = [context.confinement.own_ports.clone(), ports::listening(environment)].concat();
+        closed_ports.sort_unstable();
+        closed_ports.dedup();
+        let baseline = (!reach.is_guarded && !reach.is_read_only).then(|| Baseline::take(context, &writable));
+        let is_project_inside = |own: &PathBuf| reach.project.iter().chain(&reach.opened).any(|it| it.starts_with(own));
+        let mut sandbox = Sandbox {
+            writable,
+            unwritable: reach.own.iter().filter(|own| !is_project_inside(own)).cloned().collect(),
+            unreadable: reach.unreadable.clone(),
+            readable: reach.readable.clone(),
+            closed_sockets: reach.closed_sockets.clone(),
+            closed_ports: closed_ports.clone(),
+            network: self.has_network,
+            is_read_only: reach.is_read_only,
+            ..Sandbox::default()
+        };
+        sandbox.guard = reach.is_guarded.then(|| -> Arc<dyn Guard> {
+            Arc::new(CommandGuard::new(Arc::new(reach), context, closed_ports, self.refused.clone()))
+        });
+        Ok(Opened { sandbox, scratch, baseline })
+    }
+
+    /// The system opens only folders that exist, and the command cannot make them.
+    fn make_caches(&self) {
+        let is_sign = |name: &str| {
+            self.programs.iter().any(|program| program == name)
+                || (name.contains('.') && self.reach.project.iter().any(|folder| folder.join(name).exists()))
+        };
+        for cache in self.reach.caches.iter().filter(|cache| !cache.path.exists() && cache.is_needed(is_sign)) {
+            if let Err(error) = fs::create_dir_all(&cache.path) {
+                tracing::debug!(path = %cache.path.display(), %error, "a cache folder was not made");
+            }
+        }
+    }
+
+    /// Points tools that keep their caches in the project to `scratch`, so that tests run in a read-only project.
+    fn move_caches(&self, mut variables: Environment, scratch: &Path) -> Environment {
+        let pytest = format!(
+            "{} -o 'cache_dir={}/pytest'",
+            variables.var("PYTEST_ADDOPTS").unwrap_or_default(),
+            scratch.display()
+        );
+        variables = variables.with_var("PYTEST_ADDOPTS", pytest.trim_start()).with_var("PYTHONDONTWRITEBYTECODE", "1");
+        let has_target = self.reach.writable.iter().any(|folder| folder.ends_with("target"));
+        let names = ["RUFF_CACHE_DIR", "MYPY_CACHE_DIR", "COVERAGE_FILE", "HYPOTHESIS_STORAGE_DIRECTORY"];
+        for name in names.into_iter().chain((!has_target).then_some("CARGO_TARGET_DIR")) {
+            if variables.var(name).is_none() {
+                variables = variables.with_var(name, scratch.join(name.to_lowercase()));
+            }
+        }
+        variables
+    }
+
+    /// What the sandbox is known to have refused since the last time. The guard sees most refusals. Of the others,
+    /// only `output` tells.
+    pub(crate) fn take_refusals(&self, output: &str) -> Option<Refusals> {
+        let mut refused = std::mem::take(&mut *self.refused.lock());
+        refused.extend(refused.is_empty().then(|| self.mentioned_in(output)).flatten());
+        let named: Vec<_> = refused.iter().map(Refusal::to_string).collect();
+        let way_on = refused.iter().any(|refusal| !refusal.is_final()).then_some(WAY_ON);
+        (!refused.is_empty())
+            .then(|| Refusals { sentence: format!("The sandbox refused {}.", named.join("; ")), way_on })
+    }
+
+    fn mentioned_in(&self, output: &str) -> Option<Refusal> {
+        let lines: Vec<_> = output.lines().filter(|line| has_sign(line, &SIGNS)).collect();
+        let is_mentioned = |path: &&PathBuf| {
+            let name = path.strip_prefix(&self.reach.home).unwrap_or(path).to_string_lossy();
+            lines.iter().any(|line| line.contains(&*name) || (name == ".ssh" && line.contains("publickey")))
+        };
+        let socket = self.reach.closed_sockets.iter().find(is_mentioned);
+        socket
+            .cloned()
+            .map(Refusal::Socket)
+            .or_else(|| self.reach.unreadable.iter().find(is_mentioned).cloned().map(Refusal::Read))
+    }
+
+    /// What the model is told if no refusal is known, and yet the sandbox may have stopped the command.
+    pub(crate) fn suspicion(&self, command: &str, output: &str) -> Option<String> {
+        if let Some(name) = self.reach.withheld.iter().find(|name| command.contains(*name) || output.contains(*name)) {
+            return Some(format!(
+                "The sandbox withholds {name}. If the task needs it, put `${name}` in `allow`, which asks the user."
+            ));
+        }
+        let files = if self.reach.is_read_only { "changes to files" } else { "writes outside the project" };
+        let network = if self.has_network { "" } else { ", the network" };
+        (has_sign(output, &SIGNS) || (!self.has_network && has_sign(output, &NETWORK_SIGNS))).then(|| {
+            format!(
+                "This ran in a sandbox that blocks {files}{network}, keys and sudo, which may have stopped it. {WAY_ON}"
+            )
+        })
+    }
+}
+
+fn has_sign(text: &str, signs: &[&str]) -> bool {
+    let text = text.to_lowercase();
+    signs.iter().any(|sign| text.contains(sign))
+}
+
+impl Opened {
+    /// For when the command has ended. Gives a sentence for each protected file that was put back.
+    pub(crate) async fn close(self, waiting: CancellationToken) -> Vec<String> {
+        let Self { scratch, baseline, .. } = self;
+        if scratch.is_none() && baseline.is_none() {
+            return Vec::new();
+        }
+        let close = move || {
+            drop(scratch);
+            baseline.map(|baseline| baseline.review(&waiting)).unwrap_or_default()
+        };
+        let stopped = |error| vec![format!("Protected files were not checked: {error}.")];
+        tokio::task::spawn_blocking(close).await.unwrap_or_else(stopped)
+    }
+}

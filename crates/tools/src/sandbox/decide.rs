@@ -1,0 +1,124 @@
+//! Whether a command runs in a sandbox, and what the user is asked before it starts.
+
+use std::path::PathBuf;
+
+use cairn_protocol::PermissionAction::Deny;
+use cairn_workspace::record::check_journal;
+use cairn_workspace::sandbox::Sandbox;
+
+use super::reach::{Reach, Wishes};
+use super::{Confined, PERMISSION, SandboxMode};
+use crate::permission::{Need, Policy, Scrutiny, Verdict, judge};
+use crate::shell::Analysis;
+use crate::{Context, ToolFailure};
+
+const MOST_ALLOWED: usize = 20;
+
+/// What is known of a command before it runs.
+pub(crate) struct Request<'a> {
+    pub command: &'a str,
+    pub analysis: &'a Analysis,
+    /// The paths, and the variables as `$NAME`, that the model asks for.
+    pub allow: &'a [String],
+    pub wants_out: bool,
+}
+
+/// The sandbox for a command, if it gets one. Adds to `needs` whatever running with less than was set takes.
+pub(crate) fn decide(
+    request: &Request<'_>,
+    needs: &mut Vec<Need>,
+    context: &Context,
+) -> Result<Option<Confined>, ToolFailure> {
+    let mode = match context.confinement.mode {
+        SandboxMode::Workspace if context.policy.is_wholly_denied("edit") => SandboxMode::ReadOnly,
+        mode => mode,
+    };
+    if mode != SandboxMode::Off && request.wants_out {
+        let need = Need { always: Vec::new(), scrutiny: Scrutiny::Always, ..Need::new("unsandboxed", request.command) };
+        let reason = "The agent asks to run this once outside the sandbox, with all of your rights.";
+        needs.push(need.with("command", request.command).with("reason", reason));
+        return Ok(None);
+    }
+    let lack = (mode != SandboxMode::Off).then(Sandbox::check).and_then(Result::err);
+    let enforced = if lack.is_some() { SandboxMode::Off } else { mode };
+    let unwatched = check_journal(&context.environment).err();
+
+    let confined = match enforced {
+        SandboxMode::Off => None,
+        _ => {
+            let wishes = wishes(request, needs, context)?;
+            let reach = Reach::new(context, enforced, &wishes, unwatched.is_none());
+            Some(Confined::new(reach, request.analysis.programs(), context.confinement.network))
+        }
+    };
+    let shortfall = match (lack, unwatched) {
+        (Some(lack), _) => Some(format!("Commands would run with all of your rights. There is no sandbox: {lack}.")),
+        (_, Some(cause)) if enforced == SandboxMode::Workspace && denies_some_edits(&context.policy) => {
+            Some(format!("Commands could change the files that `edit` rules deny, because {cause}."))
+        }
+        _ => None,
+    };
+    if !request.analysis.is_read_only() && enforced != SandboxMode::ReadOnly {
+        ask_about_shortfall(request.command, needs, context, shortfall);
+    }
+    Ok(confined)
+}
+
+/// For a command that may change files.
+fn ask_about_shortfall(command: &str, needs: &mut Vec<Need>, context: &Context, shortfall: Option<String>) {
+    let guards = Policy { layers: context.confinement.guards.clone(), remembered: Vec::new() };
+    if guards.layers.is_empty() {
+        let need = |reason| {
+            let need = Need { is_asked_once: true, ..Need::named(PERMISSION, "none") };
+            need.with("command", command).with("reason", format!("{reason} Your answer holds for this project."))
+        };
+        needs.extend(shortfall.map(need));
+    } else if let Some(need) =
+        needs.iter_mut().find(|it| it.permission == "bash" && judge(&guards, it) != Verdict::Allow)
+    {
+        let reason = "This agent may not change files unasked, and no read-only sandbox holds the command.";
+        (need.scrutiny, need.always) = (Scrutiny::Always, Vec::new());
+        need.metadata.insert("reason".to_owned(), reason.into());
+    }
+}
+
+pub(super) fn denies_some_edits(policy: &Policy) -> bool {
+    policy.strictest_possible("edit", "") == Deny
+}
+
+/// What the command gets beyond the usual, provided that all of `needs` are granted.
+fn wishes(request: &Request<'_>, needs: &mut Vec<Need>, context: &Context) -> Result<Wishes, ToolFailure> {
+    if request.allow.len() > MOST_ALLOWED {
+        return Err(
+            ToolFailure::new(format!("`allow` takes at most {MOST_ALLOWED} entries.")).with_hint("Name a folder.")
+        );
+    }
+    let is_asked = |need: &&Need| {
+        let is_outside = need.permission == "external_directory" && need.scrutiny == Scrutiny::Full;
+        is_outside && !request.analysis.is_read_only() && judge(&context.policy, need) == Verdict::Ask
+    };
+    let patterns = needs.iter().filter(is_asked).flat_map(|need| &need.patterns);
+    let folders = patterns.filter_map(|pattern| pattern.strip_suffix('*')).map(PathBuf::from).collect();
+    let mut wishes = Wishes { folders, publisher: request.analysis.sole_publisher(), ..Wishes::default() };
+
+    for given in request.allow {
+        let (pattern, reason) = match given.strip_prefix('$').filter(|name| !name.contains('/')) {
+            Some(name) => {
+                wishes.variables.push(name.to_owned());
+                (given.clone(), format!("The command needs the variable {name}, which holds a key."))
+            }
+            None => {
+                let path = context.resolve(given)?;
+                let shown = path.to_string_lossy().into_owned();
+                wishes.paths.push(path);
+                let reason = format!("The sandbox closes {shown}. The command needs to read, change or connect to it.");
+                (shown, reason)
+            }
+        };
+        if pattern.contains(['*', '?']) {
+            return Err(ToolFailure::new("`allow` takes no patterns.").with_hint("Name a file or a folder."));
+        }
+        needs.push(Need::named(PERMISSION, pattern).with("command", request.command).with("reason", reason));
+    }
+    Ok(wishes)
+}

@@ -1,0 +1,282 @@
+//! Judges each path that a confined command is about to change, and remembers what it has refused.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use cairn_protocol::PermissionAction::Deny;
+use cairn_workspace::file;
+use cairn_workspace::sandbox::{Decision, Guard, Operation, RenameKind};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::decide::denies_some_edits;
+use super::is_under;
+use super::protected::{Kind, Protected};
+use super::reach::Reach;
+use crate::{Asker, Context};
+
+const MOST_REFUSALS: usize = 5;
+const MOST_ANSWERS: usize = 1000;
+/// A moved folder with more entries than this counts as holding a denied file.
+const MOST_MOVED: usize = 100_000;
+pub(super) const LARGEST_CONFIG: u64 = 1 << 20;
+/// The system alone decides on these.
+const SYSTEM: [&str; 3] = ["/dev", "/proc", "/sys"];
+/// Python and Cargo do without these in silence, so their refusal is not reported.
+const OPTIONAL: [&str; 3] = ["__pycache__", ".global-cache", ".package-cache"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Refusal {
+    Write(PathBuf),
+    Read(PathBuf),
+    Socket(PathBuf),
+    Port(u16),
+    /// An `edit` rule denies it.
+    Denied(PathBuf),
+    /// It is protected, and the user did not agree.
+    Protected(PathBuf),
+}
+
+impl Refusal {
+    /// The user has decided it already, so the model is not told how to ask.
+    pub(super) fn is_final(&self) -> bool {
+        matches!(self, Self::Denied(_) | Self::Protected(_) | Self::Port(_))
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Write(path) => write!(f, "a change to {}", path.display()),
+            Self::Read(path) => write!(f, "reading {}", path.display()),
+            Self::Socket(path) => write!(f, "a connection to {}", path.display()),
+            Self::Port(port) => write!(f, "a connection to Cairn's own port {port}"),
+            Self::Denied(path) => write!(f, "a change to {}, which an `edit` rule denies", path.display()),
+            Self::Protected(path) => write!(f, "a change to {}, to which the user did not agree", path.display()),
+        }
+    }
+}
+
+enum Stop {
+    /// Without a refusal, programs are known to do well without it.
+    Refuse(Option<Refusal>),
+    NeedsTime,
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refuse(Some(refusal))
+    }
+}
+
+/// How a path is about to be changed.
+#[derive(Clone, Copy)]
+enum Change<'a> {
+    Content,
+    Attributes,
+    MakeFolder,
+    Remove,
+    /// What is at this other path is moved or linked there.
+    Arrive(&'a Path),
+}
+
+pub(super) struct CommandGuard {
+    reach: Arc<Reach>,
+    context: Context,
+    closed_ports: Vec<u16>,
+    denies_edits: bool,
+    asker: Option<Arc<dyn Asker>>,
+    protected: OnceLock<Protected>,
+    /// Whether the user has agreed, by the reason that they were given.
+    answers: Mutex<HashMap<String, bool>>,
+    refused: Arc<Mutex<Vec<Refusal>>>,
+}
+
+impl Guard for CommandGuard {
+    fn check(&self, operation: &Operation, waiting: Option<&CancellationToken>) -> Decision {
+        match self.judge(operation, waiting) {
+            Ok(()) => Decision::Allow,
+            Err(Stop::NeedsTime) => Decision::NeedsTime,
+            Err(Stop::Refuse(refusal)) => {
+                let mut refused = self.refused.lock();
+                let is_new = |refusal: &Refusal| refused.len() < MOST_REFUSALS && !refused.contains(refusal);
+                let refusal = refusal.filter(is_new);
+                refused.extend(refusal);
+                Decision::Refuse
+            }
+        }
+    }
+}
+
+impl CommandGuard {
+    pub(super) fn new(
+        reach: Arc<Reach>,
+        context: &Context,
+        closed_ports: Vec<u16>,
+        refused: Arc<Mutex<Vec<Refusal>>>,
+    ) -> Self {
+        Self {
+            reach,
+            context: context.detached(),
+            closed_ports,
+            denies_edits: denies_some_edits(&context.policy),
+            asker: context.host.asker(&context.policy),
+            protected: OnceLock::new(),
+            answers: Mutex::default(),
+            refused,
+        }
+    }
+
+    fn protected(&self) -> &Protected {
+        self.protected.get_or_init(|| Protected::new(&self.context))
+    }
+
+    fn judge(&self, operation: &Operation, waiting: Option<&CancellationToken>) -> Result<(), Stop> {
+        let change = |path: &PathBuf, change| self.change(path, change, waiting);
+        let refuse_if = |is_closed, refusal: Refusal| if is_closed { Err(refusal.into()) } else { Ok(()) };
+        match operation {
+            Operation::Write(path) | Operation::Create { path, is_folder: false } => change(path, Change::Content),
+            Operation::Create { path, is_folder: true } => change(path, Change::MakeFolder),
+            Operation::SetMode { path, .. } | Operation::SetAttributes(path) => change(path, Change::Attributes),
+            Operation::Remove(path) => change(path, Change::Remove),
+            Operation::Link { from, to } => {
+                // The new name would be a way to change the file. Programs copy where they cannot link.
+                self.change(from, Change::Content, None).map_err(|_| Stop::Refuse(None))?;
+                change(to, Change::Arrive(from))
+            }
+            Operation::Rename { from, to, kind } => {
+                change(from, if *kind == RenameKind::Exchange { Change::Arrive(to) } else { Change::Remove })?;
+                change(to, Change::Arrive(from))?;
+                self.move_contents(from, to, waiting)
+            }
+            Operation::Read(path) => {
+                refuse_if(self.reach.is_unreadable(path) && path.is_file(), Refusal::Read(path.clone()))
+            }
+            Operation::ConnectToSocket(path) => {
+                refuse_if(is_under(path, &self.reach.closed_sockets) && path.exists(), Refusal::Socket(path.clone()))
+            }
+            Operation::ConnectToPort(port) => refuse_if(self.closed_ports.contains(port), Refusal::Port(*port)),
+        }
+    }
+
+    fn change(&self, path: &Path, change: Change<'_>, waiting: Option<&CancellationToken>) -> Result<(), Stop> {
+        if SYSTEM.iter().any(|folder| path.starts_with(folder)) && !self.is_in_project(path) {
+            return Ok(());
+        }
+        let Err(refusal) = self.check_place(path, change) else { return self.check_protected(path, change, waiting) };
+        // A call that fails anyway keeps its own error, on which programs such as `mkdir -p` rely.
+        let fails_anyway = match change {
+            Change::MakeFolder if path.symlink_metadata().is_ok() => true,
+            Change::Remove | Change::Attributes => path.symlink_metadata().is_err(),
+            _ => !path.parent().is_some_and(Path::exists),
+        };
+        let is_optional =
+            path.iter().any(|name| OPTIONAL.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())));
+        if fails_anyway { Ok(()) } else { Err(Stop::Refuse((!is_optional).then_some(refusal))) }
+    }
+
+    fn is_in_project(&self, path: &Path) -> bool {
+        is_under(path, &self.reach.project) || is_under(path, &self.reach.git)
+    }
+
+    fn check_place(&self, path: &Path, change: Change<'_>) -> Result<(), Refusal> {
+        let reach = &self.reach;
+        let is_moved = matches!(change, Change::Remove | Change::Arrive(_));
+        let touches = |closed: &PathBuf| match path.starts_with(closed) {
+            true => !reach
+                .project
+                .iter()
+                .chain(&reach.opened)
+                .any(|open| open.starts_with(closed) && path.starts_with(open)),
+            false => is_moved && closed.starts_with(path) && closed.exists(),
+        };
+        let is_allowed = if reach.own.iter().chain(&reach.unreadable).any(touches) {
+            false
+        } else if self.is_in_project(path) && !reach.is_read_only {
+            let is_folder = matches!(change, Change::MakeFolder) || (self.denies_edits && path.is_dir());
+            return if self.is_denied(path, is_folder) { Err(Refusal::Denied(path.to_owned())) } else { Ok(()) };
+        } else {
+            reach.may_change(path, &self.context.policy)
+                || (matches!(change, Change::MakeFolder) && reach.leads_to_writable(path))
+        };
+        if is_allowed { Ok(()) } else { Err(Refusal::Write(path.to_owned())) }
+    }
+
+    fn is_denied(&self, path: &Path, is_folder: bool) -> bool {
+        if !self.denies_edits {
+            return false;
+        }
+        // A rule for `*.lock` is not meant for git's own files.
+        let judged =
+            self.reach.git.iter().find(|git| path.starts_with(git)).map_or(path.to_owned(), |git| git.join("HEAD"));
+        let value = self.context.relative(&judged) + if is_folder { "/" } else { "" };
+        self.context.policy.decide("edit", &value) == Deny && !self.protected().disposable.holds(path, is_folder)
+    }
+
+    /// Moving a folder changes every path in it.
+    fn move_contents(&self, from: &Path, to: &Path, waiting: Option<&CancellationToken>) -> Result<(), Stop> {
+        if !self.denies_edits || !from.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            return Ok(());
+        }
+        let waiting = waiting.ok_or(Stop::NeedsTime)?;
+        let is_free = |path: &Path| !self.is_in_project(path) || self.protected().disposable.holds(path, true);
+        let (mut ahead, mut count) = (Vec::from_iter((!is_free(from) || !is_free(to)).then(PathBuf::new)), 0);
+        while let Some(way) = ahead.pop() {
+            for entry in from.join(&way).read_dir().into_iter().flatten().flatten() {
+                let (way, is_folder) = (way.join(entry.file_name()), entry.file_type().is_ok_and(|it| it.is_dir()));
+                count += 1;
+                let is_denied = |path: &PathBuf| self.is_in_project(path) && self.is_denied(path, is_folder);
+                if let Some(path) = [from.join(&way), to.join(&way)].into_iter().find(is_denied) {
+                    return Err(Refusal::Denied(path).into());
+                } else if count > MOST_MOVED || waiting.is_cancelled() {
+                    return Err(Refusal::Denied(from.to_owned()).into());
+                }
+                ahead.extend(is_folder.then_some(way));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_protected(
+        &self,
+        path: &Path,
+        change: Change<'_>,
+        waiting: Option<&CancellationToken>,
+    ) -> Result<(), Stop> {
+        let protected = self.protected();
+        let kind = match change {
+            Change::MakeFolder => None,
+            // Without its config, an agent loses the rules that bind it. Nothing runs because a hook is gone.
+            Change::Remove => protected.kind_of(path).filter(|kind| *kind == Kind::Config && path.exists()),
+            Change::Attributes => protected.kind_of(path).filter(|kind| *kind == Kind::Hook && path.is_file()),
+            Change::Content => protected.kind_of(path),
+            Change::Arrive(_) => protected.kind_of(path).or_else(|| protected.kind_beneath(path)),
+        };
+        let is_opened = |opened: &PathBuf| path.starts_with(opened) && protected.kind_of(opened).is_some();
+        let Some(kind) = kind.filter(|_| !self.reach.opened.iter().any(is_opened)) else { return Ok(()) };
+        let waiting = waiting.ok_or(Stop::NeedsTime)?;
+
+        let read = |file: &Path| file::read(file, LARGEST_CONFIG).ok().flatten();
+        let detail = match change {
+            Change::Arrive(from) if kind == Kind::GitConfig && !from.is_symlink() => match read(from) {
+                Some(after) => match protected.new_git_programs(&read(path).unwrap_or_default(), &after) {
+                    Some(detail) => detail,
+                    None => return Ok(()),
+                },
+                None => String::new(),
+            },
+            _ => String::new(),
+        };
+        let need = kind.need(path, &detail, &self.context);
+        let key = format!("{}{detail}", path.display());
+        let known = self.answers.lock().get(&key).copied();
+        let agrees = known.unwrap_or_else(|| self.asker.as_ref().is_some_and(|asker| asker.allows(need, waiting)));
+        let mut answers = self.answers.lock();
+        if answers.len() < MOST_ANSWERS {
+            answers.insert(key, agrees);
+        }
+        if agrees { Ok(()) } else { Err(Refusal::Protected(path.to_owned()).into()) }
+    }
+}

@@ -1,0 +1,61 @@
+//! The settings with which git's config can make a program run. These calls block.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::command::{Call, Error};
+use super::{Git, Repository};
+
+/// A section and the last part of a key, in lower case. `*` stands for any.
+const PROGRAM_KEYS: &str = "core.hookspath core.fsmonitor core.editor core.pager core.sshcommand core.askpass \
+    core.gitproxy core.alternaterefscommand include.path includeif.path init.templatedir pager.* \
+    sequence.editor credential.helper filter.clean filter.smudge filter.process diff.external diff.textconv \
+    merge.driver gpg.program gpg.defaultkeycommand interactive.difffilter remote.uploadpack remote.receivepack \
+    remote.vcs uploadpack.packobjectshook gc.recentobjectshook protocol.allow imap.tunnel instaweb.httpd \
+    sendemail.smtpserver sendemail.sendmailcmd sendemail.tocmd sendemail.cccmd sendemail.headercmd difftool.path \
+    mergetool.path browser.path man.path lfs.path *.cmd *.command";
+/// With these, an alias of one of git's own commands starts another program.
+const RUNNING_WORDS: [&str; 9] =
+    ["-c", "-x", "--exec", "--exec-path", "foreach", "run", "difftool", "--upload-pack", "--receive-pack"];
+
+impl Git {
+    /// The settings of a config file that name a program, each as `key=value`.
+    pub fn program_settings(&self, content: &[u8]) -> Result<BTreeSet<String>, Error> {
+        let call = Call::new(&self.environment, Path::new("/"), "config").args(["--file=-", "--list", "-z"]);
+        let listed = call.input(content).output_blocking()?;
+        let listed = String::from_utf8_lossy(&listed);
+        let settings = listed.split('\0').filter_map(|entry| entry.split_once('\n'));
+        Ok(settings
+            .filter(|(key, value)| names_program(key, value))
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect())
+    }
+
+    /// The folders that `core.hooksPath` names, at any level of the config.
+    pub fn hooks_folders(&self, repository: &Repository) -> Result<Vec<PathBuf>, Error> {
+        let listed = self
+            .call(repository, "config")
+            .args(["--type=path", "--get-all", "-z", "core.hooksPath"])
+            .output_blocking()?;
+        Ok(String::from_utf8_lossy(&listed)
+            .split_terminator('\0')
+            .map(|folder| repository.root().join(folder))
+            .collect())
+    }
+}
+
+fn names_program(key: &str, value: &str) -> bool {
+    let (section, name) = (key.split('.').next().unwrap_or(key), key.rsplit('.').next().unwrap_or(key));
+    let is_listed = |listed: &str| {
+        listed
+            .split_once('.')
+            .is_some_and(|(first, last)| [section, "*"].contains(&first) && [name, "*"].contains(&last))
+    };
+    match (section, name) {
+        _ if ["", "true", "false"].contains(&value) => false,
+        ("alias", _) => value.starts_with('!') || value.split([' ', '=']).any(|word| RUNNING_WORDS.contains(&word)),
+        ("submodule", "update") => value.starts_with('!'),
+        ("remote", "url" | "pushurl") => value.starts_with("ext::"),
+        _ => PROGRAM_KEYS.split_whitespace().any(is_listed),
+    }
+}

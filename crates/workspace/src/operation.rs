@@ -1,0 +1,42 @@
+//! What a command's stopped system call is about to do.
+
+use std::path::PathBuf;
+
+/// Its paths are real, but for their last parts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Operation {
+    /// Opens for writing, or truncates. It may create the file.
+    Write(PathBuf),
+    /// Fails if something is there.
+    Create {
+        path: PathBuf,
+        is_folder: bool,
+    },
+    /// Makes a hard link.
+    Link {
+        from: PathBuf,
+        to: PathBuf,
+    },
+    Remove(PathBuf),
+    SetMode {
+        path: PathBuf,
+        mode: u32,
+    },
+    Rename {
+        from: PathBuf,
+        to: PathBuf,
+        kind: RenameKind,
+    },
+    /// Sets the owner, the times or an extended attribute. This and the rest are stopped only for a sandbox.
+    SetAttributes(PathBuf),
+    Read(PathBuf),
+    ConnectToSocket(PathBuf),
+    ConnectToPort(u16),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RenameKind {
+    Replace,
+    NoReplace,
+    Exchange,
+}
