@@ -22,6 +22,7 @@ mod version;
 pub(crate) mod codec;
 pub(crate) mod git;
 pub(crate) mod large;
+pub(crate) mod lease;
 pub(crate) mod read;
 
 pub use apply::{Report, apply};

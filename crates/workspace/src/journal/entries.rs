@@ -208,7 +208,7 @@ impl Entries {
         entry.unread = unread.or(entry.unread);
         if entry.after.take().is_some() {
             entry.settles += 1;
-            self.write_if_possible(&[&[b'T'], &id.to_le_bytes()[..]].concat());
+            self.write_if_possible(&[b"T", &id.to_le_bytes()[..]].concat());
         }
         self.enqueue(id);
     }

@@ -4,7 +4,7 @@
 //!
 //! 1. `keep`: the [listener](crate::listener) stops a command's system call, or a file tool announces a write. What is at the path is
 //!    linked or copied into the journal's folder and noted in its `log`. Then the call goes on.
-//! 2. `settle`: once the system call has returned and nobody has the file open for writing, the result is read, and
+//! 2. `settle`: once the system call has returned and the command has closed the file, the result is read, and
 //!    both contents go to the store. Whatever happens to the file from then on is someone else's doing.
 //! 3. [`Journal::take`] gives the settled entries as changes. When the caller has logged them, [`Journal::confirm`]
 //!    deletes their copies. Until then the folder is enough to [recover](Journal::recover) them after a crash.
@@ -18,6 +18,7 @@ mod log;
 mod progress;
 mod rename;
 mod settle;
+mod writers;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -33,6 +34,7 @@ pub(crate) use keep::{Blocked, Request};
 pub use keep::{MAX_COPY_BYTES, NotKept, NotKeptCause};
 pub(crate) use log::{Header, Log};
 use settle::Patience;
+use writers::Writers;
 
 use crate::blob::Blobs;
 use crate::changes::read::file_system_time;
@@ -49,6 +51,7 @@ pub(crate) struct Journal {
     /// For each folder that was met. It stays the same for the whole command, which may delete a folder's marker.
     verdicts: Mutex<HashMap<PathBuf, Verdict>>,
     started: SystemTime,
+    writers: Writers,
     entries: Mutex<Entries>,
     /// Wakes the thread that settles.
     touched: Condvar,
@@ -86,6 +89,7 @@ impl Journal {
             coverage: Coverage::new(exclusions),
             verdicts: Mutex::default(),
             started: file_system_time(),
+            writers: Writers::new(),
             entries: Mutex::new(entries),
             touched: Condvar::new(),
             settling: Mutex::new(()),

@@ -5,9 +5,11 @@
 //! out of the command's change.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -15,10 +17,11 @@ use rustix::fs::{CWD, FileType};
 
 use super::Journal;
 use super::entries::{After, Before, Caller, Entry, Id, Latest};
-use super::progress::{ThreadState, has_writers, thread_state};
+use super::progress::{ThreadState, thread_state};
+use super::writers::OpenFiles;
 use crate::blob::BlobId;
 use crate::changes::read::{self, Batch, Loaded, Place, Stat};
-use crate::changes::{Error, Inode, MAX_FILE_BYTES, MAX_TEXT_BYTES, Skip, Version, large};
+use crate::changes::{Error, Inode, MAX_FILE_BYTES, MAX_TEXT_BYTES, Skip, Version, large, lease};
 
 /// How long a path must have been left alone before it is read.
 const QUIET: Duration = Duration::from_millis(2);
@@ -45,8 +48,9 @@ struct Pass<'a> {
     journal: &'a Journal,
     batch: Batch<'a>,
     returned: HashMap<u64, bool>,
+    open_files: Option<OpenFiles>,
     /// The folder of the previous entry, or nothing if it is gone.
-    parent: Option<(PathBuf, Option<OwnedFd>)>,
+    parent: Option<(PathBuf, Option<Rc<OwnedFd>>)>,
 }
 
 struct Found {
@@ -93,16 +97,13 @@ impl Journal {
     /// Settles those of `ids` that are ready. The caller holds `settling`.
     pub(super) fn settle(&self, ids: &[Id], patience: Patience) -> Result<(), Error> {
         for ids in ids.chunks(CHUNK) {
-            let mut pass =
-                Pass { journal: self, batch: Batch::new(&*self.blobs), returned: HashMap::new(), parent: None };
-            let mut results = Vec::new();
-            for &id in ids {
-                let Some(entry) = self.entries.lock().get(id).filter(|entry| !entry.is_settled()).cloned() else {
-                    continue;
-                };
-                if patience == Patience::None || entry.callers.iter().all(|caller| pass.has_returned(*caller)) {
-                    results.extend(pass.look(&entry, patience)?.map(|found| (id, entry.touches, found)));
-                }
+            let (mut pass, mut results) = (Pass::new(self), Vec::new());
+            // All calls are known to have returned before the first look, so one search for open files serves them all.
+            let entry = |id: &Id| Some((*id, self.entries.lock().get(*id).filter(|it| !it.is_settled())?.clone()));
+            let mut ready: Vec<_> = ids.iter().filter_map(entry).collect();
+            ready.retain(|(_, it)| patience == Patience::None || it.callers.iter().all(|it| pass.has_returned(*it)));
+            for (id, entry) in ready {
+                results.extend(pass.look(&entry, patience)?.map(|found| (id, entry.touches, found)));
             }
             pass.batch.flush()?;
             self.commit(results);
@@ -152,7 +153,7 @@ impl Journal {
     pub(crate) fn after_write(&self, written: Option<&[(&Path, &[u8])]>) -> Result<(), Error> {
         let _nobody_else_settles = self.settling.lock();
         let (unsettled, mut results) = (self.entries.lock().unsettled(), Vec::new());
-        let mut pass = Pass { journal: self, batch: Batch::new(&*self.blobs), returned: HashMap::new(), parent: None };
+        let mut pass = Pass::new(self);
         for id in unsettled {
             let Some(entry) = self.entries.lock().get(id).cloned() else { continue };
             let path = self.root.join(&entry.path);
@@ -211,7 +212,19 @@ fn unchanged(entry: &Entry, stat: Option<&Stat>) -> Found {
     Found { before: entry.before.clone(), after: After { version: None, stamp: stat.map(Stat::stamp) }, open: None }
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    fn new(journal: &'a Journal) -> Self {
+        let batch = Batch::new(&*journal.blobs);
+        Self { journal, batch, returned: HashMap::new(), open_files: None, parent: None }
+    }
+
+    /// Whether the command may still write to the file. Someone else who has it open is not waited for.
+    fn is_open(&mut self, entry: &Entry, file: &File, stat: &Stat) -> bool {
+        let openers: Vec<_> = entry.callers.iter().map(|caller| caller.thread).collect();
+        lease::has_writers(file) != Some(false)
+            && self.journal.writers.hold(stat.key().1, &openers, &mut self.open_files)
+    }
+
     fn has_returned(&mut self, caller: Caller) -> bool {
         let journal = self.journal;
         *self.returned.entry(caller.number).or_insert_with(|| {
@@ -239,7 +252,7 @@ impl Pass<'_> {
         let Ok(folder) = self.parent_of(&entry.path) else {
             return self.store(entry, (Skip::Unreadable.into(), None), None).map(Some);
         };
-        let stat = folder.and_then(|folder| Stat::at(folder, name).ok().flatten());
+        let stat = folder.as_ref().and_then(|folder| Stat::at(folder, name).ok().flatten());
         let (Some(folder), Some(stat)) = (folder, stat) else {
             return match entry.continues {
                 Some(_) => Ok(Some(unchanged(entry, None))),
@@ -250,9 +263,9 @@ impl Pass<'_> {
             return Ok(Some(unchanged(entry, Some(&stat))));
         }
         let file = (stat.kind() == FileType::RegularFile && !stat.is_locked())
-            .then(|| read::open(folder, name).ok())
+            .then(|| read::open(&folder, name).ok())
             .flatten();
-        let is_open = patience != Patience::None && file.as_ref().is_some_and(has_writers);
+        let is_open = patience != Patience::None && file.as_ref().is_some_and(|file| self.is_open(entry, file, &stat));
         let is_as_kept = entry.stamp == Some(stat.stamp());
         if is_open && (patience == Patience::UntilClosed || is_as_kept) {
             return Ok(None);
@@ -277,14 +290,17 @@ impl Pass<'_> {
     }
 
     /// The folder that holds `path`, reached without following a link. Nothing if there is none.
-    fn parent_of(&mut self, path: &Path) -> io::Result<Option<&OwnedFd>> {
+    fn parent_of(&mut self, path: &Path) -> io::Result<Option<Rc<OwnedFd>>> {
         let parent = path.parent().unwrap_or(path);
         if self.parent.as_ref().is_none_or(|(known, _)| known != parent) {
-            let folder =
-                if let Place::In(folder, _) = read::locate(&self.journal.root, path)? { Some(folder) } else { None };
+            let folder = if let Place::In(folder, _) = read::locate(&self.journal.root, path)? {
+                Some(Rc::new(folder))
+            } else {
+                None
+            };
             self.parent = Some((parent.to_owned(), folder));
         }
-        Ok(self.parent.as_ref().and_then(|(_, folder)| folder.as_ref()))
+        Ok(self.parent.as_ref().and_then(|(_, folder)| folder.clone()))
     }
 
     fn before(&self, entry: &Entry) -> Result<Version, Error> {

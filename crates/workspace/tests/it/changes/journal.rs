@@ -158,7 +158,7 @@ fn a_write_of_which_no_copy_can_be_kept_waits_for_an_answer() {
         rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, MAX_COPY_BYTES + (1 << 20)).unwrap();
         if rustix::fs::ioctl_ficlone(tempfile::tempfile().unwrap(), &file).is_ok() {
             // A clone has no limit.
-            return project.undo(&project.agent(": > big")).left.iter().for_each(|left| panic!("{left:?}"));
+            return assert_eq!(project.undo(&project.agent(": > big")).left, []);
         }
         let asked = Arc::new(Mutex::new(Vec::new()));
         let questions = asked.clone();
@@ -222,4 +222,32 @@ fn refs_are_restored_although_the_user_packed_them_while_the_command_ran() {
         });
     assert_eq!(left(&project.undo(&recorded.exact)), []);
     assert_eq!(project.sh("git for-each-ref --format='%(objectname)'"), before.repeat(2));
+}
+
+#[test]
+fn what_a_server_writes_to_a_file_that_it_holds_open_is_not_the_commands() {
+    for (command, seen) in [("echo agent >> log", "1\n2\n3\nagent\n"), (": >> log; sleep 0.1; echo x > a", "x\n")] {
+        let project = Project::new("seq 3 > log");
+        let server = fs::File::options().write(true).open(project.root.join("log")).unwrap();
+        let recorded = project.record(&format!("{command}; {WAITS}"), |_| {
+            project.has_read(seen);
+            server.write_all_at(b"S", 0).unwrap();
+            project.sh("touch ../go");
+        });
+        project.undo(&recorded.exact);
+        assert_eq!(project.text("log").unwrap(), "S\n2\n3\n", "{command}");
+    }
+}
+
+#[test]
+fn a_file_that_a_child_has_inherited_is_waited_for_although_a_server_holds_it_too() {
+    let project = Project::new("echo 1 > a");
+    let _server = fs::File::options().append(true).open(project.root.join("a")).unwrap();
+    let command = format!("exec 3>> a; ({WAITS}; echo late >&3) & exec 3>&-; echo marker > b; wait");
+    let recorded = project.record(&command, |_| {
+        project.has_read("marker\n");
+        project.sh("touch ../go");
+    });
+    project.undo(&recorded.exact);
+    assert_eq!(project.text("a").unwrap(), "1\n");
 }
