@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::fs::SeekFrom::{Data, Hole};
 use rustix::io::Errno;
 
-use super::Error;
+use super::{Error, lease};
 use crate::blob::{BlobId, Blobs};
 
 /// A file above 64 MB is never read into memory or compressed.
@@ -79,17 +79,37 @@ fn clone(_: &File, _: &File) -> bool {
     false
 }
 
-/// Puts the file at `path` into the store. It may be linked only if nothing will write to it again.
-pub(crate) fn keep(blobs: &dyn Blobs, id: BlobId, path: &Path, may_link: bool) -> io::Result<()> {
-    if blobs.contains(id)? || (may_link && blobs.put_file(id, path).is_ok()) {
-        return Ok(());
+/// Whether a file can still be written once it has lost so many `names`: under another name, or by a process that has
+/// it open. A link to such a file is no copy.
+pub(crate) fn can_change(file: &File, names: u64) -> io::Result<bool> {
+    Ok(file.metadata()?.nlink() > names || lease::has_writers(file) == Some(true))
+}
+
+/// Puts the file at `path`, which is about to lose that name, into the store. Gives the id and the size that it is kept
+/// with, which are other than `expected` if it was written meanwhile.
+pub(crate) fn keep(blobs: &dyn Blobs, expected: BlobId, path: &Path) -> io::Result<(BlobId, u64)> {
+    let original = File::open(path)?;
+    let metadata = original.metadata()?;
+    let stored = blobs.file(expected)?.map(fs::metadata).transpose()?;
+    let is_linked = stored.is_some_and(|stored| (stored.dev(), stored.ino()) == (metadata.dev(), metadata.ino()));
+    // A link fails on another file system.
+    if !can_change(&original, 1 + u64::from(is_linked))? && (is_linked || blobs.put_file(expected, path).is_ok()) {
+        return Ok((expected, metadata.len()));
     }
     let folder = blobs.staging_folder();
     fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
     let staged = tempfile::NamedTempFile::new_in(folder)?;
-    copy(&File::open(path)?, staged.as_file(), u64::MAX)?;
+    copy(&original, staged.as_file(), u64::MAX)?;
     staged.as_file().sync_data()?;
-    blobs.put_file(id, staged.path())
+    let copied = staged.as_file().metadata()?;
+    let found = id(staged.as_file(), &copied)?;
+    blobs.put_file(found, staged.path())?;
+    Ok((found, copied.len()))
+}
+
+/// Puts a file that is never written again, such as a git pack, into the store. It keeps its name.
+pub(crate) fn keep_unchanging(blobs: &dyn Blobs, id: BlobId, path: &Path) -> io::Result<()> {
+    if blobs.contains(id)? || blobs.put_file(id, path).is_ok() { Ok(()) } else { keep(blobs, id, path).map(drop) }
 }
 
 /// Opens the stored content of a version of `path`, checked against its id.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use super::Skip;
+use super::{Error, Skip};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Left {
@@ -17,6 +17,8 @@ pub enum Reason {
     Conflict,
     /// A version that is needed, or the present one, is not stored.
     Skipped(Skip),
+    /// A stored version that is needed cannot be read, with this message.
+    CopyLost(String),
     /// It was moved here from a place that it cannot go back to.
     OnlyCopy,
     /// It was moved without a copy being kept, and what it was moved to has changed or is gone.
@@ -48,6 +50,7 @@ impl fmt::Display for Reason {
             Self::Conflict => f.write_str("it has other changes that conflict"),
             Self::Skipped(Skip::MovedIn) => Skip::MovedIn.fmt(f),
             Self::Skipped(skip) => write!(f, "no copy was kept, because {skip}"),
+            Self::CopyLost(cause) => write!(f, "its saved content is missing or damaged: {cause}"),
             Self::OnlyCopy => f.write_str("it is the only copy of a file that could not be put back"),
             Self::MovedAway => f.write_str("it was moved, and what it was moved to has since changed or gone"),
             Self::RefMoved => f.write_str("someone else has moved it since"),
@@ -60,6 +63,16 @@ impl fmt::Display for Reason {
             Self::Blocked => f.write_str("a folder above it is missing or is now a file"),
             Self::NotEmpty => f.write_str("the folder holds other files"),
             Self::Failed(message) => f.write_str(message),
+        }
+    }
+}
+
+impl Reason {
+    /// For an error that concerns one path only. Any other is handed back.
+    pub(super) fn of(error: Error) -> Result<Self, Error> {
+        match error {
+            Error::Missing { source, .. } => Ok(Self::CopyLost(source.to_string())),
+            other => Err(other),
         }
     }
 }

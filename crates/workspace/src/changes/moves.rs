@@ -37,10 +37,19 @@ impl Draft<'_> {
             .filter(|change| change.before.size() > 0 && change.before.blob() != change.after.blob())
             .filter_map(|change| change.before.blob().filter(|blob| !restored.contains(blob)))
             .collect();
+        // What the store does not have either is still wanted after someone has edited it under its new name.
+        let unstored = self.left.iter().filter(|(_, reason)| matches!(reason, Reason::MovedAway | Reason::CopyLost(_)));
+        let unstored = unstored.filter_map(|(path, _)| history.get(path.as_path())).flatten();
+        let unstored: HashSet<_> =
+            unstored.filter_map(|change| change.before.blob()).filter(|blob| homeless.contains(blob)).collect();
+        let has_received = |path: &Path| {
+            let mut arrived = history.get(path).into_iter().flatten().filter_map(|change| change.after.blob());
+            arrived.any(|blob| unstored.contains(&blob))
+        };
         let sources: HashSet<_> = self.move_sources().into_values().collect();
         let is_only_copy = |path: &Path, present: &Version| match present {
             Version::Unread { .. } => !sources.contains(path),
-            _ => present.blob().is_some_and(|blob| homeless.contains(&blob)),
+            _ => present.blob().is_some_and(|blob| homeless.contains(&blob) || has_received(path)),
         };
         let copies = self.changes.iter().filter(|(path, (present, _))| is_only_copy(path, present));
         for path in copies.map(|(path, _)| path.clone()).collect::<Vec<_>>() {

@@ -9,7 +9,7 @@ use super::merge::{MAX_TEXT_BYTES, merge};
 use super::read::{self, Place};
 use super::{Change, Error, Inode, Left, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves};
 use crate::Environment;
-use crate::blob::Blobs;
+use crate::blob::{BlobId, Blobs};
 
 const ABSENT: &Version = &Version::Absent;
 const MOVED_IN: Version = Version::Skipped { reason: Skip::MovedIn };
@@ -42,7 +42,7 @@ pub enum Conflicts {
 /// Plans the reversal of `records`, each of which is the changes of one call or one undo, in the order in which they
 /// happened. To redo, plan over an undo's [applied](super::Report::applied) changes. `environment` is for running git.
 ///
-/// Every content that the plan needs is checked: if one is missing there is no plan at all.
+/// Every content that the plan needs is checked: a path whose content is missing or damaged is left.
 pub fn plan(
     blobs: &dyn Blobs,
     root: &Path,
@@ -58,17 +58,23 @@ pub fn plan(
 
     let mut found_back = Vec::new();
     for (path, changes) in history.iter().collect::<BTreeMap<_, _>>() {
-        found_back.extend(reverse(&mut draft, &git, path, changes)?);
+        match reverse(&mut draft, &git, path, changes) {
+            Ok(found) => found_back.extend(found),
+            Err(error) => draft.leave(path, Reason::of(error)?),
+        }
     }
     git.adjust(&mut draft, records, &history)?;
     draft.batch.flush()?;
 
     let arrivals = all.iter().filter(|change| change.before.inode_id() != change.after.inode_id());
     let moved: HashSet<_> = arrivals.filter_map(|change| change.after.inode_id()).collect();
+    let mut sound = HashSet::new();
     // Each file that stays can keep a folder, and each folder that stays can block a file.
     loop {
         let size = (draft.left.len(), draft.changes.len());
         draft.leave_lost_moves(&moved);
+        leave_lost_copies(&mut draft, &mut sound)?;
+        git.keep_damaged_repositories(&mut draft);
         draft.keep_only_copies(&history);
         draft.keep_occupied_folders();
         git.keep_repositories_in_use(&mut draft);
@@ -77,7 +83,6 @@ pub fn plan(
             break;
         }
     }
-    check_contents(&draft)?;
 
     let (listed, left) = git.summarise(&draft);
     let planned =
@@ -101,23 +106,33 @@ impl Plan {
             if let Some(blob) =
                 before.blob().filter(|blob| before.size() > MAX_FILE_BYTES && Some(*blob) != after.blob())
                 && !moved.contains(&**path)
+                && large::open(blobs, path, blob).is_err()
             {
-                large::keep(blobs, blob, &root.join(path), !before.is_shared()).map_err(Error::Store)?;
+                // If the file has been written since the plan was made, applying the plan leaves it.
+                large::keep(blobs, blob, &root.join(path)).map_err(Error::Store)?;
             }
         }
         Ok(())
     }
 }
 
-fn check_contents(draft: &Draft<'_>) -> Result<(), Error> {
-    let sources = draft.move_sources();
+/// Leaves the paths whose wanted content cannot be read from the store. `sound` holds the contents that could.
+fn leave_lost_copies(draft: &mut Draft<'_>, sound: &mut HashSet<BlobId>) -> Result<(), Error> {
+    let (sources, mut lost) = (draft.move_sources(), Vec::new());
     for (path, (present, wanted)) in draft.changes.iter().filter(|(path, _)| !sources.contains_key(&***path)) {
-        match wanted.blob().filter(|blob| Some(*blob) != present.blob()) {
-            Some(blob) if wanted.size() > MAX_FILE_BYTES => drop(large::open(draft.blobs, path, blob)?),
-            Some(blob) => drop(read::fetch(draft.blobs, path, blob)?),
-            None => {}
+        let Some(blob) = wanted.blob().filter(|blob| Some(*blob) != present.blob() && !sound.contains(blob)) else {
+            continue;
+        };
+        let checked = match wanted.size() > MAX_FILE_BYTES {
+            true => large::open(draft.blobs, path, blob).map(drop),
+            false => read::fetch(draft.blobs, path, blob).map(drop),
+        };
+        match checked {
+            Ok(()) => _ = sound.insert(blob),
+            Err(error) => lost.push((path.clone(), Reason::of(error)?)),
         }
     }
+    lost.into_iter().for_each(|(path, reason)| draft.leave(&path, reason));
     Ok(())
 }
 

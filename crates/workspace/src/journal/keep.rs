@@ -33,6 +33,9 @@ pub(super) enum Effect {
     Overwritten,
     /// The file loses this name, so a hard link keeps it.
     Unlinked,
+    /// The same for a file that was only hashed when it was moved. No entry would notice if the call failed and left
+    /// a link behind, so only a large file is linked.
+    UnlinkedAfterMove,
     /// It moves to where changes are not recorded.
     MovedOut,
     /// It stays in a recorded place, so its hash is enough.
@@ -365,8 +368,7 @@ impl Journal {
         let Some(stat) = stat.filter(|stat| is_destroyed && self.entries.lock().uncopied.contains(&stat.key())) else {
             return Ok(());
         };
-        // Until the entry is settled nothing would notice that the call had failed and left a link behind.
-        let effect = if effect == Effect::Unlinked { Effect::MovedOut } else { effect };
+        let effect = if effect == Effect::Unlinked { Effect::UnlinkedAfterMove } else { effect };
         self.entries.lock().copying += 1;
         let copied = self.copy(path, stat, effect, request);
         let mut entries = self.entries.lock();
@@ -379,13 +381,6 @@ impl Journal {
     }
 
     fn copy(&self, path: &Path, stat: &Stat, effect: Effect, request: Request<'_>) -> Result<Copied, Blocked> {
-        // A link shows in the file's count of names, and follows later writes. So it is used only for a file that is
-        // about to lose its last name, or that is too large to copy.
-        let may_link = match effect {
-            Effect::Unlinked if stat.0.st_nlink == 1 => true,
-            Effect::Unlinked | Effect::MovedOut => stat.size() > MAX_FILE_BYTES,
-            _ => false,
-        };
         let attempt = || -> io::Result<Option<Before>> {
             let (number, copy) = {
                 let mut entries = self.entries.lock();
@@ -393,7 +388,7 @@ impl Journal {
                 (number, entries.log.copy_path(number)?)
             };
             let (mode, inode) = (stat.mode(), Inode::of(&path.symlink_metadata()?));
-            if may_link && fs::hard_link(path, &copy).is_ok() {
+            if may_link(path, stat, effect) && fs::hard_link(path, &copy).is_ok() {
                 return Ok(Some(Before::Copy { number, mode, inode, linked: Some(stat.key()) }));
             }
             if stat.size() > QUICK_BYTES && !request.may_wait {
@@ -439,6 +434,19 @@ enum Copied {
 
 fn is_special(stat: &Stat) -> bool {
     !matches!(stat.kind(), FileType::RegularFile | FileType::Directory | FileType::Symlink)
+}
+
+/// A link shows in the file's count of names, and follows later writes. So it is used only for a file that is about to
+/// lose its last name. A small file is read within moments, and a large one stays linked, so nobody may have it open.
+fn may_link(path: &Path, stat: &Stat, effect: Effect) -> bool {
+    let can_change = || read::open(CWD, path.as_os_str()).and_then(|file| large::can_change(&file, 1));
+    match effect {
+        Effect::Unlinked | Effect::UnlinkedAfterMove if stat.size() > MAX_FILE_BYTES => {
+            !stat.is_locked() && matches!(can_change(), Ok(false))
+        }
+        Effect::Unlinked => stat.0.st_nlink == 1,
+        _ => false,
+    }
 }
 
 fn may_change(path: &Path, effect: Effect) -> bool {

@@ -190,12 +190,9 @@ impl Journal {
         let path = self.entries.lock().log.copy_path(number).map_err(Error::Store)?;
         let loaded = read::open(CWD, path.as_os_str()).and_then(|file| read::load(&file));
         match loaded.inspect_err(|error| tracing::warn!(%error, "a kept file cannot be read")) {
-            Ok((version @ Version::File { blob, size, .. }, _)) if size > MAX_FILE_BYTES => {
-                self.blobs
-                    .put_file(blob, &path)
-                    .or_else(|_| large::keep(&*self.blobs, blob, &path, false))
-                    .map_err(Error::Store)?;
-                Ok(version)
+            Ok((Version::File { blob, size, mode, inode }, _)) if size > MAX_FILE_BYTES => {
+                let (blob, size) = large::keep(&*self.blobs, blob, &path).map_err(Error::Store)?;
+                Ok(Version::File { blob, size, mode, inode })
             }
             Ok(loaded) => batch.keep(loaded),
             Err(_) => Ok(Skip::Unreadable.into()),

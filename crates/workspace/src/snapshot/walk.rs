@@ -361,7 +361,7 @@ impl<'a> Pass<'a> {
         let stored = match version.blob() {
             _ if self.store_failure.get().is_some() => Ok(()),
             Some(id) if content.is_none() => {
-                large::keep(self.scope.blobs, id, &self.scope.root.join(path), true).map_err(Error::Store)
+                large::keep_unchanging(self.scope.blobs, id, &self.scope.root.join(path)).map_err(Error::Store)
             }
             _ => self.batch.keep_after(before, (version.clone(), content)).map(drop),
         };

@@ -84,11 +84,33 @@ impl<'a> GitReversal<'a> {
         (self.removed, staying) = self.folders.0.iter().cloned().partition(is_new);
         // A linked working tree's folder lies inside the one that has its branches, and so comes after it.
         for folder in &staying {
-            self.keep_objects(draft, folder, history)?;
-            self.reverse_refs(draft, folder, records)?;
-            self.follow_head(draft, folder, history)?;
+            let adjusted = self
+                .keep_objects(draft, folder, history)
+                .and_then(|()| self.reverse_refs(draft, folder, records))
+                .and_then(|()| self.follow_head(draft, folder, history));
+            if let Err(error) = adjusted {
+                self.leave_whole(draft, folder, Reason::of(error)?);
+            }
         }
         Ok(())
+    }
+
+    /// A repository that exists is not restored in part, since a ref could then name an object that did not come back.
+    pub(super) fn keep_damaged_repositories(&mut self, draft: &mut Draft<'_>) {
+        let lost = draft.left.iter().filter(|(_, reason)| matches!(reason, Reason::CopyLost(_)));
+        let damaged: BTreeMap<_, _> =
+            lost.filter_map(|(path, reason)| Some((self.folders.role(path)?.0.to_owned(), reason.clone()))).collect();
+        for (folder, reason) in damaged {
+            if draft.root.join(&folder).join("HEAD").exists() {
+                self.leave_whole(draft, &folder, reason);
+            }
+        }
+    }
+
+    fn leave_whole(&mut self, draft: &mut Draft<'_>, folder: &Path, reason: Reason) {
+        draft.paths_in(folder).iter().for_each(|path| draft.forget(path));
+        self.moved.retain(|path, _| !path.starts_with(folder));
+        draft.leave(folder, reason);
     }
 
     fn keep_objects(&mut self, draft: &mut Draft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
@@ -225,6 +247,7 @@ impl<'a> GitReversal<'a> {
         listed.extend(summaries.into_iter().map(|(path, exists)| (path, as_versions(exists))));
 
         let is_told = |path: &Path, reason: &Reason| match self.folders.role(path) {
+            Some((folder, ..)) if folder == path => *reason != Reason::NotEmpty,
             Some((_, _, Role::Reflog | Role::Other)) => *reason == Reason::RepositoryInUse,
             Some(_) => *reason != Reason::NotEmpty,
             None => true,

@@ -162,3 +162,17 @@ fn a_command_that_only_refreshes_the_index_leaves_nothing_to_list() {
         assert_eq!(project.undo(&project.agent("touch -t 202001010000 a; git status -s")).listed, []);
     });
 }
+
+#[test]
+fn a_repository_with_a_lost_copy_is_left_whole_and_the_files_come_back() {
+    for lost in [".git/index", ".git/refs/heads/main"] {
+        both_mechanisms(REPOSITORY, |project| {
+            let changes = project.agent("git commit -qam 3; git tag v2; rm a");
+            let copy = changes.iter().find(|change| change.path.ends_with(lost)).unwrap().before.blob().unwrap();
+            project.blobs.blobs.lock().remove(&copy);
+            let (refs, undo) = (project.sh("git for-each-ref"), project.undo(&changes));
+            assert!(matches!(left(&undo)[..], [(".git", Reason::CopyLost(_))]), "{:?}", undo.left);
+            assert_eq!((project.sh("git for-each-ref"), names(&undo.listed)), (refs, vec!["a"]));
+        });
+    }
+}

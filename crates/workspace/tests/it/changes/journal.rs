@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use cairn_workspace::Environment;
 use cairn_workspace::blob::{BlobId, Blobs};
-use cairn_workspace::changes::{MAX_FILE_BYTES, Reason, Skip};
+use cairn_workspace::changes::{Conflicts, MAX_FILE_BYTES, Reason, Skip};
 use cairn_workspace::record::{Abandoned, MAX_COPY_BYTES, NotKeptCause, Work, check_journal};
 use parking_lot::Mutex;
 
@@ -250,4 +250,45 @@ fn a_file_that_a_child_has_inherited_is_waited_for_although_a_server_holds_it_to
     });
     project.undo(&recorded.exact);
     assert_eq!(project.text("a").unwrap(), "1\n");
+}
+
+#[test]
+fn a_large_file_that_is_written_after_it_lost_its_name_comes_back_as_it_was() {
+    let cases = [
+        ("true", "rm big", true),
+        ("true", "mv big other; rm other", true),
+        ("ln big ../second", "rm big", false),
+        ("mkdir node_modules", "mv big node_modules", false),
+    ];
+    for (setup, command, is_held_open) in cases {
+        let project = Project::new(&format!("echo start > big; truncate -s 65M big; {setup}"));
+        let held = is_held_open.then(|| fs::File::options().write(true).open(project.root.join("big")).unwrap());
+        let changes = project.agent(command);
+        held.inspect(|file| file.write_all_at(b"later", 0).unwrap());
+        project.sh("for f in ../second node_modules/big; do [ ! -e $f ] || echo later >> $f; done");
+        assert_eq!(left(&project.undo(&changes)), [], "{command}");
+        assert_eq!(project.sh("head -1 big; stat -c %s big"), format!("start\n{}\n", 65 << 20), "{command}");
+    }
+}
+
+#[test]
+fn a_large_file_that_is_written_after_an_undo_removed_it_comes_back_with_a_redo() {
+    let project = Project::new("");
+    let changes = project.agent("echo start > big; truncate -s 65M big");
+    let held = fs::File::options().write(true).open(project.root.join("big")).unwrap();
+    let undo = project.undo(&changes);
+    held.write_all_at(b"later", 0).unwrap();
+    assert_eq!((left(&project.undo(&undo.changes)), project.sh("head -1 big")), (vec![], "start\n".into()));
+}
+
+#[test]
+fn a_forced_undo_keeps_a_moved_file_that_it_cannot_put_back() {
+    for edit in ["echo more >> new", "cp new saved; echo more >> saved; mv saved new"] {
+        let project = Project::new("echo start > old; truncate -s 10M old");
+        let changes = project.agent("mv old new");
+        project.sh(edit);
+        let undo = project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(left(&undo), [("new", Reason::OnlyCopy), ("old", Reason::MovedAway)]);
+        assert_eq!(project.sh("ls; head -1 new"), "new\nstart\n");
+    }
 }

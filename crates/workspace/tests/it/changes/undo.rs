@@ -1,5 +1,5 @@
 use cairn_workspace::blob::{BlobId, Blobs};
-use cairn_workspace::changes::{self, Conflicts, Error, MAX_FILE_BYTES, Reason};
+use cairn_workspace::changes::{self, Conflicts, MAX_FILE_BYTES, Reason};
 
 use super::{Project, both_mechanisms, left, name, names};
 
@@ -79,15 +79,17 @@ fn a_moved_file_stays_when_its_old_name_is_taken() {
 }
 
 #[test]
-fn a_missing_or_damaged_copy_stops_the_whole_undo() {
-    both_mechanisms("echo 1 > a; echo 2 > b", |project| {
-        let changes = project.agent("rm a b; echo 3 > c");
-        let plan = || project.try_plan(std::slice::from_ref(&changes), Conflicts::Leave);
-        project.blobs.blobs.lock().insert(BlobId::of(b"2\n"), b"damaged".into());
-        assert!(matches!(plan(), Err(Error::Missing { path, .. }) if name(&path) == "b"));
-        project.blobs.blobs.lock().remove(&BlobId::of(b"2\n"));
-        assert!(matches!(plan(), Err(Error::Missing { .. })));
-    });
+fn a_missing_or_damaged_copy_leaves_only_its_own_file() {
+    for damaged in [None, Some(b"damaged".to_vec())] {
+        both_mechanisms("echo 1 > a; echo 2 > b", |project| {
+            let changes = project.agent("rm a b; echo 3 > c");
+            project.blobs.blobs.lock().remove(&BlobId::of(b"2\n"));
+            project.blobs.blobs.lock().extend(damaged.clone().map(|content| (BlobId::of(b"2\n"), content)));
+            let undo = project.undo(&changes);
+            assert!(matches!(left(&undo)[..], [("b", Reason::CopyLost(_))]), "{:?}", undo.left);
+            assert_eq!(project.sh("ls; cat a"), "a\n1\n");
+        });
+    }
 }
 
 #[test]
