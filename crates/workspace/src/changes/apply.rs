@@ -13,7 +13,7 @@ use rustix::io::Errno;
 
 use super::plan::is_unread_at;
 use super::read::{self, Place, Stat};
-use super::{Change, Left, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves};
+use super::{Change, Left, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves, room};
 use crate::blob::{BlobId, Blobs};
 
 /// A plan with more changes than this syncs the file systems once at its end, and not each new file.
@@ -262,6 +262,9 @@ impl<'a> Writer<'a> {
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
                 let opened = rustix::fs::openat(folder, staged, flags, Mode::RUSR | Mode::WUSR);
                 let file = File::from(opened.map_err(io::Error::from)?);
+                if room::is_on_disk_of_store(self.blobs, &file)? && change.after.size() <= MAX_FILE_BYTES {
+                    room::require(&file, change.after.size(), room::LAST_RESERVE)?;
+                }
                 self.fill(&file, change, blob)?;
                 inherit_owner(folder, staged, name);
                 file.set_permissions(Permissions::from_mode(mode))?;

@@ -60,8 +60,10 @@ pub fn diff(blobs: &dyn Blobs, changes: &[Change], context: usize) -> Result<Vec
         } else if before.size().max(after.size()) > MAX_TEXT_BYTES || Instant::now() > deadline {
             file.omitted = Some(Omitted::TooLarge);
         } else {
-            let (old, new) = (content(blobs, &file.path, &before)?, content(blobs, &file.path, &after)?);
-            compare(&mut file, &old, &new, context, room.min(MAX_PATCH_BYTES));
+            match content(blobs, &file.path, &before)?.zip(content(blobs, &file.path, &after)?) {
+                Some((old, new)) => compare(&mut file, &old, &new, context, room.min(MAX_PATCH_BYTES)),
+                None => file.omitted = Some(Omitted::Skipped(Skip::Unreadable)),
+            }
             room -= file.patch.len();
         }
         diffs.push(file);
@@ -69,11 +71,15 @@ pub fn diff(blobs: &dyn Blobs, changes: &[Change], context: usize) -> Result<Vec
     Ok(diffs)
 }
 
-fn content(blobs: &dyn Blobs, path: &Path, version: &Version) -> Result<Vec<u8>, Error> {
+/// Nothing if it is not stored, as with what a command wrote while the disk was nearly full.
+fn content(blobs: &dyn Blobs, path: &Path, version: &Version) -> Result<Option<Vec<u8>>, Error> {
     match version {
-        Version::File { blob, .. } => read::fetch(blobs, path, *blob),
-        Version::Symlink { target } => Ok(target.as_os_str().as_encoded_bytes().to_vec()),
-        _ => Ok(Vec::new()),
+        Version::File { blob, .. } => match read::fetch(blobs, path, *blob) {
+            Err(_) if !blobs.contains(*blob).map_err(Error::Store)? => Ok(None),
+            fetched => fetched.map(Some),
+        },
+        Version::Symlink { target } => Ok(Some(target.as_os_str().as_encoded_bytes().to_vec())),
+        _ => Ok(Some(Vec::new())),
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use super::read::{self, Batch};
-use super::{Conflicts, Error, Inode, Reason, Skip, Version};
+use super::{Conflicts, Error, Inode, Reason, Skip, Version, room};
 use crate::blob::{BlobId, Blobs};
 
 pub(super) struct Draft<'a> {
@@ -23,7 +23,16 @@ pub(super) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub(super) fn new(blobs: &'a dyn Blobs, root: &'a Path, conflicts: Conflicts) -> Self {
         let (changes, left, merged, overwritten) = Default::default();
-        Self { blobs, root, conflicts, batch: Batch::new(blobs), changes, left, merged, overwritten }
+        Self {
+            blobs,
+            root,
+            conflicts,
+            batch: Batch::new(blobs, room::LAST_RESERVE),
+            changes,
+            left,
+            merged,
+            overwritten,
+        }
     }
 
     /// Takes `path` out of the plan, and tells the user why.

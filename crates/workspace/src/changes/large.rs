@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::fs::SeekFrom::{Data, Hole};
 use rustix::io::Errno;
 
-use super::{Error, lease};
+use super::{Error, lease, room};
 use crate::blob::{BlobId, Blobs};
 
 /// A file above 64 MB is never read into memory or compressed.
@@ -18,9 +18,6 @@ pub const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_HASHED_BYTES: u64 = 1 << 30;
 const SAMPLES: u64 = 256;
 const SAMPLE_BYTES: usize = 64 << 10;
-
-/// A copy must leave this much room, so that the database can still be written.
-const RESERVE_BYTES: u64 = 8 << 20;
 
 /// The hash of the content. Above 1 GB it is the hash of the size, the modification time and 16 MB of samples, so
 /// every copy of such a file must be given the original's time.
@@ -49,10 +46,7 @@ pub(crate) fn copy(mut from: &File, mut to: &File, limit: u64) -> io::Result<()>
         if used > limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let disk = rustix::fs::fstatvfs(to)?;
-        if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < used + RESERVE_BYTES {
-            return Err(io::ErrorKind::StorageFull.into());
-        }
+        room::require(to, used, room::COPY_RESERVE)?;
         let mut position = 0;
         while position < metadata.len() {
             let start = match rustix::fs::seek(from, Data(position)) {

@@ -19,6 +19,8 @@ pub enum Reason {
     Skipped(Skip),
     /// A stored version that is needed cannot be read, with this message.
     CopyLost(String),
+    /// What is there now cannot be saved, so it is not replaced.
+    NoRoom,
     /// It was moved here from a place that it cannot go back to.
     OnlyCopy,
     /// It was moved without a copy being kept, and what it was moved to has changed or is gone.
@@ -51,6 +53,7 @@ impl fmt::Display for Reason {
             Self::Skipped(Skip::MovedIn) => Skip::MovedIn.fmt(f),
             Self::Skipped(skip) => write!(f, "no copy was kept, because {skip}"),
             Self::CopyLost(cause) => write!(f, "its saved content is missing or damaged: {cause}"),
+            Self::NoRoom => f.write_str("the disk with Cairn's data folder has no room to save what it holds now"),
             Self::OnlyCopy => f.write_str("it is the only copy of a file that could not be put back"),
             Self::MovedAway => f.write_str("it was moved, and what it was moved to has since changed or gone"),
             Self::RefMoved => f.write_str("someone else has moved it since"),
@@ -72,6 +75,7 @@ impl Reason {
     pub(super) fn of(error: Error) -> Result<Self, Error> {
         match error {
             Error::Missing { source, .. } => Ok(Self::CopyLost(source.to_string())),
+            Error::NoRoom => Ok(Self::NoRoom),
             other => Err(other),
         }
     }

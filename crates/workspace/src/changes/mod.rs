@@ -24,6 +24,7 @@ pub(crate) mod git;
 pub(crate) mod large;
 pub(crate) mod lease;
 pub(crate) mod read;
+pub(crate) mod room;
 
 pub use apply::{Report, apply};
 pub use diff::{FileDiff, MAX_DIFF_BYTES, MAX_PATCH_BYTES, Omitted, diff};

@@ -273,7 +273,7 @@ fn step_back(
     if theirs == base {
         return Ok(Ok(Version::File { blob: ours, mode, size: now.size(), inode }));
     }
-    // What a command wrote just before a crash is known only by its hash.
+    // What a command wrote just before a crash, or with the disk nearly full, is known only by its hash.
     if [before, after, now].iter().any(|version| version.size() > MAX_TEXT_BYTES)
         || !draft.blobs.contains(base).map_err(Error::Store)?
     {

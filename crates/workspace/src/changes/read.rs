@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::{Error, Inode, MAX_FILE_BYTES, Skip, Version, large};
+use super::{Error, Inode, MAX_FILE_BYTES, Skip, Version, large, room};
 use crate::blob::{BlobId, Blobs};
 use crate::locked;
 
@@ -195,12 +195,24 @@ pub(crate) fn fetch(blobs: &dyn Blobs, path: &Path, id: BlobId) -> Result<Vec<u8
         true => Ok(content),
         false => Err(io::Error::new(io::ErrorKind::InvalidData, "its hash does not match")),
     };
-    blobs.get(id).and_then(checked).map_err(|source| Error::Missing { path: path.to_owned(), source })
+    // On a disk with little room, a content of any size may be kept as a file.
+    let from_file = |error| {
+        let mut content = Vec::new();
+        File::open(blobs.file(id)?.ok_or(error)?)?.take(MAX_FILE_BYTES).read_to_end(&mut content)?;
+        Ok(content)
+    };
+    blobs
+        .get(id)
+        .or_else(from_file)
+        .and_then(checked)
+        .map_err(|source| Error::Missing { path: path.to_owned(), source })
 }
 
 /// Contents on their way to the store. Threads may share one.
 pub(crate) struct Batch<'a> {
     blobs: &'a dyn Blobs,
+    /// So many bytes of the store's disk stay free.
+    reserve: u64,
     waiting: Mutex<Waiting>,
 }
 
@@ -209,16 +221,31 @@ struct Waiting {
     ids: HashSet<BlobId>,
     contents: Vec<(BlobId, Vec<u8>)>,
     bytes: usize,
+    /// How much the store could take when the first of these contents came.
+    room: Option<u64>,
 }
 
 impl<'a> Batch<'a> {
-    pub(crate) fn new(blobs: &'a dyn Blobs) -> Self {
-        Self { blobs, waiting: Mutex::default() }
+    pub(crate) fn new(blobs: &'a dyn Blobs, reserve: u64) -> Self {
+        Self { blobs, reserve, waiting: Mutex::default() }
     }
 
-    /// Queues the content, if there is any, and hands its version back.
+    /// Whether a content of this size can join those that wait, and the reserve stays free.
+    pub(crate) fn has_room(&self, size: u64) -> Result<bool, Error> {
+        let mut waiting = self.waiting.lock();
+        let room = waiting.room.map_or_else(|| room::in_database(self.blobs, self.reserve), Ok);
+        Ok(*waiting.room.insert(room.map_err(Error::Store)?) > waiting.bytes as u64 + size)
+    }
+
+    /// Queues the content, if there is any, and hands its version back. Fails with [`Error::NoRoom`] for a new content
+    /// that does not fit.
     pub(crate) fn keep(&self, (version, content): Loaded) -> Result<Version, Error> {
         let Some((id, content)) = version.blob().zip(content) else { return Ok(version) };
+        if !self.has_room(content.len() as u64)? {
+            let is_waiting = self.waiting.lock().ids.contains(&id);
+            let is_kept = is_waiting || self.blobs.contains(id).map_err(Error::Store)?;
+            return if is_kept { Ok(version) } else { Err(Error::NoRoom) };
+        }
         let mut waiting = self.waiting.lock();
         if waiting.ids.insert(id) {
             waiting.bytes += content.len();
@@ -235,11 +262,15 @@ impl<'a> Batch<'a> {
     /// Like [`Self::keep`], for a file that was `before` until now.
     pub(crate) fn keep_after(&self, before: Option<&Version>, now: Loaded) -> Result<Version, Error> {
         match (before.and_then(Version::blob), now.0.blob(), &now.1) {
-            (Some(earlier), Some(id), Some(content)) if earlier != id && content.len() >= SMALLEST_REVISION => {
+            (Some(earlier), Some(id), Some(content))
+                if earlier != id && content.len() >= SMALLEST_REVISION && self.has_room(content.len() as u64)? =>
+            {
                 if self.waiting.lock().ids.contains(&earlier) {
                     self.flush()?;
                 }
-                self.blobs.put_revision(id, content, earlier).map_err(Error::Store).map(|()| now.0)
+                self.blobs.put_revision(id, content, earlier).map_err(Error::Store)?;
+                self.waiting.lock().room = None;
+                Ok(now.0)
             }
             _ => self.keep(now),
         }

@@ -21,7 +21,7 @@ use super::progress::{ThreadState, thread_state};
 use super::writers::OpenFiles;
 use crate::blob::BlobId;
 use crate::changes::read::{self, Batch, Loaded, Place, Stat};
-use crate::changes::{Error, Inode, MAX_FILE_BYTES, MAX_TEXT_BYTES, Skip, Version, large, lease};
+use crate::changes::{Error, Inode, MAX_FILE_BYTES, MAX_TEXT_BYTES, Skip, Version, large, lease, room};
 
 /// How long a path must have been left alone before it is read.
 const QUIET: Duration = Duration::from_millis(2);
@@ -177,7 +177,7 @@ impl Journal {
     }
 
     pub(super) fn store_rescued(&self) -> Result<(), Error> {
-        let (rescued, batch) = (self.entries.lock().rescued.clone(), Batch::new(&*self.blobs));
+        let (rescued, batch) = (self.entries.lock().rescued.clone(), Batch::new(&*self.blobs, room::OPTIONAL_RESERVE));
         rescued.iter().try_for_each(|number| self.store_copy(&batch, *number).map(drop))?;
         batch.flush()?;
         let mut entries = self.entries.lock();
@@ -186,11 +186,12 @@ impl Journal {
         Ok(())
     }
 
+    /// A copy that is large, or that the database has no room for, stays the file that it is and needs no more room.
     fn store_copy(&self, batch: &Batch<'_>, number: Id) -> Result<Version, Error> {
         let path = self.entries.lock().log.copy_path(number).map_err(Error::Store)?;
         let loaded = read::open(CWD, path.as_os_str()).and_then(|file| read::load(&file));
         match loaded.inspect_err(|error| tracing::warn!(%error, "a kept file cannot be read")) {
-            Ok((Version::File { blob, size, mode, inode }, _)) if size > MAX_FILE_BYTES => {
+            Ok((Version::File { blob, size, mode, inode }, _)) if size > MAX_FILE_BYTES || !batch.has_room(size)? => {
                 let (blob, size) = large::keep(&*self.blobs, blob, &path).map_err(Error::Store)?;
                 Ok(Version::File { blob, size, mode, inode })
             }
@@ -211,7 +212,7 @@ fn unchanged(entry: &Entry, stat: Option<&Stat>) -> Found {
 
 impl<'a> Pass<'a> {
     fn new(journal: &'a Journal) -> Self {
-        let batch = Batch::new(&*journal.blobs);
+        let batch = Batch::new(&*journal.blobs, room::OPTIONAL_RESERVE);
         Self { journal, batch, returned: HashMap::new(), open_files: None, parent: None }
     }
 
@@ -310,10 +311,11 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// The result's content serves only for diffs and merges, so a large one is not stored.
+    /// The result's content serves only for diffs and merges, so it is not stored if it is large or room is short.
     fn store(&self, entry: &Entry, (after, content): Loaded, stat: Option<&Stat>) -> Result<Found, Error> {
         let before = self.before(entry)?;
-        let content = content.filter(|content| content.len() as u64 <= MAX_TEXT_BYTES);
+        let is_stored = after.size() <= MAX_TEXT_BYTES && self.batch.has_room(after.size())?;
+        let content = content.filter(|_| is_stored);
         let after = self.batch.keep_after(Some(&before), (after, content))?;
         let after = After { version: Some(after), stamp: stat.map(Stat::stamp) };
         Ok(Found { before: Before::Known(before), after, open: None })

@@ -20,7 +20,7 @@ use super::watch::{Touched, Watcher};
 use super::{Options, Warning};
 use crate::blob::{BlobId, Blobs};
 use crate::changes::read::{self, Batch, Stamp, Stat, UNTRUSTED};
-use crate::changes::{Error, Inode, Skip, Version, large};
+use crate::changes::{Error, Inode, Skip, Version, large, room};
 use crate::coverage::{Coverage, Verdict};
 use crate::ignored::{GIT_FOLDER, Rules};
 
@@ -76,7 +76,7 @@ impl<'a> Pass<'a> {
             watcher,
             reads: true,
             lists: true,
-            batch: Batch::new(scope.blobs),
+            batch: Batch::new(scope.blobs, room::COPY_RESERVE),
             large_read: Mutex::new(()),
             files_met: AtomicUsize::new(0),
             bytes_read: AtomicU64::new(0),

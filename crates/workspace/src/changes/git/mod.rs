@@ -97,7 +97,7 @@ impl<'a> GitReversal<'a> {
 
     /// A repository that exists is not restored in part, since a ref could then name an object that did not come back.
     pub(super) fn keep_damaged_repositories(&mut self, draft: &mut Draft<'_>) {
-        let lost = draft.left.iter().filter(|(_, reason)| matches!(reason, Reason::CopyLost(_)));
+        let lost = draft.left.iter().filter(|(_, reason)| matches!(reason, Reason::CopyLost(_) | Reason::NoRoom));
         let damaged: BTreeMap<_, _> =
             lost.filter_map(|(path, reason)| Some((self.folders.role(path)?.0.to_owned(), reason.clone()))).collect();
         for (folder, reason) in damaged {

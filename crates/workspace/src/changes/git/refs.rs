@@ -65,7 +65,8 @@ pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Chan
         }
     }
     changes.iter().for_each(|change| _ = needed.remove(&change.path));
-    let batch = Batch::new(blobs);
+    // The changes cannot be logged without these, so they may use the room that is reserved for the log.
+    let batch = Batch::new(blobs, 0);
     for path in needed {
         if let Ok(loaded @ (Version::File { .. }, _)) = read::at(root, &path) {
             let version = batch.keep(loaded)?;

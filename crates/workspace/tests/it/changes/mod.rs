@@ -4,6 +4,8 @@ mod git;
 mod journal;
 mod memory;
 mod random;
+#[cfg(target_os = "linux")]
+mod room;
 mod scan;
 mod undo;
 
