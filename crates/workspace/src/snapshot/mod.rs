@@ -7,6 +7,7 @@ mod cache;
 mod index;
 mod moved_in;
 mod options;
+mod outer_git;
 mod tracker;
 mod tree;
 mod visit;

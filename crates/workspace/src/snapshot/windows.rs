@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
-use super::{Scan, Tracker, Warning, moved_in};
-use crate::changes::read::file_system_time;
+use super::{Scan, Tracker, Warning, moved_in, outer_git};
+use crate::changes::read::{Stamp, file_system_time};
 use crate::changes::{Change, Error, net};
 
 const CANCEL_POLL: Duration = Duration::from_millis(5);
@@ -67,6 +67,7 @@ struct State {
     /// The scan before the call failed, so a later one may report older changes.
     is_blind: bool,
     since: SystemTime,
+    outer_git: Option<Stamp>,
 }
 
 /// Closed when dropped.
@@ -94,11 +95,12 @@ impl Windows {
         if let Err(error) = self.tracker.persist() {
             tracing::warn!(%error, "the snapshot cache was not saved");
         }
+        let outer_git = outer_git::stamp(self.tracker.root());
         let (mut seen, mut open) = (Seen::default(), self.open.lock());
         seen.add_gaps(&scan);
         let (number, is_blind) =
             (open.last_key_value().map_or(0, |(last, _)| last + 1), !scan.is_ok_and(|it| it.tracked));
-        open.insert(number, State { seen, is_background: false, is_blind, since: file_system_time() });
+        open.insert(number, State { seen, is_background: false, is_blind, since: file_system_time(), outer_git });
         Ok(Window { windows: self.clone(), number })
     }
 
@@ -129,10 +131,14 @@ impl Window {
     /// What has been seen since the last call. From then on the window is that of a background job.
     pub(crate) fn take(&self) -> Seen {
         let _scanning = self.windows.scan(&CancellationToken::new());
+        let outer_git = outer_git::stamp(self.windows.tracker.root());
         let mut open = self.windows.open.lock();
         let Some(state) = open.get_mut(&self.number) else { return Seen::default() };
         let (mut seen, since) = (std::mem::take(&mut state.seen), state.since);
         state.is_background = true;
+        if std::mem::replace(&mut state.outer_git, outer_git) != outer_git {
+            seen.gaps.insert(outer_git::NOT_RECORDED.to_owned());
+        }
         drop(open);
         moved_in::mark(self.windows.tracker.root(), &mut seen.changes, since);
         seen

@@ -1,6 +1,7 @@
 //! Undo and redo of what commands do to a repository.
 
 use cairn_workspace::changes::{Change, Conflicts, Plan, Reason};
+use cairn_workspace::record::Work;
 
 use super::{Project, both_mechanisms, left, names};
 
@@ -175,4 +176,20 @@ fn a_repository_with_a_lost_copy_is_left_whole_and_the_files_come_back() {
             assert_eq!((project.sh("git for-each-ref"), names(&undo.listed)), (refs, vec!["a"]));
         });
     }
+}
+
+#[test]
+fn in_a_linked_working_tree_git_is_undone_or_the_gap_is_reported() {
+    let setup = "git init -q ../main; cd ../main; git commit -qm 1 --allow-empty; git worktree add -q ../project
+        cd ../project; echo 1 > a; git add a; git commit -qm 2";
+    both_mechanisms(setup, |project| {
+        assert_eq!(project.record("echo 2 > a", |_| {}).gaps, [].into());
+        let (commit, recorded) = (project.sh("git rev-parse HEAD"), project.record("git reset -q HEAD~", |_| {}));
+        if project.recorder.infers(Work::Command) {
+            assert!(recorded.gaps.iter().any(|gap| gap.contains("git folder is outside")), "{:?}", recorded.gaps);
+        } else {
+            project.undo(&recorded.exact);
+            assert_eq!((project.sh("git rev-parse HEAD"), recorded.gaps), (commit, [].into()));
+        }
+    });
 }
