@@ -32,6 +32,8 @@ pub enum Reason {
     NotEmpty,
     /// A git ref that someone else has moved since.
     RefMoved,
+    /// A branch that someone else has checked out since, in any working tree.
+    CheckedOut,
     /// Restoring the git ref would drop a commit that was pushed.
     Pushed,
     /// The git ref would name a commit that the repository no longer has.
@@ -57,6 +59,7 @@ impl fmt::Display for Reason {
             Self::OnlyCopy => f.write_str("it is the only copy of a file that could not be put back"),
             Self::MovedAway => f.write_str("it was moved, and what it was moved to has since changed or gone"),
             Self::RefMoved => f.write_str("someone else has moved it since"),
+            Self::CheckedOut => f.write_str("someone else has checked it out since"),
             Self::Pushed => f.write_str("its commits have been pushed"),
             Self::CommitPruned => f.write_str("git has since pruned the commit that it named"),
             Self::HeadStays => f.write_str("the commit that is checked out stays as it is"),

@@ -4,11 +4,13 @@
 //! has used the repository since. This module then corrects the plan by what the files mean to git:
 //!
 //! - Objects come back, but are never removed, since later commits may need them.
-//! - A ref is left if someone has moved it, if it would lose a pushed commit, or if its old commit is gone.
+//! - A ref is left if someone has moved it or checked it out, if it would lose a pushed commit, or if its old commit is
+//!   gone.
 //! - `HEAD`, the index and the reflogs follow the refs that they describe.
 //! - A repository that the changes made is removed whole or not at all.
 
 mod commits;
+mod heads;
 mod index;
 mod layout;
 mod refs;
@@ -82,12 +84,19 @@ impl<'a> GitReversal<'a> {
         };
         let staying: Vec<_>;
         (self.removed, staying) = self.folders.0.iter().cloned().partition(is_new);
+        // What becomes of a branch depends on what each working tree will have checked out.
+        self.keep_repositories_in_use(draft);
+        for folder in &staying {
+            if let Err(error) = keep_moved_head(draft, folder, history) {
+                self.leave_whole(draft, folder, Reason::of(error)?);
+            }
+        }
         // A linked working tree's folder lies inside the one that has its branches, and so comes after it.
         for folder in &staying {
             let adjusted = self
                 .keep_objects(draft, folder, history)
                 .and_then(|()| self.reverse_refs(draft, folder, records))
-                .and_then(|()| self.follow_head(draft, folder, history));
+                .and_then(|()| self.follow_head(draft, folder, records));
             if let Err(error) = adjusted {
                 self.leave_whole(draft, folder, Reason::of(error)?);
             }
@@ -138,6 +147,12 @@ impl<'a> GitReversal<'a> {
     fn reverse_refs(&mut self, draft: &mut Draft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<(), Error> {
         let mut refs = Refs::reverse(draft, &self.folders, folder, records)?;
         Commits { environment: self.environment, folder, absolute: draft.root.join(folder) }.check(draft, &mut refs);
+        for name in heads::checked_out_since(draft, folder, records)? {
+            if refs.moving().any(|(moving, present, _)| moving == name && present.is_some()) {
+                refs.keep(&name);
+                draft.left.insert(folder.join(name), Reason::CheckedOut);
+            }
+        }
         for name in refs.moving().map(|(name, ..)| name.to_owned()).collect::<Vec<_>>() {
             if is_locked(draft, &folder.join(&name)) {
                 refs.keep(&name);
@@ -167,22 +182,14 @@ impl<'a> GitReversal<'a> {
     }
 
     /// The index and `HEAD`'s reflog are restored only together with the commit that is checked out.
-    fn follow_head(&self, draft: &mut Draft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
+    fn follow_head(&self, draft: &mut Draft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<(), Error> {
         let (head, log, index) = (folder.join("HEAD"), folder.join("logs/HEAD"), folder.join("index"));
-        let last_commit =
-            |version: &Version| Some(reflog_entry(draft.content(&log, version).ok()?.lines().next_back()?)?.0.to_vec());
-        let then = history.get(&*log).and_then(|changes| last_commit(&changes.last()?.after));
-        let has_moved = draft.conflicts == Conflicts::Leave
-            && then.zip(last_commit(&draft.present(&log)?)).is_some_and(|(then, now)| then != now);
-        if draft.left.contains_key(&head) || (has_moved && draft.changes.contains_key(&head)) {
-            draft.leave(&head, Reason::RefMoved);
-        }
         let common =
             folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent).unwrap_or(folder);
-        let target = draft.content(&head, &draft.eventual(&head)?)?;
-        let branch = target.trim().strip_prefix(b"ref: ").and_then(|name| name.to_path().ok());
+        let branch = heads::branch(draft, &head, &draft.eventual(&head)?)?;
         let deciding = [Some(head.clone()), Some(common.join("reftable")), branch.map(|name| common.join(name))];
-        let head_stays = deciding.iter().flatten().any(|path| draft.left.contains_key(path));
+        let head_stays = deciding.iter().flatten().any(|path| draft.left.contains_key(path))
+            || heads::has_switched(draft, folder, common, records)?;
 
         let is_only_refreshed = draft.changes.get(&index).is_some_and(|(present, wanted)| {
             let index = Index { draft, environment: self.environment, path: &index };
@@ -197,10 +204,8 @@ impl<'a> GitReversal<'a> {
                 draft.leave(&index, Reason::HeadStays);
             }
         }
-        for path in [head, index] {
-            if draft.changes.contains_key(&path) && is_locked(draft, &path) {
-                draft.leave(&path, Reason::Locked);
-            }
+        if draft.changes.contains_key(&index) && is_locked(draft, &index) {
+            draft.leave(&index, Reason::Locked);
         }
         Ok(())
     }
@@ -258,6 +263,23 @@ impl<'a> GitReversal<'a> {
             left.map(|(path, reason)| Left { path: path.clone(), reason: reason.clone() }).collect(),
         )
     }
+}
+
+/// Leaves `HEAD` if someone has moved it since, or git has locked it.
+fn keep_moved_head(draft: &mut Draft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
+    let (head, log) = (folder.join("HEAD"), folder.join("logs/HEAD"));
+    let last_commit =
+        |version: &Version| Some(reflog_entry(draft.content(&log, version).ok()?.lines().next_back()?)?.0.to_vec());
+    let then = history.get(&*log).and_then(|changes| last_commit(&changes.last()?.after));
+    let has_moved = draft.conflicts == Conflicts::Leave
+        && then.zip(last_commit(&draft.present(&log)?)).is_some_and(|(then, now)| then != now);
+    if draft.left.contains_key(&head) || (has_moved && draft.changes.contains_key(&head)) {
+        draft.leave(&head, Reason::RefMoved);
+    }
+    if draft.changes.contains_key(&head) && is_locked(draft, &head) {
+        draft.leave(&head, Reason::Locked);
+    }
+    Ok(())
 }
 
 /// A lock that a killed command left behind does not count, since the plan removes it.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice, ByteVec};
 
+use super::heads;
 use super::layout::{GitFolders, Role};
 use crate::blob::Blobs;
 use crate::changes::draft::Draft;
@@ -47,7 +48,8 @@ pub(crate) fn packed_refs_for(path: &Path) -> Option<PathBuf> {
 }
 
 /// Adds to the changes of one call what is needed later to tell the values of the refs that it touched: `packed-refs`
-/// if only a ref's own file came or went, and a ref's own file if only its line in `packed-refs` changed.
+/// if only a ref's own file came or went, and a ref's own file if only its line in `packed-refs` changed. With
+/// a branch comes what each working tree has checked out.
 pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Change>) -> Result<(), Error> {
     let (folders, mut needed) = (GitFolders::find(root, changes), BTreeSet::new());
     for Change { path, before, after } in changes.iter() {
@@ -64,6 +66,12 @@ pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Chan
             _ => {}
         }
     }
+    let with_branches = changes.iter().filter_map(|change| match folders.role(&change.path)? {
+        (folder, name, Role::Ref) if name.starts_with("refs/heads") => Some(folder),
+        (folder, _, Role::PackedRefs) if change.before != change.after => Some(folder),
+        _ => None,
+    });
+    needed.extend(with_branches.collect::<BTreeSet<_>>().into_iter().flat_map(|folder| heads::all(root, folder)));
     changes.iter().for_each(|change| _ = needed.remove(&change.path));
     // The changes cannot be logged without these, so they may use the room that is reserved for the log.
     let batch = Batch::new(blobs, 0);

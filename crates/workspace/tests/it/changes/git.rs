@@ -193,3 +193,43 @@ fn in_a_linked_working_tree_git_is_undone_or_the_gap_is_reported() {
         }
     });
 }
+
+#[test]
+fn a_branch_that_the_user_has_checked_out_since_is_neither_deleted_nor_moved() {
+    let cases = [
+        ("git branch new", "git switch -q new", ".git/refs/heads/new"),
+        ("git branch new; git pack-refs --all", "git worktree add -q ../other new", ".git/refs/heads/new"),
+        ("git branch -qf side main", "git switch -q side", ".git/refs/heads/side"),
+        ("git branch -qf side main", "git worktree add -q ../other side", ".git/refs/heads/side"),
+    ];
+    for (agent, user, branch) in cases {
+        both_mechanisms(REPOSITORY, |project| {
+            let changes = project.agent(agent);
+            project.sh(user);
+            let (before, undo) = (project.git_state(), project.undo(&changes));
+            assert_eq!((project.git_state(), left(&undo)), (before, vec![(branch, Reason::CheckedOut)]), "{user}");
+        });
+    }
+}
+
+#[test]
+fn the_index_stays_with_a_branch_that_the_user_has_made_since() {
+    both_mechanisms(REPOSITORY, |project| {
+        let (main, changes) = (project.sh("git rev-parse main"), project.agent("git commit -qam 3"));
+        let mine = project.sh("git switch -qc mine; git rev-parse mine");
+        assert_eq!(left(&project.undo(&changes)), [(".git/index", Reason::HeadStays)]);
+        assert_eq!(project.sh("git diff --cached --name-only; git rev-parse main HEAD"), main + &mine);
+    });
+}
+
+#[test]
+fn commits_before_and_after_the_user_switched_branches_are_undone_together() {
+    both_mechanisms(&format!("{REPOSITORY}; git reset -q --hard"), |project| {
+        let tips = project.sh("git rev-parse main side");
+        let first = project.agent("git commit -qm 3 --allow-empty");
+        project.sh("git switch -q side");
+        let second = project.agent("echo 4 > c; git commit -qam 4");
+        assert_eq!(left(&project.undo_all(&[first, second])), []);
+        assert_eq!(project.sh("git status --porcelain; git rev-parse main HEAD"), tips);
+    });
+}
