@@ -216,7 +216,12 @@ impl<'a> Writer<'a> {
         let staged = crate::file::temporary_name(Path::new(name));
         let discard = || rustix::fs::unlinkat(&folder, &staged, AtFlags::empty()).ok();
         discard();
-        let (stamp, found) = (stamp_of(&folder, name)?, read::current(&folder, name).0);
+        let (stat, found) = (Stat::at(&folder, name)?, read::current(&folder, name).0);
+        let stamp = match stat {
+            // Reading it has changed its stamp.
+            Some(stat) if stat.is_own_and_unreadable() => stamp_of(&folder, name)?,
+            stat => stat.map(|stat| stat.stamp()),
+        };
         if !matches(&found, &change.after) {
             let may_be_vacant = needs_removal(change) || self.vacated.contains(&*change.path);
             if found != change.before && !(may_be_vacant && found == Version::Absent) {
@@ -251,16 +256,17 @@ impl<'a> Writer<'a> {
                 return Ok(set_mode(folder, name, mode)?);
             }
             Version::File { blob, mode, .. } if is_same_file && change.before.is_shared() => {
-                set_mode(folder, name, mode | 0o200)?;
-                let flags = OFlags::WRONLY | OFlags::TRUNC | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-                let file = File::from(rustix::fs::openat(folder, name, flags, Mode::empty()).map_err(io::Error::from)?);
-                self.fill(&file, change, blob)?;
-                return Ok(file.set_permissions(Permissions::from_mode(mode)).and_then(|()| file.sync_data())?);
+                return self.write_in_place(change, folder, name, (blob, mode));
             }
             Version::File { .. } if self.link(change, folder, staged) => {}
             Version::File { blob, mode, .. } => {
                 let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
                 let opened = rustix::fs::openat(folder, staged, flags, Mode::RUSR | Mode::WUSR);
+                // A file can be writable in a folder that is not.
+                if matches!(opened, Err(Errno::ACCESS | Errno::PERM | Errno::ROFS)) && is_same_file {
+                    is_unchanged()?;
+                    return self.write_in_place(change, folder, name, (blob, mode));
+                }
                 let file = File::from(opened.map_err(io::Error::from)?);
                 if room::is_on_disk_of_store(self.blobs, &file)? && change.after.size() <= MAX_FILE_BYTES {
                     room::require(&file, change.after.size(), room::LAST_RESERVE)?;
@@ -277,6 +283,22 @@ impl<'a> Writer<'a> {
         }
         is_unchanged()?;
         Ok(rustix::fs::renameat(folder, staged, folder, name).map_err(io::Error::from)?)
+    }
+
+    /// Gives the file that is there this content and mode. Only its owner may set a mode, so none is set needlessly.
+    fn write_in_place(&self, change: &Change, folder: &OwnedFd, name: &OsStr, (blob, mode): (BlobId, u32)) -> Outcome {
+        let flags = OFlags::WRONLY | OFlags::TRUNC | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let open = || rustix::fs::openat(folder, name, flags, Mode::empty());
+        let opened = match open() {
+            Err(Errno::ACCESS) => set_mode(folder, name, mode | 0o200).map(|()| open())?,
+            opened => opened,
+        };
+        let file = File::from(opened.map_err(io::Error::from)?);
+        self.fill(&file, change, blob)?;
+        if file.metadata()?.permissions().mode() & 0o7777 != mode {
+            file.set_permissions(Permissions::from_mode(mode))?;
+        }
+        Ok(file.sync_data()?)
     }
 
     /// Makes `staged` a hard link to the file's other name, if it has one with the right content.

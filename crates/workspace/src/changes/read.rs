@@ -73,6 +73,15 @@ impl Stat {
         self.kind() == FileType::RegularFile && self.size() <= MAX_FILE_BYTES
     }
 
+    pub(crate) fn is_own(&self) -> bool {
+        self.0.st_uid == rustix::process::geteuid().as_raw()
+    }
+
+    /// Whether it is a file of the user's whose mode forbids them to read it.
+    pub(crate) fn is_own_and_unreadable(&self) -> bool {
+        self.kind() == FileType::RegularFile && self.mode() & 0o400 == 0 && self.is_own()
+    }
+
     pub(crate) fn is_locked(&self) -> bool {
         let (device, inode) = self.key();
         locked::is_locked(device, inode, self.size())
@@ -107,13 +116,22 @@ impl Stat {
 pub(crate) type Loaded = (Version, Option<Vec<u8>>);
 
 pub(crate) fn version(folder: impl AsFd, name: &OsStr, stat: &Stat) -> Loaded {
+    version_by(&folder, name, stat, || open(&folder, name))
+}
+
+/// Like [`version`], but opens a file [as its owner](open_as_owner).
+pub(crate) fn version_as_owner(folder: impl AsFd, name: &OsStr, stat: &Stat) -> Loaded {
+    version_by(&folder, name, stat, || open_as_owner(&folder, name, stat))
+}
+
+fn version_by(folder: impl AsFd, name: &OsStr, stat: &Stat, open: impl FnOnce() -> io::Result<File>) -> Loaded {
     let read = match stat.kind() {
         FileType::Directory => Ok((Version::Directory { mode: stat.mode() }, None)),
         FileType::Symlink => rustix::fs::readlinkat(folder, name, Vec::new())
             .map(|target| (Version::Symlink { target: OsString::from_vec(target.into_bytes()).into() }, None))
             .map_err(io::Error::from),
         FileType::RegularFile if stat.is_locked() => Ok((Skip::Unreadable.into(), None)),
-        FileType::RegularFile => open(folder, name).and_then(|file| load(&file)),
+        FileType::RegularFile => open().and_then(|file| load(&file)),
         _ => Ok((Skip::Special.into(), None)),
     };
     read.unwrap_or_else(|error| match error.kind() {
@@ -122,10 +140,10 @@ pub(crate) fn version(folder: impl AsFd, name: &OsStr, stat: &Stat) -> Loaded {
     })
 }
 
-/// Like [`version`], for a name that has not been looked at yet.
+/// Like [`version_as_owner`], for a name that has not been looked at yet.
 pub(crate) fn current(folder: impl AsFd, name: &OsStr) -> Loaded {
     match Stat::at(&folder, name) {
-        Ok(Some(stat)) => version(folder, name, &stat),
+        Ok(Some(stat)) => version_as_owner(folder, name, &stat),
         Ok(None) => (Version::Absent, None),
         Err(_) => (Skip::Unreadable.into(), None),
     }
@@ -135,6 +153,23 @@ pub(crate) fn current(folder: impl AsFd, name: &OsStr) -> Loaded {
 pub(crate) fn open(folder: impl AsFd, name: &OsStr) -> io::Result<File> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     Ok(File::from(rustix::fs::openat(folder, name, flags, Mode::empty())?))
+}
+
+/// Like [`open`], but one of the user's own files gets the permission to be read for a moment if it lacks it. That
+/// changes its stamp, and would reverse a `chmod` in that moment, so it is not for a file that a command is working on.
+pub(crate) fn open_as_owner(folder: impl AsFd, name: &OsStr, stat: &Stat) -> io::Result<File> {
+    let mode = |bits: u32| Mode::from_raw_mode(bits as _);
+    match open(&folder, name) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied && stat.is_own_and_unreadable() => {
+            let now = Stat::at(&folder, name)?.filter(|now| (now.key(), now.mode()) == (stat.key(), stat.mode()));
+            now.ok_or(error)?;
+            rustix::fs::chmodat(&folder, name, mode(stat.mode() | 0o400), AtFlags::empty())?;
+            let opened = open(&folder, name);
+            rustix::fs::chmodat(&folder, name, mode(stat.mode()), AtFlags::empty())?;
+            opened
+        }
+        opened => opened,
+    }
 }
 
 /// The version of a file that was just opened.

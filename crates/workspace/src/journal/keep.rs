@@ -342,7 +342,7 @@ impl Journal {
             if stat.size() > QUICK_BYTES && !request.may_wait {
                 return Err(Blocked::Slow);
             }
-            let version = read::version(CWD, path.as_os_str(), stat).0;
+            let version = read::version_as_owner(CWD, path.as_os_str(), stat).0;
             self.entries.lock().uncopied.insert(stat.key());
             return known(version);
         }
@@ -397,7 +397,7 @@ impl Journal {
             if stat.is_locked() || (stat.size() > QUICK_BYTES && !may_change(path, effect)) {
                 return Err(ErrorKind::PermissionDenied.into());
             }
-            let original = read::open(CWD, path.as_os_str())?;
+            let original = read::open_as_owner(CWD, path.as_os_str(), stat)?;
             let target = File::options().write(true).create_new(true).mode(0o600).open(&copy)?;
             large::copy(&original, &target, MAX_COPY_BYTES).or_else(|error| fs::remove_file(&copy).and(Err(error)))?;
             Ok(Some(Before::Copy { number, mode, inode, linked: None }))
@@ -439,12 +439,14 @@ fn is_special(stat: &Stat) -> bool {
 /// A link shows in the file's count of names, and follows later writes. So it is used only for a file that is about to
 /// lose its last name. A small file is read within moments, and a large one stays linked, so nobody may have it open.
 fn may_link(path: &Path, stat: &Stat, effect: Effect) -> bool {
+    let is_readable =
+        || (stat.is_own() && stat.mode() & 0o400 != 0) || rustix::fs::access(path, Access::READ_OK).is_ok();
     let can_change = || read::open(CWD, path.as_os_str()).and_then(|file| large::can_change(&file, 1));
     match effect {
         Effect::Unlinked | Effect::UnlinkedAfterMove if stat.size() > MAX_FILE_BYTES => {
             !stat.is_locked() && matches!(can_change(), Ok(false))
         }
-        Effect::Unlinked => stat.0.st_nlink == 1,
+        Effect::Unlinked => stat.0.st_nlink == 1 && is_readable(),
         _ => false,
     }
 }

@@ -260,9 +260,12 @@ impl<'a> Pass<'a> {
         if matches!(entry.before, Before::Copy { linked: Some(key), .. } if key == stat.key()) {
             return Ok(Some(unchanged(entry, Some(&stat))));
         }
-        let file = (stat.kind() == FileType::RegularFile && !stat.is_locked())
-            .then(|| read::open(&folder, name).ok())
-            .flatten();
+        let is_file = stat.kind() == FileType::RegularFile && !stat.is_locked();
+        let file = match is_file.then(|| read::open(&folder, name)) {
+            Some(Err(_)) if stat.is_own_and_unreadable() && patience == Patience::UntilClosed => return Ok(None),
+            Some(Err(_)) => read::open_as_owner(&folder, name, &stat).ok(),
+            opened => opened.and_then(Result::ok),
+        };
         let is_open = patience != Patience::None && file.as_ref().is_some_and(|file| self.is_open(entry, file, &stat));
         let is_as_kept = entry.stamp == Some(stat.stamp());
         if is_open && (patience == Patience::UntilClosed || is_as_kept) {

@@ -11,6 +11,7 @@ use cairn_workspace::blob::{BlobId, Blobs};
 use cairn_workspace::changes::{Conflicts, MAX_FILE_BYTES, Reason, Skip};
 use cairn_workspace::record::{Abandoned, MAX_COPY_BYTES, NotKeptCause, Work, check_journal};
 use parking_lot::Mutex;
+use rustix::thread::CapabilitySet;
 
 use super::{Project, left, name, names, take};
 
@@ -291,4 +292,51 @@ fn a_forced_undo_keeps_a_moved_file_that_it_cannot_put_back() {
         assert_eq!(left(&undo), [("new", Reason::OnlyCopy), ("old", Reason::MovedAway)]);
         assert_eq!(project.sh("ls; head -1 new"), "new\nstart\n");
     }
+}
+
+/// Runs a test on a thread for which modes count even if the user is root, and so for all that it starts.
+fn bound_by_modes(test: impl FnOnce() + Send + 'static) {
+    let bound = || {
+        if rustix::process::geteuid().is_root() {
+            let mut sets = rustix::thread::capabilities(None).unwrap();
+            for power in [CapabilitySet::DAC_OVERRIDE, CapabilitySet::DAC_READ_SEARCH] {
+                rustix::thread::remove_capability_from_bounding_set(power).unwrap();
+                for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
+                    set.remove(power);
+                }
+            }
+            rustix::thread::set_capabilities(None, sets).unwrap();
+        }
+        test();
+    };
+    std::thread::spawn(bound).join().unwrap();
+}
+
+#[test]
+fn a_file_that_its_owner_may_not_read_comes_back_with_its_mode() {
+    let cases = [
+        ("0", "rm -f a"),
+        ("0", "echo 2 > b; mv -f b a"),
+        ("0", "mv a b"),
+        ("0", "chmod 600 a; echo 2 > a"),
+        ("200", "echo 2 > a"),
+        ("644", "chmod 200 a"),
+        ("644", "echo 2 | tee a > b; chmod 0 a b"),
+    ];
+    bound_by_modes(move || {
+        for (mode, command) in cases {
+            let project = Project::new(&format!("echo 1 > a; chmod 0 a; if cat a; then exit 1; fi; chmod {mode} a"));
+            assert_eq!(left(&project.undo(&project.agent(command))), [], "{command}");
+            assert_eq!(project.sh("ls; stat -c %a a; chmod 600 a; cat a"), format!("a\n{mode}\n1\n"), "{command}");
+        }
+    });
+}
+
+#[test]
+fn a_file_in_a_read_only_folder_is_undone_and_redone() {
+    bound_by_modes(|| {
+        let project = Project::new("mkdir d; echo 1 > d/a; chmod 555 d; if touch d/b; then exit 1; fi");
+        project.assert_undone_and_redone("echo 2 > d/a");
+        project.sh("chmod 755 d");
+    });
 }
