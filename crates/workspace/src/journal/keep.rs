@@ -128,6 +128,15 @@ impl Journal {
             Operation::SetMode { path, .. } => (path, Effect::Unchanged),
         };
         let above = self.verdict(path, false);
+        match operation {
+            Operation::Link { from, to } => self.note_link(from, to),
+            Operation::Write(_) | Operation::SetMode { .. } if above != Verdict::Covered => {
+                if let Some(name) = self.recorded_name(path, request)? {
+                    return self.keep(&name, stat_of(&name), effect, request);
+                }
+            }
+            _ => {}
+        }
         if above != Verdict::Covered && self.entries.lock().uncopied.is_empty() {
             self.note(&above);
             return Ok(());

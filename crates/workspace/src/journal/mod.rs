@@ -12,6 +12,7 @@
 //! A journal that nothing was kept in has no folder, and the thread that settles starts with the first entry.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only file tools use the journal there"))]
 
+mod aliases;
 mod entries;
 mod keep;
 mod log;
@@ -28,6 +29,7 @@ use std::time::SystemTime;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 
+use aliases::Aliases;
 use entries::{Before, Entries, Latest};
 pub(crate) use entries::{Caller, Notes};
 pub(crate) use keep::{Blocked, Request};
@@ -50,6 +52,7 @@ pub(crate) struct Journal {
     coverage: Coverage,
     /// For each folder that was met. It stays the same for the whole command, which may delete a folder's marker.
     verdicts: Mutex<HashMap<PathBuf, Verdict>>,
+    aliases: Mutex<Aliases>,
     started: SystemTime,
     writers: Writers,
     entries: Mutex<Entries>,
@@ -88,6 +91,7 @@ impl Journal {
             root: exclusions.root.clone(),
             coverage: Coverage::new(exclusions),
             verdicts: Mutex::default(),
+            aliases: Mutex::default(),
             started: file_system_time(),
             writers: Writers::new(),
             entries: Mutex::new(entries),

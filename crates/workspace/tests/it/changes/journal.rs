@@ -340,3 +340,20 @@ fn a_file_in_a_read_only_folder_is_undone_and_redone() {
         project.sh("chmod 755 d");
     });
 }
+
+#[test]
+fn a_change_through_a_hard_link_in_a_place_that_is_not_recorded_is_undone() {
+    let commands = [
+        "t=$(mktemp -d); ln d/a $t/link; echo 2 > $t/link; rm -r $t",
+        "t=$(mktemp -d); ln ../outside $t/link; echo 2 > $t/link; rm -r $t",
+        "t=$(mktemp -d); ln d/a $t/link; mv d e; echo 2 > $t/link; rm -r $t",
+        "echo 2 > node_modules/b",
+        "chmod 600 node_modules/b",
+    ];
+    for command in commands {
+        let project = Project::new("mkdir d node_modules; echo 1 | tee d/a d/b > ../outside; ln d/b node_modules/b");
+        let before = project.listing();
+        assert_eq!(left(&project.undo(&project.agent(command))), [], "{command}");
+        assert_eq!((project.listing(), project.text("../outside").unwrap()), (before, "1\n".into()), "{command}");
+    }
+}
