@@ -36,6 +36,8 @@ pub enum Reason {
     CheckedOut,
     /// Restoring the git ref would drop a commit that was pushed.
     Pushed,
+    /// A tag on a pushed commit. Nothing on this machine tells whether the tag was pushed too.
+    MayBePushed,
     /// The git ref would name a commit that the repository no longer has.
     CommitPruned,
     /// Git's index, when the commit that is checked out is not restored.
@@ -61,6 +63,7 @@ impl fmt::Display for Reason {
             Self::RefMoved => f.write_str("someone else has moved it since"),
             Self::CheckedOut => f.write_str("someone else has checked it out since"),
             Self::Pushed => f.write_str("its commits have been pushed"),
+            Self::MayBePushed => f.write_str("it is a tag on a pushed commit, and may have been pushed too"),
             Self::CommitPruned => f.write_str("git has since pruned the commit that it named"),
             Self::HeadStays => f.write_str("the commit that is checked out stays as it is"),
             Self::RepositoryInUse => f.write_str("someone else has worked in this repository since"),

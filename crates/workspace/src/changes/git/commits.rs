@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::{BStr, BString, ByteSlice};
 
 use super::refs::Refs;
+use super::reftable;
 use crate::Environment;
 use crate::changes::draft::Draft;
 use crate::changes::{Conflicts, Reason, Version};
@@ -19,6 +20,12 @@ const RECEIVED: [&str; 4] = ["fetch", "pull", "clone", "remote"];
 pub(super) fn reflog_entry(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
     Some((fields.fields().nth(1)?, message))
+}
+
+/// The commits that the reflog of a remote-tracking ref shows as pushed.
+fn sent(log: &[u8]) -> impl Iterator<Item = BString> {
+    let entries = log.lines().filter_map(reflog_entry);
+    entries.filter(|(_, message)| !RECEIVED.iter().any(|start| message.starts_with_str(start))).map(|it| it.0.into())
 }
 
 fn object_id(value: &Option<BString>) -> Option<&BStr> {
@@ -59,6 +66,28 @@ impl Commits<'_> {
         }
     }
 
+    /// Why the planned files of a reftable must not be restored. They hold all refs, so one pushed ref keeps them all.
+    pub(super) fn check_reftable(&self, draft: &Draft<'_>) -> Option<Reason> {
+        if draft.conflicts == Conflicts::Overwrite || !self.absolute.join("HEAD").exists() {
+            return None;
+        }
+        let check = || {
+            let logs =
+                self.git("log", &["--walk-reflogs", "--no-show-signature", "--format=- %H%x09%gs", "--remotes"], &[])?;
+            let pushed: BTreeSet<_> = sent(&logs).collect();
+            if pushed.is_empty() {
+                return Ok(None);
+            }
+            let refs = Refs::of_values(self.folder, reftable::planned_values(draft, self.environment, self.folder)?);
+            let is_pushed = |now| object_id(now).is_some_and(|id| pushed.contains(id));
+            if refs.moving().any(|(name, now, _)| name.starts_with("refs/remotes") && is_pushed(now)) {
+                return Ok(Some(Reason::Pushed));
+            }
+            Ok::<_, git::Error>(self.dropping(&refs, &pushed)?.pop().map(|(_, reason)| reason))
+        };
+        check().inspect_err(|error| tracing::warn!(%error, "refs are restored unchecked")).unwrap_or_default()
+    }
+
     fn git(&self, command: &'static str, arguments: &[&str], lines: &[BString]) -> Result<Vec<u8>, git::Error> {
         let input: Vec<u8> = lines.iter().flat_map(|line| line.iter().copied().chain([b'\n'])).collect();
         let call = Call::new(self.environment, &self.absolute, command).in_git_folder();
@@ -69,13 +98,7 @@ impl Commits<'_> {
     fn pushed_tips(&self) -> BTreeSet<BString> {
         let logs = ignore::WalkBuilder::new(self.absolute.join("logs/refs/remotes")).standard_filters(false).build();
         let logs = logs.flatten().filter_map(|log| crate::file::read(log.path(), MAX_REFLOG_BYTES).ok().flatten());
-        let mut tips = BTreeSet::new();
-        for log in logs {
-            let entries = log.lines().filter_map(reflog_entry);
-            let sent = entries.filter(|(_, message)| !RECEIVED.iter().any(|start| message.starts_with_str(start)));
-            tips.extend(sent.map(|(commit, _)| commit.into()));
-        }
-        tips
+        logs.flat_map(|log| sent(&log).collect::<Vec<_>>()).collect()
     }
 
     /// The refs whose wanted object is missing. A plan that brings objects back is taken to bring back that one.
@@ -95,6 +118,7 @@ impl Commits<'_> {
     }
 
     /// The branches and tags whose restoring would take away a pushed commit that no local ref had before.
+    /// Pushing a tag leaves no trace, so any tag on a pushed commit is among them.
     fn dropping(&self, refs: &Refs<'_>, pushed: &BTreeSet<BString>) -> Result<Vec<(PathBuf, Reason)>, git::Error> {
         let is_local = |name: &Path| name.starts_with("refs/heads") || name.starts_with("refs/tags");
         let excluding = |id: &[u8]| BString::from([b"^", id].concat());
@@ -115,6 +139,11 @@ impl Commits<'_> {
             };
             if count(&[])? != count(&unpushed)? {
                 found.push((name.to_owned(), Reason::Pushed));
+            } else if name.starts_with("refs/tags") {
+                let revisions = [&[present.into()], &unpushed[..]].concat();
+                if self.git("rev-list", &["--count", "--ignore-missing", "--stdin"], &revisions)?.trim() == b"0" {
+                    found.push((name.to_owned(), Reason::MayBePushed));
+                }
             }
         }
         Ok(found)

@@ -14,6 +14,7 @@ mod heads;
 mod index;
 mod layout;
 mod refs;
+mod reftable;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -146,7 +147,8 @@ impl<'a> GitReversal<'a> {
 
     fn reverse_refs(&mut self, draft: &mut Draft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<(), Error> {
         let mut refs = Refs::reverse(draft, &self.folders, folder, records)?;
-        Commits { environment: self.environment, folder, absolute: draft.root.join(folder) }.check(draft, &mut refs);
+        let commits = Commits { environment: self.environment, folder, absolute: draft.root.join(folder) };
+        commits.check(draft, &mut refs);
         for name in heads::checked_out_since(draft, folder, records)? {
             if refs.moving().any(|(moving, present, _)| moving == name && present.is_some()) {
                 refs.keep(&name);
@@ -174,9 +176,13 @@ impl<'a> GitReversal<'a> {
             self.moved.entry(stash).or_insert(wanted.is_file());
         }
         let tables = draft.paths_in(&folder.join("reftable"));
-        if tables.iter().any(|path| draft.left.contains_key(path)) {
+        let reason = match tables.iter().any(|path| draft.left.contains_key(path)) {
+            true => Some(Reason::RefMoved),
+            false => tables.first().and_then(|_| commits.check_reftable(draft)),
+        };
+        if let Some(reason) = reason {
             tables.iter().for_each(|path| draft.forget(path));
-            draft.leave(&folder.join("reftable"), Reason::RefMoved);
+            draft.leave(&folder.join("reftable"), reason);
         }
         Ok(())
     }

@@ -128,6 +128,11 @@ impl<'a> Refs<'a> {
         Ok(refs)
     }
 
+    /// For refs that are not kept in files of their own, and so can only be looked at.
+    pub(super) fn of_values(folder: &'a Path, values: BTreeMap<PathBuf, (Value, Value)>) -> Self {
+        Self { folder, present_packed: Packed::new(), values }
+    }
+
     fn present(&self, draft: &Draft<'_>, name: &Path) -> Result<Value, Error> {
         let path = self.folder.join(name);
         value(draft, &path, &draft.present(&path)?, self.present_packed.get(name))

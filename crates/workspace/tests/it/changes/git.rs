@@ -233,3 +233,34 @@ fn commits_before_and_after_the_user_switched_branches_are_undone_together() {
         assert_eq!(project.sh("git status --porcelain; git rev-parse main HEAD"), tips);
     });
 }
+
+const PUSHED: &str = "echo 1 > a; git add a; git commit -qm 1
+    git init -q --bare ../remote; git remote add origin ../remote; git push -qu origin main";
+
+#[test]
+fn a_tag_that_may_have_been_pushed_stays_unless_the_undo_is_forced() {
+    both_mechanisms(&format!("git init -q -b main; {PUSHED}"), |project| {
+        let changes = project.agent("git tag v1; git push -q origin v1; git commit -qm 2 --allow-empty; git tag v2");
+        assert_eq!(left(&project.undo(&changes)), [(".git/refs/tags/v1", Reason::MayBePushed)]);
+        assert_eq!(project.sh("git tag"), "v1\n");
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(project.sh("git tag"), "");
+    });
+}
+
+#[test]
+fn a_reftable_is_restored_unless_that_takes_back_a_push() {
+    if Project::new("").sh("git init -q --ref-format=reftable || echo unknown") == "unknown\n" {
+        return eprintln!("skipped: this git has no reftables");
+    }
+    both_mechanisms(&format!("git init -q -b main --ref-format=reftable; {PUSHED}"), |project| {
+        let before = project.git_state();
+        let undo = project.undo(&project.agent("echo 2 > a; git commit -qam 2"));
+        assert_eq!((project.git_state(), left(&undo)), (before, vec![]));
+
+        let changes = project.agent("echo 3 > a; git commit -qam 3; git push -q");
+        let (pushed, undo) = (project.sh("git for-each-ref"), project.undo(&changes));
+        assert_eq!(left(&undo), [(".git/index", Reason::HeadStays), (".git/reftable", Reason::Pushed)]);
+        assert_eq!(project.sh("git for-each-ref"), pushed);
+    });
+}
