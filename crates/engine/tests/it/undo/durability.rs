@@ -59,17 +59,16 @@ async fn a_collection_keeps_what_undo_redo_and_the_next_command_need() {
 }
 
 #[tokio::test]
-async fn without_its_copies_an_undo_touches_nothing() {
+async fn a_file_whose_copy_is_gone_is_left_and_the_rest_is_undone() {
     for &mechanism in MECHANISMS {
         let bench = mechanism.bench(&[("a", "old")], [vec![edit("a", "old", "new"), Step::bash("touch b")]]).await;
         let turn = bench.turn("Go").await;
         tokio::time::sleep(Duration::from_millis(5)).await;
         bench.store().gc(&GcOptions { snapshot_cap: 0, grace: Duration::ZERO, cache_age: Duration::ZERO }).unwrap();
-        let refusal = bench.engine.revert(&bench.id, RevertSession::to(turn.clone())).await.unwrap_err();
-        assert!(refusal.to_string().contains("content of a is missing"), "{refusal}");
-        assert_eq!(bench.files(["a", "b"]), ["new", ""]);
-        assert_eq!(bench.engine.session(&bench.id).await.unwrap().revert, None);
-        bench.undo_with(&turn, RevertScope::Conversation, false).await;
+        let report = bench.engine.revert(&bench.id, RevertSession::to(turn)).await.unwrap().restored;
+        let left = report.files.iter().find(|row| row.file == "a").and_then(|row| row.reason.as_deref());
+        assert!(left.is_some_and(|reason| reason.contains("saved content is missing")), "{report:?}");
+        assert_eq!(bench.files(["a", "b"]), ["new", "-"]);
     }
 }
 
