@@ -1,9 +1,11 @@
 //! Which files are worth keeping for an undo: all but those that a tool can rebuild, caches and temporary files.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bstr::ByteSlice;
+use parking_lot::Mutex;
 
 use crate::git::Repository;
 use crate::{Environment, file, path, places};
@@ -65,15 +67,16 @@ pub(crate) enum Verdict {
     Excluded,
 }
 
-/// Judges paths for one command or one scan, during which git's index is read at most once.
+/// Judges paths for one command or one scan, during which each index of git's is read at most once.
 pub(crate) struct Coverage {
     exclusions: Arc<Exclusions>,
-    index: OnceLock<Vec<u8>>,
+    /// By working tree.
+    indexes: Mutex<HashMap<PathBuf, Vec<u8>>>,
 }
 
 impl Coverage {
     pub(crate) fn new(exclusions: Arc<Exclusions>) -> Self {
-        Self { exclusions, index: OnceLock::new() }
+        Self { exclusions, indexes: Mutex::default() }
     }
 
     /// Judges an absolute path by where it is. The folders above it are for the caller to [judge](Self::of_folder).
@@ -107,15 +110,33 @@ impl Coverage {
         }
     }
 
-    /// Git's index spells out each path, so a search of its bytes is enough. A false match only keeps more.
+    /// Before a path is deleted. A command that deletes a repository may come to its index before its tracked files.
+    pub(crate) fn before_removal(&self, path: &Path) {
+        let git = if path.ends_with(".git/index") { path.parent() } else { Some(path) };
+        if let Some(tree) = git.filter(|git| git.ends_with(".git")).and_then(Path::parent) {
+            self.indexes.lock().entry(tree.to_owned()).or_insert_with(|| read_index(tree));
+        }
+    }
+
+    /// Asks the innermost repository. Git's index spells out each path, so a search of its bytes is enough. A false
+    /// match only keeps more.
     fn holds_tracked_files(&self, folder: &Path) -> bool {
-        let Ok(inside) = folder.strip_prefix(&self.exclusions.root) else { return false };
-        let read = || {
-            file::read(&Repository::discover(&self.exclusions.root)?.git_dir().join("index"), MAX_INDEX_BYTES).ok()?
+        let mut indexes = self.indexes.lock();
+        let mut above = folder.ancestors().skip(1).take_while(|above| above.starts_with(&self.exclusions.root));
+        let tree = above.find(|above| indexes.contains_key(*above) || above.join(".git").exists());
+        let Some((tree, inside)) = tree.and_then(|tree| Some((tree, folder.strip_prefix(tree).ok()?))) else {
+            return false;
         };
-        let (index, name) = (self.index.get_or_init(|| read().unwrap_or_default()), inside.join(""));
+        let (index, name) = (&*indexes.entry(tree.to_owned()).or_insert_with(|| read_index(tree)), inside.join(""));
         index.find_iter(name.as_os_str().as_encoded_bytes()).any(|at| at > 0 && index[at - 1] != b'/')
     }
+}
+
+/// The index of the working tree at `tree`. Empty if it cannot be read.
+fn read_index(tree: &Path) -> Vec<u8> {
+    let own = Some(tree.join(".git")).filter(|folder| folder.is_dir());
+    let folder = own.or_else(|| Some(Repository::discover(tree)?.git_dir().to_owned()));
+    folder.and_then(|folder| file::read(&folder.join("index"), MAX_INDEX_BYTES).ok()?).unwrap_or_default()
 }
 
 /// The files that mark this folder as rebuildable. A virtual environment may have been made among source files, so it

@@ -130,6 +130,7 @@ impl Journal {
         let above = self.verdict(path, false);
         match operation {
             Operation::Link { from, to } => self.note_link(from, to),
+            Operation::Remove(_) if above == Verdict::Covered => self.coverage.before_removal(path),
             Operation::Write(_) | Operation::SetMode { .. } if above != Verdict::Covered => {
                 if let Some(name) = self.recorded_name(path, request)? {
                     return self.keep(&name, stat_of(&name), effect, request);

@@ -357,3 +357,11 @@ fn a_change_through_a_hard_link_in_a_place_that_is_not_recorded_is_undone() {
         assert_eq!((project.listing(), project.text("../outside").unwrap()), (before, "1\n".into()), "{command}");
     }
 }
+
+#[test]
+fn a_rebuildable_folder_in_which_a_nested_repository_tracks_a_file_is_recorded() {
+    let setup = "git init -q; git init -q sub; cd sub; mkdir node_modules; echo 1 > node_modules/a; git add .";
+    for command in ["echo 2 > sub/node_modules/a", "rm -rf sub/.git sub"] {
+        Project::new(setup).assert_undone_and_redone(command);
+    }
+}
