@@ -192,7 +192,12 @@ impl Journal {
         let loaded = read::open(CWD, path.as_os_str()).and_then(|file| read::load(&file));
         match loaded.inspect_err(|error| tracing::warn!(%error, "a kept file cannot be read")) {
             Ok((Version::File { blob, size, mode, inode }, _)) if size > MAX_FILE_BYTES || !batch.has_room(size)? => {
-                let (blob, size) = large::keep(&*self.blobs, blob, &path).map_err(Error::Store)?;
+                // Without room for a copy, a link is still good until someone writes to the file.
+                let kept = large::keep(&*self.blobs, blob, &path).or_else(|error| match error.kind() {
+                    io::ErrorKind::StorageFull => self.blobs.put_file(blob, &path).map(|()| (blob, size)),
+                    _ => Err(error),
+                });
+                let (blob, size) = kept.map_err(Error::Store)?;
                 Ok(Version::File { blob, size, mode, inode })
             }
             Ok(loaded) => batch.keep(loaded),

@@ -71,3 +71,14 @@ fn results_that_do_not_fit_are_not_stored_and_do_not_stop_a_diff_or_an_undo() {
     assert_eq!(super::left(&project.undo(&changes)), [("a", Reason::NoRoom), ("b", Reason::NoRoom)]);
     assert_eq!(project.text(".env").unwrap(), "key\n");
 }
+
+#[test]
+fn a_deleted_file_that_a_server_holds_open_is_kept_without_room_for_a_copy() {
+    if !is_on_small_disk() {
+        return;
+    }
+    let project = Project::new("echo 1 > log; head -c 24M /dev/zero > ../filler");
+    let _server = std::fs::File::options().append(true).open(project.root.join("log")).unwrap();
+    project.undo(&project.agent("rm log"));
+    assert_eq!(project.text("log").unwrap(), "1\n");
+}
