@@ -12,9 +12,9 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::decide::denies_some_edits;
-use super::is_under;
 use super::protected::{Kind, Protected};
 use super::reach::Reach;
+use super::{is_under, is_within};
 use crate::{Asker, Context};
 
 const MOST_REFUSALS: usize = 5;
@@ -162,7 +162,7 @@ impl CommandGuard {
     }
 
     fn change(&self, path: &Path, change: Change<'_>, waiting: Option<&CancellationToken>) -> Result<(), Stop> {
-        if SYSTEM.iter().any(|folder| path.starts_with(folder)) && !self.is_in_project(path) {
+        if SYSTEM.iter().any(|folder| is_within(path, Path::new(folder))) && !self.is_in_project(path) {
             return Ok(());
         }
         let Err(refusal) = self.check_place(path, change) else { return self.check_protected(path, change, waiting) };
@@ -184,13 +184,11 @@ impl CommandGuard {
     fn check_place(&self, path: &Path, change: Change<'_>) -> Result<(), Refusal> {
         let reach = &self.reach;
         let is_moved = matches!(change, Change::Remove | Change::Arrive(_));
-        let touches = |closed: &PathBuf| match path.starts_with(closed) {
-            true => !reach
-                .project
-                .iter()
-                .chain(&reach.opened)
-                .any(|open| open.starts_with(closed) && path.starts_with(open)),
-            false => is_moved && closed.starts_with(path) && closed.exists(),
+        let touches = |closed: &PathBuf| match is_within(path, closed) {
+            true => {
+                !reach.project.iter().chain(&reach.opened).any(|open| open.starts_with(closed) && is_within(path, open))
+            }
+            false => is_moved && is_within(closed, path) && closed.exists(),
         };
         let is_allowed = if reach.own.iter().chain(&reach.unreadable).any(touches) {
             false
@@ -210,7 +208,7 @@ impl CommandGuard {
         }
         // A rule for `*.lock` is not meant for git's own files.
         let judged =
-            self.reach.git.iter().find(|git| path.starts_with(git)).map_or(path.to_owned(), |git| git.join("HEAD"));
+            self.reach.git.iter().find(|git| is_within(path, git)).map_or(path.to_owned(), |git| git.join("HEAD"));
         let value = self.context.relative(&judged) + if is_folder { "/" } else { "" };
         self.context.policy.decide("edit", &value) == Deny && !self.protected().disposable.holds(path, is_folder)
     }
@@ -254,7 +252,7 @@ impl CommandGuard {
             Change::Content => protected.kind_of(path),
             Change::Arrive(_) => protected.kind_of(path).or_else(|| protected.kind_beneath(path)),
         };
-        let is_opened = |opened: &PathBuf| path.starts_with(opened) && protected.kind_of(opened).is_some();
+        let is_opened = |opened: &PathBuf| is_within(path, opened) && protected.kind_of(opened).is_some();
         let Some(kind) = kind.filter(|_| !self.reach.opened.iter().any(is_opened)) else { return Ok(()) };
         let waiting = waiting.ok_or(Stop::NeedsTime)?;
 

@@ -29,5 +29,12 @@ fn real(path: PathBuf) -> PathBuf {
 }
 
 fn is_under(path: &Path, folders: &[PathBuf]) -> bool {
-    folders.iter().any(|folder| path.starts_with(folder))
+    folders.iter().any(|folder| is_within(path, folder))
+}
+
+/// [`Path::starts_with`] for real paths. It is many times as fast, and a stopped command waits for hundreds of these.
+fn is_within(path: &Path, folder: &Path) -> bool {
+    let (path, folder) = (path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes());
+    let rest = path.strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder));
+    rest.is_some_and(|rest| rest.first().is_none_or(|next| *next == b'/'))
 }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use cairn_workspace::Disposable;
 use cairn_workspace::git::{Git, Repository};
 
-use super::{SandboxMode, is_under, real};
+use super::{SandboxMode, is_under, is_within, real};
 use crate::Context;
 use crate::permission::Need;
 
@@ -152,7 +152,7 @@ impl Protected {
         }
         let holds = |(place, kind): &&(PathBuf, Kind)| {
             let is_text = |name: &OsStr| *kind == Kind::Config && TEXT_FOLDERS.iter().any(|text| name == *text);
-            path.strip_prefix(place).is_ok_and(|way| !way.iter().next().is_some_and(is_text))
+            is_within(path, place) && path.strip_prefix(place).is_ok_and(|way| !way.iter().next().is_some_and(is_text))
         };
         let name = path.file_name()?.to_str()?;
         let kind = match self.places.iter().find(holds) {
@@ -163,7 +163,12 @@ impl Protected {
                 Some(way) if way.iter().any(|it| it == "refs" || it == "logs") => return None,
                 Some(_) if name == "hooks" || path.parent()?.ends_with("hooks") => Kind::Hook,
                 Some(_) if name == "config" || name == "config.worktree" => Kind::GitConfig,
-                None if HOOKS.split_whitespace().any(|hook| hook == name) && self.is_in_hooks_path(path) => Kind::Hook,
+                None if HOOKS.contains(name)
+                    && HOOKS.split_whitespace().any(|hook| hook == name)
+                    && self.is_in_hooks_path(path) =>
+                {
+                    Kind::Hook
+                }
                 _ => return None,
             },
         };
@@ -173,12 +178,12 @@ impl Protected {
 
     /// The kind of what moving a folder to `path` would replace.
     pub(super) fn kind_beneath(&self, path: &Path) -> Option<Kind> {
-        self.places.iter().find(|(place, _)| place.starts_with(path)).map(|(_, kind)| *kind)
+        self.places.iter().find(|(place, _)| is_within(place, path)).map(|(_, kind)| *kind)
     }
 
     fn way_in_git_folder<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let named = || path.ancestors().skip(1).find(|folder| folder.ends_with(".git"));
-        let folder = self.git.iter().map(PathBuf::as_path).find(|folder| path.starts_with(folder)).or_else(named)?;
+        let folder = self.git.iter().map(PathBuf::as_path).find(|folder| is_within(path, folder)).or_else(named)?;
         path.strip_prefix(folder).ok()
     }
 

@@ -6,7 +6,7 @@ use cairn_protocol::PermissionAction::Allow;
 use cairn_workspace::git::Repository;
 use cairn_workspace::places::{self, Cache};
 
-use super::{PERMISSION, SandboxMode, is_under, real, secrets};
+use super::{PERMISSION, SandboxMode, is_under, is_within, real, secrets};
 use crate::Context;
 use crate::permission::Policy;
 
@@ -156,11 +156,11 @@ impl Reach {
     pub(super) fn may_change(&self, path: &Path, policy: &Policy) -> bool {
         // A home folder that lies in a temporary folder is not temporary.
         let is_temporary = |folder: &PathBuf| {
-            path.starts_with(folder) && !(path.starts_with(&self.home) && holds_home(folder, &self.home))
+            is_within(path, folder) && !(path.starts_with(&self.home) && holds_home(folder, &self.home))
         };
         let is_allowed = |folder: &Path| policy.decide(OUTSIDE, &folder.join("*").to_string_lossy()) == Allow;
         self.temporary.iter().any(is_temporary)
-            || self.caches.iter().any(|cache| path.starts_with(&cache.path))
+            || self.caches.iter().any(|cache| is_within(path, &cache.path))
             || is_under(path, &self.writable)
             || self.is_opened(path)
             || (is_under(path, &self.outside) && path.ancestors().take(2).any(is_allowed))
@@ -169,7 +169,7 @@ impl Reach {
     /// Whether a folder has to exist before something that may be changed can.
     pub(super) fn leads_to_writable(&self, folder: &Path) -> bool {
         let caches = self.caches.iter().map(|cache| &cache.path);
-        caches.chain(&self.writable).chain(&self.outside).chain(&self.opened).any(|path| path.starts_with(folder))
+        caches.chain(&self.writable).chain(&self.outside).chain(&self.opened).any(|path| is_within(path, folder))
     }
 
     /// It is or lies in an opened path, or is the lock or temporary copy of an opened file.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cairn_kernel::{Batch, Fact};
-use cairn_protocol::{RevertScope, RevertSession};
+use cairn_protocol::RevertSession;
 use cairn_store::GcOptions;
 use cairn_testkit::Step;
 use serde_json::json;
