@@ -1,8 +1,8 @@
 // Times commands that write many files, watched by the journal and plain, and holds the ratio to a bound.
 // Started by `cargo xtask bench --recording`; the exit status says whether every bound held.
 //
-// "Plain" is the same program with `"snapshot": false`. A command's time is taken inside its shell. Its step also
-// includes storing the files and logging the changes. Needs tar, npm, cargo and python3.
+// "Plain" is the same program with `snapshot` and `sandbox` off. A command's time is taken inside its shell. Its step
+// also includes storing the files and logging the changes. Needs tar, npm, cargo and python3.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
@@ -66,7 +66,7 @@ function measure({ setup, reset, command }) {
     for (let run = 0; run < RUNS * 2; run++) {
       const way = run % 2 ? "watched" : "plain";
       shell(`${reset}; rm -f ../times; sync`);
-      world.env.CAIRN_CONFIG_CONTENT = JSON.stringify({ permission: "allow", snapshot: way === "watched" });
+      world.env.CAIRN_CONFIG_CONTENT = JSON.stringify(way === "plain" ? { snapshot: false, sandbox: "off" } : {});
       await timed(agent.run("script:work"));
       const [began, ended] = readFileSync(join(world.root, "times"), "utf8").split(" ").map(Number);
       times[way].push((ended - began) * 1000);
