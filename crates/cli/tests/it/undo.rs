@@ -225,3 +225,25 @@ fn a_forced_undo_first_finishes_the_turn_whose_files_were_left() {
         assert_eq!(standing(&world).1, 1);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_a_job_of_another_process_is_changing_is_left_until_the_job_has_ended() {
+    let job = "exec 3>> a; echo job >&3; for n in $(seq 6000); do [ -e stop ] && break; sleep 0.01; done";
+    let start = Step::calls("bash", json!({"command": job, "description": "Job", "background": true}));
+    let mut steps = [Step::bash("sed -i s/1/agent/ a; touch b"), start].into_iter();
+    let model = ScriptedModel::with(move |_| steps.next().unwrap_or_else(|| Step::says("Done")));
+    let world = World::new(&model).file("a", "1\n2\n3\n");
+    let server = world.start(&["serve", "--port", "0"]);
+    world.cairn(&["run", "--attach", &server.address(), "--auto", "Go"]).success();
+    crate::support::eventually("the job has written", || world.read("a").ends_with("job\n"));
+
+    let listed = world.cairn(&["undo"]).success().stdout;
+    assert!(listed.contains("a (a job of this session is still changing it"), "{listed}");
+    assert_eq!((world.read("a").as_str(), world.path("b").exists()), ("agent\n2\n3\njob\n", false));
+
+    server.signal(rustix::process::Signal::TERM);
+    server.wait();
+    world.cairn(&["undo", "--force"]).success();
+    assert_eq!(world.read("a"), "1\n2\n3\n");
+}

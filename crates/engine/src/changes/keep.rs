@@ -1,4 +1,4 @@
-//! Leaves out of an undo the files that the user chose to keep.
+//! Leaves out of an undo the files that the user chose to keep, and those that a job is still changing.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -11,10 +11,12 @@ use cairn_workspace::changes::Change;
 use super::{stored, undone};
 use crate::Result;
 
-const KEPT: &str = "you chose to keep it";
+pub(super) const KEPT: &str = "you chose to keep it";
+pub(super) const STILL_CHANGING: &str =
+    "a job of this session is still changing it under another Cairn process; stop the job first";
 
 /// Removes the changes to the files in `keep` and to the folders above them, and gives those files for the report.
-pub(super) fn take_out(records: &mut [Vec<Change>], keep: &[String]) -> Vec<LeftAlone> {
+pub(super) fn take_out(records: &mut [Vec<Change>], keep: &[String], reason: &str) -> Vec<LeftAlone> {
     let keep: HashSet<&str> = keep.iter().map(String::as_str).collect();
     let paths = records.iter().flatten().flat_map(|change| change.path.ancestors());
     let kept: BTreeSet<PathBuf> =
@@ -25,7 +27,7 @@ pub(super) fn take_out(records: &mut [Vec<Change>], keep: &[String]) -> Vec<Left
     let git_folders: HashSet<_> = kept.iter().filter_map(|path| git_folder(path)).collect();
     let stays = |path: &Path| untouched.contains(path) || git_folder(path).is_some_and(|it| git_folders.contains(&it));
     records.iter_mut().for_each(|changes| changes.retain(|change| !stays(&change.path)));
-    kept.iter().map(|path| LeftAlone { path: stored::name(path), reason: KEPT.into() }).collect()
+    kept.iter().map(|path| LeftAlone { path: stored::name(path), reason: reason.into() }).collect()
 }
 
 /// The files that the user chose to keep in the undos since the last prompt.

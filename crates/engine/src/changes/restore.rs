@@ -13,6 +13,7 @@ use cairn_workspace::changes::{self, Change, Conflicts, Plan};
 use super::ledger::{Ledger, Source, root};
 use super::{diff, keep, point, report, stored, undone};
 use crate::Result;
+use crate::undo::changed_elsewhere;
 
 const UNATTRIBUTED: &str = "your own command changed it, or it is not known who did";
 const NO_FOLDER: &str = "the session's folder is no longer at its path";
@@ -52,7 +53,12 @@ impl Intent {
             ledger.gaps.push(IMPORTED.into());
         }
         let mut records = ledger.by_record(wanted);
-        let mut left = keep::take_out(&mut records, keep);
+        let mut left = keep::take_out(&mut records, keep, keep::KEPT);
+        if conflicts == Conflicts::Leave {
+            let busy = changed_elsewhere(store, &state.info.id)?;
+            let busy: Vec<_> = busy.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+            left.extend(keep::take_out(&mut records, &busy, keep::STILL_CHANGING));
+        }
         let plan = changes::plan(store, &root(state), environment, &records, conflicts)?;
         let passed_over = ledger.changes(|source| source == Source::Call(Certainty::Unattributed) && !wanted(source));
         let passed_over = passed_over.iter().filter(|change| change.before.is_file() || change.after.is_file());

@@ -27,6 +27,9 @@ pub(super) struct Author {
     /// The user typed the command, so an undo leaves its changes.
     is_user: bool,
     arguments: String,
+    /// The process of Cairn that records the call.
+    #[serde(default)]
+    pub(super) process: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,6 +70,7 @@ impl Author {
         Ok(Self {
             sessions,
             is_user,
+            process: std::process::id(),
             arguments: arguments[..arguments.floor_char_boundary(LONGEST_ARGUMENTS)].to_owned(),
         })
     }

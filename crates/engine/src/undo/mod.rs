@@ -3,6 +3,7 @@
 //! earlier undo final.
 
 mod author;
+mod elsewhere;
 mod finish;
 mod lingering;
 mod recover;
@@ -10,6 +11,7 @@ mod summary;
 mod tracked;
 mod watch;
 
+pub(crate) use elsewhere::changed_elsewhere;
 pub(crate) use finish::make_final;
 pub(crate) use lingering::catch_up;
 pub(crate) use recover::recover;

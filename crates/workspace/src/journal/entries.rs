@@ -368,6 +368,14 @@ impl Entries {
     }
 }
 
+/// The paths that the records of a log show as changed or being changed.
+pub(super) fn changed_paths(records: &[u8]) -> Vec<PathBuf> {
+    let (mut all, mut input) = (BTreeMap::new(), Input(records));
+    while read_record(&mut input, &mut all).is_some() {}
+    let changed = all.into_values().filter(|entry| entry.after.as_ref().is_none_or(|after| after.version.is_some()));
+    changed.map(|entry| entry.path).collect()
+}
+
 fn write_entry(out: &mut Vec<u8>, id: Id, entry: &Entry) {
     out.push(b'E');
     out.extend(id.to_le_bytes());

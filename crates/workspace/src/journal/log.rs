@@ -87,6 +87,21 @@ impl Log {
         Ok(found)
     }
 
+    /// The header and the records of each journal under `staging`, read without taking it over.
+    pub(super) fn peek(staging: &Path) -> io::Result<Vec<(Header, Vec<u8>)>> {
+        let entries = match fs::read_dir(staging) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        // A folder without a log is being made or deleted just now.
+        let logs = entries.flatten().filter_map(|entry| fs::read(entry.path().join(LOG_FILE)).ok());
+        let split = |content: Vec<u8>| {
+            let mut input = Input(&content);
+            Some((read_header(&mut input)?, input.0.to_vec()))
+        };
+        Ok(logs.filter_map(split).collect())
+    }
+
     /// Makes the folder on first use.
     pub(super) fn folder(&mut self) -> io::Result<&Path> {
         Ok(&self.open()?.path)

@@ -85,6 +85,12 @@ impl Journal {
         Ok(Self::with(blobs, exclusions, Entries::read(log).map_err(Error::Store)?))
     }
 
+    /// Of each journal in any process: its owner, and the paths whose changes have not been confirmed.
+    pub(crate) fn unconfirmed(blobs: &dyn Blobs) -> Result<Vec<(String, Vec<PathBuf>)>, Error> {
+        let logs = Log::peek(&blobs.staging_folder()).map_err(Error::Store)?;
+        Ok(logs.into_iter().map(|(header, records)| (header.owner, entries::changed_paths(&records))).collect())
+    }
+
     fn with(blobs: Arc<dyn Blobs>, exclusions: Arc<Exclusions>, entries: Entries) -> Arc<Self> {
         Arc::new(Self {
             blobs,

@@ -53,6 +53,11 @@ pub fn check_journal(environment: &Environment) -> Result<(), String> {
     }
 }
 
+/// Of each recording in any process: its owner, and the paths whose changes are not logged yet. Blocks.
+pub fn unconfirmed(blobs: &dyn Blobs) -> Result<Vec<(String, Vec<PathBuf>)>, Error> {
+    Journal::unconfirmed(blobs)
+}
+
 /// Records the calls in one project. It costs nothing until its first call.
 pub struct Recorder {
     root: PathBuf,
