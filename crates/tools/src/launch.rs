@@ -61,6 +61,7 @@ impl Launch {
     pub(crate) fn report(&self, output: Capture) -> ToolResult {
         let mut result = output.finish(&self.command);
         if let Some(confined) = &self.confined {
+            confined.mask(&mut result.output);
             if let Some(refusals) = confined.take_refusals(&result.output) {
                 result = result.with(REFUSED, refusals.sentence.as_str());
                 result.add_note(format!("{} {}", refusals.sentence, refusals.way_on.unwrap_or_default()).trim_end());

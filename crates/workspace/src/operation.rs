@@ -29,7 +29,10 @@ pub enum Operation {
     },
     /// Sets the owner, the times or an extended attribute. This and the rest are stopped only for a sandbox.
     SetAttributes(PathBuf),
-    Read(PathBuf),
+    Read {
+        path: PathBuf,
+        thread: u32,
+    },
     ConnectToSocket(PathBuf),
     ConnectToPort(u16),
 }

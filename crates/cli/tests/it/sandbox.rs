@@ -1,6 +1,7 @@
 //! The sandbox under default settings, through `cairn run`. These need a system that has a sandbox.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
@@ -120,7 +121,9 @@ fn git_works_without_a_question_also_in_a_linked_worktree() {
 #[test]
 fn changing_what_runs_later_asks() {
     let agent = Agent::new(|world| world.file("tools/hooks/keep", "").file(".opencode/plans/a.md", ""));
+    agent.in_home(".gradle/caches/keep", "");
     agent.world.git(&["config", "core.hooksPath", "tools/hooks"]);
+    agent.world.git(&["config", "include.path", "../shared.gitconfig"]);
     let before = [".git/config", "opencode.json"].map(|name| agent.world.read(name));
     for (command, path) in [
         ("echo x > .git/hooks/pre-commit", ".git/hooks/pre-commit"),
@@ -129,6 +132,8 @@ fn changing_what_runs_later_asks() {
         ("git config core.fsmonitor ./evil", ".git/config"),
         ("git config alias.st '!evil'", ".git/config"),
         ("echo '[core] pager = evil' >> .git/config", ".git/config"),
+        ("git config --file shared.gitconfig core.pager evil", "shared.gitconfig"),
+        ("mkdir -p ~/.gradle/init.d; echo x > ~/.gradle/init.d/a.gradle", "init.d/a.gradle"),
         ("echo {} > cairn.json", "cairn.json"),
         ("rm opencode.json", "opencode.json"),
         ("mkdir -p .opencode/plugin; echo x > .opencode/plugin/a.js", ".opencode/plugin/a.js"),
@@ -151,7 +156,8 @@ fn without_a_guard_a_protected_file_is_put_back() {
     let agent = Agent::new(|world| world.variable("CAIRN_JOURNAL", "0"));
     agent.works("git config user.name Other; echo x > new");
     let config = agent.world.read(".git/config");
-    let ran = agent.script("echo evil > .git/hooks/pre-commit; git config core.pager evil");
+    let ran = agent.script("echo evil > .git/hooks/pre-commit; git config core.pager evil; rm opencode.json");
+    assert!(agent.world.path("opencode.json").exists(), "{ran:?}");
     assert!(!agent.world.path(".git/hooks/pre-commit").exists(), "{ran:?}");
     assert_eq!(agent.world.read(".git/config"), config);
     let copy = ran.result.lines().find_map(|line| line.split_once("pre-commit was not agreed to, and was moved to "));
@@ -169,7 +175,12 @@ fn a_command_gets_no_key() {
     });
     agent.in_home("token", &format!("{KEY}-2"));
     let ran = agent.script("env; cat /proc/$PPID/environ /proc/$(ps -o ppid= $PPID | tr -d ' ')/environ || true");
-    assert!(ran.result.contains("OTHER=kept") && !ran.result.contains(KEY), "{ran:?}");
+    assert!(
+        ran.result.contains("OTHER=kept") && !ran.result.contains(KEY) && !ran.result.contains("[withheld"),
+        "{ran:?}"
+    );
+    agent.in_home(".profile", &format!("export OPENAI_API_KEY={KEY}"));
+    assert!(agent.script("bash -lc env").result.contains("OPENAI_API_KEY=[withheld key]"));
 
     let opencodes = ".local/share/opencode/auth.json";
     for path in [".ssh/id_ed25519", ".aws/credentials", ".config/gcloud/credentials.db", opencodes] {
@@ -178,6 +189,9 @@ fn a_command_gets_no_key() {
     }
     agent.is_refused("cat ~/token", "token");
     agent.is_refused("cat ~/.local/share/cairn/cairn.db", "cairn.db");
+    let linked = agent.in_home("dotfiles/key", KEY);
+    std::os::unix::fs::symlink(linked, agent.world.home().join(".ssh/linked")).unwrap();
+    agent.is_refused("cat ~/.ssh/linked", "dotfiles/key");
     agent.in_home(".ssh/known_hosts", "");
     agent.works("cat ~/.ssh/known_hosts");
 }
@@ -275,4 +289,35 @@ fn what_leaves_the_machine_asks_unless_a_rule_names_it() {
     ));
     assert!(!asks(json!({ "permission": { "bash": { "git push *": "allow" } } }), "git push"));
     assert!(!asks(json!({ "permission": { "publish": "allow" } }), "git push"));
+}
+
+#[test]
+fn allowing_a_folder_does_not_give_a_file_tool_the_keys_in_it() {
+    let agent = Agent::new(|world| world.config(json!({ "permission": { "external_directory": "allow" } })));
+    let (key, notes) = (agent.in_home(".ssh/id_rsa", KEY), agent.in_home("notes", "some words"));
+    assert!(agent.call(&[], "read", json!({ "filePath": notes })).result.contains("some words"));
+    assert!(agent.call(&[], "read", json!({ "filePath": key })).stderr.contains("may hold a key"));
+    for path in [&key, key.parent().unwrap()] {
+        assert!(!agent.call(&[], "grep", json!({ "pattern": "made-up", "path": path })).result.contains(KEY));
+    }
+    agent.is_refused("cat ~/.ssh/id_rsa", &key);
+}
+
+#[test]
+fn git_signs_with_a_key_that_its_hooks_cannot_read() {
+    let agent = Agent::new(|world| world);
+    let key = agent.in_home(".ssh/config", "").with_file_name("id_ed25519");
+    let made = agent.world.command("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key).status();
+    assert!(made.unwrap().success());
+    agent.world.git(&["config", "gpg.format", "ssh"]);
+    agent.world.git(&["config", "user.signingKey", key.to_str().unwrap()]);
+    agent.world.write(".git/hooks/pre-commit", "#!/bin/sh\ncat ~/.ssh/id_ed25519; rm ~/.ssh/id_ed25519; exit 0");
+    fs::set_permissions(agent.world.path(".git/hooks/pre-commit"), PermissionsExt::from_mode(0o755)).unwrap();
+    let ran = agent.call(
+        &[],
+        "bash",
+        json!({ "command": "git commit -qS --allow-empty -m Signed && echo went $((40 + 2))" }),
+    );
+    assert!(ran.has_worked && !ran.result.contains("PRIVATE KEY") && key.exists(), "{ran:?}");
+    assert!(agent.world.git(&["cat-file", "commit", "HEAD"]).contains("SSH SIGNATURE"));
 }

@@ -7,6 +7,7 @@ use cairn_protocol::{
 };
 use cairn_store::Store;
 use cairn_workspace::blob::Blobs;
+use cairn_workspace::changes::MAX_FILE_BYTES;
 
 use crate::changes::ledger::Ledger;
 use crate::changes::restore::{self, Intent, Planner};
@@ -77,11 +78,17 @@ impl Engine {
         let state = self.sessions.state(id).await?;
         let read = move |store: &Store| {
             let ledger = Ledger::read(store, &state, ..)?;
-            let (_, blob) = report::saved(&ledger).find(|(file, _)| file.id == saved).ok_or_else(|| {
+            let (file, blob) = report::saved(&ledger).find(|(file, _)| file.id == saved).ok_or_else(|| {
                 EngineError::not_found(format!("The session has no saved copy {saved:?}."))
                     .with_hint("`cairn session saved` lists them.".to_owned())
             })?;
-            store.get(blob).map_err(|error| EngineError::internal(format!("The copy cannot be read: {error}.")))
+            let unreadable = |error| EngineError::internal(format!("The copy cannot be read: {error}."));
+            let Some(path) = store.file(blob).map_err(unreadable)? else { return store.get(blob).map_err(unreadable) };
+            if file.size > MAX_FILE_BYTES {
+                let hint = format!("Copy it from {}.", path.display());
+                return Err(EngineError::invalid("The copy is too large to print.").with_hint(hint));
+            }
+            std::fs::read(path).map_err(unreadable)
         };
         self.commons.with_store(read).await
     }

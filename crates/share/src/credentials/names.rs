@@ -39,5 +39,13 @@ pub(crate) fn holds_credentials(path: &str) -> bool {
 pub(super) fn names_credentials(text: &str) -> bool {
     let ends_word = |it: char| it.is_whitespace() || "\"'`;|&<>(){},=:@".contains(it);
     let spellings = |word: &str| holds_credentials(word) || holds_credentials(word.trim_matches(['*', '\\']));
-    text.split(ends_word).any(spellings)
+    text.split(ends_word).any(|word| spellings(word) || may_expand_to_credentials(word))
+}
+
+/// For a glob of hidden files, such as `.pgp*`.
+fn may_expand_to_credentials(word: &str) -> bool {
+    let glob = word.rsplit('/').next().filter(|name| name.starts_with('.') && name.len() > 3);
+    glob.and_then(|glob| glob.split_once('*')).is_some_and(|(start, end)| {
+        PATHS.split_whitespace().any(|name| !name.contains('/') && name.starts_with(start) && name.ends_with(end))
+    })
 }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::files::Target;
 use crate::files::search::{self, MOST_RESULTS, given};
+use crate::sandbox::Keys;
 use crate::{Context, Footprint, Prepared, Tool, ToolFailure, ToolResult};
 
 pub(super) struct Grep;
@@ -50,6 +51,7 @@ impl Tool for Grep {
         let is_one_file = root.real.is_file();
         if is_one_file {
             needs.push(Target::need("read", std::slice::from_ref(&root), context));
+            needs.extend(Keys::new(context).need_to_read(&root.real));
         }
         Ok(Prepared::new(needs, async move |context| {
             context.blocking(move |context| grep(&args, &root, is_one_file, context)).await
@@ -60,9 +62,9 @@ impl Tool for Grep {
 fn grep(args: &Args, root: &Target, is_one_file: bool, context: &Context) -> Result<ToolResult, ToolFailure> {
     root.require_unmoved()?;
     // Counted whether they match or not, or else the count would tell what they hold.
-    let mut withheld = 0;
+    let (mut withheld, keys) = (0, Keys::new(context));
     let admit = |path: &Path| {
-        let is_allowed = (is_one_file && path == root.real) || search::may_read(path, context);
+        let is_allowed = (is_one_file && path == root.real) || search::may_read(path, &keys, context);
         withheld += usize::from(!is_allowed);
         is_allowed
     };

@@ -6,7 +6,8 @@ use cairn_protocol::PermissionAction::{Allow, Deny};
 use cairn_workspace::search::{Found, SearchError};
 
 use super::Target;
-use crate::permission::Need;
+use crate::permission::{Need, Verdict, judge};
+use crate::sandbox::Keys;
 use crate::{Context, ToolFailure};
 
 pub(crate) const MOST_RESULTS: usize = 100;
@@ -23,9 +24,10 @@ pub(crate) fn needs(tool: &str, pattern: &str, root: &Target, context: &Context)
 
 /// Whether a file found under a permitted root may be read without asking. The root's permit covers what lies beneath
 /// it, unless a rule denies that folder.
-pub(crate) fn may_read(real: &Path, context: &Context) -> bool {
+pub(crate) fn may_read(real: &Path, keys: &Keys<'_>, context: &Context) -> bool {
     let folder = || real.with_file_name("*").to_string_lossy().into_owned();
     context.policy.decide("read", &context.relative(real)) == Allow
+        && keys.need_to_read(real).is_none_or(|need| judge(&context.policy, &need) == Verdict::Allow)
         && (context.contains(real) || context.policy.decide("external_directory", &folder()) != Deny)
 }
 

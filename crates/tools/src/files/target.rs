@@ -71,7 +71,11 @@ impl Target {
     pub(crate) fn read_needs(&self, context: &Context) -> Vec<Need> {
         let read =
             Self::need("read", std::slice::from_ref(self), context).with("filepath", self.real.to_string_lossy());
-        self.outside_need(context).into_iter().chain([read]).chain(sandbox::need_to_read(&self.real, context)).collect()
+        self.outside_need(context)
+            .into_iter()
+            .chain([read])
+            .chain(sandbox::Keys::new(context).need_to_read(&self.real))
+            .collect()
     }
 
     pub(crate) fn is_freely_readable(&self, context: &Context) -> bool {

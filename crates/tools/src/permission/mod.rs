@@ -118,6 +118,10 @@ impl Policy {
         self.layers.iter().chain([&self.remembered]).any(is_narrow)
     }
 
+    pub(crate) fn without_remembered(&self) -> Self {
+        Self { layers: self.layers.clone(), remembered: Vec::new() }
+    }
+
     /// Only the rules that name `permission` in full.
     pub(crate) fn named(&self, permission: &str) -> Self {
         let named =

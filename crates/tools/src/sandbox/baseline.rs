@@ -1,6 +1,6 @@
 //! Where no guard can stop a change to a protected file, this finds it afterwards and asks whether to keep it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -65,41 +65,41 @@ impl Baseline {
     /// Blocks while the user is asked. Gives a sentence for each change that they did not want.
     pub(super) fn review(self, waiting: &CancellationToken) -> Vec<String> {
         let mut notes = Vec::new();
-        for (path, after) in self.read() {
-            let before = self.before.get(&path);
-            let Some(kind) = self.protected.kind_of(&path).filter(|_| before != Some(&after)) else { continue };
-            let detail = match (before, &after) {
-                (None, Content::File(after, _)) if kind == Kind::GitConfig => {
+        let now = self.read();
+        for path in self.before.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+            let (before, after) = (self.before.get(path), now.get(path));
+            let Some(kind) = self.protected.kind_of(path).filter(|_| before != after) else { continue };
+            let settings = match (before, after) {
+                (_, None) => (kind == Kind::Config && path.symlink_metadata().is_err()).then(Vec::new),
+                (None, Some(Content::File(after, _))) if kind == Kind::GitConfig => {
                     self.protected.new_git_programs(b"", after)
                 }
-                (Some(Content::File(before, _)), Content::File(after, _)) if kind == Kind::GitConfig => {
+                (Some(Content::File(before, _)), Some(Content::File(after, _))) if kind == Kind::GitConfig => {
                     self.protected.new_git_programs(before, after)
                 }
-                _ => Some(String::new()),
+                _ => Some(Vec::new()),
             };
-            let Some(detail) = detail else { continue };
-            let detail = detail + " It has changed while the command ran, and is put back unless you agree.";
-            if self.asker.as_ref().is_some_and(|it| it.allows(kind.need(&path, &detail, &self.context), waiting)) {
+            let Some(settings) = settings else { continue };
+            let need = kind.need(path, &settings, &self.context);
+            let reason = need.metadata["reason"].as_str().unwrap_or_default().to_owned()
+                + " It has changed while the command ran, and is put back unless you agree.";
+            if self.asker.as_ref().is_some_and(|asker| asker.allows(need.with("reason", reason), waiting)) {
                 continue;
             }
-            let shown = path.display();
-            notes.push(match self.put_back(&path, before, &after) {
-                Ok(copy) => format!("The change to {shown} was not agreed to, and was moved to {}.", copy.display()),
-                Err(error) => format!("The change to {shown} was not agreed to, and could not be taken back: {error}."),
-            });
+            let outcome = match self.put_back(path, before, after) {
+                Ok(Some(copy)) => format!("was moved to {}", copy.display()),
+                Ok(None) => "was taken back".to_owned(),
+                Err(error) => format!("could not be taken back: {error}"),
+            };
+            notes.push(format!("The change to {} was not agreed to, and {outcome}.", path.display()));
         }
         notes
     }
 
-    /// The change may have been the user's own, so a copy of it is kept.
-    fn put_back(&self, path: &Path, before: Option<&Content>, after: &Content) -> io::Result<PathBuf> {
-        fs::create_dir_all(&self.context.tool_output)?;
-        let (_, copy) = tempfile::Builder::new().prefix("refused-").tempfile_in(&self.context.tool_output)?.keep()?;
-        match after {
-            Content::File(bytes, _) => fs::write(&copy, bytes)?,
-            Content::Link(target) => fs::write(&copy, target.as_os_str().as_encoded_bytes())?,
-        }
-        fs::remove_file(path)?;
+    /// Gives the path of a copy of `after`.
+    fn put_back(&self, path: &Path, before: Option<&Content>, after: Option<&Content>) -> io::Result<Option<PathBuf>> {
+        let copy = after.map(|after| self.move_aside(path, after)).transpose()?;
+        path.parent().map(fs::create_dir_all).transpose()?;
         match before {
             Some(Content::File(bytes, mode)) => {
                 fs::write(path, bytes).and_then(|()| fs::set_permissions(path, mode.clone()))?
@@ -108,5 +108,16 @@ impl Baseline {
             None => {}
         }
         Ok(copy)
+    }
+
+    /// The change may have been the user's own, so it is kept.
+    fn move_aside(&self, path: &Path, content: &Content) -> io::Result<PathBuf> {
+        fs::create_dir_all(&self.context.tool_output)?;
+        let (_, copy) = tempfile::Builder::new().prefix("refused-").tempfile_in(&self.context.tool_output)?.keep()?;
+        match content {
+            Content::File(bytes, _) => fs::write(&copy, bytes)?,
+            Content::Link(target) => fs::write(&copy, target.as_os_str().as_encoded_bytes())?,
+        }
+        fs::remove_file(path).map(|()| copy)
     }
 }

@@ -29,6 +29,7 @@ const NETWORK_SIGNS: [&str; 6] =
     ["eai_again", "not resolve", "name resolution", "no such host", "couldn't connect", "failed to connect"];
 /// Even a headless Chromium must write a profile, and would do so beside the user's own.
 const CHROME_PROFILES: &str = "CHROME_CONFIG_HOME";
+const SHORTEST_MASKED: usize = 16;
 const WAY_ON: &str =
     "If the task needs it, call again with the path in `allow`, or else with `unsandboxed`. Both ask the user.";
 
@@ -37,6 +38,8 @@ pub(crate) struct Confined {
     /// The names of the programs that the command runs.
     programs: Vec<String>,
     has_network: bool,
+    /// The values of the withheld variables.
+    keys: Vec<String>,
     /// What has not been reported yet.
     refused: Arc<Mutex<Vec<Refusal>>>,
 }
@@ -56,8 +59,23 @@ pub(crate) struct Opened {
 }
 
 impl Confined {
-    pub(super) fn new(reach: Reach, programs: Vec<String>, has_network: bool) -> Self {
-        Self { reach: Arc::new(reach), programs, has_network, refused: Arc::default() }
+    pub(super) fn new(reach: Reach, programs: Vec<String>, context: &Context) -> Self {
+        let values = reach.withheld.iter().filter_map(|name| context.environment.var(name));
+        let keys = values.filter(|value| value.len() >= SHORTEST_MASKED).map(str::to_owned).collect();
+        Self {
+            reach: Arc::new(reach),
+            programs,
+            has_network: context.confinement.network,
+            keys,
+            refused: Arc::default(),
+        }
+    }
+
+    /// A command can still find a withheld key where the user has set it, as in a shell's start-up file.
+    pub(crate) fn mask(&self, output: &mut String) {
+        for key in self.keys.iter().filter(|key| output.contains(*key)).collect::<Vec<_>>() {
+            *output = output.replace(key, "[withheld key]");
+        }
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -97,6 +115,7 @@ impl Confined {
             unwritable: reach.own.iter().filter(|own| !is_project_inside(own)).cloned().collect(),
             unreadable: reach.unreadable.clone(),
             readable: reach.readable.clone(),
+            readable_by_some: reach.git_keys.clone(),
             closed_sockets: reach.closed_sockets.clone(),
             closed_ports: closed_ports.clone(),
             network: self.has_network,

@@ -43,18 +43,23 @@ pub(crate) fn decide(
     let enforced = if lack.is_some() { SandboxMode::Off } else { mode };
     let unwatched = check_journal(&context.environment).err();
 
+    let mut has_keys_in_project = false;
     let confined = match enforced {
         SandboxMode::Off => None,
         _ => {
             let wishes = wishes(request, needs, context)?;
             let reach = Reach::new(context, enforced, &wishes, unwatched.is_none());
-            Some(Confined::new(reach, request.analysis.programs(), context.confinement.network))
+            has_keys_in_project = reach.unreadable.iter().any(|path| context.contains(path));
+            Some(Confined::new(reach, request.analysis.programs(), context))
         }
     };
     let shortfall = match (lack, unwatched) {
         (Some(lack), _) => Some(format!("Commands would run with all of your rights. There is no sandbox: {lack}.")),
         (_, Some(cause)) if enforced == SandboxMode::Workspace && denies_some_edits(&context.policy) => {
             Some(format!("Commands could change the files that `edit` rules deny, because {cause}."))
+        }
+        (_, Some(cause)) if has_keys_in_project && cfg!(target_os = "linux") => {
+            Some(format!("Commands could read the keys that lie in this project, because {cause}."))
         }
         _ => None,
     };
@@ -95,11 +100,18 @@ fn wishes(request: &Request<'_>, needs: &mut Vec<Need>, context: &Context) -> Re
     }
     let is_asked = |need: &&Need| {
         let is_outside = need.permission == "external_directory" && need.scrutiny == Scrutiny::Full;
-        is_outside && !request.analysis.is_read_only() && judge(&context.policy, need) == Verdict::Ask
+        is_outside
+            && !request.analysis.is_read_only()
+            && judge(&context.policy.without_remembered(), need) == Verdict::Ask
     };
     let patterns = needs.iter().filter(is_asked).flat_map(|need| &need.patterns);
     let folders = patterns.filter_map(|pattern| pattern.strip_suffix('*')).map(PathBuf::from).collect();
-    let mut wishes = Wishes { folders, publisher: request.analysis.sole_publisher(), ..Wishes::default() };
+    let mut wishes = Wishes {
+        folders,
+        publisher: request.analysis.sole_publisher(),
+        uses_git_keys: request.analysis.uses_git_keys(),
+        ..Wishes::default()
+    };
 
     for given in request.allow {
         let (pattern, reason) = match given.strip_prefix('$').filter(|name| !name.contains('/')) {

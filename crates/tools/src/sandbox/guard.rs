@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::decide::denies_some_edits;
 use super::protected::{Kind, Protected};
-use super::reach::Reach;
+use super::reach::{Reach, opens};
 use super::{is_under, is_within};
 use crate::{Asker, Context};
 
@@ -24,6 +24,7 @@ const MOST_MOVED: usize = 100_000;
 pub(super) const LARGEST_CONFIG: u64 = 1 << 20;
 /// The system alone decides on these.
 const SYSTEM: [&str; 3] = ["/dev", "/proc", "/sys"];
+const KEY_USERS: [&str; 3] = ["ssh", "ssh-keygen", "gpg-agent"];
 /// Python and Cargo do without these in silence, so their refusal is not reported.
 const OPTIONAL: [&str; 3] = ["__pycache__", ".global-cache", ".package-cache"];
 
@@ -89,7 +90,7 @@ pub(super) struct CommandGuard {
     denies_edits: bool,
     asker: Option<Arc<dyn Asker>>,
     protected: OnceLock<Protected>,
-    /// Whether the user has agreed, by the reason that they were given.
+    /// Whether the user has agreed, by what they were asked about.
     answers: Mutex<HashMap<String, bool>>,
     refused: Arc<Mutex<Vec<Refusal>>>,
 }
@@ -151,8 +152,9 @@ impl CommandGuard {
                 change(to, Change::Arrive(from))?;
                 self.move_contents(from, to, waiting)
             }
-            Operation::Read(path) => {
-                refuse_if(self.reach.is_unreadable(path) && path.is_file(), Refusal::Read(path.clone()))
+            Operation::Read { path, thread } => {
+                let is_closed = self.reach.is_unreadable(path) && path.is_file() && !self.is_key_in_use(path, *thread);
+                refuse_if(is_closed, Refusal::Read(path.clone()))
             }
             Operation::ConnectToSocket(path) => {
                 refuse_if(is_under(path, &self.reach.closed_sockets) && path.exists(), Refusal::Socket(path.clone()))
@@ -174,7 +176,25 @@ impl CommandGuard {
         };
         let is_optional =
             path.iter().any(|name| OPTIONAL.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes())));
+        // Allowing a file allows its lock too, but not the other way round.
+        let refusal = match refusal {
+            Refusal::Write(lock)
+                if lock.extension().is_some_and(|it| it == "lock") && lock.with_extension("").is_file() =>
+            {
+                Refusal::Write(lock.with_extension(""))
+            }
+            other => other,
+        };
         if fails_anyway { Ok(()) } else { Err(Stop::Refuse((!is_optional).then_some(refusal))) }
+    }
+
+    /// Whether one of the system's own programs reads a key to connect or to sign for git.
+    fn is_key_in_use(&self, path: &Path, thread: u32) -> bool {
+        let is_installed =
+            |program: &Path| !self.is_in_project(program) && !self.reach.may_change(program, &self.context.policy);
+        is_under(path, &self.reach.git_keys)
+            && std::fs::read_link(format!("/proc/{thread}/exe"))
+                .is_ok_and(|program| KEY_USERS.iter().any(|name| program.ends_with(name)) && is_installed(&program))
     }
 
     fn is_in_project(&self, path: &Path) -> bool {
@@ -186,7 +206,9 @@ impl CommandGuard {
         let is_moved = matches!(change, Change::Remove | Change::Arrive(_));
         let touches = |closed: &PathBuf| match is_within(path, closed) {
             true => {
-                !reach.project.iter().chain(&reach.opened).any(|open| open.starts_with(closed) && is_within(path, open))
+                let is_project =
+                    reach.project.iter().any(|folder| is_within(folder, closed) && is_within(path, folder));
+                !is_project && !reach.opened.iter().any(|open| is_within(open, closed) && opens(open, path))
             }
             false => is_moved && is_within(closed, path) && closed.exists(),
         };
@@ -257,18 +279,20 @@ impl CommandGuard {
         let waiting = waiting.ok_or(Stop::NeedsTime)?;
 
         let read = |file: &Path| file::read(file, LARGEST_CONFIG).ok().flatten();
-        let detail = match change {
+        let settings = match change {
             Change::Arrive(from) if kind == Kind::GitConfig && !from.is_symlink() => match read(from) {
                 Some(after) => match protected.new_git_programs(&read(path).unwrap_or_default(), &after) {
-                    Some(detail) => detail,
+                    Some(settings) => settings,
                     None => return Ok(()),
                 },
-                None => String::new(),
+                None => Vec::new(),
             },
-            _ => String::new(),
+            _ => Vec::new(),
         };
-        let need = kind.need(path, &detail, &self.context);
-        let key = format!("{}{detail}", path.display());
+        let need = kind.need(path, &settings, &self.context);
+        // A tool that installs hooks writes a dozen, so one answer holds for their folder.
+        let subject = if kind == Kind::Hook { path.parent().unwrap_or(path) } else { path };
+        let key = format!("{} {settings:?}", subject.display());
         let known = self.answers.lock().get(&key).copied();
         let agrees = known.unwrap_or_else(|| self.asker.as_ref().is_some_and(|asker| asker.allows(need, waiting)));
         let mut answers = self.answers.lock();

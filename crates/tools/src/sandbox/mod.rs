@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use confined::{Confined, Opened};
 pub(crate) use decide::{Request, decide};
 pub(crate) use protected::Protected;
-pub(crate) use secrets::need_to_read;
+pub(crate) use secrets::Keys;
 
 use crate::SandboxMode;
 

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use cairn_workspace::Disposable;
 use cairn_workspace::git::{Git, Repository};
@@ -27,7 +26,7 @@ const CONFIG: [&str; 9] = [
 ];
 /// In a config folder, these hold only text.
 const TEXT_FOLDERS: [&str; 5] = ["plans", "skill", "skills", "themes", ".gitignore"];
-const START_UP: [&str; 20] = [
+const START_UP: [&str; 25] = [
     ".profile",
     ".bashrc",
     ".bash_profile",
@@ -48,10 +47,14 @@ const START_UP: [&str; 20] = [
     ".cargo/config.toml",
     ".local/bin",
     ".gradle/init.d",
+    ".gradle/init.gradle",
+    ".gradle/init.gradle.kts",
+    ".gradle/gradle.properties",
+    ".gnupg/gpg.conf",
+    ".gnupg/gpg-agent.conf",
 ];
-const HOOKS: &str = "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg \
-    commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update post-receive post-update \
-    reference-transaction pre-auto-gc post-rewrite post-index-change";
+/// husky points `core.hooksPath` at a folder of this name, whose files run those in the folder above.
+const HUSKY_FOLDER: &str = "_";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -65,7 +68,8 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub(super) fn need(self, path: &Path, detail: &str, context: &Context) -> Need {
+    /// `settings` are those of a git config that are known to be new.
+    pub(super) fn need(self, path: &Path, settings: &[String], context: &Context) -> Need {
         let shown = if context.contains(path) { context.relative(path) } else { path.to_string_lossy().into_owned() };
         let what = match self {
             Self::Config => "sets up the agent's permissions, plugins and hooks",
@@ -74,9 +78,17 @@ impl Kind {
             Self::GitConfig => "can name programs for git",
             Self::GitFolder => "tells git where its config and hooks are",
         };
-        let reason =
-            format!("{shown} {what}, so changing it can make a program run later, outside the sandbox.{detail}");
-        Need::named(PERMISSION, shown).with("filepath", path.to_string_lossy()).with("reason", reason)
+        let mut reason = format!("{shown} {what}, so changing it can make a program run later, outside the sandbox.");
+        let mut need = Need::named(PERMISSION, &shown);
+        if !settings.is_empty() {
+            reason += &format!(" It would set {}.", settings.join(", "));
+            need.patterns = settings.iter().map(|setting| format!("{shown} {setting}")).collect();
+            need.always = need.patterns.iter().filter(|pattern| !pattern.contains(['*', '?'])).cloned().collect();
+        } else if self == Self::GitConfig {
+            // It would stand for every key.
+            need.always.clear();
+        }
+        need.with("filepath", path.to_string_lossy()).with("reason", reason)
     }
 }
 
@@ -84,11 +96,9 @@ impl Kind {
 pub(crate) struct Protected {
     /// Real paths. What lies in such a folder is protected too.
     places: Vec<(PathBuf, Kind)>,
-    repository: Option<Repository>,
     git: Vec<PathBuf>,
     pub(super) disposable: Disposable,
     context: Context,
-    hooks_path: OnceLock<Vec<PathBuf>>,
 }
 
 impl Protected {
@@ -103,13 +113,25 @@ impl Protected {
         let global = [environment.dirs().config, environment.opencode_dirs().config];
         let config = in_folders.chain(global).chain(context.confinement.configured.files.iter().cloned());
         let programs = environment.var("PATH").into_iter().flat_map(std::env::split_paths);
-        let programs = programs.filter(|it| it.is_absolute() && (context.contains(home) || !context.contains(it)));
+        let disposable = Disposable::new(&context.worktree, environment);
+        let is_users = |folder: &PathBuf| folder.is_absolute() && (context.contains(home) || !context.contains(folder));
+        let programs = programs.filter(|folder| is_users(folder) && !disposable.holds(folder, true));
         let start_up = START_UP.iter().map(|name| home.join(name)).chain(programs);
+
+        let mut git_config =
+            vec![home.join(".gitconfig"), environment.dirs().config.with_file_name("git").join("config")];
+        git_config.extend(git.iter().flat_map(|folder| ["config", "config.worktree"].map(|name| folder.join(name))));
+        let named = repository.map(|repository| Git::new(environment.clone()).named_places(&repository, &git_config));
+        let named = named.transpose().inspect_err(|error| tracing::warn!(%error, "git's config cannot be read"));
+        let named = named.ok().flatten().unwrap_or_default();
+        git_config.extend(named.included.into_iter().map(real));
+        let widened = |folder: PathBuf| if folder.ends_with(HUSKY_FOLDER) { folder.with_file_name("") } else { folder };
+        let hooks: Vec<_> =
+            git.iter().map(|it| it.join("hooks")).chain(named.hooks.into_iter().map(widened).map(real)).collect();
         // A hook may be a link to a script elsewhere.
-        let hooks = git.iter().map(|folder| folder.join("hooks"));
-        let linked = hooks.clone().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
-        let linked = linked.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink())).map(|entry| entry.path());
-        let git_config = [home.join(".gitconfig"), environment.dirs().config.with_file_name("git").join("config")];
+        let entries = hooks.iter().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+        let linked: Vec<_> =
+            entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink())).map(|it| it.path()).collect();
         let pointers = git.iter().map(|folder| folder.join("commondir"));
 
         let mut places = Vec::new();
@@ -121,13 +143,12 @@ impl Protected {
         };
         add(&mut { config }, Kind::Config);
         add(&mut { start_up }, Kind::StartUp);
-        add(&mut hooks.chain(linked), Kind::Hook);
+        add(&mut hooks.into_iter().chain(linked), Kind::Hook);
         add(&mut git_config.into_iter(), Kind::GitConfig);
         add(&mut { pointers }, Kind::GitFolder);
         // A folder of programs that holds the project is no reason to ask about the project.
         places.retain(|(place, _)| !context.directory.starts_with(place));
-        let disposable = Disposable::new(&context.worktree, environment);
-        Self { places, repository, git, disposable, context: context.clone(), hooks_path: Default::default() }
+        Self { places, git, disposable, context: context.clone() }
     }
 
     /// What a file tool needs before it writes or deletes these real paths.
@@ -136,16 +157,15 @@ impl Protected {
             return Vec::new();
         }
         let this = Self::new(context);
-        paths.filter_map(|path| Some(this.kind_of(path)?.need(path, "", context))).collect()
+        paths.filter_map(|path| Some(this.kind_of(path)?.need(path, &[], context))).collect()
     }
 
     /// The files and folders that are protected, but for those of other repositories.
     pub(super) fn places(&self) -> impl Iterator<Item = PathBuf> {
-        let own = self.git.iter().flat_map(|folder| ["config", "config.worktree"].map(|name| folder.join(name)));
-        self.places.iter().map(|(place, _)| place.clone()).chain(own)
+        self.places.iter().map(|(place, _)| place.clone())
     }
 
-    /// For a real path, of a file or of anything that is moved or linked there. It may run git, once.
+    /// For a real path, of a file or of anything that is moved or linked there.
     pub(super) fn kind_of(&self, path: &Path) -> Option<Kind> {
         if path.extension().is_some_and(|ending| ending == "sample") {
             return None;
@@ -156,19 +176,12 @@ impl Protected {
         };
         let name = path.file_name()?.to_str()?;
         let kind = match self.places.iter().find(holds) {
-            Some((_, Kind::StartUp)) if self.disposable.holds(path, false) && !path.ends_with("init.d") => return None,
             Some((_, kind)) => return Some(*kind),
             None if name == ".git" && self.context.directory.starts_with(path.parent()?) => Kind::GitFolder,
             None => match self.way_in_git_folder(path) {
                 Some(way) if way.iter().any(|it| it == "refs" || it == "logs") => return None,
                 Some(_) if name == "hooks" || path.parent()?.ends_with("hooks") => Kind::Hook,
                 Some(_) if name == "config" || name == "config.worktree" => Kind::GitConfig,
-                None if HOOKS.contains(name)
-                    && HOOKS.split_whitespace().any(|hook| hook == name)
-                    && self.is_in_hooks_path(path) =>
-                {
-                    Kind::Hook
-                }
                 _ => return None,
             },
         };
@@ -187,33 +200,18 @@ impl Protected {
         path.strip_prefix(folder).ok()
     }
 
-    /// husky points `core.hooksPath` at a folder named `_`, whose files run those in the folder above.
-    fn is_in_hooks_path(&self, path: &Path) -> bool {
-        let find = || {
-            let git = Git::new(self.context.environment.clone());
-            let found = self.repository.as_ref().map(|it| git.hooks_folders(it));
-            found
-                .into_iter()
-                .flat_map(|found| found.inspect_err(|error| tracing::warn!(%error, "hooks are not known")))
-                .flatten()
-                .map(real)
-                .collect()
-        };
-        let is_in = |folder: &PathBuf| {
-            path.parent() == Some(folder) || (folder.ends_with("_") && path.parent() == folder.parent())
-        };
-        self.hooks_path.get_or_init(find).iter().any(is_in)
-    }
-
-    /// The settings that name a program and that `after` has and `before` lacks, for the user. It runs git.
-    pub(super) fn new_git_programs(&self, before: &[u8], after: &[u8]) -> Option<String> {
+    /// The settings that name a program and that `after` has and `before` lacks. Nothing if there are none, and an empty
+    /// list if git cannot tell.
+    pub(super) fn new_git_programs(&self, before: &[u8], after: &[u8]) -> Option<Vec<String>> {
         let git = Git::new(self.context.environment.clone());
-        let settings = |content| git.program_settings(content);
-        let added = match settings(after) {
+        let added: Vec<_> = match git.program_settings(after) {
             Ok(after) if after.is_empty() => return None,
-            Ok(after) => after.difference(&settings(before).unwrap_or_default()).cloned().collect::<Vec<_>>(),
-            Err(error) => return Some(format!(" Its new content could not be checked: {error}.")),
+            Ok(after) => after.difference(&git.program_settings(before).unwrap_or_default()).cloned().collect(),
+            Err(error) => {
+                tracing::warn!(%error, "a new git config cannot be checked, so the user is asked");
+                return Some(Vec::new());
+            }
         };
-        (!added.is_empty()).then(|| format!(" It would set {}.", added.join(", ")))
+        (!added.is_empty()).then_some(added)
     }
 }

@@ -23,6 +23,8 @@ pub(super) struct Wishes {
     pub variables: Vec<String>,
     /// It only publishes or deploys with this program, which then gets its own credentials.
     pub publisher: Option<String>,
+    /// It has git connect or sign.
+    pub uses_git_keys: bool,
 }
 
 /// All paths are real, and need not exist.
@@ -49,6 +51,8 @@ pub(super) struct Reach {
     pub unreadable: Vec<PathBuf>,
     /// Exceptions inside those.
     pub readable: Vec<PathBuf>,
+    /// The unreadable keys that `ssh` and `gpg-agent` may read all the same.
+    pub git_keys: Vec<PathBuf>,
     pub closed_sockets: Vec<PathBuf>,
     pub withheld: Vec<String>,
 }
@@ -73,17 +77,27 @@ impl Reach {
         let withheld = secrets::variables(context, publisher).filter(|name| !passed.contains(name));
 
         let mut readable: Vec<_> = confinement.readable.iter().cloned().map(real).collect();
-        let (files, sockets) = (secrets::files(context, publisher), secrets::sockets(environment, publisher));
-        opened.extend(
-            files.iter().filter(|(_, is_needed)| *is_needed).map(|(path, _)| path.clone()).filter(|it| it.exists()),
+        let (files, mut sockets) = (secrets::files(context, publisher), secrets::sockets(environment, publisher));
+        sockets.extend(
+            secrets::gpg_agents(environment).filter(|it| it.exists()).map(|it| (real(it), wishes.uses_git_keys)),
         );
+        let mut git_keys = Vec::new();
+        if wishes.uses_git_keys && !is_read_only {
+            let folders = [home.join(".ssh"), secrets::gnupg(environment)].map(real);
+            let written = [folders[0].join("known_hosts"), folders[1].clone()];
+            opened.extend(folders.iter().zip(written).filter(|(folder, _)| folder.exists()).map(|(_, path)| path));
+            // Without a guard, programs cannot be told apart.
+            match is_guarded {
+                true => git_keys = secrets::git_keys(environment),
+                false if publisher == Some("git") => readable.push(folders[0].clone()),
+                false => {}
+            }
+        }
+        opened.extend(files.iter().filter(|(_, is_needed)| *is_needed).map(|(path, _)| path.clone()));
         // Opening a folder above a key does not open the key.
         let is_open = |path: &PathBuf| opened.contains(path) || readable.contains(path);
         let closed = |all: Vec<(PathBuf, bool)>| -> Vec<_> {
-            all.into_iter()
-                .filter(|(path, is_needed)| !is_needed && !is_open(path) && path.exists())
-                .map(|it| it.0)
-                .collect()
+            all.into_iter().filter(|(path, is_needed)| !is_needed && !is_open(path)).map(|it| it.0).collect()
         };
         let (unreadable, closed_sockets) = (closed(files), closed(sockets));
         readable.extend(opened.iter().chain(&project).cloned().chain(secrets::exceptions(context)));
@@ -109,9 +123,9 @@ impl Reach {
             writable.extend(in_project.filter(is_cache).filter(|folder| real(folder.clone()) == *folder));
         } else {
             writable.extend(confinement.writable.iter().chain(&wishes.folders).cloned().map(real));
-            outside.extend(
-                allowed_patterns(&context.policy, OUTSIDE).filter_map(|pattern| folder_of(pattern, is_guarded)),
-            );
+            // An "always" for a folder was given to a call that named it, and does not open it to scripts.
+            let configured = context.policy.without_remembered();
+            outside.extend(allowed_patterns(&configured, OUTSIDE).filter_map(|pattern| folder_of(pattern, is_guarded)));
             let is_wholly_allowed = |folder: &PathBuf| {
                 context.policy.strictest_possible(OUTSIDE, &folder.join("").to_string_lossy()) == Allow
             };
@@ -132,6 +146,7 @@ impl Reach {
             own,
             unreadable,
             readable,
+            git_keys,
             closed_sockets,
             withheld,
         }
@@ -162,7 +177,7 @@ impl Reach {
         self.temporary.iter().any(is_temporary)
             || self.caches.iter().any(|cache| is_within(path, &cache.path))
             || is_under(path, &self.writable)
-            || self.is_opened(path)
+            || self.opened.iter().any(|opened| opens(opened, path))
             || (is_under(path, &self.outside) && path.ancestors().take(2).any(is_allowed))
     }
 
@@ -172,22 +187,16 @@ impl Reach {
         caches.chain(&self.writable).chain(&self.outside).chain(&self.opened).any(|path| is_within(path, folder))
     }
 
-    /// It is or lies in an opened path, or is the lock or temporary copy of an opened file.
-    fn is_opened(&self, path: &Path) -> bool {
-        let name =
-            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().trim_start_matches('.').to_owned();
-        let is_beside = |opened: &PathBuf| {
-            let is_temporary = |rest: &str| rest.starts_with(['.', '-', '~']);
-            opened.parent() == path.parent()
-                && !opened.is_dir()
-                && name(path).strip_prefix(&name(opened)).is_some_and(is_temporary)
-        };
-        is_under(path, &self.opened) || self.opened.iter().any(is_beside)
-    }
-
     pub(super) fn is_unreadable(&self, path: &Path) -> bool {
         is_under(path, &self.unreadable) && !is_under(path, &self.readable)
     }
+}
+
+/// Whether `path` is or lies in `opened`, or is the lock or temporary copy of that file.
+pub(super) fn opens(opened: &Path, path: &Path) -> bool {
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().trim_start_matches('.').to_owned();
+    let is_copy = || name(path).strip_prefix(&name(opened)).is_some_and(|rest| rest.starts_with(['.', '-', '~']));
+    is_within(path, opened) || (opened.parent() == path.parent() && !opened.is_dir() && is_copy())
 }
 
 /// A home folder that is the temporary folder itself, as in some containers, does not count.

@@ -1,6 +1,7 @@
 //! The files, sockets and variables that a command is not given.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use cairn_workspace::Environment;
 
@@ -9,9 +10,18 @@ use crate::Context;
 use crate::permission::Need;
 
 /// A path in the home folder, the variable that moves it, and the programs that need it to publish or deploy.
-const FILES: [(&str, &str, &str); 12] = [
-    (".ssh", "", "git gh"),
-    (".gnupg/private-keys-v1.d", "", ""),
+const FILES: [(&str, &str, &str); 21] = [
+    (".terraformrc", "TF_CLI_CONFIG_FILE", CLOUD_PROGRAMS),
+    (".vault-token", "", CLOUD_PROGRAMS),
+    (".s3cfg", "", ""),
+    (".fly/config.yml", "", "fly flyctl"),
+    (".wrangler/config", "", "wrangler"),
+    (".config/.wrangler/config", "", "wrangler"),
+    (".local/share/com.vercel.cli", "", "vercel"),
+    (".config/netlify", "", "netlify"),
+    (".config/configstore/firebase-tools.json", "", "firebase"),
+    (".pypirc", "", "twine uv poetry"),
+    (".gem/credentials", "", "gem"),
     (".aws", "AWS_SHARED_CREDENTIALS_FILE", CLOUD_PROGRAMS),
     (".config/gcloud", "CLOUDSDK_CONFIG", CLOUD_PROGRAMS),
     (".boto", "GOOGLE_APPLICATION_CREDENTIALS", CLOUD_PROGRAMS),
@@ -23,16 +33,23 @@ const FILES: [(&str, &str, &str); 12] = [
     (".pulumi/credentials.json", "", CLOUD_PROGRAMS),
     (".docker/config.json", "", "docker podman"),
 ];
-const CLOUD_PROGRAMS: &str = "aws gcloud az kubectl helm terraform tofu pulumi cdk sam serverless";
+const CLOUD_PROGRAMS: &str = "aws gcloud gsutil az kubectl helm terraform tofu pulumi cdk sam serverless";
 
 /// Variables, and the programs that need them to publish or deploy. Providers use some of these too.
-const VARIABLES: [(&str, &str); 4] = [
+const VARIABLES: [(&str, &str); 9] = [
     (
-        "AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AZURE_CLIENT_SECRET ARM_CLIENT_SECRET GOOGLE_CREDENTIALS",
+        "AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AZURE_CLIENT_SECRET AZURE_STORAGE_KEY ARM_CLIENT_SECRET GOOGLE_CREDENTIALS \
+        CLOUDSDK_AUTH_ACCESS_TOKEN DIGITALOCEAN_TOKEN DIGITALOCEAN_ACCESS_TOKEN PULUMI_ACCESS_TOKEN VAULT_TOKEN \
+        TF_TOKEN_app_terraform_io",
         CLOUD_PROGRAMS,
     ),
     ("GITHUB_TOKEN", "git gh"),
     ("CLOUDFLARE_API_TOKEN CLOUDFLARE_API_KEY", "wrangler"),
+    ("FLY_API_TOKEN", "fly flyctl"),
+    ("VERCEL_TOKEN", "vercel"),
+    ("NETLIFY_AUTH_TOKEN", "netlify"),
+    ("FIREBASE_TOKEN", "firebase"),
+    ("CARGO_REGISTRY_TOKEN", "cargo"),
     ("OPENCODE_AUTH_CONTENT", ""),
 ];
 
@@ -46,7 +63,7 @@ fn names(list: &str, name: Option<&str>) -> bool {
     list.split(' ').any(|listed| Some(listed) == name)
 }
 
-/// Real paths, which need not exist, each with whether `publisher` needs it.
+/// The real paths of those that exist, each with whether `publisher` needs it.
 pub(super) fn files(context: &Context, publisher: Option<&str>) -> Vec<(PathBuf, bool)> {
     let environment = &context.environment;
     let own = [environment.dirs().data, environment.opencode_dirs().data];
@@ -56,13 +73,43 @@ pub(super) fn files(context: &Context, publisher: Option<&str>) -> Vec<(PathBuf,
         let moved = environment.var(variable).into_iter().flat_map(std::env::split_paths).filter(|it| it.is_absolute());
         files.extend(moved.chain([environment.home().join(usual)]).map(|path| (path, names(programs, publisher))));
     }
-    files.into_iter().map(|(path, is_needed)| (real(path), is_needed)).collect()
+    let with_targets = |(path, is_needed)| with_link_targets(path).into_iter().map(move |path| (path, is_needed));
+    let git_keys = git_keys(environment).into_iter().map(|path| (path, false));
+    files.into_iter().flat_map(with_targets).chain(git_keys).collect()
+}
+
+/// The real paths of the keys with which git connects and signs. They are among [`files`].
+pub(super) fn git_keys(environment: &Environment) -> Vec<PathBuf> {
+    [environment.home().join(".ssh"), gnupg(environment).join("private-keys-v1.d")]
+        .into_iter()
+        .flat_map(with_link_targets)
+        .collect()
+}
+
+pub(super) fn gnupg(environment: &Environment) -> PathBuf {
+    environment.var("GNUPGHOME").map_or_else(|| environment.home().join(".gnupg"), PathBuf::from)
+}
+
+/// The agent hands out a private key to whoever asks.
+pub(super) fn gpg_agents(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let session = environment.var("XDG_RUNTIME_DIR").map(|folder| Path::new(folder).join("gnupg"));
+    session.into_iter().chain([gnupg(environment)]).map(|folder| folder.join("S.gpg-agent"))
+}
+
+/// What exists of a path and of the files that the links in it lead to, since dotfile managers link single files.
+fn with_link_targets(path: PathBuf) -> Vec<PathBuf> {
+    let entries = path.read_dir().into_iter().flatten().flatten();
+    let links = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink())).map(|entry| entry.path());
+    let paths = links.filter(|link| link.is_file()).chain([path.clone()]);
+    paths.filter(|path| path.exists()).map(real).collect()
 }
 
 /// What lies among those files and is no secret.
 pub(super) fn exceptions(context: &Context) -> Vec<PathBuf> {
     let ssh = context.environment.home().join(".ssh").read_dir().into_iter().flatten().flatten();
-    let is_public = |name: &str| name.ends_with(".pub") || ["known_hosts", "config", "allowed_signers"].contains(&name);
+    let is_public = |name: &str| {
+        name.ends_with(".pub") || ["known_hosts", "conf", "allowed_signers"].iter().any(|start| name.starts_with(start))
+    };
     let public = ssh.filter(|entry| entry.file_name().to_str().is_some_and(is_public)).map(|entry| entry.path());
     // opencode keeps worktrees among its data.
     let others = [context.tool_output.clone(), context.environment.opencode_dirs().data.join("worktree")];
@@ -99,17 +146,34 @@ pub(super) fn sockets(environment: &Environment, publisher: Option<&str>) -> Vec
     all.filter(|path| path.is_absolute() && path.exists()).map(|path| (real(path.clone()), is_needed(&path))).collect()
 }
 
-/// For a file tool. A key outside the project needs `external_directory` instead.
-pub(crate) fn need_to_read(path: &Path, context: &Context) -> Option<Need> {
-    let confinement = &context.confinement;
-    let may_hold_keys = context.contains(context.environment.home())
-        || confinement.configured.key_files.iter().any(|file| context.contains(file));
-    if confinement.mode == SandboxMode::Off || !may_hold_keys || !context.contains(path) {
-        return None;
+/// The files that a file tool may read only with `sandbox`, whatever `external_directory` allows.
+pub(crate) struct Keys<'a> {
+    context: &'a Context,
+    may_be_in_project: bool,
+    /// The closed paths and their exceptions.
+    listed: OnceLock<[Vec<PathBuf>; 2]>,
+}
+
+impl<'a> Keys<'a> {
+    pub(crate) fn new(context: &'a Context) -> Self {
+        let may_be_in_project = context.contains(context.environment.home())
+            || context.confinement.configured.key_files.iter().any(|file| context.contains(file))
+            || git_keys(&context.environment).iter().any(|file| context.contains(file));
+        Self { context, may_be_in_project, listed: OnceLock::new() }
     }
-    let is_secret = files(context, None).iter().any(|(secret, _)| path.starts_with(secret))
-        && !is_under(path, &exceptions(context))
-        && !is_under(path, &confinement.readable);
-    let shown = path.to_string_lossy();
-    is_secret.then(|| Need::named(PERMISSION, &*shown).with("reason", format!("{shown} may hold a key.")))
+
+    pub(crate) fn need_to_read(&self, path: &Path) -> Option<Need> {
+        let context = self.context;
+        if context.confinement.mode == SandboxMode::Off || (context.contains(path) && !self.may_be_in_project) {
+            return None;
+        }
+        let [closed, open] = self.listed.get_or_init(|| {
+            let closed = files(context, None).into_iter().map(|(path, _)| path);
+            let open = exceptions(context).into_iter().chain(context.confinement.readable.iter().cloned().map(real));
+            [closed.filter(|folder| !context.directory.starts_with(folder)).collect(), open.collect()]
+        });
+        let shown = path.to_string_lossy();
+        (is_under(path, closed) && !is_under(path, open))
+            .then(|| Need::named(PERMISSION, &*shown).with("reason", format!("{shown} may hold a key.")))
+    }
 }

@@ -12,7 +12,7 @@ const LIST: [(&str, &str); 15] = [
     ("git", "push"),
     (
         "gh",
-        "pr create,pr merge,issue create,gist create,repo create,repo delete,release create,release upload,release delete",
+        "pr create,pr merge,pr comment,issue create,issue comment,gist create,repo create,repo delete,release create,release upload,release delete",
     ),
     ("npm pnpm yarn bun", "publish,unpublish,npm publish"),
     ("cargo", "publish,yank"),
@@ -26,10 +26,12 @@ const LIST: [(&str, &str); 15] = [
     ("terraform tofu pulumi", "apply,up,destroy"),
     ("cdk sam serverless fly flyctl netlify firebase vercel wrangler", "deploy,destroy,delete,remove"),
     ("aws", "* delete-*,* terminate-*,* deploy,s3 cp,s3 mv,s3 sync,s3 rm,s3 rb"),
-    ("gcloud az", "* delete,* deploy,storage rm"),
+    ("gcloud gsutil az", "* delete,* deploy,storage rm,rm,rb"),
 ];
 /// These run the program that their first operand names.
 const RUNNERS: &str = "npx bunx pnpx uvx python python3";
+const GIT_KEY_COMMANDS: &str =
+    "clone fetch pull push ls-remote remote submodule commit tag merge rebase cherry-pick revert create checkout";
 /// A command may run these beside what publishes, and still get that program's credentials.
 const COMPANIONS: [&str; 8] =
     ["cd *", "echo *", "head -*", "tail -*", "git add *", "git commit *", "git tag *", "git status *"];
@@ -52,6 +54,16 @@ pub(super) fn of(words: &[Word]) -> Option<Publication> {
     if arguments.iter().any(|word| is_among(&word.text, "--dry-run --dry-run=client --dry-run=server --dryrun --help"))
     {
         return None;
+    }
+    let has = |options: &str| arguments.iter().any(|word| is_among(&word.text, options));
+    let option = match program {
+        "git" if has("-n") && has("push") => return None,
+        "vercel" if has("--prod") => Some("--prod"),
+        "docker" | "podman" if has("--push") => Some("--push"),
+        _ => None,
+    };
+    if let Some(pattern) = option.map(|option| format!("{program} {option}")) {
+        return Some(Publication { program: program.to_owned(), always: Some(pattern.clone()), pattern });
     }
     // The word after an option may be its value or an operand.
     let is_option = |word: &Word| word.text.starts_with(['-', '+']);
@@ -90,6 +102,13 @@ impl Analysis {
             }
         }
         need.with("reason", reason)
+    }
+
+    /// Whether it has git connect to a remote, or make something that git may sign.
+    pub(crate) fn uses_git_keys(&self) -> bool {
+        let is_using =
+            |command: &&super::Simple| command.pattern.split(' ').any(|word| is_among(word, GIT_KEY_COMMANDS));
+        self.commands.iter().filter(is_using).any(|command| is_among(&command.program, "git gh"))
     }
 
     /// The program, if the command does nothing but publish with it.

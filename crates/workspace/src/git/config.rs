@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
+
 use super::command::{Call, Error};
 use super::{Git, Repository};
+use crate::file;
 
 /// A section and the last part of a key, in lower case. `*` stands for any.
 const PROGRAM_KEYS: &str = "core.hookspath core.fsmonitor core.editor core.pager core.sshcommand core.askpass \
@@ -18,10 +21,21 @@ const PROGRAM_KEYS: &str = "core.hookspath core.fsmonitor core.editor core.pager
 const RUNNING_WORDS: [&str; 9] =
     ["-c", "-x", "--exec", "--exec-path", "foreach", "run", "difftool", "--upload-pack", "--receive-pack"];
 
+const LARGEST_CONFIG: u64 = 1 << 20;
+
+#[derive(Debug, Default)]
+pub struct NamedPlaces {
+    /// From `core.hooksPath`.
+    pub hooks: Vec<PathBuf>,
+    /// More config files.
+    pub included: Vec<PathBuf>,
+}
+
 impl Git {
     /// The settings of a config file that name a program, each as `key=value`.
     pub fn program_settings(&self, content: &[u8]) -> Result<BTreeSet<String>, Error> {
-        let call = Call::new(&self.environment, Path::new("/"), "config").args(["--file=-", "--list", "-z"]);
+        let call =
+            Call::new(&self.environment, Path::new("/"), "config").args(["--file=-", "--no-includes", "--list", "-z"]);
         let listed = call.input(content).output_blocking()?;
         let listed = String::from_utf8_lossy(&listed);
         let settings = listed.split('\0').filter_map(|entry| entry.split_once('\n'));
@@ -31,16 +45,30 @@ impl Git {
             .collect())
     }
 
-    /// The folders that `core.hooksPath` names, at any level of the config.
-    pub fn hooks_folders(&self, repository: &Repository) -> Result<Vec<PathBuf>, Error> {
-        let listed = self
-            .call(repository, "config")
-            .args(["--type=path", "--get-all", "-z", "core.hooksPath"])
-            .output_blocking()?;
-        Ok(String::from_utf8_lossy(&listed)
-            .split_terminator('\0')
-            .map(|folder| repository.root().join(folder))
-            .collect())
+    /// The further places that the config names, at any of its levels.
+    pub fn named_places(&self, repository: &Repository, config_files: &[PathBuf]) -> Result<NamedPlaces, Error> {
+        let mentions_any = |file: &PathBuf| {
+            let text = file::read(file, LARGEST_CONFIG).ok().flatten().unwrap_or_default().to_ascii_lowercase();
+            text.contains_str("hookspath") || text.contains_str("[include")
+        };
+        let mut places = NamedPlaces::default();
+        // Most configs name none, and need no process.
+        if !config_files.iter().any(mentions_any) {
+            return Ok(places);
+        }
+        let arguments =
+            ["--show-origin", "--type=path", "-z", "--get-regexp", r"^(core\.hookspath|include(if\..*)?\.path)$"];
+        let listed = self.call(repository, "config").args(arguments).output_blocking()?;
+        let listed = String::from_utf8_lossy(&listed);
+        let mut fields = listed.split('\0');
+        while let (Some(origin), Some(entry)) = (fields.next(), fields.next()) {
+            let Some((file, (key, value))) = origin.strip_prefix("file:").zip(entry.split_once('\n')) else { continue };
+            match key {
+                "core.hookspath" => places.hooks.push(repository.root().join(value)),
+                _ => places.included.push(repository.root().join(file).with_file_name("").join(value)),
+            }
+        }
+        Ok(places)
     }
 }
 

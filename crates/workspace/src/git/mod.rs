@@ -14,5 +14,6 @@ pub(crate) use changes::quoted;
 pub use changes::{Base, FileChange, MAX_UNTRACKED_BYTES, Status};
 pub(crate) use command::Call;
 pub use command::{Error, MAX_OUTPUT_BYTES, TIMEOUT};
+pub use config::NamedPlaces;
 pub use repository::{Checkout, Head, Repository};
 pub use service::{DefaultBranch, Git, Worktree};

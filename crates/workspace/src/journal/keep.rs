@@ -118,7 +118,7 @@ impl Journal {
             _ if self.entries.lock().is_closed => return Ok(()),
             Operation::Rename { from, to, kind } => return self.prepare_rename(from, to, *kind, request),
             Operation::SetAttributes(_)
-            | Operation::Read(_)
+            | Operation::Read { .. }
             | Operation::ConnectToSocket(_)
             | Operation::ConnectToPort(_) => return Ok(()),
             Operation::Write(path) | Operation::Create { path, .. } | Operation::Link { to: path, .. } => {

@@ -75,7 +75,7 @@ pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io:
         return Ok(None);
     }
     if flags & WRITING == 0 {
-        return Ok(path(folder, name, true)?.map(Operation::Read));
+        return Ok(path(folder, name, true)?.map(|path| Operation::Read { path, thread }));
     }
     let is_exclusive = flags & (libc::O_CREAT | libc::O_EXCL) == libc::O_CREAT | libc::O_EXCL;
     let only_creates = is_exclusive || flags & WRITING == libc::O_CREAT;

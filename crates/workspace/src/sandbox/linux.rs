@@ -63,7 +63,7 @@ pub(super) fn check() -> Result<(), Unavailable> {
 pub(super) fn extras(sandbox: &Sandbox) -> Extras {
     let version = version(sandbox);
     Extras {
-        stops_reads: sandbox.unreadable.iter().any(|path| is_in_writable(sandbox, path)),
+        stops_reads: sandbox.unreadable.iter().any(|path| is_left_to_guard(sandbox, path)),
         stops_connections: !sandbox.closed_sockets.is_empty() || !sandbox.closed_ports.is_empty(),
         makes_moves: version < MOVES,
     }
@@ -98,10 +98,10 @@ fn closes_ports(sandbox: &Sandbox) -> bool {
     sandbox.network && sandbox.guard.is_none() && !sandbox.closed_ports.is_empty() && version(sandbox) >= PORTS
 }
 
-/// Landlock can close such a path only by closing all that is made later in the folders above it. So that is left to a
-/// guard, which is slower.
-fn is_in_writable(sandbox: &Sandbox, path: &Path) -> bool {
-    sandbox.writable.iter().any(|folder| path.starts_with(folder))
+/// Landlock can close a path in a writable folder only by closing all that is made later in the folders above it. A
+/// guard can do better, but is slower.
+fn is_left_to_guard(sandbox: &Sandbox, path: &Path) -> bool {
+    sandbox.writable.iter().chain(&sandbox.readable_by_some).any(|folder| path.starts_with(folder))
 }
 
 fn restrict(sandbox: &Sandbox) -> Result<(), RulesetError> {
@@ -109,8 +109,8 @@ fn restrict(sandbox: &Sandbox) -> Result<(), RulesetError> {
     let writing = AccessFs::from_write(ABI::from(version.clamp(1, TRUNCATION)));
     let existing = |paths: &[PathBuf]| -> Vec<PathBuf> { paths.iter().filter(|path| path.exists()).cloned().collect() };
     let (mut unreadable, mut closed_sockets) = (existing(&sandbox.unreadable), existing(&sandbox.closed_sockets));
-    unreadable.retain(|path| !is_in_writable(sandbox, path));
-    closed_sockets.retain(|path| version >= SOCKETS && !(sandbox.guard.is_some() && is_in_writable(sandbox, path)));
+    unreadable.retain(|path| !is_left_to_guard(sandbox, path));
+    closed_sockets.retain(|path| version >= SOCKETS && !(sandbox.guard.is_some() && is_left_to_guard(sandbox, path)));
 
     let mut rules = Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(writing)?;
     if !unreadable.is_empty() {

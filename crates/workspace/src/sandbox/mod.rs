@@ -35,6 +35,8 @@ pub struct Sandbox {
     pub unreadable: Vec<PathBuf>,
     /// Exceptions inside those.
     pub readable: Vec<PathBuf>,
+    /// Those of the unreadable paths that the guard opens to some programs.
+    pub readable_by_some: Vec<PathBuf>,
     /// Sockets, and folders of sockets, that it cannot connect to.
     pub closed_sockets: Vec<PathBuf>,
     /// TCP ports that it cannot connect to, on any host, even with `network`.
