@@ -58,15 +58,18 @@ function measure({ setup, reset, command }) {
   const timedCommand = `began=$EPOCHREALTIME; ${command} && echo $began $EPOCHREALTIME > ../times`;
   return inWorld(agent, { scripts: { work: [{ tools: [agent.shell(timedCommand)] }] } }, async (given) => {
     const { world, model, timed } = given;
-    world.env.RUSTUP_HOME = process.env.RUSTUP_HOME ?? join(homedir(), ".rustup");
-    const shell = (/** @type {string} */ script) => execFileSync("sh", ["-ec", script], { cwd: world.project, env: world.env });
+    Object.assign(world.env, { RUSTUP_HOME: process.env.RUSTUP_HOME ?? join(homedir(), ".rustup") });
+    const shell = (/** @type {string} */ script) =>
+      execFileSync("sh", ["-ec", script], { cwd: world.project, env: world.env });
     shell(setup);
     /** @type {Record<string, number[]>} */
     const times = { plain: [], watched: [], "plain step": [], "watched step": [] };
     for (let run = 0; run < RUNS * 2; run++) {
       const way = run % 2 ? "watched" : "plain";
       shell(`${reset}; rm -f ../times; sync`);
-      world.env.CAIRN_CONFIG_CONTENT = JSON.stringify(way === "plain" ? { snapshot: false, sandbox: "off" } : {});
+      Object.assign(world.env, {
+        CAIRN_CONFIG_CONTENT: JSON.stringify(way === "plain" ? { snapshot: false, sandbox: "off" } : {}),
+      });
       await timed(agent.run("script:work"));
       const [began, ended] = readFileSync(join(world.root, "times"), "utf8").split(" ").map(Number);
       times[way].push((ended - began) * 1000);

@@ -130,8 +130,10 @@ async function body({ t, url, world, client, events, sessionID }) {
   const own = operationsOf(await (await request(`${url}/doc`)).json());
   const reads = operationsOf(real).filter((it) => own.includes(it) && it.startsWith("GET "));
   for (const operation of reads.filter((it) => !ENDLESS.includes(it.slice(4)))) await send(operation);
+  // The branch is read once a second, and no longer after the instance is disposed of.
+  await events.first("vcs.branch.updated");
   await removals(given);
-  for (const type of ["vcs.branch.updated", "pty.exited", "server.instance.disposed"]) await events.first(type);
+  for (const type of ["pty.exited", "server.instance.disposed"]) await events.first(type);
 
   for (const event of events.all.filter(({ type }) => !isUndocumented(type))) {
     problems.push(...(checks.knowsEvent(event.type) ? checks.event(event) : [`${event.type} is unknown to opencode`]));

@@ -321,3 +321,12 @@ fn git_signs_with_a_key_that_its_hooks_cannot_read() {
     assert!(ran.has_worked && !ran.result.contains("PRIVATE KEY") && key.exists(), "{ran:?}");
     assert!(agent.world.git(&["cat-file", "commit", "HEAD"]).contains("SSH SIGNATURE"));
 }
+
+#[test]
+fn with_edit_denied_even_an_allowed_command_writes_no_content() {
+    let agent = Agent::new(|world| world.config(json!({ "permission": { "edit": "deny", "bash": "allow" } })));
+    for command in ["sed -i s/one/two/ a.txt", "touch new; cp a.txt new", "rm a.txt", "touch $(cp a.txt new)"] {
+        agent.call(&[], "bash", json!({ "command": command }));
+        assert!(agent.world.read("a.txt") == "one\n" && !agent.world.path("new").exists(), "{command}");
+    }
+}

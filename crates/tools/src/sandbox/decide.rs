@@ -29,8 +29,14 @@ pub(crate) fn decide(
     needs: &mut Vec<Need>,
     context: &Context,
 ) -> Result<Option<Confined>, ToolFailure> {
+    // opencode's users deny `edit` and allow commands by name. Those that write no content keep working for them.
+    let (is_edit_denied, named) = (context.policy.is_wholly_denied("edit"), context.policy.named("bash"));
+    let is_no_edit = is_edit_denied
+        && request.analysis.writes_no_content()
+        && needs.iter().all(|need| need.permission != "bash" || judge(&named, need) == Verdict::Allow);
+    let denies_edits = !is_no_edit && context.policy.strictest_possible("edit", "") == Deny;
     let mode = match context.confinement.mode {
-        SandboxMode::Workspace if context.policy.is_wholly_denied("edit") => SandboxMode::ReadOnly,
+        SandboxMode::Workspace if is_edit_denied && !is_no_edit => SandboxMode::ReadOnly,
         mode => mode,
     };
     if mode != SandboxMode::Off && request.wants_out {
@@ -48,14 +54,14 @@ pub(crate) fn decide(
         SandboxMode::Off => None,
         _ => {
             let wishes = wishes(request, needs, context)?;
-            let reach = Reach::new(context, enforced, &wishes, unwatched.is_none());
+            let reach = Reach { denies_edits, ..Reach::new(context, enforced, &wishes, unwatched.is_none()) };
             has_keys_in_project = reach.unreadable.iter().any(|path| context.contains(path));
             Some(Confined::new(reach, request.analysis.programs(), context))
         }
     };
     let shortfall = match (lack, unwatched) {
         (Some(lack), _) => Some(format!("Commands would run with all of your rights. There is no sandbox: {lack}.")),
-        (_, Some(cause)) if enforced == SandboxMode::Workspace && denies_some_edits(&context.policy) => {
+        (_, Some(cause)) if enforced == SandboxMode::Workspace && denies_edits => {
             Some(format!("Commands could change the files that `edit` rules deny, because {cause}."))
         }
         (_, Some(cause)) if has_keys_in_project && cfg!(target_os = "linux") => {
@@ -85,10 +91,6 @@ fn ask_about_shortfall(command: &str, needs: &mut Vec<Need>, context: &Context, 
         (need.scrutiny, need.always) = (Scrutiny::Always, Vec::new());
         need.metadata.insert("reason".to_owned(), reason.into());
     }
-}
-
-pub(super) fn denies_some_edits(policy: &Policy) -> bool {
-    policy.strictest_possible("edit", "") == Deny
 }
 
 /// What the command gets beyond the usual, provided that all of `needs` are granted.

@@ -11,7 +11,6 @@ use cairn_workspace::sandbox::{Decision, Guard, Operation, RenameKind};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::decide::denies_some_edits;
 use super::protected::{Kind, Protected};
 use super::reach::{Reach, opens};
 use super::{is_under, is_within};
@@ -87,7 +86,6 @@ pub(super) struct CommandGuard {
     reach: Arc<Reach>,
     context: Context,
     closed_ports: Vec<u16>,
-    denies_edits: bool,
     asker: Option<Arc<dyn Asker>>,
     protected: OnceLock<Protected>,
     /// Whether the user has agreed, by what they were asked about.
@@ -122,7 +120,6 @@ impl CommandGuard {
             reach,
             context: context.detached(),
             closed_ports,
-            denies_edits: denies_some_edits(&context.policy),
             asker: context.host.asker(&context.policy),
             protected: OnceLock::new(),
             answers: Mutex::default(),
@@ -215,7 +212,7 @@ impl CommandGuard {
         let is_allowed = if reach.own.iter().chain(&reach.unreadable).any(touches) {
             false
         } else if self.is_in_project(path) && !reach.is_read_only {
-            let is_folder = matches!(change, Change::MakeFolder) || (self.denies_edits && path.is_dir());
+            let is_folder = matches!(change, Change::MakeFolder) || (self.reach.denies_edits && path.is_dir());
             return if self.is_denied(path, is_folder) { Err(Refusal::Denied(path.to_owned())) } else { Ok(()) };
         } else {
             reach.may_change(path, &self.context.policy)
@@ -225,7 +222,7 @@ impl CommandGuard {
     }
 
     fn is_denied(&self, path: &Path, is_folder: bool) -> bool {
-        if !self.denies_edits {
+        if !self.reach.denies_edits {
             return false;
         }
         // A rule for `*.lock` is not meant for git's own files.
@@ -237,7 +234,7 @@ impl CommandGuard {
 
     /// Moving a folder changes every path in it.
     fn move_contents(&self, from: &Path, to: &Path, waiting: Option<&CancellationToken>) -> Result<(), Stop> {
-        if !self.denies_edits || !from.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        if !self.reach.denies_edits || !from.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             return Ok(());
         }
         let waiting = waiting.ok_or(Stop::NeedsTime)?;

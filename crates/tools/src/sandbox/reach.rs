@@ -33,6 +33,8 @@ pub(super) struct Reach {
     pub is_read_only: bool,
     /// A guard can judge each of the command's writes.
     pub is_guarded: bool,
+    /// `edit` rules close some paths in the project.
+    pub denies_edits: bool,
     pub home: PathBuf,
     /// The project's folders.
     pub project: Vec<PathBuf>,
@@ -135,6 +137,7 @@ impl Reach {
         Self {
             is_read_only,
             is_guarded,
+            denies_edits: false,
             home,
             project,
             git,

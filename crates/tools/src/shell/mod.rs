@@ -101,6 +101,15 @@ impl Analysis {
         !self.may_change && !self.is_unsure
     }
 
+    /// True only if it can do no more than make empty files and folders, and set times.
+    pub(crate) fn writes_no_content(&self) -> bool {
+        let is_plain =
+            |command: &Simple| command.pattern.starts_with("touch ") || command.pattern.starts_with("mkdir ");
+        !self.is_unsure
+            && self.commands.iter().all(is_plain)
+            && self.accesses.iter().all(|access| access.role != Role::Write)
+    }
+
     pub(crate) fn programs(&self) -> Vec<String> {
         self.commands.iter().map(|command| command.program.clone()).collect()
     }
