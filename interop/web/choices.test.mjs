@@ -105,3 +105,16 @@ webCase("web: a server on another port is sent nothing of the sign-in", {}, asyn
   const stranger = await visit(t, `${web.origin}/web`);
   await stranger.getByText("This browser is not signed in").waitFor();
 });
+
+webCase("web: a question shows its reason, and what is always allowed can be revoked", {}, async ({ t, web, path }) => {
+  const page = await visit(t, web.link);
+  await send(page, inline([bash("sh -c 'touch cairn.json'"), { text: "Touched." }]));
+  await shows(page, "dock", "can make a program run later");
+  await button(page, "Allow always").click();
+  await page.locator(".prose", { hasText: "Touched." }).waitFor();
+  assert.ok(existsSync(path("cairn.json")));
+  await button(page, "Saved permissions").click();
+  await page.locator("#question", { hasText: "protected cairn.json" }).waitFor();
+  await button(page, "Revoke").click();
+  await page.locator("#question", { hasText: "Nothing has been allowed" }).waitFor();
+});

@@ -1,5 +1,5 @@
 use cairn_client::Error;
-use cairn_protocol::{PartInput, Prompt, Reply, SharedSession};
+use cairn_protocol::{PartInput, PermissionAction, PermissionRule, Prompt, Reply, SharedSession};
 use serde_json::json;
 
 use super::fixture::*;
@@ -329,4 +329,21 @@ fn sharing_copies_the_link_and_only_a_shared_session_is_unshared() {
     let screen = ui.screen(100, 30);
     assert!(screen.contains("Masked 2 likely secrets") && screen.contains("· shared"), "{screen}");
     assert!(matches!(&type_command(&mut ui, "/unshare")[..], [.., Request::Unshare(_)]));
+}
+
+#[test]
+fn a_request_shows_its_reason_and_a_saved_permission_can_be_revoked() {
+    let mut ui = working();
+    ask_permission(&mut ui, "publish", json!({"command": "git push", "reason": "Undo cannot take that back."}));
+    assert!(ui.screen(100, 30).contains("Undo cannot take that back."));
+
+    let mut ui = working();
+    ui.command("/permissions");
+    ui.input(
+        Answer::SavedPermissions(vec![PermissionRule::new("publish", "git push *", PermissionAction::Allow)]).into(),
+    );
+    assert!(ui.screen(100, 30).contains("git push *"));
+    ui.requests();
+    ui.press("ctrl+d");
+    assert!(matches!(&ui.requests()[..], [Request::Revoke(it)] if it.pattern.as_deref() == Some("git push *")));
 }
