@@ -5,7 +5,7 @@
 // also includes storing the files and logging the changes. Needs tar, npm, cargo and python3.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
@@ -16,6 +16,10 @@ import { gaps, median } from "./measure.mjs";
 
 const RUNS = 9;
 const CRATES = 12;
+
+// As most people's, the home folder lies outside /tmp. Inside it, the sandbox must also stop every read.
+process.env.TMPDIR = join(homedir(), ".cache/cairn-bench");
+mkdirSync(process.env.TMPDIR, { recursive: true });
 
 /** @type {(program: string, ...args: string[]) => string} */
 const ask = (program, ...args) => execFileSync(program, args, { encoding: "utf8" }).trim();
@@ -55,7 +59,7 @@ const agent = { name: "cairn", program: resolve(positionals[0]), ...dialects.ope
 
 /** @param {Work} work */
 function measure({ setup, reset, command }) {
-  const timedCommand = `began=$EPOCHREALTIME; ${command} && echo $began $EPOCHREALTIME > ../times`;
+  const timedCommand = `began=$EPOCHREALTIME; ${command} && echo $began $EPOCHREALTIME > times`;
   return inWorld(agent, { scripts: { work: [{ tools: [agent.shell(timedCommand)] }] } }, async (given) => {
     const { world, model, timed } = given;
     Object.assign(world.env, { RUSTUP_HOME: process.env.RUSTUP_HOME ?? join(homedir(), ".rustup") });
@@ -66,12 +70,12 @@ function measure({ setup, reset, command }) {
     const times = { plain: [], watched: [], "plain step": [], "watched step": [] };
     for (let run = 0; run < RUNS * 2; run++) {
       const way = run % 2 ? "watched" : "plain";
-      shell(`${reset}; rm -f ../times; sync`);
+      shell(`${reset}; rm -f times; sync`);
       Object.assign(world.env, {
         CAIRN_CONFIG_CONTENT: JSON.stringify(way === "plain" ? { snapshot: false, sandbox: "off" } : {}),
       });
       await timed(agent.run("script:work"));
-      const [began, ended] = readFileSync(join(world.root, "times"), "utf8").split(" ").map(Number);
+      const [began, ended] = readFileSync(join(world.project, "times"), "utf8").split(" ").map(Number);
       times[way].push((ended - began) * 1000);
       times[`${way} step`].push(gaps(model)[0]);
     }

@@ -13,11 +13,27 @@ pub fn absolute(given: impl AsRef<Path>, base: &Path, home: &Path) -> PathBuf {
     given.strip_prefix("~").map_or_else(|_| base.join(given), |rest| home.join(rest)).components().collect()
 }
 
+/// One system call tells that for most paths, where following each name takes one or two for every folder.
+#[cfg(target_os = "linux")]
+fn has_no_links(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let open = || openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    path.iter().all(|name| name != "..") && matches!(open(), Ok(_) | Err(rustix::io::Errno::NOENT))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_no_links(_: &Path) -> bool {
+    false
+}
+
 /// The place that writing to the absolute `path` would reach: every link is followed, dangling ones too, and what
 /// does not exist is kept as it is written.
 pub fn real(path: &Path) -> io::Result<PathBuf> {
     if !path.is_absolute() {
         return Err(io::Error::new(ErrorKind::InvalidInput, "the path is not absolute"));
+    }
+    if has_no_links(path) {
+        return Ok(path.components().collect());
     }
     if let Ok(existing) = path.canonicalize() {
         return Ok(existing);

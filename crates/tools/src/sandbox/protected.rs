@@ -137,7 +137,7 @@ impl Protected {
         let mut places = Vec::new();
         let mut add = |paths: &mut dyn Iterator<Item = PathBuf>, kind| {
             for path in paths {
-                places.extend(path.canonicalize().ok().filter(|target| *target != path).map(|target| (target, kind)));
+                places.extend(Some(real(path.clone())).filter(|target| *target != path).map(|target| (target, kind)));
                 places.push((path, kind));
             }
         };
