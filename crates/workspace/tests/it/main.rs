@@ -6,3 +6,5 @@ mod fuzzy;
 mod git;
 mod process;
 mod pty;
+#[cfg(target_os = "linux")]
+mod sandbox;
