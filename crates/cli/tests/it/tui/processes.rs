@@ -4,7 +4,7 @@ use cairn_testkit::{Gate, Step};
 use serde_json::json;
 
 use super::*;
-use crate::support::Cairn;
+use crate::support::{Cairn, eventually};
 
 const FOCUS: &str = "\x1b[I";
 const OVERTAKEN: &str = "The session had changed elsewhere";
@@ -32,6 +32,8 @@ fn nothing_is_done_to_a_session_that_has_moved_unseen() {
         let (_model, world) = world([Step::says("First answer."), write("two"), Step::says("Second answer.")]);
         let mut terminal = open(&world, &[]);
         ask(&mut terminal, "One", "First answer.");
+        // The title would otherwise be logged when the interface goes on.
+        eventually("the title", || world.sessions()[0]["title"] == "Scripted aside");
         // Stopped, it cannot catch up before the keys come.
         signal(&terminal, Signal::STOP);
         world.cairn(&["run", "--continue", "Two"]).success();
