@@ -18,9 +18,10 @@ pub enum Operation {
         to: PathBuf,
     },
     Remove(PathBuf),
+    /// Setting an access control list changes the mode too, to one that is not given.
     SetMode {
         path: PathBuf,
-        mode: u32,
+        mode: Option<u32>,
     },
     Rename {
         from: PathBuf,

@@ -149,7 +149,9 @@ impl Journal {
                 return Ok(());
             }
             (Operation::Write(_), Some(stat)) if stat.kind() != FileType::RegularFile => return Ok(()),
-            (Operation::SetMode { mode, .. }, Some(stat)) if stat.mode() == mode & 0o7777 => return Ok(()),
+            (Operation::SetMode { mode, .. }, Some(stat)) if mode.is_some_and(|mode| stat.mode() == mode & 0o7777) => {
+                return Ok(());
+            }
             (Operation::Create { is_folder, .. }, None) => *is_folder,
             (_, stat) => stat.as_ref().is_some_and(|stat| stat.kind().is_dir()),
         };

@@ -11,6 +11,9 @@ use super::resolve::Resolver;
 use super::sys;
 use crate::operation::{Operation, RenameKind};
 
+/// `cp -a` and `mv` set a folder's mode through this extended attribute.
+const ACCESS_LIST: &str = "system.posix_acl_access";
+
 /// Nothing if the call changes no file, or is going to fail. An error means that it cannot be seen.
 pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io::Result<Option<Operation>> {
     let Some(syscall) = filter::syscall(&call.data) else { return Ok(None) };
@@ -23,7 +26,7 @@ pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io:
             None => Ok(None),
         };
     let create = |is_folder| move |path| Operation::Create { path, is_folder };
-    let set_mode = |index: usize| move |path| Operation::SetMode { path, mode: arguments[index] as u32 };
+    let set_mode = |index: usize| move |path| Operation::SetMode { path, mode: Some(arguments[index] as u32) };
 
     let (folder, name, flags) = match syscall {
         Syscall::Open => (None, 0, int(1)),
@@ -43,6 +46,12 @@ pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io:
                 _ => (path(Some(0), 1, int(4) & libc::AT_SYMLINK_FOLLOW != 0)?, path(Some(2), 3, false)?),
             };
             return Ok(to.map(|to| Operation::Link { from: from.unwrap_or_else(|| to.clone()), to }));
+        }
+        Syscall::Setxattr => {
+            let sets_mode = sys::read_path(thread, arguments[1])?.is_some_and(|name| name.as_os_str() == ACCESS_LIST);
+            let operation =
+                |path| if sets_mode { Operation::SetMode { path, mode: None } } else { Operation::SetAttributes(path) };
+            return Ok(path(None, 0, true)?.map(operation));
         }
         Syscall::SetAttributes => return Ok(path(None, 0, true)?.map(Operation::SetAttributes)),
         Syscall::SetLinkAttributes => return Ok(path(None, 0, false)?.map(Operation::SetAttributes)),

@@ -34,7 +34,8 @@ pub(super) enum Syscall {
     Fchmod,
     Fchmodat,
     Fchmodat2,
-    /// `chown`, `utimes`, `setxattr` and the like, which take a path first.
+    Setxattr,
+    /// `chown`, `utimes` and the like, which take a path first.
     SetAttributes,
     /// The same for `lchown` and others that do not follow a link.
     SetLinkAttributes,
@@ -68,7 +69,7 @@ const TABLES: &[Table] = &[
         (libc::SYS_link, Link), (libc::SYS_symlink, Symlink), (libc::SYS_linkat, Linkat), (libc::SYS_symlinkat, Symlinkat),
         (libc::SYS_chmod, Chmod), (libc::SYS_fchmod, Fchmod), (libc::SYS_fchmodat, Fchmodat),
         (libc::SYS_chown, SetAttributes), (libc::SYS_utime, SetAttributes), (libc::SYS_utimes, SetAttributes),
-        (libc::SYS_setxattr, SetAttributes), (libc::SYS_removexattr, SetAttributes), (libc::SYS_lchown, SetLinkAttributes),
+        (libc::SYS_setxattr, Setxattr), (libc::SYS_removexattr, SetAttributes), (libc::SYS_lchown, SetLinkAttributes),
         (libc::SYS_lsetxattr, SetLinkAttributes), (libc::SYS_lremovexattr, SetLinkAttributes),
         (libc::SYS_fchownat, Fchownat), (libc::SYS_utimensat, Utimensat), (libc::SYS_connect, Connect),
         (libc::SYS_ptrace, Trace), (libc::SYS_process_vm_writev, Trace),
@@ -87,7 +88,7 @@ const TABLES: &[Table] = &[
 const TABLES: &[Table] = &[(0xc000_00b7, &[
     (56, Openat), (45, Truncate), (35, Unlinkat), (38, Renameat), (276, Renameat2), (34, Mkdirat), (33, Mknodat),
     (37, Linkat), (36, Symlinkat), (52, Fchmod), (53, Fchmodat),
-    (5, SetAttributes), (14, SetAttributes), (6, SetLinkAttributes), (15, SetLinkAttributes), (54, Fchownat),
+    (5, Setxattr), (14, SetAttributes), (6, SetLinkAttributes), (15, SetLinkAttributes), (54, Fchownat),
     (88, Utimensat), (203, Connect), (117, Trace), (271, Trace),
 ])];
 

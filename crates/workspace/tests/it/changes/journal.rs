@@ -56,6 +56,7 @@ fn every_way_of_changing_a_file_is_undone_and_redone() {
         "exec 3< a; echo 1 > /proc/self/fd/3; echo 2 >> /dev/fd/3; echo 3 > /dev/null; echo 4 > /dev/stderr",
         "cd d; chmod -R go= .; chmod 700 ../link; rm -r e/",
         "sed -i s/a/x/ a; cp -a d copy; ln -sfn a link",
+        "mkdir -m 700 private; cp -aT private d",
         "mv a b; echo 1 > b",
         "mv a c; rm c",
         "mv d m; echo 1 >> m/c; rm m/e/f; mkdir d; echo 2 > d/c",
