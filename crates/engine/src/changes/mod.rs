@@ -4,6 +4,7 @@
 //! session.
 
 pub(crate) mod diff;
+mod elsewhere;
 pub(crate) mod keep;
 pub(crate) mod ledger;
 pub(crate) mod others;

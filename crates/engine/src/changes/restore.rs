@@ -10,10 +10,10 @@ use cairn_store::Store;
 use cairn_workspace::Environment;
 use cairn_workspace::changes::{self, Change, Conflicts, Plan};
 
+use super::elsewhere::changed_elsewhere;
 use super::ledger::{Ledger, Source, root};
 use super::{diff, keep, point, report, stored, undone};
 use crate::Result;
-use crate::undo::changed_elsewhere;
 
 const UNATTRIBUTED: &str = "your own command changed it, or it is not known who did";
 const NO_FOLDER: &str = "the session's folder is no longer at its path";

@@ -3,7 +3,6 @@
 //! earlier undo final.
 
 mod author;
-mod elsewhere;
 mod finish;
 mod lingering;
 mod recover;
@@ -11,7 +10,6 @@ mod summary;
 mod tracked;
 mod watch;
 
-pub(crate) use elsewhere::changed_elsewhere;
 pub(crate) use finish::make_final;
 pub(crate) use lingering::catch_up;
 pub(crate) use recover::recover;
