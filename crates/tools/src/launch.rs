@@ -64,8 +64,8 @@ impl Launch {
             confined.mask(&mut result.output);
             if let Some(refusals) = confined.take_refusals(&result.output) {
                 result = result.with(REFUSED, refusals.sentence.as_str());
-                result.add_note(format!("{} {}", refusals.sentence, refusals.way_on.unwrap_or_default()).trim_end());
-            } else if let Some(note) = confined.suspicion(&self.command, &result.output) {
+                result.add_note(format!("{} {}", refusals.sentence, refusals.next_step.unwrap_or_default()).trim_end());
+            } else if let Some(note) = confined.possible_refusal(&self.command, &result.output) {
                 result.add_note(&note);
             }
             result = result.with("sandbox", confined.name());

@@ -30,11 +30,11 @@ const NETWORK_SIGNS: [&str; 6] =
 /// Even a headless Chromium must write a profile, and would do so beside the user's own.
 const CHROME_PROFILES: &str = "CHROME_CONFIG_HOME";
 const SHORTEST_MASKED: usize = 16;
-const WAY_ON: &str =
+const NEXT_STEP: &str =
     "If the task needs it, call again with the path in `allow`, or else with `unsandboxed`. Both ask the user.";
 
 pub(crate) struct Confined {
-    reach: Arc<Reach>,
+    reach: Reach,
     /// The names of the programs that the command runs.
     programs: Vec<String>,
     has_network: bool,
@@ -47,13 +47,13 @@ pub(crate) struct Confined {
 pub(crate) struct Refusals {
     pub sentence: String,
     /// What the model can do about them.
-    pub way_on: Option<&'static str>,
+    pub next_step: Option<&'static str>,
 }
 
 /// A sandbox that is ready for its command.
 pub(crate) struct Opened {
     pub sandbox: Sandbox,
-    /// The command's `TMPDIR`, if the usual one is closed to it.
+    /// Holds a read-only command's caches, and is the `TMPDIR` of any command to which the usual one is closed.
     scratch: Option<TempDir>,
     baseline: Option<Baseline>,
 }
@@ -62,13 +62,7 @@ impl Confined {
     pub(super) fn new(reach: Reach, programs: Vec<String>, context: &Context) -> Self {
         let values = reach.withheld.iter().filter_map(|name| context.environment.var(name));
         let keys = values.filter(|value| value.len() >= SHORTEST_MASKED).map(str::to_owned).collect();
-        Self {
-            reach: Arc::new(reach),
-            programs,
-            has_network: context.confinement.network,
-            keys,
-            refused: Arc::default(),
-        }
+        Self { reach, programs, has_network: context.confinement.network, keys, refused: Arc::default() }
     }
 
     /// A command can still find a withheld key where the user has set it, as in a shell's start-up file.
@@ -89,7 +83,7 @@ impl Confined {
         let usual = super::real(places::temporary_folder(environment).to_owned());
         let make_scratch = || tempfile::Builder::new().prefix("cairn-sandbox-").tempdir_in(&usual);
         let scratch = (reach.is_read_only || !reach.temporary.contains(&usual)).then(make_scratch).transpose()?;
-        let mut reach = Reach::clone(reach);
+        let mut reach = reach.clone();
         reach.temporary.extend(scratch.iter().map(|folder| folder.path().to_owned()));
 
         *variables = variables.clone().without_vars(&reach.withheld);
@@ -123,7 +117,7 @@ impl Confined {
             ..Sandbox::default()
         };
         sandbox.guard = reach.is_guarded.then(|| -> Arc<dyn Guard> {
-            Arc::new(CommandGuard::new(Arc::new(reach), context, closed_ports, self.refused.clone()))
+            Arc::new(CommandGuard::new(reach, context, closed_ports, self.refused.clone()))
         });
         Ok(Opened { sandbox, scratch, baseline })
     }
@@ -165,9 +159,9 @@ impl Confined {
         let mut refused = std::mem::take(&mut *self.refused.lock());
         refused.extend(refused.is_empty().then(|| self.mentioned_in(output)).flatten());
         let named: Vec<_> = refused.iter().map(Refusal::to_string).collect();
-        let way_on = refused.iter().any(|refusal| !refusal.is_final()).then_some(WAY_ON);
+        let next_step = refused.iter().any(|refusal| !refusal.is_final()).then_some(NEXT_STEP);
         (!refused.is_empty())
-            .then(|| Refusals { sentence: format!("The sandbox refused {}.", named.join("; ")), way_on })
+            .then(|| Refusals { sentence: format!("The sandbox refused {}.", named.join("; ")), next_step })
     }
 
     fn mentioned_in(&self, output: &str) -> Option<Refusal> {
@@ -184,7 +178,7 @@ impl Confined {
     }
 
     /// What the model is told if no refusal is known, and yet the sandbox may have stopped the command.
-    pub(crate) fn suspicion(&self, command: &str, output: &str) -> Option<String> {
+    pub(crate) fn possible_refusal(&self, command: &str, output: &str) -> Option<String> {
         if let Some(name) = self.reach.withheld.iter().find(|name| command.contains(*name) || output.contains(*name)) {
             return Some(format!(
                 "The sandbox withholds {name}. If the task needs it, put `${name}` in `allow`, which asks the user."
@@ -194,7 +188,7 @@ impl Confined {
         let network = if self.has_network { "" } else { ", the network" };
         (has_sign(output, &SIGNS) || (!self.has_network && has_sign(output, &NETWORK_SIGNS))).then(|| {
             format!(
-                "This ran in a sandbox that blocks {files}{network}, keys and sudo, which may have stopped it. {WAY_ON}"
+                "This ran in a sandbox that blocks {files}{network}, keys and sudo, which may have stopped it. {NEXT_STEP}"
             )
         })
     }

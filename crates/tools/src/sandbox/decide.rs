@@ -6,7 +6,7 @@ use cairn_protocol::PermissionAction::Deny;
 use cairn_workspace::record::check_journal;
 use cairn_workspace::sandbox::Sandbox;
 
-use super::reach::{Reach, Wishes};
+use super::reach::{Grants, Reach};
 use super::{Confined, PERMISSION, SandboxMode};
 use crate::permission::{Need, Policy, Scrutiny, Verdict, judge};
 use crate::shell::Analysis;
@@ -53,13 +53,13 @@ pub(crate) fn decide(
     let confined = match enforced {
         SandboxMode::Off => None,
         _ => {
-            let wishes = wishes(request, needs, context)?;
-            let reach = Reach { denies_edits, ..Reach::new(context, enforced, &wishes, unwatched.is_none()) };
+            let grants = grants(request, needs, context)?;
+            let reach = Reach { denies_edits, ..Reach::new(context, enforced, &grants, unwatched.is_none()) };
             has_keys_in_project = reach.unreadable.iter().any(|path| context.contains(path));
             Some(Confined::new(reach, request.analysis.programs(), context))
         }
     };
-    let shortfall = match (lack, unwatched) {
+    let missing_protection = match (lack, unwatched) {
         (Some(lack), _) => Some(format!("Commands would run with all of your rights. There is no sandbox: {lack}.")),
         (_, Some(cause)) if enforced == SandboxMode::Workspace && denies_edits => {
             Some(format!("Commands could change the files that `edit` rules deny, because {cause}."))
@@ -70,20 +70,25 @@ pub(crate) fn decide(
         _ => None,
     };
     if !request.analysis.is_read_only() && enforced != SandboxMode::ReadOnly {
-        ask_about_shortfall(request.command, needs, context, shortfall);
+        ask_about_missing_protection(request.command, needs, context, missing_protection);
     }
     Ok(confined)
 }
 
 /// For a command that may change files.
-fn ask_about_shortfall(command: &str, needs: &mut Vec<Need>, context: &Context, shortfall: Option<String>) {
+fn ask_about_missing_protection(
+    command: &str,
+    needs: &mut Vec<Need>,
+    context: &Context,
+    missing_protection: Option<String>,
+) {
     let guards = Policy { layers: context.confinement.guards.clone(), remembered: Vec::new() };
     if guards.layers.is_empty() {
         let need = |reason| {
             let need = Need { is_asked_once: true, ..Need::named(PERMISSION, "none") };
             need.with("command", command).with("reason", format!("{reason} Your answer holds for this project."))
         };
-        needs.extend(shortfall.map(need));
+        needs.extend(missing_protection.map(need));
     } else if let Some(need) =
         needs.iter_mut().find(|it| it.permission == "bash" && judge(&guards, it) != Verdict::Allow)
     {
@@ -94,7 +99,7 @@ fn ask_about_shortfall(command: &str, needs: &mut Vec<Need>, context: &Context, 
 }
 
 /// What the command gets beyond the usual, provided that all of `needs` are granted.
-fn wishes(request: &Request<'_>, needs: &mut Vec<Need>, context: &Context) -> Result<Wishes, ToolFailure> {
+fn grants(request: &Request<'_>, needs: &mut Vec<Need>, context: &Context) -> Result<Grants, ToolFailure> {
     if request.allow.len() > MOST_ALLOWED {
         return Err(
             ToolFailure::new(format!("`allow` takes at most {MOST_ALLOWED} entries.")).with_hint("Name a folder.")
@@ -108,23 +113,23 @@ fn wishes(request: &Request<'_>, needs: &mut Vec<Need>, context: &Context) -> Re
     };
     let patterns = needs.iter().filter(is_asked).flat_map(|need| &need.patterns);
     let folders = patterns.filter_map(|pattern| pattern.strip_suffix('*')).map(PathBuf::from).collect();
-    let mut wishes = Wishes {
+    let mut grants = Grants {
         folders,
         publisher: request.analysis.sole_publisher(),
         uses_git_keys: request.analysis.uses_git_keys(),
-        ..Wishes::default()
+        ..Grants::default()
     };
 
     for given in request.allow {
         let (pattern, reason) = match given.strip_prefix('$').filter(|name| !name.contains('/')) {
             Some(name) => {
-                wishes.variables.push(name.to_owned());
+                grants.variables.push(name.to_owned());
                 (given.clone(), format!("The command needs the variable {name}, which holds a key."))
             }
             None => {
                 let path = context.resolve(given)?;
                 let shown = path.to_string_lossy().into_owned();
-                wishes.paths.push(path);
+                grants.paths.push(path);
                 let reason = format!("The sandbox closes {shown}. The command needs to read, change or connect to it.");
                 (shown, reason)
             }
@@ -134,5 +139,5 @@ fn wishes(request: &Request<'_>, needs: &mut Vec<Need>, context: &Context) -> Re
         }
         needs.push(Need::named(PERMISSION, pattern).with("command", request.command).with("reason", reason));
     }
-    Ok(wishes)
+    Ok(grants)
 }

@@ -83,7 +83,7 @@ enum Change<'a> {
 }
 
 pub(super) struct CommandGuard {
-    reach: Arc<Reach>,
+    reach: Reach,
     context: Context,
     closed_ports: Vec<u16>,
     asker: Option<Arc<dyn Asker>>,
@@ -111,7 +111,7 @@ impl Guard for CommandGuard {
 
 impl CommandGuard {
     pub(super) fn new(
-        reach: Arc<Reach>,
+        reach: Reach,
         context: &Context,
         closed_ports: Vec<u16>,
         refused: Arc<Mutex<Vec<Refusal>>>,

@@ -16,7 +16,7 @@ const PROJECT_CACHES: [&str; 4] = ["target", "node_modules/.cache", "node_module
 
 /// What one command gets beyond the usual.
 #[derive(Default)]
-pub(super) struct Wishes {
+pub(super) struct Grants {
     /// Folders outside the project that it names.
     pub folders: Vec<PathBuf>,
     pub paths: Vec<PathBuf>,
@@ -60,9 +60,9 @@ pub(super) struct Reach {
 }
 
 impl Reach {
-    pub(super) fn new(context: &Context, mode: SandboxMode, wishes: &Wishes, is_guarded: bool) -> Self {
+    pub(super) fn new(context: &Context, mode: SandboxMode, grants: &Grants, is_guarded: bool) -> Self {
         let (environment, confinement, publisher) =
-            (&context.environment, &context.confinement, wishes.publisher.as_deref());
+            (&context.environment, &context.confinement, grants.publisher.as_deref());
         let (is_read_only, home) = (mode == SandboxMode::ReadOnly, real(environment.home().to_owned()));
         // A worktree of `/` stands for a project without a root.
         let root = context.worktree.parent().map(|_| context.worktree.clone());
@@ -71,20 +71,20 @@ impl Reach {
             Repository::discover(&context.directory).map(|it| [it.git_dir(), it.common_dir()].map(Path::to_owned));
 
         let allowed: Vec<_> = allowed_patterns(&context.policy, PERMISSION).collect();
-        let mut opened = wishes.paths.clone();
+        let mut opened = grants.paths.clone();
         opened.extend(allowed.iter().filter_map(|pattern| folder_of(pattern, false)).map(real));
         let passed = allowed.iter().filter_map(|pattern| pattern.strip_prefix('$'));
         let passed: Vec<_> =
-            passed.chain(wishes.variables.iter().chain(&confinement.variables).map(String::as_str)).collect();
+            passed.chain(grants.variables.iter().chain(&confinement.variables).map(String::as_str)).collect();
         let withheld = secrets::variables(context, publisher).filter(|name| !passed.contains(name));
 
         let mut readable: Vec<_> = confinement.readable.iter().cloned().map(real).collect();
         let (files, mut sockets) = (secrets::files(context, publisher), secrets::sockets(environment, publisher));
         sockets.extend(
-            secrets::gpg_agents(environment).filter(|it| it.exists()).map(|it| (real(it), wishes.uses_git_keys)),
+            secrets::gpg_agents(environment).filter(|it| it.exists()).map(|it| (real(it), grants.uses_git_keys)),
         );
         let mut git_keys = Vec::new();
-        if wishes.uses_git_keys && !is_read_only {
+        if grants.uses_git_keys && !is_read_only {
             let folders = [home.join(".ssh"), secrets::gnupg(environment)].map(real);
             let written = [folders[0].join("known_hosts"), folders[1].clone()];
             opened.extend(folders.iter().zip(written).filter(|(folder, _)| folder.exists()).map(|(_, path)| path));
@@ -124,7 +124,7 @@ impl Reach {
             let in_project = project.iter().flat_map(|folder| PROJECT_CACHES.map(|name| folder.join(name)));
             writable.extend(in_project.filter(is_cache).filter(|folder| real(folder.clone()) == *folder));
         } else {
-            writable.extend(confinement.writable.iter().chain(&wishes.folders).cloned().map(real));
+            writable.extend(confinement.writable.iter().chain(&grants.folders).cloned().map(real));
             // An "always" for a folder was given to a call that named it, and does not open it to scripts.
             let configured = context.policy.without_remembered();
             outside.extend(allowed_patterns(&configured, OUTSIDE).filter_map(|pattern| folder_of(pattern, is_guarded)));
