@@ -32,7 +32,7 @@ impl Project {
         wait_until(|| self.blobs.contains(BlobId::of(content.as_bytes())).unwrap());
     }
 
-    fn assert_undone_and_redone(&self, command: &str) {
+    pub(super) fn assert_undone_and_redone(&self, command: &str) {
         let before = self.listing();
         let changes = self.agent(command);
         let (after, undo) = (self.listing(), self.undo(&changes));

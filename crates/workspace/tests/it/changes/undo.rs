@@ -8,13 +8,7 @@ fn any_name_kind_and_mode_comes_back() {
     let setup = r#"for n in 日本語 🪨 'a b' 'q"'"'" -dash "$(printf 'new\nline')"; do printf 'x\r\n\0' > "./$n"; done
         mkdir -p d/e empty; echo 1 > d/e/f; chmod 750 d; chmod 4755 d/e/f; ln -s d link; echo 1 > file"#;
     both_mechanisms(setup, |project| {
-        let before = project.listing();
-        let changes = project.agent("rm -r ./*; mkdir file link; echo 2 > link/e; ln -s file d; : > empty");
-        let after = project.listing();
-        let undo = project.undo(&changes);
-        assert_eq!((project.listing(), left(&undo)), (before, vec![]));
-        project.undo(&undo.changes);
-        assert_eq!(project.listing(), after);
+        project.assert_undone_and_redone("rm -r ./*; mkdir file link; echo 2 > link/e; ln -s file d; : > empty");
     });
 }
 
@@ -139,13 +133,7 @@ fn ignored_files_and_repositories_move_back_with_their_folder() {
     let setup =
         "echo .env > .gitignore; mkdir sub; cd sub; echo key > .env; git init -q; git commit -qm One --allow-empty";
     both_mechanisms(setup, |project| {
-        let before = project.listing();
-        let changes = project.agent("mv sub pkg");
-        let after = project.listing();
-        let undo = project.undo(&changes);
-        assert_eq!((project.listing(), left(&undo)), (before, vec![]));
-        project.undo(&undo.changes);
-        assert_eq!(project.listing(), after);
+        project.assert_undone_and_redone("mv sub pkg");
     });
 }
 
