@@ -37,6 +37,7 @@ pub struct FileWrite {
     pub is_restore: bool,
     pub before: Option<BlobId>,
     pub after: Option<BlobId>,
+    is_by_subagent: bool,
     key: Key,
     time: Millis,
     ordered: Millis,
@@ -61,7 +62,8 @@ impl Store {
         })?;
         found.sort_by_key(FileWrite::order);
         let mut seen = HashSet::new();
-        found.retain(|write| seen.insert((write.seq, write.time, write.after)));
+        // A fork's copy has the number and time of its original. By chance, a subagent's event may have those of its parent's.
+        found.retain(|write| seen.insert((write.seq, write.time, write.after)) || write.is_by_subagent);
         // Of a subagent and its parent, the subagent's session is the newer one.
         found.dedup_by(|later, kept| {
             let is_same = (later.before, later.after) == (kept.before, kept.after) && later.key != kept.key;
@@ -238,7 +240,7 @@ fn stored_hashes(db: &Connection, version: BlobId) -> DbResult<Option<BlobId>> {
 fn select(db: &Connection, condition: &str, values: impl Params) -> DbResult<Vec<FileWrite>> {
     let mut select = db.prepare_cached(&format!(
         "SELECT sessions.id, writes.seq, path, is_restore, before, after, key, time, ordered,
-             CASE WHEN json_valid(info) THEN info ->> '$.place.worktree' END
+             CASE WHEN json_valid(info) THEN info ->> '$.place.worktree' END, parent IS NOT NULL AND forked_from IS NULL
          FROM writes JOIN sessions ON key = session WHERE {condition}"
     ))?;
     let write = |row: &rusqlite::Row<'_>| {
@@ -250,6 +252,7 @@ fn select(db: &Connection, condition: &str, values: impl Params) -> DbResult<Vec
             is_restore: row.get(3)?,
             before: row.get::<_, Option<_>>(4)?.map(BlobId),
             after: row.get::<_, Option<_>>(5)?.map(BlobId),
+            is_by_subagent: row.get(10)?,
             key: row.get(6)?,
             time: row.get(7)?,
             ordered: row.get(8)?,

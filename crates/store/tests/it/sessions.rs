@@ -113,3 +113,14 @@ fn settings_are_kept_and_replaced() {
     assert_eq!(store.setting("theme").unwrap().as_deref(), Some("light"));
     assert_eq!(store.project("theme").unwrap(), None);
 }
+
+#[test]
+fn a_change_is_the_subagents_even_if_its_parent_logs_it_with_the_same_number_and_time() {
+    let store = TestStore::new();
+    let (mut parent, content) = (Writer::new(&store, "parent"), store.put_text("new"));
+    let mut subagent = parent.subagent("subagent");
+    subagent.make_file(content);
+    parent.make_file(content);
+    let writes = store.writes_to(&["/code/file".into()]).unwrap();
+    assert_eq!(writes.iter().map(|write| &write.session).collect::<Vec<_>>(), [&subagent.id]);
+}
