@@ -1,9 +1,11 @@
 //! Orders sessions by their latest activity.
 //!
-//! Each activity gets a number higher than all earlier ones, so the order stays correct when the clock is set back. The
-//! number is also at least the event's time, so that an import can place an old session among the others by its date.
+//! The session with the latest activity has the highest number, so the order stays correct when the clock is set back. The
+//! number is also no more than a second behind that activity's time, so that an import can place an old session among the
+//! others by its date.
 
 use cairn_kernel::{Event, Fact, State};
+use cairn_protocol::Millis;
 use rusqlite::{Connection, params};
 
 use crate::error::DbResult;
@@ -16,11 +18,20 @@ const HIGHEST: &str = "max(
     coalesce((SELECT CAST(value AS INTEGER) FROM records WHERE kind = 'counter' AND key = 'activity'), 0)
 )";
 
+/// Imported sessions with the same date have the same number.
+const IS_TIED: &str =
+    "EXISTS (SELECT 1 FROM sessions AS other WHERE other.activity = sessions.activity AND other.key <> ?2)";
+/// A new number rewrites three indexes. So a session that is the latest already gets one at most this often.
+const SHORTEST_STEP: Millis = 1000;
+
 /// Makes the session the latest if any of `events` counts as activity.
 pub(crate) fn record(db: &Connection, key: Key, events: &[Event]) -> DbResult<()> {
     let Some(event) = events.iter().rfind(|event| is_activity(&event.fact)) else { return Ok(()) };
-    db.prepare_cached(&format!("UPDATE sessions SET activity = max({HIGHEST} + 1, ?) WHERE key = ?"))?
-        .execute(params![clamp(event.time.min(now())), key])?;
+    db.prepare_cached(&format!(
+        "UPDATE sessions SET activity = max({HIGHEST} + 1, ?1)
+         WHERE key = ?2 AND (activity < {HIGHEST} OR activity + {SHORTEST_STEP} <= ?1 OR {IS_TIED})"
+    ))?
+    .execute(params![clamp(event.time.min(now())), key])?;
     Ok(())
 }
 
@@ -32,9 +43,12 @@ pub(crate) fn place_by_date(db: &Connection, key: Key, state: &State) -> DbResul
 }
 
 /// Call this before removing a session, so that if it is restored it does not sort ahead of more recent work.
-pub(crate) fn remember_highest(db: &Connection) -> DbResult<()> {
-    let save = format!("INSERT OR REPLACE INTO records (kind, key, value) VALUES ('counter', 'activity', {HIGHEST})");
-    db.prepare_cached(&save)?.execute([])?;
+pub(crate) fn remember_highest(db: &Connection, key: Key) -> DbResult<()> {
+    db.prepare_cached(&format!(
+        "INSERT OR REPLACE INTO records (kind, key, value)
+         SELECT 'counter', 'activity', max({HIGHEST}, min(updated, ?)) FROM sessions WHERE key = ?"
+    ))?
+    .execute(params![clamp(now()), key])?;
     Ok(())
 }
 

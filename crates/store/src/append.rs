@@ -10,7 +10,7 @@ use crate::codec::to_json;
 use crate::error::{DbError, DbResult};
 use crate::session::{self, Key};
 use crate::{
-    Result, Store, StoreError, activity, blob, checkpoint, checksum, identity, message, now, scratch, small_fact,
+    Result, Store, StoreError, activity, blob, checkpoint, checksum, fact_compression, identity, message, now, scratch,
     writes,
 };
 
@@ -74,8 +74,10 @@ pub(crate) fn insert_row(db: &Connection, key: Key, event: &Event, message: Opti
     let json = to_json(&event.fact)?;
     let checksum = checksum::of(key, event.seq, event.time, event.parent, json.as_bytes());
     let (content, data) = match json.as_bytes() {
-        long if long.len() > LONGEST_INLINE_FACT => (Some(blob::put(db, BlobId::of(long), long)?), None),
-        short => (None, Some(small_fact::pack(short)?)),
+        long if long.len() > LONGEST_INLINE_FACT => {
+            (Some(blob::put_with(db, BlobId::of(long), || fact_compression::compress(long))?), None)
+        }
+        short => (None, Some(fact_compression::pack(short)?)),
     };
     db.prepare_cached(
         "INSERT INTO events (session, seq, time, parent, message, content, data, checksum)

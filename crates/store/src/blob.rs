@@ -121,10 +121,19 @@ pub(crate) fn find_inline(db: &Connection, id: BlobId) -> DbResult<Option<Conten
 }
 
 pub(crate) fn put(db: &Connection, id: BlobId, content: &[u8]) -> DbResult<ContentId> {
+    put_with(db, id, || compress(content))
+}
+
+/// `frame` compresses the content, and is called only if that is not stored yet.
+pub(crate) fn put_with(
+    db: &Connection,
+    id: BlobId,
+    frame: impl FnOnce() -> io::Result<Vec<u8>>,
+) -> DbResult<ContentId> {
     if let Some(found) = find_inline(db, id)? {
         return Ok(found);
     }
-    insert(db, id, None, &compress(content)?, 0)
+    insert(db, id, None, &frame()?, 0)
 }
 
 pub(crate) fn load(db: &Connection, row: ContentId) -> DbResult<Vec<u8>> {

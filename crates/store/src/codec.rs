@@ -1,8 +1,8 @@
 //! Serialises and compresses the values that the database stores.
 
-use std::cell::RefCell;
 use std::io;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use zstd::bulk::Compressor;
@@ -13,6 +13,9 @@ use crate::error::{DbError, DbResult};
 
 /// The first bytes of every zstd frame.
 pub(crate) const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+/// What facts are compressed against.
+pub(crate) const DICTIONARY: &[u8] = include_bytes!("fact_dictionary.txt");
 
 const DICTIONARY_MAGIC: [u8; 4] = [0x37, 0xa4, 0x30, 0xec];
 
@@ -64,9 +67,8 @@ pub(crate) fn compress_against(base: &[u8], content: &[u8]) -> io::Result<Vec<u8
 }
 
 pub(crate) fn decompress_against(base: &[u8], frame: &[u8]) -> DbResult<Vec<u8>> {
-    thread_local! {
-        static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
-    }
+    /// A context has about 100 KB, so it is not kept for each thread.
+    static IDLE_CONTEXT: Mutex<Option<DCtx<'static>>> = Mutex::new(None);
     let mut content = Vec::new();
     content.try_reserve_exact(content_size(frame).ok_or_else(damaged)?).map_err(|_| damaged())?;
     // zstd would take a base that begins like one of its trained dictionaries for such a dictionary.
@@ -74,13 +76,18 @@ pub(crate) fn decompress_against(base: &[u8], frame: &[u8]) -> DbResult<Vec<u8>>
         let mut context = DCtx::create();
         context.ref_prefix(base).and_then(|_| context.decompress(&mut content, frame))
     } else {
-        CONTEXT.with_borrow_mut(|context| context.decompress_using_dict(&mut content, frame, base))
+        let idle = IDLE_CONTEXT.lock().take();
+        let mut context = idle.unwrap_or_else(DCtx::create);
+        let outcome = context.decompress_using_dict(&mut content, frame, base);
+        *IDLE_CONTEXT.lock() = Some(context);
+        outcome
     };
     decompressed.map(|_| content).map_err(|_| damaged())
 }
 
+/// Decompresses a frame that has no base. The dictionary is always supplied, and a frame made without it ignores it.
 pub(crate) fn decompress(frame: &[u8]) -> DbResult<Vec<u8>> {
-    decompress_against(&[], frame)
+    decompress_against(DICTIONARY, frame)
 }
 
 pub(crate) fn content_size(frame: &[u8]) -> Option<usize> {

@@ -15,7 +15,7 @@ pub(crate) const RETRY_AFTER: Duration = Duration::from_millis(1);
 
 /// Commits are not synced to disk; `flush` does that, and on macOS a WAL checkpoint must sync as fully as `flush` does.
 /// The operating system caches the file, so SQLite's own cache is kept small.
-const PRAGMAS: &str = "PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON; PRAGMA cache_size = -1024;
+const PRAGMAS: &str = "PRAGMA synchronous = NORMAL; PRAGMA checkpoint_fullfsync = ON; PRAGMA cache_size = -256;
     PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = FAST;";
 
 /// The connection is closed before the lock is released, since fields are dropped in order.

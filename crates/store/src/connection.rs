@@ -3,14 +3,15 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cairn_protocol::SessionId;
-use cairn_workspace::file::{create_private_folder, if_found, private_options};
+use cairn_workspace::file::{create_private_folder, private_options};
 use cairn_workspace::{locked, mount};
-use parking_lot::{Mutex, MutexGuard};
-use rusqlite::{Connection, TransactionBehavior};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use rusqlite::Connection;
 
 use crate::connect::{self, Connected, LONGEST_WAIT, RETRY_AFTER};
 use crate::damage::DamageSeen;
@@ -18,12 +19,16 @@ use crate::error::DbResult;
 use crate::{Result, StoreError, schema};
 
 const MOST_IDLE_CONNECTIONS: usize = 4;
+/// Most transactions are over sooner than another connection could be opened, and each connection takes memory.
+const WAIT_FOR_CONNECTION: Duration = Duration::from_millis(2);
 
 #[derive(Debug)]
 pub struct Store {
     path: PathBuf,
     uses_wal: bool,
     idle: Mutex<Vec<Connected>>,
+    /// Notified when a connection becomes idle. Until the first one has, it is unset and nobody waits.
+    returned: OnceLock<Condvar>,
     /// Threads queue here, which is quicker and fairer than polling SQLite's lock.
     writing: Mutex<()>,
     /// True if a large content was linked into the store since the last flush.
@@ -44,8 +49,8 @@ impl Store {
         let path = create(path).map_err(|error| StoreError::io(path, &error))?;
         // WAL mode needs shared memory, which processes on different machines cannot have.
         let uses_wal = !mount::is_on_network(&path);
-        let (idle, writing, has_unsynced_files, is_short_of_room, damage) = Default::default();
-        Ok(Self { path, uses_wal, idle, writing, has_unsynced_files, is_short_of_room, damage })
+        let (idle, returned, writing, has_unsynced_files, is_short_of_room, damage) = Default::default();
+        Ok(Self { path, uses_wal, idle, returned, writing, has_unsynced_files, is_short_of_room, damage })
     }
 
     fn prepare(self) -> Result<Self> {
@@ -106,15 +111,15 @@ impl Store {
     /// the WAL into the database and removes it. Any later use of the store opens the database again.
     pub fn close(&self) {
         self.idle.lock().clear();
-        // If the user has deleted the data folder, a line in the log would create it again.
-        if let Err(error) = if_found(self.renew_reserve()) {
+        if let Err(error) = self.renew_reserve() {
             tracing::info!(%error, "no disk space is kept in reserve");
         }
     }
 
     /// Runs `work` on one consistent view, without holding up writers.
     pub(crate) fn read<T>(&self, work: impl FnOnce(&Connection) -> DbResult<T>) -> Result<T> {
-        self.with_any_connection(|db| transaction(db, TransactionBehavior::Deferred, work))
+        // SQLite refuses to commit a transaction in which it has met damage, even one that has only read.
+        self.with_any_connection(|db| transaction(db, ["BEGIN DEFERRED", "ROLLBACK"], work))
     }
 
     /// Runs `work` in a write transaction.
@@ -125,7 +130,7 @@ impl Store {
             if self.is_short_of_room.load(Ordering::Relaxed) {
                 db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
             }
-            transaction(db, TransactionBehavior::Immediate, work)
+            transaction(db, ["BEGIN IMMEDIATE", "COMMIT"], work)
         });
         MutexGuard::unlock_fair(turn);
         result
@@ -157,7 +162,13 @@ impl Store {
     }
 
     fn connection(&self) -> Result<Connected> {
-        let idle = self.idle.lock().pop();
+        let idle = {
+            let mut idle = self.idle.lock();
+            if let Some(returned) = self.returned.get() {
+                returned.wait_while_for(&mut idle, |idle| idle.is_empty(), WAIT_FOR_CONNECTION);
+            }
+            idle.pop()
+        };
         idle.map_or_else(|| connect::read_write(&self.path), Ok).map_err(|error| error.at(&self.path))
     }
 
@@ -166,6 +177,7 @@ impl Store {
         let mut idle = self.idle.lock();
         if idle.len() < MOST_IDLE_CONNECTIONS && connected.db.is_autocommit() {
             idle.push(connected);
+            self.returned.get_or_init(Condvar::new).notify_one();
         }
         result
     }
@@ -181,19 +193,23 @@ impl Store {
     }
 }
 
+/// Unlike rusqlite's transactions, this does not compile its statements each time. After a panic, the connection is
+/// closed, which rolls the transaction back.
 fn transaction<T>(
-    db: &mut Connection,
-    kind: TransactionBehavior,
+    db: &Connection,
+    [begin, end]: [&str; 2],
     work: impl FnOnce(&Connection) -> DbResult<T>,
 ) -> DbResult<T> {
-    let transaction = db.transaction_with_behavior(kind)?;
-    let value = work(&transaction)?;
-    match kind {
-        // SQLite refuses to commit a transaction in which it has met damage, even one that has only read.
-        TransactionBehavior::Deferred => transaction.rollback()?,
-        _ => transaction.commit()?,
+    db.prepare_cached(begin)?.execute([])?;
+    let outcome = work(db).and_then(|value| Ok(db.prepare_cached(end)?.execute([]).map(|_| value)?));
+    // Some errors end the transaction by themselves.
+    if outcome.is_err()
+        && !db.is_autocommit()
+        && let Err(error) = db.execute_batch("ROLLBACK")
+    {
+        tracing::debug!(%error, "a transaction is rolled back by closing its connection");
     }
-    Ok(value)
+    outcome
 }
 
 /// Makes the file private before SQLite sees it, since its WAL takes the same mode. Returns its real path.

@@ -22,7 +22,7 @@ impl Store {
 }
 
 pub(crate) fn remove(StoredLog { db, key, id }: StoredLog<'_>) -> DbResult<()> {
-    activity::remember_highest(db)?;
+    activity::remember_highest(db, key)?;
     search::forget(db, key)?;
     for table in ["events", "messages", "checkpoints", "scratch", "holds", "writes"] {
         db.execute(&format!("DELETE FROM {table} WHERE session = ?"), [key])?;

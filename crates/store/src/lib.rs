@@ -15,6 +15,7 @@ mod connection;
 mod damage;
 mod delete;
 mod error;
+mod fact_compression;
 mod files;
 mod folder;
 mod folder_lock;
@@ -37,7 +38,6 @@ mod scratch;
 mod search;
 mod session;
 mod share;
-mod small_fact;
 mod verify;
 mod writes;
 

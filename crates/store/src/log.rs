@@ -14,7 +14,7 @@ use rusqlite::{Connection, Row, Rows};
 use crate::codec::from_json;
 use crate::error::{DbError, DbResult};
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, checkpoint, checksum, clamp, replacement, small_fact};
+use crate::{Result, Store, StoreError, blob, checkpoint, checksum, clamp, fact_compression, replacement};
 
 const EVENTS_PER_READ: Seq = 256;
 /// A longer gap in a log more likely means that a sequence number is damaged.
@@ -240,7 +240,7 @@ fn header(row: &Row<'_>) -> DbResult<EventHeader> {
 pub(crate) fn decode(db: &Connection, key: Key, row: &Row<'_>) -> DbResult<StoredEvent> {
     let (header, time) = (header(row)?, row.get(1)?);
     let json = match row.get_ref(5)? {
-        ValueRef::Blob(packed) => Cow::Owned(small_fact::unpack(packed)?),
+        ValueRef::Blob(packed) => Cow::Owned(fact_compression::unpack(packed)?),
         // Formats 1 and 2 did not compress it.
         ValueRef::Text(json) => Cow::Borrowed(json),
         _ => Cow::Owned(blob::load(db, row.get(4)?)?),

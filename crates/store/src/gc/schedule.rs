@@ -14,9 +14,7 @@ impl Store {
     /// Whether a day has passed since the last automatic collection, or since the database was created. If so, the
     /// caller must start one, since this counts as its start.
     pub fn take_automatic_gc(&self) -> Result<bool> {
-        // The user may have deleted the data folder.
-        let is_due = if_found(self.renew_if_due()).map_err(|error| StoreError::io(&self.beside(SUFFIX), &error))?;
-        Ok(is_due == Some(true))
+        self.renew_if_due().map_err(|error| StoreError::io(&self.beside(SUFFIX), &error))
     }
 
     fn renew_if_due(&self) -> io::Result<bool> {
