@@ -9,10 +9,12 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 pub use tokio::net::UnixStream as LocalStream;
 
+use crate::changes::stable_stamp;
 use crate::file::{create_private_folder, if_found};
 
 const KEY_FILE: &str = "key";
@@ -26,6 +28,8 @@ pub struct SocketFolder {
     path: PathBuf,
     handle: File,
     key: blake3::Hash,
+    /// The latest listing, with the folder's stamp before it.
+    listed: Mutex<(Option<u64>, Vec<String>)>,
 }
 
 /// Dropping it removes the socket.
@@ -48,7 +52,7 @@ impl SocketFolder {
                 read()?.ok_or(io::ErrorKind::NotFound)?
             }
         };
-        Ok(Self { path: path.to_owned(), handle: File::open(path)?, key })
+        Ok(Self { path: path.to_owned(), handle: File::open(path)?, key, listed: Mutex::default() })
     }
 
     /// Needs a Tokio runtime.
@@ -63,8 +67,12 @@ impl SocketFolder {
     }
 
     pub fn names(&self) -> io::Result<Vec<String>> {
-        let names = fs::read_dir(&self.path)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        Ok(names.filter(|name| name.ends_with(SUFFIX)).collect())
+        let (stamp, mut listed) = (stable_stamp(&self.path), self.listed.lock());
+        if stamp.is_none() || stamp != listed.0 {
+            let names = fs::read_dir(&self.path)?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+            *listed = (stamp, names.filter(|name| name.ends_with(SUFFIX)).collect());
+        }
+        Ok(listed.1.clone())
     }
 
     /// Connects, and says what for with the byte `purpose`. `None` if the socket's process has ended.

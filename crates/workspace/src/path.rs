@@ -43,7 +43,7 @@ pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> PathBuf {
 
 /// A fast check with one system call. Resolving each component takes one or two for every folder.
 #[cfg(target_os = "linux")]
-fn has_no_links(path: &Path) -> bool {
+pub(crate) fn has_no_links(path: &Path) -> bool {
     use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
     let open = || openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
     path.iter().all(|name| name != "..") && matches!(open(), Ok(_) | Err(rustix::io::Errno::NOENT))

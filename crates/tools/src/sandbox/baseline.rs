@@ -33,7 +33,7 @@ pub(super) struct Baseline {
 impl Baseline {
     pub(super) fn take(context: &Context, writable: &[PathBuf]) -> Self {
         let (asker, context) = (context.host.asker(&context.policy), context.detached());
-        let protected = Protected::new(&context);
+        let protected = Protected::new(&context, |folder| is_under(folder, writable));
         let places = protected.places().filter(|place| is_under(place, writable)).collect();
         let mut baseline = Self { protected, places, before: BTreeMap::new(), context, asker };
         baseline.before = baseline.read();

@@ -128,7 +128,7 @@ impl Confined {
             self.programs.iter().any(|program| program == name)
                 || (name.contains('.') && self.access.project.iter().any(|folder| folder.join(name).exists()))
         };
-        for cache in self.access.caches.iter().filter(|cache| !cache.path.exists() && cache.is_needed(is_sign)) {
+        for cache in self.access.caches.iter().filter(|cache| cache.is_needed(is_sign) && !cache.path.exists()) {
             if let Err(error) = fs::create_dir_all(&cache.path) {
                 tracing::debug!(path = %cache.path.display(), %error, "a cache folder was not made");
             }

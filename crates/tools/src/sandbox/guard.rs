@@ -38,7 +38,7 @@ pub(super) enum Denial {
     Port(u16),
     #[display("a change to {}, which an `edit` rule denies", _0.display())]
     Denied(PathBuf),
-    #[display("a change to {}, to which the user did not agree", _0.display())]
+    #[display("a change to {}, for which permission was refused", _0.display())]
     Protected(PathBuf),
     #[display("a change to {}, which is in the original project and not in this worktree", _0.display())]
     Original(PathBuf),
@@ -122,7 +122,12 @@ impl CommandGuard {
     }
 
     fn protected(&self) -> &Protected {
-        self.protected.get_or_init(|| Protected::new(&self.context))
+        let may_be_written = |folder: &Path| {
+            self.is_in_project(folder)
+                || self.access.may_change(folder, &self.context.policy)
+                || self.access.leads_to_writable(folder)
+        };
+        self.protected.get_or_init(|| Protected::new(&self.context, may_be_written))
     }
 
     fn judge(&self, operation: &Operation, waiting: Waiting<'_>) -> Result<(), GuardStop> {
@@ -236,7 +241,7 @@ impl CommandGuard {
         let judged =
             self.access.git.iter().find(|git| is_within(path, git)).map_or(path.to_owned(), |git| git.join("HEAD"));
         let value = self.context.relative(&judged) + if is_folder { "/" } else { "" };
-        self.context.policy.decide("edit", &value) == Deny && !self.protected().disposable.holds(path, is_folder)
+        self.context.policy.decide("edit", &value) == Deny && !self.protected().is_disposable(path, is_folder)
     }
 
     /// Moving a folder changes every path in it.
@@ -245,7 +250,7 @@ impl CommandGuard {
             return Ok(());
         }
         let waiting = waiting.ok_or(GuardStop::NeedsTime)?;
-        let is_free = |path: &Path| !self.is_in_project(path) || self.protected().disposable.holds(path, true);
+        let is_free = |path: &Path| !self.is_in_project(path) || self.protected().is_disposable(path, true);
         let (mut ahead, mut count) = (Vec::from_iter((!is_free(from) || !is_free(to)).then(PathBuf::new)), 0);
         while let Some(way) = ahead.pop() {
             for entry in from.join(&way).read_dir().into_iter().flatten().flatten() {

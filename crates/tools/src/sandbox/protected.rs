@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use cairn_workspace::Disposable;
 use cairn_workspace::git::{Git, Repository};
@@ -97,12 +98,14 @@ pub(crate) struct Protected {
     /// Real paths. What lies in such a folder is protected too.
     places: Vec<(PathBuf, Protection)>,
     git: Vec<PathBuf>,
-    pub(super) disposable: Disposable,
+    disposable: OnceLock<Disposable>,
     context: Context,
 }
 
 impl Protected {
-    pub(super) fn new(context: &Context) -> Self {
+    /// A folder in `PATH` is protected unless a tool can rebuild it. Finding that out takes many system calls, so it is done
+    /// only for the real folders that `may_be_written`.
+    pub(super) fn new(context: &Context, may_be_written: impl Fn(&Path) -> bool) -> Self {
         let (environment, home) = (&context.environment, context.environment.home());
         let repository = Repository::discover(&context.directory);
         let git: Vec<_> =
@@ -113,9 +116,13 @@ impl Protected {
         let global = [environment.dirs().config, environment.opencode_dirs().config];
         let config = in_folders.chain(global).chain(context.confinement.configured.files.iter().cloned());
         let programs = environment.var("PATH").into_iter().flat_map(std::env::split_paths);
-        let disposable = Disposable::new(&context.worktree, environment);
+        let disposable = OnceLock::new();
+        let is_disposable = |folder: &Path| {
+            may_be_written(&real(folder.to_owned()))
+                && disposable.get_or_init(|| Disposable::new(&context.worktree, environment)).holds(folder, true)
+        };
         let is_users = |folder: &PathBuf| folder.is_absolute() && (context.contains(home) || !context.contains(folder));
-        let programs = programs.filter(|folder| is_users(folder) && !disposable.holds(folder, true));
+        let programs = programs.filter(|folder| is_users(folder) && !is_disposable(folder));
         let start_up = START_UP.iter().map(|name| home.join(name)).chain(programs);
 
         let mut git_config =
@@ -151,13 +158,20 @@ impl Protected {
         Self { places, git, disposable, context: context.clone() }
     }
 
+    /// Whether the real `path` is temporary, or a tool can rebuild it.
+    pub(super) fn is_disposable(&self, path: &Path, is_folder: bool) -> bool {
+        let Context { worktree, environment, .. } = &self.context;
+        self.disposable.get_or_init(|| Disposable::new(worktree, environment)).holds(path, is_folder)
+    }
+
     /// What a file tool needs before it writes or deletes these real paths.
     pub(crate) fn needs<'a>(paths: impl Iterator<Item = &'a Path>, context: &Context) -> Vec<Need> {
         if context.confinement.mode == SandboxMode::Off {
             return Vec::new();
         }
-        let this = Self::new(context);
-        paths.filter_map(|path| Some(this.kind_of(path)?.need(path, &[], context))).collect()
+        let paths: Vec<_> = paths.collect();
+        let this = Self::new(context, |folder| paths.iter().any(|path| is_within(path, folder)));
+        paths.into_iter().filter_map(|path| Some(this.kind_of(path)?.need(path, &[], context))).collect()
     }
 
     /// The protected files and folders, except those of other repositories.
@@ -186,7 +200,7 @@ impl Protected {
             },
         };
         // Test suites make repositories in temporary folders, and package managers in their caches.
-        (is_under(path, &self.git) || !self.disposable.holds(path, false)).then_some(kind)
+        (is_under(path, &self.git) || !self.is_disposable(path, false)).then_some(kind)
     }
 
     /// The kind of a protected path inside `path`, which moving a folder to `path` would replace.

@@ -96,10 +96,12 @@ pub(super) fn gpg_agents(environment: &Environment) -> impl Iterator<Item = Path
 
 /// `path` and the files that the links directly in it point to, if they exist. Dotfile managers link single files.
 fn with_link_targets(path: PathBuf) -> Vec<PathBuf> {
+    if !path.exists() {
+        return Vec::new();
+    }
     let entries = path.read_dir().into_iter().flatten().flatten();
     let links = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_symlink())).map(|entry| entry.path());
-    let paths = links.filter(|link| link.is_file()).chain([path.clone()]);
-    paths.filter(|path| path.exists()).map(real).collect()
+    links.filter(|link| link.is_file()).chain([path.clone()]).map(real).collect()
 }
 
 /// The paths inside the folders of [`files`] that are not secret.

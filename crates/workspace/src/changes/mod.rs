@@ -37,4 +37,5 @@ pub use left::{LeftPath, Reason};
 pub use lines::{LineHashes, Pairing};
 pub use merge::MAX_TEXT_BYTES;
 pub use plan::{UndoPlan, plan};
+pub use read::stable_stamp;
 pub use version::{Change, Inode, Skip, Version, net};

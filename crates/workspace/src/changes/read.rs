@@ -39,6 +39,12 @@ pub(crate) type Stamp = u64;
 /// A stamp that matches no file, so that the file is read again.
 pub(crate) const UNTRUSTED: Stamp = 0;
 
+/// A number that changes with each write to the file. `None` if there is no file, or if it was written so recently that
+/// another write could leave the number as it is.
+pub fn stable_stamp(path: &Path) -> Option<u64> {
+    rustix::fs::stat(path).ok().map(Stat).filter(Stat::has_stable_stamp).map(|stat| stat.stamp())
+}
+
 pub(crate) struct Stat(pub(crate) rustix::fs::Stat);
 
 // The fields' types differ between systems; all of them fit in an i128.

@@ -14,7 +14,8 @@ use crate::operation::{Operation, RenameKind};
 /// `cp -a` and `mv` set a folder's mode through this extended attribute.
 const ACCESS_LIST: &str = "system.posix_acl_access";
 
-/// `None` if the call changes no file, or is going to fail. An error means that its arguments cannot be inspected.
+/// `None` if the call changes no file, or is going to fail. An error means that its arguments cannot be inspected. If that
+/// error is `ENOSYS`, the call must fail with it.
 pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io::Result<Option<Operation>> {
     let Some(syscall) = filter::syscall(&call.data) else { return Ok(None) };
     let (thread, arguments) = (call.pid, call.data.args);
@@ -31,7 +32,11 @@ pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io:
     let (folder, name, flags) = match syscall {
         Syscall::Open => (None, 0, int(1)),
         Syscall::Openat => (Some(0), 1, int(2)),
-        Syscall::Openat2 => (Some(0), 1, sys::read_flags(thread, arguments[2])?),
+        Syscall::Openat2 => match sys::read_open_how(thread, arguments[2])? {
+            // This flag gives paths another meaning. A program then uses `openat`, as it does on an older system.
+            (_, resolve) if resolve & libc::RESOLVE_IN_ROOT != 0 => return Err(rustix::io::Errno::NOSYS.into()),
+            (flags, _) => (Some(0), 1, flags),
+        },
         Syscall::Creat | Syscall::Truncate => (None, 0, libc::O_WRONLY),
         Syscall::Unlink => return Ok(path(None, 0, false)?.map(Operation::Remove)),
         Syscall::Unlinkat => return Ok(path(Some(0), 1, false)?.map(Operation::Remove)),
@@ -61,6 +66,10 @@ pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io:
         }
         Syscall::Connect => return connection(thread, arguments[1], arguments[2], resolver),
         Syscall::Trace => return Ok(None),
+        Syscall::ChangeRoot => {
+            resolver.may_have_other_root = true;
+            return Ok(None);
+        }
         Syscall::Symlinkat => return Ok(path(Some(1), 2, false)?.map(create(false))),
         Syscall::Chmod => return Ok(path(None, 0, true)?.map(set_mode(1))),
         Syscall::Fchmodat => return Ok(path(Some(0), 1, true)?.map(set_mode(2))),
@@ -84,7 +93,9 @@ pub(super) fn decode(call: &libc::seccomp_notif, resolver: &mut Resolver) -> io:
         return Ok(None);
     }
     if flags & WRITING == 0 {
-        return Ok(path(folder, name, true)?.map(|path| Operation::Read { path, thread }));
+        let Some(name) = sys::read_path(thread, arguments[name])? else { return Ok(None) };
+        let path = resolver.resolve_read(thread, folder.map_or(AT_FDCWD, int), name)?;
+        return Ok(path.map(|path| Operation::Read { path, thread }));
     }
     let is_exclusive = flags & (libc::O_CREAT | libc::O_EXCL) == libc::O_CREAT | libc::O_EXCL;
     let only_creates = is_exclusive || flags & WRITING == libc::O_CREAT;

@@ -45,6 +45,8 @@ pub(super) enum Syscall {
     /// `ptrace` and other calls that access another process. They are held until the thread that started the command
     /// has ended, since that thread belongs to Cairn but is inside the sandbox.
     Trace,
+    /// `chroot` and `setns`, after which an absolute path may mean another file than it does to Cairn.
+    ChangeRoot,
 }
 
 use Syscall::*;
@@ -72,14 +74,15 @@ const TABLES: &[Table] = &[
         (libc::SYS_setxattr, Setxattr), (libc::SYS_removexattr, SetAttributes), (libc::SYS_lchown, SetLinkAttributes),
         (libc::SYS_lsetxattr, SetLinkAttributes), (libc::SYS_lremovexattr, SetLinkAttributes),
         (libc::SYS_fchownat, Fchownat), (libc::SYS_utimensat, Utimensat), (libc::SYS_connect, Connect),
-        (libc::SYS_ptrace, Trace), (libc::SYS_process_vm_writev, Trace),
+        (libc::SYS_ptrace, Trace), (libc::SYS_process_vm_writev, Trace), (libc::SYS_chroot, ChangeRoot),
+        (libc::SYS_setns, ChangeRoot),
     ]),
     // 32-bit programs.
     (0x4000_0003, &[
         (295, Openat), (5, Open), (8, Creat), (92, Truncate), (193, Truncate), (10, Unlink), (40, Unlink),
         (301, Unlinkat), (38, Rename), (302, Renameat), (353, Renameat2), (39, Mkdir), (296, Mkdirat), (14, Mknod),
         (297, Mknodat), (9, Link), (83, Symlink), (303, Linkat), (304, Symlinkat), (15, Chmod), (94, Fchmod), (306, Fchmodat),
-        (298, Fchownat), (320, Utimensat), (362, Connect), (26, Trace), (348, Trace),
+        (298, Fchownat), (320, Utimensat), (362, Connect), (26, Trace), (348, Trace), (61, ChangeRoot), (346, ChangeRoot),
     ]),
 ];
 
@@ -89,7 +92,7 @@ const TABLES: &[Table] = &[(0xc000_00b7, &[
     (56, Openat), (45, Truncate), (35, Unlinkat), (38, Renameat), (276, Renameat2), (34, Mkdirat), (33, Mknodat),
     (37, Linkat), (36, Symlinkat), (52, Fchmod), (53, Fchmodat),
     (5, Setxattr), (14, SetAttributes), (6, SetLinkAttributes), (15, SetLinkAttributes), (54, Fchownat),
-    (88, Utimensat), (203, Connect), (117, Trace), (271, Trace),
+    (88, Utimensat), (203, Connect), (117, Trace), (271, Trace), (51, ChangeRoot), (268, ChangeRoot),
 ])];
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -142,6 +145,7 @@ fn program(watchers: &Watchers) -> Vec<sock_filter> {
                     continue;
                 }
                 Connect if !watchers.listener_options.stops_connections => continue,
+                ChangeRoot if !watchers.listener_options.stops_reads => continue,
                 Open | Openat if watchers.listener_options.stops_reads => vec![stop],
                 Utimensat => [&[load(ARGUMENTS + 8)], &if_named[..]].concat(),
                 Open => if_writing(1),

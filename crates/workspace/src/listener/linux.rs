@@ -163,13 +163,17 @@ impl ListenerState {
 
             let caller = Caller { thread: call.pid, number };
             self.watchers.journal.iter().for_each(|(journal, _)| journal.note_call(caller));
-            let operation = call::decode(&call, &mut resolver).unwrap_or_else(|error| {
-                self.note_unseen(call.pid, &error);
-                None
-            });
-            let Some(operation) = operation else {
-                self.answer(call.id, caller, None);
-                continue;
+            let operation = match call::decode(&call, &mut resolver) {
+                Ok(Some(operation)) => operation,
+                Err(error) if Errno::from_io_error(&error) == Some(Errno::NOSYS) => {
+                    self.answer(call.id, caller, Some(Err(Errno::NOSYS)));
+                    continue;
+                }
+                unknown => {
+                    unknown.err().inspect(|error| self.note_unseen(call.pid, error));
+                    self.answer(call.id, caller, None);
+                    continue;
+                }
             };
             if matches!(operation, Operation::Rename { .. } | Operation::Remove(_)) {
                 resolver.forget(&operation);

@@ -32,9 +32,20 @@ pub(super) struct Resolver {
     /// The real paths of recent folders, by device and inode.
     folders: HashMap<(u64, u64), PathBuf>,
     since: Option<Instant>,
+    /// Set once a process of the command has tried to change its root. It cannot mount anything, since Landlock forbids that.
+    pub(super) may_have_other_root: bool,
 }
 
 impl Resolver {
+    /// [`Self::resolve`] for a file that a sandboxed command opens for reading. Most are absolute paths without links,
+    /// which need no look at the process.
+    pub(super) fn resolve_read(&mut self, thread: u32, folder: c_int, name: PathBuf) -> io::Result<Option<PathBuf>> {
+        if name.is_absolute() && !self.may_have_other_root && crate::path::has_no_links(&name) {
+            return Ok(Some(name.components().collect()));
+        }
+        self.resolve(thread, folder, &name, true)
+    }
+
     /// Resolves `name` as `thread` sees it from its descriptor `folder`. An empty name means the descriptor itself.
     /// `None` if no file can be there, as with a pipe or a missing folder.
     pub(super) fn resolve(

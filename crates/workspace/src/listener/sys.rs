@@ -111,10 +111,12 @@ pub(super) fn read_path(thread: u32, mut address: u64) -> io::Result<Option<Path
     Ok(None)
 }
 
-/// The first field of an `open_how`.
-pub(super) fn read_flags(thread: u32, address: u64) -> io::Result<c_int> {
-    let mut flags = [0; 8];
-    Ok(if read_memory(thread, address, &mut flags)? { u64::from_ne_bytes(flags) as c_int } else { 0 })
+/// The `flags` and `resolve` fields of an `open_how`.
+pub(super) fn read_open_how(thread: u32, address: u64) -> io::Result<(c_int, u64)> {
+    let mut fields = [[0; 8]; 3];
+    let is_valid = read_memory(thread, address, fields.as_flattened_mut())?;
+    let [flags, _mode, resolve] = fields.map(u64::from_ne_bytes);
+    Ok(if is_valid { (flags as c_int, resolve) } else { (0, 0) })
 }
 
 /// Yama's limit on reading other processes: 0 for none, 1 for descendants only, 2 for root only, 3 for nobody.
