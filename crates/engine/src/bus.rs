@@ -70,6 +70,8 @@ struct Ring {
     first: u64,
     events: VecDeque<Arc<Envelope>>,
     bytes: usize,
+    /// How many bytes of events that every reader has read are kept.
+    replay_bytes: usize,
     /// The number of the next event that each reader wants.
     readers: Vec<Weak<AtomicU64>>,
 }
@@ -107,6 +109,12 @@ impl Bus {
         let mut ring = self.0.ring.lock();
         let cursor = self.0.cursor(ring.end() + 1);
         ring.push(Envelope { cursor, origin, reach, json });
+    }
+
+    /// Keeps the latest events from now on, for [`Self::resume`]. Without them, a client that reconnects is told to fetch
+    /// everything again, which is rare and cheap for one in this process.
+    pub fn keep_for_replay(&self) {
+        self.0.ring.lock().replay_bytes = REPLAY_BYTES;
     }
 
     /// Subscribes to the events from now on.
@@ -158,7 +166,7 @@ impl Ring {
     }
 
     fn trim(&mut self) {
-        if self.bytes <= REPLAY_BYTES {
+        if self.bytes <= self.replay_bytes {
             return;
         }
         while self.bytes > BACKLOG_BYTES && self.events.len() > BACKLOG_EVENTS {
@@ -166,7 +174,7 @@ impl Ring {
         }
         let wanted = self.readers.iter().filter_map(Weak::upgrade).map(|next| next.load(Ordering::Relaxed));
         let oldest_wanted = wanted.filter(|next| *next >= self.first).min().unwrap_or(self.end());
-        while self.bytes > REPLAY_BYTES && self.first < oldest_wanted {
+        while self.bytes > self.replay_bytes && self.first < oldest_wanted {
             self.pop();
         }
     }

@@ -29,8 +29,6 @@ pub struct Options {
     pub record: Option<PathBuf>,
     /// Whether a turn waits for a starting MCP server for as long as the server's timeout, and not just briefly.
     pub waits_for_mcp: bool,
-    /// The caller is about to create a session in the working directory, and to send it a prompt that it already has.
-    pub expects_first_prompt: bool,
 }
 
 /// Whether a project's own files may start programs, name addresses and loosen permissions.

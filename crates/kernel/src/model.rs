@@ -13,7 +13,7 @@ pub struct ToolDefinition {
     pub name: String,
     pub description: String,
     /// A JSON Schema.
-    pub parameters: Value,
+    pub parameters: Arc<Value>,
 }
 
 /// One message of the history, as it happened. The provider crate repairs whatever its target would reject.

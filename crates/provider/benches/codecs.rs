@@ -26,7 +26,8 @@ fn target(protocol: Protocol, url: &str) -> Target {
 fn encode_500_steps(bencher: Bencher, protocol: Protocol) {
     let target = target(protocol, "http://127.0.0.1/v1");
     let parameters = json!({"type": "object", "properties": {"path": {"type": "string"}}});
-    let tools = [ToolDefinition { name: "read".into(), description: "Reads a file.".into(), parameters }];
+    let tools =
+        [ToolDefinition { name: "read".into(), description: "Reads a file.".into(), parameters: parameters.into() }];
     let mut history = vec![Message::User { content: vec![Content::Text { text: "Read it all.".into() }] }];
     for step in 0..500 {
         let (id, output) = (format!("call_{step}"), "    let name = format!(\"{first} {last}\");\n".repeat(48));

@@ -1,7 +1,7 @@
-//! Builds both the router and the OpenAPI document from one list of handlers.
+//! Builds both the list of routes and the OpenAPI document from one list of handlers.
 
 use axum::Router;
-use axum::routing::MethodRouter;
+use axum::routing::{MethodFilter, MethodRouter};
 use cairn_protocol::{ApiError, VERSION};
 use utoipa::openapi::path::{HttpMethod, Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::{Content, Info, OpenApi, Paths, Ref, RefOr, Required, ResponseBuilder};
@@ -26,36 +26,53 @@ pub(crate) use add;
 
 /// Describing the routes takes far longer than routing them, so it is done only when the document is asked for.
 pub(crate) enum Api {
-    Routing(Router<App>),
+    Routing(Vec<Route>),
     Describing(Box<OpenApiRouter<App>>),
 }
 
-type Route = fn(axum::routing::MethodFilter) -> MethodRouter<App>;
+pub(crate) struct Route {
+    path: String,
+    methods: Vec<HttpMethod>,
+    handler: fn(MethodFilter) -> MethodRouter<App>,
+}
 
-impl Api {
-    pub(crate) fn add<P: utoipa::Path>(&mut self, route: Route, describe: fn() -> UtoipaMethodRouter<App>) {
-        self.add_at(&P::path(), &P::methods(), route, describe);
+impl Route {
+    /// Whether `path` has this route's segments, with anything in the place of a parameter.
+    pub(crate) fn may_match(&self, path: &str) -> bool {
+        let mut given = path.split('/');
+        let matches = |segment: &str| given.next().is_some_and(|given| given == segment || segment.contains('{'));
+        self.path.split('/').all(matches) && given.next().is_none()
     }
 
-    fn add_at(&mut self, path: &str, methods: &[HttpMethod], route: Route, describe: fn() -> UtoipaMethodRouter<App>) {
+    pub(crate) fn add_to(&self, router: Router<App>) -> Router<App> {
+        let add = |router: Router<App>, method: &HttpMethod| {
+            router.route(&self.path, (self.handler)(method.to_method_filter()))
+        };
+        self.methods.iter().fold(router, add)
+    }
+}
+
+impl Api {
+    pub(crate) fn add<P: utoipa::Path>(
+        &mut self,
+        handler: fn(MethodFilter) -> MethodRouter<App>,
+        describe: fn() -> UtoipaMethodRouter<App>,
+    ) {
+        self.add_route(Route { path: P::path(), methods: P::methods(), handler }, describe);
+    }
+
+    fn add_route(&mut self, route: Route, describe: fn() -> UtoipaMethodRouter<App>) {
         match self {
-            Self::Routing(router) => {
-                for method in methods {
-                    *router = std::mem::take(router).route(path, route(method.to_method_filter()));
-                }
-            }
+            Self::Routing(routes) => routes.push(route),
             Self::Describing(document) => **document = std::mem::take(&mut **document).routes(describe()),
         }
     }
 }
 
-pub(crate) fn router(add_routes: fn(&mut Api)) -> Router<App> {
-    let mut api = Api::Routing(Router::new());
+pub(crate) fn routes(add_routes: fn(&mut Api)) -> Vec<Route> {
+    let mut api = Api::Routing(Vec::new());
     add_routes(&mut api);
-    match api {
-        Api::Routing(router) => router,
-        Api::Describing(document) => (*document).into(),
-    }
+    if let Api::Routing(routes) = api { routes } else { Vec::new() }
 }
 
 pub(crate) fn document(add_routes: fn(&mut Api)) -> OpenApi {

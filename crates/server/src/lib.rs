@@ -10,6 +10,7 @@ mod failure;
 mod net;
 mod plugins;
 mod processes;
+mod router;
 mod routes;
 mod service;
 mod shares;

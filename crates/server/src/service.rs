@@ -1,30 +1,27 @@
 //! The entry point for every request, whether it comes from this process or from a socket.
 
-use axum::Router;
+use std::sync::Arc;
+
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use cairn_engine::Engine;
-use http::{Method, StatusCode, Uri};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::app::App;
 use crate::failure::Failure;
 use crate::processes::{self, LocalRoutes};
-use crate::{api, routes, shares};
+use crate::router::LazyRouter;
 
 #[derive(Clone)]
 pub(crate) struct Service {
     pub(crate) app: App,
-    router: Router,
+    router: Arc<LazyRouter>,
 }
 
 impl Service {
     pub(crate) fn new(engine: Engine, runtime: Handle) -> Self {
-        let app = App::new(engine, runtime);
-        let router =
-            api::router(routes::all).merge(shares::router()).fallback(no_route).method_not_allowed_fallback(no_method);
-        Self { router: router.with_state(app.clone()), app }
+        Self { app: App::new(engine, runtime), router: Arc::new(LazyRouter::new()) }
     }
 
     pub(crate) async fn answer(&self, request: Request) -> Response {
@@ -59,19 +56,10 @@ async fn isolated(
     }
 }
 
-async fn no_route(uri: Uri) -> Failure {
-    let cause = format!("There is no route {}.", uri.path());
-    Failure::named(StatusCode::NOT_FOUND, "NotFoundError", &cause, Some("GET /doc lists the routes."))
-}
-
-async fn no_method(method: Method, uri: Uri) -> Failure {
-    let cause = format!("{} does not take {method}.", uri.path());
-    Failure::named(StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", &cause, Some("GET /doc lists the routes."))
-}
-
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
+    use http::StatusCode;
     use tokio::sync::oneshot;
 
     use super::*;

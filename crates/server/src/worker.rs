@@ -55,12 +55,7 @@ impl Worker {
             .build()?;
         let service = {
             let _entered = runtime.enter();
-            let expects_first_prompt = options.expects_first_prompt;
-            let engine = Engine::new(environment, options);
-            if expects_first_prompt {
-                engine.expect_first_prompt();
-            }
-            Service::new(engine, runtime.handle().clone())
+            Service::new(Engine::new(environment, options), runtime.handle().clone())
         };
         let running = Arc::new(WorkerState { service, stopped: OnceCell::new(), runtime: Some(runtime) });
         // A strong reference would be a cycle between the engine and its router.
@@ -85,11 +80,18 @@ impl Worker {
         &self.0.service.app.engine
     }
 
+    /// See [`Engine::expect_prompt`].
+    pub fn expect_prompt(&self, is_new_session: bool) {
+        let _entered = self.0.service.app.runtime.enter();
+        self.engine().expect_prompt(is_new_session);
+    }
+
     /// Serves on a socket as well, until the shutdown.
     pub async fn listen(&self, options: Listen) -> Result<Listening, ListenError> {
         if self.0.service.app.closing.is_cancelled() {
             return Err(ListenError::Stopped);
         }
+        self.engine().bus().keep_for_replay();
         let listening = self.run(net::listen(self.0.service.clone(), options)).await.ok_or(ListenError::Stopped)??;
         let ip = listening.address.ip().to_canonical();
         let url = if ip.is_unspecified() { net::local_url(listening.address) } else { listening.url.clone() };

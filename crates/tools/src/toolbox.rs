@@ -25,12 +25,12 @@ trait AnyTool: Send + Sync {
 
 struct RegisteredTool<T> {
     tool: Arc<T>,
-    parameters: OnceLock<Value>,
+    parameters: OnceLock<Arc<Value>>,
 }
 
 impl<T: Tool> RegisteredTool<T> {
-    fn parameters(&self) -> &Value {
-        self.parameters.get_or_init(|| self.tool.parameters())
+    fn parameters(&self) -> &Arc<Value> {
+        self.parameters.get_or_init(|| self.tool.parameters().into())
     }
 }
 

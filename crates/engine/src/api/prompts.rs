@@ -7,6 +7,7 @@ use cairn_kernel::{Batch, Fact, Model, context};
 use cairn_protocol::{
     Delivery, MessageId, MessageWithParts, ModelRef, OutputFormat, Prompt, ResumeSession, SessionId, ShellCommand,
 };
+use cairn_workspace::sandbox::Sandbox;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::json;
@@ -45,11 +46,20 @@ impl Engine {
         }
     }
 
-    /// For a caller that is about to create a session in the working directory and send it a prompt. Returns at once, and
-    /// starts the slowest work of that prompt in the background.
-    pub fn expect_first_prompt(&self) {
+    /// For a caller that has a prompt, and has yet to find or create its session. Returns at once, and starts the slow work
+    /// that the prompt will need. `is_new_session` means that the session will be a new one in the working directory.
+    pub fn expect_prompt(&self, is_new_session: bool) {
+        // Each of these is slow the first time, and keeps its result. The prompt reports any failure.
+        let transport = self.shared.transport.clone();
+        tokio::task::spawn_blocking(move || {
+            _ = jiff::tz::TimeZone::system();
+            _ = Sandbox::check();
+            _ = transport.client();
+            // This makes the log read its level from the config.
+            _ = tracing::enabled!(tracing::Level::DEBUG);
+        });
         // The prompt reports a directory that cannot be opened.
-        if let Ok(instance) = self.instance(self.environment().cwd()) {
+        if is_new_session && let Ok(instance) = self.instance(self.environment().cwd()) {
             turn::prepare_git_status(self, instance);
         }
     }

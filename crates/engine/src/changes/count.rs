@@ -1,7 +1,7 @@
 //! Counts the changed files and lines that prompts and session lists show.
 //!
-//! A session is counted again after each turn. Comparing a file's versions is the slow part, so a session with many
-//! changed files keeps their counts in a cache.
+//! A session is counted again after each turn. Comparing a file's versions is the slow part, so an open session keeps
+//! the counts in memory. One with many changed files also stores them, for the next process.
 
 use std::collections::HashMap;
 use std::ops::RangeBounds;
@@ -30,29 +30,38 @@ pub(crate) struct ChangeCount {
 }
 
 /// Counts by the [`key`] of their change.
-type Known = HashMap<u64, FileCount>;
+pub(crate) type KnownCounts = HashMap<u64, FileCount>;
 
 pub(crate) fn of_range(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<ChangeCount> {
-    count(store, state, range, &mut Known::new())
+    count(store, state, range, &mut KnownCounts::new())
 }
 
 /// `None` if a file's content is missing, as in a log from another machine.
 pub(crate) fn of_session(store: &Store, state: &State) -> Option<ChangeCount> {
-    session_with(store, state, Known::new())
+    session_with(store, state, &mut KnownCounts::new(), KnownCounts::new())
 }
 
-/// The counts of the turn that began at `start`, and of its session.
-pub(crate) fn of_turn(store: &Store, state: &State, start: Seq) -> Result<(Vec<FileCount>, Option<ChangeCount>)> {
-    let mut known = Known::new();
-    Ok((count(store, state, start.., &mut known)?.files, session_with(store, state, known)))
+/// The counts of the turn that began at `start`, and of its session. `known` holds the counts from the previous call, and
+/// is updated.
+pub(crate) fn of_turn(
+    store: &Store,
+    state: &State,
+    start: Seq,
+    known: &mut KnownCounts,
+) -> Result<(Vec<FileCount>, Option<ChangeCount>)> {
+    let mut of_turn = KnownCounts::new();
+    Ok((count(store, state, start.., &mut of_turn)?.files, session_with(store, state, known, of_turn)))
 }
 
-fn session_with(store: &Store, state: &State, mut known: Known) -> Option<ChangeCount> {
+fn session_with(store: &Store, state: &State, known: &mut KnownCounts, more: KnownCounts) -> Option<ChangeCount> {
     let name = format!("counts:{}", state.info.id);
-    // A cache that cannot be read is computed again.
-    let cached = store.load_cache(&name).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
-    known.extend::<Known>(cached.unwrap_or_default());
-    let counted = count(store, state, .., &mut known);
+    if known.is_empty() {
+        // A cache that cannot be read is computed again.
+        let cached = store.load_cache(&name).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
+        *known = cached.unwrap_or_default();
+    }
+    known.extend(more);
+    let counted = count(store, state, .., known);
     let counted = counted.inspect_err(|error| tracing::warn!(%error, "a session's changes were not counted")).ok()?;
     if known.len() >= FEWEST_CACHED_FILES
         && let Err(error) =
@@ -64,7 +73,7 @@ fn session_with(store: &Store, state: &State, mut known: Known) -> Option<Change
 }
 
 /// Afterwards, `known` holds the counts of this range only.
-fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>, known: &mut Known) -> Result<ChangeCount> {
+fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>, known: &mut KnownCounts) -> Result<ChangeCount> {
     let mut changes = net(&FileHistory::read(store, state, range)?.shown(ChangeSource::is_in_diffs));
     changes.retain(Change::is_of_file);
     let counted: Vec<_> = changes.iter().take(MOST_COUNTED_FILES).map(|change| (change, key(change))).collect();

@@ -12,7 +12,6 @@ use cairn_provider::{ImageLimits, Registry, ResolveError};
 use cairn_tools::permission::Policy;
 use cairn_tools::{Configured, OutputLimits, SkillEntry, Toolbox};
 use cairn_workspace::process::Shell;
-use cairn_workspace::sandbox::Sandbox;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -71,8 +70,6 @@ impl Library {
 impl InstanceSetup {
     pub(super) async fn load(instance: &Instance) -> Result<Self> {
         let (shared, place) = (instance.shared.clone(), instance.config_place());
-        // The first prompt needs the date and whether there is a sandbox. Both are slow the first time, so they start now.
-        tokio::task::spawn_blocking(|| (jiff::tz::TimeZone::system(), Sandbox::check()));
         blocking(move || {
             let (mut loaded, trust) = load_with_trust(&shared, &place)?;
             let (scripts, stamp) = (find_scripts(&shared, &mut loaded), loaded.sources_stamp());

@@ -1,16 +1,18 @@
 //! A session's state and recent messages in memory. Every change is stored first, then applied, then published.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cairn_kernel::{Batch, Fact, Seq, State, Transcript, conversation};
-use cairn_protocol::{EventKind, MessageId, MessageWithParts, SessionId, SessionStatus};
+use cairn_protocol::{EventKind, MessageId, MessageWithParts, Millis, SessionId, SessionStatus};
 use cairn_store::MessageSelection;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::unlogged::Live;
 use crate::budget::BudgetCounter;
-use crate::changes::count::ChangeCount;
+use crate::changes::count::{ChangeCount, KnownCounts};
 use crate::clock::now;
 use crate::shared::SharedServices;
 use crate::{EngineError, Origin, Result};
@@ -29,6 +31,10 @@ pub(crate) struct SessionLog {
     pub(crate) is_restoring: bool,
     /// Cancels the prompts that are being prepared and are not stored yet.
     pub(crate) preparing: CancellationToken,
+    /// For each file that has not changed since the model saw it: when the model saw it, and the file's stamp.
+    pub(crate) unchanged_files: HashMap<PathBuf, (Millis, u64)>,
+    /// The counts of the files that the session had changed at the end of its last turn in this process.
+    pub(crate) counts: KnownCounts,
 }
 
 pub(crate) struct ActiveDriver {
@@ -82,6 +88,8 @@ impl SessionLog {
             work: None,
             is_restoring: false,
             preparing: CancellationToken::new(),
+            unchanged_files: HashMap::new(),
+            counts: KnownCounts::new(),
         }
     }
 

@@ -10,6 +10,7 @@ use cairn_kernel::model::Text;
 use cairn_kernel::{CallRecord, context};
 use cairn_protocol::Millis;
 use cairn_workspace::blob::BlobId;
+use cairn_workspace::changes::stable_stamp;
 
 use super::sightings::{self, Sighting, SightingKind, excerpt_in};
 use super::{RunningTurn, notes};
@@ -32,6 +33,8 @@ struct KnownFile {
     path: PathBuf,
     time: Millis,
     content: KnownContent,
+    /// The stamp with which the file was last found to be unchanged. It need not be read while it keeps that stamp.
+    unchanged_stamp: Option<u64>,
 }
 
 enum KnownContent {
@@ -45,15 +48,21 @@ impl RunningTurn<'_> {
     /// The model is told of a file once, until it reads or writes it again.
     pub(super) async fn changed_files_note(&self) -> Result<Option<Note>> {
         let (directory, worktree) = (self.config.instance.directory().to_owned(), self.config.instance.worktree());
-        let known = known_files(&self.claim.log(), &directory, worktree);
+        let mut known = known_files(&self.claim.log(), &directory, worktree);
         if known.is_empty() {
             return Ok(None);
         }
-        let lines = blocking(move || {
-            let line = |file: &KnownFile| Some(format!("\n{} {}", name(&file.path, &directory), file.change()?));
-            Ok(known.iter().filter_map(line).collect::<String>())
+        let look = blocking(move || {
+            let line =
+                |file: &mut KnownFile| file.change().map(|what| format!("\n{} {what}", name(&file.path, &directory)));
+            let lines: String = known.iter_mut().filter_map(line).collect();
+            Ok((
+                lines,
+                known.into_iter().filter_map(|file| Some((file.path, (file.time, file.unchanged_stamp?)))).collect(),
+            ))
         });
-        let lines = lines.await?;
+        let (lines, unchanged) = look.await?;
+        self.claim.log().unchanged_files = unchanged;
         let lead = "A command or the user has changed files since you last read or wrote them. Keep those changes, \
             and read a file again before you rely on it.";
         Ok((!lines.is_empty()).then(|| notes::note(TOPIC, &format!("{lead}{lines}"))))
@@ -79,7 +88,9 @@ fn known_files(log: &SessionLog, directory: &Path, worktree: &Path) -> Vec<Known
                     SightingKind::Read(text) => KnownContent::Excerpt(text.clone()),
                     SightingKind::Written(call) => written_content(call, path, worktree),
                 };
-                known.push(KnownFile { path: path.to_owned(), time, content });
+                let unchanged_stamp =
+                    log.unchanged_files.get(path).filter(|(seen, _)| *seen == time).map(|(_, stamp)| *stamp);
+                known.push(KnownFile { path: path.to_owned(), time, content, unchanged_stamp });
             }
         }
     }
@@ -96,7 +107,14 @@ fn written_content(call: &CallRecord, path: &Path, worktree: &Path) -> KnownCont
 
 impl KnownFile {
     /// What has happened to the file, if anything. Blocks.
-    fn change(&self) -> Option<&'static str> {
+    fn change(&mut self) -> Option<&'static str> {
+        let stamp = stable_stamp(&self.path);
+        let change = if stamp.is_some() && stamp == self.unchanged_stamp { None } else { self.compare() };
+        self.unchanged_stamp = stamp.filter(|_| change.is_none());
+        change
+    }
+
+    fn compare(&self) -> Option<&'static str> {
         let modified = match self.path.metadata().and_then(|file| file.modified()) {
             Ok(modified) => Millis::try_from(modified.duration_since(UNIX_EPOCH).ok()?.as_millis()).ok()?,
             Err(error) => {

@@ -11,6 +11,7 @@ use cairn_protocol::{ModelRef, PermissionAction, PermissionRule};
 use cairn_provider::ResolvedModel;
 use cairn_tools::permission::{Policy, decide};
 use cairn_tools::{Confinement, OutputLimits, SandboxMode, Task, Toolbox};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
@@ -36,6 +37,8 @@ pub(super) struct TurnConfig {
     /// Cancelled when a hook ends the turn.
     pub(super) ended_by_hook: CancellationToken,
     listing_tools: Toolbox,
+    /// The tools of the last step. They seldom change, and comparing them is quicker than hashing them.
+    last_tool_set: Mutex<Option<Arc<ToolSet>>>,
     /// An error is reported only when the model is needed, because the user's own command runs without one.
     model: Result<Arc<ResolvedModel>>,
 }
@@ -85,6 +88,7 @@ impl TurnConfig {
             hooked_system,
             ended_by_hook: CancellationToken::new(),
             listing_tools,
+            last_tool_set: Mutex::default(),
             model,
         })
     }
@@ -180,7 +184,7 @@ impl RunningTurn<'_> {
         toolbox
     }
 
-    pub(super) async fn tool_set(&self, model: &ResolvedModel) -> ToolSet {
+    pub(super) async fn tool_set(&self, model: &ResolvedModel) -> Arc<ToolSet> {
         let mut definitions = self.toolbox().await.definitions(&self.policy(), model.prefers_apply_patch);
         let is_replaced = self.config.setup.plugins.iter().any(|it| it.tools().names().any(|name| name == "task"));
         if let Some(task) = definitions.iter_mut().find(|tool| is_replaced && tool.name == "task") {
@@ -188,12 +192,16 @@ impl RunningTurn<'_> {
         }
         self.redefine(&mut definitions).await;
         definitions.extend(self.config.prompt.format.as_ref().map(structured::definition));
+        let mut last = self.config.last_tool_set.lock();
+        if let Some(same) = last.as_ref().filter(|last| last.definitions == definitions) {
+            return same.clone();
+        }
         let mut hasher = blake3::Hasher::new();
         hasher.update(self.config.system().as_bytes());
         for tool in &definitions {
             hasher.update(format!("\0{}\0{}\0{}", tool.name, tool.description, tool.parameters).as_bytes());
         }
-        ToolSet { definitions, hash: hasher.finalize().to_hex()[..32].to_owned() }
+        last.insert(Arc::new(ToolSet { definitions, hash: hasher.finalize().to_hex()[..32].to_owned() })).clone()
     }
 }
 

@@ -24,7 +24,7 @@ impl RunningTurn<'_> {
             let step = log.commit(|batch| {
                 if is_new_epoch {
                     let (hash, system, tools) =
-                        (tool_set.hash, self.config.system().clone(), tool_set.definitions.clone());
+                        (tool_set.hash.clone(), self.config.system().clone(), tool_set.definitions.clone());
                     batch.push(None, Fact::EpochStarted { hash, system, tools });
                 }
                 if place.is_some() {

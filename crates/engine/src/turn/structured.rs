@@ -19,7 +19,7 @@ pub(super) fn definition(format: &Format) -> ToolDefinition {
     ToolDefinition {
         name: TOOL.to_owned(),
         description: description.to_owned(),
-        parameters: format.schema.clone().into(),
+        parameters: serde_json::Value::from(format.schema.clone()).into(),
     }
 }
 

@@ -20,6 +20,7 @@ async fn read(subscription: &mut Subscription, count: usize) {
 async fn a_reader_that_comes_back_gets_what_it_missed_or_is_told_so() {
     let world = World::empty();
     let bus = engine_in(&world).bus().clone();
+    bus.keep_for_replay();
     let cursor = bus.subscribe().cursor();
     publish(&bus, 3, 10);
     read(&mut bus.resume(&cursor).unwrap(), 3).await;

@@ -40,7 +40,7 @@ async fn the_branch_and_its_state_are_told_at_the_start_and_when_the_branch_chan
 #[tokio::test]
 async fn a_status_that_was_started_early_serves_only_the_first_prompt() {
     let bench = Bench::with(chatty(), |world| world.file("a", "1").with_git().file("a", "2")).await;
-    bench.engine.expect_first_prompt();
+    bench.engine.expect_prompt(true);
     bench.say("One").await;
     assert!(told(&bench, 0).contains("## main\n M a"));
     bench.world.git(&["checkout", "-q", "-b", "topic"]);

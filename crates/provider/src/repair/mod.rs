@@ -58,7 +58,7 @@ pub(crate) fn repair<'a>(target: &Target, request: ProviderRequest<'a>) -> Repai
             real_names.insert(name.clone(), tool.name.clone());
         }
         let description = if tool.description.trim().is_empty() { &tool.name } else { &tool.description };
-        let parameters = schema::normalise(&tool.parameters);
+        let parameters = schema::normalise(&tool.parameters).into();
         tools.push(ToolDefinition { name, description: description.clone(), parameters });
     }
 

@@ -239,7 +239,7 @@ async fn long_tool_names_are_shortened_apart_and_routed_back() {
     let tools = ["a", "b"].map(|end| ToolDefinition {
         name: format!("{}{end}", "x".repeat(89)),
         description: String::new(),
-        parameters: json!({}),
+        parameters: json!({}).into(),
     });
     for provider in wires() {
         let server = ScriptedModel::with(|request| Step::calls(request.tools()[1], json!({})));
@@ -279,7 +279,7 @@ async fn warns_of_a_cut_prompt_and_of_a_call_written_as_text() {
 fn a_tuple_in_a_schema_takes_a_form_that_every_draft_knows() {
     let pair = json!({"type": "array", "items": [{"type": "string"}, {"type": "number"}], "additionalItems": false});
     let parameters = json!({"type": "object", "properties": {"pair": pair}});
-    let tools = [ToolDefinition { name: "t".into(), description: "T".into(), parameters }];
+    let tools = [ToolDefinition { name: "t".into(), description: "T".into(), parameters: parameters.into() }];
     let sent = body(&target("anthropic", "claude-opus-5", Messages), ProviderRequest { tools: &tools, ..hello() });
     let expected = json!({"type": "array", "items": {"anyOf": [{"type": "string"}, {"type": "number"}]}});
     assert_eq!(sent["tools"][0]["input_schema"]["properties"]["pair"], expected);

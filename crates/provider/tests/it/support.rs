@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 static TOOLS: LazyLock<[ToolDefinition; 1]> = LazyLock::new(|| {
-    [ToolDefinition { name: "read".into(), description: "Reads.".into(), parameters: json!({"type": "object"}) }]
+    [ToolDefinition { name: "read".into(), description: "Reads.".into(), parameters: json!({"type": "object"}).into() }]
 });
 
 pub(crate) fn environment(vars: &[(&str, &str)]) -> Environment {

@@ -3,14 +3,13 @@
 use std::io;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::Request;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use cairn_protocol::{EventKind, SessionId};
 use cairn_workspace::local_socket::SocketFolder;
-use tower::ServiceExt;
 
 use crate::app::App;
+use crate::router::LazyRouter;
 
 /// The first byte of a connection says what it is for. With this one it carries one HTTP request, which is sent once
 /// the other end has sent the same byte back.
@@ -27,12 +26,12 @@ pub(super) const SENDERS_SERVER: &str = "x-cairn-server";
 #[derive(Clone)]
 pub(crate) struct LocalRoutes {
     pub(crate) app: App,
-    pub(crate) router: Router,
+    pub(crate) router: Arc<LazyRouter>,
 }
 
 impl LocalRoutes {
     pub(super) async fn answer(&self, request: Request) -> Response {
-        self.router.clone().oneshot(request).await.into_response()
+        self.router.answer(&self.app, request).await
     }
 }
 

@@ -148,9 +148,8 @@ impl Run {
             let client = backend::attach(&context, address, &self.login, self.dir.as_deref())?;
             return self.perform(&context, &client, None, &task, &mut stop).await;
         }
-        let options =
-            Options { record, waits_for_mcp: true, expects_first_prompt: !self.has_session(), ..context.options() };
-        let local = LocalWorker::start_with(&context, options)?;
+        let local = LocalWorker::start_with(&context, Options { record, waits_for_mcp: true, ..context.options() })?;
+        local.worker.expect_prompt(!self.has_session());
         let work = async {
             if let Some(port) = self.port {
                 let listening = local.listen(Listen { port: Some(port), ..Listen::default() }).await?;

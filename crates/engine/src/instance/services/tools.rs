@@ -28,7 +28,11 @@ impl Instance {
         Self::add_web_search(&mut toolbox, &model);
         self.add_mcp_tools(&mut toolbox, &policy).await;
         let definitions = toolbox.definitions(&policy, model.prefers_apply_patch).into_iter();
-        let info = |ToolDefinition { name, description, parameters }| ToolInfo { id: name, description, parameters };
+        let info = |ToolDefinition { name, description, parameters }| ToolInfo {
+            id: name,
+            description,
+            parameters: (*parameters).clone(),
+        };
         Ok(definitions.map(info).collect())
     }
 

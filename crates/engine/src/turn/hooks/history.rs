@@ -1,5 +1,7 @@
 //! The hook points that change what the model reads: the history and the system prompt.
 
+use std::sync::Arc;
+
 use cairn_extensions::hooks::HookPoint;
 use cairn_kernel::context::{self, JsonMessage};
 use cairn_kernel::model::{Message, Text};
@@ -25,7 +27,7 @@ impl History {
 
 impl RunningTurn<'_> {
     /// The history comes first, since plugins learn from it which session the system prompt is for.
-    pub(in crate::turn) async fn prepare_request(&self, model: &ResolvedModel) -> Result<(History, ToolSet)> {
+    pub(in crate::turn) async fn prepare_request(&self, model: &ResolvedModel) -> Result<(History, Arc<ToolSet>)> {
         let history = self.history().await?;
         self.config.hooked_system.get_or_init(|| self.system_prompt(model)).await;
         Ok((history, self.tool_set(model).await))

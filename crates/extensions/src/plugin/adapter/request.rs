@@ -100,7 +100,7 @@ pub(super) async fn tool_definition(plugins: &Plugins, tool: &mut ToolDefinition
     let parameters = tool.parameters.as_object().cloned().unwrap_or_default();
     let definition = PluginToolDefinition { description: tool.description.clone(), parameters };
     let changed = plugins.change(hook::DEFINITION, &json!({ "toolID": tool.name }), definition).await;
-    (tool.description, tool.parameters) = (changed.description, changed.parameters.into());
+    (tool.description, tool.parameters) = (changed.description, Value::from(changed.parameters).into());
 }
 
 pub(super) async fn answer_text(plugins: &Plugins, session: &HookSession<'_>, answer: &mut AnswerText) {

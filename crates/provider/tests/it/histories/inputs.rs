@@ -91,7 +91,11 @@ impl Inputs {
         ];
         let offered = all.into_iter().take(self.pick(&[0, 1, 4, 4, 4]));
         offered
-            .map(|(name, about, parameters)| ToolDefinition { name, description: about.into(), parameters })
+            .map(|(name, about, parameters)| ToolDefinition {
+                name,
+                description: about.into(),
+                parameters: parameters.into(),
+            })
             .collect()
     }
 
