@@ -24,6 +24,7 @@ struct Ran {
     /// What the user was told.
     stderr: String,
     has_worked: bool,
+    code: Option<i32>,
 }
 
 impl Agent {
@@ -57,7 +58,7 @@ impl Agent {
         let ended = self.world.cairn_with_input(&[&["run", "--title", "Test"], flags].concat(), &prompt);
         let requests = self.model.requests();
         let result = requests.last().unwrap().results().first().map(|it| it.output.clone()).unwrap_or_default();
-        Ran { has_worked: result.contains("went 42"), result, stderr: ended.stderr }
+        Ran { has_worked: result.contains("went 42"), result, code: ended.code, stderr: ended.stderr }
     }
 
     /// The command is in a script, so that no rule sees its text.
@@ -152,6 +153,34 @@ fn changing_what_runs_later_asks() {
 }
 
 #[test]
+fn a_folder_in_path_is_protected_unless_it_was_a_cache_before_the_command() {
+    for journal in ["1", "0"] {
+        let agent = Agent::new(|world| {
+            let path =
+                format!("{0}/tools/bin:{0}/built/bin:{1}", world.home().display(), std::env::var("PATH").unwrap());
+            let config = json!({ "sandbox": { "writable": ["~/tools", "~/built"] } });
+            world.config(config).variable("PATH", path).variable("CAIRN_JOURNAL", journal)
+        });
+        for path in ["tools/bin/old", "built/bin/old", "built/CACHEDIR.TAG"] {
+            agent.in_home(path, "");
+        }
+        agent.works("echo x > ~/built/bin/new");
+        let ran = agent.script("touch ~/tools/CACHEDIR.TAG; echo x > ~/tools/bin/new");
+        assert!(ran.stderr.contains("tools/bin/new") && !agent.world.home().join("tools/bin/new").exists(), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_permission_that_is_refused_within_a_command_gives_exit_status_3() {
+    for journal in ["1", "0"] {
+        let agent = Agent::new(|world| world.variable("CAIRN_JOURNAL", journal));
+        let ran = agent.script("echo x > .git/hooks/pre-commit || true");
+        assert!(ran.has_worked && ran.code == Some(3) && ran.stderr.contains("permission.protected"), "{ran:?}");
+        assert_eq!(agent.script("echo x > b.txt").code, Some(0));
+    }
+}
+
+#[test]
 fn without_a_guard_a_protected_file_is_put_back() {
     let agent = Agent::new(|world| world.variable("CAIRN_JOURNAL", "0"));
     agent.works("git config user.name Other; echo x > new");
@@ -215,6 +244,14 @@ fn a_command_gets_no_key() {
         agent.is_refused(&format!("cat ~/{path}"), path);
     }
     agent.is_refused("cat ~/token", "token");
+    agent.is_refused("ln -s ~/.aws link; cat $PWD/link/credentials", ".aws/credentials");
+    // Only root can change the root. Other users are refused that already.
+    let in_other_root = agent.script(r#"perl -e 'chroot $ENV{HOME} or die; open KEY, "/.aws/credentials" or die'"#);
+    assert!(!in_other_root.has_worked, "{in_other_root:?}");
+    // This is `openat2` with `RESOLVE_IN_ROOT`, which takes the home folder for the root.
+    let in_root = r#"perl -e 'open HOME, $ENV{HOME} or die; my ($name, $how) = ("/.ssh/id_ed25519", pack("Q3", 0, 0, 16));
+        syscall(437, fileno(HOME), $name, $how, 24) >= 0 or die'"#;
+    assert!(!agent.script(in_root).has_worked);
     agent.is_refused("cat ~/.local/share/cairn/cairn.db", "cairn.db");
     let linked = agent.in_home("dotfiles/key", KEY);
     std::os::unix::fs::symlink(linked, agent.world.home().join(".ssh/linked")).unwrap();

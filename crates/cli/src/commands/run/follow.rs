@@ -1,6 +1,6 @@
 //! Sends the task, prints its turn, and answers the turn's permission requests and questions.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::time::Duration;
 
@@ -23,6 +23,9 @@ const LAG: Duration = Duration::from_secs(1);
 /// How long a server may stay out of reach.
 const OUTAGE: Duration = Duration::from_secs(30);
 const EVENTS_PER_WRITE: usize = 256;
+/// After a write, events are left to collect for this long. Handling many at once takes less work than waking for each.
+/// A turn that asks for permissions gets no pauses, since it waits for each answer.
+const PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) struct TurnFollower<'a> {
     client: &'a Client,
@@ -35,6 +38,9 @@ pub(super) struct TurnFollower<'a> {
     will_detach: bool,
     /// The name of the last permission that was refused.
     refused: Option<String>,
+    has_been_asked: bool,
+    /// The permissions that were refused while a command was already running, by call.
+    refused_within_calls: HashMap<(MessageId, String), String>,
     first_message: Option<MessageId>,
     completed: HashSet<MessageId>,
     outage: Option<cairn_client::Error>,
@@ -50,6 +56,8 @@ impl<'a> TurnFollower<'a> {
             will_detach: run.detach,
             chosen,
             refused: None,
+            has_been_asked: false,
+            refused_within_calls: HashMap::new(),
             first_message: None,
             completed: HashSet::new(),
             outage: None,
@@ -69,7 +77,7 @@ impl<'a> TurnFollower<'a> {
             Ok(())
         };
         let outcome = match limits.and(last) {
-            Ok(Some(last)) => self.exit_status(&last).inspect(|_| self.view.final_answer(&last)),
+            Ok(Some(last)) => self.exit_status(&last),
             Ok(None) => Ok(Exit::Finished),
             Err(failure) => {
                 self.view.error(&MessageError::Unknown { message: failure.message() });
@@ -96,11 +104,16 @@ impl<'a> TurnFollower<'a> {
     ) -> Result<Option<MessageWithParts>> {
         let (client, id) = (self.client, self.id().clone());
         let mut answer = pin!(task.send(client, &id, self.is_attended));
+        let mut is_pausing = false;
         let answer = loop {
             tokio::select! {
                 biased;
                 answer = &mut answer => break answer,
-                update = events.recv() => self.take(update, events).await?,
+                () = tokio::time::sleep(PAUSE), if is_pausing => is_pausing = false,
+                update = events.recv(), if !is_pausing => {
+                    let has_taken_all = self.take(update, events).await?;
+                    is_pausing = has_taken_all && !self.has_been_asked;
+                }
                 () = tokio::time::sleep(OUTAGE), if self.outage.is_some() => {
                     self.outage.take().map_or(Ok(()), Err)?;
                 }
@@ -124,7 +137,7 @@ impl<'a> TurnFollower<'a> {
         self.detach().await?;
         while last.info.as_assistant().is_some() && !self.completed.contains(last.info.id()) {
             match timeout(LAG, events.recv()).await {
-                Ok(update) => self.take(update, events).await?,
+                Ok(update) => _ = self.take(update, events).await?,
                 Err(_) => {
                     self.catch_up().await?;
                     break;
@@ -161,19 +174,23 @@ impl<'a> TurnFollower<'a> {
         failure
     }
 
-    /// Handles an update and all that are already waiting, so that a fast stream needs few writes.
-    async fn take(&mut self, update: Update<GlobalEvent>, events: &mut Events<GlobalEvent>) -> Result<()> {
+    /// Handles an update and those that are already waiting. Returns whether that was all of them.
+    async fn take(&mut self, update: Update<GlobalEvent>, events: &mut Events<GlobalEvent>) -> Result<bool> {
         self.update(update).await?;
         self.take_ready(events).await
     }
 
-    async fn take_ready(&mut self, events: &mut Events<GlobalEvent>) -> Result<()> {
-        for _ in 0..EVENTS_PER_WRITE {
-            let Some(update) = events.recv().now_or_never() else { break };
+    /// Handles the updates that are waiting. Returns whether that was all of them.
+    async fn take_ready(&mut self, events: &mut Events<GlobalEvent>) -> Result<bool> {
+        let mut count = 0;
+        while count < EVENTS_PER_WRITE
+            && let Some(update) = tokio::task::unconstrained(events.recv()).now_or_never()
+        {
             self.update(update).await?;
+            count += 1;
         }
         self.view.flush().await;
-        Ok(())
+        Ok(count < EVENTS_PER_WRITE)
     }
 
     async fn update(&mut self, update: Update<GlobalEvent>) -> Result<()> {
@@ -203,7 +220,7 @@ impl<'a> TurnFollower<'a> {
                 }
                 self.view.message(&info);
             }
-            EventKind::PartUpdated { session_id, part, .. } if session_id == *self.id() => self.view.part(&part),
+            EventKind::PartUpdated { part, .. } => self.part(&part),
             EventKind::PartDelta { part_id, delta, .. } => self.view.delta(&part_id, &delta),
             EventKind::SessionStatus { session_id, status: SessionStatus::Retry { attempt, message, next } }
                 if self.is_ours(&session_id).await? =>
@@ -222,6 +239,22 @@ impl<'a> TurnFollower<'a> {
         Ok(())
     }
 
+    fn part(&mut self, part: &Part) {
+        self.forget_refusal_if_rejected(part);
+        if part.session_id == *self.id() {
+            self.view.part(part);
+        }
+    }
+
+    /// A call that was rejected has not run at all, and the model knows that.
+    fn forget_refusal_if_rejected(&mut self, part: &Part) {
+        if let PartBody::Tool(call) = &part.body
+            && was_rejected(part)
+        {
+            self.refused_within_calls.remove(&(part.message_id.clone(), call.call_id.clone()));
+        }
+    }
+
     /// Whether a fork copied the message. Such messages are reported as events too, with their original times.
     fn is_copy(&self, message: &Message) -> bool {
         self.chosen.session.forked_from.is_some() && message.created() < self.chosen.session.time.created
@@ -232,7 +265,10 @@ impl<'a> TurnFollower<'a> {
         if let Some(first) = &self.first_message {
             let messages = self.client.messages_back_to(self.id(), |message| message.id() == first).await?;
             let start = messages.iter().position(|message| message.info.id() == first);
-            messages[start.unwrap_or(0)..].iter().for_each(|message| self.view.whole(message));
+            for message in &messages[start.unwrap_or(0)..] {
+                message.parts.iter().for_each(|part| self.forget_refusal_if_rejected(part));
+                self.view.whole(message);
+            }
         }
         for request in self.client.permissions().await? {
             self.answer(request).await?;
@@ -252,6 +288,7 @@ impl<'a> TurnFollower<'a> {
         if !self.is_ours(&request.session_id).await? {
             return Ok(());
         }
+        self.has_been_asked = true;
         let asked = crate::text::one_line(&permission::summary(&request), 240);
         if self.is_attended && !self.allows_all {
             self.view.warn(&format!("The turn waits for permission for {asked}. `cairn -s {}` opens it.", self.id()));
@@ -263,6 +300,8 @@ impl<'a> TurnFollower<'a> {
         if was_open && !self.allows_all {
             let reason = reason.unwrap_or_default();
             self.view.warn(&format!("Refused permission for {asked}, since nobody can be asked.{reason}"));
+            let call = request.tool.map(|call| (call.message_id, call.call_id));
+            self.refused_within_calls.extend(call.map(|call| (call, request.permission.clone())));
             self.refused = Some(request.permission);
         } else if let Some(reason) = reason.filter(|_| was_open) {
             self.view.warn(&format!("--auto allowed {asked}.{reason}"));
@@ -288,17 +327,25 @@ impl<'a> TurnFollower<'a> {
             let exit = if matches!(error, MessageError::Aborted { .. }) { Exit::Interrupted } else { Exit::Failed };
             return Err(Failure::from_message(error.message()).exit(exit));
         }
+        let stopped = |cause: &str| Failure::new(cause).exit(Exit::Refused);
+        let allow = |permission: &str| {
+            format!(
+                "Allow it under `permission.{permission}` in the config, or pass --auto to allow all that is not denied."
+            )
+        };
         // Only a rejection in the last message ended the turn. The model carried on after any earlier one.
         if !last.parts.iter().any(was_rejected) {
-            return Ok(Exit::Finished);
+            self.view.final_answer(last);
+            let Some(permission) = self.refused_within_calls.values().min() else { return Ok(Exit::Finished) };
+            let cause = "The turn has ended, but a command was refused a permission, so its work may be incomplete.";
+            return Err(stopped(cause).hint(allow(permission)));
         }
-        let stopped = |cause: &str| Failure::new(cause).exit(Exit::Refused);
         Err(match &self.refused {
-            Some(permission) if permission == "unsandboxed" => stopped("The task stopped at a permission that was refused.")
-                .hint("Open what the command needs under `sandbox` in the config, or pass --auto."),
-            Some(permission) => stopped("The task stopped at a permission that was refused.").hint(format!(
-                "Allow it under `permission.{permission}` in the config, or pass --auto to allow all that is not denied."
-            )),
+            Some(permission) if permission == "unsandboxed" => {
+                stopped("The task stopped at a permission that was refused.")
+                    .hint("Open what the command needs under `sandbox` in the config, or pass --auto.")
+            }
+            Some(permission) => stopped("The task stopped at a permission that was refused.").hint(allow(permission)),
             None => stopped("The task stopped at a call that was refused.")
                 .hint("Say how to go on with `cairn run --continue`."),
         })

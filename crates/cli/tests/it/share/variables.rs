@@ -87,10 +87,12 @@ fn a_server_holds_back_what_the_process_at_work_has_not_scanned() {
     let (model, world) = scripted([stall, Step::says("Done.").after(&gate)]);
     world.write("own.json", "{}");
     let server = world.start(&["serve", "--port", "0"]);
-    let running =
-        Running::start(knowing(&world, &["run", "--share", "Go"]).env("CAIRN_CONFIG", world.path("own.json")));
+    let running = Running::start(
+        knowing(&world, &["run", "--share", "--auto", "Go"]).env("CAIRN_CONFIG", world.path("own.json")),
+    );
     let link = served_by(&server, &running.wait_for("Sharing at"));
     assert!(model.request(1).mentions(PASSWORD));
+    assert_eq!(world.read("own.json"), "{\n");
     assert!(!log_at(&link).contains(PASSWORD));
 
     world.write("own.json", "{}");
