@@ -45,7 +45,9 @@ use crate::context::Context;
 use crate::failure::ExitResult;
 use crate::network::Network;
 
+// Only the subcommand that is used has its flags set up.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Do one task and print the answer
     Run(Box<run::Run>),

@@ -31,7 +31,7 @@ pub(crate) struct Tui {
     network: Network,
 }
 
-/// The flags that `cairn attach` has too.
+// The flags that `cairn attach` has too.
 #[derive(Args, Default, PartialEq)]
 #[command(group(ArgGroup::new("earlier").args(["continue_", "session"]).multiple(true)))]
 pub(super) struct StartFlags {
