@@ -33,7 +33,7 @@ impl From<LogLevel> for Level {
     }
 }
 
-/// Touches no file until there is something to log.
+/// Creates no file until there is something to log.
 pub(crate) fn start(context: &Context) {
     let log = file_log(&context.environment, context.environment.dirs().log(), context.flags.print_logs);
     let (context, level) = (context.clone(), OnceLock::new());
@@ -104,13 +104,17 @@ impl<F: Fn(&str)> Write for &MaskedLog<F> {
 
 fn file_log(environment: &Environment, folder: PathBuf, also_print: bool) -> Arc<MaskedLog<impl Fn(&str) + use<>>> {
     let warn_once = Once::new();
+    let data = folder.parent().filter(|data| data.exists()).map(Path::to_owned);
     MaskedLog::new(environment, move |entry| {
         let kept = &entry[..entry.floor_char_boundary(LONGEST_ENTRY)];
         let entry = visible(kept.trim_end()).replace('\n', "\\n") + "\n";
         if also_print {
             output::eprint(&entry);
         }
-        if let Err(error) = append(&folder, &entry) {
+        // An entry must not bring back a data folder that the user has deleted meanwhile.
+        if data.as_ref().is_none_or(|data| data.exists())
+            && let Err(error) = append(&folder, &entry)
+        {
             warn_once.call_once(|| output::warn(format!("Cannot log to {}: {error}.", folder.display())));
         }
     })
@@ -132,6 +136,15 @@ fn append(folder: &Path, entry: &str) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_entry_does_not_create_a_deleted_data_folder_again() {
+        let data = tempfile::tempdir().unwrap();
+        let log = file_log(&Environment::new([("USER", "somebody")], "/", "/"), data.path().join("log"), false);
+        fs::remove_dir(data.path()).unwrap();
+        (&*log).write_all(b"at exit\n").unwrap();
+        assert!(!data.path().exists());
+    }
 
     #[test]
     fn the_log_masks_secrets_and_keeps_to_two_files_of_bounded_size() {
