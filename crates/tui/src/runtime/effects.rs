@@ -65,7 +65,7 @@ impl Runtime {
                 }
                 Effect::Alert(message) => self.alert(&message)?,
                 Effect::CaptureMouse(on) => self.terminal()?.capture_mouse(on)?,
-                Effect::Redraw => self.terminal()?.repaint()?,
+                Effect::Redraw => self.terminal()?.repaint(),
                 Effect::Suspend => {
                     self.console = None;
                     cairn_workspace::signal::suspend()?;

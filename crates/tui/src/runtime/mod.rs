@@ -157,7 +157,7 @@ impl Runtime {
                 let event = event.ok_or(io::ErrorKind::UnexpectedEof)??;
                 // Repaint always: a window that shrank and grew again has its old size, but has lost its content.
                 if matches!(event, Event::Resize(..)) {
-                    terminal.repaint()?;
+                    terminal.repaint();
                 }
                 self.decoder.decode(event)
             }

@@ -12,7 +12,7 @@ use crossterm::event::{
 use crossterm::style::{Print, ResetColor};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen, SetTitle};
 use crossterm::{cursor, execute, queue};
-use ratatui::backend::CrosstermBackend;
+use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
@@ -30,7 +30,8 @@ const DEFAULT_CURSOR: &str = "\x1b[0 q";
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 pub(super) struct Terminal {
-    screen: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    /// Ratatui's own `Terminal` would keep two more copies of the screen, and has no way to skip an unchanged frame.
+    screen: CrosstermBackend<BufWriter<Stdout>>,
     last_frame: Option<(Buffer, Option<Position>)>,
 }
 
@@ -38,12 +39,12 @@ impl Terminal {
     /// `cursor` is a shape as DECSCUSR numbers them.
     pub(super) fn take(mouse: bool, cursor: u8) -> io::Result<Self> {
         restore_on_panic();
-        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
+        let screen = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
         terminal::enable_raw_mode()?;
         IS_TAKEN.store(true, Ordering::SeqCst);
         let mut taken = Self { screen, last_frame: None };
         queue!(
-            taken.screen.backend_mut(),
+            taken.screen,
             Print(SAVE_TITLE),
             EnterAlternateScreen,
             EnableBracketedPaste,
@@ -53,39 +54,37 @@ impl Terminal {
             Print(format!("\x1b[{cursor} q")),
         )?;
         taken.capture_mouse(mouse)?;
-        taken.repaint()?;
         Ok(taken)
     }
 
     /// Writes nothing if nothing has changed.
     pub(super) fn draw(&mut self, app: &mut App) -> io::Result<()> {
-        let mut buffer = Buffer::empty(self.area()?);
+        let area = Rect::from(self.screen.size()?);
+        let mut buffer = Buffer::empty(area);
         let cursor = view::draw(app, &mut buffer);
         let frame = (buffer, cursor);
         if self.last_frame.as_ref() == Some(&frame) {
             return Ok(());
         }
-        queue!(self.screen.backend_mut(), terminal::BeginSynchronizedUpdate, cursor::Hide)?;
-        self.screen.draw(|screen| {
-            // If the window changed size just now, another frame is on its way.
-            if screen.area() == frame.0.area {
-                screen.buffer_mut().clone_from(&frame.0);
+        queue!(self.screen, terminal::BeginSynchronizedUpdate, cursor::Hide)?;
+        let shown = match self.last_frame.take() {
+            Some((shown, _)) if shown.area == area => shown,
+            _ => {
+                queue!(self.screen, terminal::Clear(terminal::ClearType::All))?;
+                Buffer::empty(area)
             }
-            // Ratatui is never told to hide the cursor. It would show the cursor again when dropped, and if the
-            // terminal has been closed, it would panic while printing that error.
-            screen.set_cursor_position(cursor.unwrap_or_default());
-        })?;
-        if cursor.is_none() {
-            queue!(self.screen.backend_mut(), cursor::Hide)?;
+        };
+        self.screen.draw(shown.diff_iter(&frame.0))?;
+        if let Some(Position { x, y }) = cursor {
+            queue!(self.screen, cursor::MoveTo(x, y), cursor::Show)?;
         }
         self.last_frame = Some(frame);
-        execute!(self.screen.backend_mut(), terminal::EndSynchronizedUpdate)
+        execute!(self.screen, terminal::EndSynchronizedUpdate)
     }
 
-    /// Makes the next frame draw every cell. Unlike ratatui's `clear`, it sends no query to the terminal.
-    pub(super) fn repaint(&mut self) -> io::Result<()> {
+    /// Makes the next frame draw every cell.
+    pub(super) fn repaint(&mut self) {
         self.last_frame = None;
-        self.screen.resize(self.area()?)
     }
 
     pub(super) fn capture_mouse(&mut self, on: bool) -> io::Result<()> {
@@ -93,15 +92,11 @@ impl Terminal {
     }
 
     pub(super) fn set_title(&mut self, title: &str) -> io::Result<()> {
-        execute!(self.screen.backend_mut(), SetTitle(one_line(title)))
+        execute!(self.screen, SetTitle(one_line(title)))
     }
 
     pub(super) fn write(&mut self, sequence: &str) -> io::Result<()> {
-        execute!(self.screen.backend_mut(), Print(sequence))
-    }
-
-    fn area(&self) -> io::Result<Rect> {
-        Ok(self.screen.size()?.into())
+        execute!(self.screen, Print(sequence))
     }
 }
 
