@@ -47,7 +47,7 @@ fn undo_headline(target: &UndoTarget, report: &RestoreReport, is_dry_run: bool) 
     match target.scope {
         RevertScope::Files if report.files.is_empty() => format!("There {was} no file to restore in {point}."),
         RevertScope::Files if report.left_everything() => format!("No file {could} be restored."),
-        RevertScope::Files => format!("Only the files {went} back to before {point}."),
+        RevertScope::Files => format!("The files {went} back to before {point}."),
         RevertScope::Both if report.left_everything() => {
             format!("No file {could} be restored. Only the conversation {went} back to before {point}.")
         }
