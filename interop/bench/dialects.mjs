@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
  * @import { World } from "../world.mjs"
  * @typedef {object} Dialect
  * @property {boolean} [serves] Whether it has opencode's server, tools and terminal interface.
+ * @property {boolean} [isFloor] Whether it is a minimal program, which counts as no peer and does only some of the work.
  * @property {(world: World, model: Model) => void} prepare
  * @property {(prompt: string) => string[]} run
  * @property {(prompt: string) => string[]} [resume]
@@ -22,8 +23,21 @@ function writeInHome(world, path, text) {
   writeFileSync(join(world.home, path), text);
 }
 
+/** @type {(mode: "plain" | "guarded") => Dialect} */
+function minimalAgent(mode) {
+  let address = "";
+  return {
+    isFloor: true,
+    prepare: (_world, model) => void (address = new URL(model.url).host),
+    run: (prompt) => [mode, address, prompt],
+    shell: (command) => ({ name: "bash", input: { command } }),
+  };
+}
+
 /** @type {Record<string, Dialect>} */
 export const dialects = {
+  floor: minimalAgent("plain"),
+  guardedFloor: minimalAgent("guarded"),
   opencode: {
     serves: true,
     prepare() {},

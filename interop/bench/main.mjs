@@ -25,13 +25,15 @@ const { values: flags, positionals } = parseArgs({
 });
 const sizes = { steps: Number(flags.steps), files: Number(flags.files) };
 
+const FLOOR_WORKS = ["start", "session"];
+
 const agents = positionals
   .map((pair) => pair.split("="))
   .map(([name, program]) => ({ name, program: resolve(program), ...(dialects[name] ?? dialects.opencode) }));
 /** @type {Record<string, Record<string, number | string>>} */
 const table = {};
 for (const name of flags.only?.split(",") ?? Object.keys(works)) {
-  for (const agent of agents) {
+  for (const agent of agents.filter(({ isFloor }) => !isFloor || FLOOR_WORKS.includes(name))) {
     try {
       for (const [figure, value] of Object.entries(await works[name](agent, sizes))) {
         (table[`${name}: ${figure}`] ??= {})[agent.name] = Number(value.toPrecision(3));
@@ -49,7 +51,9 @@ const missed = [];
 for (const [figure, row] of Object.entries(table)) {
   const target = targets[figure];
   if (!target || !("cairn" in row)) continue;
-  const peers = Object.entries(row).flatMap(([name, value]) => (name === "cairn" ? [] : [Number(value)]));
+  const peers = Object.entries(row)
+    .filter(([name]) => name !== "cairn" && !dialects[name]?.isFloor)
+    .map(([, value]) => Number(value));
   const limit = target.atMost ?? (peers.length ? Math.min(...peers) / target.timesLessThanBest : NaN);
   row.target = Number.isNaN(limit) ? "needs a peer" : Number(limit.toPrecision(3));
   if (!(Number(row.cairn) <= limit)) missed.push(`${figure} ${row.cairn} (${row.target})`);

@@ -18,7 +18,7 @@ pub(crate) struct Args {
     /// Time commands that write many files, watched for undo and plain, in place of the peers
     #[arg(long, conflicts_with_all = ["scale", "loads"])]
     recording: bool,
-    /// Time some parts of the work without any agent, in place of the peers
+    /// Add two programs that do next to nothing, one of them with Cairn's sandbox, to show what no agent can avoid
     #[arg(long, conflicts_with_all = ["scale", "loads", "recording"])]
     floor: bool,
     /// Only these pieces of work, such as start,session
@@ -33,15 +33,14 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let folder = interop_folder().join("bench");
     let mut node =
         node_offline().context("the benchmark needs a network namespace, or the peers call their vendors")?;
-    if args.floor {
-        return succeed(node.arg(folder.join("floor.mjs")));
-    }
     let cairn = std::path::absolute(args.agent.clone().map_or_else(|| Built::release()?.executable("cairn"), Ok)?)?;
     let alone = [(args.scale, "scale.mjs"), (args.loads, "loads.mjs"), (args.recording, "recording.mjs")];
     if let Some((_, script)) = alone.into_iter().find(|(is_chosen, _)| *is_chosen) {
         node.arg(folder.join(script)).arg(cairn);
     } else {
-        let programs = [("cairn", cairn)].into_iter().chain(install_peers(&folder.join("peers"))?);
+        let minimal = args.floor.then(|| Built::minimal_agent()?.executable("minimal_agent")).transpose()?;
+        let floors = minimal.into_iter().flat_map(|path| [("floor", path.clone()), ("guardedFloor", path)]);
+        let programs = [("cairn", cairn)].into_iter().chain(floors).chain(install_peers(&folder.join("peers"))?);
         node.arg(folder.join("main.mjs")).args(programs.map(|(name, path)| format!("{name}={}", path.display())));
     }
     succeed(node.args(args.only.iter().flat_map(|only| ["--only", only])))

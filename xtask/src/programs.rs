@@ -20,6 +20,10 @@ impl Built {
         Self::with("build", &["--release", "--package=cairn-code"])
     }
 
+    pub(crate) fn minimal_agent() -> anyhow::Result<Self> {
+        Self::with("build", &["--release", "--package=cairn-workspace", "--example=minimal_agent"])
+    }
+
     /// With the C library linked in, so that it also runs on an older Linux, or on one with another C library.
     pub(crate) fn static_release() -> anyhow::Result<Self> {
         Self::with("rustc", &["--release", "--package=cairn-code", "--bin=cairn", "--", "-Ctarget-feature=+crt-static"])
