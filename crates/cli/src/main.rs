@@ -40,7 +40,7 @@ struct Cli {
 }
 
 fn main() {
-    cairn_workspace::memory::share_heaps();
+    cairn_workspace::memory::share_heap();
     let cli = parse();
     let may_detach = cli.command.as_ref().map_or(!cli.version, Command::detaches);
     let prepared = if may_detach { detach::prepare() } else { Ok(()) };

@@ -18,13 +18,14 @@ pub fn release_soon() {
     }
 }
 
-/// Has all threads share two heaps. By default glibc gives each its own, and each keeps freed memory that no other can use.
-pub fn share_heaps() {
+/// Has all threads share one heap. By default glibc gives each its own, which keeps freed memory that no other can use, and
+/// which needs a system call for each page by which it grows.
+pub fn share_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[allow(unsafe_code, reason = "no safe interface reaches the allocator")]
     // SAFETY: the call has no preconditions, and takes the allocator's own locks.
     unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 2);
+        libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
 
