@@ -58,10 +58,12 @@ const trials = {
       await works.session(agent, { steps: 200, files: 0 }),
       await works.session(agent, { steps: 2000, files: 0 }),
     ],
-    bound: (figure, small, large) =>
-      ["disk KB", "private MB", "last steps ms", "resume ms"].includes(figure)
-        ? (small[figure] * large["transcript KB"] * NOISE) / small["transcript KB"]
-        : undefined,
+    bound(figure, small, large) {
+      // Sending a longer request takes a little longer for any program.
+      if (figure === "last steps ms") return small[figure] * 1.5;
+      if (!["disk KB", "private MB", "resume ms"].includes(figure)) return undefined;
+      return (small[figure] * large["transcript KB"] * NOISE) / small["transcript KB"];
+    },
   },
 
   files: {
