@@ -208,6 +208,20 @@ async fn when_the_owner_dies_the_others_say_so_and_resume() {
     eventually("the socket to be removed", || !socket.exists());
 }
 
+#[tokio::test]
+async fn the_death_of_an_owner_is_noticed_even_if_it_has_never_connected() {
+    let (model, world) = scripted([Step::says("Lost").after(&Gate::new())]);
+    let detached = Detached::start(&world, &["Work"]);
+    model.arrival(0).await;
+    kill_process(detached.pid, Signal::STOP).unwrap();
+    let (_server, client, mut events) = serve(&world).await;
+    assert!(client.stop(&detached.id).await.unwrap_err().to_string().contains("does not answer"));
+
+    drop(detached);
+    until(&mut events, |event| matches!(event, EventKind::SessionUpdated(it) if it.info.interrupted).then_some(()))
+        .await;
+}
+
 #[test]
 fn the_socket_answers_no_sandboxed_command_and_nobody_without_the_key() {
     let probe = r#"until [ -s socket ]; do sleep 0.02; done

@@ -25,6 +25,8 @@ const LONGEST_BACKLOG: usize = 32 << 20;
 const LONGEST_LINE: u64 = 256 << 20;
 /// A process that is killed may close its sockets a moment before it releases its locks.
 const TIME_TO_DIE: Duration = Duration::from_millis(30);
+/// On a busy machine, that moment may last this long. A greeted process has also connected within this time.
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
 
 /// The connection to a process that gets this one's events.
 struct Recipient {
@@ -98,12 +100,17 @@ fn lines_of(batch: &[Arc<Envelope>]) -> Bytes {
 pub(super) async fn receive(app: &App, stream: LocalStream) {
     let Err(error) = publish_lines(app, stream).await else { return };
     tracing::info!(%error, "the events of another process have stopped");
-    tokio::time::sleep(TIME_TO_DIE).await;
+    recover_after(app, TIME_TO_DIE).await;
+    greet_owners(app).await;
+    app.engine.bus().publish(None, [EventKind::ServerReload {}]);
+    recover_after(app, LONGEST_DELAY).await;
+}
+
+async fn recover_after(app: &App, pause: Duration) {
+    tokio::time::sleep(pause).await;
     if let Err(error) = app.engine.recover_sessions().await {
         tracing::warn!(%error, "cannot look for the sessions of a process that has died");
     }
-    greet_owners(app).await;
-    app.engine.bus().publish(None, [EventKind::ServerReload {}]);
 }
 
 async fn publish_lines(app: &App, stream: LocalStream) -> io::Result<()> {
@@ -127,8 +134,30 @@ pub(super) async fn greet_owners(app: &App) {
     let Some(folder) = socket::folder(app) else { return };
     let owners = app.engine.other_owners().await.inspect_err(|error| tracing::warn!(%error, "cannot list the owners"));
     for owner in owners.into_iter().flatten() {
-        if let Err(error) = folder.connect(&owner, GREETING).await {
-            tracing::warn!(%error, owner, "cannot reach another process");
+        match folder.connect(&owner, GREETING).await {
+            Ok(stream) => {
+                let check = recover_unless_answered(app.clone(), stream);
+                app.tasks.spawn(app.closing.clone().run_until_cancelled_owned(check));
+            }
+            Err(error) => tracing::warn!(%error, owner, "cannot reach another process"),
         }
     }
+}
+
+/// An owner may die before it has connected. Its greeting then gets no answer.
+async fn recover_unless_answered(app: App, greeting: Option<LocalStream>) {
+    if let Some(mut stream) = greeting
+        && stream.read_u8().await.is_ok()
+    {
+        return;
+    }
+    recover_after(&app, TIME_TO_DIE).await;
+    recover_after(&app, LONGEST_DELAY).await;
+}
+
+/// Connects to the process that has sent the greeting, and answers it afterwards.
+pub(super) async fn answer_greeting(app: &App, mut stream: LocalStream) -> io::Result<()> {
+    app.greeted.notify_one();
+    app.closing.run_until_cancelled(tokio::time::sleep(LONGEST_DELAY)).await;
+    stream.write_all(&[GREETING]).await
 }

@@ -69,7 +69,7 @@ async fn accept(routes: LocalRoutes, folder: Arc<SocketFolder>, listener: LocalL
 async fn serve(routes: LocalRoutes, folder: Arc<SocketFolder>, mut stream: LocalStream) -> io::Result<()> {
     let app = routes.app.clone();
     match folder.admit(&mut stream).await? {
-        GREETING => app.greeted.notify_one(),
+        GREETING => events::answer_greeting(&app, stream).await?,
         EVENTS => drop(app.closing.run_until_cancelled(events::receive(&app, stream)).await),
         REQUEST => {
             stream.write_all(&[REQUEST]).await?;

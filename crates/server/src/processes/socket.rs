@@ -16,7 +16,7 @@ use crate::router::LazyRouter;
 pub(super) const REQUEST: u8 = b'r';
 /// The connection carries the sender's events, one in each line.
 pub(super) const EVENTS: u8 = b'e';
-/// The sender wants the events of the other end from now on. Nothing follows.
+/// The sender wants the events of the other end from now on. The answer is the same byte.
 pub(super) const GREETING: u8 = b'g';
 
 /// The header in which a request to share a session names the sender's HTTP server, and whether that is on loopback.
