@@ -108,6 +108,19 @@ fn without_a_terminal_or_with_a_mistyped_command_it_says_what_to_do() {
 }
 
 #[test]
+fn input_is_not_held_back_if_it_arrives_with_a_change_of_size_or_is_long() {
+    let (_model, world) = world([]);
+    let mut terminal = open(&world, &[]);
+    for count in 1..=40 {
+        terminal.resize(100 + count % 2, 30);
+        terminal.send("z");
+        terminal.wait_for(&format!("› {}", "z".repeat(count.into())));
+    }
+    terminal.send(&format!("{}END", " word".repeat(600)));
+    terminal.wait_for("END");
+}
+
+#[test]
 fn a_window_that_changed_during_a_suspension_is_repainted_at_its_new_size() {
     let (_model, world) = world([]);
     let mut shell = world.command("bash");
