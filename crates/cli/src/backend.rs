@@ -128,7 +128,7 @@ pub(crate) async fn earlier_session(client: &Client, name: Option<&str>, continu
     })
 }
 
-// The credentials for a remote server. A doc comment would replace the description of each command that has these flags.
+// The credentials for a remote server.
 #[derive(Args)]
 pub(crate) struct ServerLogin {
     /// The server's password [default: $CAIRN_SERVER_PASSWORD]

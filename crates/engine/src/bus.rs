@@ -70,7 +70,7 @@ struct Ring {
     first: u64,
     events: VecDeque<Arc<Envelope>>,
     bytes: usize,
-    /// How many bytes of events that every reader has read are kept.
+    /// Up to this many bytes of events are kept after all readers have had them.
     replay_bytes: usize,
     /// The number of the next event that each reader wants.
     readers: Vec<Weak<AtomicU64>>,

@@ -45,7 +45,8 @@ use crate::context::Context;
 use crate::failure::ExitResult;
 use crate::network::Network;
 
-// Only the subcommand that is used has its flags set up.
+// With `defer`, only the subcommand in use has its flags set up. The doc comment of a flattened struct would then replace
+// the subcommand's description, so such structs have plain comments.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub(crate) enum Command {

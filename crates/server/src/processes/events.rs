@@ -25,8 +25,10 @@ const LONGEST_BACKLOG: usize = 32 << 20;
 const LONGEST_LINE: u64 = 256 << 20;
 /// A process that is killed may close its sockets a moment before it releases its locks.
 const TIME_TO_DIE: Duration = Duration::from_millis(30);
-/// On a busy machine, that moment may last this long. A greeted process has also connected within this time.
-const LONGEST_DELAY: Duration = Duration::from_secs(2);
+/// On a busy machine, it may keep its locks for this long. So its sessions are looked for a second time.
+const LONGEST_TIME_TO_DIE: Duration = Duration::from_secs(2);
+/// How long a process is given to connect to one that has greeted it.
+const TIME_TO_CONNECT: Duration = Duration::from_secs(2);
 
 /// The connection to a process that gets this one's events.
 struct Recipient {
@@ -103,7 +105,7 @@ pub(super) async fn receive(app: &App, stream: LocalStream) {
     recover_after(app, TIME_TO_DIE).await;
     greet_owners(app).await;
     app.engine.bus().publish(None, [EventKind::ServerReload {}]);
-    recover_after(app, LONGEST_DELAY).await;
+    recover_after(app, LONGEST_TIME_TO_DIE).await;
 }
 
 async fn recover_after(app: &App, pause: Duration) {
@@ -152,12 +154,13 @@ async fn recover_unless_answered(app: App, greeting: Option<LocalStream>) {
         return;
     }
     recover_after(&app, TIME_TO_DIE).await;
-    recover_after(&app, LONGEST_DELAY).await;
+    recover_after(&app, LONGEST_TIME_TO_DIE).await;
 }
 
-/// Connects to the process that has sent the greeting, and answers it afterwards.
+/// Has [`send`] connect to the process that sent the greeting. The answer follows later, so that this process always has
+/// one connection open to it, whose end shows that this process has died.
 pub(super) async fn answer_greeting(app: &App, mut stream: LocalStream) -> io::Result<()> {
     app.greeted.notify_one();
-    app.closing.run_until_cancelled(tokio::time::sleep(LONGEST_DELAY)).await;
+    app.closing.run_until_cancelled(tokio::time::sleep(TIME_TO_CONNECT)).await;
     stream.write_all(&[GREETING]).await
 }

@@ -102,9 +102,14 @@ pub(crate) struct Protected {
     context: Context,
 }
 
+/// Sets `cell` up on first use, which most commands never reach.
+fn disposable_paths<'a>(cell: &'a OnceLock<Disposable>, context: &Context) -> &'a Disposable {
+    cell.get_or_init(|| Disposable::new(&context.worktree, &context.environment))
+}
+
 impl Protected {
     /// A folder in `PATH` is protected unless a tool can rebuild it. Finding that out takes many system calls, so it is done
-    /// only for the real folders that `may_be_written`.
+    /// only if `may_be_written` returns true for the folder's real path. Any other folder in `PATH` counts as protected.
     pub(super) fn new(context: &Context, may_be_written: impl Fn(&Path) -> bool) -> Self {
         let (environment, home) = (&context.environment, context.environment.home());
         let repository = Repository::discover(&context.directory);
@@ -118,8 +123,7 @@ impl Protected {
         let programs = environment.var("PATH").into_iter().flat_map(std::env::split_paths);
         let disposable = OnceLock::new();
         let is_disposable = |folder: &Path| {
-            may_be_written(&real(folder.to_owned()))
-                && disposable.get_or_init(|| Disposable::new(&context.worktree, environment)).holds(folder, true)
+            may_be_written(&real(folder.to_owned())) && disposable_paths(&disposable, context).holds(folder, true)
         };
         let is_users = |folder: &PathBuf| folder.is_absolute() && (context.contains(home) || !context.contains(folder));
         let programs = programs.filter(|folder| is_users(folder) && !is_disposable(folder));
@@ -160,8 +164,7 @@ impl Protected {
 
     /// Whether the real `path` is temporary, or a tool can rebuild it.
     pub(super) fn is_disposable(&self, path: &Path, is_folder: bool) -> bool {
-        let Context { worktree, environment, .. } = &self.context;
-        self.disposable.get_or_init(|| Disposable::new(worktree, environment)).holds(path, is_folder)
+        disposable_paths(&self.disposable, &self.context).holds(path, is_folder)
     }
 
     /// What a file tool needs before it writes or deletes these real paths.

@@ -38,8 +38,10 @@ pub(super) struct TurnFollower<'a> {
     will_detach: bool,
     /// The name of the last permission that was refused.
     refused: Option<String>,
+    /// Whether the turn has asked for any permission.
     has_been_asked: bool,
-    /// The permissions that were refused while a command was already running, by call.
+    /// The permission that was refused to each call. A call that was rejected before it ran is removed again, which leaves
+    /// the commands that were already running.
     refused_within_calls: HashMap<(MessageId, String), String>,
     first_message: Option<MessageId>,
     completed: HashSet<MessageId>,
