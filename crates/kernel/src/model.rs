@@ -34,6 +34,12 @@ pub enum Message {
     },
 }
 
+impl Message {
+    pub fn user_text(text: impl Into<Text>) -> Self {
+        Self::User { content: vec![Content::Text { text: text.into() }] }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Content {

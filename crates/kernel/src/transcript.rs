@@ -27,6 +27,8 @@ pub struct MessageRecord {
     pub seq: Seq,
     /// The message's position in the conversation. It is `seq`, except that a prompt's is the event that delivers it.
     pub position: Option<Seq>,
+    /// The last event that changed it.
+    pub updated: Seq,
     pub id: MessageId,
     pub created: Millis,
     pub role: Role,
@@ -196,10 +198,11 @@ impl MessageRecord {
         };
         let position = (!matches!(role, Role::Prompt(_))).then_some(event.seq);
         let (seq, created, (pieces, notes, changed)) = (event.seq, event.time, Default::default());
-        Some(Self { seq, position, id: id.clone(), created, role, pieces, notes, changed, part_ids })
+        Some(Self { seq, position, updated: seq, id: id.clone(), created, role, pieces, notes, changed, part_ids })
     }
 
     fn apply(&mut self, event: &Event) {
+        self.updated = event.seq;
         match &event.fact {
             Fact::PromptDelivered(_) => self.position = self.position.or(Some(event.seq)),
             Fact::Noted(note) => self.notes.push(note.clone()),

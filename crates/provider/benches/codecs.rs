@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+use std::sync::Arc;
+
 use cairn_kernel::Model;
 use cairn_kernel::model::{Block, CallResult, Content, Message, ToolDefinition};
 use cairn_provider::{Decoder, Protocol, ProviderRequest, Target, Transport, encode};
@@ -46,6 +48,7 @@ fn encode_500_steps(bencher: Bencher, protocol: Protocol) {
         history.push(Message::Assistant { model: target.model.clone(), blocks });
         history.push(Message::Tool { results: vec![result] });
     }
+    let history: Vec<_> = history.into_iter().map(Arc::new).collect();
     bencher.bench_local(|| {
         let request = ProviderRequest { tools: &tools, messages: history.clone(), ..ProviderRequest::default() };
         encode(&target, request).unwrap().body

@@ -6,6 +6,7 @@ mod credentials;
 mod error;
 mod exchange;
 mod fetch;
+mod id_set;
 mod json_text;
 mod media;
 mod options;
@@ -17,7 +18,7 @@ mod target;
 mod transport;
 
 pub use catalog::{Catalog, CatalogError};
-pub use codec::{Decoder, Encoded, encode};
+pub use codec::{Decoder, Encoded, RequestCache, encode};
 pub use credentials::{CredentialKind, Credentials, CredentialsError, Removal, SavedCredential, Tokens};
 pub use error::{ErrorKind, ProviderError, retry_delay};
 pub use exchange::{Chunk, ProviderRequest, StreamedAnswer};

@@ -34,11 +34,14 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cairn_kernel::context::HistoryCache;
 use cairn_kernel::fact::{Note, Purpose, TurnOutcome};
 use cairn_kernel::{Fact, Failure, Next, Seq, UnloggedOutput, conversation, next};
 use cairn_protocol::{BudgetLimit, EventKind, MessageWithParts, SessionStatus};
+use cairn_provider::RequestCache;
 use futures_util::FutureExt;
 use futures_util::future::{OptionFuture, join};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use check::{CheckResult, run_check};
@@ -83,6 +86,8 @@ struct RunningTurn<'a> {
     config: TurnConfig,
     abort: CancellationToken,
     budget: Option<Arc<BudgetCounter>>,
+    history_cache: Mutex<HistoryCache>,
+    request_cache: RequestCache,
 }
 
 type Answered = Vec<(Waiter, Result<MessageWithParts>)>;
@@ -209,7 +214,7 @@ impl Driver {
     async fn steps(&self, abort: CancellationToken, budget: Option<Arc<BudgetCounter>>) -> Result<TurnOutcome> {
         undo::recover(&self.engine).await;
         let Some(config) = self.begin(&abort).await? else { return Ok(TurnOutcome::Finished) };
-        let mut turn = RunningTurn { engine: &self.engine, claim: &self.claim, config, abort, budget };
+        let mut turn = RunningTurn::new(&self.engine, &self.claim, config, abort, budget);
         let title = turn.begin_title()?;
         let outcome = turn.run().await?;
         if let Some(title) = title.filter(|_| !matches!(outcome, TurnOutcome::Failed(_))) {
@@ -260,7 +265,25 @@ impl Driver {
     }
 }
 
-impl RunningTurn<'_> {
+impl<'a> RunningTurn<'a> {
+    fn new(
+        engine: &'a Engine,
+        claim: &'a Claim,
+        config: TurnConfig,
+        abort: CancellationToken,
+        budget: Option<Arc<BudgetCounter>>,
+    ) -> Self {
+        Self {
+            engine,
+            claim,
+            config,
+            abort,
+            budget,
+            history_cache: Mutex::default(),
+            request_cache: RequestCache::default(),
+        }
+    }
+
     async fn run(&mut self) -> Result<TurnOutcome> {
         let mut continuations = 0;
         loop {

@@ -24,7 +24,7 @@ pub(super) struct ModelRequest<'a> {
     pub(super) system: &'a str,
     pub(super) tools: &'a [ToolDefinition],
     /// Called again for each attempt.
-    pub(super) messages: &'a (dyn Fn(&SessionLog) -> Vec<Message> + Sync),
+    pub(super) messages: &'a (dyn Fn(&SessionLog) -> Vec<Arc<Message>> + Sync),
     /// An estimate of the whole request.
     pub(super) tokens: u64,
     pub(super) temperature: Option<f64>,
@@ -116,6 +116,7 @@ impl RunningTurn<'_> {
             system: request.system,
             tools: request.tools,
             messages: (request.messages)(&self.claim.log()),
+            cache: Some(&self.request_cache),
             session_id: self.claim.id().as_str(),
             max_output: model.target.room_for_answer(request.tokens).map(|room| room.max(SHORTEST_OUTPUT)),
             temperature: request.temperature,

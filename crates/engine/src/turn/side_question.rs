@@ -2,7 +2,7 @@
 
 use cairn_kernel::Model;
 use cairn_kernel::fact::Prompt;
-use cairn_kernel::model::{Block, Content, Message};
+use cairn_kernel::model::{Block, Message};
 
 use super::request::ModelRequest;
 use super::{RunningTurn, TurnConfig};
@@ -23,14 +23,13 @@ pub(crate) async fn answer_side_question(
     let running = claim.log().state().turn.as_ref().map(|turn| turn.prompt.clone()).filter(|prompt| prompt.reply);
     let prompt = running.unwrap_or_else(|| Prompt::new(engine.shared.message_id(), agent, model));
     let config = Box::pin(TurnConfig::new(engine, claim, &prompt)).await?;
-    let turn = RunningTurn { engine, claim, config, abort: engine.shared.shutdown.child_token(), budget: None };
+    let turn = RunningTurn::new(engine, claim, config, engine.shared.shutdown.child_token(), None);
     let model = turn.config.model()?;
     let (history, tool_set) = turn.prepare_request(&model).await?;
 
     let messages = |log: &SessionLog| {
-        let text = format!("{INSTRUCTION}\n\n{question}").into();
-        let mut messages = history.messages(log);
-        messages.push(Message::User { content: vec![Content::Text { text }] });
+        let mut messages = turn.messages(&history, log);
+        messages.push(Message::user_text(format!("{INSTRUCTION}\n\n{question}")).into());
         messages
     };
     let request = ModelRequest {

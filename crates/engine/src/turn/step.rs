@@ -40,7 +40,7 @@ impl RunningTurn<'_> {
             step,
             system: self.config.system(),
             tools: &tool_set.definitions,
-            messages: &|log| history.messages(log),
+            messages: &|log| self.messages(&history, log),
             tokens,
             temperature: self.config.agent.agent.temperature,
             top_p: self.config.agent.agent.top_p,

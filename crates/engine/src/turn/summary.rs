@@ -104,10 +104,9 @@ impl RunningTurn<'_> {
         if self.claim.log().state().epoch.as_ref().is_none_or(|epoch| epoch.hash != tool_set.hash) {
             return Ok(None);
         }
-        let text = format!("<system-reminder>{}</system-reminder>", prompt.trim()).into();
-        let instruction = Message::User { content: vec![Content::Text { text }] };
+        let instruction = Arc::new(Message::user_text(format!("<system-reminder>{}</system-reminder>", prompt.trim())));
         let messages = |log: &SessionLog| {
-            let mut messages = history.messages(log);
+            let mut messages = self.messages(&history, log);
             messages.push(instruction.clone());
             messages
         };
@@ -156,7 +155,7 @@ impl RunningTurn<'_> {
                 step,
                 system,
                 tools: &[],
-                messages: &|_| vec![Message::User { content: vec![Content::Text { text: text.clone() }] }],
+                messages: &|_| vec![Message::user_text(text.clone()).into()],
                 tokens: estimate::text(system) + estimate::text(&text),
                 temperature: None,
                 top_p: None,

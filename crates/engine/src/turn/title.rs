@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cairn_kernel::fact::Change;
-use cairn_kernel::model::{Block, Content, Message};
+use cairn_kernel::model::{Block, Message};
 use cairn_kernel::{Fact, context};
 use cairn_protocol::{ModelRef, SessionId};
 use cairn_provider::{Chunk, ProviderRequest};
@@ -97,11 +97,12 @@ impl Title {
         let failed = |error: cairn_provider::ProviderError| EngineError::internal(error.to_string());
         let agent = &self.setup.agent(Some("title"))?.agent;
         let model = self.setup.registry.resolve_for_agent(&self.model, &agent.options).await?;
-        let text = format!("Name the session that begins with this message:\n\n{}", self.words).into();
+        let text = format!("Name the session that begins with this message:\n\n{}", self.words);
         let request = ProviderRequest {
             system: agent.prompt.as_deref().unwrap_or(PROMPT),
             tools: &[],
-            messages: vec![Message::User { content: vec![Content::Text { text }] }],
+            messages: vec![Message::user_text(text).into()],
+            cache: None,
             session_id: self.session.as_str(),
             max_output: Some(if model.target.abilities.reasoning { 2048 } else { 64 }),
             temperature: agent.temperature,

@@ -2,14 +2,16 @@
 //! reasoning signatures valid.
 
 mod attachments;
+mod cache;
 mod raw;
 mod rewrite;
 
+pub use cache::HistoryCache;
 pub use rewrite::{JsonMessage, as_json, rewritten};
 
 use crate::estimate;
 use crate::fact::{Compaction, Input, Note, Purpose, ToolStatus};
-use crate::model::{Block, CallResult, Content, Message, Opaque, Text};
+use crate::model::{Block, CallResult, Content, Message, Opaque};
 use crate::{CallRecord, MessageRecord, Model, PartContent, PartRecord, Role, Seq, State, Transcript, Turn};
 
 const PRUNED: &str = "[This output was removed to save room. Run the call again if you need it.]";
@@ -40,7 +42,7 @@ pub fn last_note<'a>(state: &State, transcript: &'a Transcript, topic: &str) -> 
 
 /// The summary that replaces the messages before the verbatim ones.
 pub fn summary(state: &State, transcript: &Transcript) -> Option<Message> {
-    summary_parts(state, transcript).map(|(_, _, text)| user_text(text.into()))
+    summary_parts(state, transcript).map(|(_, _, text)| Message::user_text(text))
 }
 
 /// The request for the latest summary, the answer to it, and the text that the model is sent.
@@ -81,16 +83,42 @@ pub fn words(entry: &MessageRecord) -> String {
     texts.collect::<Vec<_>>().join("\n\n")
 }
 
+/// What is left out of a message because of later events. Nothing else in the state affects how a message is sent.
+#[derive(Clone, Copy, PartialEq)]
+struct Omissions {
+    /// A provider has refused them.
+    attachments: bool,
+    /// They are from an earlier epoch.
+    signatures: bool,
+    /// They were pruned to make room.
+    outputs: bool,
+}
+
+impl Omissions {
+    fn of(state: &State, entry: &MessageRecord) -> Self {
+        let attempted = entry.step().map_or(entry.seq, |step| step.attempted);
+        Self {
+            attachments: entry.position.is_some_and(|at| state.refused.iter().any(|refused| refused.contains(&at))),
+            signatures: state.epoch.as_ref().is_none_or(|epoch| epoch.seq >= attempted),
+            outputs: state.pruned_at(entry.seq).is_some(),
+        }
+    }
+}
+
 /// What one message adds to the history.
 pub fn of_entry(state: &State, entry: &MessageRecord) -> Vec<Message> {
-    let own = of_pieces(state, entry, &entry.pieces);
+    with_notes(Omissions::of(state, entry), entry)
+}
+
+fn with_notes(omit: Omissions, entry: &MessageRecord) -> Vec<Message> {
+    let own = of_pieces(omit, entry, &entry.pieces);
     if is_answer(entry) { own.into_iter().chain(notes(entry)).collect() } else { notes(entry).chain(own).collect() }
 }
 
 /// What some of a message's parts add to the history.
-fn of_pieces(state: &State, entry: &MessageRecord, pieces: &[PartRecord]) -> Vec<Message> {
-    let mut messages = as_logged(state, entry, pieces);
-    if entry.position.is_some_and(|at| state.refused.iter().any(|refused| refused.contains(&at))) {
+fn of_pieces(omit: Omissions, entry: &MessageRecord, pieces: &[PartRecord]) -> Vec<Message> {
+    let mut messages = as_logged(omit, entry, pieces);
+    if omit.attachments {
         messages.iter_mut().for_each(attachments::leave_out);
     }
     messages
@@ -113,11 +141,11 @@ pub fn suspect_attachments(state: &State, transcript: &Transcript) -> Option<Seq
     unseen.iter().chain(seen).find(has_any)?.position
 }
 
-fn as_logged(state: &State, entry: &MessageRecord, pieces: &[PartRecord]) -> Vec<Message> {
+fn as_logged(omit: Omissions, entry: &MessageRecord, pieces: &[PartRecord]) -> Vec<Message> {
     match &entry.role {
-        Role::Step(step) => assistant(state, entry, pieces, step.start.model.clone(), step.answer.is_some()),
+        Role::Step(step) => assistant(omit, pieces, step.start.model.clone(), step.answer.is_some()),
         Role::Imported { info, .. } if raw::is_assistant(info) => {
-            assistant(state, entry, pieces, raw::model(info), !info.contains_key("error"))
+            assistant(omit, pieces, raw::model(info), !info.contains_key("error"))
         }
         _ if raw::was_never_sent(entry) => Vec::new(),
         _ => Vec::from_iter(user(pieces)),
@@ -127,7 +155,7 @@ fn as_logged(state: &State, entry: &MessageRecord, pieces: &[PartRecord]) -> Vec
 /// A message's notes. They follow an answer, and come before a prompt.
 fn notes(entry: &MessageRecord) -> impl Iterator<Item = Message> {
     let notes = entry.notes.iter().filter(|_| !raw::was_never_sent(entry));
-    notes.map(|note| user_text(format!("<system-reminder>{}</system-reminder>", note.text).into()))
+    notes.map(|note| Message::user_text(format!("<system-reminder>{}</system-reminder>", note.text)))
 }
 
 fn is_answer(entry: &MessageRecord) -> bool {
@@ -141,10 +169,6 @@ fn is_about_compaction(entry: &MessageRecord) -> bool {
         Role::Compaction { .. } => true,
         Role::Imported { info, result } => result.is_some() || raw::is_summary(info),
     }
-}
-
-fn user_text(text: Text) -> Message {
-    Message::User { content: vec![Content::Text { text }] }
 }
 
 fn user(pieces: &[PartRecord]) -> Option<Message> {
@@ -162,16 +186,8 @@ fn user(pieces: &[PartRecord]) -> Option<Message> {
 }
 
 /// If an answer was cut off, its text is kept and its reasoning is dropped.
-fn assistant(
-    state: &State,
-    entry: &MessageRecord,
-    pieces: &[PartRecord],
-    model: Model,
-    is_whole: bool,
-) -> Vec<Message> {
-    let attempted = entry.step().map_or(entry.seq, |step| step.attempted);
-    let is_of_this_epoch = state.epoch.as_ref().is_some_and(|epoch| epoch.seq < attempted);
-    let signed = |opaque: &Option<Opaque>| opaque.clone().filter(|_| is_of_this_epoch);
+fn assistant(omit: Omissions, pieces: &[PartRecord], model: Model, is_whole: bool) -> Vec<Message> {
+    let signed = |opaque: &Option<Opaque>| opaque.clone().filter(|_| !omit.signatures);
     let (mut blocks, mut results) = (Vec::new(), Vec::new());
     for piece in pieces {
         let (block, result) = match &piece.body {
@@ -189,7 +205,7 @@ fn assistant(
         blocks.extend(block.filter(|block| is_whole || !matches!(block, Block::Reasoning { .. })));
         results.extend(result);
     }
-    if state.pruned_at(entry.seq).is_some() {
+    if omit.outputs {
         results.iter_mut().for_each(prune);
     }
     let answer = (!blocks.is_empty()).then_some(Message::Assistant { model, blocks });

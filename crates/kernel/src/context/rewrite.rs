@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::raw::{self, text};
-use super::{is_answer, notes, of_pieces, summary_parts, verbatim};
+use super::{Omissions, is_answer, notes, of_pieces, summary_parts, verbatim};
 use crate::model::{Block, CallResult, Content, Message};
 use crate::{MessageRecord, PartContent, PartRecord, Role, State, Transcript, conversation};
 
@@ -130,7 +130,7 @@ impl SentPart {
 
     fn of_piece(state: &State, entry: &MessageRecord, piece: &PartRecord) -> Self {
         let mut sent = Self::default();
-        for message in of_pieces(state, entry, std::slice::from_ref(piece)) {
+        for message in of_pieces(Omissions::of(state, entry), entry, std::slice::from_ref(piece)) {
             match message {
                 Message::User { mut content } => sent.content = content.pop(),
                 Message::Assistant { mut blocks, .. } => sent.block = blocks.pop(),

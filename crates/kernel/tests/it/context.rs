@@ -1,3 +1,6 @@
+use std::sync::Arc;
+
+use cairn_kernel::context::HistoryCache;
 use cairn_kernel::model::{Block, Message};
 use cairn_kernel::{Fact, Next, Seq, context, next};
 
@@ -36,6 +39,24 @@ fn within_an_epoch_each_request_extends_the_one_before() {
         });
     }
     assert!(compared > 1000, "{compared}");
+}
+
+#[test]
+fn the_cache_gives_the_same_history_and_converts_only_what_is_new() {
+    let (mut shared, mut all) = (0, 0);
+    for seed in 0..60 {
+        let (mut session, mut cache, mut last) = (Simulation::new(seed), HistoryCache::default(), Vec::new());
+        for _ in 0..300 {
+            session.advance();
+            let cached = cache.messages(&session.state, &session.transcript);
+            let fresh = context::messages(&session.state, &session.transcript);
+            assert!(cached.iter().map(|it| &**it).eq(&fresh), "seed {seed}, event {}", session.state.seq);
+            shared += cached.iter().zip(&last).filter(|(now, before)| Arc::ptr_eq(now, before)).count();
+            all += cached.len();
+            last = cached;
+        }
+    }
+    assert!(shared > all / 2, "{shared} of {all}");
 }
 
 #[test]

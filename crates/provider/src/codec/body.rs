@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use crate::Target;
+use crate::id_set::IdSet;
 use crate::options::merge;
 use crate::repair::{HistoryEntry, RepairedRequest};
 
@@ -64,9 +65,42 @@ impl<'a, P> TextOrParts<'a, P> {
     }
 }
 
-/// Serialises a request body: `settings` with the target's options merged over them, followed by `content`. Settings
-/// that are `null` are left out.
-pub(super) fn write(target: &Target, prompt: &RepairedRequest, settings: Value, content: &impl Serialize) -> BodyBytes {
+/// Appends the items of a history to a request's body.
+pub(super) struct HistoryWriter<'a> {
+    pub(super) bytes: &'a mut Vec<u8>,
+    /// Where the first item begins.
+    pub(super) start: usize,
+    pub(super) ids: &'a mut WrittenIds,
+    /// Whether the turns being written are the last of the request. Only those get cache marks.
+    pub(super) is_end: bool,
+}
+
+/// What an encoder remembers of earlier turns, to keep names unique within a request.
+#[derive(Clone, Default)]
+pub(super) struct WrittenIds {
+    /// Responses: the ids of items.
+    pub(super) items: IdSet,
+    /// Converse: the number of documents.
+    pub(super) documents: usize,
+}
+
+impl HistoryWriter<'_> {
+    pub(super) fn write(&mut self, items: &[impl Serialize]) -> serde_json::Result<()> {
+        items.iter().try_for_each(|item| {
+            if self.bytes.len() > self.start {
+                self.bytes.push(b',');
+            }
+            serde_json::to_writer(&mut *self.bytes, item)
+        })
+    }
+}
+
+/// The list that the history is later appended to. It must be the last field of a body.
+pub(super) type EmptyHistory = [(); 0];
+
+/// Serialises a request body without its history: `settings` with the target's options merged over them, followed by
+/// `content`. Settings that are `null` are left out.
+pub(super) fn head(target: &Target, settings: Value, content: &impl Serialize) -> BodyBytes {
     #[derive(Serialize)]
     struct RequestBody<'a, T> {
         #[serde(flatten)]
@@ -83,9 +117,7 @@ pub(super) fn write(target: &Target, prompt: &RepairedRequest, settings: Value, 
     merge(&mut settings, &target.extra_body);
     settings.retain(|name, value| !value.is_null() && !CONTENT_FIELDS.contains(&name.as_str()));
 
-    let mut bytes = Vec::with_capacity(prompt.estimated_tokens as usize * 5 + 1024);
-    serde_json::to_writer(&mut bytes, &RequestBody { settings, content })?;
-    Ok(bytes)
+    serde_json::to_vec(&RequestBody { settings, content })
 }
 
 fn prune(settings: &mut Map<String, Value>) {

@@ -1,13 +1,14 @@
 //! Builds an answer from streamed deltas. The decoders of all protocols write to this.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use cairn_kernel::model::{Block, Opaque, Text};
+use cairn_kernel::model::{Block, Opaque};
 use cairn_kernel::{Finish, Usage};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::id_set::IdSet;
 use crate::repair::digest;
 use crate::{Chunk, Protocol};
 
@@ -40,7 +41,7 @@ pub(super) struct AnswerBuilder {
     pub(super) ended: bool,
     /// The bytes of content received so far.
     pub(super) size: usize,
-    pub(super) used_ids: HashSet<Text>,
+    pub(super) used_ids: IdSet,
     /// Makes generated call ids differ from those of other answers.
     pub(super) id_seed: u64,
     /// Maps the name under which a tool was sent to its real name, where the two differ.
@@ -93,7 +94,7 @@ impl AnswerBuilder {
     pub(super) fn open_call(&mut self, id: &str, name: &str) -> usize {
         let index = self.parts.len();
         let mut id = id.to_owned();
-        while id.is_empty() || id == "null" || !self.used_ids.insert(id.as_str().into()) {
+        while id.is_empty() || id == "null" || !self.used_ids.insert(&id) {
             id = format!("call_{}", digest(&format!("{} {index} {id}", self.id_seed), 20));
         }
         let name = self.real_names.get(name).map_or(name, String::as_str).to_owned();

@@ -2,6 +2,7 @@
 
 mod body;
 mod builder;
+mod cache;
 mod chat;
 pub(crate) mod classify;
 mod converse;
@@ -18,37 +19,34 @@ mod thinking;
 mod usage;
 mod warnings;
 
-use cairn_kernel::model::{Block, Message};
+use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use self::builder::AnswerBuilder;
+pub use self::cache::RequestCache;
 pub use self::decoder::Decoder;
 use self::decoder::EventDecoder;
 use self::warnings::RequestSummary;
-use crate::repair::{RepairedRequest, repair};
+use crate::repair::{HistoryFormat, RepairedRequest, repair};
 use crate::{ErrorKind, Protocol, ProviderError, ProviderRequest, Target};
 
 /// A request that lacks only its credentials, and the decoder for its answer.
 pub struct Encoded {
     pub url: Url,
     pub headers: HeaderMap,
-    pub body: Vec<u8>,
+    pub body: Bytes,
     pub decoder: Decoder,
 }
 
 /// Repairs the history for the target, and writes the request in its protocol.
 pub fn encode(target: &Target, request: ProviderRequest<'_>) -> Result<Encoded, ProviderError> {
+    let unused_cache = RequestCache::default();
+    let cache = request.cache.unwrap_or(&unused_cache);
+    let history = cache.repair(target, &HistoryFormat::of(target, &request), &request.messages);
+    let mut prompt = repair(target, &request, &history.repair);
     let mut builder = AnswerBuilder::default();
-    for message in &request.messages {
-        if let Message::Assistant { blocks, .. } = message {
-            builder.used_ids.extend(blocks.iter().filter_map(|block| match block {
-                Block::Call { id, .. } => Some(id.clone()),
-                _ => None,
-            }));
-        }
-    }
-    let mut prompt = repair(target, request);
+    builder.used_ids = history.repair.stored_ids.clone();
     builder.real_names = std::mem::take(&mut prompt.real_names);
     let sent = RequestSummary {
         estimated_tokens: prompt.estimated_tokens,
@@ -57,14 +55,23 @@ pub fn encode(target: &Target, request: ProviderRequest<'_>) -> Result<Encoded, 
 
     let mut url = base_url(target)?;
     let mut headers = headers(target, &prompt)?;
-    let body = match target.protocol {
-        Protocol::Chat => chat::encode(target, &prompt, &mut url),
-        Protocol::Responses => responses::encode(target, &prompt, &mut url),
-        Protocol::Messages => messages::encode(target, &prompt, &mut url, &mut headers),
-        Protocol::Gemini => gemini::encode(target, &prompt, &mut url),
-        Protocol::Converse => converse::encode(target, &prompt, &mut url, &mut headers),
-        Protocol::Ollama => ollama::encode(target, &prompt, &mut url),
+    let head = match target.protocol {
+        Protocol::Chat => chat::head(target, &prompt, &mut url),
+        Protocol::Responses => responses::head(target, &prompt, &mut url),
+        Protocol::Messages => messages::head(target, &prompt, &mut url, &mut headers),
+        Protocol::Gemini => gemini::head(target, &prompt, &mut url),
+        Protocol::Converse => converse::head(target, &prompt, &mut url, &mut headers),
+        Protocol::Ollama => ollama::head(target, &prompt, &mut url),
     };
+    let write_turns = match target.protocol {
+        Protocol::Chat => chat::write_turns,
+        Protocol::Responses => responses::write_turns,
+        Protocol::Messages => messages::write_turns,
+        Protocol::Gemini => gemini::write_turns,
+        Protocol::Converse => converse::write_turns,
+        Protocol::Ollama => ollama::write_turns,
+    };
+    let body = head.and_then(|head| history.write(&head, |turns, writer| write_turns(target, turns, writer), cache));
     let body =
         body.map_err(|error| ProviderError::new(ErrorKind::Setup, format!("cannot write the request: {error}")))?;
     Ok(Encoded { url, headers, body, decoder: Decoder::after(target.protocol, builder, sent) })

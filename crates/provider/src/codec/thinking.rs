@@ -1,13 +1,13 @@
 //! Converts a reasoning effort level to a model's thinking settings. Also decides how Claude's signed thinking is sent
 //! back, which the Messages and Converse protocols both need.
 
-use cairn_kernel::model::{Block, Opaque};
+use cairn_kernel::model::Opaque;
 use serde_json::{Value, json};
 
 use super::body::{opaque_field, opaque_text, output_cap};
 use crate::Target;
 use crate::quirks::USUAL_OUTPUT_CAP;
-use crate::repair::{HistoryEntry, RepairedRequest};
+use crate::repair::RepairedRequest;
 
 /// Claude refuses a smaller thinking budget. At least this many tokens are also left for the answer.
 const LEAST_BUDGET: u64 = 1024;
@@ -67,7 +67,8 @@ impl<'a> Thinking<'a> {
             (Some(budget), _) => {
                 let max_tokens = cap_with_budget(target, prompt, budget);
                 let budget = budget.max(LEAST_BUDGET).min(max_tokens.saturating_sub(LEAST_BUDGET));
-                if budget < LEAST_BUDGET || (quirks.signed_reasoning && began_without_thinking(&prompt.turns)) {
+                // A budget cannot be turned on in the middle of a run of tool calls.
+                if budget < LEAST_BUDGET || (quirks.signed_reasoning && prompt.calls_began_without_thinking) {
                     return omitted;
                 }
                 let setting = json!({"type": "enabled", "budget_tokens": budget});
@@ -75,19 +76,6 @@ impl<'a> Thinking<'a> {
             }
         }
     }
-}
-
-/// Whether the current run of tool calls began without thinking, as after a change of model. A thinking budget cannot
-/// be turned on in the middle of such a run.
-fn began_without_thinking(turns: &[HistoryEntry]) -> bool {
-    let run = turns.rchunks_exact(2).map_while(|pair| match pair {
-        [HistoryEntry::Assistant(blocks), HistoryEntry::Results(_)] => Some(blocks),
-        _ => None,
-    });
-    run.last().is_some_and(|blocks| match blocks.first() {
-        Some(Block::Reasoning { opaque, .. }) => opaque.is_none(),
-        _ => true,
-    })
 }
 
 /// How a block of earlier reasoning is sent back to the model.

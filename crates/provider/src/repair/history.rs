@@ -1,6 +1,7 @@
 //! Repairs the order of messages, and pairs each tool call with one result.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use cairn_kernel::model::{Block, CallResult, Content, Message, Opaque, Text};
 
@@ -22,9 +23,18 @@ struct PendingCall {
     answered: bool,
 }
 
+/// Whether the message is an answer that is sent. One with only reasoning or blank text is not.
+pub(crate) fn is_answer(message: &Message) -> bool {
+    let is_sent = |block: &Block| match block {
+        Block::Text { text, .. } => !text.trim().is_empty(),
+        Block::Reasoning { .. } => false,
+        Block::Call { .. } => true,
+    };
+    matches!(message, Message::Assistant { blocks, .. } if blocks.iter().any(is_sent))
+}
+
 /// Cleans each answer, and puts exactly one result for each of its calls straight after it.
-pub(super) fn pair(target: &Target, messages: Vec<Message>) -> Vec<HistoryEntry> {
-    let mut ids = CallIds::new(target);
+pub(super) fn pair(target: &Target, messages: &[Arc<Message>], mut ids: CallIds<'_>) -> Vec<HistoryEntry> {
     let mut turns = Vec::with_capacity(messages.len());
     let mut open: Vec<PendingCall> = Vec::new();
     let mut said: Vec<Content> = Vec::new();
@@ -33,15 +43,13 @@ pub(super) fn pair(target: &Target, messages: Vec<Message>) -> Vec<HistoryEntry>
         turns.push(HistoryEntry::User(std::mem::take(said)));
     };
     for message in messages {
-        match message {
-            Message::User { content } => said.extend(content),
-            Message::Tool { results } => results.into_iter().for_each(|result| answer(&mut open, result)),
+        match &**message {
+            Message::User { content } => said.extend_from_slice(content),
+            Message::Tool { results } => results.iter().for_each(|result| answer(&mut open, result)),
+            Message::Assistant { .. } if !is_answer(message) => {}
             Message::Assistant { model, blocks } => {
                 let own = model.provider == target.model.provider && model.id == target.model.id;
                 let mut blocks = clean(target.protocol, own, blocks);
-                if blocks.is_empty() {
-                    continue;
-                }
                 close(&mut turns, &mut open, &mut said);
                 for block in &mut blocks {
                     if let Block::Call { id, name, .. } = block {
@@ -65,18 +73,18 @@ pub(super) fn pair(target: &Target, messages: Vec<Message>) -> Vec<HistoryEntry>
 }
 
 /// Pairs `result` with its pending call. A result that matches no such call is dropped.
-fn answer(open: &mut [PendingCall], result: CallResult) {
+fn answer(open: &mut [PendingCall], result: &CallResult) {
     if let Some(call) = open.iter_mut().find(|call| !call.answered && call.stored_id == result.id) {
         call.answered = true;
-        call.result.output = if result.output.trim().is_empty() { NO_OUTPUT.into() } else { result.output };
+        call.result.output = if result.output.trim().is_empty() { NO_OUTPUT.into() } else { result.output.clone() };
         call.result.is_error = result.is_error;
-        call.result.attachments = result.attachments;
+        call.result.attachments.clone_from(&result.attachments);
     }
 }
 
-fn clean(protocol: Protocol, own: bool, blocks: Vec<Block>) -> Vec<Block> {
+fn clean(protocol: Protocol, own: bool, blocks: &[Block]) -> Vec<Block> {
     let keep = |opaque: Option<Opaque>| opaque.filter(|opaque| own && opaque.protocol == protocol.name());
-    let cleaned = blocks.into_iter().filter_map(|block| match block {
+    let cleaned = blocks.iter().cloned().filter_map(|block| match block {
         Block::Text { text, opaque } => (!text.trim().is_empty()).then(|| Block::Text { text, opaque: keep(opaque) }),
         Block::Reasoning { text, opaque } => own.then(|| Block::Reasoning { text, opaque: keep(opaque) }),
         Block::Call { id, name, arguments, opaque } => {
@@ -91,10 +99,8 @@ fn clean(protocol: Protocol, own: bool, blocks: Vec<Block>) -> Vec<Block> {
     let mut blocks: Vec<Block> = cleaned.collect();
     // Drop trailing reasoning, which providers refuse. Chat and Ollama are exempt, since there reasoning is a field of
     // the message and has no position.
-    match blocks.iter().rposition(|block| !matches!(block, Block::Reasoning { .. })) {
-        Some(_) if matches!(protocol, Protocol::Chat | Protocol::Ollama) => {}
-        Some(last) => blocks.truncate(last + 1),
-        None => blocks.clear(),
+    if !matches!(protocol, Protocol::Chat | Protocol::Ollama) {
+        while blocks.pop_if(|block| matches!(block, Block::Reasoning { .. })).is_some() {}
     }
     blocks
 }
@@ -124,7 +130,8 @@ pub(super) fn calls_to_text(turns: &mut [HistoryEntry]) {
 }
 
 /// Drops empty turns, merges adjacent user turns, and inserts a filler where a role's message is required.
-pub(super) fn alternate(target: &Target, turns: Vec<HistoryEntry>) -> Vec<HistoryEntry> {
+/// `is_start` is false if these turns follow others, which then end with the user.
+pub(super) fn alternate(target: &Target, turns: Vec<HistoryEntry>, is_start: bool) -> Vec<HistoryEntry> {
     let go_on = || HistoryEntry::User(vec![Content::Text { text: USER_FILLER.into() }]);
     let mut out: Vec<HistoryEntry> = Vec::with_capacity(turns.len());
     for mut turn in turns {
@@ -139,9 +146,10 @@ pub(super) fn alternate(target: &Target, turns: Vec<HistoryEntry>) -> Vec<Histor
                 let filler = Block::Text { text: ASSISTANT_FILLER.into(), opaque: None };
                 out.extend([HistoryEntry::Assistant(vec![filler]), turn]);
             }
+            (None, turn @ HistoryEntry::Assistant(_)) if is_start => out.extend([go_on(), turn]),
             // Do not merge two assistant turns. The second was the answer to this same filler, so inserting it again
             // keeps the prefix as it was first sent.
-            (None | Some(HistoryEntry::Assistant(_)), turn @ HistoryEntry::Assistant(_)) => out.extend([go_on(), turn]),
+            (Some(HistoryEntry::Assistant(_)), turn @ HistoryEntry::Assistant(_)) => out.extend([go_on(), turn]),
             (_, turn) => out.push(turn),
         }
     }

@@ -10,42 +10,82 @@ use crate::{Protocol, Target};
 const MAX_CONVERSE_DOCUMENTS: usize = 5;
 
 /// What one attachment counts towards a request's limits.
+#[derive(Clone)]
 struct AttachmentSize {
     bytes: usize,
     is_document: bool,
 }
 
-pub(super) fn limit(target: &Target, turns: &mut [HistoryEntry]) {
-    let mut sizes = Vec::new();
-    replace(turns, |attachment| {
-        let (bytes, is_document) = (attachment.base64.len(), attachment.mime.eq_ignore_ascii_case(PDF));
-        let is_image = attachment.mime.to_ascii_lowercase().starts_with("image/");
-        if !((is_document && target.abilities.pdfs) || (is_image && target.abilities.images)) {
-            return Some("this model cannot read that kind of file");
-        }
-        if bytes > target.quirks.max_attachment_bytes {
-            return Some("it is too large");
-        }
-        sizes.push(AttachmentSize { bytes, is_document });
-        None
-    });
+/// Applies a request's limits on attachments to a history, one run of turns after another.
+#[derive(Clone)]
+pub(super) struct AttachmentLimit {
+    /// Of the attachments so far that the target can read.
+    sizes: Vec<AttachmentSize>,
+    /// How many of the oldest attachments are left out.
+    left_out: usize,
+}
 
-    let mut surplus = surplus(target, &sizes);
-    if surplus > 0 && matches!(target.protocol, Protocol::Messages | Protocol::Converse) {
-        unsign_stale(target, turns, &sizes);
+impl AttachmentLimit {
+    pub(super) fn new(left_out: usize) -> Self {
+        Self { sizes: Vec::new(), left_out }
     }
-    replace(turns, |attachment| {
-        if surplus > 0 {
-            surplus -= 1;
-            return Some("one request can hold only the newest attachments");
+
+    /// How many attachments should have been left out of the turns so far, if that differs from the number given.
+    pub(super) fn corrected_left_out(&self, target: &Target) -> Option<usize> {
+        Some(surplus(target, &self.sizes)).filter(|surplus| *surplus != self.left_out)
+    }
+
+    pub(super) fn apply(&mut self, target: &Target, turns: &mut [HistoryEntry]) {
+        let earlier = self.sizes.len();
+        replace(turns, |attachment| {
+            let (bytes, is_document) = (attachment.base64.len(), attachment.mime.eq_ignore_ascii_case(PDF));
+            let is_image = attachment.mime.to_ascii_lowercase().starts_with("image/");
+            if !((is_document && target.abilities.pdfs) || (is_image && target.abilities.images)) {
+                return Some("this model cannot read that kind of file");
+            }
+            if bytes > target.quirks.max_attachment_bytes {
+                return Some("it is too large");
+            }
+            self.sizes.push(AttachmentSize { bytes, is_document });
+            None
+        });
+
+        if self.left_out > 0 && matches!(target.protocol, Protocol::Messages | Protocol::Converse) {
+            self.unsign_stale(target, turns, earlier);
         }
-        let was_pdf = attachment.mime.eq_ignore_ascii_case(PDF);
-        let Some(mime) = valid_mime_type(&attachment.base64).filter(|mime| (*mime == PDF) == was_pdf) else {
-            return Some("it is damaged, too large or in an unknown format");
-        };
-        mime.clone_into(&mut attachment.mime);
-        None
-    });
+        let mut surplus = self.left_out.saturating_sub(earlier);
+        replace(turns, |attachment| {
+            if surplus > 0 {
+                surplus -= 1;
+                return Some("one request can hold only the newest attachments");
+            }
+            let was_pdf = attachment.mime.eq_ignore_ascii_case(PDF);
+            let Some(mime) = valid_mime_type(&attachment.base64).filter(|mime| (*mime == PDF) == was_pdf) else {
+                return Some("it is damaged, too large or in an unknown format");
+            };
+            mime.clone_into(&mut attachment.mime);
+            None
+        });
+    }
+
+    /// Removes reasoning that was signed while an attachment that is now left out was still present. Claude's
+    /// signatures cover all earlier content, so those are no longer valid. `seen` attachments come before `turns`.
+    fn unsign_stale(&self, target: &Target, turns: &mut [HistoryEntry], mut seen: usize) {
+        for turn in turns {
+            match turn {
+                HistoryEntry::User(content) => {
+                    seen += content.iter().filter(|part| matches!(part, Content::Media(_))).count()
+                }
+                HistoryEntry::Results(results) => {
+                    seen += results.iter().map(|result| result.attachments.len()).sum::<usize>()
+                }
+                HistoryEntry::Assistant(blocks) if surplus(target, &self.sizes[..seen]) < self.left_out.min(seen) => {
+                    blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
+                }
+                HistoryEntry::Assistant(_) => {}
+            }
+        }
+    }
 }
 
 /// How many of the oldest attachments must be left out. Several are dropped at a time, since each change invalidates
@@ -60,27 +100,6 @@ fn surplus(target: &Target, sizes: &[AttachmentSize]) -> usize {
         bytes <= target.quirks.max_attachment_bytes && documents <= MAX_CONVERSE_DOCUMENTS
     });
     by_count.max(sizes.len() - fitting.count())
-}
-
-/// Removes reasoning that was signed while an attachment that is now left out was still present. Claude's signatures
-/// cover all earlier content, so those are no longer valid.
-fn unsign_stale(target: &Target, turns: &mut [HistoryEntry], sizes: &[AttachmentSize]) {
-    let gone = surplus(target, sizes);
-    let mut seen = 0;
-    for turn in turns {
-        match turn {
-            HistoryEntry::User(content) => {
-                seen += content.iter().filter(|part| matches!(part, Content::Media(_))).count()
-            }
-            HistoryEntry::Results(results) => {
-                seen += results.iter().map(|result| result.attachments.len()).sum::<usize>()
-            }
-            HistoryEntry::Assistant(blocks) if surplus(target, &sizes[..seen]) < gone.min(seen) => {
-                blocks.retain(|block| !matches!(block, Block::Reasoning { .. }));
-            }
-            HistoryEntry::Assistant(_) => {}
-        }
-    }
 }
 
 /// Visits attachments from the oldest on, and puts a note in place of each for which `objection` has a reason.

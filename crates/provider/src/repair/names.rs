@@ -1,10 +1,10 @@
 //! Rewrites call ids and tool names to forms that providers accept.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use cairn_kernel::model::Text;
 
+use crate::id_set::IdSet;
 use crate::{Protocol, Target};
 
 const MAX_NAME: usize = 64;
@@ -33,18 +33,18 @@ pub(super) fn tool_name(name: &str) -> Cow<'_, str> {
 /// Gives each call in a history an id of its own.
 pub(super) struct CallIds<'a> {
     target: &'a Target,
-    used: HashSet<Text>,
+    used: &'a mut IdSet,
 }
 
 impl<'a> CallIds<'a> {
-    pub(super) fn new(target: &'a Target) -> Self {
-        Self { target, used: HashSet::new() }
+    pub(super) fn new(target: &'a Target, used: &'a mut IdSet) -> Self {
+        Self { target, used }
     }
 
     /// Returns a valid, unused id for a call. `own` is true if the target model made the call.
     pub(super) fn assign(&mut self, id: &Text, own: bool) -> Text {
         let mut id = id.clone();
-        while !self.fits(&id, own) || !self.used.insert(id.clone()) {
+        while !self.fits(&id, own) || !self.used.insert(&id) {
             let seed = format!("{} {id}", self.used.len());
             let is_short = self.target.quirks.short_call_ids;
             id = if is_short { digest(&seed, 9) } else { format!("call_{}", digest(&seed, 20)) }.into();

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use cairn_kernel::model::{Content, Message};
+use cairn_kernel::model::Message;
 use cairn_protocol::text::root_cause;
 use cairn_workspace::Environment;
 use http::Method;
@@ -58,7 +58,7 @@ impl Transport {
 
     /// Tests the target by sending a minimal real request, and disconnects as soon as the answer begins.
     pub async fn greet(&self, target: &Target) -> Result<(), ProviderError> {
-        let messages = vec![Message::User { content: vec![Content::Text { text: "Say hello.".into() }] }];
+        let messages = vec![Message::user_text("Say hello.").into()];
         let max_output = Some(if target.abilities.reasoning { 2048 } else { 64 });
         let request = ProviderRequest {
             system: "Be brief.",

@@ -38,7 +38,7 @@ impl ExchangeRecorder {
             "request_headers": listed(&request.headers),
         });
         let recorder = Self { stem, meta, response, held: Vec::new(), secrets };
-        recorder.save("request.json", request.body.clone())?;
+        recorder.save("request.json", request.body.to_vec())?;
         recorder.save("meta.json", format!("{:#}\n", recorder.meta).into())?;
         Ok(recorder)
     }

@@ -3,7 +3,7 @@
 //! The request and the answer go through the protocol's usual codec. This module only adds the search tool to the body,
 //! and reads the sources, which the codec skips.
 
-use cairn_kernel::model::{Content, Message};
+use cairn_kernel::model::Message;
 use cairn_protocol::text::root_cause;
 use cairn_workspace::http::read_body;
 use http::Method;
@@ -65,7 +65,7 @@ impl Transport {
     ) -> Result<SearchAnswer, ProviderError> {
         // A search does not need the session's effort, and OpenAI refuses to search at its lowest one.
         let target = &Target { effort: None, thinking_budget: None, ..target.clone() };
-        let messages = vec![Message::User { content: vec![Content::Text { text: question.into() }] }];
+        let messages = vec![Message::user_text(question).into()];
         let max_output = Some(MOST_OUTPUT.min(target.limits.output.unwrap_or(MOST_OUTPUT)));
         let request = ProviderRequest { system, messages, max_output, session_id: "websearch", ..Default::default() };
         with_renewal(target, request, |request| self.send_search(target, request)).await

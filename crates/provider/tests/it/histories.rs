@@ -14,6 +14,8 @@ async fn accepts_every_history(name: &str) {
     let seeds = std::env::var("HISTORY_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
     let transport = crate::support::transport();
     for seed in 0..seeds {
+        // For the ids that the transport gives to calls that have none.
+        fastrand::seed(seed);
         let mut session = Session::new(&transport, &PROVIDERS[home], seed * 100 + home as u64);
         for _ in 0..24 {
             session.step().await;

@@ -56,7 +56,7 @@ pub(crate) fn step(target: &Target, blocks: Vec<Block>) -> [Message; 2] {
 }
 
 pub(crate) fn request(messages: &[Message]) -> ProviderRequest<'static> {
-    let messages = messages.to_vec();
+    let messages = messages.iter().cloned().map(Into::into).collect();
     ProviderRequest { system: "Be brief.", tools: &*TOOLS, messages, session_id: "ses_1", ..ProviderRequest::default() }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use cairn_kernel::model::{Block, Content, Message};
+use cairn_kernel::model::{Block, Message};
 use cairn_protocol::{Attempt, ModelRef, Race, SessionDiffQuery};
 use cairn_provider::{Chunk, ProviderRequest};
 use cairn_store::{RaceOutcome, StoredRace};
@@ -92,7 +92,8 @@ impl Engine {
         let request = ProviderRequest {
             system: PROMPT,
             tools: &[],
-            messages: vec![Message::User { content: vec![Content::Text { text: text.into() }] }],
+            messages: vec![Message::user_text(text).into()],
+            cache: None,
             session_id: race.key.as_str(),
             max_output: None,
             temperature: None,

@@ -15,17 +15,17 @@ use crate::{EngineError, Result};
 /// What hooks have made of the history for one step. It holds `None` if there are no such hooks.
 pub(in crate::turn) struct History(Option<Vec<JsonMessage>>);
 
-impl History {
+impl RunningTurn<'_> {
     /// The messages for one attempt. A retry may leave out signatures or attachments, without asking the hooks again.
-    pub(in crate::turn) fn messages(&self, log: &SessionLog) -> Vec<Message> {
-        match &self.0 {
-            Some(changed) => context::rewritten(log.state(), log.transcript(), changed),
-            None => context::messages(log.state(), log.transcript()),
+    pub(in crate::turn) fn messages(&self, history: &History, log: &SessionLog) -> Vec<Arc<Message>> {
+        match &history.0 {
+            Some(changed) => {
+                context::rewritten(log.state(), log.transcript(), changed).into_iter().map(Arc::new).collect()
+            }
+            None => self.history_cache.lock().messages(log.state(), log.transcript()),
         }
     }
-}
 
-impl RunningTurn<'_> {
     /// The history comes first, since plugins learn from it which session the system prompt is for.
     pub(in crate::turn) async fn prepare_request(&self, model: &ResolvedModel) -> Result<(History, Arc<ToolSet>)> {
         let history = self.history().await?;

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::codec::body::{
-    self, BodyBytes, DataUrl, Marked, TextOrParts, document_name, extend_path, is_image, mark_last, opaque_field,
-    opaque_text, unmarked,
+    self, BodyBytes, DataUrl, HistoryWriter, Marked, TextOrParts, document_name, extend_path, is_image, mark_last,
+    opaque_field, opaque_text, unmarked,
 };
 use crate::codec::effort;
 use crate::options::merge;
@@ -20,6 +20,7 @@ type ChatContent<'a> = TextOrParts<'a, Marked<ChatPart<'a>>>;
 struct ChatBody<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
+    /// The system prompt. The history is appended to it.
     messages: Vec<ChatMessage<'a>>,
 }
 
@@ -102,14 +103,23 @@ struct Function<'a> {
     arguments: &'a str,
 }
 
-pub(in crate::codec) fn encode(target: &Target, prompt: &RepairedRequest<'_>, url: &mut Url) -> BodyBytes {
+pub(in crate::codec) fn head(target: &Target, prompt: &RepairedRequest<'_>, url: &mut Url) -> BodyBytes {
     extend_path(url, ["chat", "completions"]);
-    let replay = target.quirks.reasoning_replay;
-    let mut messages = Vec::with_capacity(prompt.turns.len() + 1);
-    // Only a part can carry a mark. Unmarked text is then a part too, so that a message never changes its form.
-    let marks_parts = target.quirks.cache_marks && target.quirks.chat_caching == ChatCaching::Parts;
-    messages.extend(prompt.system.map(|system| ChatMessage::System { content: text(system, marks_parts) }));
-    for turn in &prompt.turns {
+    let system = prompt.system.map(|system| ChatMessage::System { content: text(system, marks_parts(target)) });
+    let mut messages = Vec::from_iter(system);
+    messages.iter_mut().for_each(mark_for_cache);
+    let tools = prompt.tools.iter().map(|function| Tool { function }).collect();
+    body::head(target, settings(target, prompt), &ChatBody { tools, messages })
+}
+
+pub(in crate::codec) fn write_turns(
+    target: &Target,
+    turns: &[HistoryEntry],
+    writer: &mut HistoryWriter<'_>,
+) -> serde_json::Result<()> {
+    let (replay, marks_parts) = (target.quirks.reasoning_replay, marks_parts(target));
+    let mut messages = Vec::with_capacity(turns.len());
+    for turn in turns {
         match turn {
             HistoryEntry::User(content) => messages.push(ChatMessage::User { content: user(content, marks_parts) }),
             HistoryEntry::Assistant(blocks) => messages.push(ChatMessage::Assistant(assistant(blocks, replay))),
@@ -119,26 +129,25 @@ pub(in crate::codec) fn encode(target: &Target, prompt: &RepairedRequest<'_>, ur
             })),
         }
     }
-    if marks_parts {
-        mark_for_cache(&mut messages);
+    if marks_parts && writer.is_end {
+        // Marks the ends of this request and of the previous one.
+        let between_answers = messages.rsplit_mut(|message| matches!(message, ChatMessage::Assistant(_)));
+        between_answers.take(2).filter_map(<[_]>::last_mut).for_each(mark_for_cache);
     }
-    let tools = prompt.tools.iter().map(|function| Tool { function }).collect();
-    body::write(target, prompt, settings(target, prompt), &ChatBody { tools, messages })
+    writer.write(&messages)
 }
 
-/// Marks the system prompt, and the ends of this request and of the previous one.
-fn mark_for_cache(messages: &mut [ChatMessage<'_>]) {
-    let mark = |message: &mut ChatMessage<'_>| {
-        if let ChatMessage::System { content } | ChatMessage::User { content } | ChatMessage::Tool { content, .. } =
-            message
-            && let TextOrParts::Parts(parts) = content
-        {
-            mark_last(parts);
-        }
-    };
-    let between_answers = messages.rsplit_mut(|message| matches!(message, ChatMessage::Assistant(_)));
-    between_answers.take(2).filter_map(<[_]>::last_mut).for_each(mark);
-    messages.first_mut().filter(|first| matches!(first, ChatMessage::System { .. })).into_iter().for_each(mark);
+/// Only a part can carry a mark. Unmarked text is then a part too, so that a message never changes its form.
+fn marks_parts(target: &Target) -> bool {
+    target.quirks.cache_marks && target.quirks.chat_caching == ChatCaching::Parts
+}
+
+fn mark_for_cache(message: &mut ChatMessage<'_>) {
+    if let ChatMessage::System { content } | ChatMessage::User { content } | ChatMessage::Tool { content, .. } = message
+        && let TextOrParts::Parts(parts) = content
+    {
+        mark_last(parts);
+    }
 }
 
 fn settings(target: &Target, prompt: &RepairedRequest<'_>) -> Value {

@@ -6,4 +6,4 @@ mod encode;
 mod signed;
 
 pub(super) use decode::Chat;
-pub(super) use encode::encode;
+pub(super) use encode::{head, write_turns};

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::codec::body::{
-    self, BodyBytes, Message, bedrock_path, cached_messages, document_name, group_into_messages, is_image, output_cap,
-    take_betas,
+    self, BodyBytes, EmptyHistory, HistoryWriter, Message, bedrock_path, cached_messages, document_name,
+    group_into_messages, is_image, output_cap, take_betas,
 };
 use crate::codec::effort;
 use crate::codec::thinking::{ReplayedThinking, Thinking};
@@ -26,7 +26,7 @@ struct ConverseBody<'a> {
     tool_config: Option<Tools<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<ConversePart<'a>>,
-    messages: Vec<Message<ConversePart<'a>>>,
+    messages: EmptyHistory,
 }
 
 #[derive(Serialize)]
@@ -91,28 +91,45 @@ struct MediaBytes<'a> {
     bytes: &'a str,
 }
 
-pub(crate) fn encode(target: &Target, prompt: &RepairedRequest, url: &mut Url, headers: &mut HeaderMap) -> BodyBytes {
+pub(in crate::codec) fn head(
+    target: &Target,
+    prompt: &RepairedRequest,
+    url: &mut Url,
+    headers: &mut HeaderMap,
+) -> BodyBytes {
     bedrock_path(url, &target.api_id, "converse-stream");
-    let mut writer = MessageEncoder { target, documents: 0 };
-    let mut messages =
-        group_into_messages(&prompt.turns).map(|turns| writer.message(turns)).collect::<Result<Vec<_>, _>>()?;
     let mut system: Vec<_> = prompt.system.map(ConversePart::Text).into_iter().collect();
-    if target.quirks.cache_marks {
-        let marked = cached_messages(&mut messages).map(|message| &mut message.content).chain([&mut system]);
-        let refuses_mark = |part: &ConversePart<'_>| {
-            target.quirks.no_mark_after_results && matches!(part, ConversePart::ToolResult { .. })
-        };
-        marked
-            .filter(|parts| !parts.is_empty() && !parts.iter().any(refuses_mark))
-            .for_each(|parts| parts.push(ConversePart::CachePoint { r#type: "default" }));
-    }
+    mark_for_cache(target, &mut system);
     let tools = prompt.tools.iter().map(|tool| Tool::ToolSpec {
         name: &tool.name,
         description: &tool.description,
         input_schema: Schema { json: &tool.parameters },
     });
     let tool_config = (!prompt.tools.is_empty()).then(|| Tools { tools: tools.collect() });
-    body::write(target, prompt, settings(target, prompt, headers), &ConverseBody { tool_config, system, messages })
+    body::head(target, settings(target, prompt, headers), &ConverseBody { tool_config, system, messages: [] })
+}
+
+pub(in crate::codec) fn write_turns(
+    target: &Target,
+    turns: &[HistoryEntry],
+    writer: &mut HistoryWriter<'_>,
+) -> serde_json::Result<()> {
+    let mut encoder = MessageEncoder { target, documents: writer.ids.documents };
+    let mut messages = group_into_messages(turns).map(|turns| encoder.message(turns)).collect::<Result<Vec<_>, _>>()?;
+    writer.ids.documents = encoder.documents;
+    if writer.is_end {
+        cached_messages(&mut messages).for_each(|message| mark_for_cache(target, &mut message.content));
+    }
+    writer.write(&messages)
+}
+
+fn mark_for_cache(target: &Target, parts: &mut Vec<ConversePart<'_>>) {
+    let refuses_mark = |part: &ConversePart<'_>| {
+        target.quirks.no_mark_after_results && matches!(part, ConversePart::ToolResult { .. })
+    };
+    if target.quirks.cache_marks && !parts.is_empty() && !parts.iter().any(refuses_mark) {
+        parts.push(ConversePart::CachePoint { r#type: "default" });
+    }
 }
 
 fn settings(target: &Target, prompt: &RepairedRequest<'_>, headers: &mut HeaderMap) -> Value {

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::codec::body::{self, BodyBytes, extend_path, opaque_field, opaque_text};
+use crate::codec::body::{self, BodyBytes, EmptyHistory, HistoryWriter, extend_path, opaque_field, opaque_text};
 use crate::codec::thinking::{budget, cap_with_budget};
 use crate::repair::{HistoryEntry, RepairedRequest};
 use crate::{Hosting, Target};
@@ -20,7 +20,7 @@ struct GeminiBody<'a> {
     system_instruction: Option<SystemInstruction<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools: Option<[Tools<'a>; 1]>,
-    contents: Vec<GeminiMessage<'a>>,
+    contents: EmptyHistory,
 }
 
 #[derive(Serialize)]
@@ -106,7 +106,7 @@ impl<'a> From<Payload<'a>> for GeminiPart<'a> {
     }
 }
 
-pub(in crate::codec) fn encode(target: &Target, prompt: &RepairedRequest<'_>, url: &mut Url) -> BodyBytes {
+pub(in crate::codec) fn head(target: &Target, prompt: &RepairedRequest<'_>, url: &mut Url) -> BodyBytes {
     if target.hosting == Hosting::Vertex {
         extend_path(url, ["publishers", "google"]);
     }
@@ -114,16 +114,6 @@ pub(in crate::codec) fn encode(target: &Target, prompt: &RepairedRequest<'_>, ur
     extend_path(url, ["models", &format!("{model}:streamGenerateContent")]);
     url.query_pairs_mut().append_pair("alt", "sse");
 
-    let mut contents = Vec::with_capacity(prompt.turns.len());
-    let mut ids = Vec::new();
-    for turn in &prompt.turns {
-        let (role, parts) = match turn {
-            HistoryEntry::User(content) => ("user", content.iter().map(user).collect()),
-            HistoryEntry::Assistant(blocks) => ("model", answer(target, blocks, &mut ids)?),
-            HistoryEntry::Results(results) => ("user", results.iter().zip(ids.drain(..)).map(result).collect()),
-        };
-        contents.push(GeminiMessage { role, parts });
-    }
     let tools = prompt.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
@@ -132,9 +122,27 @@ pub(in crate::codec) fn encode(target: &Target, prompt: &RepairedRequest<'_>, ur
     let conversation = GeminiBody {
         system_instruction: prompt.system.map(|text| SystemInstruction { parts: [Payload::Text(text)] }),
         tools: (!prompt.tools.is_empty()).then(|| [Tools { function_declarations: tools.collect() }]),
-        contents,
+        contents: [],
     };
-    body::write(target, prompt, settings(target, prompt), &conversation)
+    body::head(target, settings(target, prompt), &conversation)
+}
+
+pub(in crate::codec) fn write_turns(
+    target: &Target,
+    turns: &[HistoryEntry],
+    writer: &mut HistoryWriter<'_>,
+) -> serde_json::Result<()> {
+    let mut contents = Vec::with_capacity(turns.len());
+    let mut ids = Vec::new();
+    for turn in turns {
+        let (role, parts) = match turn {
+            HistoryEntry::User(content) => ("user", content.iter().map(user).collect()),
+            HistoryEntry::Assistant(blocks) => ("model", answer(target, blocks, &mut ids)?),
+            HistoryEntry::Results(results) => ("user", results.iter().zip(ids.drain(..)).map(result).collect()),
+        };
+        contents.push(GeminiMessage { role, parts });
+    }
+    writer.write(&contents)
 }
 
 fn settings(target: &Target, prompt: &RepairedRequest<'_>) -> Value {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::codec::body::{
-    self, BodyBytes, Marked, Message, TextOrParts, bedrock_path, cached_messages, extend_path, group_into_messages,
-    is_image, mark_last, take_betas, unmarked,
+    self, BodyBytes, EmptyHistory, HistoryWriter, Marked, Message, TextOrParts, bedrock_path, cached_messages,
+    extend_path, group_into_messages, is_image, mark_last, take_betas, unmarked,
 };
 use crate::codec::thinking::{ReplayedThinking, Thinking};
 use crate::repair::{HistoryEntry, RepairedRequest};
@@ -20,7 +20,7 @@ struct MessagesBody<'a> {
     tools: Vec<Marked<Tool<'a>>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Marked<MessagesPart<'a>>>,
-    messages: Vec<Message<Marked<MessagesPart<'a>>>>,
+    messages: EmptyHistory,
 }
 
 #[derive(Serialize)]
@@ -49,7 +49,12 @@ struct Base64Source<'a> {
     data: &'a str,
 }
 
-pub(crate) fn encode(target: &Target, prompt: &RepairedRequest, url: &mut Url, headers: &mut HeaderMap) -> BodyBytes {
+pub(in crate::codec) fn head(
+    target: &Target,
+    prompt: &RepairedRequest,
+    url: &mut Url,
+    headers: &mut HeaderMap,
+) -> BodyBytes {
     let mut settings = envelope(target, url, headers);
     let thinking = Thinking::of(target, prompt);
     settings["max_tokens"] = thinking.max_tokens.into();
@@ -69,13 +74,30 @@ pub(crate) fn encode(target: &Target, prompt: &RepairedRequest, url: &mut Url, h
     let mut conversation = MessagesBody {
         tools: unmarked(tools),
         system: unmarked(prompt.system.map(|text| MessagesPart::Text { text })),
-        messages: group_into_messages(&prompt.turns).map(|turns| message(target, turns)).collect::<Result<_, _>>()?,
+        messages: [],
     };
-    // Cloud hosts refuse cache markers for old models. Other servers accept or ignore them.
-    if target.quirks.cache_marks || target.hosting == Hosting::Direct {
-        conversation.mark_for_cache();
+    if has_cache_marks(target) {
+        mark_last(&mut conversation.tools);
+        mark_last(&mut conversation.system);
     }
-    body::write(target, prompt, settings, &conversation)
+    body::head(target, settings, &conversation)
+}
+
+pub(in crate::codec) fn write_turns(
+    target: &Target,
+    turns: &[HistoryEntry],
+    writer: &mut HistoryWriter<'_>,
+) -> serde_json::Result<()> {
+    let mut messages = group_into_messages(turns).map(|turns| message(target, turns)).collect::<Result<Vec<_>, _>>()?;
+    if has_cache_marks(target) && writer.is_end {
+        cached_messages(&mut messages).for_each(|message| mark_last(&mut message.content));
+    }
+    writer.write(&messages)
+}
+
+/// Cloud hosts refuse cache markers for old models. Other servers accept or ignore them.
+fn has_cache_marks(target: &Target) -> bool {
+    target.quirks.cache_marks || target.hosting == Hosting::Direct
 }
 
 /// Sets the path, headers and body fields that depend on the host. It uses the older API version, which all models and
@@ -95,14 +117,6 @@ fn envelope(target: &Target, url: &mut Url, headers: &mut HeaderMap) -> Value {
             bedrock_path(url, &target.api_id, "invoke-with-response-stream");
             json!({"anthropic_version": "bedrock-2023-05-31", "anthropic_beta": take_betas(headers)})
         }
-    }
-}
-
-impl MessagesBody<'_> {
-    fn mark_for_cache(&mut self) {
-        mark_last(&mut self.tools);
-        mark_last(&mut self.system);
-        cached_messages(&mut self.messages).for_each(|message| mark_last(&mut message.content));
     }
 }
 

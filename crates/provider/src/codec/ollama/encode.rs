@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::Target;
-use crate::codec::body::{self, BodyBytes};
+use crate::codec::body::{self, BodyBytes, HistoryWriter};
 use crate::repair::{HistoryEntry, RepairedRequest};
 
 #[derive(Serialize)]
 struct OllamaBody<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
+    /// The system prompt. The history is appended to it.
     messages: Vec<OllamaMessage<'a>>,
 }
 
@@ -49,13 +50,22 @@ struct Function<'a> {
     arguments: &'a RawValue,
 }
 
-pub(in crate::codec) fn encode(target: &Target, prompt: &RepairedRequest<'_>, url: &mut Url) -> BodyBytes {
+pub(in crate::codec) fn head(target: &Target, prompt: &RepairedRequest<'_>, url: &mut Url) -> BodyBytes {
     let base = url.path().trim_end_matches('/').to_owned();
     url.set_path(&format!("{}/api/chat", base.strip_suffix("/v1").unwrap_or(&base)));
 
-    let mut messages = Vec::with_capacity(prompt.turns.len() + 1);
-    messages.extend(prompt.system.map(|text| message("system", text)));
-    for turn in &prompt.turns {
+    let messages = Vec::from_iter(prompt.system.map(|text| message("system", text)));
+    let tools = prompt.tools.iter().map(|function| Tool { function }).collect();
+    body::head(target, settings(target, prompt), &OllamaBody { tools, messages })
+}
+
+pub(in crate::codec) fn write_turns(
+    _: &Target,
+    turns: &[HistoryEntry],
+    writer: &mut HistoryWriter<'_>,
+) -> serde_json::Result<()> {
+    let mut messages = Vec::with_capacity(turns.len());
+    for turn in turns {
         match turn {
             HistoryEntry::User(content) => messages.push(user(content)),
             HistoryEntry::Assistant(blocks) => messages.push(assistant(blocks)?),
@@ -66,8 +76,7 @@ pub(in crate::codec) fn encode(target: &Target, prompt: &RepairedRequest<'_>, ur
             })),
         }
     }
-    let tools = prompt.tools.iter().map(|function| Tool { function }).collect();
-    body::write(target, prompt, settings(target, prompt), &OllamaBody { tools, messages })
+    writer.write(&messages)
 }
 
 fn settings(target: &Target, prompt: &RepairedRequest<'_>) -> Value {

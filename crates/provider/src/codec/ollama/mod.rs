@@ -4,4 +4,4 @@ mod decode;
 mod encode;
 
 pub(super) use decode::Ollama;
-pub(super) use encode::encode;
+pub(super) use encode::{head, write_turns};

@@ -1,5 +1,3 @@
-use std::collections::HashSet;
-
 use cairn_kernel::Attachment;
 use cairn_kernel::model::{Block, CallResult, Content, Opaque};
 use serde::Serialize;
@@ -8,8 +6,10 @@ use url::Url;
 
 use crate::Target;
 use crate::codec::body::{
-    self, BodyBytes, DataUrl, TextOrParts, document_name, extend_path, is_image, opaque_field, opaque_text, output_cap,
+    self, BodyBytes, DataUrl, EmptyHistory, HistoryWriter, TextOrParts, document_name, extend_path, is_image,
+    opaque_field, opaque_text, output_cap,
 };
+use crate::id_set::IdSet;
 use crate::repair::{HistoryEntry, RepairedRequest, is_portable};
 
 const LEAST_OUTPUT_CAP: u64 = 16;
@@ -21,7 +21,7 @@ struct ResponsesBody<'a> {
     instructions: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
-    input: Vec<InputItem<'a>>,
+    input: EmptyHistory,
 }
 
 #[derive(Serialize)]
@@ -89,32 +89,39 @@ enum ResponsesPart<'a> {
     ReasoningText { text: &'a str },
 }
 
-pub(in crate::codec) fn encode(target: &Target, prompt: &RepairedRequest<'_>, url: &mut Url) -> BodyBytes {
+pub(in crate::codec) fn head(target: &Target, prompt: &RepairedRequest<'_>, url: &mut Url) -> BodyBytes {
     extend_path(url, ["responses"]);
-    let mut input = Vec::with_capacity(prompt.turns.len() * 2);
-    let mut ids = ItemIds::default();
-    let namespace = target.quirks.tool_namespace;
-    for turn in &prompt.turns {
-        match turn {
-            HistoryEntry::User(content) => {
-                input.push(InputItem::User { role: "user", content: content.iter().map(user).collect() })
-            }
-            HistoryEntry::Assistant(blocks) => answer(blocks, namespace, &mut ids, &mut input),
-            HistoryEntry::Results(results) => input.extend(results.iter().map(result)),
-        }
-    }
     let tools = prompt.tools.iter().map(|tool| Tool::Function {
         name: &tool.name,
         description: &tool.description,
         parameters: &tool.parameters,
         strict: false,
     });
-    let tools = match namespace.filter(|_| !prompt.tools.is_empty()) {
+    let tools = match target.quirks.tool_namespace.filter(|_| !prompt.tools.is_empty()) {
         Some(name) => vec![Tool::Namespace { name, description: "The agent's tools.", tools: tools.collect() }],
         None => tools.collect(),
     };
-    let conversation = ResponsesBody { instructions: prompt.system, tools, input };
-    body::write(target, prompt, settings(target, prompt), &conversation)
+    body::head(target, settings(target, prompt), &ResponsesBody { instructions: prompt.system, tools, input: [] })
+}
+
+pub(in crate::codec) fn write_turns(
+    target: &Target,
+    turns: &[HistoryEntry],
+    writer: &mut HistoryWriter<'_>,
+) -> serde_json::Result<()> {
+    let mut input = Vec::with_capacity(turns.len() * 2);
+    for turn in turns {
+        match turn {
+            HistoryEntry::User(content) => {
+                input.push(InputItem::User { role: "user", content: content.iter().map(user).collect() })
+            }
+            HistoryEntry::Assistant(blocks) => {
+                answer(blocks, target.quirks.tool_namespace, &mut writer.ids.items, &mut input)
+            }
+            HistoryEntry::Results(results) => input.extend(results.iter().map(result)),
+        }
+    }
+    writer.write(&input)
 }
 
 fn settings(target: &Target, prompt: &RepairedRequest<'_>) -> Value {
@@ -137,25 +144,16 @@ fn settings(target: &Target, prompt: &RepairedRequest<'_>) -> Value {
     settings
 }
 
-/// The item ids sent so far. Gateways issue some duplicate or invalid ids, which they would refuse in a request.
-#[derive(Default)]
-struct ItemIds<'a>(HashSet<&'a str>);
-
-impl<'a> ItemIds<'a> {
-    fn claim(&mut self, opaque: &'a Option<Opaque>, start: &str) -> Option<&'a str> {
-        let is_valid = |id: &&str| id.starts_with(start) && id.len() <= MAX_ID && id.chars().all(is_portable);
-        opaque_text(opaque, "id").filter(is_valid).filter(|id| self.0.insert(id))
-    }
+/// The item's id, if it is valid and not in `sent` yet. Gateways issue some duplicate or invalid ids, which they would
+/// refuse in a request.
+fn claim_id<'a>(sent: &mut IdSet, opaque: &'a Option<Opaque>, start: &str) -> Option<&'a str> {
+    let is_valid = |id: &&str| id.starts_with(start) && id.len() <= MAX_ID && id.chars().all(is_portable);
+    opaque_text(opaque, "id").filter(is_valid).filter(|id| sent.insert(id))
 }
 
 /// Encodes an assistant message. The server requires an item with an id to be sent with the reasoning that preceded it,
 /// so an item keeps its id only if that reasoning is sent too.
-fn answer<'a>(
-    blocks: &'a [Block],
-    namespace: Option<&'static str>,
-    ids: &mut ItemIds<'a>,
-    input: &mut Vec<InputItem<'a>>,
-) {
+fn answer<'a>(blocks: &'a [Block], namespace: Option<&'static str>, ids: &mut IdSet, input: &mut Vec<InputItem<'a>>) {
     let mut follows_reasoning = false;
     for block in blocks {
         match block {
@@ -165,7 +163,7 @@ fn answer<'a>(
                 input.extend(item);
             }
             Block::Text { text, opaque } => {
-                let id = ids.claim(opaque, "msg").filter(|_| follows_reasoning);
+                let id = claim_id(ids, opaque, "msg").filter(|_| follows_reasoning);
                 let content = match id {
                     Some(_) => TextOrParts::Parts(vec![ResponsesPart::OutputText { text, annotations: [] }]),
                     None => TextOrParts::Text(text),
@@ -174,7 +172,7 @@ fn answer<'a>(
                 input.push(InputItem::Assistant { role: "assistant", id, status, phase, content });
             }
             Block::Call { id: call_id, name, arguments, opaque } => {
-                let id = ids.claim(opaque, "fc").filter(|_| follows_reasoning);
+                let id = claim_id(ids, opaque, "fc").filter(|_| follows_reasoning);
                 input.push(InputItem::FunctionCall { id, call_id, namespace, name, arguments });
             }
         }
@@ -183,7 +181,7 @@ fn answer<'a>(
 
 /// Reasoning is sent back encrypted, or in full to an open-weight model. If there is only a summary it is left out,
 /// since the server would try to look up an item that it never stored.
-fn reasoning<'a>(text: &'a str, opaque: &'a Option<Opaque>, ids: &mut ItemIds<'a>) -> Option<InputItem<'a>> {
+fn reasoning<'a>(text: &'a str, opaque: &'a Option<Opaque>, ids: &mut IdSet) -> Option<InputItem<'a>> {
     let encrypted_content = opaque_text(opaque, "encrypted");
     let (summary, content) = match (text.is_empty(), opaque_field(opaque, "in_full")) {
         (true, _) => (Vec::new(), Vec::new()),
@@ -193,7 +191,7 @@ fn reasoning<'a>(text: &'a str, opaque: &'a Option<Opaque>, ids: &mut ItemIds<'a
     if encrypted_content.is_none() && content.is_empty() {
         return None;
     }
-    Some(InputItem::Reasoning { id: ids.claim(opaque, "")?, summary, content, encrypted_content })
+    Some(InputItem::Reasoning { id: claim_id(ids, opaque, "")?, summary, content, encrypted_content })
 }
 
 fn user(content: &Content) -> ResponsesPart<'_> {

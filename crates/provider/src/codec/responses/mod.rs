@@ -5,4 +5,4 @@ mod encode;
 mod events;
 
 pub(super) use decode::Responses;
-pub(super) use encode::encode;
+pub(super) use encode::{head, write_turns};

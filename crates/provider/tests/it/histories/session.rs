@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use cairn_kernel::Attachment;
 use cairn_kernel::model::{Block, CallResult, Content, Message, ToolDefinition};
-use cairn_provider::{Chunk, ErrorKind, Protocol, ProviderError, ProviderRequest, Target, Transport};
+use cairn_provider::{
+    Chunk, ErrorKind, Protocol, ProviderError, ProviderRequest, RequestCache, Target, Transport, encode,
+};
 use cairn_testkit::{Request as Received, ScriptedModel, Step};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -35,6 +37,7 @@ pub(super) struct Session<'a> {
     system: String,
     tools: Vec<ToolDefinition>,
     history: Vec<Message>,
+    cache: RequestCache,
     /// What the user, the tools and the models said, none of which may get lost.
     said: Vec<String>,
     attachments: usize,
@@ -60,6 +63,7 @@ impl<'a> Session<'a> {
             tools: inputs.tools(),
             inputs,
             history: Vec::new(),
+            cache: RequestCache::default(),
             said: Vec::new(),
             attachments: 0,
             documents: 0,
@@ -73,6 +77,7 @@ impl<'a> Session<'a> {
             0..3 => self.provider = &PROVIDERS[self.inputs.below(PROVIDERS.len())],
             3..12 => self.provider = self.home,
             12 => self.begin_epoch(),
+            13 => self.replace_tools(),
             _ => {}
         }
         let prompts = match self.history.last() {
@@ -121,8 +126,13 @@ impl<'a> Session<'a> {
 
     /// As after a compaction or a change of agent. The cut may fall between a call and its result.
     fn begin_epoch(&mut self) {
-        (self.system, self.tools) = (self.inputs.phrase(), self.inputs.tools());
         self.history.drain(..self.inputs.below(self.history.len() / 2 + 1));
+        self.replace_tools();
+    }
+
+    /// Begins an epoch that keeps every message.
+    fn replace_tools(&mut self) {
+        (self.system, self.tools) = (self.inputs.phrase(), self.inputs.tools());
         for message in &mut self.history {
             let Message::Assistant { blocks, .. } = message else { continue };
             for Block::Text { opaque, .. } | Block::Reasoning { opaque, .. } | Block::Call { opaque, .. } in blocks {
@@ -135,8 +145,12 @@ impl<'a> Session<'a> {
 
     /// The answer, or what a crash or an abort would have left of it: no opaque data, and arguments cut short.
     async fn ask(&self, target: &Target) -> (Vec<Block>, Result<(), ProviderError>) {
-        let (system, tools, messages) = (&self.system, &self.tools, self.history.clone());
-        let request = ProviderRequest { system, tools, messages, session_id: "ses_1", ..ProviderRequest::default() };
+        let (system, tools) = (&self.system, &self.tools);
+        let messages = self.history.iter().cloned().map(Arc::new).collect();
+        let uncached = ProviderRequest { system, tools, messages, session_id: "ses_1", ..ProviderRequest::default() };
+        let request = ProviderRequest { cache: Some(&self.cache), ..uncached.clone() };
+        let body = |request| encode(target, request).unwrap().body;
+        assert_eq!(body(request.clone()), body(uncached), "{}: the cache changed the request", self.place());
         let mut partial = BTreeMap::new();
         let outcome = async {
             let mut stream = self.transport.stream(target, request).await?;
