@@ -5,16 +5,12 @@ use std::sync::Arc;
 use cairn_kernel::model::{Block, Message, ToolDefinition};
 use cairn_kernel::{Finish, Usage};
 
-use crate::RequestCache;
-
 #[derive(Clone, Debug, Default)]
 pub struct ProviderRequest<'a> {
     pub system: &'a str,
     pub tools: &'a [ToolDefinition],
     /// The history as it happened. It is repaired for the target before it is sent.
     pub messages: Vec<Arc<Message>>,
-    /// Saves encoding the messages that the last request with this cache also began with.
-    pub cache: Option<&'a RequestCache>,
     /// Keeps a session's requests on one prompt cache.
     pub session_id: &'a str,
     /// In tokens. `None` means the target's default.

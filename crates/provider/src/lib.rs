@@ -18,7 +18,7 @@ mod target;
 mod transport;
 
 pub use catalog::{Catalog, CatalogError};
-pub use codec::{Decoder, Encoded, RequestCache, encode};
+pub use codec::{Decoder, Encoded, RequestCache, encode, encode_with};
 pub use credentials::{CredentialKind, Credentials, CredentialsError, Removal, SavedCredential, Tokens};
 pub use error::{ErrorKind, ProviderError, retry_delay};
 pub use exchange::{Chunk, ProviderRequest, StreamedAnswer};

@@ -38,7 +38,7 @@ use cairn_kernel::context::HistoryCache;
 use cairn_kernel::fact::{Note, Purpose, TurnOutcome};
 use cairn_kernel::{Fact, Failure, Next, Seq, UnloggedOutput, conversation, next};
 use cairn_protocol::{BudgetLimit, EventKind, MessageWithParts, SessionStatus};
-use cairn_provider::RequestCache;
+use cairn_provider::Transport;
 use futures_util::FutureExt;
 use futures_util::future::{OptionFuture, join};
 use parking_lot::Mutex;
@@ -87,7 +87,7 @@ struct RunningTurn<'a> {
     abort: CancellationToken,
     budget: Option<Arc<BudgetCounter>>,
     history_cache: Mutex<HistoryCache>,
-    request_cache: RequestCache,
+    transport: Transport,
 }
 
 type Answered = Vec<(Waiter, Result<MessageWithParts>)>;
@@ -280,7 +280,7 @@ impl<'a> RunningTurn<'a> {
             abort,
             budget,
             history_cache: Mutex::default(),
-            request_cache: RequestCache::default(),
+            transport: engine.shared.transport.with_request_cache(),
         }
     }
 

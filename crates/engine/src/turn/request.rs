@@ -116,15 +116,13 @@ impl RunningTurn<'_> {
             system: request.system,
             tools: request.tools,
             messages: (request.messages)(&self.claim.log()),
-            cache: Some(&self.request_cache),
             session_id: self.claim.id().as_str(),
             max_output: model.target.room_for_answer(request.tokens).map(|room| room.max(SHORTEST_OUTPUT)),
             temperature: request.temperature,
             top_p: request.top_p,
         };
         let tuned = self.tune(model, &mut outgoing).await;
-        let mut stream =
-            self.engine.shared.transport.stream(tuned.as_deref().unwrap_or(&model.target), outgoing).await?;
+        let mut stream = self.transport.stream(tuned.as_deref().unwrap_or(&model.target), outgoing).await?;
         while let Some(chunks) = stream.next().await? {
             let mut log = self.claim.log();
             for chunk in chunks {

@@ -102,7 +102,6 @@ impl Title {
             system: agent.prompt.as_deref().unwrap_or(PROMPT),
             tools: &[],
             messages: vec![Message::user_text(text).into()],
-            cache: None,
             session_id: self.session.as_str(),
             max_output: Some(if model.target.abilities.reasoning { 2048 } else { 64 }),
             temperature: agent.temperature,

@@ -41,8 +41,15 @@ pub struct Encoded {
 
 /// Repairs the history for the target, and writes the request in its protocol.
 pub fn encode(target: &Target, request: ProviderRequest<'_>) -> Result<Encoded, ProviderError> {
-    let unused_cache = RequestCache::default();
-    let cache = request.cache.unwrap_or(&unused_cache);
+    encode_with(&RequestCache::default(), target, request)
+}
+
+/// The same as [`encode`], but quick if the history begins like that of the last request with this cache.
+pub fn encode_with(
+    cache: &RequestCache,
+    target: &Target,
+    request: ProviderRequest<'_>,
+) -> Result<Encoded, ProviderError> {
     let history = cache.repair(target, &HistoryFormat::of(target, &request), &request.messages);
     let mut prompt = repair(target, &request, &history.repair);
     let mut builder = AnswerBuilder::default();

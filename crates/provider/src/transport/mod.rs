@@ -24,7 +24,7 @@ pub use self::stream::AnswerStream;
 use self::stream::ResponseBody;
 use crate::codec::classify;
 use crate::fetch::{self, FetchError};
-use crate::{Encoded, ErrorKind, ProviderError, ProviderRequest, RequestParts, Target, encode};
+use crate::{Encoded, ErrorKind, ProviderError, ProviderRequest, RequestCache, RequestParts, Target, encode_with};
 
 /// Cheap to make and to clone. Clones share their connections.
 #[derive(Clone, Debug)]
@@ -32,17 +32,25 @@ pub struct Transport {
     env: Environment,
     client: Arc<OnceLock<Result<reqwest::Client, ProviderError>>>,
     record_to: Option<PathBuf>,
+    cache: Option<Arc<RequestCache>>,
 }
 
 impl Transport {
     pub fn new(env: &Environment) -> Self {
-        Self { env: env.clone(), client: Arc::default(), record_to: None }
+        Self { env: env.clone(), client: Arc::default(), record_to: None, cache: None }
     }
 
     /// Saves each request and the bytes of its response in `dir`, without credentials.
     #[must_use]
     pub fn record_to(self, dir: impl Into<PathBuf>) -> Self {
         Self { record_to: Some(dir.into()), ..self }
+    }
+
+    /// A clone for requests that each extend the history of the one before. It keeps the last request in memory, so
+    /// that it need only encode the new messages.
+    #[must_use]
+    pub fn with_request_cache(&self) -> Self {
+        Self { cache: Some(Arc::default()), ..self.clone() }
     }
 
     /// The shared HTTP client. It follows redirects only within one origin, and has only a connection time-out.
@@ -82,7 +90,7 @@ impl Transport {
         let header =
             Deadline::new(started, target.timeouts.header, "the provider did not reply within", "headerTimeout");
 
-        let mut request = encode(target, request)?;
+        let mut request = encode_with(&self.cache.clone().unwrap_or_default(), target, request)?;
         let Encoded { url, body, headers, .. } = &mut request;
         let authorized = target.auth.authorize(RequestParts { method: &Method::POST, url, body, headers });
         Deadline::bound([header, total], authorized).await??;

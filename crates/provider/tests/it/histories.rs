@@ -12,7 +12,7 @@ use crate::providers::PROVIDERS;
 async fn accepts_every_history(name: &str) {
     let home = PROVIDERS.iter().position(|provider| provider.name == name).unwrap();
     let seeds = std::env::var("HISTORY_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
-    let transport = crate::support::transport();
+    let transport = crate::support::transport().with_request_cache();
     for seed in 0..seeds {
         // For the ids that the transport gives to calls that have none.
         fastrand::seed(seed);

@@ -93,7 +93,6 @@ impl Engine {
             system: PROMPT,
             tools: &[],
             messages: vec![Message::user_text(text).into()],
-            cache: None,
             session_id: race.key.as_str(),
             max_output: None,
             temperature: None,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cairn_kernel::Attachment;
 use cairn_kernel::model::{Block, CallResult, Content, Message, ToolDefinition};
 use cairn_provider::{
-    Chunk, ErrorKind, Protocol, ProviderError, ProviderRequest, RequestCache, Target, Transport, encode,
+    Chunk, ErrorKind, Protocol, ProviderError, ProviderRequest, RequestCache, Target, Transport, encode, encode_with,
 };
 use cairn_testkit::{Request as Received, ScriptedModel, Step};
 use parking_lot::Mutex;
@@ -147,10 +147,14 @@ impl<'a> Session<'a> {
     async fn ask(&self, target: &Target) -> (Vec<Block>, Result<(), ProviderError>) {
         let (system, tools) = (&self.system, &self.tools);
         let messages = self.history.iter().cloned().map(Arc::new).collect();
-        let uncached = ProviderRequest { system, tools, messages, session_id: "ses_1", ..ProviderRequest::default() };
-        let request = ProviderRequest { cache: Some(&self.cache), ..uncached.clone() };
-        let body = |request| encode(target, request).unwrap().body;
-        assert_eq!(body(request.clone()), body(uncached), "{}: the cache changed the request", self.place());
+        let request = ProviderRequest { system, tools, messages, session_id: "ses_1", ..ProviderRequest::default() };
+        let cached = encode_with(&self.cache, target, request.clone()).unwrap().body;
+        assert_eq!(
+            cached,
+            encode(target, request.clone()).unwrap().body,
+            "{}: the cache changed the request",
+            self.place()
+        );
         let mut partial = BTreeMap::new();
         let outcome = async {
             let mut stream = self.transport.stream(target, request).await?;
