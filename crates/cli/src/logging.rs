@@ -35,7 +35,14 @@ impl From<LogLevel> for Level {
 
 /// Creates no file until there is something to log.
 pub(crate) fn start(context: &Context) {
-    let log = file_log(&context.environment, context.environment.dirs().log(), context.flags.print_logs);
+    let folder = context.environment.dirs().log();
+    // Whoever chooses a level expects a log, even from a first command that stores nothing else.
+    if context.flags.log_level.is_some()
+        && let Err(error) = create_private_folder(&folder)
+    {
+        output::warn(format!("Cannot log to {}: {error}.", folder.display()));
+    }
+    let log = file_log(&context.environment, folder, context.flags.print_logs);
     let (context, level) = (context.clone(), OnceLock::new());
     // Log only Cairn's own entries, since those of other crates can quote headers with keys.
     let wanted = filter_fn(move |entry| {
@@ -104,15 +111,14 @@ impl<F: Fn(&str)> Write for &MaskedLog<F> {
 
 fn file_log(environment: &Environment, folder: PathBuf, also_print: bool) -> Arc<MaskedLog<impl Fn(&str) + use<>>> {
     let warn_once = Once::new();
-    let data = folder.parent().filter(|data| data.exists()).map(Path::to_owned);
     MaskedLog::new(environment, move |entry| {
         let kept = &entry[..entry.floor_char_boundary(LONGEST_ENTRY)];
         let entry = visible(kept.trim_end()).replace('\n', "\\n") + "\n";
         if also_print {
             output::eprint(&entry);
         }
-        // An entry must not bring back a data folder that the user has deleted meanwhile.
-        if data.as_ref().is_none_or(|data| data.exists())
+        // An entry never creates the data folder, since the user may have just deleted it.
+        if folder.parent().is_some_and(Path::exists)
             && let Err(error) = append(&folder, &entry)
         {
             warn_once.call_once(|| output::warn(format!("Cannot log to {}: {error}.", folder.display())));
@@ -139,11 +145,14 @@ mod tests {
 
     #[test]
     fn an_entry_does_not_create_a_deleted_data_folder_again() {
-        let data = tempfile::tempdir().unwrap();
-        let log = file_log(&Environment::new([("USER", "somebody")], "/", "/"), data.path().join("log"), false);
-        fs::remove_dir(data.path()).unwrap();
+        let home = tempfile::tempdir().unwrap();
+        let data = home.path().join("data");
+        let log = file_log(&Environment::new([("USER", "somebody")], "/", "/"), data.join("log"), false);
+        // As in a first run, the folder is created after the log has started.
+        fs::create_dir(&data).unwrap();
+        fs::remove_dir(&data).unwrap();
         (&*log).write_all(b"at exit\n").unwrap();
-        assert!(!data.path().exists());
+        assert!(!data.exists());
     }
 
     #[test]
