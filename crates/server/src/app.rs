@@ -1,5 +1,6 @@
 //! The state that all handlers share.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -7,6 +8,7 @@ use axum::extract::FromRef;
 use cairn_engine::Engine;
 use cairn_publisher::Shares;
 use cairn_workspace::local_socket::SocketFolder;
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -31,6 +33,8 @@ pub(crate) struct AppState {
     pub(crate) has_joined: OnceLock<()>,
     /// Notified when another process asks to be sent this one's events.
     pub(crate) greeted: Notify,
+    /// The processes that have not answered this one's greeting yet.
+    pub(crate) unanswered: Mutex<HashSet<String>>,
     /// Cancelled when the worker begins to shut down.
     pub(crate) closing: CancellationToken,
     /// The tasks of listeners and connections.
@@ -48,6 +52,7 @@ impl App {
             sockets: OnceLock::new(),
             has_joined: OnceLock::new(),
             greeted: Notify::new(),
+            unanswered: Mutex::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
         }))

@@ -136,25 +136,31 @@ pub(super) async fn greet_owners(app: &App) {
     let Some(folder) = socket::folder(app) else { return };
     let owners = app.engine.other_owners().await.inspect_err(|error| tracing::warn!(%error, "cannot list the owners"));
     for owner in owners.into_iter().flatten() {
-        match folder.connect(&owner, GREETING).await {
-            Ok(stream) => {
-                let check = recover_unless_answered(app.clone(), stream);
-                app.tasks.spawn(app.closing.clone().run_until_cancelled_owned(check));
-            }
-            Err(error) => tracing::warn!(%error, owner, "cannot reach another process"),
+        if app.unanswered.lock().insert(owner.clone()) {
+            let greeting = greet(app.clone(), folder.clone(), owner);
+            app.tasks.spawn(app.closing.clone().run_until_cancelled_owned(greeting));
         }
     }
 }
 
 /// An owner may die before it has connected. Its greeting then gets no answer.
-async fn recover_unless_answered(app: App, greeting: Option<LocalStream>) {
-    if let Some(mut stream) = greeting
-        && stream.read_u8().await.is_ok()
-    {
-        return;
+///
+/// A suspended owner may be killed at any later time, so this waits for as long as both processes live. There is one
+/// such wait for each owner at most.
+async fn greet(app: App, folder: Arc<SocketFolder>, owner: String) {
+    let has_died = match folder.connect(&owner, GREETING).await {
+        Ok(Some(mut stream)) => stream.read_u8().await.is_err(),
+        Ok(None) => true,
+        Err(error) => {
+            tracing::warn!(%error, owner, "cannot reach another process");
+            false
+        }
+    };
+    app.unanswered.lock().remove(&owner);
+    if has_died {
+        recover_after(&app, TIME_TO_DIE).await;
+        recover_after(&app, LONGEST_TIME_TO_DIE).await;
     }
-    recover_after(&app, TIME_TO_DIE).await;
-    recover_after(&app, LONGEST_TIME_TO_DIE).await;
 }
 
 /// Has [`send`] connect to the process that sent the greeting. The answer follows later, so that this process always has
