@@ -148,6 +148,9 @@ pub struct RestoredFile {
     pub reason: Option<String>,
     /// The id of the [`SavedFile`] that holds what was there before.
     pub saved: Option<String>,
+    /// For a branch, a tag or another ref of git, the id that it held before.
+    #[serde(rename = "wasAt")]
+    pub was_at: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

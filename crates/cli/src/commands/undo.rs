@@ -1,14 +1,15 @@
 //! `cairn undo`, `redo` and `diff`, which are also subcommands of `cairn session`, and `cairn session saved`
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 
 use cairn_client::Client;
 use cairn_protocol::{
-    ResolveNames, ResolvedNames, RestoreOutcome, RestoreReport, RevertScope, RevertSession, SessionDiffQuery,
-    SessionId, UndoTarget, UnrevertSession, is_turn_number,
+    ResolveNames, ResolvedNames, RestoreOutcome, RestoreReport, RestoredFile, RevertScope, RevertSession,
+    SessionDiffQuery, SessionId, UndoTarget, UnrevertSession, is_turn_number,
 };
 use cairn_render::text::visible;
-use cairn_render::undo::{Direction, headline, rows};
+use cairn_render::undo::{Direction, force_warning, headline, rows};
 use clap::{Args, Subcommand, ValueEnum};
 use jiff::tz::TimeZone;
 
@@ -133,25 +134,32 @@ impl UndoArgs {
         if !dry_run && (report.has_writes() || target.scope != RevertScope::Files) {
             remarks.push(format!("`cairn redo {id}` brings it back."));
         }
-        if !force && force_would_help(client, &id, &target, &report).await? {
+        let forcible = if force { Vec::new() } else { forcible(client, &id, &target, &report).await? };
+        if !forcible.is_empty() {
             let only = if target.scope == RevertScope::Files { " --only files" } else { "" };
             remarks.push(format!("To overwrite what is left: `cairn undo {id} --to {}{only} --force`.", target.turn));
+            remarks.extend(force_warning(forcible));
         }
         show(&remarks, &report, self.format)
     }
 }
 
-/// Force overwrites a file that conflicts, but it cannot restore a file without a copy, or move a pushed branch.
-async fn force_would_help(
+/// The files that `report` left and a forced undo would not. Force cannot restore a file without a copy, for example.
+async fn forcible<'a>(
     client: &Client,
     id: &SessionId,
     target: &UndoTarget,
-    report: &RestoreReport,
-) -> Result<bool> {
-    let left = |report: &RestoreReport| report.files.iter().filter(|it| it.outcome == RestoreOutcome::Left).count();
-    let (scope, turn) = (target.scope, RevertSession::to(target.message_id.clone()));
-    let forced = RevertSession { scope, force: true, dry_run: true, ..turn };
-    Ok(left(report) > 0 && left(&client.revert(id, &forced).await?.restored) < left(report))
+    report: &'a RestoreReport,
+) -> Result<Vec<&'a RestoredFile>> {
+    let is_left = |file: &&RestoredFile| file.outcome == RestoreOutcome::Left;
+    let mut left: Vec<_> = report.files.iter().filter(is_left).collect();
+    if !left.is_empty() {
+        let (scope, turn) = (target.scope, RevertSession::to(target.message_id.clone()));
+        let forced = client.revert(id, &RevertSession { scope, force: true, dry_run: true, ..turn }).await?.restored;
+        let still_left: HashSet<_> = forced.files.iter().filter(is_left).map(|file| &file.file).collect();
+        left.retain(|file| !still_left.contains(&file.file));
+    }
+    Ok(left)
 }
 
 impl RedoArgs {

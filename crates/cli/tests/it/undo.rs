@@ -68,6 +68,19 @@ fn an_edit_that_was_overwritten_can_be_printed() {
 }
 
 #[test]
+fn a_copy_that_was_saved_several_times_is_listed_once() {
+    let (_model, world) = scripted([Step::bash("echo new | tee a b"), Step::says("Done")]);
+    let world = world.file("a", "old\n").file("b", "old\n");
+    for command in [&["run", "Go"][..], &["undo"], &["redo"], &["undo"], &["redo"], &["undo"]] {
+        world.cairn(command).success();
+    }
+    let copies = world.cairn(&["session", "saved", "--format", "json"]).success().json();
+    let files: Vec<_> = copies.as_array().unwrap().iter().map(|copy| &copy["file"]).collect();
+    assert_eq!(files, ["a", "b", "a", "b"]);
+    assert_eq!(world.cairn(&["session", "saved", "--print", copies[3]["id"].as_str().unwrap()]).stdout, "new\n");
+}
+
+#[test]
 fn undo_finds_the_same_files_after_a_repository_comes_or_goes_above_them() {
     for commits in [true, false] {
         let turn = |command| [Step::bash(command), Step::says("Done")];
@@ -213,6 +226,31 @@ fn an_undo_or_redo_that_can_write_nothing_fails() {
     let ended = world.cairn(&["redo"]).exits(1).says("No file could be brought back");
     assert!(!ended.stderr.contains("Brought back"));
     assert_eq!([world.read("2"), world.read("3")], ["mine\n", "mine\n"]);
+}
+
+#[test]
+fn forcing_a_branch_is_announced_and_the_dropped_commit_is_named_and_stays_in_the_reflog() {
+    let commit = "echo p > p; git add p; git -c user.name=A -c user.email=a@example.test commit -qm p";
+    for user in [&["commit", "-q", "--allow-empty", "-m", "mine"][..], &["push", "-q", "origin", "main"]] {
+        let (_model, world) = scripted([Step::bash(commit), Step::says("Done.")]);
+        let world = world.with_git();
+        world.git(&["init", "-q", "--bare", "../remote"]);
+        world.git(&["remote", "add", "origin", "../remote"]);
+        let start = world.git(&["rev-parse", "main"]);
+        world.cairn(&["run", "Go"]).success();
+        world.git(user);
+        let dropped = world.git(&["rev-parse", "main"]);
+
+        world.cairn(&["undo"]).success().says("--force").says("Forcing also resets branch main.").says("your own");
+        let report = world.cairn(&["undo", "--force"]).success().stdout;
+        assert!(report.contains(&format!("overwritten branch main (it was at {dropped:.10}")), "{report}");
+        for name in ["main", "HEAD"] {
+            assert_eq!(world.git(&["log", "-g", "-2", "--format=%H", name]), format!("{start}{dropped}"), "{name}");
+        }
+        world.cairn(&["redo"]).success();
+        assert_eq!(world.git(&["rev-parse", "main"]), dropped);
+        assert_eq!(world.git(&["log", "-g", "-1", "--format=%H", "main"]), dropped);
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Undo, redo, diffs and saved copies.
 
+use std::collections::HashSet;
+
 use cairn_kernel::{Fact, conversation};
 use cairn_protocol::{
     FileDiff, Message, MessageWithParts, RestoreOutcome, RestoreReport, RestoredSession, RevertSession, SavedFile,
@@ -111,11 +113,18 @@ impl Engine {
         self.shared.with_store(move |store| diff::query(store, &state, &query)).await
     }
 
-    /// The saved copies of files that undo and redo have overwritten, oldest first.
+    /// The saved copies of files that undo and redo have overwritten, oldest first. A file that held the same content
+    /// several times is listed for the last of them.
     pub async fn saved_files(&self, id: &SessionId) -> Result<Vec<SavedFile>> {
         let state = self.sessions.state(id).await?;
-        let list =
-            move |store: &Store| Ok(report::saved(&FileHistory::read(store, &state, ..)?).map(|it| it.0).collect());
+        let list = move |store: &Store| {
+            let mut copies: Vec<_> = report::saved(&FileHistory::read(store, &state, ..)?).map(|it| it.0).collect();
+            let mut seen = HashSet::new();
+            copies.reverse();
+            copies.retain(|copy| seen.insert((copy.id.clone(), copy.file.clone())));
+            copies.reverse();
+            Ok(copies)
+        };
         self.shared.with_store(list).await
     }
 

@@ -30,6 +30,7 @@ pub(super) fn of(history: &FileHistory, plan: &UndoPlan, left: &[LeftAlone], fai
         inferred: inferred.contains(path),
         reason: None,
         saved: None,
+        was_at: None,
     };
     let mut rows = BTreeMap::new();
     for change in plan.listed.iter().filter(|change| !is_plain_folder(change)) {
@@ -40,7 +41,8 @@ pub(super) fn of(history: &FileHistory, plan: &UndoPlan, left: &[LeftAlone], fai
             _ => RestoreOutcome::Restored,
         };
         let saved = change.before.blob().filter(|_| is_saved(change)).map(id_of);
-        rows.insert(change.path.clone(), RestoredFile { saved, ..row(&change.path, outcome) });
+        let was_at = plan.ref_ids.get(&change.path).cloned();
+        rows.insert(change.path.clone(), RestoredFile { saved, was_at, ..row(&change.path, outcome) });
     }
     for LeftAlone { path, reason } in left {
         let path = stored::path(path);

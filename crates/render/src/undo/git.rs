@@ -21,3 +21,10 @@ pub(super) fn name(path: &str) -> Option<String> {
         Some(folder) => format!("{name} in {folder}"),
     })
 }
+
+/// Whether resetting the part of git at `path` can leave commits behind.
+pub(super) fn holds_commits(path: &str) -> bool {
+    let padded = format!("/{path}");
+    let inside = padded.split_once("/.git/").map_or("", |(_, inside)| inside);
+    matches!(inside, "HEAD" | "reftable") || inside.starts_with("refs/heads/") || inside.starts_with("refs/tags/")
+}

@@ -73,6 +73,14 @@ pub fn question_rows(inferred: &[RestoredFile]) -> Vec<Row> {
     rows(inferred).into_iter().map(|row| Row { note: String::new(), ..row }).collect()
 }
 
+/// What a forced undo does to git's refs, if there are any among `left`, the files that it would overwrite.
+pub fn force_warning<'a>(left: impl IntoIterator<Item = &'a RestoredFile>) -> Option<String> {
+    let refs = left.into_iter().filter(|file| git::holds_commits(&file.file));
+    let names: Vec<_> = refs.map(|file| rows::subject(&file.file)).collect();
+    let loss = "That takes later commits off a branch, even your own and those that were pushed.";
+    (!names.is_empty()).then(|| format!("Forcing also resets {}. {loss}", names.join(", ")))
+}
+
 /// Whether anything happened besides files being restored and removed.
 pub fn needs_reading(report: &RestoreReport) -> bool {
     !report.warnings.is_empty() || !report.files.iter().all(|file| is_routine(file.outcome))

@@ -12,6 +12,8 @@ const MOST_ROWS_IN_A_FOLDER: usize = 20;
 const MOST_ROWS: usize = 50;
 /// Folders below this depth are collapsed only as part of a parent.
 const DEEPEST_FOLDER: usize = 64;
+/// How much of a commit's id is shown.
+const ID_LENGTH: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
@@ -80,7 +82,9 @@ pub fn rows(files: &[RestoredFile]) -> Vec<Row> {
 }
 
 fn row(file: &RestoredFile) -> Row {
+    let was_at = file.was_at.as_ref().map(|id| format!("it was at {id:.ID_LENGTH$}"));
     let about_outcome = match file.outcome {
+        _ if was_at.is_some() => was_at.as_deref(),
         RestoreOutcome::Left => file.reason.as_deref(),
         RestoreOutcome::Merged => Some("your own edits are kept"),
         RestoreOutcome::Overwritten => Some("it had edits that conflict"),

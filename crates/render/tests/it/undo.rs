@@ -4,7 +4,7 @@ use serde_json::json;
 
 fn file(path: impl Into<String>, outcome: RestoreOutcome) -> RestoredFile {
     let reason = (outcome == RestoreOutcome::Left).then(|| "it conflicts".to_owned());
-    RestoredFile { file: path.into(), outcome, inferred: false, reason, saved: None }
+    RestoredFile { file: path.into(), outcome, inferred: false, reason, saved: None, was_at: None }
 }
 
 fn lines(files: &[RestoredFile]) -> Vec<String> {

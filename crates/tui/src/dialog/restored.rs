@@ -1,7 +1,7 @@
 //! What an undo or redo did to the files.
 
 use cairn_protocol::{RestoreOutcome, RestoreReport};
-use cairn_render::undo::{Row, is_routine, rows};
+use cairn_render::undo::{Row, force_warning, is_routine, rows};
 
 use crate::text::{Line, gap, hang, span, wrap};
 use crate::theme::Theme;
@@ -20,6 +20,8 @@ pub(super) fn lines(headline: &str, report: &RestoreReport, width: usize, theme:
             [span("A forced rewind in the /timeline overwrites files that conflict.", theme.muted)],
             width,
         ));
+        let left = report.files.iter().filter(|file| file.outcome == RestoreOutcome::Left);
+        lines.extend(force_warning(left).into_iter().flat_map(|it| wrap([span(it, theme.warning)], width)));
     }
     lines
 }

@@ -26,8 +26,10 @@ pub struct UndoPlan {
     pub left: Vec<LeftPath>,
     /// The changed paths that keep someone else's edits.
     pub merged: BTreeSet<PathBuf>,
-    /// The changed paths that lose someone else's edits, under [`Conflicts::Overwrite`].
+    /// The changed paths that lose someone else's edits or a pushed commit, under [`Conflicts::Overwrite`].
     pub overwritten: BTreeSet<PathBuf>,
+    /// For git's refs among `listed`, the id that each holds before the plan is applied.
+    pub ref_ids: BTreeMap<PathBuf, String>,
     /// The paths that someone else has already reverted, as changes from the last recorded version to the current one.
     pub found_back: Vec<Change>,
 }
@@ -87,7 +89,7 @@ pub fn plan(
     changes.append(&mut git.kept_objects);
     git::add_context(blobs, root, &mut changes)?;
     changes.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(UndoPlan { changes, listed, left, merged, overwritten, found_back })
+    Ok(UndoPlan { changes, listed, left, merged, overwritten, ref_ids: git.present_ids, found_back })
 }
 
 impl UndoPlan {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BString, ByteSlice};
 
-use super::refs::Refs;
+use super::refs::{Refs, object_id};
 use super::reftable;
 use crate::Environment;
 use crate::changes::draft::UndoDraft;
@@ -26,10 +26,6 @@ pub(super) fn reflog_entry(line: &[u8]) -> Option<(&[u8], &[u8])> {
 fn sent(log: &[u8]) -> impl Iterator<Item = BString> {
     let entries = log.lines().filter_map(reflog_entry);
     entries.filter(|(_, message)| !RECEIVED.iter().any(|start| message.starts_with_str(start))).map(|it| it.0.into())
-}
-
-fn object_id(value: &Option<BString>) -> Option<&BStr> {
-    value.as_ref().filter(|value| value.iter().all(u8::is_ascii_hexdigit)).map(|value| value.as_bstr())
 }
 
 pub(super) struct Commits<'a> {
@@ -53,8 +49,11 @@ impl Commits<'_> {
             refs.keep(&name);
         }
         let found = self.pruned(draft, refs).and_then(|mut found| {
-            if draft.conflicts == Conflicts::Leave && !pushed.is_empty() {
-                found.extend(self.dropping(refs, &pushed)?);
+            let dropping = if pushed.is_empty() { Vec::new() } else { self.dropping(refs, &pushed)? };
+            if draft.conflicts == Conflicts::Leave {
+                found.extend(dropping);
+            } else {
+                draft.overwritten.extend(dropping.into_iter().map(|(name, _)| self.folder.join(name)));
             }
             Ok(found)
         });

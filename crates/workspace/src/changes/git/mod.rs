@@ -6,13 +6,15 @@
 //! - Objects are restored, but never removed, since later commits may need them.
 //! - A ref is left unchanged if someone has moved it or checked it out, if it would lose a pushed commit, or if its old
 //!   commit was pruned.
-//! - `HEAD`, the index and the reflogs are restored only together with the refs that they describe.
+//! - `HEAD`, the index and the reflogs are restored only together with the refs that they describe. A reflog
+//!   never loses someone else's entries.
 //! - A repository that the changes made is removed whole or not at all.
 
 mod commits;
 mod heads;
 mod index;
 mod layout;
+mod reflogs;
 mod refs;
 mod reftable;
 
@@ -25,7 +27,7 @@ use commits::{Commits, reflog_entry};
 use index::GitIndex;
 pub(crate) use layout::GitFolders;
 use layout::Role;
-use refs::Refs;
+use refs::{Refs, object_id};
 pub(crate) use refs::{add_context, packed_refs_for};
 
 use super::draft::UndoDraft;
@@ -45,14 +47,17 @@ pub(super) struct GitReversal<'a> {
     removed: Vec<PathBuf>,
     /// The refs that get another value, and whether each exists afterwards.
     moved: BTreeMap<PathBuf, bool>,
+    /// The ids that those refs, and a detached `HEAD`, hold now.
+    pub(super) present_ids: BTreeMap<PathBuf, String>,
     /// The objects that the changes added, as no-op changes, so that a redo can restore any that git prunes meanwhile.
     pub(super) kept_objects: Vec<Change>,
 }
 
 impl<'a> GitReversal<'a> {
     pub(super) fn new(root: &Path, environment: &'a Environment, changes: &[Change]) -> Self {
-        let (folders, (removed, moved, kept_objects)) = (GitFolders::find(root, changes), Default::default());
-        Self { environment, folders, removed, moved, kept_objects }
+        let (folders, (removed, moved, present_ids, kept_objects)) =
+            (GitFolders::find(root, changes), Default::default());
+        Self { environment, folders, removed, moved, present_ids, kept_objects }
     }
 
     /// Reverses one step of a git file that has changed since. `None` if the file should be merged by lines instead.
@@ -96,7 +101,9 @@ impl<'a> GitReversal<'a> {
             let adjusted = self
                 .keep_objects(draft, folder, history)
                 .and_then(|()| self.reverse_refs(draft, folder, records))
-                .and_then(|()| self.follow_head(draft, folder, records));
+                .and_then(|()| self.follow_head(draft, folder, records))
+                .and_then(|()| self.note_detached_head(draft, folder))
+                .and_then(|()| reflogs::follow_refs(draft, folder, common_folder(folder), self.moved.iter()));
             if let Err(error) = adjusted {
                 self.leave_whole(draft, folder, Reason::of(error)?);
             }
@@ -165,7 +172,7 @@ impl<'a> GitReversal<'a> {
             }
         }
         refs.write(draft)?;
-        self.moved.extend(refs.moving().map(|(name, _, wanted)| (folder.join(name), wanted.is_some())));
+        self.note_moves(folder, &refs);
         for (name, (present, wanted)) in &refs.values {
             if present == wanted && (draft.left.contains_key(&folder.join(name)) || name.starts_with("refs/remotes")) {
                 draft.forget(&folder.join("logs").join(name));
@@ -186,6 +193,28 @@ impl<'a> GitReversal<'a> {
         if let Some(reason) = reason {
             tables.iter().for_each(|path| draft.forget(path));
             draft.leave(&folder.join("reftable"), reason);
+        } else if draft.conflicts != Conflicts::Leave && !tables.is_empty() {
+            // A reftable's reflogs go back with it, so only the report can say where a forced ref was.
+            match reftable::planned_values(draft, self.environment, folder) {
+                Ok(values) => self.note_moves(folder, &Refs::of_values(folder, values)),
+                Err(error) => tracing::warn!(%error, "the refs of a reftable are not listed"),
+            }
+        }
+        Ok(())
+    }
+
+    fn note_moves(&mut self, folder: &Path, refs: &Refs<'_>) {
+        for (name, present, wanted) in refs.moving() {
+            self.moved.insert(folder.join(name), wanted.is_some());
+            self.present_ids.extend(object_id(present).map(|id| (folder.join(name), id.to_string())));
+        }
+    }
+
+    fn note_detached_head(&mut self, draft: &UndoDraft<'_>, folder: &Path) -> Result<(), Error> {
+        let head = folder.join("HEAD");
+        if let Some((present @ Version::File { .. }, _)) = draft.changes.get(&head) {
+            let value = Some(draft.content(&head, present)?.trim().into());
+            self.present_ids.extend(object_id(&value).map(|id| (head, id.to_string())));
         }
         Ok(())
     }
@@ -193,8 +222,7 @@ impl<'a> GitReversal<'a> {
     /// The index and `HEAD`'s reflog are restored only together with the commit that is checked out.
     fn follow_head(&self, draft: &mut UndoDraft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<(), Error> {
         let (head, log, index) = (folder.join("HEAD"), folder.join("logs/HEAD"), folder.join("index"));
-        let common =
-            folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent).unwrap_or(folder);
+        let common = common_folder(folder);
         let branch = heads::branch(draft, &head, &draft.eventual(&head)?)?;
         let deciding = [Some(head.clone()), Some(common.join("reftable")), branch.map(|name| common.join(name))];
         let head_stays = deciding.iter().flatten().any(|path| draft.left.contains_key(path))
@@ -272,6 +300,11 @@ impl<'a> GitReversal<'a> {
             left.map(|(path, reason)| LeftPath { path: path.clone(), reason: reason.clone() }).collect(),
         )
     }
+}
+
+/// The git folder that holds the branches of `folder`, which may be that of a linked working tree.
+fn common_folder(folder: &Path) -> &Path {
+    folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent).unwrap_or(folder)
 }
 
 /// Leaves `HEAD` unchanged if someone has moved it since, or git has locked it.

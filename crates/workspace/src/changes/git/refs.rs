@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use bstr::{BString, ByteSlice, ByteVec};
+use bstr::{BStr, BString, ByteSlice, ByteVec};
 
 use super::PACKED_REFS;
 use super::heads;
@@ -198,6 +198,30 @@ impl<'a> Refs<'a> {
 fn value(draft: &UndoDraft<'_>, path: &Path, own_file: &Version, packed: Option<&BString>) -> Result<Value, Error> {
     let own = draft.content(path, own_file)?;
     Ok(if own.trim().is_empty() { packed.cloned() } else { Some(own.trim().into()) })
+}
+
+/// The object's id that a value holds, unless it names another ref.
+pub(super) fn object_id(value: &Value) -> Option<&BStr> {
+    value.as_ref().filter(|value| value.iter().all(u8::is_ascii_hexdigit)).map(|value| value.as_bstr())
+}
+
+/// The id of the commit that `HEAD` or a branch of `folder` leads to. `common` holds the branches, and `version` chooses
+/// between the present files and the planned ones.
+pub(super) fn commit<'a>(
+    draft: &UndoDraft<'a>,
+    folder: &Path,
+    common: &Path,
+    name: &Path,
+    version: fn(&UndoDraft<'a>, &Path) -> Result<Version, Error>,
+) -> Result<Option<String>, Error> {
+    let (own, packed_path) = (folder.join(name), common.join(PACKED_REFS));
+    let branch = heads::branch(draft, &own, &version(draft, &own)?)?;
+    let (path, name) = branch.as_deref().map_or((own, name), |branch| (common.join(branch), branch));
+    let mut found = value(draft, &path, &version(draft, &path)?, None)?;
+    if found.is_none() {
+        found = parse_packed(&draft.content(&packed_path, &version(draft, &packed_path)?)?).remove(name);
+    }
+    Ok(object_id(&found).map(ToString::to_string))
 }
 
 /// By name, each change of a ref's value, oldest first.

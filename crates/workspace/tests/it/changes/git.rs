@@ -262,5 +262,34 @@ fn a_reftable_is_restored_unless_that_takes_back_a_push() {
         let (pushed, undo) = (project.sh("git for-each-ref"), project.undo(&changes));
         assert_eq!(left(&undo), [(".git/index", Reason::HeadStays), (".git/reftable", Reason::Pushed)]);
         assert_eq!(project.sh("git for-each-ref"), pushed);
+
+        let forced = project.try_plan(&[changes], Conflicts::Overwrite).unwrap();
+        let was_at = &forced.ref_ids[std::path::Path::new(".git/refs/heads/main")];
+        assert_eq!(was_at, project.sh("git rev-parse main").trim());
     });
+}
+
+#[test]
+fn a_reflog_that_others_wrote_to_keeps_its_entries_and_ends_where_its_ref_is() {
+    const MINE: &str = "git commit -qm mine --allow-empty";
+    let cases = [
+        ("git commit -qam 3", MINE, Conflicts::Overwrite),
+        ("git commit -qam 3", "git commit -qm mine --allow-empty; git pack-refs --all", Conflicts::Overwrite),
+        ("git switch -qc new; git commit -qam 3", MINE, Conflicts::Overwrite),
+        ("git switch -q --detach; git commit -qam 3", MINE, Conflicts::Overwrite),
+        ("git commit -qam 3", "git switch -q --detach; git switch -q main", Conflicts::Leave),
+    ];
+    for (agent, user, conflicts) in cases {
+        both_mechanisms(REPOSITORY, |project| {
+            let (start, changes) = (project.sh("git rev-parse main"), project.agent(agent));
+            let dropped = project.sh(&format!("{user}; git rev-parse HEAD"));
+            let undo = project.apply(project.try_plan(&[changes], conflicts).unwrap());
+            assert!(undo.ref_ids.values().any(|id| id == dropped.trim()), "{agent}: {:?}", undo.ref_ids);
+            let tops = "git log -g -1 --format=%H main; git log -g -2 --format=%H HEAD; git fsck --no-dangling";
+            assert_eq!(project.sh(tops), [&*start, &start, &dropped].concat(), "{agent}; {user}");
+
+            project.undo(&undo.changes);
+            assert_eq!(project.sh("git rev-parse HEAD; git log -g -1 --format=%H HEAD"), dropped.repeat(2));
+        });
+    }
 }
