@@ -39,6 +39,7 @@ pub fn load_with_system_root(
         folders: Vec::new(),
         files: Vec::new(),
         hook_settings: Default::default(),
+        mcp_json_files: Default::default(),
         env: env.clone(),
         place: place.clone(),
         trust,

@@ -1,5 +1,6 @@
 //! A loaded config. Agents, commands, skills, plugins and instructions are all read through its methods.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cairn_protocol::Object;
@@ -21,6 +22,8 @@ pub struct Loaded {
     /// The files that were read, lowest priority first.
     pub files: Vec<PathBuf>,
     pub hook_settings: HookSettings,
+    /// By name, the `.mcp.json` of each MCP server that comes from such a file.
+    pub mcp_json_files: BTreeMap<String, PathBuf>,
     pub(crate) env: Environment,
     pub(crate) place: ConfigScope,
     pub(crate) trust: Trust,

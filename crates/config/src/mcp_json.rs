@@ -99,6 +99,7 @@ impl Loaded {
             self.warnings.push(Warning::new(source, message));
             server.insert("enabled".into(), false.into());
         }
+        self.mcp_json_files.insert(name.clone(), source.to_owned());
         merge(&mut self.merged, Object::from_iter([("mcp".to_owned(), json!({ name: server }))]));
     }
 

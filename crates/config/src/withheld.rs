@@ -66,9 +66,10 @@ impl Loaded {
             let defined = keys.get("provider").and_then(Value::as_object);
             defined.is_some_and(|defined| provider.map_or(!defined.is_empty(), |name| defined.contains_key(name)))
         })?;
+        let without_pure = if self.env.flag("PURE") { " and leave out --pure" } else { "" };
         Some(format!(
-            "{} defines the provider, but the project is not trusted. Run `cairn trust` there and leave out --pure, or \
-             define the provider in your own config.",
+            "{} defines the provider, but the project is not trusted. Run `cairn trust` there{without_pure}, or define \
+             the provider in your own config.",
             source.display()
         ))
     }

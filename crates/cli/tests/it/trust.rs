@@ -155,3 +155,23 @@ fn a_projects_key_bindings_wait_for_trust() {
     cairn(&world, &["trust"]).success();
     assert!(!cairn(&world, &["doctor"]).stdout.contains("`keybinds` is skipped"));
 }
+
+#[test]
+fn the_warning_names_the_language_servers_that_wait_for_trust() {
+    let (_model, world) = scripted([Step::says("Fine.")]);
+    let world = world.config(json!({"lsp": true}));
+    world.write(world.home().join(".config/cairn/cairn.json"), world.read("opencode.json"));
+    world.write("opencode.json", "{}");
+    cairn(&world, &["run", "Hi"]).success().says("Cairn works without language servers and formatters.");
+}
+
+#[test]
+fn leaving_out_pure_is_suggested_only_if_it_was_given() {
+    let (_model, world) = scripted([]);
+    let mut running = Running::on_terminal(unasked(&world, &["run", "Hi"]));
+    running.wait_for("Trust this project?");
+    running.send("n\n");
+    let shown = running.wait().exits(1).stdout;
+    assert!(shown.contains("defines the provider") && !shown.contains("--pure"), "{shown}");
+    cairn(&world, &["run", "--pure", "Hi"]).exits(1).says("leave out --pure");
+}

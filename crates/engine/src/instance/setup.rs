@@ -7,7 +7,7 @@ use cairn_config::{Agents, Command, Config, Loaded, ResolvedAgent, Skill};
 use cairn_extensions::hooks::Hooks;
 use cairn_extensions::plugin::{Plugins, Script};
 use cairn_extensions::shell_hooks::{ShellHookOptions, ShellHooks};
-use cairn_protocol::{Agent, AgentMode, Object, PermissionAction, SessionId, TrustState};
+use cairn_protocol::{Agent, AgentMode, Object, PermissionAction, SessionId, TrustItem, TrustState};
 use cairn_provider::{ImageLimits, Registry, ResolveError};
 use cairn_tools::permission::Policy;
 use cairn_tools::{Configured, OutputLimits, SkillEntry, Toolbox};
@@ -194,9 +194,13 @@ impl Instance {
     pub(crate) async fn warn_if_untrusted(&self, setup: &InstanceSetup, session: &SessionId) {
         let Some(basis) = setup.trust.as_ref().filter(|basis| !basis.withheld.is_empty()) else { return };
         if setup.trust_warning.set(()).is_ok() {
-            let keys = basis.withheld.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let keys: Vec<_> =
+                basis.withheld.iter().map(String::as_str).filter(|key| *key != TrustItem::CODE).collect();
+            let settings = (!keys.is_empty()).then(|| format!("its {}", keys.join(", ")));
+            let programs = basis.withheld.contains(TrustItem::CODE).then_some("language servers and formatters");
+            let missing = settings.as_deref().into_iter().chain(programs).collect::<Vec<_>>().join(", and without ");
             let advice = format!("To trust it, run `cairn trust` in {}.", self.directory().display());
-            let message = format!("The project is not trusted, so Cairn works without its {keys}. {advice}");
+            let message = format!("The project is not trusted, so Cairn works without {missing}. {advice}");
             self.notify(Some(session.clone()), message).await;
         }
     }

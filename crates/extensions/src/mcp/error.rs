@@ -29,6 +29,9 @@ pub enum McpError {
     NeedsRegistration { server: String, reason: String },
     #[error("signing in to the MCP server `{server}` failed: {reason}")]
     SignIn { server: String, reason: String },
+    /// The server gave no page to sign in at, so trying again would fail in the same way.
+    #[error("signing in to the MCP server `{server}` failed: {reason}")]
+    NoSignInPage { server: String, reason: String },
 }
 
 impl McpError {
@@ -37,7 +40,12 @@ impl McpError {
             Self::UnknownServer { near: Some(near), .. } => format!("Did you mean `{near}`?"),
             Self::UnknownServer { .. } | Self::UnknownPrompt(_) => "`cairn mcp list` shows the servers.".to_owned(),
             Self::NotConnected { server, .. } => format!("`cairn mcp debug {server}` tries it afresh."),
-            Self::NeedsAuth { server } | Self::SignIn { server, .. } => format!("Run `cairn mcp auth {server}`."),
+            Self::NeedsAuth { server } => format!("Run `cairn mcp auth {server}`."),
+            Self::SignIn { server, .. } => format!("`cairn mcp auth {server}` starts the sign-in again."),
+            Self::NoSignInPage { server, .. } => format!(
+                "Check its address, and that it is running and offers a sign-in. `cairn mcp debug {server}` tests the \
+                 connection."
+            ),
             Self::TimedOut { server, .. } => format!("`mcp.{server}.timeout` in the config sets this limit."),
             Self::NoOAuth { .. } => "Only a remote server does, and not with `\"oauth\": false`.".to_owned(),
             Self::NeedsRegistration { server, .. } => {

@@ -35,7 +35,7 @@ impl Mcp {
         }
         server.wait_for_start(LISTING_WAIT).await;
         let begun = timeout(PREPARATION, PendingLogin::begin(&server)).await;
-        let login = begun.map_err(|_| failed(&server.endpoint, "its authorization server does not answer"))??;
+        let login = begun.map_err(|_| no_page(&server, "its authorization server does not answer"))??;
         Ok(slot.insert(login).shown.clone())
     }
 
@@ -79,6 +79,10 @@ fn read_pasted(pasted: &str, state: &str) -> Option<Redirect> {
     (answer.state == state).then_some(answer)
 }
 
+fn no_page(server: &Server, reason: &str) -> McpError {
+    McpError::NoSignInPage { server: server.endpoint.name.clone(), reason: reason.to_owned() }
+}
+
 impl PendingLogin {
     async fn begin(server: &Arc<Server>) -> Result<Self, McpError> {
         let endpoint = &server.endpoint;
@@ -88,12 +92,12 @@ impl PendingLogin {
                 server.registration_refused(reason.clone());
                 McpError::NeedsRegistration { server: endpoint.name.clone(), reason }
             }
-            error => failed(endpoint, root_cause(&error)),
+            error => no_page(server, &root_cause(&error)),
         })?;
         // The address is handed to the system's opener, which would start other programs for other schemes.
         let is_web = matches!(url.scheme(), "http" | "https");
         let state = url.query_pairs().find(|(name, _)| name == "state").filter(|_| is_web);
-        let state = state.ok_or_else(|| failed(endpoint, "its sign-in page is not a web address"))?.1.into_owned();
+        let state = state.ok_or_else(|| no_page(server, "its sign-in page is not a web address"))?.1.into_owned();
 
         let (answers, received) = mpsc::channel(1);
         let (report, outcome) = watch::channel(None);

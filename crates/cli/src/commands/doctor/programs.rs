@@ -87,7 +87,8 @@ pub(super) async fn plugins(engine: &Engine, instance: &Instance) -> Result<Vec<
 }
 
 pub(super) async fn mcp(instance: &Instance) -> Result<Vec<Finding>> {
-    let finding = |(name, status): (String, McpStatus)| match trouble(&name, &status) {
+    let setup = instance.setup().await?;
+    let finding = |(name, status): (String, McpStatus)| match trouble(&setup.loaded, &name, &status) {
         Some(failure) => Finding::Fault(failure),
         None if status == McpStatus::Disabled => Finding::Fine(format!("{name} is disabled.")),
         None => Finding::Fine(format!("{name} is connected.")),

@@ -59,10 +59,10 @@ impl McpCommand {
 
     async fn ask(self, context: &Context, loaded: &Loaded, client: &Client) -> Result<()> {
         match self {
-            Self::List { format } => list(client, format).await,
+            Self::List { format } => list(client, loaded, format).await,
             Self::Auth { name, paste } => {
                 let name = choose(client, name, "asks for a sign-in", |it| it.status == McpStatus::NeedsAuth).await?;
-                sign_in(client, &name, paste).await
+                sign_in(client, loaded, &name, paste).await
             }
             Self::Logout { name } => {
                 let name = choose(client, name, "is signed in to", |it| it.signed_in).await?;
@@ -72,7 +72,7 @@ impl McpCommand {
                 output::eprint(&visible(&format!("{done} {name}.\n")));
                 Ok(())
             }
-            Self::Debug { name } => debug(client, &name).await,
+            Self::Debug { name } => debug(client, loaded, &name).await,
             Self::Add(add) => add.run(context, loaded),
         }
     }
@@ -111,20 +111,23 @@ fn word(status: &McpStatus) -> &'static str {
     }
 }
 
-pub(super) fn trouble(name: &str, status: &McpStatus) -> Option<Failure> {
+pub(super) fn trouble(loaded: &Loaded, name: &str, status: &McpStatus) -> Option<Failure> {
     match status {
         McpStatus::Connected | McpStatus::Disabled => None,
         McpStatus::NeedsAuth => {
             Some(Failure::new(format!("{name} wants you to sign in.")).hint(format!("Run `cairn mcp auth {name}`.")))
         }
         McpStatus::Failed { error } | McpStatus::NeedsClientRegistration { error } => {
-            let hint = format!("Check `mcp.{name}` in the config, or disable it there.");
+            let hint = match loaded.mcp_json_files.get(name) {
+                Some(file) => format!("Check `mcpServers.{name}` in {}, or disable it there.", file.display()),
+                None => format!("Check `mcp.{name}` in the config, or disable it there."),
+            };
             Some(Failure::new(format!("{name} is not available: {error}")).hint(hint))
         }
     }
 }
 
-async fn list(client: &Client, format: Format) -> Result<()> {
+async fn list(client: &Client, loaded: &Loaded, format: Format) -> Result<()> {
     let servers = all(client).await?;
     if format == Format::Json {
         return output::print_json(&servers.into_iter().collect::<std::collections::BTreeMap<_, _>>());
@@ -137,11 +140,11 @@ async fn list(client: &Client, format: Format) -> Result<()> {
         vec![name.clone(), word(&it.status).to_owned(), it.target.clone(), it.tools.len().to_string()]
     });
     output::print(&table(&["Server", "State", "Program or address", "Tools"], 3, rows))?;
-    servers.iter().filter_map(|(name, it)| trouble(name, &it.status)).for_each(|it| output::warn(it.message()));
+    servers.iter().filter_map(|(name, it)| trouble(loaded, name, &it.status)).for_each(|it| output::warn(it.message()));
     Ok(())
 }
 
-async fn sign_in(client: &Client, name: &str, paste: bool) -> Result<()> {
+async fn sign_in(client: &Client, loaded: &Loaded, name: &str, paste: bool) -> Result<()> {
     let url = client.begin_mcp_login(name).await?.authorization_url;
     output::eprint("Sign in at this address:\n");
     output::print(&format!("{}\n", visible(&url)))?;
@@ -155,12 +158,12 @@ async fn sign_in(client: &Client, name: &str, paste: bool) -> Result<()> {
         output::eprint("Waiting for the browser. If it runs on another machine, use --paste.\n");
         client.log_in_to_mcp(name).await?
     };
-    trouble(name, &status).map_or(Ok(()), Err)?;
+    trouble(loaded, name, &status).map_or(Ok(()), Err)?;
     output::eprint(&visible(&format!("Signed in to {name}.\n")));
     Ok(())
 }
 
-async fn debug(client: &Client, name: &str) -> Result<()> {
+async fn debug(client: &Client, loaded: &Loaded, name: &str) -> Result<()> {
     let details = client.mcp_details(name).await?;
     let mut text = format!("Server: {}\nState: {}\n", details.target, word(&details.status));
     text.extend(details.connection.map(|connection| format!("Connection: {connection}\n")));
@@ -169,5 +172,5 @@ async fn debug(client: &Client, name: &str) -> Result<()> {
         text.extend((!names.is_empty()).then(|| format!("{kind}:\n  {}\n", names.join("\n  "))));
     }
     output::print(&visible(&text))?;
-    trouble(name, &details.status).map_or(Ok(()), Err)
+    trouble(loaded, name, &details.status).map_or(Ok(()), Err)
 }
