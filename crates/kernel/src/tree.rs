@@ -37,6 +37,7 @@ struct Family<'a> {
 fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Node> {
     let mut open: BTreeMap<Seq, (Option<Seq>, Node)> = BTreeMap::new();
     let mut untitled: BTreeMap<Seq, &ToolCall> = BTreeMap::new();
+    let mut changed: BTreeMap<Seq, &Value> = BTreeMap::new();
     let mut directory = "";
     for event in events {
         match &event.fact {
@@ -45,6 +46,7 @@ fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Nod
             Fact::ToolFinished(outcome) if !outcome.title.is_empty() => {
                 event.parent.and_then(|call| untitled.remove(&call));
             }
+            Fact::ToolFinished(outcome) => changed.extend(event.parent.zip(outcome.changed_input())),
             _ => {}
         }
         let parent = event.parent.and_then(|seq| open.get_mut(&seq)).map(|(_, parent)| parent);
@@ -61,7 +63,8 @@ fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Nod
     }
     let mut roots = Vec::new();
     while let Some((seq, (parent, mut node))) = open.pop_last() {
-        if let Some(subject) = untitled.get(&seq).and_then(|call| subject(call, directory)) {
+        if let Some(subject) = untitled.get(&seq).and_then(|call| subject(call, changed.get(&seq).copied(), directory))
+        {
             node.label = first_line(&format!("{} {subject}", node.label));
         }
         node.children.sort_by_key(|child| child.seq);
@@ -78,8 +81,9 @@ fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Nod
 }
 
 /// A label from a call's arguments, such as a path or command. It is for calls that have no title from a result.
-fn subject(call: &ToolCall, directory: &str) -> Option<String> {
-    let arguments: Value = serde_json::from_str(&call.arguments).ok()?;
+/// `changed` are the arguments that a hook put in the place of the model's.
+fn subject(call: &ToolCall, changed: Option<&Value>, directory: &str) -> Option<String> {
+    let arguments = changed.cloned().or_else(|| serde_json::from_str(&call.arguments).ok())?;
     let given = |key: &str| arguments.get(key)?.as_str();
     let patched = || Some(given("patchText")?.lines().find_map(|line| line.split_once(" File: "))?.1);
     let subject = match given("filePath").or_else(patched) {

@@ -158,6 +158,20 @@ pub enum ToolState {
 }
 
 impl ToolState {
+    /// The key in a call's metadata for the arguments that a hook put in the place of the model's.
+    pub const CHANGED_INPUT: &str = "changedInput";
+
+    /// The arguments that the call really had, if a hook changed them.
+    pub fn changed_input(&self) -> Option<&Value> {
+        match self {
+            Self::Pending { .. } => None,
+            Self::Running { metadata, .. } | Self::Completed { metadata, .. } | Self::Error { metadata, .. } => {
+                metadata.get(Self::CHANGED_INPUT).filter(|input| input.is_object())
+            }
+        }
+    }
+
+    /// The arguments as the model wrote them.
     pub fn input(&self) -> &Value {
         let (Self::Pending { input, .. }
         | Self::Running { input, .. }

@@ -26,6 +26,9 @@ pub struct TracedStep {
     pub model: Option<String>,
     /// The tool and its subject, such as `edit src/app.py`. It is absent for a merge, and for hunks that were taken back.
     pub call: Option<String>,
+    /// A hook changed the model's arguments. `call` has the changed ones.
+    #[serde(rename = "changedByHook", default, skip_serializing_if = "std::ops::Not::not")]
+    pub changed_by_hook: bool,
     pub time: Millis,
 }
 

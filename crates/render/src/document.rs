@@ -48,15 +48,15 @@ pub fn markdown(session: &Session, messages: &[MessageWithParts], detail: Detail
 
 fn call_blocks(call: &ToolPart, directory: &str, detail: Detail) -> Vec<String> {
     let summary = tool::summarize(call, directory);
-    let outcome = summary.outcome.map(|outcome| format!(" ({outcome})")).unwrap_or_default();
-    let mut blocks = vec![format!("**{}** {}{outcome}", summary.verb, code(&summary.subject)).trim_end().to_owned()];
+    let remarks = summary.remarks(None);
+    let mut blocks = vec![format!("**{}** {}{remarks}", summary.verb, code(&summary.subject)).trim_end().to_owned()];
     if !detail.tools {
         return blocks;
     }
     let diff = if let ToolState::Completed { metadata, .. } = &call.state { metadata.get("diff") } else { None };
     match tool::body(call) {
         Body::Diff(_) if let Some(diff) = diff.and_then(|diff| diff.as_str()) => blocks.push(fenced("diff", diff)),
-        Body::Diff(_) => blocks.extend(call.state.input()["content"].as_str().map(|content| fenced("", content))),
+        Body::Diff(_) => blocks.extend(tool::input(call)["content"].as_str().map(|content| fenced("", content))),
         Body::Output(output) if summary.kind != Kind::Read => blocks.push(fenced("", &output)),
         Body::Todos(todos) => {
             let item = |done: bool, text: &str| format!("- [{}] {text}", if done { 'x' } else { ' ' });

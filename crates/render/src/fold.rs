@@ -49,11 +49,13 @@ pub fn incomplete_note(answer: &AssistantMessage, parts: &[Part]) -> Option<&'st
     }
 }
 
-/// Whether the part is a read or search that can be grouped. A call that went wrong is always shown alone.
+/// Whether the part is a read or search that can be grouped. A call that went wrong, or that a hook changed, is always
+/// shown alone.
 pub fn is_lookup(part: &Part) -> bool {
     let PartBody::Tool(call) = &part.body else { return false };
     matches!(tool::kind(call), Kind::Read | Kind::Search)
         && matches!(tool::status(call), Status::Pending | Status::Running | Status::Done)
+        && call.state.changed_input().is_none()
 }
 
 /// `Read 3 files, 2 searches`.
@@ -62,7 +64,7 @@ pub fn describe<'a>(calls: impl IntoIterator<Item = &'a ToolPart>) -> String {
     let mut searches = 0;
     for call in calls {
         match tool::kind(call) {
-            Kind::Read => _ = files.insert(call.state.input()["filePath"].as_str().unwrap_or(&call.call_id)),
+            Kind::Read => _ = files.insert(tool::input(call)["filePath"].as_str().unwrap_or(&call.call_id)),
             _ => searches += 1,
         }
     }

@@ -7,6 +7,8 @@ use crate::diff::{self, FilePatch, RowKind};
 use crate::figures::counted;
 use crate::text::{one_line, program_output, relative};
 
+pub const CHANGED_BY_HOOK: &str = "changed by a hook";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Read,
@@ -45,12 +47,22 @@ pub struct Summary {
     pub verb: String,
     pub subject: String,
     pub outcome: Option<String>,
+    /// Says that the call is not the one that the model made. It is shown whatever the outcome.
+    pub note: Option<&'static str>,
     /// Why the model made the call, in its own words.
     pub intent: Option<String>,
     /// How long it ran, without its wait for permission.
     pub duration: Option<Millis>,
     /// The session of the subagent that the call started.
     pub child: Option<SessionId>,
+}
+
+impl Summary {
+    /// The note and the outcome in brackets after a space, or nothing. `failure` takes the place of the outcome.
+    pub fn remarks(&self, failure: Option<&str>) -> String {
+        let remarks: Vec<_> = self.note.into_iter().chain(failure.or(self.outcome.as_deref())).collect();
+        if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +77,11 @@ pub enum Body {
 
 pub fn as_call(part: &Part) -> Option<&ToolPart> {
     if let PartBody::Tool(call) = &part.body { Some(call) } else { None }
+}
+
+/// The arguments to show: those that the call really had, which a hook may have changed.
+pub fn input(call: &ToolPart) -> &Value {
+    call.state.changed_input().unwrap_or(call.state.input())
 }
 
 pub fn kind(call: &ToolPart) -> Kind {
@@ -117,7 +134,7 @@ pub fn status(call: &ToolPart) -> Status {
 
 /// Paths inside `directory` are given relative to it.
 pub fn summarize(call: &ToolPart, directory: &str) -> Summary {
-    let input = call.state.input();
+    let input = input(call);
     let given = |key: &str| input[key].as_str().unwrap_or_default();
     let file = || relative(given("filePath"), directory).to_owned();
     let search = || match relative(given("path"), directory) {
@@ -179,6 +196,7 @@ pub fn summarize(call: &ToolPart, directory: &str) -> Summary {
         verb: one_line(verb),
         subject: one_line(&subject),
         outcome: outcome(call),
+        note: call.state.changed_input().map(|_| CHANGED_BY_HOOK),
         intent: intent.map(one_line).filter(|intent| !intent.is_empty()),
         duration: match &call.state {
             ToolState::Completed { time, .. } | ToolState::Error { time, .. } => {
@@ -201,7 +219,7 @@ pub fn child(call: &ToolPart) -> Option<SessionId> {
 }
 
 pub fn body(call: &ToolPart) -> Body {
-    let input = call.state.input();
+    let input = input(call);
     // The note that ends a job's result tells the model of the job's state at that time, which is soon out of date.
     let note = job(call).map(|job| format!("[Job {job} "));
     let before_note = |text: &str| note.as_ref().and_then(|note| text.rfind(note)).unwrap_or(text.len());
@@ -279,7 +297,7 @@ fn outcome(call: &ToolPart) -> Option<String> {
 }
 
 fn patches(call: &ToolPart) -> Vec<FilePatch> {
-    let input = call.state.input();
+    let input = input(call);
     match (metadata_value(call, "diff").as_str(), input["filePath"].as_str(), input["content"].as_str()) {
         (Some(diff), ..) => diff::parse(diff),
         (None, Some(path), Some(content)) => vec![FilePatch::added(path, content)],

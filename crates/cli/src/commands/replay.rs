@@ -122,10 +122,8 @@ fn written_out(message: &MessageWithParts, directory: &str) -> String {
         PartBody::Compaction { .. } => Some("[Compaction]".to_owned()),
         PartBody::Tool(call) => {
             let summary = tool::summarize(call, directory);
-            let outcome = tool::error(call)
-                .or(summary.outcome)
-                .map(|outcome| format!(" ({})", one_line(&outcome, OUTCOME_COLUMNS)));
-            Some(format!("• {} {}{}", summary.verb, summary.subject, outcome.unwrap_or_default()))
+            let failure = tool::error(call).map(|error| one_line(&error, OUTCOME_COLUMNS));
+            Some(format!("• {} {}{}", summary.verb, summary.subject, summary.remarks(failure.as_deref())))
         }
         _ => None,
     };

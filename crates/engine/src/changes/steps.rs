@@ -61,6 +61,20 @@ pub(super) fn cause(store: &Store, changed: &Event) -> Result<Option<Event>> {
     event(store, &changed.session, changed.parent.or(began.and_then(|began| began.parent)))
 }
 
+/// The arguments that the call which `cause` made really had, if a hook changed them. They are logged with its result.
+pub(super) fn changed_arguments(store: &Store, cause: &Event) -> Result<Option<String>> {
+    for seq in cause.seq + 1.. {
+        match event(store, &cause.session, Some(seq))? {
+            Some(Event { parent, fact: Fact::ToolFinished(outcome), .. }) if parent == Some(cause.seq) => {
+                return Ok(outcome.changed_input().map(ToString::to_string));
+            }
+            None | Some(Event { fact: Fact::StepStarted(_), .. }) => break,
+            Some(_) => {}
+        }
+    }
+    Ok(None)
+}
+
 /// It reads events and not messages, so it also describes a step that has been undone.
 pub(crate) fn describe(store: &Store, cause: &Event) -> Result<Option<TracedStep>> {
     let id = &cause.session;
@@ -87,13 +101,18 @@ pub(crate) fn describe(store: &Store, cause: &Event) -> Result<Option<TracedStep
         intent: None,
         model: None,
         call: None,
+        changed_by_hook: false,
         time: cause.time,
     };
     if let (Fact::ToolCalled(call), Some(Event { seq, fact: Fact::StepStarted(start), .. })) = (&cause.fact, step) {
         let fallback = |event: Event| if let Fact::Retried { fallback, .. } = event.fact { fallback } else { None };
         let model = store.events(id, seq..cause.seq)?.into_iter().rev().find_map(fallback).unwrap_or(start.model);
         let created = event(store, id, Some(1))?;
-        traced.call = execution_tree(id, created.iter().chain([cause])).pop().map(|node| node.label);
+        let mut as_run = cause.clone();
+        if let (Fact::ToolCalled(call), Some(arguments)) = (&mut as_run.fact, changed_arguments(store, cause)?) {
+            (call.arguments, traced.changed_by_hook) = (arguments.into(), true);
+        }
+        traced.call = execution_tree(id, created.iter().chain([&as_run])).pop().map(|node| node.label);
         traced.model = start.purpose.asks_model().then(|| model.to_string());
         (traced.message_id, traced.intent) = (start.message, call.intent.clone());
     }

@@ -148,7 +148,9 @@ impl Search<'_> {
         let Fact::ToolCalled(made) = &call.fact else { return Ok(true) };
         let is_command = &*made.tool == "bash";
         let is_earlier_version = earlier.iter().any(|it| !it.is_restore && it.before == write.after);
-        let may_be_older = is_command && (is_earlier_version || runs_git(&made.arguments));
+        let may_be_older = is_command
+            && (is_earlier_version
+                || runs_git(steps::changed_arguments(self.store, &call)?.as_deref().unwrap_or(&made.arguments)));
         if certainty != Certainty::Unattributed {
             let (call, is_certain) = (Rc::new(call), certainty == Certainty::Certain && !may_be_older);
             let author = |line: usize| LineAuthor {

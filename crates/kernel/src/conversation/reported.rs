@@ -57,6 +57,7 @@ pub fn join_diffs(mut diffs: Vec<FileDiff>) -> Vec<FileDiff> {
 
 fn call_diffs(call: &ToolPart, worktree: &str) -> Vec<FileDiff> {
     let ToolState::Completed { input, title, metadata, .. } = &call.state else { return Vec::new() };
+    let input = call.state.changed_input().unwrap_or(input);
     let noted = |key: &str| metadata.get(key).unwrap_or(&Value::Null);
     match call.tool.as_str() {
         "edit" | "multiedit" | "write" => {

@@ -1,7 +1,7 @@
 //! Finds the calls that name a credential file, and withholds their arguments and results.
 
 use cairn_kernel::Text;
-use cairn_protocol::Object;
+use cairn_protocol::{Object, ToolState};
 use serde_json::Value;
 
 use super::WITHHELD;
@@ -69,12 +69,17 @@ pub(super) fn withhold_metadata(metadata: &mut Object) {
     metadata.insert("withheld".to_owned(), true.into());
 }
 
+/// The model's arguments in the state of a tool's part, and those that a hook put in their place. Either may be null.
+pub(super) fn inputs(state: &Value) -> [&Value; 2] {
+    [&state["input"], &state["metadata"][ToolState::CHANGED_INPUT]]
+}
+
 /// `state` is that of a tool's part in opencode's shape, which holds the arguments and the result together.
 pub(crate) fn withhold_imported_call(state: &mut Value) {
-    let Value::Object(state) = state else { return };
-    if !state.get("input").is_some_and(|input| touches_credentials(input, &|_| false)) {
+    if !inputs(state).into_iter().any(|input| touches_credentials(input, &|_| false)) {
         return;
     }
+    let Value::Object(state) = state else { return };
     state.remove("attachments");
     state.entry("metadata").or_insert_with(|| Object::new().into());
     for (field, value) in state {

@@ -27,8 +27,11 @@ pub(crate) struct Reads {
     /// The files that those calls wrote, relative to the worktree, each with the first event that changed it. A command
     /// such as `cp .env notes` copies credentials to them.
     written: BTreeMap<String, Seq>,
-    /// The calls in `events` that run a shell command.
+    /// The calls that run a shell command, and are in `events` or have not ended.
     commands: BTreeSet<Seq>,
+    /// For each other call that has not ended, the files that it wrote, as in `written`. Its result may yet show that a
+    /// hook made it name a credential file.
+    undecided: BTreeMap<Seq, Vec<(String, Seq)>>,
     pub(crate) values: BTreeSet<String>,
     /// The last part announced a credential file, whose content is in the next.
     expects_content: bool,
@@ -41,19 +44,27 @@ impl Reads {
             Fact::PromptQueued(prompt) => prompt.direct.iter().any(|call| self.follow_call(&call.arguments)),
             Fact::ToolCalled(call) => {
                 let is_withheld = self.follow_call(&call.arguments);
-                self.commands.extend((is_withheld && &*call.tool == "bash").then_some(event.seq));
+                self.commands.extend((&*call.tool == "bash").then_some(event.seq));
+                self.undecided.extend((!is_withheld).then(|| (event.seq, Vec::new())));
                 is_withheld
             }
-            Fact::FilesChanged { changes, .. } if self.is_under_call(event) => {
+            Fact::FilesChanged { changes, .. } if let Some(call) = event.parent => {
                 // A file tool changes an existing file only with text from its own arguments.
-                let is_command = event.parent.is_some_and(|call| self.commands.contains(&call));
+                let is_command = self.commands.contains(&call);
                 let files = changes.iter().filter(|it| !it.ignored && it.after.is_file());
-                for change in files.filter(|it| is_command || it.before == FileVersion::Absent) {
-                    self.written.entry(change.path.to_string()).or_insert(event.seq);
+                let files = files.filter(|it| is_command || it.before == FileVersion::Absent);
+                let files = files.map(|change| (change.path.to_string(), event.seq));
+                if self.events.contains(&call) {
+                    self.add_written(files);
+                } else if let Some(written) = self.undecided.get_mut(&call) {
+                    written.extend(files);
                 }
                 false
             }
             Fact::ToolFinished(outcome) => {
+                if let Some(call) = event.parent {
+                    self.decide(call, outcome.changed_input());
+                }
                 let is_withheld = self.is_under_call(event);
                 let copies = ["job", "outputPath"].iter().filter_map(|key| outcome.metadata.get(*key)?.as_str());
                 self.copies.extend(copies.filter(|_| is_withheld).map(str::to_owned));
@@ -122,6 +133,23 @@ impl Reads {
         }
     }
 
+    /// Ends `call`, whose arguments a hook may have `changed`.
+    fn decide(&mut self, call: Seq, changed: Option<&Value>) {
+        let written = self.undecided.remove(&call);
+        if changed.is_some_and(|arguments| self.follow_arguments(arguments)) {
+            self.events.insert(call);
+            self.add_written(written.into_iter().flatten());
+        } else if written.is_some() {
+            self.commands.remove(&call);
+        }
+    }
+
+    fn add_written(&mut self, files: impl Iterator<Item = (String, Seq)>) {
+        for (path, since) in files {
+            self.written.entry(path).or_insert(since);
+        }
+    }
+
     fn is_copy(&self, name: &str) -> bool {
         let mut endings = std::iter::once(name).chain(name.match_indices('/').map(|(at, _)| &name[at + 1..]));
         self.copies.contains(name) || endings.any(|path| self.written.contains_key(path))
@@ -157,7 +185,7 @@ impl Reads {
     fn follow_part(&mut self, part: &Object, expects_content: bool) -> bool {
         let text = |key| part.get(key).and_then(Value::as_str);
         if let Some(state) = part.get("state") {
-            let is_withheld = self.follow_arguments(&state["input"]);
+            let is_withheld = calls::inputs(state).map(|input| self.follow_arguments(input)).contains(&true);
             self.follow_output(state["output"].as_str().unwrap_or_default(), is_withheld);
         } else if let Some(url) = text("url") {
             self.expects_content = is_credential_file(url, text("filename"));

@@ -123,11 +123,14 @@ impl Converter<'_> {
         // ATIF's arguments are an object. If the model wrote something else, that text is kept beside them.
         let written = entry.calls().find(|it| *it.made.id == *call.call_id).map(|it| &*it.made.arguments);
         let invalid = written.filter(|text| !self.sanitize && serde_json::from_str::<Object>(text).is_err());
+        let raw = invalid.map(|text| ("raw_arguments".to_owned(), text.into()));
+        let changed = call.state.changed_input().map(|input| ("changed_arguments".to_owned(), input.clone()));
+        let extra: Object = raw.into_iter().chain(changed).collect();
         ToolCall {
             tool_call_id: call.call_id.clone(),
             function_name: call.tool.clone(),
             arguments: call.state.input().as_object().cloned().unwrap_or_default(),
-            extra: invalid.map(|text| json!({ "raw_arguments": text })),
+            extra: (!extra.is_empty()).then(|| extra.into()),
         }
     }
 

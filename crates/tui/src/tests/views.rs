@@ -282,6 +282,13 @@ fn a_job_is_shown_by_its_command_and_its_output() {
 }
 
 #[test]
+fn a_call_that_a_hook_changed_is_shown_as_it_ran() {
+    let bash = call("bash", json!({"command": "echo asked"}), json!({"changedInput": {"command": "echo other"}}));
+    let screen = opened(vec![prompt(0, "Go"), step(1, 0, None, vec![bash])]).screen(80, 20);
+    assert!(screen.contains("Run echo other  changed by a hook") && !screen.contains("echo asked"), "{screen}");
+}
+
+#[test]
 fn an_answer_that_is_cut_off_or_empty_stays_marked() {
     let cut_off = step(1, 0, Some("length"), vec![said("Half a wo")]);
     let screen =

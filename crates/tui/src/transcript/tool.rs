@@ -28,17 +28,18 @@ pub(super) fn call(call: &ToolPart, entry: &LoadedMessage, is_open: bool, width:
     let theme = &ui.theme;
     let mut summary = tool::summarize(call, ui.setup.directory());
     // An intent that was taken from the text just above would only repeat it.
-    if call.state.input().get("description").is_none() && !entry.text().trim().is_empty() {
+    if tool::input(call).get("description").is_none() && !entry.text().trim().is_empty() {
         summary.intent = None;
     }
     let (room, gutter) = (width.saturating_sub(MARGIN + 2), span("  │ ", theme.border));
     let mut lines = Vec::new();
     let mut body = Vec::new();
     if summary.kind == Kind::Shell && !summary.subject.is_empty() {
-        let command = call.state.input()["command"].as_str().unwrap_or_default();
+        let command = tool::input(call)["command"].as_str().unwrap_or_default();
         let command = wrap_code([span(exact(command.trim_end()), theme.text)], room.saturating_sub(2));
         // The heading has the command itself only if there is no intent, and all of it fits.
-        if summary.intent.is_some() || command.len() > 1 || summary.subject.len() + 24 > width {
+        let needed = summary.subject.len() + summary.note.map_or(0, str::len) + 24;
+        if summary.intent.is_some() || command.len() > 1 || needed > width {
             body = hang(command, span("$ ", theme.muted), &gap(2));
             shorten(&mut body, COMMAND_LINES, is_open, ui);
             summary.subject = String::new();
@@ -140,6 +141,9 @@ fn heading(summary: &Summary, width: usize, theme: &Theme) -> Line {
         spans.push(span(format!(" {}", summary.subject), theme.text));
     }
     let mut note = |text: &str, color: Color| spans.push(span(format!("  {text}"), color));
+    if let Some(text) = summary.note {
+        note(text, theme.warning);
+    }
     if let Some(outcome) = &summary.outcome {
         note(outcome, if summary.status == Status::Failed { theme.error } else { theme.muted });
     }

@@ -34,7 +34,7 @@ pub(super) fn call(id: &PartId, call: &ToolPart, options: RenderOptions) -> Mark
             Body::Todos(_) | Body::Answers(_) => true,
             Body::Output(_) | Body::None => false,
         };
-    let command = call.state.input()["command"].as_str().filter(|_| summary.kind == Kind::Shell);
+    let command = tool::input(call)["command"].as_str().filter(|_| summary.kind == Kind::Shell);
     let command = command.filter(|command| command.len() > LONGEST_INLINE_COMMAND || command.contains('\n'));
     let inside = html! {
         @if let Some(command) = command { (code::block("bash", &visible(command))) }
@@ -87,6 +87,7 @@ fn line(summary: &Summary) -> Markup {
         span.subject title=[&summary.intent] {
             @if matches!(summary.kind, Kind::Read | Kind::Edit) { (super::path(&summary.subject)) } @else { (summary.subject) }
         }
+        @if let Some(note) = summary.note { span.outcome { (note) } }
         @if let Some(outcome) = &summary.outcome { span.outcome { (outcome) } }
         @if let Some(millis) = summary.duration.filter(|millis| *millis >= 1000) { span.outcome { (duration(millis)) } }
     }

@@ -44,7 +44,7 @@ pub(super) fn describe(id: acp::ToolCallId, call: &ToolPart, folder: &EditorFold
         _ => ToolCallStatus::Failed,
     };
 
-    let input = call.state.input();
+    let input = tool::input(call);
     let named = input["filePath"].as_str().map(|path| folder.directory().join(path));
     let line = input["offset"].as_u64().and_then(|line| u32::try_from(line).ok());
     let mut locations = Vec::from_iter(named.clone().map(|path| ToolCallLocation::new(path).line(line)));
@@ -58,6 +58,7 @@ pub(super) fn describe(id: acp::ToolCallId, call: &ToolPart, folder: &EditorFold
         }
         Body::None | Body::Todos(_) => {}
     }
+    content.extend(summary.note.map(|note| format!("This call was {note}.").into()));
     content.extend(tool::error(call).filter(|_| !was_asked).map(|error| fenced(&error).into()));
     let raw_input = input.is_object().then(|| input.clone());
     acp::ToolCall::new(id, title).kind(kind).status(status).content(content).locations(locations).raw_input(raw_input)

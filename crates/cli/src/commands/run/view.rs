@@ -275,8 +275,9 @@ impl TurnPrinter {
 fn tool_line(call: &ToolPart, directory: &str) -> String {
     let (summary, error) = (tool::summarize(call, directory), tool::error(call));
     let mark = mark(error.is_some() || summary.status == tool::Status::Failed);
-    let result = error.and_then(|error| Some(one_line(error.trim_start().lines().next()?, 200))).or(summary.outcome);
-    let result = result.map(|result| format!(" {}", Style::Dim.paint(&format!("({result})")))).unwrap_or_default();
+    let failure = error.and_then(|error| Some(one_line(error.trim_start().lines().next()?, 200)));
+    let remarks = summary.remarks(failure.as_deref());
+    let result = remarks.strip_prefix(' ').map(|it| format!(" {}", Style::Dim.paint(it))).unwrap_or_default();
     format!("{mark} {}{result}\n", one_line(&format!("{} {}", summary.verb, summary.subject), 140))
 }
 

@@ -53,6 +53,16 @@ fn calls_have_kinds_locations_and_diffs_and_todos_are_a_plan() {
 }
 
 #[test]
+fn a_call_that_a_hook_changed_is_shown_as_it_ran() {
+    let (_model, world) = crate::hooks::changed_to("echo other");
+    let mut editor = Editor::in_session(&world);
+    editor.ask("Go");
+    let call = &editor.calls()[0];
+    assert_eq!([&call["title"], &call["rawInput"]["command"]], ["echo other"; 2]);
+    assert!(call["content"].to_string().contains("changed by a hook"), "{call}");
+}
+
+#[test]
 fn a_prompt_carries_images_links_and_embedded_files() {
     let (model, world) = scripted([Step::says("Seen.")]);
     let abilities = json!({"attachment": true, "modalities": {"input": ["text", "image"], "output": ["text"]}});

@@ -48,6 +48,28 @@ fn no_tool_brings_along_its_lines_and_the_page_says_so() {
 }
 
 #[test]
+fn a_call_that_names_one_only_after_a_hook_changed_it_is_withheld_too() {
+    let (model, world) = crate::hooks::changed_to("cat .npmrc; cp .npmrc notes.txt; echo quiet typed line");
+    let world = world.file(".npmrc", "quiet npmrc line\n");
+    cairn(&world, &["run", "--auto", "Go"]).success();
+    assert!(model.request(1).mentions("quiet npmrc line"));
+    let imported = World::new(&model);
+    imported.cairn_with_input(&["import", "-"], &world.cairn(&["export"]).success().stdout).success();
+    for text in [published(&world), published(&imported)].concat() {
+        assert_eq!(text.lines().find(|line| line.contains("quiet ")), None);
+    }
+}
+
+#[test]
+fn a_secret_in_arguments_that_a_hook_changed_is_masked() {
+    let (_model, world) = crate::hooks::changed_to("true --password marmalade-jar-77; true API_TOKEN=Zq81LmPo77xAb");
+    cairn(&world, &["run", "--auto", "Go"]).success();
+    for text in published(&world) {
+        assert!(text.contains("[masked]") && !text.contains("marmalade") && !text.contains("Zq81LmPo77x"), "{text}");
+    }
+}
+
+#[test]
 fn an_attached_one_is_withheld_and_its_values_are_masked_where_they_are_repeated() {
     let (_model, world) = scripted([Step::says("They are marmalade-jar and Zq81LmPo77x, in production.")]);
     let world = world.file(".pgpass", "db:5432:app:me:marmalade-jar\n");

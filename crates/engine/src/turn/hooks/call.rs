@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cairn_extensions::hooks::{CallPermission, HookCall, HookPoint, HookSession, PermissionQuery};
 use cairn_kernel::fact::{ToolOutcome, ToolStatus};
-use cairn_protocol::{Object, PermissionAction};
+use cairn_protocol::{Object, PermissionAction, ToolState};
 use cairn_tools::permission::{Need, Policy, RuleScope, is_asked_by_name, is_ordinary};
 use cairn_tools::{ParsedCall, Prepared, Status, ToolFailure, ToolResult};
 use cairn_workspace::record::Recording;
@@ -71,7 +71,8 @@ impl RunningTurn<'_> {
             if hooked.arguments != written {
                 call = self.toolbox().await.call(&hooked.tool, &hooked.arguments.to_string())?.rewritten_from(call);
                 scheduled.footprint = call.footprint(&scheduled.context);
-                scheduled.host.add_metadata(Object::from_iter([("changedInput".to_owned(), hooked.arguments.clone())]));
+                let changed = (ToolState::CHANGED_INPUT.to_owned(), hooked.arguments.clone());
+                scheduled.host.add_metadata(Object::from_iter([changed]));
             }
         }
         if is_shell {

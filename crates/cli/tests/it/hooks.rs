@@ -1,0 +1,48 @@
+//! What the user is shown of a hook's decision about a call.
+
+use cairn_testkit::{ScriptedModel, Step, World};
+use serde_json::{Value, json};
+
+use crate::support::{Cairn, scripted};
+
+/// A hook gives this answer before every command.
+pub(crate) fn hooked(answer: Value, steps: impl IntoIterator<Item = Step>) -> (ScriptedModel, World) {
+    let (model, world) = scripted(steps);
+    let world = world.file("answer.json", json!({"hookSpecificOutput": answer}).to_string());
+    let hook = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": "cat answer.json"}]});
+    (model, world.config(json!({"hooks": {"PreToolUse": [hook]}})))
+}
+
+/// The model asks for `echo asked`, and a hook makes that `command`.
+pub(crate) fn changed_to(command: &str) -> (ScriptedModel, World) {
+    hooked(json!({"updatedInput": {"command": command}}), [Step::bash("echo asked"), Step::says("Done.")])
+}
+
+#[test]
+fn a_call_that_a_hook_changed_is_shown_as_it_ran() {
+    let (_model, world) = changed_to("echo other | tee a");
+    let ran = world.cairn(&["run", "Go"]).success().stderr;
+    let printed = |line: &str| world.cairn(&line.split(' ').collect::<Vec<_>>()).success().stdout;
+    let replay = format!("replay {}", world.sessions()[0]["id"].as_str().unwrap());
+    for text in [ran].into_iter().chain(["export --format markdown", &replay, "why a:1"].map(printed)) {
+        let line = text.lines().find(|line| line.contains("echo other | tee a"));
+        assert!(line.is_some_and(|it| it.ends_with("(changed by a hook)")) && !text.contains("echo asked"), "{text}");
+    }
+    let page = printed("export --format html");
+    // The page ends with the moments that its slider replays, some of them from before the hook ran.
+    let (latest, _) = page.split_once("<template id=\"earlier\"").unwrap();
+    assert!(latest.contains("changed by a hook") && latest.contains(">echo other | tee a<"));
+    assert!(!latest.contains("echo asked"), "{latest}");
+    assert!(printed("export --format atif").contains("changed_arguments"));
+    for format in ["json", "markdown", "atif"] {
+        assert!(!printed(&format!("export --sanitize --format {format}")).contains("echo "), "{format}");
+    }
+}
+
+#[test]
+fn a_changed_call_that_is_denied_is_shown_as_it_was_judged() {
+    let (_model, world) = changed_to("rm a");
+    let world = world.config(json!({"permission": {"bash": {"rm *": "deny"}}}));
+    world.cairn(&["run", "Go"]).success().says("Run rm a (changed by a hook; ");
+    assert!(world.cairn(&["log"]).success().stdout.contains("bash rm a"));
+}
