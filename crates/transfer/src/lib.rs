@@ -1,6 +1,7 @@
 //! Exports sessions as JSON, Markdown or ATIF, and imports them from exports, logs and other programs' histories.
 
 mod atif;
+mod content;
 mod document;
 mod export;
 mod file;
@@ -42,7 +43,12 @@ fn lock(store: &Store, id: &SessionId) -> Result<SessionLock> {
 }
 
 fn diverged(id: &SessionId) -> EngineError {
-    EngineError::invalid(format!("the session {id} is here already, and has gone on differently"))
+    conflict(id, "has gone on differently")
+}
+
+/// The refusal of a session that is here in another form. `difference` continues a sentence about the session.
+fn conflict(id: &SessionId, difference: &str) -> EngineError {
+    EngineError::invalid(format!("the session {id} is here already, and {difference}"))
         .with_hint(format!("To keep both, fork it here first. `cairn session delete {id}` makes room for the import."))
 }
 

@@ -9,8 +9,9 @@ use cairn_kernel::{Batch, Event, Fact, Scope, Seq, State};
 use cairn_protocol::{MessageId, Todo};
 use cairn_store::Store;
 
+use super::content::StoredContent;
 use super::incoming::{IncomingMessage, IncomingSession};
-use super::{ImportOutcome, diverged};
+use super::{ImportOutcome, conflict, diverged};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum MessageSource {
@@ -26,6 +27,8 @@ pub(super) struct Merge {
     batch: Batch,
     pub(super) outcome: ImportOutcome,
     stored: Stored,
+    /// Empty for [`MessageSource::Original`], whose messages a later release may convert differently.
+    content: StoredContent,
     /// How many of the stored messages have been matched or skipped so far.
     passed: usize,
     /// The position of each incoming message that the session holds.
@@ -38,7 +41,7 @@ pub(super) struct Merge {
 impl Merge {
     /// The caller holds the session's lock.
     pub(super) fn begin(store: &Store, head: IncomingSession, source: MessageSource) -> Result<Self> {
-        let mut stored = Stored::default();
+        let (mut stored, mut content) = (Stored::default(), StoredContent::default());
         let (batch, outcome) = match store.state(&head.id)? {
             Some(state) => {
                 store.for_each_event(&head.id, .., |event| {
@@ -46,6 +49,9 @@ impl Merge {
                     Ok::<_, EngineError>(())
                 })?;
                 stored.messages.sort_by_key(|message| message.position);
+                if source == MessageSource::File {
+                    content = StoredContent::read(store, &head.id)?;
+                }
                 (Batch::new(state, head.updated), ImportOutcome::Unchanged)
             }
             None => {
@@ -55,7 +61,7 @@ impl Merge {
             }
         };
         let (positions, compactions, written_todos) = Default::default();
-        Ok(Self { head, source, batch, outcome, stored, passed: 0, positions, compactions, written_todos })
+        Ok(Self { head, source, batch, outcome, stored, content, passed: 0, positions, compactions, written_todos })
     }
 
     pub(super) fn add(&mut self, message: IncomingMessage) -> Result<()> {
@@ -131,6 +137,9 @@ impl Merge {
         let is_replaceable = |stored: &[StoredMessage]| stored.iter().all(|message| message.copy.is_some());
         let replaced = match ahead.iter().position(|stored| stored.id == *message.id()) {
             Some(at) if ahead[at].is_behind(message) && is_replaceable(&ahead[at..]) => ahead.get(at),
+            Some(_) if self.content.differs_from(message) => {
+                return Err(conflict(&self.head.id, &format!("its message {} has other content", message.id())));
+            }
             Some(at) => {
                 self.positions.insert(message.id().clone(), ahead[at].position);
                 self.passed += at + 1;

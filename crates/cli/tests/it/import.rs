@@ -180,6 +180,28 @@ fn a_second_import_adds_only_what_is_new_and_overwrites_nothing() {
 }
 
 #[test]
+fn a_file_whose_messages_have_the_same_ids_and_other_content_is_refused() {
+    let (_model, world, id) = worked();
+    let [whole, sanitized] = [&["export"][..], &["export", "--sanitize"]].map(|it| world.cairn(it).success().stdout);
+    import(&world, &whole).success().says("holds nothing new");
+    import(&world, &sanitized).exits(1).says("has other content");
+
+    world.cairn(&["session", "delete", &id]).success();
+    import(&world, &sanitized).success();
+    import(&world, &sanitized).success().says("holds nothing new");
+    import(&world, &whole).exits(1).says("has other content").says("cairn session delete");
+
+    let with_output = |output: &str, time: Value| {
+        let state = json!({"status": "completed", "input": {"command": "ls"}, "output": output, "time": time});
+        let call = json!({"type": "tool", "tool": "bash", "callID": "one", "state": state});
+        document(vec![user("msg_1", vec![text("Question")]), assistant("msg_2", "msg_1", vec![call])]).to_string()
+    };
+    import(&world, with_output("a", json!({"start": 1}))).success();
+    import(&world, with_output("a", json!({"start": 1, "compacted": 2}))).success().says("holds nothing new");
+    import(&world, with_output("b", json!({"start": 1}))).exits(1).says("msg_2 has other content");
+}
+
+#[test]
 fn an_undo_stays_undone_and_a_file_grants_no_permission() {
     let (model, world) = scripted([Step::says("Welcome")]);
     let mut sent = document([exchange(), vec![user("msg_3", vec![text("Regretted")])]].concat());
