@@ -39,6 +39,9 @@ pub struct PermissionRequest {
     pub metadata: Object,
     /// The patterns that the reply `always` allows from now on.
     pub always: Vec<String>,
+    /// Adding an `allow` rule to the config would not prevent this request.
+    #[serde(rename = "beyondRules", default, skip_serializing_if = "std::ops::Not::not")]
+    pub beyond_rules: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<CallRef>,
 }

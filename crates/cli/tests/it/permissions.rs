@@ -90,3 +90,22 @@ fn a_subagents_permission_is_answered_at_any_depth() {
         assert!(world.path("made").exists());
     }
 }
+
+#[test]
+fn a_rule_is_suggested_only_where_one_would_allow_the_call() {
+    let (_model, world) = crate::hooks::hooked(json!({"permissionDecision": "ask"}), [Step::bash("true")]);
+    let ended = world.cairn(&["run", "Go"]).exits(3).says("Change the hook").says("asked. A hook asks about");
+    assert!(!ended.stderr.contains("`permission."), "{ended:?}");
+
+    let unsandboxed = Step::calls("bash", json!({"command": "true", "unsandboxed": true}));
+    let cases = [
+        (json!({"bash": "ask"}), Step::bash("touch a"), "Allow it under `permission.bash`"),
+        (json!({}), unsandboxed, "under `sandbox`"),
+        (json!({"bash": {"*": "allow", "rm *": "deny"}}), Step::bash("$(cat name) a"), "whatever is allowed"),
+        (json!({"read": {"secret": "deny"}}), Step::bash("cat $(ls)"), "whatever is allowed"),
+    ];
+    for (rules, step, hint) in cases {
+        let (_model, world) = scripted([step]);
+        world.config(json!({"permission": rules})).cairn(&["run", "Go"]).exits(3).says(hint).says("--auto");
+    }
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cairn_extensions::hooks::{HookPoint, Hooks};
 use cairn_protocol::{CallRef, PermissionId, PermissionRequest, PermissionRule, Reply, SessionId};
-use cairn_tools::permission::{Need, Policy, Verdict, judge};
+use cairn_tools::permission::{Need, Policy, Verdict, is_beyond_rules, judge};
 use cairn_tools::{Asker, ToolFailure};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -48,7 +48,7 @@ impl CallAsker {
             Verdict::Deny { message } => return Err(ToolFailure::new(message)),
             Verdict::Ask => {}
         }
-        let request = request_for(&need, &self.engine, &self.session, &self.call);
+        let request = request_for(&need, &policy, &self.engine, &self.session, &self.call);
         let asked = self.engine.pending.permissions.ask(self.engine.bus(), self.origin.clone(), request);
         let message = needs_permission(&need.permission);
         let answer = wait_for_user(&self.engine, &self.hooks, &self.session, &message, asked).await;
@@ -71,7 +71,13 @@ impl Asker for CallAsker {
     }
 }
 
-pub(super) fn request_for(need: &Need, engine: &Engine, session: &SessionId, call: &CallRef) -> PermissionRequest {
+pub(super) fn request_for(
+    need: &Need,
+    policy: &Policy,
+    engine: &Engine,
+    session: &SessionId,
+    call: &CallRef,
+) -> PermissionRequest {
     PermissionRequest {
         id: PermissionId::new(engine.shared.ids.seed()),
         session_id: session.clone(),
@@ -79,6 +85,7 @@ pub(super) fn request_for(need: &Need, engine: &Engine, session: &SessionId, cal
         patterns: need.patterns.clone(),
         metadata: need.metadata.clone(),
         always: need.always.clone(),
+        beyond_rules: is_beyond_rules(policy, need),
         tool: Some(call.clone()),
     }
 }

@@ -82,7 +82,7 @@ impl RunningTurn<'_> {
         is_allowed: impl Fn() -> bool,
     ) -> Result<PermissionReply> {
         let (engine, remembered) = (self.engine, &self.config.instance.remembered);
-        let request = request_for(need, engine, self.claim.id(), &scheduled.host.reference);
+        let request = request_for(need, &self.policy(), engine, self.claim.id(), &scheduled.host.reference);
         let origin = {
             let mut log = self.claim.log();
             let (permission, patterns) = (need.permission.clone(), need.patterns.clone());

@@ -11,7 +11,10 @@ use crate::hooks::CallPermission;
 const BLOCKING_CODE: i32 = 2;
 /// Of each text that is passed on to the model or the user, in bytes.
 const LONGEST_TEXT: usize = 10_000;
+/// Follows a colon in a sentence about the hook.
 const NO_REASON: &str = "it gave no reason";
+/// Stands by itself, beside a permission request.
+const NO_REASON_TO_ASK: &str = "A hook asks about this call, and gave no reason.";
 
 #[derive(Default)]
 pub(super) struct Answer {
@@ -123,14 +126,16 @@ impl Answer {
             _ => (printed.decision.filter(|decision| *decision == Decision::Deny), printed.reason, None),
         };
         let or_no_reason = |reason: Option<String>| reason.as_deref().and_then(text).unwrap_or(NO_REASON.to_owned());
-        let reason = or_no_reason(reason);
         Self {
-            block: (decision == Some(Decision::Deny) && can_block(event)).then(|| reason.clone()),
+            block: (decision == Some(Decision::Deny) && can_block(event)).then(|| or_no_reason(reason.clone())),
             failure: None,
             end_turn: end_turn.filter(|_| can_block(event)).map(or_no_reason),
             permission: match decision {
                 Some(Decision::Allow) => Some(CallPermission::Allow),
-                Some(Decision::Ask) => Some(CallPermission::Ask { reason }),
+                Some(Decision::Ask) => {
+                    let reason = reason.as_deref().and_then(text).unwrap_or(NO_REASON_TO_ASK.to_owned());
+                    Some(CallPermission::Ask { reason })
+                }
                 Some(Decision::Deny) | None => None,
             },
             new_input,

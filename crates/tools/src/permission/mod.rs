@@ -193,6 +193,12 @@ pub fn is_ordinary(policy: &Policy, need: &Need) -> bool {
         && need.uncertain.iter().all(|start| policy.strictest_possible(&need.permission, start) != Deny)
 }
 
+/// Whether adding an `allow` rule cannot grant `need`: it is always asked, or a `deny` rule may match its unknown value.
+pub fn is_beyond_rules(policy: &Policy, need: &Need) -> bool {
+    matches!(need.scope, RuleScope::Always | RuleScope::UnknownValue)
+        || need.uncertain.iter().any(|start| policy.strictest_possible(&need.permission, start) == Deny)
+}
+
 /// Whether a rule narrower than `*` asks about a value that `need` has or could have.
 pub fn is_asked_by_name(policy: &Policy, need: &Need) -> bool {
     let (permission, values) = (need.permission.as_str(), || need.patterns.iter().chain(&need.aliases));

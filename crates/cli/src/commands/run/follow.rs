@@ -36,11 +36,11 @@ pub(super) struct TurnFollower<'a> {
     is_attended: bool,
     /// Whether to leave the terminal once the work is accepted.
     will_detach: bool,
-    /// The name of the last permission that was refused.
+    /// How to get the last permission that was refused.
     refused: Option<String>,
     /// Whether the turn has asked for any permission.
     has_been_asked: bool,
-    /// The permission that was refused to each call. A call that was rejected before it ran is removed again, which leaves
+    /// The same for each call that was refused one. A call that was rejected before it ran is removed again, which leaves
     /// the commands that were already running.
     refused_within_calls: HashMap<(MessageId, String), String>,
     first_message: Option<MessageId>,
@@ -302,9 +302,10 @@ impl<'a> TurnFollower<'a> {
         if was_open && !self.allows_all {
             let reason = reason.unwrap_or_default();
             self.view.warn(&format!("Refused permission for {asked}, since nobody can be asked.{reason}"));
+            let hint = how_to_allow(&request);
             let call = request.tool.map(|call| (call.message_id, call.call_id));
-            self.refused_within_calls.extend(call.map(|call| (call, request.permission.clone())));
-            self.refused = Some(request.permission);
+            self.refused_within_calls.extend(call.map(|call| (call, hint.clone())));
+            self.refused = Some(hint);
         } else if let Some(reason) = reason.filter(|_| was_open) {
             self.view.warn(&format!("--auto allowed {asked}.{reason}"));
         }
@@ -330,28 +331,29 @@ impl<'a> TurnFollower<'a> {
             return Err(Failure::from_message(error.message()).exit(exit));
         }
         let stopped = |cause: &str| Failure::new(cause).exit(Exit::Refused);
-        let allow = |permission: &str| {
-            format!(
-                "Allow it under `permission.{permission}` in the config, or pass --auto to allow all that is not denied."
-            )
-        };
         // Only a rejection in the last message ended the turn. The model carried on after any earlier one.
         if !last.parts.iter().any(was_rejected) {
             self.view.final_answer(last);
-            let Some(permission) = self.refused_within_calls.values().min() else { return Ok(Exit::Finished) };
+            let Some(hint) = self.refused_within_calls.values().min() else { return Ok(Exit::Finished) };
             let cause = "The turn has ended, but a command was refused a permission, so its work may be incomplete.";
-            return Err(stopped(cause).hint(allow(permission)));
+            return Err(stopped(cause).hint(hint));
         }
         Err(match &self.refused {
-            Some(permission) if permission == "unsandboxed" => {
-                stopped("The task stopped at a permission that was refused.")
-                    .hint("Open what the command needs under `sandbox` in the config, or pass --auto.")
-            }
-            Some(permission) => stopped("The task stopped at a permission that was refused.").hint(allow(permission)),
+            Some(hint) => stopped("The task stopped at a permission that was refused.").hint(hint),
             None => stopped("The task stopped at a call that was refused.")
                 .hint("Say how to go on with `cairn run --continue`."),
         })
     }
+}
+
+fn how_to_allow(request: &PermissionRequest) -> String {
+    let first = match request.permission.as_str() {
+        permission if !request.beyond_rules => format!("Allow it under `permission.{permission}` in the config"),
+        "unsandboxed" => "Open what the command needs under `sandbox` in the config".to_owned(),
+        "hook" => "No rule can allow what a hook asks about. Change the hook".to_owned(),
+        _ => "Cairn asks about this whatever is allowed. Run the task in the terminal interface".to_owned(),
+    };
+    format!("{first}, or pass --auto to allow all that is not denied.")
 }
 
 fn was_rejected(part: &Part) -> bool {
