@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cairn_protocol::{AuthMethodKind, AuthPrompt, ProviderAuthMethod, nearest};
-use cairn_provider::{Credentials, Registry, ResolveError, SignIn, Transport, revoke_sign_in};
+use cairn_provider::{Credentials, Registry, SignIn, Transport, revoke_sign_in};
 use cairn_render::text::visible;
 use cairn_workspace::Environment;
 use clap::{Args, Subcommand, ValueEnum};
@@ -50,7 +50,7 @@ impl AuthCommand {
     pub(crate) async fn run(self, context: Context) -> ExitResult {
         match self {
             Self::Login(login) => log_in(&context, login).await?,
-            Self::List => return crate::signals::until_stopped(list(&context)).await,
+            Self::List => list(&context)?,
             Self::Logout { provider } => log_out(&context.environment, provider).await?,
         }
         Ok(Exit::Finished)
@@ -66,7 +66,7 @@ async fn log_in(context: &Context, login: LoginArgs) -> Result<()> {
     };
     // People know the plan by this name, and no provider has it.
     let provider = if provider.eq_ignore_ascii_case("chatgpt") { "openai".to_owned() } else { provider };
-    let provider = known_provider(&registry, provider).await?;
+    registry.check_usable(&provider)?;
     let methods = registry.auth_methods().remove(&provider).unwrap_or_default();
     let index = match login.method {
         Some(Method::Browser) => Some(Registry::IN_BROWSER),
@@ -80,16 +80,6 @@ async fn log_in(context: &Context, login: LoginArgs) -> Result<()> {
         Some(index) => sign_in(&context.environment, &registry, &mut prompter, &provider, index).await,
         None => save_key(&registry, &mut prompter, &provider, methods).await,
     }
-}
-
-async fn known_provider(registry: &Registry, provider: String) -> Result<String> {
-    Ok(match registry.provider(&provider).await {
-        Ok(known) => known.id,
-        // A provider's server may refuse to list its models until it gets the key.
-        Err(ResolveError::NoListing { provider, .. } | ResolveError::MissingKey { provider, .. }) => provider,
-        Err(error @ (ResolveError::UnknownProvider { .. } | ResolveError::Disabled { .. })) => return Err(error.into()),
-        Err(_) => provider,
-    })
 }
 
 /// Returns an index into `methods`.
@@ -194,13 +184,13 @@ async fn ask_for_provider(prompter: &mut Prompter, command: &str, choices: &str)
     Ok(answer)
 }
 
-async fn list(context: &Context) -> ExitResult {
+fn list(context: &Context) -> Result<()> {
     let registry = context.registry()?;
     let mut rows = Vec::new();
     for saved in registry.credentials().list()? {
         rows.push(vec![saved.provider, saved.kind.to_string(), saved.file.display().to_string()]);
     }
-    let connected = registry.connected().await;
+    let connected = registry.connected_without_models();
     connected.notice.into_iter().for_each(output::warn);
     for provider in connected.providers {
         let set = provider.env.into_iter().filter(|name| context.environment.var(name).is_some());
@@ -211,7 +201,7 @@ async fn list(context: &Context) -> ExitResult {
     } else {
         output::print(&table(&["Provider", "Type", "Source"], 3, rows))?;
     }
-    Ok(Exit::Finished)
+    Ok(())
 }
 
 async fn log_out(environment: &Environment, provider: Option<String>) -> Result<()> {

@@ -69,3 +69,34 @@ fn an_entry_of_an_unknown_shape_is_listed_as_not_used() {
     let listed = world.cairn(&["auth", "list"]).success().stdout;
     assert!(listed.contains("unknown (not used)") && !listed.contains("sk-saved"), "{listed}");
 }
+
+#[test]
+fn no_key_is_saved_for_a_provider_that_cannot_be_used() {
+    let world = World::empty().config(json!({"provider": {"odd": {"npm": "unheard-of"}}}));
+    for (provider, words) in [
+        ("github-copilot", "does not offer that sign-in"),
+        ("odd", "whose protocol Cairn does not speak"),
+        ("http://127.0.0.1:9", "not an address"),
+    ] {
+        world.write("key", "k12345678\n");
+        let key = std::fs::File::open(world.path("key")).unwrap();
+        let ended = Running::start(world.program(&["auth", "login", provider]).stdin(key)).wait().exits(1).says(words);
+        assert!(!ended.stderr.contains("provider.http"), "{ended:?}");
+    }
+    world.cairn(&["auth", "list"]).success().says("No key is saved");
+}
+
+#[test]
+fn a_key_in_the_environment_is_listed_even_if_its_provider_lists_no_model() {
+    let local = ["LLAMA_API_KEY", "LMSTUDIO_API_KEY", "VLLM_API_KEY"];
+    let hosted = ["COHERE_API_KEY", "PERPLEXITY_API_KEY", "VENICE_API_KEY", "AIHUBMIX_API_KEY", "CLOUDFLARE_API_TOKEN"];
+    let names = [&local[..], &hosted].concat();
+    // Should the command ever ask for a list of models again, the request goes nowhere.
+    let nowhere = json!({"options": {"baseURL": "http://127.0.0.1:9"}});
+    let ids = ["llama.cpp", "lmstudio", "vllm"];
+    let providers: serde_json::Map<_, _> = ids.into_iter().map(|id| (id.to_owned(), nowhere.clone())).collect();
+    let world = World::empty().config(json!({"provider": providers})).variable("HTTPS_PROXY", "http://127.0.0.1:9");
+    let world = names.iter().fold(world, |world, name| world.variable(name, "sk-set"));
+    let listed = world.cairn(&["auth", "list"]).success().stdout;
+    assert!(names.iter().all(|name| listed.contains(name)) && !listed.contains("sk-set"), "{listed}");
+}

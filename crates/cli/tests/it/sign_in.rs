@@ -125,7 +125,7 @@ fn a_process_that_is_stopped_during_a_renewal_saves_the_new_tokens() {
     let model = ScriptedModel::with(|_| Step::says("Done."));
     let world = newcomer(&model);
     sign_in(&world);
-    for (earlier, command) in [&["run", "Hi"][..], &["models"], &["auth", "list"]].into_iter().enumerate() {
+    for (earlier, command) in [&["run", "Hi"][..], &["models"]].into_iter().enumerate() {
         let gate = Gate::new();
         model.accounts().expire_access_tokens();
         model.accounts().refresh_gate = Some(gate.clone());
@@ -137,7 +137,10 @@ fn a_process_that_is_stopped_during_a_renewal_saves_the_new_tokens() {
         running.wait().exits(130);
         world.cairn(&["run", "Hi"]).success();
     }
-    assert_eq!(model.accounts().refreshes, 3);
+    // `auth list` asks no server, so it has no renewal to be stopped in.
+    model.accounts().expire_access_tokens();
+    world.cairn(&["auth", "list"]).success();
+    assert_eq!(model.accounts().refreshes, 2);
 }
 
 #[test]

@@ -74,6 +74,11 @@ impl ResolveError {
         Some(match self {
             Self::NoModel => HOW_TO_GET_A_MODEL.into(),
             Self::BadName { .. } => "Write it as `cairn models` lists it.".into(),
+            Self::UnknownProvider { provider, .. } if provider.contains([':', '/']) => {
+                "Give a provider's name, not an address. For a server of your own, choose a name, and put the address \
+                 in `provider.NAME.options.baseURL` in the config."
+                    .into()
+            }
             Self::UnknownProvider { near: Some(near), .. } => format!("Did you mean {near}?"),
             Self::UnknownProvider { provider, .. } => {
                 format!("Define it with `provider.{provider}.options.baseURL` in the config, or see `cairn models`.")

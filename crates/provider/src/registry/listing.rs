@@ -36,6 +36,14 @@ impl Registry {
         shown
     }
 
+    /// Like [`Self::connected`], but without models, so that it asks no server and includes providers that list none.
+    pub fn connected_without_models(&self) -> ConnectedProviders {
+        let mut setups = self.setups();
+        setups.retain(|setup| self.is_connected(setup));
+        let providers = setups.iter().map(|setup| show_provider(setup, &Models::new())).collect();
+        ConnectedProviders { providers, notice: self.notice_at_start(&setups), ..ConnectedProviders::default() }
+    }
+
     /// One provider, whether or not it is set up. A local server is queried even if the config does not name it.
     pub async fn provider(&self, id: &str) -> Result<Provider, ResolveError> {
         let setup = self.setup(id)?;

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use cairn_protocol::{AuthMethodKind, AuthPrompt, ProviderAuthMethod, SignInReturn};
 
-use super::Registry;
 use super::access::KeyOrigin;
 use super::known::Package;
 use super::setup::ProviderSetup;
+use super::{Registry, ResolveError};
 use crate::Hosting;
+use crate::catalog::ModelSpec;
 use crate::sign_in::{Service, SignIn, SignInError, api_address};
 
 impl Registry {
@@ -21,9 +22,20 @@ impl Registry {
         self.setups().iter().filter_map(|setup| Some((setup.id.clone(), methods(setup)?))).collect()
     }
 
+    /// Fails if no credential could make the provider usable. It asks no server.
+    pub fn check_usable(&self, provider: &str) -> Result<(), ResolveError> {
+        let setup = self.setup(provider)?;
+        match setup.package(&ModelSpec::default()) {
+            // A model may name a package of its own.
+            Err(error) if self.described_models(&setup).values().all(|it| setup.package(it).is_err()) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     pub async fn begin_sign_in(&self, provider: &str, method: usize) -> Result<SignIn, SignInError> {
-        let offered = Service::of(provider).zip(self.setup(provider).ok());
-        let (service, setup) = offered.ok_or_else(|| SignInError::NotOffered(provider.to_owned()))?;
+        let unusable = |error: ResolveError| SignInError::Unusable { cause: error.to_string(), hint: error.hint() };
+        let setup = self.setup(provider).map_err(unusable)?;
+        let service = Service::of(provider).ok_or_else(|| SignInError::NotOffered(provider.to_owned()))?;
         let method = match method {
             Self::IN_BROWSER => SignInReturn::Auto,
             Self::BY_PASTING => SignInReturn::Code,

@@ -8,6 +8,9 @@ use crate::credentials::CredentialsError;
 pub enum SignInError {
     #[error("{0} offers no sign-in that Cairn can use")]
     NotOffered(String),
+    /// The provider is unknown, turned off or closed to Cairn.
+    #[error("{cause}")]
+    Unusable { cause: String, hint: Option<String> },
     #[error("the method {method} of {provider} is not a sign-in")]
     NoSuchMethod { provider: String, method: usize },
     #[error("CAIRN_SIGN_IN_URL is not an http address on loopback")]
@@ -54,6 +57,7 @@ impl SignInError {
                     "Save an API key with `cairn auth login {provider}`. A sign-in works for openai and openrouter."
                 ));
             }
+            Self::Unusable { hint, .. } => return hint.clone(),
             Self::NoSuchMethod { .. } => "Give the index of an `oauth` method in GET /provider/auth.",
             Self::BadTestServer => "Unset it. It is only for tests.",
             Self::Listen(_) => "Check that the loopback interface is up, or use an API key.",

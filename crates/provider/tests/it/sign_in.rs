@@ -120,10 +120,15 @@ async fn a_sign_in_that_is_not_offered_is_refused() {
     let home = Home::new(&[]);
     let begin = async |config, provider, method| home.registry(config).begin_sign_in(provider, method).await.err();
     assert!(matches!(begin(json!({}), "anthropic", 0).await, Some(SignInError::NotOffered(_))));
-    assert!(matches!(
-        begin(json!({"disabled_providers": ["openai"]}), "openai", 0).await,
-        Some(SignInError::NotOffered(_))
-    ));
+    for (config, provider, cause) in [
+        (json!({"disabled_providers": ["openai"]}), "openai", "turned off by `disabled_providers`"),
+        (json!({"enabled_providers": ["groq"]}), "openai", "turned off by `enabled_providers`"),
+        (json!({}), "opnai", "unknown provider"),
+        (json!({}), "github-copilot", "does not offer that sign-in"),
+    ] {
+        let error = begin(config, provider, 0).await.unwrap();
+        assert!(error.to_string().contains(cause) && !error.hint().unwrap().contains("works for openai"), "{error}");
+    }
     assert!(matches!(begin(json!({}), "openai", 2).await, Some(SignInError::NoSuchMethod { .. })));
     let elsewhere = Home::new(&[("CAIRN_SIGN_IN_URL", "http://sign-in.invalid")]);
     assert!(matches!(elsewhere.registry(json!({})).begin_sign_in("openai", 0).await, Err(SignInError::BadTestServer)));
