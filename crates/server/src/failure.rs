@@ -36,6 +36,10 @@ impl Failure {
         Self::new(StatusCode::BAD_REQUEST, ApiError::named("BadRequest", message).with("kind", format!("{source:?}")))
     }
 
+    pub(crate) fn unauthorized(cause: &str, hint: &str) -> Self {
+        Self::named(StatusCode::UNAUTHORIZED, "UnauthorizedError", cause, Some(hint))
+    }
+
     pub(crate) fn forbidden(cause: &str, hint: Option<&str>) -> Self {
         Self::named(StatusCode::FORBIDDEN, "ForbiddenError", cause, hint)
     }

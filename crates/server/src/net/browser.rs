@@ -15,6 +15,7 @@ use http::{Method, header};
 use tower::ServiceExt;
 
 use crate::extract::query_value;
+use crate::failure::Failure;
 use crate::tickets::Tickets;
 
 /// The purpose of a sign-in ticket. Other tickets have a terminal's id as their purpose.
@@ -93,8 +94,13 @@ impl BrowserToken {
 
     /// The response to a request without the token. It has no `WWW-Authenticate` header, since the browser would then
     /// ask for a password that the user does not have.
-    pub(super) fn refusal() -> Response {
-        cairn_web::client::sign_in_page()
+    pub(super) fn refusal(request: &Request) -> Response {
+        if Browser::serves(request) {
+            return cairn_web::client::sign_in_page();
+        }
+        let hint =
+            "Send the token in the link that `cairn web` printed, as a bearer token or as basic auth's password.";
+        Failure::unauthorized("The token is missing or wrong.", hint).into_response()
     }
 
     /// Compares digests, which takes constant time.

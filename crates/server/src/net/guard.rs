@@ -31,9 +31,10 @@ pub(super) async fn answer(service: Service, access: &Access, request: Request) 
         Ok(()) if !is_authorized(&service.app, access, &request) => {
             let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"Secure Area\"")];
             if token.is_some() {
-                BrowserToken::refusal()
+                BrowserToken::refusal(&request)
             } else {
-                (StatusCode::UNAUTHORIZED, challenge).into_response()
+                let hint = "Send the server's CAIRN_SERVER_PASSWORD with basic auth.";
+                (challenge, Failure::unauthorized("The password is missing or wrong.", hint)).into_response()
             }
         }
         Ok(()) if let Some(browser) = access.browser.as_ref().filter(|_| Browser::serves(&request)) => {

@@ -20,6 +20,7 @@ async fn a_password_guards_every_route_of_the_socket_and_none_in_process() {
         let refused = server.request("GET", path).send().await.unwrap();
         assert_eq!(refused.status(), 401, "{path}");
         assert!(refused.headers()["www-authenticate"].to_str().unwrap().starts_with("Basic"));
+        assert_eq!(refused.json::<serde_json::Value>().await.unwrap()["name"], "UnauthorizedError");
     }
     let logins = [
         ("opencode", "sé:cret>>>", 200),

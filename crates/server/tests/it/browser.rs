@@ -35,6 +35,13 @@ async fn a_token_guards_the_pages_and_the_api() {
         assert_eq!(status(get().bearer_auth(&token)).await, 200, "{path}");
         assert_eq!(status(get().basic_auth("cairn", Some(&token))).await, 200, "{path}");
     }
+
+    let page = server.request("GET", "/web").send().await.unwrap();
+    assert!(page.text().await.unwrap().contains("This browser is not signed in"));
+    let refused = server.request("GET", "/session").send().await.unwrap();
+    assert!(!refused.headers().contains_key("www-authenticate"));
+    let error: serde_json::Value = refused.json().await.unwrap();
+    assert!(error["data"]["message"].as_str().unwrap().starts_with("The token is missing"), "{error}");
 }
 
 #[tokio::test]
