@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use cairn_client::Client;
 use cairn_protocol::{
-    CreateSession, Delivery, ForkSession, PartInput, Prompt, ResumeSession, RunCommand, Session, SessionAction,
-    SessionId, Submission, Submitted, UpdateSession,
+    CreateSession, Delivery, ForkSession, ParsedInput, PartInput, Prompt, ResumeSession, RunCommand, Session,
+    SessionAction, SessionId, Submission, Submitted, UpdateSession,
 };
 
 use super::stdin::{self, StdinNeed};
@@ -99,6 +99,18 @@ impl RunTask {
         })
     }
 
+    /// The worker decides what the text means, since the user may have a command of that name. Any other fault in the
+    /// text is reported when it is sent.
+    async fn refuse_race(&self, client: &Client) -> Result<()> {
+        if let Self::Typed(input) = self
+            && input.text.starts_with("/race")
+            && let Ok(ParsedInput::Race { .. }) = client.parse_input(input).await
+        {
+            return Err(not_carried_out("race", "race"));
+        }
+        Ok(())
+    }
+
     /// Sends the task, and waits for its outcome. Unless it `is_attended`, the model cannot ask questions. That holds
     /// for this task alone, since the user may later open the session.
     pub(super) async fn send(
@@ -128,7 +140,11 @@ pub(super) fn not_for_run(action: SessionAction) -> Failure {
         SessionAction::Fork => "run --continue --fork MESSAGE".to_owned(),
         SessionAction::New | SessionAction::Compact => "run MESSAGE".to_owned(),
     };
-    Failure::usage(format!("`run` does not carry out /{}.", action.name())).hint(format!("Use `cairn {instead}`."))
+    not_carried_out(action.name(), &instead)
+}
+
+fn not_carried_out(command: &str, instead: &str) -> Failure {
+    Failure::usage(format!("`run` does not carry out /{command}.")).hint(format!("Use `cairn {instead}`."))
 }
 
 /// Joins the words, and quotes those with blanks, since a command's template splits its arguments again.
@@ -165,7 +181,9 @@ pub(super) async fn choose_session(
     }
     // An earlier session goes on in its own folder, which may be in another project.
     let there = earlier.as_ref().map(|session| client.in_directory(session.directory.as_str()));
-    trust::ask_or_refuse(context, there.as_ref().unwrap_or(client), run.attach.is_some()).await?;
+    let there = there.as_ref().unwrap_or(client);
+    trust::ask_or_refuse(context, there, run.attach.is_some()).await?;
+    task.refuse_race(there).await?;
     let title = run.title.clone().filter(|title| !title.trim().is_empty());
     let mut session = match earlier {
         Some(session) if run.fork => client.fork(&session.id, &ForkSession::default()).await?.session,

@@ -91,7 +91,7 @@ fn a_race_that_cannot_start_leaves_nothing() {
     race(&world, &["short", "missing"], &[]).wait().exits(1).says("missing");
     race(&world, &["short"], &["-n", "17"]).wait().exits(1).says("at most 16");
     race(&world, &["short"], &["-n", "0"]).wait().exits(1);
-    world.cairn(&["run", "/race Go"]).exits(1).says("cairn race");
+    world.cairn(&["run", "/race Go"]).exits(2).says("cairn race");
     assert_eq!((world.json(&["worktree", "list"]), world.json(&["race", "--list"])), (json!([]), json!([])));
 }
 
