@@ -1,12 +1,13 @@
 //! Serialises and compresses the values that the database stores.
 
 use std::io;
+use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use zstd::bulk::Compressor;
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, DDict, SafeResult};
 
 use crate::StoreError;
 use crate::error::{DbError, DbResult};
@@ -14,8 +15,15 @@ use crate::error::{DbError, DbResult};
 /// The first bytes of every zstd frame.
 pub(crate) const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
-/// What facts are compressed against.
-pub(crate) const DICTIONARY: &[u8] = include_bytes!("fact_dictionary.txt");
+/// What facts are compressed against: a zstd dictionary, which is a header with entropy tables followed by common text.
+/// Stored facts cannot be read with any other, so neither file must ever change.
+///
+/// The tables spare each small fact from storing its own. `ZDICT_finalizeDictionary` computed them from sample facts,
+/// made of this project's logs, source and manual. A frame that uses only the text, as in format 3, or no dictionary at
+/// all, decompresses correctly with this one too.
+pub(crate) fn dictionary() -> Vec<u8> {
+    [&include_bytes!("fact_tables.bin")[..], include_bytes!("fact_dictionary.txt")].concat()
+}
 
 const DICTIONARY_MAGIC: [u8; 4] = [0x37, 0xa4, 0x30, 0xec];
 
@@ -67,27 +75,36 @@ pub(crate) fn compress_against(base: &[u8], content: &[u8]) -> io::Result<Vec<u8
 }
 
 pub(crate) fn decompress_against(base: &[u8], frame: &[u8]) -> DbResult<Vec<u8>> {
-    /// A context has about 100 KB, so it is not kept for each thread.
-    static IDLE_CONTEXT: Mutex<Option<DCtx<'static>>> = Mutex::new(None);
-    let mut content = Vec::new();
-    content.try_reserve_exact(content_size(frame).ok_or_else(damaged)?).map_err(|_| damaged())?;
-    // zstd would take a base that begins like one of its trained dictionaries for such a dictionary.
-    let decompressed = if base.starts_with(&DICTIONARY_MAGIC) {
-        let mut context = DCtx::create();
-        context.ref_prefix(base).and_then(|_| context.decompress(&mut content, frame))
-    } else {
-        let idle = IDLE_CONTEXT.lock().take();
-        let mut context = idle.unwrap_or_else(DCtx::create);
-        let outcome = context.decompress_using_dict(&mut content, frame, base);
-        *IDLE_CONTEXT.lock() = Some(context);
-        outcome
-    };
-    decompressed.map(|_| content).map_err(|_| damaged())
+    decompress_with(frame, |context, content| {
+        // zstd would take a base that begins like one of its trained dictionaries for such a dictionary.
+        if base.starts_with(&DICTIONARY_MAGIC) {
+            let mut context = DCtx::create();
+            context.ref_prefix(base).and_then(|_| context.decompress(content, frame))
+        } else {
+            context.decompress_using_dict(content, frame, base)
+        }
+    })
 }
 
 /// Decompresses a frame that has no base. The dictionary is always supplied, and a frame made without it ignores it.
 pub(crate) fn decompress(frame: &[u8]) -> DbResult<Vec<u8>> {
-    decompress_against(DICTIONARY, frame)
+    static DICTIONARY: LazyLock<DDict<'static>> = LazyLock::new(|| DDict::create(&dictionary()));
+    decompress_with(frame, |context, content| context.decompress_using_ddict(content, frame, &DICTIONARY))
+}
+
+fn decompress_with(
+    frame: &[u8],
+    run: impl FnOnce(&mut DCtx<'static>, &mut Vec<u8>) -> SafeResult,
+) -> DbResult<Vec<u8>> {
+    /// A context has about 100 KB, so it is not kept for each thread.
+    static IDLE_CONTEXT: Mutex<Option<DCtx<'static>>> = Mutex::new(None);
+    let mut content = Vec::new();
+    content.try_reserve_exact(content_size(frame).ok_or_else(damaged)?).map_err(|_| damaged())?;
+    let idle = IDLE_CONTEXT.lock().take();
+    let mut context = idle.unwrap_or_else(DCtx::create);
+    let outcome = run(&mut context, &mut content);
+    *IDLE_CONTEXT.lock() = Some(context);
+    outcome.map(|_| content).map_err(|_| damaged())
 }
 
 pub(crate) fn content_size(frame: &[u8]) -> Option<usize> {

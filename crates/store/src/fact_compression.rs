@@ -1,17 +1,16 @@
 //! Compresses facts.
 //!
-//! Much of a fact is names that all facts share. So it is compressed against a dictionary of those. Stored facts cannot be
-//! read with any other dictionary, so that file must never change.
+//! Much of a fact is names that all facts share. So it is compressed against a dictionary of those.
 
 use std::io;
 
 use parking_lot::Mutex;
 use zstd::bulk::Compressor;
 
-use crate::codec::{self, DICTIONARY, ZSTD_MAGIC, decompress};
+use crate::codec::{self, ZSTD_MAGIC, decompress};
 use crate::error::DbResult;
 
-const LEVEL: i32 = 5;
+const LEVEL: i32 = 4;
 /// The dictionary saves next to nothing in a longer fact, and the shared compressor would keep its larger tables.
 const LONGEST_WITH_DICTIONARY: usize = 16 << 10;
 
@@ -29,8 +28,9 @@ pub(crate) fn pack(json: &[u8]) -> io::Result<Vec<u8>> {
 fn with_dictionary(json: &[u8], has_checksum: bool) -> io::Result<Vec<u8>> {
     static COMPRESSOR: Mutex<Option<Compressor<'static>>> = Mutex::new(None);
     let mut kept = COMPRESSOR.lock();
-    let compressor = kept.take().map_or_else(|| Compressor::with_dictionary(LEVEL, DICTIONARY), Ok)?;
+    let compressor = kept.take().map_or_else(|| Compressor::with_dictionary(LEVEL, &codec::dictionary()), Ok)?;
     let compressor = kept.insert(compressor);
+    compressor.include_dictid(false)?;
     compressor.include_checksum(has_checksum)?;
     compressor.compress(json)
 }
@@ -43,6 +43,6 @@ pub(crate) fn unpack(packed: &[u8]) -> DbResult<Vec<u8>> {
 mod tests {
     #[test]
     fn the_dictionary_has_not_changed() {
-        assert_eq!(crc32fast::hash(super::DICTIONARY), 0x99c4_7d62);
+        assert_eq!(crc32fast::hash(&crate::codec::dictionary()), 0x03a2_719d);
     }
 }

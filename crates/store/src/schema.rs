@@ -12,7 +12,12 @@ use crate::error::DbResult;
 const APPLICATION_ID: i64 = 0x4372_6e31;
 
 /// The schema's version is the number of migrations that have run. Never change one that has been released.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("schema.sql"),
+    include_str!("schema-2.sql"),
+    include_str!("schema-3.sql"),
+    include_str!("schema-4.sql"),
+];
 
 /// Can be called again after it failed because the database was busy.
 pub(crate) fn prepare(db: &mut Connection, path: &Path, journal: &str) -> DbResult<()> {

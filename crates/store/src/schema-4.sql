@@ -1,0 +1,1 @@
+-- No table changes. From this format on, facts are also compressed with fact_tables.bin, which older programs lack.
