@@ -90,7 +90,7 @@ fn read(target: &Target, args: &Args, context: &Context) -> Result<ToolResult, T
     // Only UTF-16 is converted here. Other bytes pass through, so that `scan` can tell if they are invalid.
     let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
     let mut sample = Vec::new();
-    let mut decoded = BufReader::with_capacity(64 << 10, decoded);
+    let mut decoded = BufReader::new(decoded);
     decoded.by_ref().take(text::SAMPLE as u64).read_to_end(&mut sample).map_err(failed)?;
     text::require_text(&sample)?;
     scan(&mut sample.as_slice().chain(decoded), &mut page, size <= LARGEST_COUNTED, context).map_err(failed)?;
@@ -120,12 +120,25 @@ fn scan(reader: &mut impl BufRead, page: &mut Page, counts_all: bool, context: &
         if page.shown > shown_before && page.encoding_note.is_none() && shows_invalid_bytes(bytes) {
             page.encoding_note = Some(format!("{BYTES_REPLACED} To read them, use a command such as iconv."));
         }
-        if page.is_full && !counts_all {
-            page.is_counted = false;
+        if page.is_full {
+            page.is_counted = counts_all;
+            page.seen += if counts_all { count_lines(reader)? } else { 0 };
             break;
         }
     }
     Ok(())
+}
+
+fn count_lines(reader: &mut impl BufRead) -> io::Result<usize> {
+    let (mut count, mut is_in_line) = (0, false);
+    loop {
+        let ahead = reader.fill_buf()?;
+        let Some(last) = ahead.last() else { return Ok(count + usize::from(is_in_line)) };
+        is_in_line = *last != b'\n';
+        count += memchr::memchr_iter(b'\n', ahead).count();
+        let length = ahead.len();
+        reader.consume(length);
+    }
 }
 
 /// What lies beyond the part that is shown does not count, since a character may have been split there.

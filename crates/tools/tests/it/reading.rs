@@ -35,6 +35,16 @@ async fn a_long_file_comes_in_pages_and_a_long_line_is_cut() {
 }
 
 #[tokio::test]
+async fn the_lines_after_a_page_are_counted_with_or_without_a_last_newline() {
+    let world = World::new();
+    for (lines, end, total) in [(2, "", 2), (2, "x", 3), (3, "\n", 4), (50_000, "", 50_000), (50_000, "x", 50_001)] {
+        world.write("f", "x\r\n".repeat(lines) + end);
+        let output = world.call("read", json!({ "filePath": "f", "limit": 1 })).await.output;
+        assert!(output.contains(&format!(" of {total}. Continue with offset=2.")), "{output}");
+    }
+}
+
+#[tokio::test]
 async fn what_is_not_text_is_attached_or_refused_at_once() {
     let world = World::new();
     world.write("picture", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR");
