@@ -14,12 +14,15 @@ use parking_lot::Mutex;
 
 use super::body::{HistoryWriter, WrittenIds};
 use crate::Target;
-use crate::repair::{HistoryEntry, HistoryFormat, HistoryRepair, is_answer};
+use crate::repair::{HistoryEntry, HistoryFormat, HistoryRepair, RepairedTools, is_answer};
 
-/// Holds the body of the last request that was encoded with it.
+/// Holds the body and the tools of the last request that was encoded with it.
 #[derive(Default, derive_more::Debug)]
 #[debug("RequestCache")]
-pub struct RequestCache(Mutex<Option<SettledHistory>>);
+pub struct RequestCache {
+    history: Mutex<Option<SettledHistory>>,
+    pub(super) tools: Mutex<Option<RepairedTools>>,
+}
 
 struct SettledHistory {
     messages: Vec<Arc<Message>>,
@@ -69,7 +72,8 @@ impl RequestCache {
     pub(super) fn repair(&self, target: &Target, format: &HistoryFormat, messages: &[Arc<Message>]) -> RepairedHistory {
         let recent = (0..messages.len()).rev().filter(|at| is_answer(&messages[*at])).nth(1).unwrap_or(0);
         let from_start = |left_out| SettledHistory::empty(HistoryRepair::new(format.clone(), left_out));
-        let kept = self.0.lock().take().filter(|it| it.repair.format == *format && it.is_start_of(messages, recent));
+        let kept =
+            self.history.lock().take().filter(|it| it.repair.format == *format && it.is_start_of(messages, recent));
         let history = kept.unwrap_or_else(|| from_start(0)).repair_rest(target, messages, recent);
         match history.repair.corrected_left_out(target) {
             Some(left_out) => from_start(left_out).repair_rest(target, messages, recent),
@@ -111,7 +115,7 @@ impl RepairedHistory {
         bytes.extend_from_slice(END);
 
         let body = Bytes::from(bytes);
-        *cache.0.lock() = Some(SettledHistory { messages, repair, written, body: body.clone(), range });
+        *cache.history.lock() = Some(SettledHistory { messages, repair, written, body: body.clone(), range });
         Ok(body)
     }
 }

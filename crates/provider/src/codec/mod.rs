@@ -28,7 +28,7 @@ pub use self::cache::RequestCache;
 pub use self::decoder::Decoder;
 use self::decoder::EventDecoder;
 use self::warnings::RequestSummary;
-use crate::repair::{HistoryFormat, RepairedRequest, repair};
+use crate::repair::{HistoryFormat, RepairedRequest, RepairedTools, repair};
 use crate::{ErrorKind, Protocol, ProviderError, ProviderRequest, Target};
 
 /// A request that lacks only its credentials, and the decoder for its answer.
@@ -51,10 +51,11 @@ pub fn encode_with(
     request: ProviderRequest<'_>,
 ) -> Result<Encoded, ProviderError> {
     let history = cache.repair(target, &HistoryFormat::of(target, &request), &request.messages);
-    let mut prompt = repair(target, &request, &history.repair);
+    let tools = RepairedTools::new(target, request.tools, cache.tools.lock().take());
+    let prompt = repair(target, &request, &tools, &history.repair);
     let mut builder = AnswerBuilder::default();
     builder.used_ids = history.repair.stored_ids.clone();
-    builder.real_names = std::mem::take(&mut prompt.real_names);
+    builder.real_names = tools.real_names.clone();
     let sent = RequestSummary {
         estimated_tokens: prompt.estimated_tokens,
         tools: prompt.tools.iter().map(|tool| tool.name.clone()).collect(),
@@ -81,6 +82,7 @@ pub fn encode_with(
     let body = head.and_then(|head| history.write(&head, |turns, writer| write_turns(target, turns, writer), cache));
     let body =
         body.map_err(|error| ProviderError::new(ErrorKind::Setup, format!("cannot write the request: {error}")))?;
+    *cache.tools.lock() = Some(tools);
     Ok(Encoded { url, headers, body, decoder: Decoder::after(target.protocol, builder, sent) })
 }
 

@@ -7,8 +7,8 @@ mod history;
 mod media;
 mod names;
 mod schema;
+mod tools;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use cairn_kernel::Model;
@@ -18,13 +18,14 @@ pub(crate) use self::history::is_answer;
 use self::media::AttachmentLimit;
 use self::names::CallIds;
 pub(crate) use self::names::{digest, is_portable};
+pub(crate) use self::tools::RepairedTools;
 use crate::id_set::IdSet;
 use crate::{Abilities, Protocol, ProviderRequest, Quirks, Target};
 
 /// A request without its history, in a form that every encoder can write as it is.
 pub(crate) struct RepairedRequest<'a> {
     pub(crate) system: Option<&'a str>,
-    pub(crate) tools: Vec<ToolDefinition>,
+    pub(crate) tools: &'a [ToolDefinition],
     pub(crate) session_id: &'a str,
     pub(crate) max_output: Option<u64>,
     pub(crate) temperature: Option<f64>,
@@ -34,8 +35,6 @@ pub(crate) struct RepairedRequest<'a> {
     /// Whether the history ends in a run of tool calls whose first answer has no signed reasoning, as after a change
     /// of model.
     pub(crate) calls_began_without_thinking: bool,
-    /// Maps the name under which a tool is sent to its real name, where the two differ.
-    pub(crate) real_names: HashMap<String, String>,
 }
 
 /// A turn of a repaired history. That starts with the user and does not end with the assistant. Adjacent turns differ in
@@ -146,25 +145,9 @@ impl HistoryRepair {
 pub(crate) fn repair<'a>(
     target: &Target,
     request: &ProviderRequest<'a>,
+    tools: &'a RepairedTools,
     history: &HistoryRepair,
 ) -> RepairedRequest<'a> {
-    let offered = if target.abilities.tools { target.quirks.max_tools } else { 0 };
-    if target.abilities.tools && request.tools.len() > offered {
-        tracing::warn!(model = %target.model, "only the first {offered} of {} tools are sent", request.tools.len());
-    }
-    let mut real_names = HashMap::new();
-    let mut tools = Vec::new();
-    for tool in request.tools.iter().take(offered) {
-        let name = names::tool_name(&tool.name).into_owned();
-        if name != tool.name {
-            real_names.insert(name.clone(), tool.name.clone());
-        }
-        let description = if tool.description.trim().is_empty() { &tool.name } else { &tool.description };
-        let parameters = schema::normalise(&tool.parameters).into();
-        tools.push(ToolDefinition { name, description: description.clone(), parameters });
-    }
-
-    let tool_bytes: usize = tools.iter().map(|tool| tool.description.len() + tool.parameters.to_string().len()).sum();
     let limit = target.limits.output.filter(|limit| *limit > 0);
     let max_output = match request.max_output.filter(|asked| *asked > 0) {
         Some(asked) => Some(asked.min(limit.unwrap_or(u64::MAX))),
@@ -172,14 +155,13 @@ pub(crate) fn repair<'a>(
     };
     RepairedRequest {
         system: Some(request.system).filter(|system| !system.trim().is_empty()),
-        estimated_tokens: (request.system.len() + tool_bytes + history.text_bytes) as u64 / 4,
+        estimated_tokens: (request.system.len() + tools.text_bytes + history.text_bytes) as u64 / 4,
         calls_began_without_thinking: history.calls_began_without_thinking == Some(true),
-        tools,
+        tools: &tools.definitions,
         session_id: request.session_id,
         max_output,
         temperature: request.temperature.filter(|_| target.abilities.temperature),
         top_p: request.top_p.filter(|_| target.abilities.temperature),
-        real_names,
     }
 }
 
