@@ -10,6 +10,12 @@ pub(crate) fn now() -> Millis {
     Millis::try_from(elapsed.as_millis()).unwrap_or(Millis::MAX)
 }
 
+/// The date in the user's time zone. This uses `chrono`, which reads one file for it, since `jiff` first lists the
+/// system's whole database of zones.
+pub(crate) fn today() -> chrono::NaiveDate {
+    chrono::Local::now().date_naive()
+}
+
 /// Returns seeds for ids that sort in the order in which they were made.
 pub(crate) struct Ids(Mutex<(u64, fastrand::Rng)>);
 

@@ -6,7 +6,6 @@ use cairn_client::{MessagePage, Update};
 use cairn_config::{LoadedTui, TuiConfig};
 use cairn_protocol::{Event, EventId, EventKind, IdSeed, MessageWithParts, Millis, Session};
 use cairn_render::highlight::Highlighter;
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
@@ -33,9 +32,8 @@ pub struct Headless {
 impl Headless {
     pub fn new(config: TuiConfig) -> Self {
         let settings = LoadedTui { config, ..LoadedTui::default() };
-        let now = Timestamp::from_millisecond(START as i64).unwrap_or_default().to_zoned(TimeZone::UTC);
         let start = Start { worker_pid: Some(PID), ..Start::default() };
-        let app = App::new(start, settings, Saved::default(), ColorDepth::True, &now);
+        let app = App::new(start, settings, Saved::default(), ColorDepth::True, START, || TimeZone::UTC);
         Self { app, now: START, effects: Vec::new(), cursor: None, highlighter: Highlighter::default() }
     }
 

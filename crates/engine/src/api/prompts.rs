@@ -52,7 +52,6 @@ impl Engine {
         // Each of these is slow the first time, and keeps its result. The prompt reports any failure.
         let transport = self.shared.transport.clone();
         tokio::task::spawn_blocking(move || {
-            _ = jiff::tz::TimeZone::system();
             _ = Sandbox::check();
             _ = transport.client();
             // This makes the log read its level from the config.

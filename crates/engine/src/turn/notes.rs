@@ -8,6 +8,7 @@ use cairn_tools::permission::Policy;
 use cairn_workspace::git::Repository;
 
 use super::TurnConfig;
+use crate::clock::today;
 use crate::session::SessionLog;
 
 const PLANNING: &str = include_str!("../prompts/plan.md");
@@ -31,7 +32,7 @@ pub(super) fn due(log: &SessionLog, config: &TurnConfig) -> Vec<Note> {
 
 /// The notes that currently apply. They are repeated after a compaction.
 pub(super) fn current(state: &State, config: &TurnConfig) -> Vec<Note> {
-    let mut notes = vec![note("date", &format!("Today is {}.", jiff::Zoned::now().date()))];
+    let mut notes = vec![note("date", &format!("Today is {}.", today()))];
     notes.push(note("user", who_can_be_asked(state, config)));
     notes.extend(sandbox(&config.policy(state), config).map(|text| note("sandbox", &text)));
     notes.extend(config.instance.repository().map(branch));

@@ -12,7 +12,7 @@ const PROMPT: &str = include_str!("../prompts/search.md");
 impl CallHost {
     pub(super) async fn search_with_provider(&self, query: &str) -> Result<WebAnswer, ToolFailure> {
         let model = self.model.clone().ok_or_else(|| ToolFailure::new("There is no model to search with."))?;
-        let question = format!("Today is {}. Search for: {query}", jiff::Zoned::now().date());
+        let question = format!("Today is {}. Search for: {query}", crate::clock::today());
         let found = self.engine.shared.transport.search_web(&model.target, PROMPT.trim(), &question).await;
         let found = found.map_err(|error| {
             ToolFailure::new(format!("The search failed: {}", error.to_failure().cause))

@@ -33,7 +33,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use cairn_config::{DiffStyle, LoadedTui};
 use cairn_protocol::{Delivery, Millis, ModelRef, Object, Session, SessionId, ToastVariant};
-use jiff::Zoned;
+use jiff::tz::TimeZone;
 
 pub(crate) use completion::Completion;
 pub(crate) use mouse::Selection;
@@ -135,7 +135,14 @@ pub(crate) struct App {
 
 impl App {
     /// The effects that load the initial data are returned by the first [`Self::update`].
-    pub(crate) fn new(start: Start, settings: LoadedTui, saved: Saved, colors: ColorDepth, now: &Zoned) -> Self {
+    pub(crate) fn new(
+        start: Start,
+        settings: LoadedTui,
+        saved: Saved,
+        colors: ColorDepth,
+        now: Millis,
+        zone: fn() -> TimeZone,
+    ) -> Self {
         let (keymap, key_warnings) = Keymap::new(&settings.config.keybinds);
         let mut app = Self {
             ui: UiState {
@@ -147,8 +154,8 @@ impl App {
                 jobs: Default::default(),
                 races: Default::default(),
                 comments: saved.comments,
-                now: now.timestamp().as_millisecond().unsigned_abs(),
-                zone: now.time_zone().clone(),
+                now,
+                zone,
                 split_diffs: settings.config.diff_style != Some(DiffStyle::Stacked),
                 revision: 0,
                 highlights: Default::default(),

@@ -19,7 +19,8 @@ use cairn_protocol::{EventKind, Millis, ToastVariant};
 use cairn_workspace::signal::Signals;
 use crossterm::event::{Event, EventStream};
 use futures_util::StreamExt;
-use jiff::{Timestamp, Zoned};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
@@ -51,7 +52,7 @@ pub async fn run(client: Client, options: Options) -> Result<Ending, Error> {
         }
     };
     let mut runtime = Runtime {
-        app: App::new(start, settings.clone(), saved, host.colors, &Zoned::now()),
+        app: App::new(start, settings.clone(), saved, host.colors, now(), TimeZone::system),
         terminate: Signals::terminate()?,
         interrupt: Signals::interrupt()?,
         console: None,

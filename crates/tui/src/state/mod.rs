@@ -73,7 +73,8 @@ pub(crate) struct UiState {
     pub races: Races,
     pub comments: Comments,
     pub now: Millis,
-    pub zone: TimeZone,
+    /// Called only when a time is shown, since finding the system's zone is slow.
+    pub zone: fn() -> TimeZone,
     /// Diffs may be drawn side by side.
     pub split_diffs: bool,
     /// Increases when cached layouts become invalid, as after a change of theme.
@@ -91,7 +92,7 @@ impl UiState {
     /// `format` is that of `strftime`.
     pub(crate) fn time(&self, time: Millis, format: &str) -> String {
         let time = Timestamp::from_millisecond(time.try_into().unwrap_or_default()).unwrap_or_default();
-        time.to_zoned(self.zone.clone()).strftime(format).to_string()
+        time.to_zoned((self.zone)()).strftime(format).to_string()
     }
 
     pub(crate) fn agent_color(&self, name: &str) -> Color {
