@@ -15,6 +15,7 @@ use cairn_workspace::git::{Git, Repository};
 use cairn_workspace::process::{Children, Command, Shell};
 use cairn_workspace::sandbox::{Decision, Guard, Operation, Sandbox};
 use cairn_workspace::{Environment, places};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +23,24 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const START: &str =
     r#"{"model":"m","stream":true,"tools":[{"type":"function","function":{"name":"bash"}}],"messages":["#;
+
+/// What is read of an event of the answer.
+#[derive(Deserialize)]
+struct Event {
+    choices: [Choice; 1],
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    delta: Delta,
+}
+
+#[derive(Deserialize)]
+struct Delta {
+    content: Option<String>,
+    #[serde(default)]
+    tool_calls: Value,
+}
 
 struct AllowAll;
 
@@ -89,11 +108,11 @@ fn ask(connection: &mut BufReader<TcpStream>, body: &str) -> Result<(String, Opt
     connection.get_mut().write_all([&head, "\r\n\r\n", body, "]}"].concat().as_bytes())?;
     let (mut text, mut id, mut arguments) = (String::new(), String::new(), String::new());
     for event in read_response(connection)?.lines().filter_map(|line| line.strip_prefix("data: ")) {
-        let event: Value = serde_json::from_str(event).unwrap_or_default();
-        let delta = &event["choices"][0]["delta"];
-        text.extend(delta["content"].as_str());
-        id.extend(delta["tool_calls"][0]["id"].as_str());
-        arguments.extend(delta["tool_calls"][0]["function"]["arguments"].as_str());
+        // The last events have no delta.
+        let Ok(Event { choices: [Choice { delta }] }) = serde_json::from_str(event) else { continue };
+        text.extend(delta.content);
+        id.extend(delta.tool_calls[0]["id"].as_str());
+        arguments.extend(delta.tool_calls[0]["function"]["arguments"].as_str());
     }
     Ok((text, (!id.is_empty()).then_some((id, arguments))))
 }
