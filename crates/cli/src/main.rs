@@ -83,7 +83,7 @@ async fn start(cli: Cli) -> ExitResult {
     }
     match cli.command {
         Some(command) => command.run(context).await,
-        None => cli.tui.run(context).await,
+        None => commands::on_heap(|| cli.tui.run(context)).await,
     }
 }
 

@@ -109,6 +109,6 @@ fn digest(path: &Path) -> io::Result<String> {
         return Err(io::Error::other("not a regular file"));
     }
     let mut hasher = blake3::Hasher::new();
-    hasher.update_reader(File::open(path)?.take(16 * LARGEST_FILE))?;
+    io::copy(&mut File::open(path)?.take(16 * LARGEST_FILE), &mut hasher)?;
     Ok(hasher.finalize().to_hex().to_string())
 }

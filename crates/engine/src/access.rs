@@ -11,6 +11,7 @@ use cairn_kernel::fact::Change;
 use cairn_protocol::{IdSeed, SessionId};
 use cairn_store::Store;
 use cairn_workspace::process::Children;
+use futures_util::FutureExt;
 
 use crate::{Claim, Engine, Publisher, Result, Sessions};
 
@@ -21,11 +22,11 @@ impl Engine {
     }
 
     /// Runs `work` on a thread that may block. To append to a stored session, `work` must hold that session's lock.
-    pub async fn with_store<T: Send + 'static>(
+    pub fn with_store<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.shared.with_store(work).await
+    ) -> impl Future<Output = Result<T>> {
+        self.shared.with_store(work)
     }
 
     /// For reading sessions, and for claiming them.
@@ -60,12 +61,12 @@ impl Engine {
 
     /// Starts work that is dropped when the shutdown begins.
     pub fn spawn_until_shutdown(&self, work: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.shared.shutdown.clone().run_until_cancelled_owned(work));
+        tokio::spawn(self.shared.shutdown.clone().run_until_cancelled_owned(work.boxed()));
     }
 
     /// Starts work that a shutdown waits for, before it ends the child processes.
     pub fn spawn_awaited(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.shared.tasks.spawn(work);
+        self.shared.tasks.spawn(work.boxed());
     }
 }
 

@@ -105,7 +105,9 @@ impl Bus {
         self.0.changed.send_modify(|_| {});
     }
 
-    fn push(&self, origin: Option<Arc<Origin>>, reach: EventReach, json: String) {
+    fn push(&self, origin: Option<Arc<Origin>>, reach: EventReach, mut json: String) {
+        // The ring's limits count only the length.
+        json.shrink_to_fit();
         let mut ring = self.0.ring.lock();
         let cursor = self.0.cursor(ring.end() + 1);
         ring.push(Envelope { cursor, origin, reach, json });

@@ -12,6 +12,7 @@ use cairn_workspace::Environment;
 use cairn_workspace::ports::Registration;
 use cairn_workspace::process::Children;
 use cairn_workspace::record::Recording;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -163,12 +164,12 @@ impl SharedServices {
     }
 
     /// Runs `work` on a thread that may block.
-    pub(crate) async fn with_store<T: Send + 'static>(
+    pub(crate) fn with_store<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    ) -> impl Future<Output = Result<T>> {
         let shared = self.clone();
-        blocking(move || work(shared.store()?)).await
+        blocking(move || work(shared.store()?))
     }
 
     /// Waits until all that was appended would survive a power cut.
@@ -190,7 +191,9 @@ impl SharedServices {
 }
 
 /// Runs `work` on Tokio's pool of blocking threads.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let stopped = |error| EngineError::internal(format!("A task stopped unexpectedly: {error}."));
-    tokio::task::spawn_blocking(work).await.map_err(stopped)?
+pub(crate) fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let stopped = |error| Err(EngineError::internal(format!("A task stopped unexpectedly: {error}.")));
+    cairn_workspace::blocking::run(work).map(move |ended| ended.unwrap_or_else(stopped))
 }

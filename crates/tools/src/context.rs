@@ -212,7 +212,7 @@ impl Context {
     ) -> Result<T, ToolFailure> {
         self.check_cancelled()?;
         let context = self.clone();
-        tokio::task::spawn_blocking(move || work(&context))
+        cairn_workspace::blocking::run(move || work(&context))
             .await
             .map_err(|error| ToolFailure::new(format!("The tool stopped unexpectedly: {error}")))?
     }

@@ -12,6 +12,7 @@ mod program;
 pub mod search_filter;
 
 pub mod blob;
+pub mod blocking;
 pub mod changes;
 pub mod detach;
 pub mod file;

@@ -34,7 +34,7 @@ impl Peer {
         let (client, server, user) = (self.client, self.server, rustix::process::geteuid().as_raw());
         let look_up = async || {
             if cfg!(target_os = "linux") {
-                Ok(tokio::task::spawn_blocking(move || owner_in_proc(client, server)).await?? == Some(user))
+                Ok(crate::blocking::run(move || owner_in_proc(client, server)).await?? == Some(user))
             } else {
                 is_listed_by_lsof(client, server, user).await
             }

@@ -39,6 +39,7 @@ mod why;
 mod worktree;
 
 use clap::{Subcommand, ValueEnum};
+use futures_util::future::LocalBoxFuture;
 
 pub(crate) use self::tui::Tui;
 use crate::context::Context;
@@ -147,38 +148,47 @@ impl Command {
             crate::trust::ask_or_warn(&context).await?;
         }
         match self {
-            Self::Run(command) => command.run(context).await,
-            Self::Race(command) => command.run(context).await,
-            Self::Review(command) => command.run(context).await,
-            Self::Why(command) => command.run(context).await,
-            Self::Bisect(command) => command.run(context).await,
-            Self::Ps(command) => command.run(context).await,
-            Self::Attach(command) => command.run(context).await,
-            Self::Serve(network) => serve::api(network, context).await,
-            Self::Web(network) => serve::web(network, context).await,
-            Self::Hub(command) => command.run(context).await,
-            Self::Acp(command) => command.run(context).await,
-            Self::Changes(command) => command.run(context).await,
-            Self::Worktree(command) => command.run(context).await,
-            Self::Merge(command) => command.run(context).await,
-            Self::Session(command) => command.run(context).await,
-            Self::Export(command) => command.run(context).await,
-            Self::Import(command) => command.run(context).await,
-            Self::Log(command) => command.run(context).await,
-            Self::Replay(command) => command.run(context).await,
-            Self::Gc(command) => command.run(context).await,
-            Self::Agent(command) => command.run(context).await,
-            Self::Models(command) => command.run(context).await,
-            Self::Auth(command) => command.run(context).await,
-            Self::Mcp(command) => command.run(context).await,
-            Self::Trust(command) => command.run(context).await,
-            Self::Permission(command) => command.run(context).await,
-            Self::Stats(command) => command.run(context).await,
-            Self::Doctor(command) => command.run(context).await,
-            Self::Debug(command) => command.run(context).await,
+            Self::Run(command) => on_heap(|| command.run(context)).await,
+            Self::Race(command) => on_heap(|| command.run(context)).await,
+            Self::Review(command) => on_heap(|| command.run(context)).await,
+            Self::Why(command) => on_heap(|| command.run(context)).await,
+            Self::Bisect(command) => on_heap(|| command.run(context)).await,
+            Self::Ps(command) => on_heap(|| command.run(context)).await,
+            Self::Attach(command) => on_heap(|| command.run(context)).await,
+            Self::Serve(network) => on_heap(|| serve::api(network, context)).await,
+            Self::Web(network) => on_heap(|| serve::web(network, context)).await,
+            Self::Hub(command) => on_heap(|| command.run(context)).await,
+            Self::Acp(command) => on_heap(|| command.run(context)).await,
+            Self::Changes(command) => on_heap(|| command.run(context)).await,
+            Self::Worktree(command) => on_heap(|| command.run(context)).await,
+            Self::Merge(command) => on_heap(|| command.run(context)).await,
+            Self::Session(command) => on_heap(|| command.run(context)).await,
+            Self::Export(command) => on_heap(|| command.run(context)).await,
+            Self::Import(command) => on_heap(|| command.run(context)).await,
+            Self::Log(command) => on_heap(|| command.run(context)).await,
+            Self::Replay(command) => on_heap(|| command.run(context)).await,
+            Self::Gc(command) => on_heap(|| command.run(context)).await,
+            Self::Agent(command) => on_heap(|| command.run(context)).await,
+            Self::Models(command) => on_heap(|| command.run(context)).await,
+            Self::Auth(command) => on_heap(|| command.run(context)).await,
+            Self::Mcp(command) => on_heap(|| command.run(context)).await,
+            Self::Trust(command) => on_heap(|| command.run(context)).await,
+            Self::Permission(command) => on_heap(|| command.run(context)).await,
+            Self::Stats(command) => on_heap(|| command.run(context)).await,
+            Self::Doctor(command) => on_heap(|| command.run(context)).await,
+            Self::Debug(command) => on_heap(|| command.run(context)).await,
             Self::Completion(command) => command.run(context),
         }
     }
+}
+
+/// Builds and runs a command's future in stack frames of its own. Otherwise every start would use a frame that is large
+/// enough for all commands.
+#[inline(never)]
+pub(crate) fn on_heap<'a, F: Future<Output = ExitResult> + 'a>(
+    start: impl FnOnce() -> F,
+) -> LocalBoxFuture<'a, ExitResult> {
+    Box::pin(start())
 }
 
 /// The form of a listing.

@@ -65,7 +65,7 @@ pub(crate) fn start<'a>(engine: &Engine, log: &'a mut SessionLog, claim: Claim) 
     // Even an unneeded claim is moved to a task, because it cannot be dropped while the log is locked.
     engine.shared.tasks.spawn(async move {
         if !is_running {
-            driver.run().await;
+            Box::pin(driver.run()).await;
         }
     });
     if !is_running {

@@ -3,6 +3,7 @@
 use cairn_config::Timeout;
 use cairn_kernel::{Model, Usage};
 use cairn_protocol::{Interleaved, ModelRef, Object, Provider, nearest};
+use futures_util::future::BoxFuture;
 
 use super::listing::{abilities, show_model, show_provider};
 use super::setup::ProviderSetup;
@@ -40,7 +41,16 @@ impl Registry {
     }
 
     /// An agent's `options` win over the model's, and the variant's over both.
-    pub async fn resolve_for_agent(&self, name: &ModelRef, options: &Object) -> Result<ResolvedModel, ResolveError> {
+    pub fn resolve_for_agent<'a>(
+        &'a self,
+        name: &'a ModelRef,
+        options: &'a Object,
+    ) -> BoxFuture<'a, Result<ResolvedModel, ResolveError>> {
+        // The future is large, and would otherwise be part of every caller's.
+        Box::pin(self.resolve_with_options(name, options))
+    }
+
+    async fn resolve_with_options(&self, name: &ModelRef, options: &Object) -> Result<ResolvedModel, ResolveError> {
         let setup = self.setup(&name.provider_id)?;
         let (provider, id) = (&name.provider_id, &name.model_id);
         if let Some(key) = setup.excluding_key(id) {

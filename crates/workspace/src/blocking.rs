@@ -1,0 +1,47 @@
+//! Runs blocking work off the async threads, without starting a thread for each piece of a burst.
+//!
+//! Tokio starts another thread whenever none is idle. With many busy sessions that is dozens of threads, which take memory
+//! and only compete for the same processors. So work first waits briefly for one of a few places. If none becomes free,
+//! the work in them is slow or is waiting for something, and the new work gets a thread anyway.
+
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio::task::JoinError;
+
+const PLACES: usize = 8;
+const LONGEST_WAIT: Duration = Duration::from_millis(25);
+
+/// Once `work` has started, it runs to its end even if the future is dropped. Fails if it panics.
+pub fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> impl Future<Output = Result<T, JoinError>> {
+    // With a box, the callers' futures stay small whatever `work` holds, and fewer copies of Tokio's code are compiled.
+    run_boxed(Box::new(work))
+}
+
+async fn run_boxed<T: Send + 'static>(work: Box<dyn FnOnce() -> T + Send>) -> Result<T, JoinError> {
+    static FREE: Semaphore = Semaphore::const_new(PLACES);
+    let place = tokio::time::timeout(LONGEST_WAIT, FREE.acquire()).await;
+    let work = move || {
+        let _place = place;
+        work()
+    };
+    tokio::task::spawn_blocking(work).await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Barrier};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn work_that_waits_for_later_work_does_not_keep_it_from_starting() {
+        let all_started = Arc::new(Barrier::new(3 * PLACES));
+        let start = |barrier: Arc<Barrier>| tokio::spawn(run(move || barrier.wait().is_leader()));
+        let mut leaders = 0;
+        for task in Vec::from_iter(std::iter::repeat_n(all_started, 3 * PLACES).map(start)) {
+            leaders += usize::from(task.await.unwrap().unwrap());
+        }
+        assert_eq!(leaders, 1);
+    }
+}
