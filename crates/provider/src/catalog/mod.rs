@@ -74,18 +74,17 @@ impl Catalog {
     }
 
     pub(crate) fn provider(&self, id: &str) -> Option<ProviderSpec> {
-        self.cached().as_deref().and_then(|pack| pack.provider(id)).or_else(|| built_in().provider(id)).cloned()
+        self.find(id, Pack::provider)
     }
 
     pub(crate) fn models(&self, id: &str) -> Models {
-        for pack in self.cached().as_deref().into_iter().chain([built_in()]) {
-            match pack.models(id) {
-                Some(Ok(models)) => return models,
-                Some(Err(error)) => tracing::warn!(provider = id, %error, "a catalogue entry is damaged"),
-                None => {}
-            }
-        }
-        Models::new()
+        self.find(id, Pack::models).unwrap_or_default()
+    }
+
+    fn find<T>(&self, id: &str, read: impl Fn(&Pack, &str) -> Option<io::Result<T>>) -> Option<T> {
+        let warn = |error: &io::Error| tracing::warn!(provider = id, %error, "a catalogue entry is damaged");
+        let find_in = |pack: &Pack| read(pack, id)?.inspect_err(warn).ok();
+        self.cached().as_deref().and_then(find_in).or_else(|| find_in(built_in()))
     }
 
     fn cache_file(&self) -> PathBuf {

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::spec::{Models, ProviderSpec};
 
@@ -13,32 +15,34 @@ const CREDIT: &str = "Data from models.dev, Copyright (c) 2025 models.dev, MIT L
 /// Far larger than any provider's models, so only a damaged frame reaches this limit.
 const LARGEST_FRAME: u64 = 16 << 20;
 
-#[derive(Default, Serialize, Deserialize)]
-struct PackIndex {
+#[derive(Serialize, Deserialize)]
+struct PackIndex<Spec> {
     format: u32,
     credit: String,
     written_by: String,
-    providers: BTreeMap<String, PackedProvider>,
+    providers: BTreeMap<String, PackedProvider<Spec>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct PackedProvider {
-    spec: ProviderSpec,
+struct PackedProvider<Spec> {
+    spec: Spec,
     /// Start and end of its frame, counted from the end of the index. Empty if it lists no models.
     frame: (usize, usize),
 }
 
+/// Keeps only where each provider is in `bytes`, since a process uses few of them.
 #[derive(Default)]
 pub(super) struct Pack {
-    index: PackIndex,
+    written_by: String,
+    providers: BTreeMap<String, PackedProvider<Range<usize>>>,
     bytes: Cow<'static, [u8]>,
     frames_start: usize,
 }
 
 impl Pack {
     pub(super) fn open(bytes: Cow<'static, [u8]>) -> io::Result<Self> {
-        let end = bytes.iter().position(|byte| *byte == b'\n').ok_or(io::ErrorKind::UnexpectedEof)?;
-        let index: PackIndex = serde_json::from_slice(&bytes[..end])?;
+        let end = memchr::memchr(b'\n', &bytes).ok_or(io::ErrorKind::UnexpectedEof)?;
+        let index: PackIndex<&RawValue> = serde_json::from_slice(&bytes[..end])?;
         if index.format != FORMAT {
             return Err(io::Error::other("it has another format"));
         }
@@ -46,24 +50,30 @@ impl Pack {
         if index.providers.values().any(|entry| entry.frame.1 > bytes.len() - frames_start) {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        Ok(Self { index, bytes, frames_start })
+        let locate = |(id, PackedProvider { spec, frame }): (String, PackedProvider<&RawValue>)| {
+            let start = spec.get().as_ptr().addr() - bytes.as_ptr().addr();
+            (id, PackedProvider { spec: start..start + spec.get().len(), frame })
+        };
+        let (written_by, providers) = (index.written_by, index.providers.into_iter().map(locate).collect());
+        Ok(Self { written_by, providers, bytes, frames_start })
     }
 
     pub(super) fn written_by(&self) -> &str {
-        &self.index.written_by
+        &self.written_by
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
-        self.index.providers.keys().map(String::as_str)
+        self.providers.keys().map(String::as_str)
     }
 
-    pub(super) fn provider(&self, id: &str) -> Option<&ProviderSpec> {
-        self.index.providers.get(id).map(|entry| &entry.spec)
+    pub(super) fn provider(&self, id: &str) -> Option<io::Result<ProviderSpec>> {
+        let json = &self.bytes[self.providers.get(id)?.spec.clone()];
+        Some(serde_json::from_slice(json).map_err(Into::into))
     }
 
     /// Decodes one provider's frame and no other.
     pub(super) fn models(&self, id: &str) -> Option<io::Result<Models>> {
-        let (start, end) = self.index.providers.get(id)?.frame;
+        let (start, end) = self.providers.get(id)?.frame;
         let frame = self.bytes[self.frames_start..].get(start..end).filter(|frame| !frame.is_empty())?;
         Some(decode(frame))
     }
@@ -77,7 +87,7 @@ fn decode(frame: &[u8]) -> io::Result<Models> {
 
 pub(super) struct PackWriter {
     level: i32,
-    providers: BTreeMap<String, PackedProvider>,
+    providers: BTreeMap<String, PackedProvider<ProviderSpec>>,
     frames: Vec<u8>,
 }
 
