@@ -5,6 +5,7 @@ use clap::Parser;
 mod bench;
 mod capture;
 mod catalog;
+mod common_functions;
 mod dist;
 mod eval;
 mod interop;
@@ -20,6 +21,8 @@ enum Task {
     Capture(capture::Args),
     /// Regenerate the built-in model catalogue
     Catalog(catalog::Args),
+    /// List the functions that ordinary use runs, for the linker to place together (needs binutils)
+    CommonFunctions(common_functions::Args),
     /// Pack a release archive and npm packages into target/dist (needs npm)
     Dist(dist::Args),
     /// Score Cairn on a benchmark such as Terminal-Bench, with Harbor (needs Docker, and uv or micromamba)
@@ -35,6 +38,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::Capture(args) => capture::run(&args),
         Task::Catalog(args) => catalog::run(&args),
+        Task::CommonFunctions(args) => common_functions::run(&args),
         Task::Dist(args) => dist::run(&args),
         Task::Eval(args) => eval::run(&args),
         Task::Interop(args) => interop::run(&args),

@@ -20,6 +20,14 @@ impl Built {
         Self::with("build", &["--release", "--package=cairn-code"])
     }
 
+    pub(crate) fn release_with_symbols() -> anyhow::Result<Self> {
+        Self::with("rustc", &["--release", "--package=cairn-code", "--bin=cairn", "--", "-Cstrip=none"])
+    }
+
+    pub(crate) fn function_tracer() -> anyhow::Result<Self> {
+        Self::with("build", &["--workspace", "--example=function_tracer"])
+    }
+
     pub(crate) fn minimal_agent() -> anyhow::Result<Self> {
         Self::with("build", &["--release", "--package=cairn-workspace", "--example=minimal_agent"])
     }
@@ -36,9 +44,16 @@ impl Built {
     }
 
     pub(crate) fn executable(&self, name: &str) -> anyhow::Result<PathBuf> {
-        let mut of_target = self.0.iter().filter(|message| message["target"]["name"] == name);
-        let path = of_target.find_map(|message| message["executable"].as_str());
-        path.map(PathBuf::from).with_context(|| format!("cargo built no program named `{name}`"))
+        self.path_at(name, "/executable").with_context(|| format!("cargo built no program named `{name}`"))
+    }
+
+    pub(crate) fn library(&self, name: &str) -> anyhow::Result<PathBuf> {
+        self.path_at(name, "/filenames/0").with_context(|| format!("cargo built no library named `{name}`"))
+    }
+
+    fn path_at(&self, target: &str, pointer: &str) -> Option<PathBuf> {
+        let mut of_target = self.0.iter().filter(|message| message["target"]["name"] == target);
+        of_target.find_map(|message| message.pointer(pointer)?.as_str()).map(PathBuf::from)
     }
 }
 
