@@ -10,7 +10,7 @@ use crate::fact::{
     Certainty, Compaction, CompactionStart, FileChange, FileCount, Input, JobEnding, Note, Prompt, StepAnswer,
     StepStart, TextBlock, ToolCall, ToolOutcome,
 };
-use crate::{Event, Fact, Failure, Scope, Seq};
+use crate::{Event, Fact, Failure, Scope, Seq, Text};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Transcript {
@@ -83,6 +83,8 @@ pub enum PartContent {
 pub struct CallRecord {
     pub seq: Seq,
     pub made: ToolCall,
+    /// The arguments that a hook put in the place of the model's.
+    pub changed_arguments: Option<Text>,
     /// When the call first asked for permission.
     pub asked: Option<Millis>,
     /// When the call began to run, which is after it was permitted.
@@ -213,8 +215,9 @@ impl MessageRecord {
             Fact::Thought(passage) => self.add_block(passage.index, PartContent::Thought(passage.clone())),
             Fact::ToolCalled(made) => {
                 let (seq, (asked, started, finished, changes, job_ending)) = (event.seq, Default::default());
-                let call = CallRecord { seq, made: made.clone(), asked, started, finished, changes, job_ending };
-                self.add_block(made.index, PartContent::Call(Box::new(call)));
+                let (index, made, changed_arguments) = (made.index, made.clone(), None);
+                let call = CallRecord { seq, made, changed_arguments, asked, started, finished, changes, job_ending };
+                self.add_block(index, PartContent::Call(Box::new(call)));
             }
             Fact::PartReplaced { index, part } => {
                 for piece in self.pieces.iter_mut().filter(|piece| piece.index == *index) {
@@ -291,6 +294,7 @@ impl StepRecord {
 
 impl CallRecord {
     fn apply(&mut self, event: &Event) {
+        event.fact.update_changed_arguments(&mut self.changed_arguments);
         match &event.fact {
             Fact::PermissionAsked { .. } => self.asked = self.asked.or(Some(event.time)),
             Fact::ToolStarted {} => self.started = self.started.or(Some(event.time)),

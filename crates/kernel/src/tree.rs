@@ -6,7 +6,7 @@ use cairn_protocol::{Node, NodeKind, SessionId};
 use serde_json::Value;
 
 use crate::fact::{HookOutcome, Input, Purpose, ToolCall, ToolStatus, TurnOutcome};
-use crate::{Event, Fact, Failure, FailureKind, Scope, Seq};
+use crate::{Event, Fact, Failure, FailureKind, Scope, Seq, Text};
 
 const LONGEST_LABEL: usize = 200;
 const SUBJECT_ARGUMENTS: [&str; 7] = ["command", "pattern", "url", "query", "name", "id", "description"];
@@ -36,17 +36,18 @@ struct Family<'a> {
 
 fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Node> {
     let mut open: BTreeMap<Seq, (Option<Seq>, Node)> = BTreeMap::new();
-    let mut untitled: BTreeMap<Seq, &ToolCall> = BTreeMap::new();
-    let mut changed: BTreeMap<Seq, &Value> = BTreeMap::new();
+    let mut untitled: BTreeMap<Seq, (&ToolCall, Option<Text>)> = BTreeMap::new();
     let mut directory = "";
     for event in events {
         match &event.fact {
             Fact::SessionCreated(creation) => directory = &creation.place.directory,
-            Fact::ToolCalled(call) => drop(untitled.insert(event.seq, call)),
+            Fact::ToolCalled(call) => drop(untitled.insert(event.seq, (call, None))),
             Fact::ToolFinished(outcome) if !outcome.title.is_empty() => {
                 event.parent.and_then(|call| untitled.remove(&call));
             }
-            Fact::ToolFinished(outcome) => changed.extend(event.parent.zip(outcome.changed_input())),
+            fact if let Some((_, changed)) = event.parent.and_then(|call| untitled.get_mut(&call)) => {
+                fact.update_changed_arguments(changed);
+            }
             _ => {}
         }
         let parent = event.parent.and_then(|seq| open.get_mut(&seq)).map(|(_, parent)| parent);
@@ -63,8 +64,8 @@ fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Nod
     }
     let mut roots = Vec::new();
     while let Some((seq, (parent, mut node))) = open.pop_last() {
-        if let Some(subject) = untitled.get(&seq).and_then(|call| subject(call, changed.get(&seq).copied(), directory))
-        {
+        let arguments = untitled.get(&seq).map(|(call, changed)| changed.as_ref().unwrap_or(&call.arguments));
+        if let Some(subject) = arguments.and_then(|arguments| subject(arguments, directory)) {
             node.label = first_line(&format!("{} {subject}", node.label));
         }
         node.children.sort_by_key(|child| child.seq);
@@ -81,9 +82,8 @@ fn nodes<'a>(family: &Family<'a>, events: &[&'a Event], depth: usize) -> Vec<Nod
 }
 
 /// A label from a call's arguments, such as a path or command. It is for calls that have no title from a result.
-/// `changed` are the arguments that a hook put in the place of the model's.
-fn subject(call: &ToolCall, changed: Option<&Value>, directory: &str) -> Option<String> {
-    let arguments = changed.cloned().or_else(|| serde_json::from_str(&call.arguments).ok())?;
+fn subject(arguments: &str, directory: &str) -> Option<String> {
+    let arguments: Value = serde_json::from_str(arguments).ok()?;
     let given = |key: &str| arguments.get(key)?.as_str();
     let patched = || Some(given("patchText")?.lines().find_map(|line| line.split_once(" File: "))?.1);
     let subject = match given("filePath").or_else(patched) {

@@ -1,9 +1,10 @@
 //! What the user is shown of a hook's decision about a call.
 
 use cairn_testkit::{ScriptedModel, Step, World};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Cairn, scripted};
+use crate::support::{Cairn, eventually, scripted};
 
 /// A hook gives this answer before every command.
 pub(crate) fn hooked(answer: Value, steps: impl IntoIterator<Item = Step>) -> (ScriptedModel, World) {
@@ -16,6 +17,12 @@ pub(crate) fn hooked(answer: Value, steps: impl IntoIterator<Item = Step>) -> (S
 /// The model asks for `echo asked`, and a hook makes that `command`.
 pub(crate) fn changed_to(command: &str) -> (ScriptedModel, World) {
     hooked(json!({"updatedInput": {"command": command}}), [Step::bash("echo asked"), Step::says("Done.")])
+}
+
+/// The state of the first call in these messages.
+pub(crate) fn call_state(messages: &Value) -> Value {
+    let mut parts = messages.as_array().unwrap().iter().flat_map(|message| message["parts"].as_array().unwrap());
+    parts.find(|part| part["type"] == "tool").unwrap()["state"].clone()
 }
 
 #[test]
@@ -45,4 +52,25 @@ fn a_changed_call_that_is_denied_is_shown_as_it_was_judged() {
     let world = world.config(json!({"permission": {"bash": {"rm *": "deny"}}}));
     world.cairn(&["run", "Go"]).success().says("Run rm a (changed by a hook; ");
     assert!(world.cairn(&["log"]).success().stdout.contains("bash rm a"));
+}
+
+#[test]
+fn a_change_from_before_a_resume_no_longer_counts() {
+    let (_model, world) = changed_to("touch other");
+    let waits = json!({"type": "command", "command": "touch waiting; while [ -e hold ]; do sleep 0.02; done"});
+    let config =
+        json!({"permission": {"bash": {"touch *": "ask"}}, "hooks": {"PermissionRequest": [{"hooks": [waits]}]}});
+    let world = world.config(config).file("hold", "");
+    let state = || call_state(&world.cairn(&["export"]).success().json()["messages"]);
+    let running = world.start(&["run", "Go"]);
+    eventually("the request", || world.path("waiting").exists());
+    running.signal(Signal::KILL);
+    std::fs::remove_file(world.path("hold")).unwrap();
+    running.wait();
+    assert_eq!(state()["metadata"]["changedInput"]["command"], "touch other");
+
+    world.write("answer.json", "{}");
+    world.cairn(&["run", "--auto", "--continue"]).success();
+    assert_eq!((&state()["output"], state()["metadata"].get("changedInput")), (&json!("asked\n"), None));
+    assert!(!world.cairn(&["log"]).success().stdout.contains("touch other"));
 }

@@ -1,6 +1,6 @@
 //! Finds the call or prompt that made a logged change, and describes it. Every function here blocks.
 
-use cairn_kernel::{Event, Fact, Seq, State, execution_tree};
+use cairn_kernel::{Event, Fact, Seq, State, Text, execution_tree};
 use cairn_protocol::{FileDiff, SessionId, TracedStep};
 use cairn_store::{MessageSelection, Store};
 use cairn_workspace::changes::Change;
@@ -61,18 +61,22 @@ pub(super) fn cause(store: &Store, changed: &Event) -> Result<Option<Event>> {
     event(store, &changed.session, changed.parent.or(began.and_then(|began| began.parent)))
 }
 
-/// The arguments that the call which `cause` made really had, if a hook changed them. They are logged with its result.
-pub(super) fn changed_arguments(store: &Store, cause: &Event) -> Result<Option<String>> {
+/// The arguments that the call which `cause` made really had, if a hook changed them.
+pub(super) fn changed_arguments(store: &Store, cause: &Event) -> Result<Option<Text>> {
+    let mut changed = None;
     for seq in cause.seq + 1.. {
         match event(store, &cause.session, Some(seq))? {
-            Some(Event { parent, fact: Fact::ToolFinished(outcome), .. }) if parent == Some(cause.seq) => {
-                return Ok(outcome.changed_input().map(ToString::to_string));
+            Some(Event { parent, fact, .. }) if parent == Some(cause.seq) => {
+                fact.update_changed_arguments(&mut changed);
+                if matches!(fact, Fact::ToolFinished(_)) {
+                    break;
+                }
             }
             None | Some(Event { fact: Fact::StepStarted(_), .. }) => break,
             Some(_) => {}
         }
     }
-    Ok(None)
+    Ok(changed)
 }
 
 /// It reads events and not messages, so it also describes a step that has been undone.
@@ -110,7 +114,7 @@ pub(crate) fn describe(store: &Store, cause: &Event) -> Result<Option<TracedStep
         let created = event(store, id, Some(1))?;
         let mut as_run = cause.clone();
         if let (Fact::ToolCalled(call), Some(arguments)) = (&mut as_run.fact, changed_arguments(store, cause)?) {
-            (call.arguments, traced.changed_by_hook) = (arguments.into(), true);
+            (call.arguments, traced.changed_by_hook) = (arguments, true);
         }
         traced.call = execution_tree(id, created.iter().chain([&as_run])).pop().map(|node| node.label);
         traced.model = start.purpose.asks_model().then(|| model.to_string());

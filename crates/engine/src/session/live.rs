@@ -192,7 +192,7 @@ impl SessionLog {
             return None;
         };
         title.clone_from(&running.title);
-        metadata.clone_from(&running.metadata);
+        metadata.extend(running.metadata.clone());
         metadata.insert("output".into(), [running.output.as_str(), &running.screen].concat().into());
         Some(part)
     }

@@ -90,13 +90,12 @@ impl RunningTurn<'_> {
         let Some(prepared) = ending.run_until_cancelled(prepare).await else { return Ok(()) };
         let prepared = prepared.flatten();
 
-        let mut outcome = match (self.permit(&scheduled, prepared.as_ref().ok(), ending).await?, prepared) {
+        let outcome = match (self.permit(&scheduled, prepared.as_ref().ok(), ending).await?, prepared) {
             (PermissionDecision::Withdrawn, _) => return Ok(()),
             (PermissionDecision::Deny(outcome), _) => outcome,
             (PermissionDecision::Allow, Ok(prepared)) => self.execute(&scheduled, prepared).await?,
             (PermissionDecision::Allow, Err(failure)) => outcome_of(failure.into()),
         };
-        outcome.metadata.extend(scheduled.host.take_metadata());
         let mut log = self.claim.log();
         log.call_ended(scheduled.seq);
         log.push(Some(scheduled.seq), Fact::ToolFinished(Box::new(outcome))).map(drop)
@@ -142,6 +141,7 @@ impl RunningTurn<'_> {
             result = self.fit_attachments(result).await?;
         }
         let mut outcome = outcome_of(result);
+        outcome.metadata.extend(scheduled.host.take_metadata());
         if scheduled.host.was_dismissed() {
             outcome.status = ToolStatus::Rejected;
         }

@@ -88,7 +88,11 @@ impl BusEvents<'_> {
             Fact::PartReplaced { index, .. } => {
                 self.parts(entry.pieces.iter().find(|piece| piece.index == *index).and_then(shown));
             }
-            Fact::PermissionAsked { .. } | Fact::ToolStarted {} | Fact::ToolFinished(_) | Fact::JobEnded(_) => {
+            Fact::ArgumentsChanged { .. }
+            | Fact::PermissionAsked { .. }
+            | Fact::ToolStarted {}
+            | Fact::ToolFinished(_)
+            | Fact::JobEnded(_) => {
                 self.parts(of_calls(&|call| Some(call.seq) == event.parent));
             }
             Fact::Interrupted {} | Fact::Resumed {} => {

@@ -153,11 +153,12 @@ fn tool(state: &State, entry: &MessageRecord, index: u32, call: &CallRecord) -> 
         (None, Some(since), _) => ToolState::Error {
             input,
             error: "Cairn stopped before this call started. It runs if the turn is resumed.".into(),
-            metadata: Object::from_iter([("interrupted".into(), true.into())]),
+            metadata: changed_input(call).into_iter().chain([("interrupted".into(), true.into())]).collect(),
             time: span(since),
         },
         (None, None, Some(start)) => {
-            ToolState::Running { input, title: None, metadata: Object::new(), time: Span::new(start, None) }
+            let metadata = Object::from_iter(changed_input(call));
+            ToolState::Running { input, title: None, metadata, time: Span::new(start, None) }
         }
         (None, None, None) => ToolState::Pending { input, raw: String::new() },
     };
@@ -173,8 +174,15 @@ fn tool(state: &State, entry: &MessageRecord, index: u32, call: &CallRecord) -> 
     }
 }
 
+/// The entry of a call's metadata that holds the arguments which a hook gave it.
+fn changed_input(call: &CallRecord) -> Option<(String, Value)> {
+    let arguments = serde_json::from_str(call.changed_arguments.as_ref()?).ok()?;
+    Some((ToolState::CHANGED_INPUT.to_owned(), Value::Object(arguments)))
+}
+
 fn metadata(call: &CallRecord, outcome: &ToolOutcome) -> Object {
     let mut metadata = outcome.metadata.clone();
+    metadata.extend(changed_input(call));
     if let Some((asked, (end, _))) = call.asked.zip(call.finished.as_ref()) {
         metadata.insert("permissionWait".into(), call.started.unwrap_or(*end).saturating_sub(asked).into());
     }

@@ -8,7 +8,7 @@ mod prompt;
 mod session;
 mod step;
 
-use cairn_protocol::{BudgetLimit, MessageId, Millis, Object, SessionId};
+use cairn_protocol::{BudgetLimit, MessageId, Millis, Object, SessionId, ToolState};
 use serde::{Deserialize, Serialize};
 
 pub use files::*;
@@ -76,6 +76,12 @@ pub enum Fact {
     /// Under its step.
     StepFailed(Failure),
 
+    /// Under its call, before that asks for permission or starts: a hook has put these arguments in the place of the
+    /// model's. A resumed call runs its hooks again, so the last one counts. `None` brings back the model's.
+    ArgumentsChanged {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        arguments: Option<Text>,
+    },
     /// Under its call.
     PermissionAsked {
         permission: String,
@@ -242,6 +248,7 @@ impl Fact {
             | Self::ToolCalled(_)
             | Self::Answered(_)
             | Self::StepFailed(_)
+            | Self::ArgumentsChanged { .. }
             | Self::PermissionAsked { .. }
             | Self::PermissionAnswered { .. }
             | Self::ToolStarted {}
@@ -301,6 +308,19 @@ impl Fact {
                 part.get("text")?.as_str().filter(|_| is_spoken)
             }
             _ => None,
+        }
+    }
+
+    /// For a fact under a call: brings `changed`, the arguments that a hook gave that call, up to date.
+    pub fn update_changed_arguments(&self, changed: &mut Option<Text>) {
+        match self {
+            Self::ArgumentsChanged { arguments } => changed.clone_from(arguments),
+            // Logs from earlier versions have them only in the result.
+            Self::ToolFinished(outcome) if changed.is_none() => {
+                let arguments = outcome.metadata.get(ToolState::CHANGED_INPUT).filter(|it| it.is_object());
+                *changed = arguments.map(|it| it.to_string().into());
+            }
+            _ => {}
         }
     }
 

@@ -115,11 +115,6 @@ pub struct ToolOutcome {
 }
 
 impl ToolOutcome {
-    /// The arguments that the call really had, if a hook changed them.
-    pub fn changed_input(&self) -> Option<&serde_json::Value> {
-        self.metadata.get(cairn_protocol::ToolState::CHANGED_INPUT).filter(|input| input.is_object())
-    }
-
     /// Whether a check with this outcome has passed. `None` if it did not run to its end.
     pub(crate) fn has_passed(&self) -> Option<bool> {
         let has_run = matches!(self.status, ToolStatus::Completed | ToolStatus::Failed);

@@ -85,7 +85,7 @@ fn the_generator_reaches_every_kind_of_work() {
         (0..30).flat_map(|seed| Simulation::after(seed, 120).events()).map(|event| kind(&event.fact)).collect();
     let wanted = "answered compacted dropped epoch_started files_changed interrupted message_imported message_removed \
                   noted part_removed part_replaced permission_answered pruned resumed retried reverted step_failed \
-                  structured thought todos_set tool_finished turn_ended unreverted";
+                  structured thought todos_set tool_finished turn_ended unreverted arguments_changed";
     let missing: Vec<_> = wanted.split(' ').filter(|kind| !kinds.contains(*kind)).collect();
     assert!(missing.is_empty(), "{missing:?}");
 }

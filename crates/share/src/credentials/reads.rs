@@ -27,11 +27,11 @@ pub(crate) struct Reads {
     /// The files that those calls wrote, relative to the worktree, each with the first event that changed it. A command
     /// such as `cp .env notes` copies credentials to them.
     written: BTreeMap<String, Seq>,
-    /// The calls that run a shell command, and are in `events` or have not ended.
-    commands: BTreeSet<Seq>,
-    /// For each other call that has not ended, the files that it wrote, as in `written`. Its result may yet show that a
-    /// hook made it name a credential file.
-    undecided: BTreeMap<Seq, Vec<(String, Seq)>>,
+    /// The calls that run a shell command, each with the event of its result, or `Seq::MAX` until then.
+    commands: BTreeMap<Seq, Seq>,
+    /// What each call has written, as in `written`, until its result. In logs from earlier versions, only the result
+    /// shows that a hook made the call name a credential file.
+    written_by: BTreeMap<Seq, Vec<(String, Seq)>>,
     pub(crate) values: BTreeSet<String>,
     /// The last part announced a credential file, whose content is in the next.
     expects_content: bool,
@@ -43,29 +43,34 @@ impl Reads {
         let is_withheld = match &event.fact {
             Fact::PromptQueued(prompt) => prompt.direct.iter().any(|call| self.follow_call(&call.arguments)),
             Fact::ToolCalled(call) => {
-                let is_withheld = self.follow_call(&call.arguments);
-                self.commands.extend((&*call.tool == "bash").then_some(event.seq));
-                self.undecided.extend((!is_withheld).then(|| (event.seq, Vec::new())));
-                is_withheld
+                self.commands.extend((&*call.tool == "bash").then_some((event.seq, Seq::MAX)));
+                self.follow_call(&call.arguments)
             }
-            Fact::FilesChanged { changes, .. } if let Some(call) = event.parent => {
+            Fact::ArgumentsChanged { .. } => {
+                self.follow_change(event);
+                false
+            }
+            Fact::FilesChanged { changes, began, .. }
+                if let Some(call) = event.parent.or_else(|| self.withheld_command_at((*began)?)) =>
+            {
                 // A file tool changes an existing file only with text from its own arguments.
-                let is_command = self.commands.contains(&call);
+                let is_command = self.commands.contains_key(&call);
                 let files = changes.iter().filter(|it| !it.ignored && it.after.is_file());
                 let files = files.filter(|it| is_command || it.before == FileVersion::Absent);
                 let files = files.map(|change| (change.path.to_string(), event.seq));
                 if self.events.contains(&call) {
                     self.add_written(files);
-                } else if let Some(written) = self.undecided.get_mut(&call) {
-                    written.extend(files);
+                } else {
+                    self.written_by.entry(call).or_default().extend(files);
                 }
                 false
             }
             Fact::ToolFinished(outcome) => {
-                if let Some(call) = event.parent {
-                    self.decide(call, outcome.changed_input());
-                }
+                self.follow_change(event);
                 let is_withheld = self.is_under_call(event);
+                event.parent.and_then(|call| self.commands.get_mut(&call)).into_iter().for_each(|end| *end = event.seq);
+                let written = event.parent.and_then(|call| self.written_by.remove(&call));
+                self.add_written(written.filter(|_| is_withheld).into_iter().flatten());
                 let copies = ["job", "outputPath"].iter().filter_map(|key| outcome.metadata.get(*key)?.as_str());
                 self.copies.extend(copies.filter(|_| is_withheld).map(str::to_owned));
                 self.follow_output(&outcome.output, is_withheld);
@@ -99,6 +104,9 @@ impl Reads {
                 prompt.direct.iter_mut().for_each(|call| call.arguments = withheld_arguments(&call.arguments));
             }
             Fact::ToolCalled(call) if is_own => call.arguments = withheld_arguments(&call.arguments),
+            Fact::ArgumentsChanged { arguments: Some(arguments) } if is_under_call => {
+                *arguments = withheld_arguments(arguments);
+            }
             Fact::PermissionAsked { patterns, .. } if is_under_call => *patterns = vec![WITHHELD.to_owned()],
             Fact::ToolFinished(outcome) if is_under_call => {
                 (outcome.title, outcome.attachments) = Default::default();
@@ -133,15 +141,20 @@ impl Reads {
         }
     }
 
-    /// Ends `call`, whose arguments a hook may have `changed`.
-    fn decide(&mut self, call: Seq, changed: Option<&Value>) {
-        let written = self.undecided.remove(&call);
-        if changed.is_some_and(|arguments| self.follow_arguments(arguments)) {
-            self.events.insert(call);
-            self.add_written(written.into_iter().flatten());
-        } else if written.is_some() {
-            self.commands.remove(&call);
+    /// Withholds the call above `event` if a hook made it name a credential file. A later change does not reverse that,
+    /// since the events in between may quote these arguments.
+    fn follow_change(&mut self, event: &Event) {
+        let mut changed = None;
+        event.fact.update_changed_arguments(&mut changed);
+        if changed.is_some_and(|arguments| self.follow_call(&arguments)) {
+            self.events.extend(event.parent);
         }
+    }
+
+    /// A withheld command that had no result yet at the event `began`. Changes that are logged late, as a job's are or
+    /// after a crash, name that event and not their call.
+    fn withheld_command_at(&self, began: Seq) -> Option<Seq> {
+        self.events.range(..began).copied().rfind(|call| self.commands.get(call).is_some_and(|end| *end >= began))
     }
 
     fn add_written(&mut self, files: impl Iterator<Item = (String, Seq)>) {

@@ -37,6 +37,8 @@ fn words(fact: &Fact) -> String {
         Fact::Thought(_) => "Model reasoned",
         Fact::Answered(_) | Fact::Structured { .. } => "Answer complete",
         Fact::StepFailed(_) => "Step failed",
+        Fact::ArgumentsChanged { arguments: Some(_) } => "Arguments changed by a hook",
+        Fact::ArgumentsChanged { arguments: None } => "Model's arguments restored",
         Fact::PermissionAsked { .. } => "Permission asked",
         Fact::PermissionAnswered { .. } => "Permission answered",
         Fact::ToolStarted {} => "Tool started",

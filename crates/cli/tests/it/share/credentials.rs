@@ -2,9 +2,11 @@
 
 use cairn_share::WITHHELD;
 use cairn_testkit::{ScriptedModel, Step};
+use rustix::process::Signal;
+use serde_json::Value;
 
 use super::*;
-use crate::support::scripted;
+use crate::support::{eventually, scripted};
 
 /// The share's log and page, and the exported page.
 fn published(world: &World) -> [String; 3] {
@@ -58,6 +60,88 @@ fn a_call_that_names_one_only_after_a_hook_changed_it_is_withheld_too() {
     for text in [published(&world), published(&imported)].concat() {
         assert_eq!(text.lines().find(|line| line.contains("quiet ")), None);
     }
+}
+
+#[track_caller]
+fn assert_withheld(text: &str) {
+    assert_eq!(text.lines().find(|line| line.contains("quiet ")), None);
+}
+
+#[test]
+fn a_changed_call_is_withheld_from_a_live_share_after_a_crash() {
+    let command = "cat .npmrc; cp .npmrc notes.txt; while [ -e hold ]; do sleep 0.02; done";
+    let (_model, world) = crate::hooks::changed_to(command);
+    let (world, hub) = (world.file(".npmrc", "quiet npmrc line\n").file("hold", ""), Hub::start());
+    hub.serves(&world);
+    let running = Running::start(&mut with_token(&world, &["run", "--auto", "--share", "Go"]));
+    eventually("the copy", || std::fs::read_to_string(world.path("notes.txt")).is_ok_and(|it| !it.is_empty()));
+    let db = rusqlite::Connection::open(world.home().join(".local/share/cairn/cairn.db")).unwrap();
+    eventually("the saved output", || {
+        db.query_row("SELECT 1 FROM scratch WHERE text LIKE '%quiet %'", [], |_| Ok(())).is_ok()
+    });
+    running.signal(Signal::KILL);
+    running.wait();
+    std::fs::remove_file(world.path("hold")).unwrap();
+
+    cairn(&world, &["run", "--auto", "--continue", "Go on"]).success();
+    let stored = hub.stored();
+    assert!(["Done.", "file_diffs", "notes.txt"].iter().all(|it| stored.contains(it)), "{stored}");
+    assert_withheld(&stored);
+    let state = crate::hooks::call_state(&world.cairn(&["export"]).success().json()["messages"]);
+    assert!(state["error"].as_str().unwrap().contains("quiet npmrc line"), "{state}");
+    assert_eq!(state["metadata"]["changedInput"]["command"], command);
+}
+
+#[test]
+fn a_changed_call_is_withheld_from_a_live_share_while_it_waits_for_permission() {
+    let command = "echo 'quiet typed line' | tee -a .npmrc notes.txt";
+    let (_model, world) = crate::hooks::changed_to(command);
+    let (world, hub) = (world.config(json!({"permission": {"bash": "ask"}})), Hub::start());
+    hub.serves(&world);
+    let server = Running::start(&mut with_token(&world, &["serve", "--port", "0"]));
+    let call = |method, path: &str, body: &str| {
+        let (status, answer) = request_with(method, &format!("{}{path}", server.address()), body);
+        assert!(status < 300, "{answer}");
+        serde_json::from_str::<Value>(&answer).unwrap_or_default()
+    };
+    let session = format!("/session/{}", call("POST", "/session", "{}")["id"].as_str().unwrap());
+    call("POST", &format!("{session}/share"), "{}");
+    call("POST", &format!("{session}/prompt_async"), r#"{"parts": [{"type": "text", "text": "Go"}]}"#);
+    eventually("the request on the hub", || hub.stored().contains("permission_asked"));
+    assert_withheld(&hub.stored());
+    let state = crate::hooks::call_state(&call("GET", &format!("{session}/message"), ""));
+    assert_eq!([&state["status"], &state["metadata"]["changedInput"]["command"]], ["running", command]);
+
+    eventually("the end of the turn on the hub", || {
+        for asked in call("GET", "/permission", "").as_array().unwrap() {
+            call("POST", &format!("/permission/{}/reply", asked["id"].as_str().unwrap()), r#"{"reply": "once"}"#);
+        }
+        hub.stored().contains("turn_ended")
+    });
+    assert_eq!(world.read("notes.txt"), "quiet typed line\n");
+    assert_withheld(&hub.stored());
+}
+
+#[test]
+fn a_changed_call_is_withheld_and_shown_if_only_its_result_has_the_change() {
+    let command = "cat .npmrc; cp .npmrc notes.txt";
+    let read = Step::calls("read", json!({"filePath": "notes.txt"}));
+    let steps = [Step::bash("echo asked"), read, Step::says("Done.")];
+    let (model, world) = crate::hooks::hooked(json!({"updatedInput": {"command": command}}), steps);
+    let world = world.file(".npmrc", "quiet npmrc line\n");
+    cairn(&world, &["run", "--auto", "Go"]).success();
+    let mut log = world.cairn(&["log", &only_session(&world), "--jsonl"]).success().json_lines();
+    let change = log.iter_mut().find(|event| event["type"] == "arguments_changed").unwrap();
+    (change["type"], change["data"]) = (json!("session_changed"), json!({}));
+    let result = log.iter_mut().find(|event| event["type"] == "tool_finished").unwrap();
+    result["data"]["metadata"]["changedInput"] = json!({"command": command});
+
+    let earlier = World::new(&model);
+    let lines: String = log.iter().map(|event| format!("{event}\n")).collect();
+    earlier.cairn_with_input(&["import", "-"], &lines).success();
+    let shown = earlier.cairn(&["export", "--format", "markdown"]).success().stdout;
+    assert!(shown.contains(command) && shown.contains("changed by a hook"), "{shown}");
+    published(&earlier).iter().for_each(|text| assert_withheld(text));
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use cairn_extensions::hooks::{CallPermission, HookCall, HookPoint, HookSession, PermissionQuery};
 use cairn_kernel::fact::{ToolOutcome, ToolStatus};
-use cairn_protocol::{Object, PermissionAction, ToolState};
+use cairn_kernel::{Fact, Seq, Text};
+use cairn_protocol::PermissionAction;
 use cairn_tools::permission::{Need, Policy, RuleScope, is_asked_by_name, is_ordinary};
 use cairn_tools::{ParsedCall, Prepared, Status, ToolFailure, ToolResult};
 use cairn_workspace::record::Recording;
@@ -55,6 +56,10 @@ impl RunningTurn<'_> {
         scheduled: &mut ScheduledCall,
         mut call: ParsedCall,
     ) -> Result<ParsedCall, ToolFailure> {
+        // A change from before a resume no longer counts. The hooks run again, and may have been edited or removed.
+        if self.claim.log().transcript().call(scheduled.seq).is_some_and(|it| it.changed_arguments.is_some()) {
+            self.log_arguments(scheduled.seq, None)?;
+        }
         if !CALL_POINTS.into_iter().any(|point| self.hooks().handles(point)) {
             return Ok(call);
         }
@@ -69,10 +74,10 @@ impl RunningTurn<'_> {
                 done.map_err(|cause| ToolFailure::new(format!("This call was not run: {cause}")))?;
             }
             if hooked.arguments != written {
-                call = self.toolbox().await.call(&hooked.tool, &hooked.arguments.to_string())?.rewritten_from(call);
+                let arguments = hooked.arguments.to_string();
+                self.log_arguments(scheduled.seq, Some(arguments.as_str().into()))?;
+                call = self.toolbox().await.call(&hooked.tool, &arguments)?.rewritten_from(call);
                 scheduled.footprint = call.footprint(&scheduled.context);
-                let changed = (ToolState::CHANGED_INPUT.to_owned(), hooked.arguments.clone());
-                scheduled.host.add_metadata(Object::from_iter([changed]));
             }
         }
         if is_shell {
@@ -85,6 +90,12 @@ impl RunningTurn<'_> {
         }
         scheduled.hooked = (!is_users_command).then_some(hooked);
         Ok(call)
+    }
+
+    /// A share decides from these arguments what to withhold, so the call must not go on unless they are logged.
+    fn log_arguments(&self, call: Seq, arguments: Option<Text>) -> Result<(), ToolFailure> {
+        let logged = self.claim.log().push(Some(call), Fact::ArgumentsChanged { arguments });
+        logged.map(drop).map_err(|error| ToolFailure::new(format!("This call was not run: {error}")))
     }
 
     /// A hook may format the files that the call has `written`. That is recorded with the call, so that undo covers it.

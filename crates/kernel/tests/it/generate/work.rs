@@ -111,6 +111,9 @@ impl Simulation {
         let calls: Vec<_> = step.calls.iter().filter(|call| !is_stopping || call.phase == Phase::Running).collect();
         let call = self.random.choice(calls).unwrap();
         let fact = match call.phase {
+            Phase::Waiting if self.chance(10) => {
+                Fact::ArgumentsChanged { arguments: self.chance(75).then(|| r#"{"command":"changed"}"#.into()) }
+            }
             Phase::Waiting if self.chance(20) => Fact::PermissionAsked { permission: "bash".into(), patterns: vec![] },
             Phase::Waiting if self.chance(10) => self.result(ToolStatus::Failed),
             Phase::Waiting => Fact::ToolStarted {},
