@@ -26,5 +26,7 @@ pub(super) fn name(path: &str) -> Option<String> {
 pub(super) fn holds_commits(path: &str) -> bool {
     let padded = format!("/{path}");
     let inside = padded.split_once("/.git/").map_or("", |(_, inside)| inside);
-    matches!(inside, "HEAD" | "reftable") || inside.starts_with("refs/heads/") || inside.starts_with("refs/tags/")
+    matches!(inside, "HEAD" | "reftable" | "refs/stash")
+        || inside.starts_with("refs/heads/")
+        || inside.starts_with("refs/tags/")
 }

@@ -7,6 +7,14 @@ fn file(path: impl Into<String>, outcome: RestoreOutcome) -> RestoredFile {
     RestoredFile { file: path.into(), outcome, inferred: false, reason, saved: None, was_at: None }
 }
 
+#[test]
+fn forcing_is_warned_of_only_where_it_can_drop_commits_or_stashes() {
+    let warning = |path| cairn_render::undo::force_warning(&[file(path, RestoreOutcome::Left)]);
+    assert!(warning(".git/refs/stash").unwrap().starts_with("Forcing also resets the stash."));
+    assert!(warning(".git/refs/heads/main").unwrap().starts_with("Forcing also resets branch main."));
+    assert_eq!([warning(".git/index"), warning("refs/stash")], [None, None]);
+}
+
 fn lines(files: &[RestoredFile]) -> Vec<String> {
     rows(files).iter().map(|row| format!("{} {}", row.verb(), row.text())).collect()
 }

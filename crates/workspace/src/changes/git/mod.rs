@@ -6,8 +6,8 @@
 //! - Objects are restored, but never removed, since later commits may need them.
 //! - A ref is left unchanged if someone has moved it or checked it out, if it would lose a pushed commit, or if its old
 //!   commit was pruned.
-//! - `HEAD`, the index and the reflogs are restored only together with the refs that they describe. A reflog
-//!   never loses someone else's entries.
+//! - `HEAD`, the index and the reflogs are restored only together with the refs that they describe. The reflog of
+//!   `HEAD`, or of a branch that stays, never loses someone else's entries.
 //! - A repository that the changes made is removed whole or not at all.
 
 mod commits;

@@ -2,10 +2,13 @@
 //!
 //! A reflog that only the changes wrote to goes back to its earlier content, as any file does. If someone else has
 //! written to it, or the undo overrides a ref, the reflog keeps all its entries and gains one for the move. The commits
-//! that the ref loses can then still be found there.
+//! that the ref loses can then still be found there. Entries that the changes deleted come back in either case.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
+
+use bstr::ByteSlice;
 
 use super::refs;
 use crate::changes::draft::UndoDraft;
@@ -48,11 +51,23 @@ fn follow(draft: &mut UndoDraft<'_>, folder: &Path, common: &Path, name: &Path, 
         return Ok(());
     }
     let present @ Version::File { mode, inode, .. } = draft.present(&log)? else { return Ok(()) };
+    let now = draft.content(&log, &present)?;
+    let mut content = with_deleted_entries(&now, &draft.content(&log, &draft.eventual(&log)?)?);
+    if let Some(new) = new.filter(|new| old.as_ref() != Some(new)) {
+        let old = old.unwrap_or_else(|| "0".repeat(new.len()));
+        let seconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        content.extend(format!("{old} {new} {AUTHOR} {seconds} +0000\t{MESSAGE}\n").bytes());
+    }
     draft.forget(&log);
-    let Some(new) = new.filter(|new| old.as_ref() != Some(new)) else { return Ok(()) };
-    let old = old.unwrap_or_else(|| "0".repeat(new.len()));
-    let seconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    let mut content = draft.content(&log, &present)?;
-    content.extend(format!("{old} {new} {AUTHOR} {seconds} +0000\t{MESSAGE}\n").bytes());
-    draft.want(&log, draft.new_file(content, mode, inode)?)
+    if content == now { Ok(()) } else { draft.want(&log, draft.new_file(content, mode, inode)?) }
+}
+
+/// The entries of `present`, after those that only `earlier` has and the ones that came before them there.
+fn with_deleted_entries(present: &[u8], earlier: &[u8]) -> Vec<u8> {
+    let remaining: HashSet<_> = present.lines_with_terminator().collect();
+    let mut entries: Vec<_> = earlier.lines_with_terminator().collect();
+    while entries.pop_if(|entry| remaining.contains(*entry)).is_some() {}
+    let listed: HashSet<_> = entries.iter().copied().collect();
+    entries.extend(present.lines_with_terminator().filter(|entry| !listed.contains(entry)));
+    entries.concat()
 }

@@ -293,3 +293,16 @@ fn a_reflog_that_others_wrote_to_keeps_its_entries_and_ends_where_its_ref_is() {
         });
     }
 }
+
+#[test]
+fn a_forced_undo_brings_back_deleted_reflog_entries_and_keeps_later_ones() {
+    both_mechanisms(REPOSITORY, |project| {
+        project.sh("git commit -qm precious; git reset -q --soft HEAD~");
+        let reflogs = || ["main", "HEAD"].map(|name| project.sh(&format!("git log -g --format=%gs {name}")));
+        let (before, changes) =
+            (reflogs(), project.agent("git reflog expire --expire=now main HEAD; git commit -qam 3"));
+        project.sh("git commit -qm mine --allow-empty");
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(reflogs(), before.map(|entries| format!("cairn: undo or redo\ncommit: mine\ncommit: 3\n{entries}")));
+    });
+}
