@@ -4,13 +4,15 @@
 //! and only compete for the same processors. So work first waits briefly for one of a few places. If none becomes free,
 //! the work in them is slow or is waiting for something, and the new work gets a thread anyway.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::JoinError;
 
 const PLACES: usize = 8;
-const LONGEST_WAIT: Duration = Duration::from_millis(25);
+/// Work that has had its place for this long counts as slow. If all of it is slow, new work does not wait.
+const SLOW: Duration = Duration::from_millis(25);
 
 /// Once `work` has started, it runs to its end even if the future is dropped. Fails if it panics.
 pub fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> impl Future<Output = Result<T, JoinError>> {
@@ -20,7 +22,12 @@ pub fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> impl
 
 async fn run_boxed<T: Send + 'static>(work: Box<dyn FnOnce() -> T + Send>) -> Result<T, JoinError> {
     static FREE: Semaphore = Semaphore::const_new(PLACES);
-    let place = tokio::time::timeout(LONGEST_WAIT, FREE.acquire()).await;
+    static LAST_TAKEN: Mutex<Option<Instant>> = Mutex::new(None);
+    let longest_wait = LAST_TAKEN.lock().map_or(SLOW, |taken| SLOW.saturating_sub(taken.elapsed()));
+    let place = tokio::time::timeout(longest_wait, FREE.acquire()).await;
+    if place.is_ok() {
+        *LAST_TAKEN.lock() = Some(Instant::now());
+    }
     let work = move || {
         let _place = place;
         work()

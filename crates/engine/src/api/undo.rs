@@ -164,7 +164,7 @@ impl Engine {
         let restoring = Restoring::begin(claim)?;
         self.log_pending_changes(id).await;
         let (engine, shutdown_waits) = (self.clone(), self.shared.tasks.token());
-        // This thread finishes even if the client disconnects.
+        // Once it has started, this work finishes even if the client disconnects.
         let done = blocking(move || {
             let (store, claim, _waits) = (engine.shared.store()?, &restoring.0, shutdown_waits);
             let state = claim.log().state().clone();
