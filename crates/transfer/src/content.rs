@@ -1,7 +1,7 @@
 //! Tells whether a file and the store hold the same content under one message id.
 //!
-//! Only what cannot change once it is written is compared: texts, attachments, and the arguments and output of calls. So
-//! an earlier export still matches a session that has since been pruned, or whose jobs have ended.
+//! Only texts, attachments, and the arguments and output of calls are compared. So an earlier export still matches a
+//! session that has since been pruned, or whose jobs have ended, but not one in which a client has edited a part.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};

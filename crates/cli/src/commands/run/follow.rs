@@ -36,13 +36,13 @@ pub(super) struct TurnFollower<'a> {
     is_attended: bool,
     /// Whether to leave the terminal once the work is accepted.
     will_detach: bool,
-    /// How to get the last permission that was refused.
-    refused: Option<String>,
+    /// Tells the user how to grant the permission that was refused last.
+    last_refusal_hint: Option<String>,
     /// Whether the turn has asked for any permission.
     has_been_asked: bool,
-    /// The same for each call that was refused one. A call that was rejected before it ran is removed again, which leaves
-    /// the commands that were already running.
-    refused_within_calls: HashMap<(MessageId, String), String>,
+    /// A hint like `last_refusal_hint` for each command that was refused a permission while it ran. A call that was
+    /// rejected before it ran is added too, and removed again when its result arrives.
+    refusal_hints_by_call: HashMap<(MessageId, String), String>,
     first_message: Option<MessageId>,
     completed: HashSet<MessageId>,
     outage: Option<cairn_client::Error>,
@@ -57,9 +57,9 @@ impl<'a> TurnFollower<'a> {
             is_attended: run.detach || chosen.session.busy_elsewhere,
             will_detach: run.detach,
             chosen,
-            refused: None,
+            last_refusal_hint: None,
             has_been_asked: false,
-            refused_within_calls: HashMap::new(),
+            refusal_hints_by_call: HashMap::new(),
             first_message: None,
             completed: HashSet::new(),
             outage: None,
@@ -253,7 +253,7 @@ impl<'a> TurnFollower<'a> {
         if let PartBody::Tool(call) = &part.body
             && was_rejected(part)
         {
-            self.refused_within_calls.remove(&(part.message_id.clone(), call.call_id.clone()));
+            self.refusal_hints_by_call.remove(&(part.message_id.clone(), call.call_id.clone()));
         }
     }
 
@@ -304,8 +304,8 @@ impl<'a> TurnFollower<'a> {
             self.view.warn(&format!("Refused permission for {asked}, since nobody can be asked.{reason}"));
             let hint = how_to_allow(&request);
             let call = request.tool.map(|call| (call.message_id, call.call_id));
-            self.refused_within_calls.extend(call.map(|call| (call, hint.clone())));
-            self.refused = Some(hint);
+            self.refusal_hints_by_call.extend(call.map(|call| (call, hint.clone())));
+            self.last_refusal_hint = Some(hint);
         } else if let Some(reason) = reason.filter(|_| was_open) {
             self.view.warn(&format!("--auto allowed {asked}.{reason}"));
         }
@@ -334,11 +334,11 @@ impl<'a> TurnFollower<'a> {
         // Only a rejection in the last message ended the turn. The model carried on after any earlier one.
         if !last.parts.iter().any(was_rejected) {
             self.view.final_answer(last);
-            let Some(hint) = self.refused_within_calls.values().min() else { return Ok(Exit::Finished) };
+            let Some(hint) = self.refusal_hints_by_call.values().min() else { return Ok(Exit::Finished) };
             let cause = "The turn has ended, but a command was refused a permission, so its work may be incomplete.";
             return Err(stopped(cause).hint(hint));
         }
-        Err(match &self.refused {
+        Err(match &self.last_refusal_hint {
             Some(hint) => stopped("The task stopped at a permission that was refused.").hint(hint),
             None => stopped("The task stopped at a call that was refused.")
                 .hint("Say how to go on with `cairn run --continue`."),
