@@ -1,8 +1,8 @@
 //! Runs blocking work off the async threads, without starting a thread for each piece of a burst.
 //!
 //! Tokio starts another thread whenever none is idle. With many busy sessions that is dozens of threads, which take memory
-//! and only compete for the same processors. So work first waits briefly for one of a few places. If none becomes free,
-//! the work in them is slow or is waiting for something, and the new work gets a thread anyway.
+//! and only compete for the same processors. So work first waits briefly for one of a few permits. If none becomes free,
+//! the work that holds them is slow or is waiting for something, and the new work gets a thread anyway.
 
 use std::time::{Duration, Instant};
 
@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::JoinError;
 
-const PLACES: usize = 8;
-/// Work that has had its place for this long counts as slow. If all of it is slow, new work does not wait.
+const PERMITS: usize = 8;
+/// Work that has held its permit for this long counts as slow. If all of it is slow, new work does not wait.
 const SLOW: Duration = Duration::from_millis(25);
 
 /// Once `work` has started, it runs to its end even if the future is dropped. Fails if it panics.
@@ -21,15 +21,15 @@ pub fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> impl
 }
 
 async fn run_boxed<T: Send + 'static>(work: Box<dyn FnOnce() -> T + Send>) -> Result<T, JoinError> {
-    static FREE: Semaphore = Semaphore::const_new(PLACES);
+    static FREE: Semaphore = Semaphore::const_new(PERMITS);
     static LAST_TAKEN: Mutex<Option<Instant>> = Mutex::new(None);
     let longest_wait = LAST_TAKEN.lock().map_or(SLOW, |taken| SLOW.saturating_sub(taken.elapsed()));
-    let place = tokio::time::timeout(longest_wait, FREE.acquire()).await;
-    if place.is_ok() {
+    let permit = tokio::time::timeout(longest_wait, FREE.acquire()).await;
+    if permit.is_ok() {
         *LAST_TAKEN.lock() = Some(Instant::now());
     }
     let work = move || {
-        let _place = place;
+        let _permit = permit;
         work()
     };
     tokio::task::spawn_blocking(work).await
@@ -43,10 +43,10 @@ mod tests {
 
     #[tokio::test]
     async fn work_that_waits_for_later_work_does_not_keep_it_from_starting() {
-        let all_started = Arc::new(Barrier::new(3 * PLACES));
+        let all_started = Arc::new(Barrier::new(3 * PERMITS));
         let start = |barrier: Arc<Barrier>| tokio::spawn(run(move || barrier.wait().is_leader()));
         let mut leaders = 0;
-        for task in Vec::from_iter(std::iter::repeat_n(all_started, 3 * PLACES).map(start)) {
+        for task in Vec::from_iter(std::iter::repeat_n(all_started, 3 * PERMITS).map(start)) {
             leaders += usize::from(task.await.unwrap().unwrap());
         }
         assert_eq!(leaders, 1);

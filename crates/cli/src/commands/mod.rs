@@ -182,8 +182,8 @@ impl Command {
     }
 }
 
-/// Builds and runs a command's future in stack frames of its own. Otherwise every start would use a frame that is large
-/// enough for all commands.
+/// Builds a command's future in a stack frame of its own, and moves it to the heap. Otherwise every start would use a
+/// frame that is large enough for all commands.
 #[inline(never)]
 pub(crate) fn on_heap<'a, F: Future<Output = ExitResult> + 'a>(
     start: impl FnOnce() -> F,

@@ -6,7 +6,7 @@ use super::{Omissions, summary, verbatim, with_notes};
 use crate::model::Message;
 use crate::{Seq, State, Transcript};
 
-/// For one session only.
+/// Use one cache for one session only, since it recognises messages by their sequence numbers.
 #[derive(Default)]
 pub struct HistoryCache {
     sources: Vec<Source>,

@@ -86,11 +86,11 @@ pub fn words(entry: &MessageRecord) -> String {
 /// What is left out of a message because of later events. Nothing else in the state affects how a message is sent.
 #[derive(Clone, Copy, PartialEq)]
 struct Omissions {
-    /// A provider has refused them.
+    /// A provider has refused its attachments.
     attachments: bool,
-    /// They are from an earlier epoch.
+    /// Its reasoning signatures are from an earlier epoch.
     signatures: bool,
-    /// They were pruned to make room.
+    /// Its calls' outputs were pruned to make room.
     outputs: bool,
 }
 

@@ -36,7 +36,7 @@ struct SettledHistory {
 
 /// A request's history after its repair, ready to be written.
 pub(super) struct RepairedHistory {
-    /// Its messages and repair include the turns in `newly_settled`. Its other fields do not yet.
+    /// `newly_settled` is already counted in its `messages` and `repair`, but is not written to its `body` yet.
     settled: SettledHistory,
     newly_settled: Vec<HistoryEntry>,
     recent: Vec<HistoryEntry>,
@@ -49,7 +49,8 @@ impl SettledHistory {
         Self { messages: Vec::new(), repair, written: WrittenIds::default(), body: Bytes::new(), range: 0..0 }
     }
 
-    /// Whether `messages` begin with the settled ones, and an answer follows those at or before the index `recent`.
+    /// Whether this can be reused for `messages`, whose recent part begins at the index `recent`. They must begin with
+    /// the settled messages, and an answer must follow those, since a history can be split only before an answer.
     fn is_start_of(&self, messages: &[Arc<Message>], recent: usize) -> bool {
         let count = self.messages.len();
         (1..=recent).contains(&count)

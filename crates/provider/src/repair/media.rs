@@ -19,7 +19,7 @@ struct AttachmentSize {
 /// Applies a request's limits on attachments to a history, one run of turns after another.
 #[derive(Clone)]
 pub(super) struct AttachmentLimit {
-    /// Of the attachments so far that the target can read.
+    /// The size of each attachment so far that the target can read.
     sizes: Vec<AttachmentSize>,
     /// How many of the oldest attachments are left out.
     left_out: usize,

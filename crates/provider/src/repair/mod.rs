@@ -37,8 +37,8 @@ pub(crate) struct RepairedRequest<'a> {
     pub(crate) calls_began_without_thinking: bool,
 }
 
-/// A turn of a repaired history. That starts with the user and does not end with the assistant. Adjacent turns differ in
-/// kind, and none is blank.
+/// One turn of a repaired history. The history starts with the user and does not end with the assistant. Adjacent turns
+/// differ in kind, and none is blank.
 pub(crate) enum HistoryEntry {
     User(Vec<Content>),
     /// Any reasoning and opaque data come from the target model, and call arguments are JSON objects.
