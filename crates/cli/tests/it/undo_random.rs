@@ -96,7 +96,8 @@ impl Game {
         part.insert("shared".into(), self.world.read("shared").lines().nth(author * 3).unwrap_or_default().into());
         let git = match author {
             0 => {
-                "cat .git/HEAD; git for-each-ref refs/heads; git stash list --format=%H; git ls-files -s; ls .git/rebase-merge"
+                "git symbolic-ref -q HEAD || git rev-parse HEAD; git for-each-ref refs/heads
+                git stash list --format=%H; git ls-files -s; ls .git/rebase-merge"
             }
             USER => "git tag; git fsck --connectivity-only --no-dangling --no-reflogs --no-progress 2>&1",
             _ => "",
@@ -203,6 +204,8 @@ fn play(seed: u64, has_journal: bool) {
     for path in AUTHORS.iter().flat_map(|author| ["a", ".env", "d/e"].map(|name| format!("{author}/{name}"))) {
         world.write(&path, &path);
     }
+    // Git before 2.47 ignores this setting.
+    world.git(&["config", "--global", "init.defaultRefFormat", if seed % 2 == 1 { "reftable" } else { "files" }]);
     let world = world.with_git();
     for setting in [["tag", "start", "HEAD"], ["config", "gc.auto", "0"], ["config", "maintenance.auto", "false"]] {
         world.git(&setting);

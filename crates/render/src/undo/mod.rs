@@ -77,7 +77,7 @@ pub fn question_rows(inferred: &[RestoredFile]) -> Vec<Row> {
 pub fn force_warning<'a>(left: impl IntoIterator<Item = &'a RestoredFile>) -> Option<String> {
     let refs = left.into_iter().filter(|file| git::holds_commits(&file.file));
     let names: Vec<_> = refs.map(|file| rows::subject(&file.file)).collect();
-    let loss = "That drops the commits or stashes that were added since, even your own and pushed ones.";
+    let loss = "That drops the commits that were added since, even your own and pushed ones.";
     (!names.is_empty()).then(|| format!("Forcing also resets {}. {loss}", names.join(", ")))
 }
 

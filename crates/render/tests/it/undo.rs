@@ -8,11 +8,11 @@ fn file(path: impl Into<String>, outcome: RestoreOutcome) -> RestoredFile {
 }
 
 #[test]
-fn forcing_is_warned_of_only_where_it_can_drop_commits_or_stashes() {
+fn forcing_is_warned_of_only_where_it_can_drop_commits() {
     let warning = |path| cairn_render::undo::force_warning(&[file(path, RestoreOutcome::Left)]);
-    assert!(warning(".git/refs/stash").unwrap().starts_with("Forcing also resets the stash."));
+    assert!(warning("lib/.git/HEAD").unwrap().starts_with("Forcing also resets HEAD in lib."));
     assert!(warning(".git/refs/heads/main").unwrap().starts_with("Forcing also resets branch main."));
-    assert_eq!([warning(".git/index"), warning("refs/stash")], [None, None]);
+    assert_eq!([warning(".git/index"), warning(".git/refs/stash"), warning("refs/heads/main")], [None, None, None]);
 }
 
 fn lines(files: &[RestoredFile]) -> Vec<String> {

@@ -59,31 +59,8 @@ impl Commits<'_> {
         });
         let found = found.inspect_err(|error| tracing::warn!(%error, "refs are restored unchecked"));
         for (name, reason) in found.unwrap_or_default() {
-            refs.keep(&name);
-            draft.left.insert(self.folder.join(name), reason);
+            refs.leave(draft, &name, reason);
         }
-    }
-
-    /// Why a reftable must not be restored, if it must not. Its files hold all refs, so one pushed ref blocks them all.
-    pub(super) fn check_reftable(&self, draft: &UndoDraft<'_>) -> Option<Reason> {
-        if draft.conflicts != Conflicts::Leave || !self.absolute.join("HEAD").exists() {
-            return None;
-        }
-        let check = || {
-            let logs =
-                self.git("log", &["--walk-reflogs", "--no-show-signature", "--format=- %H%x09%gs", "--remotes"], &[])?;
-            let pushed: BTreeSet<_> = sent(&logs).collect();
-            if pushed.is_empty() {
-                return Ok(None);
-            }
-            let refs = Refs::of_values(self.folder, reftable::planned_values(draft, self.environment, self.folder)?);
-            let is_pushed = |now| object_id(now).is_some_and(|id| pushed.contains(id));
-            if refs.moving().any(|(name, now, _)| name.starts_with("refs/remotes") && is_pushed(now)) {
-                return Ok(Some(Reason::Pushed));
-            }
-            Ok::<_, git::Error>(self.dropping(&refs, &pushed)?.pop().map(|(_, reason)| reason))
-        };
-        check().inspect_err(|error| tracing::warn!(%error, "refs are restored unchecked")).unwrap_or_default()
     }
 
     fn git(&self, command: &'static str, arguments: &[&str], lines: &[BString]) -> Result<Vec<u8>, git::Error> {
@@ -94,6 +71,11 @@ impl Commits<'_> {
 
     /// The commits that were pushed from this repository, by the reflogs of its remote-tracking refs.
     fn pushed_tips(&self) -> BTreeSet<BString> {
+        if self.absolute.join(reftable::FOLDER).exists() {
+            let options = ["--walk-reflogs", "--no-show-signature", "--format=- %H%x09%gs", "--remotes"];
+            let logs = self.git("log", &options, &[]).inspect_err(|error| tracing::warn!(%error, "no push is known"));
+            return sent(&logs.unwrap_or_default()).collect();
+        }
         let logs = ignore::WalkBuilder::new(self.absolute.join("logs/refs/remotes")).standard_filters(false).build();
         let logs = logs.flatten().filter_map(|log| crate::file::read(log.path(), MAX_REFLOG_BYTES).ok().flatten());
         logs.flat_map(|log| sent(&log).collect::<Vec<_>>()).collect()

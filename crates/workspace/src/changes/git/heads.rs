@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::PACKED_REFS;
+use super::refs::branch_named;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Change, Error, Version};
 
@@ -19,8 +20,7 @@ pub(super) fn all(root: &Path, folder: &Path) -> Vec<PathBuf> {
 
 /// The branch that a version of a `HEAD` file names, such as `refs/heads/main`.
 pub(super) fn branch(draft: &UndoDraft<'_>, head: &Path, version: &Version) -> Result<Option<PathBuf>, Error> {
-    let content = draft.content(head, version)?;
-    Ok(content.trim().strip_prefix(b"ref: ").and_then(|name| name.to_path().ok()).map(Into::into))
+    Ok(branch_named(&Some(draft.content(head, version)?.trim().into())))
 }
 
 fn changes_to<'a>(record: &'a [Change], path: &'a Path) -> impl DoubleEndedIterator<Item = &'a Change> {

@@ -8,6 +8,7 @@
 //!   commit was pruned.
 //! - `HEAD`, the index and the reflogs are restored only together with the refs that they describe. The reflog of
 //!   `HEAD`, or of a branch that stays, never loses someone else's entries.
+//! - The stashes that someone else has made are kept.
 //! - A repository that the changes made is removed whole or not at all.
 
 mod commits;
@@ -17,6 +18,7 @@ mod layout;
 mod reflogs;
 mod refs;
 mod reftable;
+mod stash;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -72,6 +74,7 @@ impl<'a> GitReversal<'a> {
             Some((_, _, Role::Index)) => {
                 Some(GitIndex { draft, environment: self.environment, path }.merge(now, step)?)
             }
+            Some((_, name, _)) if name == Path::new(stash::LOG) => Some(stash::merge_log(draft, path, now, step)?),
             Some((_, _, Role::Reflog | Role::Setting)) | None => None,
             Some(_) => Some(Err(Reason::Conflict)),
         })
@@ -98,17 +101,27 @@ impl<'a> GitReversal<'a> {
         }
         // A linked working tree's git folder is inside the one that has its branches, and so is handled after it.
         for folder in &staying {
-            let adjusted = self
-                .keep_objects(draft, folder, history)
-                .and_then(|()| self.reverse_refs(draft, folder, records))
-                .and_then(|()| self.follow_head(draft, folder, records))
-                .and_then(|()| self.note_detached_head(draft, folder))
-                .and_then(|()| reflogs::follow_refs(draft, folder, common_folder(folder), self.moved.iter()));
-            if let Err(error) = adjusted {
+            if let Err(error) = self.adjust_folder(draft, folder, records, history) {
                 self.leave_whole(draft, folder, Reason::of(error)?);
             }
         }
         Ok(())
+    }
+
+    fn adjust_folder(
+        &mut self,
+        draft: &mut UndoDraft<'_>,
+        folder: &Path,
+        records: &[Vec<Change>],
+        history: &History<'_>,
+    ) -> Result<(), Error> {
+        let commits = Commits { environment: self.environment, folder, absolute: draft.root.join(folder) };
+        self.keep_objects(draft, folder, history)?;
+        self.reverse_refs(draft, &commits, records)?;
+        let head_stays = self.reverse_reftable(draft, &commits, history)? || head_stays(draft, folder, records)?;
+        self.follow_head(draft, folder, head_stays);
+        self.note_detached_head(draft, folder)?;
+        reflogs::follow_refs(draft, folder, common_folder(folder), self.moved.iter())
     }
 
     /// Leaves an existing repository unchanged if any of its files cannot be restored from the store. Otherwise a
@@ -155,20 +168,24 @@ impl<'a> GitReversal<'a> {
         Ok(())
     }
 
-    fn reverse_refs(&mut self, draft: &mut UndoDraft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<(), Error> {
+    fn reverse_refs(
+        &mut self,
+        draft: &mut UndoDraft<'_>,
+        commits: &Commits<'_>,
+        records: &[Vec<Change>],
+    ) -> Result<(), Error> {
+        let folder = commits.folder;
         let mut refs = Refs::reverse(draft, &self.folders, folder, records)?;
-        let commits = Commits { environment: self.environment, folder, absolute: draft.root.join(folder) };
+        stash::follow_log(draft, folder, &mut refs)?;
         commits.check(draft, &mut refs);
         for name in heads::checked_out_since(draft, folder, records)? {
             if refs.moving().any(|(moving, present, _)| moving == name && present.is_some()) {
-                refs.keep(&name);
-                draft.left.insert(folder.join(name), Reason::CheckedOut);
+                refs.leave(draft, &name, Reason::CheckedOut);
             }
         }
         for name in refs.moving().map(|(name, ..)| name.to_owned()).collect::<Vec<_>>() {
             if is_locked(draft, &folder.join(&name)) {
-                refs.keep(&name);
-                draft.left.insert(folder.join(name), Reason::Locked);
+                refs.leave(draft, &name, Reason::Locked);
             }
         }
         refs.write(draft)?;
@@ -178,29 +195,30 @@ impl<'a> GitReversal<'a> {
                 draft.forget(&folder.join("logs").join(name));
             }
         }
-        // The older stashes are only lines of this reflog.
-        let (stash, stashes) = (folder.join("refs/stash"), folder.join("logs/refs/stash"));
-        if draft.left.contains_key(&stashes) {
-            draft.left.entry(stash).or_insert(Reason::RefMoved);
-        } else if let Some((_, wanted)) = draft.changes.get(&stashes) {
-            self.moved.entry(stash).or_insert(wanted.is_file());
-        }
-        let tables = draft.paths_in(&folder.join("reftable"));
-        let reason = match tables.iter().any(|path| draft.left.contains_key(path)) {
-            true => Some(Reason::RefMoved),
-            false => tables.first().and_then(|_| commits.check_reftable(draft)),
-        };
-        if let Some(reason) = reason {
-            tables.iter().for_each(|path| draft.forget(path));
-            draft.leave(&folder.join("reftable"), reason);
-        } else if draft.conflicts != Conflicts::Leave && !tables.is_empty() {
-            // A reftable's reflogs go back with it, so only the report can say where a forced ref was.
-            match reftable::planned_values(draft, self.environment, folder) {
-                Ok(values) => self.note_moves(folder, &Refs::of_values(folder, values)),
-                Err(error) => tracing::warn!(%error, "the refs of a reftable are not listed"),
-            }
+        // Older stashes can change while the ref keeps its value.
+        if let Some((_, wanted)) = draft.changes.get(&folder.join(stash::LOG)) {
+            self.moved.entry(folder.join(stash::REF)).or_insert(wanted.is_file());
         }
         Ok(())
+    }
+
+    /// Returns whether the commit that is checked out stays, according to the reftable.
+    fn reverse_reftable(
+        &mut self,
+        draft: &mut UndoDraft<'_>,
+        commits: &Commits<'_>,
+        history: &History<'_>,
+    ) -> Result<bool, Error> {
+        let (folder, tables) = (commits.folder, commits.folder.join(reftable::FOLDER));
+        let Some(reversed) = reftable::reverse(draft, commits, history)? else {
+            if draft.changes.contains_key(&tables.join(reftable::LIST)) {
+                self.moved.insert(tables, true);
+            }
+            return Ok(false);
+        };
+        self.note_moves(folder, &reversed.refs);
+        self.moved.extend(reversed.has_stashes.map(|exists| (folder.join(stash::REF), exists)));
+        Ok(reversed.head_stays)
     }
 
     fn note_moves(&mut self, folder: &Path, refs: &Refs<'_>) {
@@ -220,14 +238,8 @@ impl<'a> GitReversal<'a> {
     }
 
     /// The index and `HEAD`'s reflog are restored only together with the commit that is checked out.
-    fn follow_head(&self, draft: &mut UndoDraft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<(), Error> {
-        let (head, log, index) = (folder.join("HEAD"), folder.join("logs/HEAD"), folder.join("index"));
-        let common = common_folder(folder);
-        let branch = heads::branch(draft, &head, &draft.eventual(&head)?)?;
-        let deciding = [Some(head.clone()), Some(common.join("reftable")), branch.map(|name| common.join(name))];
-        let head_stays = deciding.iter().flatten().any(|path| draft.left.contains_key(path))
-            || heads::has_switched(draft, folder, common, records)?;
-
+    fn follow_head(&self, draft: &mut UndoDraft<'_>, folder: &Path, head_stays: bool) {
+        let (log, index) = (folder.join("logs/HEAD"), folder.join("index"));
         let is_only_refreshed = draft.changes.get(&index).is_some_and(|(present, wanted)| {
             let index = GitIndex { draft, environment: self.environment, path: &index };
             present.is_file() && index.has_same_entries(present, wanted)
@@ -244,7 +256,6 @@ impl<'a> GitReversal<'a> {
         if draft.changes.contains_key(&index) && is_locked(draft, &index) {
             draft.leave(&index, Reason::Locked);
         }
-        Ok(())
     }
 
     /// If any file must stay in a git folder that the plan removes, the whole folder stays.
@@ -275,7 +286,6 @@ impl<'a> GitReversal<'a> {
                 (Some((folder, _, Role::Object)), _) if wanted.is_file() => {
                     _ = summaries.insert(folder.join("objects"), true)
                 }
-                (Some((folder, _, Role::Reftable)), _) => _ = summaries.insert(folder.join("reftable"), true),
                 (Some((_, _, Role::Head | Role::Index)), _) => _ = summaries.insert(path.clone(), wanted.is_file()),
                 (Some((_, _, Role::Setting)) | None, _) => {
                     _ = listed.insert(path.clone(), (present.clone(), wanted.clone()))
@@ -305,6 +315,15 @@ impl<'a> GitReversal<'a> {
 /// The git folder that holds the branches of `folder`, which may be that of a linked working tree.
 fn common_folder(folder: &Path) -> &Path {
     folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent).unwrap_or(folder)
+}
+
+/// Whether the plan leaves the commit that the working tree of `folder` has checked out.
+fn head_stays(draft: &UndoDraft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<bool, Error> {
+    let (head, common) = (folder.join("HEAD"), common_folder(folder));
+    let branch = heads::branch(draft, &head, &draft.eventual(&head)?)?;
+    let deciding = [Some(head), Some(common.join(reftable::FOLDER)), branch.map(|name| common.join(name))];
+    Ok(deciding.iter().flatten().any(|path| draft.left.contains_key(path))
+        || heads::has_switched(draft, folder, common, records)?)
 }
 
 /// Leaves `HEAD` unchanged if someone has moved it since, or git has locked it.

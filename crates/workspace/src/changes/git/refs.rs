@@ -8,18 +8,23 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice, ByteVec};
 
-use super::PACKED_REFS;
-use super::heads;
 use super::layout::{GitFolders, Role};
+use super::{PACKED_REFS, heads, reftable};
 use crate::blob::Blobs;
 use crate::changes::draft::UndoDraft;
 use crate::changes::read::{self, Batch};
 use crate::changes::{Change, Conflicts, Error, Inode, Reason, Version};
 
 const FILE_MODE: u32 = 0o644;
+pub(super) const HEAD: &str = "HEAD";
+/// Starts the value of a ref that names another ref.
+pub(super) const SYMBOLIC: &[u8] = b"ref: ";
 
 /// An object's id in hex, or `ref: ` and another ref's name. `None` if there is no such ref.
 pub(super) type Value = Option<BString>;
+
+/// By name, each change of a ref's value, oldest first.
+pub(super) type Steps = BTreeMap<PathBuf, Vec<(Value, Value)>>;
 
 /// By name, such as `refs/heads/main`.
 type Packed = BTreeMap<PathBuf, BString>;
@@ -33,7 +38,8 @@ fn parse_packed(content: &[u8]) -> Packed {
     content.lines().filter_map(packed_line).collect()
 }
 
-fn differing<'a>(one: &'a Packed, other: &'a Packed) -> impl Iterator<Item = &'a PathBuf> {
+/// A name that both have is given twice.
+pub(super) fn differing<'a>(one: &'a Packed, other: &'a Packed) -> impl Iterator<Item = &'a PathBuf> {
     one.keys().chain(other.keys()).filter(|name| one.get(*name) != other.get(*name))
 }
 
@@ -46,20 +52,22 @@ pub(crate) fn packed_refs_for(path: &Path) -> Option<PathBuf> {
 }
 
 /// Adds to one call's changes the unchanged files that an undo needs to know the values of the refs that it touched:
-/// `packed-refs` if a ref's own file was created or deleted, a ref's own file if its line in `packed-refs` changed, and
-/// every working tree's `HEAD` if a branch changed.
+/// `packed-refs` if a ref's own file was created or deleted, a ref's own file if its line in `packed-refs` changed,
+/// every working tree's `HEAD` if a branch changed, and all tables of a reftable that changed.
 pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Change>) -> Result<(), Error> {
     let (folders, mut needed) = (GitFolders::find(root, changes), BTreeSet::new());
+    let content = |version: &Version| version.blob().and_then(|blob| blobs.get(blob).ok()).unwrap_or_default();
     for Change { path, before, after } in changes.iter() {
         match folders.role(path) {
             Some((folder, _, Role::Ref)) if before.is_file() != after.is_file() => {
                 needed.insert(folder.join(PACKED_REFS));
             }
             Some((folder, _, Role::PackedRefs)) => {
-                let packed = |version: &Version| {
-                    version.blob().and_then(|blob| blobs.get(blob).ok()).map(|it| parse_packed(&it)).unwrap_or_default()
-                };
-                needed.extend(differing(&packed(before), &packed(after)).map(|name| folder.join(name)));
+                let (before, after) = (parse_packed(&content(before)), parse_packed(&content(after)));
+                needed.extend(differing(&before, &after).map(|name| folder.join(name)));
+            }
+            Some((_, _, Role::Reftable)) if path.ends_with(reftable::LIST) => {
+                needed.extend(reftable::listed_tables(path, &[content(before), content(after)].concat()));
             }
             _ => {}
         }
@@ -109,26 +117,35 @@ impl<'a> Refs<'a> {
             draft.merged.remove(&path);
         }
         for (name, steps) in steps(draft, folders, folder, records)? {
-            let (path, present) = (folder.join(&name), refs.present(draft, &name)?);
-            let mut wanted = present.clone();
-            for (before, after) in steps.into_iter().rev() {
-                if wanted != after && wanted != before {
-                    if draft.conflicts == Conflicts::Leave {
-                        draft.left.insert(path, Reason::RefMoved);
-                        break;
-                    }
-                    draft.overwritten.insert(path.clone());
-                }
-                wanted = before;
-            }
-            refs.values.insert(name, (present, wanted));
+            let present = refs.present(draft, &name)?;
+            refs.reverse_one(draft, name, present, steps);
         }
         Ok(refs)
     }
 
-    /// For refs in a reftable, whose values can be checked but not written one by one.
-    pub(super) fn of_values(folder: &'a Path, values: BTreeMap<PathBuf, (Value, Value)>) -> Self {
-        Self { folder, present_packed: Packed::new(), values }
+    /// Like [`reverse`](Self::reverse), for refs that are not written with [`write`](Self::write).
+    pub(super) fn in_reftable(draft: &mut UndoDraft<'_>, folder: &'a Path, steps: Steps, present: &Packed) -> Self {
+        let mut refs = Self { folder, present_packed: Packed::new(), values: BTreeMap::new() };
+        for (name, steps) in steps {
+            let value = present.get(&name).cloned();
+            refs.reverse_one(draft, name, value, steps);
+        }
+        refs
+    }
+
+    fn reverse_one(&mut self, draft: &mut UndoDraft<'_>, name: PathBuf, present: Value, steps: Vec<(Value, Value)>) {
+        let (path, mut wanted) = (self.folder.join(&name), present.clone());
+        for (before, after) in steps.into_iter().rev() {
+            if wanted != after && wanted != before {
+                if draft.conflicts == Conflicts::Leave {
+                    draft.left.insert(path, Reason::RefMoved);
+                    break;
+                }
+                draft.overwritten.insert(path.clone());
+            }
+            wanted = before;
+        }
+        self.values.insert(name, (present, wanted));
     }
 
     fn present(&self, draft: &UndoDraft<'_>, name: &Path) -> Result<Value, Error> {
@@ -140,6 +157,25 @@ impl<'a> Refs<'a> {
     pub(super) fn moving(&self) -> impl Iterator<Item = (&Path, &Value, &Value)> {
         let values = self.values.iter().map(|(name, (present, wanted))| (&**name, present, wanted));
         values.filter(|(_, present, wanted)| present != wanted)
+    }
+
+    pub(super) fn is_moving(&self, name: &Path) -> bool {
+        self.values.get(name).is_some_and(|(present, wanted)| present != wanted)
+    }
+
+    /// Gives a ref the value `wanted`, which conflicts with nobody's change.
+    pub(super) fn set(&mut self, draft: &mut UndoDraft<'_>, name: &Path, wanted: Value) -> Result<(), Error> {
+        let path = self.folder.join(name);
+        draft.left.remove(&path);
+        draft.overwritten.remove(&path);
+        self.values.insert(name.to_owned(), (self.present(draft, name)?, wanted));
+        Ok(())
+    }
+
+    /// Keeps a ref's present value, and records the reason for the user.
+    pub(super) fn leave(&mut self, draft: &mut UndoDraft<'_>, name: &Path, reason: Reason) {
+        self.keep(name);
+        draft.left.insert(self.folder.join(name), reason);
     }
 
     pub(super) fn keep(&mut self, name: &Path) {
@@ -205,6 +241,11 @@ pub(super) fn object_id(value: &Value) -> Option<&BStr> {
     value.as_ref().filter(|value| value.iter().all(u8::is_ascii_hexdigit)).map(|value| value.as_bstr())
 }
 
+/// The ref that a value names, such as `refs/heads/main`.
+pub(super) fn branch_named(value: &Value) -> Option<PathBuf> {
+    Some(value.as_ref()?.strip_prefix(SYMBOLIC)?.to_path().ok()?.to_owned())
+}
+
 /// The id of the commit that `HEAD` or a branch of `folder` leads to. `common` holds the branches, and `version` chooses
 /// between the present files and the planned ones.
 pub(super) fn commit<'a>(
@@ -224,14 +265,8 @@ pub(super) fn commit<'a>(
     Ok(object_id(&found).map(ToString::to_string))
 }
 
-/// By name, each change of a ref's value, oldest first.
-fn steps(
-    draft: &UndoDraft<'_>,
-    folders: &GitFolders,
-    folder: &Path,
-    records: &[Vec<Change>],
-) -> Result<BTreeMap<PathBuf, Vec<(Value, Value)>>, Error> {
-    let (packed_path, mut steps) = (folder.join(PACKED_REFS), BTreeMap::<_, Vec<_>>::new());
+fn steps(draft: &UndoDraft<'_>, folders: &GitFolders, folder: &Path, records: &[Vec<Change>]) -> Result<Steps, Error> {
+    let (packed_path, mut steps) = (folder.join(PACKED_REFS), Steps::new());
     for record in records.iter().flat_map(|record| split_at_foreign_packing(record, &packed_path)) {
         let packings = || record.iter().filter(|change| change.path == packed_path);
         let parse = |version: Option<&Version>| {

@@ -14,6 +14,16 @@ const REPOSITORY: &str = "git init -q -b main; git config gc.auto 0; git config 
 const STATE: &str = "cat .git/HEAD; git for-each-ref; git stash list --format=%H; git ls-files --stage
     git status --porcelain; cat ./?; git fsck --no-dangling --no-progress";
 
+/// Runs a test under both mechanisms, with refs in files and with refs in a reftable.
+fn each_ref_format(setup: &str, test: impl Fn(&mut Project)) {
+    both_mechanisms(setup, &test);
+    if Project::new("").sh("git init -q --ref-format=reftable || echo unknown") == "unknown\n" {
+        return cairn_testkit::skip("this git has no reftables");
+    }
+    eprintln!("With a reftable");
+    both_mechanisms(&format!("mkdir ../home; git config --global init.defaultRefFormat reftable; {setup}"), &test);
+}
+
 impl Project {
     fn git_state(&self) -> String {
         self.sh(STATE)
@@ -39,7 +49,7 @@ fn refs_index_and_stash_come_back_whatever_git_tidies_meanwhile() {
     for (number, command) in commands.into_iter().enumerate() {
         // Refs are packed before the command, after it, or never.
         let (earlier, later) = [("true", "true"), ("git gc -q", "true"), ("true", "git pack-refs --all")][number % 3];
-        both_mechanisms(&format!("{REPOSITORY}; {earlier}"), |project| {
+        each_ref_format(&format!("{REPOSITORY}; {earlier}"), |project| {
             let before = project.git_state();
             let changes = project.agent(command);
             project.sh(later);
@@ -55,7 +65,7 @@ fn refs_index_and_stash_come_back_whatever_git_tidies_meanwhile() {
 
 #[test]
 fn a_deleted_repository_comes_back_whole_and_is_listed_once() {
-    both_mechanisms(&format!("{REPOSITORY}; git gc -q"), |project| {
+    each_ref_format(&format!("{REPOSITORY}; git gc -q"), |project| {
         let before = project.listing();
         let undo = project.undo(&project.agent("rm -rf .git"));
         assert_eq!((project.listing(), names(&undo.listed)), (before, vec![".git"]));
@@ -67,7 +77,7 @@ fn a_deleted_repository_comes_back_whole_and_is_listed_once() {
 #[test]
 fn a_new_repository_goes_unless_someone_has_worked_in_it() {
     for (user, stays) in [("touch a; git status -s", false), ("git commit -qm mine --allow-empty", true)] {
-        both_mechanisms("echo 1 > a", |project| {
+        each_ref_format("echo 1 > a", |project| {
             let changes = project.agent("git init -q; git add a; git commit -qm 1");
             project.sh(user);
             let (before, undo) = (project.listing(), project.undo(&changes));
@@ -82,7 +92,7 @@ fn a_new_repository_goes_unless_someone_has_worked_in_it() {
 
 #[test]
 fn a_branch_that_the_user_has_moved_stays_with_head_and_the_index() {
-    both_mechanisms(REPOSITORY, |project| {
+    each_ref_format(REPOSITORY, |project| {
         let changes = project.agent("git switch -qc new; git commit -qam 3; git tag v2");
         let mine = project.sh("echo mine > d; git add d; git commit -qm mine; git gc -q; git rev-parse HEAD");
         let undo = project.undo(&changes);
@@ -98,7 +108,7 @@ fn a_branch_that_the_user_has_moved_stays_with_head_and_the_index() {
 
 #[test]
 fn what_the_user_staged_since_stays_staged() {
-    both_mechanisms(REPOSITORY, |project| {
+    each_ref_format(REPOSITORY, |project| {
         let changes = project.agent("git reset -q; git rm -q --cached a");
         project.sh("echo mine > d; git add d");
         project.undo(&changes);
@@ -110,7 +120,7 @@ fn what_the_user_staged_since_stays_staged() {
 fn a_pushed_commit_stays_whoever_pushed_it_and_a_pulled_one_does_not() {
     let setup = format!("{REPOSITORY}; git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q");
     for (agent, user) in [("git push -q origin main", "true"), ("true", "git push -q origin main")] {
-        both_mechanisms(&setup, |project| {
+        each_ref_format(&setup, |project| {
             let changes = project.agent(&format!("git commit -qm 3; git branch unpushed side; {agent}"));
             let tips =
                 "git rev-parse main origin/main; git -C ../remote rev-parse main; git -C ../remote fsck --no-dangling";
@@ -120,7 +130,7 @@ fn a_pushed_commit_stays_whoever_pushed_it_and_a_pulled_one_does_not() {
         });
     }
     let theirs = "git clone -q ../remote ../theirs; cd ../theirs; git commit -qm 3 --allow-empty; git push -q";
-    both_mechanisms(&format!("{setup}; git push -q origin main:backup; {theirs}"), |project| {
+    each_ref_format(&format!("{setup}; git push -q origin main:backup; {theirs}"), |project| {
         let before = project.git_state();
         let undo = project.undo(&project.agent("git pull -q --ff-only origin main"));
         assert_eq!((project.git_state(), left(&undo)), (before, vec![]));
@@ -130,7 +140,7 @@ fn a_pushed_commit_stays_whoever_pushed_it_and_a_pulled_one_does_not() {
 #[test]
 fn no_ref_is_made_to_name_a_commit_that_the_user_has_pruned() {
     const PRUNE: &str = "git reflog expire --expire=now --all; git gc -q --prune=now";
-    both_mechanisms(REPOSITORY, |project| {
+    each_ref_format(REPOSITORY, |project| {
         let changes = project.agent("git branch -qD side");
         project.sh(PRUNE);
         assert_eq!(left(&project.undo(&changes)), [(".git/refs/heads/side", Reason::CommitPruned)]);
@@ -146,7 +156,7 @@ fn no_ref_is_made_to_name_a_commit_that_the_user_has_pruned() {
 
 #[test]
 fn several_commands_are_undone_across_the_users_own_commit_on_another_branch() {
-    both_mechanisms(REPOSITORY, |project| {
+    each_ref_format(REPOSITORY, |project| {
         let main = project.sh("git rev-parse main");
         let first = project.agent("git commit -qam 3; git gc -q");
         let mine =
@@ -159,7 +169,7 @@ fn several_commands_are_undone_across_the_users_own_commit_on_another_branch() {
 
 #[test]
 fn a_command_that_only_refreshes_the_index_leaves_nothing_to_list() {
-    both_mechanisms(REPOSITORY, |project| {
+    each_ref_format(REPOSITORY, |project| {
         assert_eq!(project.undo(&project.agent("touch -t 202001010000 a; git status -s")).listed, []);
     });
 }
@@ -182,7 +192,7 @@ fn a_repository_with_a_lost_copy_is_left_whole_and_the_files_come_back() {
 fn in_a_linked_working_tree_git_is_undone_or_the_gap_is_reported() {
     let setup = "git init -q ../main; cd ../main; git commit -qm 1 --allow-empty; git worktree add -q ../project
         cd ../project; echo 1 > a; git add a; git commit -qm 2";
-    both_mechanisms(setup, |project| {
+    each_ref_format(setup, |project| {
         assert_eq!(project.record("echo 2 > a", |_| {}).gaps, [].into());
         let (commit, recorded) = (project.sh("git rev-parse HEAD"), project.record("git reset -q HEAD~", |_| {}));
         if project.recorder.infers(CallKind::Command) {
@@ -203,7 +213,7 @@ fn a_branch_that_the_user_has_checked_out_since_is_neither_deleted_nor_moved() {
         ("git branch -qf side main", "git worktree add -q ../other side", ".git/refs/heads/side"),
     ];
     for (agent, user, branch) in cases {
-        both_mechanisms(REPOSITORY, |project| {
+        each_ref_format(REPOSITORY, |project| {
             let changes = project.agent(agent);
             project.sh(user);
             let (before, undo) = (project.git_state(), project.undo(&changes));
@@ -214,7 +224,7 @@ fn a_branch_that_the_user_has_checked_out_since_is_neither_deleted_nor_moved() {
 
 #[test]
 fn the_index_stays_with_a_branch_that_the_user_has_made_since() {
-    both_mechanisms(REPOSITORY, |project| {
+    each_ref_format(REPOSITORY, |project| {
         let (main, changes) = (project.sh("git rev-parse main"), project.agent("git commit -qam 3"));
         let mine = project.sh("git switch -qc mine; git rev-parse mine");
         assert_eq!(left(&project.undo(&changes)), [(".git/index", Reason::HeadStays)]);
@@ -224,7 +234,7 @@ fn the_index_stays_with_a_branch_that_the_user_has_made_since() {
 
 #[test]
 fn commits_before_and_after_the_user_switched_branches_are_undone_together() {
-    both_mechanisms(&format!("{REPOSITORY}; git reset -q --hard"), |project| {
+    each_ref_format(&format!("{REPOSITORY}; git reset -q --hard"), |project| {
         let tips = project.sh("git rev-parse main side");
         let first = project.agent("git commit -qm 3 --allow-empty");
         project.sh("git switch -q side");
@@ -239,33 +249,12 @@ const PUSHED: &str = "echo 1 > a; git add a; git commit -qm 1
 
 #[test]
 fn a_tag_that_may_have_been_pushed_stays_unless_the_undo_is_forced() {
-    both_mechanisms(&format!("git init -q -b main; {PUSHED}"), |project| {
+    each_ref_format(&format!("git init -q -b main; {PUSHED}"), |project| {
         let changes = project.agent("git tag v1; git push -q origin v1; git commit -qm 2 --allow-empty; git tag v2");
         assert_eq!(left(&project.undo(&changes)), [(".git/refs/tags/v1", Reason::MayBePushed)]);
         assert_eq!(project.sh("git tag"), "v1\n");
         project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
         assert_eq!(project.sh("git tag"), "");
-    });
-}
-
-#[test]
-fn a_reftable_is_restored_unless_that_takes_back_a_push() {
-    if Project::new("").sh("git init -q --ref-format=reftable || echo unknown") == "unknown\n" {
-        return cairn_testkit::skip("this git has no reftables");
-    }
-    both_mechanisms(&format!("git init -q -b main --ref-format=reftable; {PUSHED}"), |project| {
-        let before = project.git_state();
-        let undo = project.undo(&project.agent("echo 2 > a; git commit -qam 2"));
-        assert_eq!((project.git_state(), left(&undo)), (before, vec![]));
-
-        let changes = project.agent("echo 3 > a; git commit -qam 3; git push -q");
-        let (pushed, undo) = (project.sh("git for-each-ref"), project.undo(&changes));
-        assert_eq!(left(&undo), [(".git/index", Reason::HeadStays), (".git/reftable", Reason::Pushed)]);
-        assert_eq!(project.sh("git for-each-ref"), pushed);
-
-        let forced = project.try_plan(&[changes], Conflicts::Overwrite).unwrap();
-        let was_at = &forced.ref_ids[std::path::Path::new(".git/refs/heads/main")];
-        assert_eq!(was_at, project.sh("git rev-parse main").trim());
     });
 }
 
@@ -280,7 +269,7 @@ fn a_reflog_that_others_wrote_to_keeps_its_entries_and_ends_where_its_ref_is() {
         ("git commit -qam 3", "git switch -q --detach; git switch -q main", Conflicts::Leave),
     ];
     for (agent, user, conflicts) in cases {
-        both_mechanisms(REPOSITORY, |project| {
+        each_ref_format(REPOSITORY, |project| {
             let (start, changes) = (project.sh("git rev-parse main"), project.agent(agent));
             let dropped = project.sh(&format!("{user}; git rev-parse HEAD"));
             let undo = project.apply(project.try_plan(&[changes], conflicts).unwrap());
@@ -304,5 +293,60 @@ fn a_forced_undo_brings_back_deleted_reflog_entries_and_keeps_later_ones() {
         project.sh("git commit -qm mine --allow-empty");
         project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
         assert_eq!(reflogs(), before.map(|entries| format!("cairn: undo or redo\ncommit: mine\ncommit: 3\n{entries}")));
+    });
+}
+
+#[test]
+fn the_stashes_that_the_user_made_or_dropped_since_stay_so() {
+    const MINE: &str = "echo mine > a; git stash push -qm mine a";
+    let cases = [
+        ("git stash push -qm agent b", MINE, "mine 2 1"),
+        ("git stash drop -q", MINE, "mine 2 1"),
+        ("git stash drop -q 'stash@{1}'", MINE, "mine 2 1"),
+        ("git stash clear", MINE, "mine 2 1"),
+        ("git stash push -qm agent b", "git stash drop -q 'stash@{1}'", "1"),
+        ("git stash push -qm agent b", "git stash drop -q 'stash@{1}'; git stash drop -q 'stash@{1}'", ""),
+        ("git stash drop -q 'stash@{1}'", "git stash drop -q", "1"),
+    ];
+    let setup = REPOSITORY.replace("git stash -q", "git stash push -qm $n");
+    let stashes = |project: &Project| {
+        let listed = project.sh("git fsck --no-dangling --no-progress; git stash list --format=%gs");
+        assert_eq!(project.sh("git rev-parse -q --verify stash || true"), project.sh("git stash list -1 --format=%H"));
+        listed.lines().map(|line| line.trim_start_matches("On main: ")).collect::<Vec<_>>().join(" ")
+    };
+    for (number, (agent, user, expected)) in cases.into_iter().enumerate() {
+        each_ref_format(&setup, |project| {
+            let changes = project.agent(agent);
+            project.sh(user);
+            let (before, conflicts) = (stashes(project), [Conflicts::Leave, Conflicts::Overwrite][number % 2]);
+            let undo = project.apply(project.try_plan(&[changes], conflicts).unwrap());
+            assert_eq!((&*stashes(project), left(&undo)), (expected, vec![]), "{agent}; {user}");
+            assert!(names(&undo.listed).contains(&".git/refs/stash"), "{agent}; {user}");
+            project.undo(&undo.changes);
+            assert_eq!(stashes(project), before, "{agent}; {user}");
+        });
+    }
+}
+
+#[test]
+fn a_forced_undo_keeps_unrelated_refs_and_enters_a_deleted_branch_in_the_reflog() {
+    each_ref_format(REPOSITORY, |project| {
+        let (main, changes) = (project.sh("git rev-parse main"), project.agent("git branch new"));
+        let mine = project.sh("git branch -f new $(git commit-tree -m mine -p new 'new^{tree}'); git rev-parse new");
+        project.sh("git branch unrelated side; git pack-refs --all");
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(project.sh("git branch --format='%(refname:short)'"), "main\nside\nunrelated\n");
+        assert_eq!(project.sh("git gc -q --prune=now; git log -g -2 --format=%H HEAD"), main + &mine);
+        assert!(project.sh("git log -g -2 --format=%gs HEAD").contains("deleted refs/heads/new"));
+    });
+}
+
+#[test]
+fn refs_are_reversed_in_a_repository_with_sha_256_ids() {
+    each_ref_format(&REPOSITORY.replace("git init", "git init --object-format=sha256"), |project| {
+        let (main, changes) = (project.sh("git rev-parse main"), project.agent("git commit -qam 3"));
+        project.sh("git tag mine side");
+        assert_eq!(left(&project.undo(&changes)), []);
+        assert_eq!(project.sh("git rev-parse main; git tag"), main + "mine\nv1\n");
     });
 }
