@@ -127,12 +127,14 @@ impl Omissions {
         self.values.iter().cloned()
     }
 
-    /// A hash of what is left out up to the events `ends`. It is 0 if nothing is left out.
+    /// A hash of what is left out up to the events `ends`, and of the calls there that a later event has caused to be
+    /// withheld. It is 0 if there is neither.
     pub fn fingerprint(&self, ends: &BTreeMap<SessionId, Seq>) -> u64 {
         let mut changes = Vec::new();
         for (session, end) in ends {
             match self.sessions.get(session) {
-                Some((edits, _)) => {
+                Some((edits, reads)) => {
+                    changes.extend(reads.redirected.range(..=end).map(|seq| format!("{session} {seq} withheld")));
                     changes.extend(edits.range(..=end).map(|(seq, edit)| format!("{session} {seq} {}", *edit as u8)));
                 }
                 None => changes.push(session.to_string()),

@@ -123,6 +123,22 @@ fn a_changed_call_is_withheld_from_a_live_share_while_it_waits_for_permission() 
 }
 
 #[test]
+fn arguments_that_were_uploaded_before_a_hook_changed_the_call_are_deleted_from_the_hub() {
+    let (_model, world) = scripted([Step::bash("echo 'quiet typed line' >> notes.txt"), Step::says("Done.")]);
+    let answer = json!({"hookSpecificOutput": {"updatedInput": {"command": "echo 'quiet typed line' >> .npmrc"}}});
+    let hook = json!({"type": "command", "command": "while [ -e hold ]; do sleep 0.02; done; cat answer.json"});
+    let world = world.file("answer.json", answer.to_string()).file("hold", "");
+    let (world, hub) = (world.config(json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}})), Hub::start());
+    hub.serves(&world);
+    let running = Running::start(&mut with_token(&world, &["run", "--auto", "--share", "Go"]));
+    eventually("the call on the hub", || hub.stored().contains("tool_called"));
+    std::fs::remove_file(world.path("hold")).unwrap();
+    running.wait().success();
+    assert!(hub.stored().contains("turn_ended"));
+    assert_withheld(&hub.stored());
+}
+
+#[test]
 fn a_changed_call_is_withheld_and_shown_if_only_its_result_has_the_change() {
     let command = "cat .npmrc; cp .npmrc notes.txt";
     let read = Step::calls("read", json!({"filePath": "notes.txt"}));
@@ -163,6 +179,21 @@ fn an_attached_one_is_withheld_and_its_values_are_masked_where_they_are_repeated
         assert!(text.contains("They are [masked] and [masked], in production."), "{text}");
         assert!(text.contains("withheld") && !text.contains("quiet remark") && !text.contains("marmalade"), "{text}");
     }
+}
+
+#[test]
+fn the_diff_of_a_copy_that_a_job_made_after_its_call_ended_is_withheld() {
+    let copy = json!({"command": "until [ -e go ]; do sleep 0.02; done; cp .npmrc notes.txt", "background": true});
+    let model = ScriptedModel::with(move |request| match request.index {
+        0 => Step::calls("bash", copy.clone()),
+        _ if request.body.to_string().contains("exited with code") => Step::says("Done."),
+        step => Step::bash(&format!("touch go; sleep 0.1 # {step}")),
+    });
+    let world = World::new(&model).file(".npmrc", "quiet npmrc line\n");
+    cairn(&world, &["run", "--auto", "Go"]).success();
+    let published = published(&world);
+    assert!(published[0].lines().any(|line| line.contains("file_diffs") && line.contains("notes.txt")));
+    published.iter().for_each(|text| assert_withheld(text));
 }
 
 #[test]
