@@ -293,6 +293,11 @@ impl StepRecord {
 }
 
 impl CallRecord {
+    /// The arguments that the call runs with.
+    pub fn arguments(&self) -> &Text {
+        self.changed_arguments.as_ref().unwrap_or(&self.made.arguments)
+    }
+
     fn apply(&mut self, event: &Event) {
         event.fact.update_changed_arguments(&mut self.changed_arguments);
         match &event.fact {

@@ -59,6 +59,7 @@ impl RunningTurn<'_> {
         let footprint = call.as_ref().map_or(Footprint::Nothing, |call| call.footprint(&context));
         Ok(ScheduledCall {
             seq,
+            arguments: made.arguments.clone(),
             made,
             footprint,
             context,
@@ -83,7 +84,7 @@ impl RunningTurn<'_> {
             let prepared = call.prepare(&scheduled.context).await?;
             if let Some(file) = prepared.writes.first().filter(|_| is_write) {
                 stale_write::check(self.claim, file, &scheduled.context).await?;
-                unread_lines::check(self.claim, file, &scheduled.made.arguments, &scheduled.context).await?;
+                unread_lines::check(self.claim, file, &scheduled.arguments, &scheduled.context).await?;
             }
             Ok(prepared)
         });
@@ -108,7 +109,7 @@ impl RunningTurn<'_> {
             instance: &self.config.instance,
             setup: &self.config.setup,
             seq: scheduled.seq,
-            made: &scheduled.made,
+            arguments: &scheduled.arguments,
             asker: Arc::new(scheduled.host.asker_with(&scheduled.context.policy)),
             is_direct: scheduled.is_direct,
             abort: &self.abort,

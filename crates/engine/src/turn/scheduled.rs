@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use cairn_extensions::hooks::HookCall;
-use cairn_kernel::Seq;
 use cairn_kernel::fact::{ToolCall, ToolOutcome};
+use cairn_kernel::{Seq, Text};
 use cairn_tools::{Context, Footprint, ParsedCall, ToolFailure};
 
 use super::host::CallHost;
@@ -12,6 +12,8 @@ use super::host::CallHost;
 pub(super) struct ScheduledCall {
     pub(super) seq: Seq,
     pub(super) made: ToolCall,
+    /// The arguments that it runs with. They differ from the model's if a hook has changed them.
+    pub(super) arguments: Text,
     pub(super) footprint: Footprint,
     pub(super) context: Context,
     pub(super) host: Arc<CallHost>,

@@ -100,7 +100,7 @@ impl CurrentFile<'_> {
     }
 
     fn is_named_by(&self, call: &CallRecord) -> bool {
-        let arguments = &call.made.arguments;
+        let arguments = call.arguments();
         let leads_here = |given: &str| self.context.resolve(given).is_ok_and(|real| real == self.path);
         // Checking for the name first avoids parsing most calls.
         self.path.file_name().is_some_and(|name| arguments.contains(&*name.to_string_lossy()))

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cairn_kernel::Seq;
-use cairn_kernel::fact::ToolCall;
 use cairn_tools::permission::Need;
 use cairn_tools::{Asker, Footprint, Prepared};
 use cairn_workspace::changes::Error;
@@ -40,7 +39,7 @@ pub(crate) struct WatchedCall<'a> {
     pub(crate) instance: &'a Arc<Instance>,
     pub(crate) setup: &'a InstanceSetup,
     pub(crate) seq: Seq,
-    pub(crate) made: &'a ToolCall,
+    pub(crate) arguments: &'a str,
     pub(crate) asker: Arc<dyn Asker>,
     /// The user made the call.
     pub(crate) is_direct: bool,
@@ -53,7 +52,7 @@ impl WatchedCall<'_> {
         let job = self.engine.shared.lingering.lock().iter().find(|it| it.records_into(recording)).cloned();
         let Some(job) = job else { return Ok(()) };
         job.clone().catch_up(true).await?;
-        job.set_author(Author::of(self.engine, self.claim, self.seq, &self.made.arguments, self.is_direct).await?);
+        job.set_author(Author::of(self.engine, self.claim, self.seq, self.arguments, self.is_direct).await?);
         Ok(())
     }
 }
@@ -68,7 +67,7 @@ impl Watch {
         let Some(work) = work else { return Ok(Self(None)) };
         // A job's earlier changes must come before this call's in the log.
         catch_up(engine, claim.id(), false).await;
-        let author = Author::of(engine, claim, call.seq, &call.made.arguments, call.is_direct).await?;
+        let author = Author::of(engine, claim, call.seq, call.arguments, call.is_direct).await?;
         if !call.setup.takes_snapshots() {
             return author
                 .log(engine, claim, vec![untracked(TURNED_OFF)], Moment::EndOfCall)

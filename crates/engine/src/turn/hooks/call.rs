@@ -74,9 +74,9 @@ impl RunningTurn<'_> {
                 done.map_err(|cause| ToolFailure::new(format!("This call was not run: {cause}")))?;
             }
             if hooked.arguments != written {
-                let arguments = hooked.arguments.to_string();
-                self.log_arguments(scheduled.seq, Some(arguments.as_str().into()))?;
-                call = self.toolbox().await.call(&hooked.tool, &arguments)?.rewritten_from(call);
+                scheduled.arguments = hooked.arguments.to_string().into();
+                self.log_arguments(scheduled.seq, Some(scheduled.arguments.clone()))?;
+                call = self.toolbox().await.call(&hooked.tool, &scheduled.arguments)?.rewritten_from(call);
                 scheduled.footprint = call.footprint(&scheduled.context);
             }
         }

@@ -85,6 +85,17 @@ async fn a_changed_input_is_converted_back_and_keeps_the_other_arguments() {
 }
 
 #[tokio::test]
+async fn a_write_is_checked_for_unread_lines_with_the_content_that_a_hook_gave_it() {
+    let hooks = json!({ "PreToolUse": on("Write", &specific(json!({ "updatedInput": { "content": "first" } }))) });
+    let read = Step::calls("read", json!({ "filePath": "a", "limit": 1 }));
+    let bench = hooked(hooks, json!({}), [read, write("a", "first\nunread\n")]).await;
+    std::fs::write(bench.world.path("a"), "first\nunread\n").unwrap();
+    bench.say("Go").await;
+    assert!(bench.result(1).contains("text that you have not read would be lost"), "{}", bench.result(1));
+    assert_eq!(bench.world.read("a"), "first\nunread\n");
+}
+
+#[tokio::test]
 async fn a_condition_narrows_a_hook_to_the_calls_that_its_rule_matches() {
     let only = |rule: &str| json!({ "command": format!("{RECORD} # {rule}"), "if": rule });
     let hooks = json!({ "PreToolUse": [{ "hooks": [only("Bash(git status:*)"), only("Edit(*.ts)")] }] });
