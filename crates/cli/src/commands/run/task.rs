@@ -99,8 +99,8 @@ impl RunTask {
         })
     }
 
-    /// The worker decides what the text means, since the user may have a command of that name. Any other fault in the
-    /// text is reported when it is sent.
+    /// Sending `/race` would start the race, so it is refused beforehand. The worker decides what the text means, since
+    /// the user may have a command of that name. Any other fault in the text is reported when it is sent.
     async fn refuse_race(&self, client: &Client) -> Result<()> {
         if let Self::Typed(input) = self
             && input.text.starts_with("/race")
