@@ -23,21 +23,24 @@ function writeInHome(world, path, text) {
   writeFileSync(join(world.home, path), text);
 }
 
-/** @type {(mode: "plain" | "guarded") => Dialect} */
-function minimalAgent(mode) {
-  let address = "";
+/** @type {(isGuarded: boolean) => Dialect} */
+function minimalAgent(isGuarded) {
   return {
     isFloor: true,
-    prepare: (_world, model) => void (address = new URL(model.url).host),
-    run: (prompt) => [mode, address, prompt],
+    serves: true,
+    prepare(world, model) {
+      Object.assign(world.env, { MODEL_ADDRESS: new URL(model.url).host, GUARDED: isGuarded ? "1" : "0" });
+    },
+    run: (prompt) => ["run", prompt],
+    resume: (prompt) => ["continue", prompt],
     shell: (command) => ({ name: "bash", input: { command } }),
   };
 }
 
 /** @type {Record<string, Dialect>} */
 export const dialects = {
-  floor: minimalAgent("plain"),
-  guardedFloor: minimalAgent("guarded"),
+  floor: minimalAgent(false),
+  guardedFloor: minimalAgent(true),
   opencode: {
     serves: true,
     prepare() {},

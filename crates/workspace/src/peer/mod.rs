@@ -2,6 +2,9 @@
 //!
 //! TCP does not report that, so the client's socket is looked up in the system's table by both of its addresses.
 
+#[cfg(target_os = "linux")]
+mod sock_diag;
+
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::net::{IpAddr, SocketAddr};
@@ -33,6 +36,10 @@ impl Peer {
     pub async fn is_own_user(&self) -> io::Result<bool> {
         let (client, server, user) = (self.client, self.server, rustix::process::geteuid().as_raw());
         let look_up = async || {
+            #[cfg(target_os = "linux")]
+            if let Some(owner) = sock_diag::owner(client, server) {
+                return Ok(owner == user);
+            }
             if cfg!(target_os = "linux") {
                 Ok(crate::blocking::run(move || owner_in_proc(client, server)).await?? == Some(user))
             } else {
@@ -43,6 +50,7 @@ impl Peer {
     }
 }
 
+/// For kernels and containers without `sock_diag`.
 fn owner_in_proc(client: SocketAddr, server: SocketAddr) -> io::Result<Option<u32>> {
     // An IPv6 socket can connect to an IPv4 address, and is then listed with mapped addresses.
     let mapped = |address: SocketAddr| match address.ip() {
