@@ -20,7 +20,7 @@ pub enum Reason {
     #[display("{}{_0}", if *_0 == Skip::MovedIn { "" } else { "no copy was kept, because " })]
     Skipped(Skip),
     /// A stored version that is needed cannot be read, with this message.
-    #[display("its saved content is damaged: {_0}")]
+    #[display("its saved content cannot be read: {}", _0.trim_end_matches('.'))]
     CopyLost(String),
     #[display("its saved content has expired or is no longer stored")]
     CopyExpired,
@@ -44,6 +44,9 @@ pub enum Reason {
     /// A branch that someone else has checked out since, in any working tree.
     #[display("someone else has checked it out since")]
     CheckedOut,
+    /// A ref such as `a` cannot exist beside `a/b`.
+    #[display("its name clashes with that of a ref which someone has made since")]
+    NameTaken,
     #[display("its commits have been pushed")]
     Pushed,
     /// A tag on a pushed commit. Git does not record whether the tag was pushed too.
@@ -51,6 +54,8 @@ pub enum Reason {
     MayBePushed,
     #[display("git has since pruned the commit that it named")]
     CommitPruned,
+    #[display("git has since pruned content that was staged in it")]
+    StagedPruned,
     /// Git's index, when the commit that is checked out is not restored.
     #[display("the commit that is checked out stays as it is")]
     HeadStays,

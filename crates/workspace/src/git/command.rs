@@ -115,6 +115,12 @@ impl<'a> GitCall<'a> {
         self
     }
 
+    pub(crate) fn committer(mut self, name_email_and_date: [&OsStr; 3]) -> Self {
+        let variables = ["GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE"];
+        self.command.envs(variables.into_iter().zip(name_email_and_date));
+        self
+    }
+
     pub(crate) fn input(mut self, input: &'a [u8]) -> Self {
         self.input = input;
         self

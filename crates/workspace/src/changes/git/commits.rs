@@ -1,12 +1,14 @@
-//! Finds the refs that an undo must not restore, because their commits were pushed or their old commit was pruned.
+//! Finds the refs that an undo must not restore, because their commits were pushed, their old commit was pruned or
+//! their name is taken.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 
+use super::common_folder;
+use super::formats::{REFTABLE, reflog_entry};
 use super::refs::{Refs, object_id};
-use super::reftable;
 use crate::Environment;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Conflicts, Reason, Version};
@@ -16,16 +18,14 @@ const MAX_REFLOG_BYTES: u64 = 16 << 20;
 /// The prefixes of the reflog messages that git writes when a remote-tracking ref receives someone else's commits.
 const RECEIVED: [&str; 4] = ["fetch", "pull", "clone", "remote"];
 
-/// The commit that a reflog's line moved its ref to, and the line's message.
-pub(super) fn reflog_entry(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
-    Some((fields.fields().nth(1)?, message))
-}
-
 /// The commits that the reflog of a remote-tracking ref shows as pushed.
 fn sent(log: &[u8]) -> impl Iterator<Item = BString> {
     let entries = log.lines().filter_map(reflog_entry);
     entries.filter(|(_, message)| !RECEIVED.iter().any(|start| message.starts_with_str(start))).map(|it| it.0.into())
+}
+
+fn or_unchecked<T: Default>(found: Result<T, git::Error>) -> T {
+    found.inspect_err(|error| tracing::warn!(%error, "refs are restored unchecked")).unwrap_or_default()
 }
 
 pub(super) struct Commits<'a> {
@@ -48,19 +48,34 @@ impl Commits<'_> {
         for name in tracking.map(|(name, ..)| name.to_owned()).collect::<Vec<_>>() {
             refs.keep(&name);
         }
-        let found = self.pruned(draft, refs).and_then(|mut found| {
-            let dropping = if pushed.is_empty() { Vec::new() } else { self.dropping(refs, &pushed)? };
-            if draft.conflicts == Conflicts::Leave {
-                found.extend(dropping);
-            } else {
-                draft.overwritten.extend(dropping.into_iter().map(|(name, _)| self.folder.join(name)));
-            }
-            Ok(found)
-        });
-        let found = found.inspect_err(|error| tracing::warn!(%error, "refs are restored unchecked"));
-        for (name, reason) in found.unwrap_or_default() {
-            refs.leave(draft, &name, reason);
+        let missing = self.missing(draft, refs.moving().filter_map(|(_, _, wanted)| object_id(wanted)));
+        let pruned = refs.moving().filter(|(_, _, wanted)| wanted.as_ref().is_some_and(|id| missing.contains(id)));
+        let mut found: Vec<_> = pruned.map(|(name, ..)| (name.to_owned(), Reason::CommitPruned)).collect();
+        let dropping = if pushed.is_empty() { Vec::new() } else { or_unchecked(self.dropping(refs, &pushed)) };
+        if draft.conflicts == Conflicts::Leave {
+            found.extend(dropping);
+        } else {
+            draft.overwritten.extend(dropping.into_iter().map(|(name, _)| self.folder.join(name)));
         }
+        found.into_iter().for_each(|(name, reason)| refs.leave(draft, &name, reason));
+    }
+
+    /// Leaves each deleted ref whose name clashes with that of another ref, as `a` and `a/b` do. Call it once it is
+    /// settled which refs are deleted.
+    pub(super) fn keep_taken_names(&self, draft: &mut UndoDraft<'_>, refs: &mut Refs<'_>) {
+        let created: Vec<_> = refs.moving().filter(|(_, now, _)| now.is_none()).map(|it| it.0.to_owned()).collect();
+        if created.is_empty() || !self.absolute.join("HEAD").exists() {
+            return;
+        }
+        let listed = or_unchecked(self.git("for-each-ref", &["--format=%(refname)"], &[]));
+        let is_deleted = |name: &&Path| refs.values.get(*name).is_some_and(|(_, wanted)| wanted.is_none());
+        let staying: BTreeSet<_> =
+            listed.lines().filter_map(|it| it.to_path().ok()).filter(|it| !is_deleted(it)).collect();
+        let is_taken = |name: &&PathBuf| {
+            name.ancestors().skip(1).any(|above| staying.contains(above))
+                || staying.range(name.as_path()..).next().is_some_and(|below| below.starts_with(name))
+        };
+        created.iter().filter(is_taken).for_each(|name| refs.leave(draft, name, Reason::NameTaken));
     }
 
     fn git(&self, command: &'static str, arguments: &[&str], lines: &[BString]) -> Result<Vec<u8>, git::Error> {
@@ -71,30 +86,27 @@ impl Commits<'_> {
 
     /// The commits that were pushed from this repository, by the reflogs of its remote-tracking refs.
     fn pushed_tips(&self) -> BTreeSet<BString> {
-        if self.absolute.join(reftable::FOLDER).exists() {
-            let options = ["--walk-reflogs", "--no-show-signature", "--format=- %H%x09%gs", "--remotes"];
-            let logs = self.git("log", &options, &[]).inspect_err(|error| tracing::warn!(%error, "no push is known"));
-            return sent(&logs.unwrap_or_default()).collect();
+        if self.absolute.join(REFTABLE).exists() {
+            let format = "--format=- %H%x09%gs";
+            let options = ["--walk-reflogs", "--no-show-signature", "--encoding=UTF-8", format, "--remotes"];
+            return sent(&or_unchecked(self.git("log", &options, &[]))).collect();
         }
         let logs = ignore::WalkBuilder::new(self.absolute.join("logs/refs/remotes")).standard_filters(false).build();
         let logs = logs.flatten().filter_map(|log| crate::file::read(log.path(), MAX_REFLOG_BYTES).ok().flatten());
         logs.flat_map(|log| sent(&log).collect::<Vec<_>>()).collect()
     }
 
-    /// The refs whose wanted object is missing. If the plan restores any object, none is assumed to be missing.
-    fn pruned(&self, draft: &UndoDraft<'_>, refs: &Refs<'_>) -> Result<Vec<(PathBuf, Reason)>, git::Error> {
-        let objects = draft.paths_in(&self.folder.join("objects"));
-        let wanted: Vec<BString> =
-            refs.moving().filter_map(|(_, _, wanted)| object_id(wanted)).map(Into::into).collect();
+    /// The objects among `ids` that git has pruned. If the plan restores any object, none is assumed to be missing.
+    pub(super) fn missing<'a>(&self, draft: &UndoDraft<'_>, ids: impl Iterator<Item = &'a BStr>) -> HashSet<BString> {
+        let (objects, ids) =
+            (draft.paths_in(&common_folder(self.folder).join("objects")), Vec::from_iter(ids.map(BString::from)));
         let returns =
             |path| draft.changes.get(path).is_some_and(|(now, wanted)| *now == Version::Absent && wanted.is_file());
-        if wanted.is_empty() || objects.iter().any(returns) {
-            return Ok(Vec::new());
+        if ids.is_empty() || objects.iter().any(returns) {
+            return HashSet::new();
         }
-        let answers = self.git("cat-file", &["--batch-check"], &wanted)?;
-        let missing: HashSet<_> = answers.lines().filter_map(|line| line.strip_suffix(b" missing")).collect();
-        let lost = refs.moving().filter(|(_, _, wanted)| object_id(wanted).is_some_and(|id| missing.contains(&**id)));
-        Ok(lost.map(|(name, ..)| (name.to_owned(), Reason::CommitPruned)).collect())
+        let answers = or_unchecked(self.git("cat-file", &["--batch-check"], &ids));
+        answers.lines().filter_map(|line| line.strip_suffix(b" missing")).map(Into::into).collect()
     }
 
     /// The branches and tags that, if restored, would lose a pushed commit which no local ref had before. Git keeps no

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::PACKED_REFS;
-use super::refs::branch_named;
+use super::formats::{REFTABLE, branch_named, reflog_entry};
+use super::{History, PACKED_REFS, common_folder, is_locked};
 use crate::changes::draft::UndoDraft;
-use crate::changes::{Change, Error, Version};
+use crate::changes::{Change, Conflicts, Error, Reason, Version};
 
 /// The `HEAD` files of the working trees that share the branches in `folder`.
 pub(super) fn all(root: &Path, folder: &Path) -> Vec<PathBuf> {
@@ -54,14 +54,22 @@ pub(super) fn checked_out_since(
     Ok(found)
 }
 
+/// The branches on which a rebase has stopped in any working tree, unless the plan takes that rebase back.
+pub(super) fn being_rebased(draft: &UndoDraft<'_>, folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut found = Vec::new();
+    for head in all(draft.root, folder) {
+        for path in ["rebase-merge/head-name", "rebase-apply/head-name"].map(|name| head.with_file_name(name)) {
+            if !draft.changes.contains_key(&path) && draft.root.join(&path).is_file() {
+                found.extend(draft.content(&path, &draft.present(&path)?)?.trim().to_path().ok().map(Into::into));
+            }
+        }
+    }
+    Ok(found)
+}
+
 /// Whether someone has switched the working tree of `folder` since the changes last moved the commit that it was on.
 /// `common` holds the branches.
-pub(super) fn has_switched(
-    draft: &UndoDraft<'_>,
-    folder: &Path,
-    common: &Path,
-    records: &[Vec<Change>],
-) -> Result<bool, Error> {
+fn has_switched(draft: &UndoDraft<'_>, folder: &Path, common: &Path, records: &[Vec<Change>]) -> Result<bool, Error> {
     let head = folder.join("HEAD");
     for record in records.iter().rev() {
         let Some(then) = changes_to(record, &head).next_back().map(|change| &change.after) else { continue };
@@ -70,4 +78,30 @@ pub(super) fn has_switched(
         }
     }
     Ok(false)
+}
+
+/// Whether the plan leaves the commit that the working tree of `folder` has checked out.
+pub(super) fn stays(draft: &UndoDraft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<bool, Error> {
+    let (head, common) = (folder.join("HEAD"), common_folder(folder));
+    let branch = branch(draft, &head, &draft.eventual(&head)?)?;
+    let deciding = [Some(head), Some(common.join(REFTABLE)), branch.map(|name| common.join(name))];
+    Ok(deciding.iter().flatten().any(|path| draft.left.contains_key(path))
+        || has_switched(draft, folder, common, records)?)
+}
+
+/// Leaves `HEAD` unchanged if someone has moved it since, or git has locked it.
+pub(super) fn keep_moved(draft: &mut UndoDraft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
+    let (head, log) = (folder.join("HEAD"), folder.join("logs/HEAD"));
+    let last_commit =
+        |version: &Version| Some(reflog_entry(draft.content(&log, version).ok()?.lines().next_back()?)?.0.to_vec());
+    let then = history.get(&*log).and_then(|changes| last_commit(&changes.last()?.after));
+    let has_moved = draft.conflicts == Conflicts::Leave
+        && then.zip(last_commit(&draft.present(&log)?)).is_some_and(|(then, now)| then != now);
+    if draft.left.contains_key(&head) || (has_moved && draft.changes.contains_key(&head)) {
+        draft.leave(&head, Reason::RefMoved);
+    }
+    if draft.changes.contains_key(&head) && is_locked(draft, &head) {
+        draft.leave(&head, Reason::Locked);
+    }
+    Ok(())
 }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
+use super::commits::Commits;
+use super::is_locked;
 use crate::Environment;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, Inode, Reason, Version};
@@ -12,6 +14,32 @@ use crate::git::{self, GitCall};
 
 /// By file name, the mode, object and stage of each of its entries.
 type Entries = BTreeMap<BString, Vec<BString>>;
+
+/// The mode of a submodule's entry, whose commit is in another repository.
+const SUBMODULE: &[u8] = b"160000 ";
+
+/// Takes the index out of the plan if that would only refresh it, or if it must not be restored. It is restored only
+/// together with the commit that is checked out.
+pub(super) fn check(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, head_stays: bool) {
+    let path = commits.folder.join("index");
+    let Some((present, wanted)) = draft.changes.get(&path) else { return };
+    let index = GitIndex { draft, environment: commits.environment, path: &path };
+    let entries = index.entries(present).and_then(|present| Ok((present, index.entries(wanted)?))).ok();
+    if present.is_file() && entries.as_ref().is_some_and(|(present, wanted)| present == wanted) {
+        draft.changes.remove(&path);
+        return;
+    }
+    let changed =
+        entries.iter().flat_map(|(now, wanted)| wanted.iter().filter(|(name, it)| now.get(*name) != Some(it)));
+    let staged = changed.flat_map(|(_, entries)| entries).filter(|entry| !entry.starts_with(SUBMODULE));
+    if head_stays {
+        draft.leave(&path, Reason::HeadStays);
+    } else if is_locked(draft, &path) {
+        draft.leave(&path, Reason::Locked);
+    } else if !commits.missing(draft, staged.filter_map(|entry| Some(entry.fields().nth(1)?.as_bstr()))).is_empty() {
+        draft.leave(&path, Reason::StagedPruned);
+    }
+}
 
 pub(super) struct GitIndex<'a> {
     pub(super) draft: &'a UndoDraft<'a>,
@@ -39,10 +67,6 @@ impl GitIndex<'_> {
             Err(MergeError::Git(error)) => Ok(Err(Reason::Failed(error.to_string()))),
             Err(MergeError::Content(error)) => Err(error),
         }
-    }
-
-    pub(super) fn has_same_entries(&self, one: &Version, other: &Version) -> bool {
-        self.entries(one).is_ok_and(|one| self.entries(other).is_ok_and(|other| one == other))
     }
 
     fn try_merge(&self, now: &Version, (before, after): (&Version, &Version)) -> Result<Version, MergeError> {

@@ -12,6 +12,7 @@
 //! - A repository that the changes made is removed whole or not at all.
 
 mod commits;
+mod formats;
 mod heads;
 mod index;
 mod layout;
@@ -25,7 +26,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use commits::{Commits, reflog_entry};
+use commits::Commits;
+use formats::{REFTABLE, TABLE_LIST};
 use index::GitIndex;
 pub(crate) use layout::GitFolders;
 use layout::Role;
@@ -33,7 +35,7 @@ use refs::{Refs, object_id};
 pub(crate) use refs::{add_context, packed_refs_for};
 
 use super::draft::UndoDraft;
-use super::{Change, Conflicts, Error, LeftPath, MAX_TEXT_BYTES, Reason, Version};
+use super::{Change, Error, LeftPath, MAX_TEXT_BYTES, Reason, Version};
 use crate::Environment;
 
 pub(crate) const PACKED_REFS: &str = "packed-refs";
@@ -74,7 +76,7 @@ impl<'a> GitReversal<'a> {
             Some((_, _, Role::Index)) => {
                 Some(GitIndex { draft, environment: self.environment, path }.merge(now, step)?)
             }
-            Some((_, name, _)) if name == Path::new(stash::LOG) => Some(stash::merge_log(draft, path, now, step)?),
+            Some((_, name, _)) if name == Path::new(stash::LOG) => Some(Ok(stash::merge_log(draft, path, now, step)?)),
             Some((_, _, Role::Reflog | Role::Setting)) | None => None,
             Some(_) => Some(Err(Reason::Conflict)),
         })
@@ -95,7 +97,7 @@ impl<'a> GitReversal<'a> {
         // Whether a branch is restored depends on what each working tree will have checked out.
         self.keep_repositories_in_use(draft);
         for folder in &staying {
-            if let Err(error) = keep_moved_head(draft, folder, history) {
+            if let Err(error) = heads::keep_moved(draft, folder, history) {
                 self.leave_whole(draft, folder, Reason::of(error)?);
             }
         }
@@ -118,8 +120,11 @@ impl<'a> GitReversal<'a> {
         let commits = Commits { environment: self.environment, folder, absolute: draft.root.join(folder) };
         self.keep_objects(draft, folder, history)?;
         self.reverse_refs(draft, &commits, records)?;
-        let head_stays = self.reverse_reftable(draft, &commits, history)? || head_stays(draft, folder, records)?;
-        self.follow_head(draft, folder, head_stays);
+        let head_stays = self.reverse_reftable(draft, &commits, history)? || heads::stays(draft, folder, records)?;
+        if head_stays {
+            draft.forget(&folder.join("logs/HEAD"));
+        }
+        index::check(draft, &commits, head_stays);
         self.note_detached_head(draft, folder)?;
         reflogs::follow_refs(draft, folder, common_folder(folder), self.moved.iter())
     }
@@ -176,24 +181,25 @@ impl<'a> GitReversal<'a> {
     ) -> Result<(), Error> {
         let folder = commits.folder;
         let mut refs = Refs::reverse(draft, &self.folders, folder, records)?;
-        stash::follow_log(draft, folder, &mut refs)?;
+        let has_pruned_stash = stash::follow_log(draft, commits, &mut refs)?;
         commits.check(draft, &mut refs);
-        for name in heads::checked_out_since(draft, folder, records)? {
-            if refs.moving().any(|(moving, present, _)| moving == name && present.is_some()) {
-                refs.leave(draft, &name, Reason::CheckedOut);
-            }
-        }
+        let checked_out = [heads::checked_out_since(draft, folder, records)?, heads::being_rebased(draft, folder)?];
+        refs.leave_checked_out(draft, &checked_out.concat());
         for name in refs.moving().map(|(name, ..)| name.to_owned()).collect::<Vec<_>>() {
             if is_locked(draft, &folder.join(&name)) {
                 refs.leave(draft, &name, Reason::Locked);
             }
         }
+        commits.keep_taken_names(draft, &mut refs);
         refs.write(draft)?;
         self.note_moves(folder, &refs);
         for (name, (present, wanted)) in &refs.values {
             if present == wanted && (draft.left.contains_key(&folder.join(name)) || name.starts_with("refs/remotes")) {
                 draft.forget(&folder.join("logs").join(name));
             }
+        }
+        if has_pruned_stash {
+            draft.left.insert(folder.join(stash::REF), Reason::CommitPruned);
         }
         // Older stashes can change while the ref keeps its value.
         if let Some((_, wanted)) = draft.changes.get(&folder.join(stash::LOG)) {
@@ -209,9 +215,9 @@ impl<'a> GitReversal<'a> {
         commits: &Commits<'_>,
         history: &History<'_>,
     ) -> Result<bool, Error> {
-        let (folder, tables) = (commits.folder, commits.folder.join(reftable::FOLDER));
+        let (folder, tables) = (commits.folder, commits.folder.join(REFTABLE));
         let Some(reversed) = reftable::reverse(draft, commits, history)? else {
-            if draft.changes.contains_key(&tables.join(reftable::LIST)) {
+            if draft.changes.contains_key(&tables.join(TABLE_LIST)) {
                 self.moved.insert(tables, true);
             }
             return Ok(false);
@@ -222,7 +228,9 @@ impl<'a> GitReversal<'a> {
     }
 
     fn note_moves(&mut self, folder: &Path, refs: &Refs<'_>) {
-        for (name, present, wanted) in refs.moving() {
+        // Refs such as `ORIG_HEAD` are git's internal state.
+        let is_shown = |name: &Path| name.starts_with("refs") || name == Path::new("HEAD");
+        for (name, present, wanted) in refs.moving().filter(|(name, ..)| is_shown(name)) {
             self.moved.insert(folder.join(name), wanted.is_some());
             self.present_ids.extend(object_id(present).map(|id| (folder.join(name), id.to_string())));
         }
@@ -237,33 +245,13 @@ impl<'a> GitReversal<'a> {
         Ok(())
     }
 
-    /// The index and `HEAD`'s reflog are restored only together with the commit that is checked out.
-    fn follow_head(&self, draft: &mut UndoDraft<'_>, folder: &Path, head_stays: bool) {
-        let (log, index) = (folder.join("logs/HEAD"), folder.join("index"));
-        let is_only_refreshed = draft.changes.get(&index).is_some_and(|(present, wanted)| {
-            let index = GitIndex { draft, environment: self.environment, path: &index };
-            present.is_file() && index.has_same_entries(present, wanted)
-        });
-        if is_only_refreshed {
-            draft.changes.remove(&index);
-        }
-        if head_stays {
-            draft.forget(&log);
-            if draft.changes.contains_key(&index) {
-                draft.leave(&index, Reason::HeadStays);
-            }
-        }
-        if draft.changes.contains_key(&index) && is_locked(draft, &index) {
-            draft.leave(&index, Reason::Locked);
-        }
-    }
-
     /// If any file must stay in a git folder that the plan removes, the whole folder stays.
     pub(super) fn keep_repositories_in_use(&self, draft: &mut UndoDraft<'_>) {
         for folder in &self.removed {
             let paths = draft.paths_in(folder);
             if paths.iter().any(|path| draft.left.contains_key(path)) {
                 paths.iter().for_each(|path| draft.forget(path));
+                link_to(draft, folder).iter().for_each(|path| draft.forget(path));
                 draft.leave(folder, Reason::RepositoryInUse);
             }
         }
@@ -317,30 +305,12 @@ fn common_folder(folder: &Path) -> &Path {
     folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent).unwrap_or(folder)
 }
 
-/// Whether the plan leaves the commit that the working tree of `folder` has checked out.
-fn head_stays(draft: &UndoDraft<'_>, folder: &Path, records: &[Vec<Change>]) -> Result<bool, Error> {
-    let (head, common) = (folder.join("HEAD"), common_folder(folder));
-    let branch = heads::branch(draft, &head, &draft.eventual(&head)?)?;
-    let deciding = [Some(head), Some(common.join(reftable::FOLDER)), branch.map(|name| common.join(name))];
-    Ok(deciding.iter().flatten().any(|path| draft.left.contains_key(path))
-        || heads::has_switched(draft, folder, common, records)?)
-}
-
-/// Leaves `HEAD` unchanged if someone has moved it since, or git has locked it.
-fn keep_moved_head(draft: &mut UndoDraft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
-    let (head, log) = (folder.join("HEAD"), folder.join("logs/HEAD"));
-    let last_commit =
-        |version: &Version| Some(reflog_entry(draft.content(&log, version).ok()?.lines().next_back()?)?.0.to_vec());
-    let then = history.get(&*log).and_then(|changes| last_commit(&changes.last()?.after));
-    let has_moved = draft.conflicts == Conflicts::Leave
-        && then.zip(last_commit(&draft.present(&log)?)).is_some_and(|(then, now)| then != now);
-    if draft.left.contains_key(&head) || (has_moved && draft.changes.contains_key(&head)) {
-        draft.leave(&head, Reason::RefMoved);
-    }
-    if draft.changes.contains_key(&head) && is_locked(draft, &head) {
-        draft.leave(&head, Reason::Locked);
-    }
-    Ok(())
+/// The file `.git` of the linked working tree whose git folder is `folder`.
+fn link_to(draft: &UndoDraft<'_>, folder: &Path) -> Option<PathBuf> {
+    let absolute = draft.root.join(folder);
+    let named = crate::file::read(&absolute.join("gitdir"), MAX_TEXT_BYTES).ok()??;
+    let link = crate::path::real(&absolute.join(named.trim().to_path().ok()?)).ok()?;
+    Some(link.strip_prefix(draft.root).unwrap_or(&link).to_owned())
 }
 
 /// A lock that a killed command left behind does not count, since the plan removes it.

@@ -13,16 +13,17 @@ use std::time::UNIX_EPOCH;
 
 use bstr::ByteSlice;
 
-use super::refs::{self, HEAD};
+use super::formats::HEAD;
+use super::refs::{self, FILE_MODE};
 use crate::changes::draft::UndoDraft;
-use crate::changes::{Error, Reason, Version};
+use crate::changes::{Error, Inode, Reason, Version};
 
 pub(super) const AUTHOR_NAME: &str = "Cairn";
 pub(super) const AUTHOR_EMAIL: &str = "cairn@localhost";
 pub(super) const MESSAGE: &str = "cairn: undo or redo";
 
 pub(super) fn deleted_branch_message(name: &Path) -> String {
-    format!("{MESSAGE} deleted {}, which was here", name.display())
+    format!("cairn: last commit of deleted branch {}", name.strip_prefix("refs/heads").unwrap_or(name).display())
 }
 
 /// `common` holds the branches of the git folder `folder`. `moved` are the refs that get another value, and whether each
@@ -48,14 +49,14 @@ pub(super) fn follow_refs<'a>(
     follow(draft, folder, common, HEAD.as_ref(), is_forced, &deleted)
 }
 
-/// `mentions` are further commits to enter in the reflog, each with its message.
+/// `deleted_tips` are the last commits of deleted branches. Each is entered in the reflog with its message.
 fn follow(
     draft: &mut UndoDraft<'_>,
     folder: &Path,
     common: &Path,
     name: &Path,
     is_forced: bool,
-    mentions: &[(String, String)],
+    deleted_tips: &[(String, String)],
 ) -> Result<(), Error> {
     let log = folder.join("logs").join(name);
     let has_other_entries = match draft.left.get(&log) {
@@ -68,13 +69,19 @@ fn follow(
     }
     let old = refs::commit(draft, folder, common, name, UndoDraft::present)?;
     let new = refs::commit(draft, folder, common, name, UndoDraft::eventual)?;
-    if old == new && mentions.is_empty() && !draft.changes.contains_key(&log) {
+    if old == new && deleted_tips.is_empty() && !draft.changes.contains_key(&log) {
         return Ok(());
     }
-    let present @ Version::File { mode, inode, .. } = draft.present(&log)? else { return Ok(()) };
+    let present = draft.present(&log)?;
+    let (mode, inode) = match present {
+        Version::File { mode, inode, .. } => (mode, inode),
+        // The commits that a forced undo drops are entered even where git is set to keep no reflogs.
+        Version::Absent if is_forced => (FILE_MODE, Inode::default()),
+        _ => return Ok(()),
+    };
     let now = draft.content(&log, &present)?;
     let mut content = with_deleted_entries(&now, &draft.content(&log, &draft.eventual(&log)?)?);
-    for (commit, message) in mentions.iter().filter(|(commit, _)| old.as_ref() != Some(commit)) {
+    for (commit, message) in deleted_tips.iter().filter(|(commit, _)| old.as_ref() != Some(commit)) {
         content.extend(entry(old.as_deref(), commit, message).bytes());
         content.extend(old.iter().flat_map(|old| entry(Some(commit), old, MESSAGE).into_bytes()));
     }

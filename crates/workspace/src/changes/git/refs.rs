@@ -8,20 +8,15 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice, ByteVec};
 
+use super::formats::{TABLE_LIST, Value, listed_tables};
 use super::layout::{GitFolders, Role};
-use super::{PACKED_REFS, heads, reftable};
+use super::{PACKED_REFS, heads};
 use crate::blob::Blobs;
 use crate::changes::draft::UndoDraft;
 use crate::changes::read::{self, Batch};
 use crate::changes::{Change, Conflicts, Error, Inode, Reason, Version};
 
-const FILE_MODE: u32 = 0o644;
-pub(super) const HEAD: &str = "HEAD";
-/// Starts the value of a ref that names another ref.
-pub(super) const SYMBOLIC: &[u8] = b"ref: ";
-
-/// An object's id in hex, or `ref: ` and another ref's name. `None` if there is no such ref.
-pub(super) type Value = Option<BString>;
+pub(super) const FILE_MODE: u32 = 0o644;
 
 /// By name, each change of a ref's value, oldest first.
 pub(super) type Steps = BTreeMap<PathBuf, Vec<(Value, Value)>>;
@@ -66,8 +61,8 @@ pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Chan
                 let (before, after) = (parse_packed(&content(before)), parse_packed(&content(after)));
                 needed.extend(differing(&before, &after).map(|name| folder.join(name)));
             }
-            Some((_, _, Role::Reftable)) if path.ends_with(reftable::LIST) => {
-                needed.extend(reftable::listed_tables(path, &[content(before), content(after)].concat()));
+            Some((_, _, Role::Reftable)) if path.ends_with(TABLE_LIST) => {
+                needed.extend(listed_tables(path, &[content(before), content(after)].concat()));
             }
             _ => {}
         }
@@ -148,7 +143,7 @@ impl<'a> Refs<'a> {
         self.values.insert(name, (present, wanted));
     }
 
-    fn present(&self, draft: &UndoDraft<'_>, name: &Path) -> Result<Value, Error> {
+    pub(super) fn present(&self, draft: &UndoDraft<'_>, name: &Path) -> Result<Value, Error> {
         let path = self.folder.join(name);
         value(draft, &path, &draft.present(&path)?, self.present_packed.get(name))
     }
@@ -176,6 +171,14 @@ impl<'a> Refs<'a> {
     pub(super) fn leave(&mut self, draft: &mut UndoDraft<'_>, name: &Path, reason: Reason) {
         self.keep(name);
         draft.left.insert(self.folder.join(name), reason);
+    }
+
+    pub(super) fn leave_checked_out(&mut self, draft: &mut UndoDraft<'_>, branches: &[PathBuf]) {
+        for name in branches {
+            if self.is_moving(name) && self.values.get(name).is_some_and(|(present, _)| present.is_some()) {
+                self.leave(draft, name, Reason::CheckedOut);
+            }
+        }
     }
 
     pub(super) fn keep(&mut self, name: &Path) {
@@ -239,11 +242,6 @@ fn value(draft: &UndoDraft<'_>, path: &Path, own_file: &Version, packed: Option<
 /// The object's id that a value holds, unless it names another ref.
 pub(super) fn object_id(value: &Value) -> Option<&BStr> {
     value.as_ref().filter(|value| value.iter().all(u8::is_ascii_hexdigit)).map(|value| value.as_bstr())
-}
-
-/// The ref that a value names, such as `refs/heads/main`.
-pub(super) fn branch_named(value: &Value) -> Option<PathBuf> {
-    Some(value.as_ref()?.strip_prefix(SYMBOLIC)?.to_path().ok()?.to_owned())
 }
 
 /// The id of the commit that `HEAD` or a branch of `folder` leads to. `common` holds the branches, and `version` chooses

@@ -7,6 +7,8 @@ use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 
+use super::commits::Commits;
+use super::formats::ReflogEntry;
 use super::refs::Refs;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, Reason, Version};
@@ -14,32 +16,32 @@ use crate::changes::{Error, Reason, Version};
 pub(super) const REF: &str = "refs/stash";
 pub(super) const LOG: &str = "logs/refs/stash";
 
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Stash {
-    pub(super) commit: BString,
-    /// The rest of the entry, which includes its message.
-    pub(super) details: BString,
-}
-
 /// Returns `present` without the entries that a step added, and with those that it removed. Lists are oldest first.
-pub(super) fn reverse(present: &[Stash], before: &[Stash], after: &[Stash]) -> Vec<Stash> {
-    let [in_present, in_before, in_after] =
-        [present, before, after].map(|list| list.iter().map(|stash| &stash.commit).collect::<HashSet<_>>());
+pub(super) fn reverse(present: &[ReflogEntry], before: &[ReflogEntry], after: &[ReflogEntry]) -> Vec<ReflogEntry> {
+    let lists = [present, before, after].map(numbered);
+    let [in_present, in_before, in_after] = lists.each_ref().map(|list| list.iter().collect::<HashSet<_>>());
+    let [present, before, _] = &lists;
     // A removed entry goes back after the nearest older entry that is still there.
     let (mut removed, mut older) = (HashMap::<_, Vec<_>>::new(), None);
     for stash in before {
-        if in_present.contains(&stash.commit) {
-            older = Some(&stash.commit);
-        } else if !in_after.contains(&stash.commit) {
-            removed.entry(older).or_default().push(stash.clone());
+        if in_present.contains(stash) {
+            older = Some(stash);
+        } else if !in_after.contains(stash) {
+            removed.entry(older).or_default().push(stash.0.clone());
         }
     }
     let mut stashes = removed.remove(&None).unwrap_or_default();
-    for stash in present.iter().filter(|it| in_before.contains(&it.commit) || !in_after.contains(&it.commit)) {
-        stashes.push(stash.clone());
-        stashes.extend(removed.remove(&Some(&stash.commit)).unwrap_or_default());
+    for stash in present.iter().filter(|it| in_before.contains(it) || !in_after.contains(it)) {
+        stashes.push(stash.0.clone());
+        stashes.extend(removed.remove(&Some(stash)).unwrap_or_default());
     }
     stashes
+}
+
+/// Tells equal entries apart by counting them.
+fn numbered(entries: &[ReflogEntry]) -> Vec<(&ReflogEntry, usize)> {
+    let mut counts = HashMap::new();
+    entries.iter().map(|entry| (entry, *counts.entry(entry).and_modify(|count| *count += 1).or_insert(0))).collect()
 }
 
 /// Reverses one step of the file [`LOG`], which someone else has changed since.
@@ -48,42 +50,58 @@ pub(super) fn merge_log(
     path: &Path,
     now: &Version,
     (before, after): (&Version, &Version),
-) -> Result<Result<Version, Reason>, Error> {
+) -> Result<Version, Error> {
     let stashes = reverse(&read(draft, path, now)?, &read(draft, path, before)?, &read(draft, path, after)?);
-    let Some(first) = stashes.first() else { return Ok(Ok(Version::Absent)) };
-    let &Version::File { mode, inode, .. } = (if now.is_file() { now } else { before }) else {
-        return Ok(Err(Reason::Conflict));
-    };
-    let none = BString::from("0".repeat(first.commit.len()));
-    let previous = std::iter::once(&none).chain(stashes.iter().map(|stash| &stash.commit));
-    let lines = previous.zip(&stashes).map(|(old, new)| bstr::join(" ", [old, &new.commit, &new.details]));
-    draft.new_file(lines.flatten().collect(), mode, inode).map(Ok)
+    write(draft, &stashes, if now.is_file() { now } else { before })
 }
 
-/// Makes [`REF`] name the newest entry of the planned [`LOG`].
-pub(super) fn follow_log(draft: &mut UndoDraft<'_>, folder: &Path, refs: &mut Refs<'_>) -> Result<(), Error> {
-    let (name, log) = (Path::new(REF), folder.join(LOG));
+/// Takes the entries whose commits git has pruned out of the planned [`LOG`], and makes [`REF`] name its newest entry.
+/// Returns whether there were any such entries.
+pub(super) fn follow_log(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, refs: &mut Refs<'_>) -> Result<bool, Error> {
+    let (name, log) = (Path::new(REF), commits.folder.join(LOG));
     if let Some(reason) = draft.left.get(&log).cloned() {
         refs.leave(draft, name, reason);
-        return Ok(());
+        return Ok(false);
     }
-    let planned = draft.eventual(&log)?;
-    let newest = read(draft, &log, &planned)?.pop().map(|stash| stash.commit);
-    // An expired reflog is empty, and its ref remains.
-    let is_removed = draft.changes.contains_key(&log) && !planned.is_file();
-    if is_removed || (newest.is_some() && (draft.changes.contains_key(&log) || refs.values.contains_key(name))) {
-        refs.set(draft, name, newest)?;
+    if !draft.changes.contains_key(&log) && !refs.values.contains_key(name) {
+        return Ok(false);
+    }
+    let (present, planned) = (read(draft, &log, &draft.present(&log)?)?, draft.eventual(&log)?);
+    // The ref remains when its reflog has expired. It then holds the only stash, which must not be overwritten.
+    if present.last().map(|stash| &stash.commit) != refs.present(draft, name)?.as_ref() {
+        if draft.overwritten.remove(&commits.folder.join(name)) {
+            refs.leave(draft, name, Reason::RefMoved);
+        }
+        return Ok(false);
+    }
+    let mut stashes = read(draft, &log, &planned)?;
+    let pruned = commits.missing(draft, stashes.iter().map(|stash| stash.commit.as_bstr()));
+    if !pruned.is_empty() {
+        stashes.retain(|stash| !pruned.contains(&stash.commit));
+        draft.want(&log, write(draft, &stashes, &planned)?)?;
+    }
+    if !stashes.is_empty() || !draft.eventual(&log)?.is_file() {
+        refs.set(draft, name, stashes.pop().map(|stash| stash.commit))?;
     }
     if draft.merged.contains(&log) {
-        draft.merged.insert(folder.join(name));
+        draft.merged.insert(commits.folder.join(name));
     }
-    Ok(())
+    Ok(!pruned.is_empty())
 }
 
-fn read(draft: &UndoDraft<'_>, path: &Path, version: &Version) -> Result<Vec<Stash>, Error> {
+fn read(draft: &UndoDraft<'_>, path: &Path, version: &Version) -> Result<Vec<ReflogEntry>, Error> {
     let parse = |line: &[u8]| {
         let (commit, details) = line.split_once_str(" ")?.1.split_once_str(" ")?;
-        Some(Stash { commit: commit.into(), details: [details, b"\n"].concat().into() })
+        Some(ReflogEntry { commit: commit.into(), details: details.into() })
     };
     Ok(draft.content(path, version)?.lines().filter_map(parse).collect())
+}
+
+/// A reflog with these entries, and with the mode of the file `like`.
+fn write(draft: &UndoDraft<'_>, stashes: &[ReflogEntry], like: &Version) -> Result<Version, Error> {
+    let (Some(first), &Version::File { mode, inode, .. }) = (stashes.first(), like) else { return Ok(Version::Absent) };
+    let none = BString::from("0".repeat(first.commit.len()));
+    let previous = std::iter::once(&none).chain(stashes.iter().map(|stash| &stash.commit));
+    let lines = previous.zip(stashes).map(|(old, new)| bstr::join(" ", [old, &new.commit, &new.details]));
+    draft.new_file(lines.flat_map(|line| line.into_iter().chain(*b"\n")).collect(), mode, inode)
 }

@@ -21,7 +21,7 @@ fn each_ref_format(setup: &str, test: impl Fn(&mut Project)) {
         return cairn_testkit::skip("this git has no reftables");
     }
     eprintln!("With a reftable");
-    both_mechanisms(&format!("mkdir ../home; git config --global init.defaultRefFormat reftable; {setup}"), &test);
+    both_mechanisms(&format!("mkdir -p ../home; git config --global init.defaultRefFormat reftable; {setup}"), &test);
 }
 
 impl Project {
@@ -337,7 +337,7 @@ fn a_forced_undo_keeps_unrelated_refs_and_enters_a_deleted_branch_in_the_reflog(
         project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
         assert_eq!(project.sh("git branch --format='%(refname:short)'"), "main\nside\nunrelated\n");
         assert_eq!(project.sh("git gc -q --prune=now; git log -g -2 --format=%H HEAD"), main + &mine);
-        assert!(project.sh("git log -g -2 --format=%gs HEAD").contains("deleted refs/heads/new"));
+        assert!(project.sh("git log -g -2 --format=%gs HEAD").contains("deleted branch new"));
     });
 }
 
@@ -348,5 +348,158 @@ fn refs_are_reversed_in_a_repository_with_sha_256_ids() {
         project.sh("git tag mine side");
         assert_eq!(left(&project.undo(&changes)), []);
         assert_eq!(project.sh("git rev-parse main; git tag"), main + "mine\nv1\n");
+    });
+}
+
+#[test]
+fn a_stash_that_the_user_has_pruned_is_reported_and_the_rest_is_restored() {
+    const GC: &str = "git gc -q --prune=now";
+    let cases = [
+        ("git stash drop -q", "git prune".to_owned(), 1, true),
+        ("git stash drop -q", format!("git stash -q; {GC}"), 2, true),
+        ("git stash -q", format!("git stash drop -q; {GC}"), 2, false),
+    ];
+    for (agent, user, count, is_reported) in cases {
+        each_ref_format(REPOSITORY, |project| {
+            let changes = project.agent(&format!("{agent}; git branch new"));
+            project.sh(&user);
+            let undo = project.undo(&changes);
+            assert_eq!(left(&undo).contains(&(".git/refs/stash", Reason::CommitPruned)), is_reported, "{user}");
+            let listed = project.sh("git fsck --no-dangling --no-progress; git branch --list new; git stash list");
+            assert_eq!(listed.lines().count(), count, "{user}: {listed}");
+        });
+    }
+}
+
+#[test]
+fn a_stash_whose_reflog_has_expired_is_kept() {
+    const EXPIRE: &str = "git reflog expire --expire=now --all";
+    for conflicts in [Conflicts::Leave, Conflicts::Overwrite] {
+        each_ref_format(REPOSITORY, |project| {
+            let changes = project.agent("git stash push -q b");
+            let mine = project.sh(&format!("echo mine > a; git stash -q; {EXPIRE}; git rev-parse stash"));
+            project.apply(project.try_plan(&[changes], conflicts).unwrap());
+            assert_eq!(project.sh("git rev-parse stash"), mine);
+
+            let changes = project.agent("echo agent > a; git stash -q");
+            project.sh("git tag mine");
+            project.undo(&changes);
+            assert_eq!(project.sh("git rev-parse stash"), mine);
+        });
+    }
+}
+
+#[test]
+fn stashes_of_one_commit_are_told_apart_and_keep_their_authors_dates_and_messages() {
+    let setup = format!("{REPOSITORY}; git config --global i18n.logOutputEncoding ISO-8859-1");
+    each_ref_format(&format!("mkdir -p ../home; {setup}"), |project| {
+        let changes = project.agent("git stash push -qm agent b");
+        project.sh("export GIT_COMMITTER_DATE='2020-02-02 02:02 +0200'; echo mine > a; git stash push -qm café a
+            git stash store -m again 'stash@{1}'");
+        let list = || project.sh("git stash list --encoding=UTF-8 --date=raw --format='%H %gn %ge %gd %gs'");
+        let expected: String = list().split_inclusive('\n').filter(|line| !line.ends_with("agent\n")).collect();
+        project.undo(&changes);
+        assert_eq!((list(), expected.lines().count()), (expected.clone(), 4));
+    });
+}
+
+#[test]
+fn a_deleted_branch_stays_deleted_if_its_name_clashes_with_a_new_one() {
+    for (old, new) in [("x/y", "x"), ("x", "x/y")] {
+        for packing in ["true", "git pack-refs --all"] {
+            each_ref_format(&format!("{REPOSITORY}; git branch {old}"), |project| {
+                let changes = project.agent(&format!("git branch -qD {old} side"));
+                project.sh(&format!("git branch {new}; {packing}"));
+                let undo = project.undo(&changes);
+                assert_eq!(left(&undo), [(&*format!(".git/refs/heads/{old}"), Reason::NameTaken)]);
+                let branches = project.sh("git gc -q; git branch --format='%(refname:short)'");
+                assert_eq!(branches, format!("main\nside\n{new}\n"));
+            });
+        }
+    }
+}
+
+#[test]
+fn a_renamed_or_deleted_branch_gets_its_reflog_back() {
+    for agent in ["git branch -m side other", "git branch -qD side"] {
+        each_ref_format(REPOSITORY, |project| {
+            let reflog = || project.sh("git log -g --date=raw --format='%H %gn %gd %gs' side");
+            let (before, changes) = (reflog(), project.agent(agent));
+            project.sh("git tag mine");
+            project.undo(&changes);
+            assert_eq!(reflog(), before);
+        });
+    }
+}
+
+#[test]
+fn a_cherry_pick_that_the_agent_began_is_ended_after_the_user_changed_a_ref() {
+    let setup = format!("{REPOSITORY}; git commit -qam 3; echo other > c; git add c; git commit -qm 4");
+    each_ref_format(&setup, |project| {
+        let changes = project.agent("! git cherry-pick side");
+        let before = project.sh("git tag mine; git rev-parse HEAD");
+        let undo = project.undo(&changes);
+        assert_eq!(
+            project.sh("! git rev-parse -q --verify CHERRY_PICK_HEAD; git status -s; git rev-parse HEAD"),
+            before
+        );
+        assert_eq!((left(&undo), names(&undo.listed)), (vec![], vec![".git/index", "c"]));
+    });
+}
+
+#[test]
+fn a_branch_that_the_user_is_rebasing_is_not_moved() {
+    let setup = format!("{REPOSITORY}; git commit -qam 3; git switch -q side");
+    each_ref_format(&setup, |project| {
+        let changes = project.agent("echo conflict > a; git commit -qam conflict");
+        project.sh("! git rebase -q main");
+        let undo = project.undo(&changes);
+        assert!(left(&undo).contains(&(".git/refs/heads/side", Reason::CheckedOut)), "{:?}", undo.left);
+        project.sh("git add -A; GIT_EDITOR=true git rebase --continue");
+    });
+}
+
+#[test]
+fn what_the_user_did_since_in_a_linked_working_tree_stays() {
+    let setup = format!("{REPOSITORY}; git branch other; git worktree add -q linked side");
+    let cases = [
+        ("git branch new; git commit -qm 3 --allow-empty", "git switch -q new"),
+        ("git switch -q other", "git commit -qm mine --allow-empty"),
+    ];
+    for (agent, user) in cases {
+        each_ref_format(&setup, |project| {
+            let changes = project.agent(&format!("cd linked; {agent}"));
+            let head = "git symbolic-ref HEAD; git rev-parse HEAD";
+            let before = project.sh(&format!("cd linked; {user}; {head}"));
+            project.undo(&changes);
+            assert_eq!(project.sh(&format!("cd linked; {head}")), before, "{agent}");
+        });
+    }
+    each_ref_format(REPOSITORY, |project| {
+        let changes = project.agent("git worktree add -q linked side");
+        let mine = project.sh("cd linked; git commit -qm mine --allow-empty; git rev-parse HEAD");
+        project.undo(&changes);
+        assert_eq!(project.sh("git -C linked rev-parse HEAD"), mine);
+    });
+}
+
+#[test]
+fn refs_that_git_has_locked_are_left() {
+    each_ref_format(REPOSITORY, |project| {
+        let changes = project.agent("git branch new");
+        project.sh("touch .git/refs/heads/new.lock 2> /dev/null || touch .git/reftable/tables.list.lock");
+        assert!(matches!(left(&project.undo(&changes))[..], [(_, Reason::Locked)]));
+        project.sh("git rev-parse new");
+    });
+}
+
+#[test]
+fn a_forced_undo_enters_the_dropped_commit_where_git_keeps_no_reflogs() {
+    let setup = "git init -q -b main; git config core.logAllRefUpdates false; git commit -qm 1 --allow-empty";
+    each_ref_format(setup, |project| {
+        let changes = project.agent("git commit -qm 2 --allow-empty");
+        let mine = project.sh("git commit -qm mine --allow-empty; git rev-parse HEAD");
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(project.sh("git gc -q --prune=now; git log -1 --format=%H 'main@{1}'"), mine);
     });
 }

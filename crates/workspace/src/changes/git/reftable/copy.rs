@@ -9,21 +9,40 @@ use std::path::{Path, PathBuf};
 use bstr::{BString, ByteSlice};
 use tempfile::TempDir;
 
-use super::super::reflogs::{AUTHOR_EMAIL, AUTHOR_NAME};
-use super::super::refs::{HEAD, SYMBOLIC, Value};
-use super::super::stash::{self, Stash};
+use super::super::formats::{HEAD, ReflogEntry, SYMBOLIC, Value, branch_named};
+use super::super::reflogs::{AUTHOR_EMAIL, AUTHOR_NAME, MESSAGE};
+use super::super::stash;
 use crate::Environment;
 use crate::git::{Error, GitCall};
 
 /// The files of a `reftable` folder, by name.
 pub(super) type Tables = BTreeMap<OsString, Vec<u8>>;
 
-/// What a reftable holds, without its other reflogs.
+/// Each entry of a reflog that is written again takes a run of git, so only this many of the newest are.
+const MOST_COPIED_ENTRIES: usize = 1000;
+
+/// A reftable's refs and stash entries.
 pub(super) struct RefState {
-    /// By name, including `HEAD`.
+    /// By name, including `HEAD` and refs such as `CHERRY_PICK_HEAD`.
     pub(super) values: BTreeMap<PathBuf, BString>,
-    /// Their details are their messages.
-    pub(super) stashes: Vec<Stash>,
+    /// Without the entries whose commits git has pruned.
+    pub(super) stashes: Vec<ReflogEntry>,
+    pub(super) is_newest_stash_pruned: bool,
+}
+
+impl RefState {
+    pub(super) fn value(&self, name: &Path) -> Value {
+        self.values.get(name).cloned()
+    }
+
+    pub(super) fn branch(&self) -> Option<PathBuf> {
+        branch_named(&self.value(HEAD.as_ref()))
+    }
+
+    /// The commit that is checked out.
+    pub(super) fn commit(&self) -> Option<&BString> {
+        self.values.get(&self.branch().unwrap_or_else(|| HEAD.into()))
+    }
 }
 
 pub(super) struct TableCopy<'a> {
@@ -38,7 +57,7 @@ impl<'a> TableCopy<'a> {
         let config = format!(
             "[core]\nrepositoryFormatVersion = 1\nlogAllRefUpdates = true\n\
              [extensions]\nrefStorage = reftable\nobjectFormat = {}\n\
-             [committer]\nname = {AUTHOR_NAME}\nemail = {AUTHOR_EMAIL}\n",
+             [user]\nname = {AUTHOR_NAME}\nemail = {AUTHOR_EMAIL}\n",
             format.output_blocking()?.trim().as_bstr(),
         );
         let folder = tempfile::tempdir()?;
@@ -73,51 +92,95 @@ impl<'a> TableCopy<'a> {
             .collect::<Result<_, _>>()?)
     }
 
+    /// This may change the copy's stash.
     pub(super) fn read(&self) -> Result<RefState, Error> {
         let format = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
-        let listed = self.git("for-each-ref").args([format]).output_blocking()?;
+        let listed = self.git("for-each-ref").args(["--include-root-refs", format]).output_blocking()?;
         let refs = listed.lines().filter_map(|line| line.split_once_str(" "));
         let mut values: BTreeMap<_, _> =
             refs.map(|(name, value)| (PathBuf::from(OsStr::from_bytes(name)), value.into())).collect();
-        values.insert(HEAD.into(), head(self.environment, self.folder.path())?);
+        values.insert(HEAD.into(), self.head()?);
 
-        let mut stashes = Vec::new();
-        if values.contains_key(Path::new(stash::REF)) {
-            let options = ["--walk-reflogs", "--no-show-signature", "--format=%H %gs", stash::REF, "--"];
-            let listed = self.git("log").args(options).output_blocking()?;
-            let entries = listed.lines().rev().filter_map(|line| line.split_once_str(" "));
-            stashes.extend(entries.map(|(commit, message)| Stash { commit: commit.into(), details: message.into() }));
+        let (name, mut stashes, mut is_newest_stash_pruned) = (Path::new(stash::REF), Vec::new(), false);
+        if let Some(newest) = values.get(name) {
+            let found = self.git("cat-file").args(["--batch-check"]).input(newest).output_blocking()?;
+            is_newest_stash_pruned = found.trim().ends_with(b"missing");
+            if is_newest_stash_pruned {
+                // Git lists no reflog whose ref names a missing commit.
+                self.set(name, &Some(self.empty_commit()?), MESSAGE)?;
+                stashes = self.reflog(name)?;
+                stashes.pop();
+            } else {
+                stashes = self.reflog(name)?;
+                // The ref remains when its reflog has expired.
+                if stashes.last().is_none_or(|last| last.commit != *newest) {
+                    let details = format!("{AUTHOR_NAME} <{AUTHOR_EMAIL}> 0 +0000\t{MESSAGE}").into();
+                    stashes.push(ReflogEntry { commit: newest.clone(), details });
+                }
+            }
         }
-        Ok(RefState { values, stashes })
+        Ok(RefState { values, stashes, is_newest_stash_pruned })
+    }
+
+    /// This also works on a branch that has no commit yet, which `for-each-ref` leaves out.
+    fn head(&self) -> Result<BString, Error> {
+        match self.git("symbolic-ref").args(["--quiet", "--no-recurse", HEAD]).output_blocking() {
+            Ok(branch) => Ok([SYMBOLIC, branch.trim()].concat().into()),
+            Err(Error::Failed { code: Some(1), .. }) => {
+                Ok(self.git("rev-parse").args([HEAD]).output_blocking()?.trim().into())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn empty_commit(&self) -> Result<BString, Error> {
+        let tree = self.git("mktree").output_blocking()?;
+        Ok(self.git("commit-tree").args([OsStr::from_bytes(tree.trim())]).output_blocking()?.trim().into())
+    }
+
+    /// Oldest first, without the entries whose commits git has pruned.
+    pub(super) fn reflog(&self, name: &Path) -> Result<Vec<ReflogEntry>, Error> {
+        let format = "--format=%H%x00%gn <%ge>%x00%gd%x00%gs";
+        let options = ["--walk-reflogs", "--no-show-signature", "--encoding=UTF-8", "--date=raw", format];
+        let listed = self.git("log").args(options).args([name]).args(["--"]).output_blocking()?;
+        let entry = |line: &[u8]| {
+            let [commit, author, selector, message] = line.splitn_str(4, "\0").collect::<Vec<_>>().try_into().ok()?;
+            let time = selector.rsplit_once_str("@{")?.1.strip_suffix(b"}")?;
+            Some(ReflogEntry { commit: commit.into(), details: [author, b" ", time, b"\t", message].concat().into() })
+        };
+        Ok(listed.lines().rev().filter_map(entry).collect())
+    }
+
+    /// Moves a ref to the commit of each entry in turn, so that its reflog gets these entries.
+    pub(super) fn add_entries(&self, name: &Path, entries: &[ReflogEntry]) -> Result<(), Error> {
+        let is_stash = name == Path::new(stash::REF);
+        for entry in entries.iter().skip(if is_stash { 0 } else { entries.len().saturating_sub(MOST_COPIED_ENTRIES) }) {
+            let (signature, message) = entry.details.split_once_str("\t").unwrap_or_default();
+            let (author, rest) = signature.split_once_str(" <").unwrap_or_default();
+            let (email, time) = rest.split_once_str("> ").unwrap_or_default();
+            let call = self.git("update-ref").committer([author, email, &[b"@", time].concat()].map(OsStr::from_bytes));
+            let call = call.args(["--no-deref", "--create-reflog"]);
+            let call = if message.is_empty() { call } else { call.args(["-m"]).args([OsStr::from_bytes(message)]) };
+            call.args([name.as_os_str(), OsStr::from_bytes(&entry.commit)]).output_blocking()?;
+        }
+        Ok(())
     }
 
     /// Sets or deletes one ref. `message` is for its reflog.
-    pub(super) fn set(&self, name: &Path, value: &Value, message: &[u8]) -> Result<(), Error> {
-        let (name, message) = (name.as_os_str(), OsStr::from_bytes(message));
+    pub(super) fn set(&self, name: &Path, value: &Value, message: &str) -> Result<(), Error> {
+        let (git, options) = (|command| self.git(command), ["--no-deref", "-m", message]);
+        let name = name.as_os_str();
         let call = match value.as_ref().map(|value| (value, value.strip_prefix(SYMBOLIC))) {
-            None => self.git("update-ref").args(["--no-deref", "-d"]).args([name]),
+            None => git("update-ref").args(["--no-deref", "-d"]).args([name]),
             Some((_, Some(target))) => {
-                self.git("symbolic-ref").args(["-m"]).args([message, name, OsStr::from_bytes(target)])
+                git("symbolic-ref").args(["-m", message]).args([name, OsStr::from_bytes(target)])
             }
-            Some((id, None)) => {
-                let options = ["--no-deref", "--create-reflog", "-m"];
-                self.git("update-ref").args(options).args([message, name, OsStr::from_bytes(id)])
-            }
+            Some((id, None)) => git("update-ref").args(options).args([name, OsStr::from_bytes(id)]),
         };
         call.output_blocking().map(drop)
     }
 
     fn git(&self, command: &'static str) -> GitCall<'_> {
         GitCall::new(self.environment, self.folder.path(), command).in_git_folder()
-    }
-}
-
-/// The value of `HEAD` in the git folder `folder`.
-pub(super) fn head(environment: &Environment, folder: &Path) -> Result<BString, Error> {
-    let git = |command| GitCall::new(environment, folder, command).in_git_folder();
-    match git("symbolic-ref").args(["--quiet", "--no-recurse", HEAD]).output_blocking() {
-        Ok(branch) => Ok([SYMBOLIC, branch.trim()].concat().into()),
-        Err(Error::Failed { code: Some(1), .. }) => Ok(git("rev-parse").args([HEAD]).output_blocking()?.trim().into()),
-        Err(error) => Err(error),
     }
 }
