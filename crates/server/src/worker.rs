@@ -11,6 +11,7 @@ use cairn_engine::{Engine, EngineError, Options};
 use cairn_protocol::SessionId;
 use cairn_publisher::ShareReport;
 use cairn_workspace::Environment;
+use cairn_workspace::blocking::{LONGEST_IDLE_THREAD, STACK_BYTES};
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt};
 use http::{Request, Response};
@@ -24,10 +25,6 @@ use crate::{Listen, ListenError, Listening, net};
 /// Two are enough, since the work is mostly waiting and blocking calls run on other threads.
 const THREADS: usize = 2;
 const MOST_BLOCKING_THREADS: usize = 128;
-/// An idle thread keeps its stack and its cache of freed memory, and starting a new one is quick.
-const LONGEST_IDLE_THREAD: Duration = Duration::from_millis(500);
-/// A turn's nested futures make large frames in a debug build. Only what is touched costs memory.
-const STACK: usize = 8 << 20;
 const SHUTDOWN_TIME: Duration = Duration::from_millis(4800);
 /// How long clients get to fetch their last events.
 const LAST_EVENTS_TIME: Duration = Duration::from_millis(300);
@@ -49,7 +46,7 @@ impl Worker {
             .worker_threads(THREADS)
             .max_blocking_threads(MOST_BLOCKING_THREADS)
             .thread_keep_alive(LONGEST_IDLE_THREAD)
-            .thread_stack_size(STACK)
+            .thread_stack_size(STACK_BYTES)
             .thread_name("cairn-worker")
             .enable_all()
             .build()?;

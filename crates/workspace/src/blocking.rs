@@ -3,16 +3,35 @@
 //! Tokio starts another thread whenever none is idle. With many busy sessions that is dozens of threads, which take memory
 //! and only compete for the same processors. So work first waits briefly for one of a few permits. If none becomes free,
 //! the work that holds them is slow or is waiting for something, and the new work gets a thread anyway.
+//!
+//! Work with a permit runs in a pool of its own, with at most one thread per permit. A thread becomes idle only a
+//! moment after its work has ended, so a pool without that limit would still grow.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::JoinError;
 
 const PERMITS: usize = 8;
 /// Work that has held its permit for this long counts as slow. If all of it is slow, new work does not wait.
 const SLOW: Duration = Duration::from_millis(25);
+/// An idle thread keeps its stack and its cache of freed memory, and starting a new one is quick.
+pub const LONGEST_IDLE_THREAD: Duration = Duration::from_millis(500);
+/// A turn's nested futures make large frames in a debug build. Only what is touched costs memory.
+pub const STACK_BYTES: usize = 8 << 20;
+
+/// Only its blocking threads are used.
+static POOL: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    Builder::new_current_thread()
+        .max_blocking_threads(PERMITS)
+        .thread_keep_alive(LONGEST_IDLE_THREAD)
+        .thread_stack_size(STACK_BYTES)
+        .thread_name("cairn-blocking")
+        .build()
+});
 
 /// Once `work` has started, it runs to its end even if the future is dropped. Fails if it panics.
 pub fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> impl Future<Output = Result<T, JoinError>> {
@@ -28,11 +47,15 @@ async fn run_boxed<T: Send + 'static>(work: Box<dyn FnOnce() -> T + Send>) -> Re
     if permit.is_ok() {
         *LAST_TAKEN.lock() = Some(Instant::now());
     }
+    let caller = Handle::current();
+    let pool =
+        POOL.as_ref().ok().filter(|_| permit.is_ok()).map_or_else(|| caller.clone(), |pool| pool.handle().clone());
     let work = move || {
-        let _permit = permit;
+        // The tasks that the work spawns belong to the caller's runtime.
+        let _held = (permit, caller.enter());
         work()
     };
-    tokio::task::spawn_blocking(work).await
+    pool.spawn_blocking(work).await
 }
 
 #[cfg(test)]
