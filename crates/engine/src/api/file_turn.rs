@@ -52,7 +52,7 @@ impl Engine {
             return Ok(applied.left);
         }
         let state = claim.log().state().clone();
-        let (files, totals) = count::of_turn(store, &state, began, &mut count::KnownCounts::new())?;
+        let (files, totals) = count::of_turn(store, &state, began, &mut count::CountCache::default())?;
         let mut log = claim.log();
         log.push(Some(prompt), Fact::TurnCounted { files })?;
         log.announce_count(totals)?;

@@ -1,10 +1,11 @@
 //! Counts the changed files and lines that prompts and session lists show.
 //!
-//! A session is counted again after each turn. Comparing a file's versions is the slow part, so an open session keeps
-//! the counts in memory. One with many changed files also stores them, for the next process.
+//! A session is counted again after each turn. So that this does not take longer with each turn, an open session keeps
+//! its changes and their counts in memory. One with many changed files also stores the counts, for the next process.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeBounds;
+use std::path::PathBuf;
 
 use cairn_kernel::fact::{Effect, FileCount, Totals};
 use cairn_kernel::{Seq, State};
@@ -21,6 +22,8 @@ use crate::Result;
 /// Counting reads both versions of a file, and a turn's end waits for it.
 pub(super) const MOST_COUNTED_FILES: usize = 500;
 const FEWEST_CACHED_FILES: usize = 8;
+/// A session that has changed more paths than this reads its changes from the log each time.
+const MOST_KEPT_PATHS: usize = 10_000;
 
 /// Counts of the changes in a range of events.
 pub(crate) struct ChangeCount {
@@ -30,38 +33,73 @@ pub(crate) struct ChangeCount {
 }
 
 /// Counts by the [`key`] of their change.
-pub(crate) type KnownCounts = HashMap<u64, FileCount>;
+type KnownCounts = HashMap<u64, FileCount>;
+
+/// What a session keeps from one count to the next.
+#[derive(Default)]
+pub(crate) struct CountCache {
+    counts: KnownCounts,
+    /// The last event that `versions` covers.
+    seq: Seq,
+    /// The state's field of that name at `seq`. A redo can shorten it without logging any change.
+    found_back: Vec<Seq>,
+    /// Each changed path's first and last version.
+    versions: BTreeMap<PathBuf, (Version, Version)>,
+}
+
+impl CountCache {
+    /// The session's changes, at most one for each path. Reads only the new events if it can.
+    fn changes(&mut self, store: &Store, state: &State) -> Result<Vec<Change>> {
+        let (seq, mut versions) = (std::mem::take(&mut self.seq), std::mem::take(&mut self.versions));
+        let later = if seq > 0 && self.found_back == state.found_back {
+            FileHistory::of_calls_after(store, state, seq)?
+        } else {
+            None
+        };
+        if later.is_none() {
+            versions.clear();
+        }
+        let history = later.map_or_else(|| FileHistory::read(store, state, ..), Ok)?;
+        for Change { path, before, after } in history.shown(ChangeSource::is_in_diffs) {
+            versions.entry(path).or_insert((before, Version::Absent)).1 = after;
+        }
+        if versions.len() <= MOST_KEPT_PATHS {
+            (self.seq, self.found_back, self.versions) = (state.seq, state.found_back.clone(), versions.clone());
+        }
+        Ok(versions.into_iter().map(|(path, (before, after))| Change { path, before, after }).collect())
+    }
+}
 
 pub(crate) fn of_range(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<ChangeCount> {
-    count(store, state, range, &mut KnownCounts::new())
+    count(store, &FileHistory::read(store, state, range)?.shown(ChangeSource::is_in_diffs), &mut KnownCounts::new())
 }
 
 /// `None` if a file's content is missing, as in a log from another machine.
 pub(crate) fn of_session(store: &Store, state: &State) -> Option<ChangeCount> {
-    session_with(store, state, &mut KnownCounts::new(), KnownCounts::new())
+    session_with(store, state, &mut CountCache::default(), KnownCounts::new())
 }
 
-/// The counts of the turn that began at `start`, and of its session. `known` holds the counts from the previous call, and
-/// is updated.
+/// The counts of the turn that began at `start`, and of its session.
 pub(crate) fn of_turn(
     store: &Store,
     state: &State,
     start: Seq,
-    known: &mut KnownCounts,
+    cache: &mut CountCache,
 ) -> Result<(Vec<FileCount>, Option<ChangeCount>)> {
-    let mut of_turn = KnownCounts::new();
-    Ok((count(store, state, start.., &mut of_turn)?.files, session_with(store, state, known, of_turn)))
+    let (changes, mut of_turn) =
+        (FileHistory::read(store, state, start..)?.shown(ChangeSource::is_in_diffs), KnownCounts::new());
+    Ok((count(store, &changes, &mut of_turn)?.files, session_with(store, state, cache, of_turn)))
 }
 
-fn session_with(store: &Store, state: &State, known: &mut KnownCounts, more: KnownCounts) -> Option<ChangeCount> {
-    let name = format!("counts:{}", state.info.id);
+fn session_with(store: &Store, state: &State, cache: &mut CountCache, more: KnownCounts) -> Option<ChangeCount> {
+    let (name, changes, known) = (format!("counts:{}", state.info.id), cache.changes(store, state), &mut cache.counts);
     if known.is_empty() {
         // A cache that cannot be read is computed again.
         let cached = store.load_cache(&name).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
         *known = cached.unwrap_or_default();
     }
     known.extend(more);
-    let counted = count(store, state, .., known);
+    let counted = changes.and_then(|changes| count(store, &changes, known));
     let counted = counted.inspect_err(|error| tracing::warn!(%error, "a session's changes were not counted")).ok()?;
     if known.len() >= FEWEST_CACHED_FILES
         && let Err(error) =
@@ -72,9 +110,9 @@ fn session_with(store: &Store, state: &State, known: &mut KnownCounts, more: Kno
     Some(counted)
 }
 
-/// Afterwards, `known` holds the counts of this range only.
-fn count(store: &Store, state: &State, range: impl RangeBounds<Seq>, known: &mut KnownCounts) -> Result<ChangeCount> {
-    let mut changes = net(&FileHistory::read(store, state, range)?.shown(ChangeSource::is_in_diffs));
+/// Afterwards, `known` holds the counts of these changes only.
+fn count(store: &Store, changes: &[Change], known: &mut KnownCounts) -> Result<ChangeCount> {
+    let mut changes = net(changes);
     changes.retain(Change::is_of_file);
     let counted: Vec<_> = changes.iter().take(MOST_COUNTED_FILES).map(|change| (change, key(change))).collect();
     let mut earlier = std::mem::take(known);

@@ -129,6 +129,27 @@ impl FileHistory {
         Ok(history)
     }
 
+    /// The changes that calls have logged after the event `seq`. `None` if there are other events about files too, such
+    /// as an undo or a merge, since those can alter what earlier events mean.
+    pub(super) fn of_calls_after(store: &Store, state: &State, seq: Seq) -> Result<Option<Self>> {
+        if state.merged.iter().any(|span| span.end > seq) {
+            return Ok(None);
+        }
+        let mut history = Self::default();
+        for &later in state.file_events.iter().filter(|later| **later > seq) {
+            for event in store.events(&state.info.id, later..=later)? {
+                match &event.fact {
+                    Fact::FilesChanged { certainty, changes, .. } => {
+                        history.records.push(ChangeRecord::new(&event, ChangeSource::Call(*certainty), changes));
+                    }
+                    Fact::FilesUntracked { .. } | Fact::RebuildableChanged { .. } => {}
+                    _ => return Ok(None),
+                }
+            }
+        }
+        Ok(Some(history))
+    }
+
     fn rename(&mut self, new_path: impl Fn(&Path) -> PathBuf) {
         for record in &mut self.records {
             record.changes.iter_mut().for_each(|change| change.path = new_path(&change.path));

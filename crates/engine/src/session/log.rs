@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::unlogged::Live;
 use crate::budget::BudgetCounter;
-use crate::changes::count::{ChangeCount, KnownCounts};
+use crate::changes::count::{ChangeCount, CountCache};
 use crate::clock::now;
 use crate::shared::SharedServices;
 use crate::{EngineError, Origin, Result};
@@ -33,8 +33,8 @@ pub(crate) struct SessionLog {
     pub(crate) preparing: CancellationToken,
     /// For each file that has not changed since the model saw it: when the model saw it, and the file's stamp.
     pub(crate) unchanged_files: HashMap<PathBuf, (Millis, u64)>,
-    /// The counts of the files that the session had changed at the end of its last turn in this process.
-    pub(crate) counts: KnownCounts,
+    /// The session's changes and their counts, as of the end of its last turn in this process.
+    pub(crate) counts: CountCache,
 }
 
 pub(crate) struct ActiveDriver {
@@ -89,7 +89,7 @@ impl SessionLog {
             is_restoring: false,
             preparing: CancellationToken::new(),
             unchanged_files: HashMap::new(),
-            counts: KnownCounts::new(),
+            counts: CountCache::default(),
         }
     }
 

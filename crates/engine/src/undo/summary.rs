@@ -21,14 +21,14 @@ async fn count_turn(engine: &Engine, claim: &Claim) -> Result<()> {
     let Some(turn) = state.turn.clone().filter(|turn| state.file_events.last() > Some(&turn.seq)) else {
         return Ok(());
     };
-    let mut known = std::mem::take(&mut claim.log().counts);
+    let mut cache = std::mem::take(&mut claim.log().counts);
     let count = move |store: &Store| {
         let start = point::entry(store, &state, &turn.prompt.message)?.position.unwrap_or(turn.seq);
-        Ok((count::of_turn(store, &state, start, &mut known)?, known))
+        Ok((count::of_turn(store, &state, start, &mut cache)?, cache))
     };
-    let ((files, session), known) = engine.shared.with_store(count).await?;
+    let ((files, session), cache) = engine.shared.with_store(count).await?;
     let mut log = claim.log();
-    log.counts = known;
+    log.counts = cache;
     if !files.is_empty() {
         log.push(Some(turn.seq), Fact::TurnCounted { files })?;
     }

@@ -133,6 +133,25 @@ async fn the_counts_of_a_session_with_many_files_follow_later_changes_to_them() 
 }
 
 #[tokio::test]
+async fn the_counts_after_each_turn_are_those_of_the_sessions_whole_diff() {
+    let commands =
+        ["echo 2 > a; echo 2 > b", "echo 1 > a", "echo 4 >> a", "rm b; seq 3 > c", "echo 5 >> b", "seq 2 >> a"];
+    let bench = MECHANISMS[0].bench(&[("a", "1\n")], commands.map(|command| vec![Step::bash(command)])).await;
+    for number in 0..commands.len() {
+        let turn = bench.turn("Go").await;
+        let files = bench.engine.diff(&bench.id, SessionDiffQuery::all()).await.unwrap();
+        let (additions, deletions) = files.iter().fold((0, 0), |sum, it| (sum.0 + it.additions, sum.1 + it.deletions));
+        let expected = json!({ "additions": additions, "deletions": deletions, "files": files.len() });
+        assert_eq!(json!(bench.engine.session(&bench.id).await.unwrap().summary), expected, "turn {number}");
+        match number {
+            1 => bench.world.write("a", "the\nuser's\n"),
+            3 => drop(bench.undo(&turn).await),
+            _ => {}
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_running_turn_refuses_an_undo_and_an_aborted_command_is_undone() {
     for &mechanism in MECHANISMS {
         let mut bench = mechanism.scripted([Step::bash("printf 1 > a; echo ready; sleep 300")]).await;
