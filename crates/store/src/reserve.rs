@@ -8,7 +8,7 @@ use cairn_workspace::file::{if_found, private_options};
 use crate::{Result, Store, StoreError};
 
 const SUFFIX: &str = "-reserve";
-/// A smaller database has nothing worth freeing.
+/// A smaller database has nothing worth freeing, unless it keeps contents as files.
 const SMALLEST_DATABASE: u64 = 2 << 20;
 const SMALLEST: u64 = 256 << 10;
 const LARGEST: u64 = 8 << 20;
@@ -32,9 +32,11 @@ impl Store {
         let (path, database) = (self.beside(SUFFIX), self.path().metadata()?.len());
         let size = if_found(path.metadata())?.map_or(0, |reserve| reserve.len());
         let wanted = (database / 16).next_power_of_two().clamp(SMALLEST, LARGEST);
-        if database < SMALLEST_DATABASE && size > 0 {
+        let has_files = if_found(self.files_folder().read_dir())?.is_some_and(|mut files| files.next().is_some());
+        let is_needed = database >= SMALLEST_DATABASE || has_files;
+        if !is_needed && size > 0 {
             fs::remove_file(path)?;
-        } else if database >= SMALLEST_DATABASE && size < wanted {
+        } else if is_needed && size < wanted {
             let mut file = io::BufWriter::new(private_options().create(true).append(true).open(&path)?);
             let grown = io::copy(&mut io::repeat(0).take(wanted - size), &mut file).and(io::Write::flush(&mut file));
             // Do not take the last free bytes of a disk that is nearly full.

@@ -18,6 +18,7 @@ use super::{ImportOutcome, ImportedSession, drop_permits, lock, log};
 
 /// The format is detected from this much of the content.
 const HEAD_BYTES: u64 = 1 << 20;
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 #[derive(Clone, Debug)]
 pub struct FileReport {
@@ -41,7 +42,7 @@ pub async fn import(engine: &Engine, instance: &Instance, mut input: impl Read +
             [] => return Err(EngineError::invalid("it is empty")),
             head if is_utf16(head) => return Err(EngineError::invalid("it is UTF-16, not UTF-8")),
             head if is_log(head) => import.add_logs(content, &spare)?,
-            head => match of_other_program(head) {
+            head => match of_other_kind(head) {
                 Some(refusal) => return Err(refusal),
                 None => import.add_export(content).map(|()| None)?,
             },
@@ -66,8 +67,13 @@ fn is_log(content: &[u8]) -> bool {
     first.starts_with(b"{\"seq\"") || serde_json::from_slice::<FirstLine>(first).is_ok_and(|event| event.seq.is_some())
 }
 
-/// The error for a file that belongs to a history, which is imported in another way.
-fn of_other_program(head: &[u8]) -> Option<EngineError> {
+/// The error for a file that is read in another way: an archive, or a part of another program's history.
+fn of_other_kind(head: &[u8]) -> Option<EngineError> {
+    if head.starts_with(&ZSTD_MAGIC) {
+        let hint = "If it is an archive of Cairn, put it into `archive` in Cairn's data folder, and run \
+                    `cairn session restore`. Otherwise decompress it with `zstd -d`.";
+        return Some(EngineError::invalid("it is compressed with zstd").with_hint(hint.to_owned()));
+    }
     let first = without_bom(head).split(|byte| *byte == b'\n').next()?;
     let first: serde_json::Value = serde_json::from_slice(first).unwrap_or_default();
     let (cause, hint) = match first["type"].as_str() {

@@ -34,6 +34,12 @@ fn a_session_with_any_one_damaged_event_can_still_be_used() {
             world.cairn(command).success();
         }
         assert!(world.cairn(&["run", "-s", &id, "Go on"]).success().stdout.contains("Again"));
+        let exported = world.cairn(&["export", &id]).success().json();
+        for message in exported["messages"].as_array().unwrap().iter().filter(|it| it["info"]["role"] == "assistant") {
+            let mut states = message["parts"].as_array().unwrap().iter().map(|part| &part["state"]["status"]);
+            let is_unfinished = states.any(|status| status == "running" || status == "pending");
+            assert!(message["info"]["time"]["completed"].is_number() && !is_unfinished, "{message}");
+        }
         world.cairn(&["undo", &id]).success();
         world.cairn(&["session", "delete", &id]).success();
     }
@@ -111,11 +117,26 @@ fn sessions_are_listed_and_exported_from_a_full_or_read_only_disk() {
 #[cfg(target_os = "linux")]
 #[test]
 fn gc_frees_space_on_a_full_disk() {
-    let fill = "for n in $(seq 40); do head -c 100000 /dev/urandom > file$n; done";
-    let (_model, world) = scripted([Step::bash(fill), Step::says("Done")]);
-    world.cairn(&["run", "Fill"]).success();
-    let script = r#"cat /dev/zero > "$D/filler" || true; "$0" gc --now --snapshot-cap 0; "$0" session verify
-        head -c 3000000 /dev/zero > "$D/more""#;
-    let Some(ended) = on_own_disk(&world, script) else { return };
-    assert!(ended.success().stdout.contains("all is in order"));
+    // Small files are kept in the database. A large one that was deleted is kept as a file, beside a small database.
+    for command in ["for n in $(seq 40); do head -c 100000 /dev/urandom > file$n; done", "rm large"] {
+        let (_model, world) = scripted([Step::bash(command), Step::says("Done")]);
+        world.write("large", "a line\n".repeat(600_000));
+        // The rest is a hole, which takes no space.
+        fs::File::options().write(true).open(world.path("large")).unwrap().set_len(65 << 20).unwrap();
+        world.cairn(&["run", "Fill"]).success();
+        let script = r#"cat /dev/zero > "$D/filler" || true; "$0" gc --now --snapshot-cap 0; "$0" session verify
+            head -c 3000000 /dev/zero > "$D/more""#;
+        let Some(ended) = on_own_disk(&world, script) else { return };
+        assert!(ended.success().stdout.contains("all is in order"));
+    }
+}
+
+#[test]
+fn importing_an_archive_says_how_to_restore_it() {
+    let (_model, world) = scripted([Step::says("Done")]);
+    world.cairn(&["run", "Hello"]).success();
+    let id = latest(&world);
+    world.cairn(&["session", "archive", &id]).success();
+    let archive = database(&world).with_file_name(format!("archive/{id}.jsonl.zst"));
+    world.cairn(&["import", archive.to_str().unwrap()]).exits(1).says("cairn session restore");
 }

@@ -1,6 +1,7 @@
 //! Builds what clients show from the log: sessions, messages and parts in opencode's shapes.
 
 mod announce;
+mod lost;
 mod part;
 mod reported;
 
@@ -55,7 +56,9 @@ pub fn session(info: &Info) -> Session {
 
 /// `None` for an imported message whose JSON has no shape that clients know.
 pub fn message(state: &State, entry: &MessageRecord) -> Option<MessageWithParts> {
-    Some(MessageWithParts { info: info(state, entry)?, parts: parts(state, entry) })
+    let mut message = MessageWithParts { info: info(state, entry)?, parts: parts(state, entry) };
+    lost::end_if_lost(state, entry, &mut message);
+    Some(message)
 }
 
 /// A message without its parts.
