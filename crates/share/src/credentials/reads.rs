@@ -22,8 +22,8 @@ const OPENCODE_ATTACHMENT: &str = "Called the Read tool with the following input
 pub(crate) struct Reads {
     /// The calls that name a credential file, and the parts that attach one.
     events: BTreeSet<Seq>,
-    /// The calls among `events` that name one only since a hook changed them. They may have been shared before that.
-    pub(crate) redirected: BTreeSet<Seq>,
+    /// The calls among `events` that name one only because a hook changed them. They may have been shared before that.
+    pub(crate) changed_by_hook: BTreeSet<Seq>,
     /// The jobs of those calls, and the files in which their long output was saved.
     copies: BTreeSet<String>,
     /// The files that those calls wrote, relative to the worktree, each with the first event that changed it. A command
@@ -149,7 +149,7 @@ impl Reads {
         let mut changed = None;
         event.fact.update_changed_arguments(&mut changed);
         if changed.is_some_and(|arguments| self.follow_call(&arguments)) {
-            self.redirected.extend(event.parent.filter(|call| self.events.insert(*call)));
+            self.changed_by_hook.extend(event.parent.filter(|call| self.events.insert(*call)));
         }
     }
 

@@ -134,7 +134,7 @@ impl Omissions {
         for (session, end) in ends {
             match self.sessions.get(session) {
                 Some((edits, reads)) => {
-                    changes.extend(reads.redirected.range(..=end).map(|seq| format!("{session} {seq} withheld")));
+                    changes.extend(reads.changed_by_hook.range(..=end).map(|seq| format!("{session} {seq} withheld")));
                     changes.extend(edits.range(..=end).map(|(seq, edit)| format!("{session} {seq} {}", *edit as u8)));
                 }
                 None => changes.push(session.to_string()),

@@ -40,7 +40,7 @@ pub(super) fn owner(client: SocketAddr, server: SocketAddr) -> Option<u32> {
     let length = kernel.read(&mut answer).ok()?;
     let number = |at: usize| answer[at..].first_chunk().map(|bytes| u32::from_ne_bytes(*bytes));
     let is_socket = length == answer.len() && answer[TYPE_AT..].starts_with(&SOCK_DIAG_BY_FAMILY.to_ne_bytes());
-    // If there is no such connection, the kernel answers with a listener on the client's port, which has no peer port.
+    // If there is no such connection, the kernel may answer with a listener on the client's port.
     let is_connection = is_socket && answer[PORTS_AT..].starts_with(&ports);
     // A socket that its program has closed has no inode, and is listed as root's.
     number(USER_AT).filter(|_| is_connection && number(INODE_AT) != Some(0))
