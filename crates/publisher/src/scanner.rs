@@ -97,7 +97,10 @@ impl Shares {
         let _one_at_a_time = self.scanner.one_at_a_time.lock().await;
         let mut done = self.scanner.backlog.lock().written.clone();
         let mut by_share = BTreeMap::<SessionId, Spans>::new();
-        for (session, span) in &done {
+        // Usually nothing is shared, and one query then serves for all sessions.
+        let is_any_shared =
+            !done.is_empty() && !self.engine.with_store(|it| Ok(it.shared_sessions()?)).await?.is_empty();
+        for (session, span) in done.iter().filter(|_| is_any_shared) {
             for (root, _) in self.publications_of(session).await? {
                 by_share.entry(root).or_default().insert(session.clone(), span.clone());
             }

@@ -18,7 +18,8 @@ use crate::damage::DamageSeen;
 use crate::error::DbResult;
 use crate::{Result, StoreError, schema};
 
-const MOST_IDLE_CONNECTIONS: usize = 4;
+/// One for writing and one for reading. Each takes about half a MB.
+const MOST_IDLE_CONNECTIONS: usize = 2;
 /// Most transactions are over sooner than another connection could be opened, and each connection takes memory.
 const WAIT_FOR_CONNECTION: Duration = Duration::from_millis(2);
 
