@@ -37,6 +37,28 @@ async function forEach(from, to, work) {
   await Promise.all(Array.from({ length: AT_ONCE }, worker));
 }
 
+/**
+ * The CPU time of a turn that adds one line, after `turns` turns that each changed all of `count` files.
+ * @type {(agent: Agent, count: number, turns: number) => Promise<Figures>}
+ */
+function lineAfterReformatting(agent, count, turns) {
+  const files = Object.fromEntries(
+    Array.from({ length: count }, (_, i) => [`src/f${i}.py`, `# ${i}\n${sources[i % sources.length].slice(0, 8000)}`]),
+  );
+  const scripts = {
+    reformat: [{ tools: [agent.shell("sed -i 's/    /\\t/g; 1s/$/./' src/*.py")] }],
+    line: [{ tools: [agent.shell("echo line >> notes.txt")] }],
+  };
+  return inWorld(agent, { files, scripts }, async ({ world }) => {
+    const { url, child } = await world.serve(agent.program);
+    const { id } = await post(`${url}/session`, { title: "bench" });
+    for (let i = 0; i < turns; i++) await turn(url, id, "script:reformat");
+    const before = cpuMs(Number(child.pid));
+    for (let i = 0; i < 20; i++) await turn(url, id, "script:line");
+    return { "cpu ms": (cpuMs(Number(child.pid)) - before) / 20 };
+  });
+}
+
 /** @type {(measure: () => Promise<number>) => Promise<number>} */
 async function medianOfFive(measure) {
   const figures = [];
@@ -126,31 +148,13 @@ const trials = {
 
   reformat: {
     sizes: "a one-line turn, after a turn that reformatted 50 and 500 files",
-    async measure(agent) {
-      const figures = [];
-      for (const count of [50, 500]) {
-        const files = Object.fromEntries(
-          Array.from({ length: count }, (_, i) => [
-            `src/f${i}.py`,
-            `# ${i}\n${sources[i % sources.length].slice(0, 8000)}`,
-          ]),
-        );
-        const scripts = {
-          reformat: [{ tools: [agent.shell("sed -i 's/    /\\t/g' src/*.py")] }],
-          line: [{ tools: [agent.shell("echo line >> notes.txt")] }],
-        };
-        const work = inWorld(agent, { files, scripts }, async ({ world }) => {
-          const { url, child } = await world.serve(agent.program);
-          const { id } = await post(`${url}/session`, { title: "bench" });
-          await turn(url, id, "script:reformat");
-          const before = cpuMs(Number(child.pid));
-          for (let i = 0; i < 20; i++) await turn(url, id, "script:line");
-          return { "cpu ms": (cpuMs(Number(child.pid)) - before) / 20 };
-        });
-        figures.push(await work);
-      }
-      return figures;
-    },
+    measure: async (agent) => [await lineAfterReformatting(agent, 50, 1), await lineAfterReformatting(agent, 500, 1)],
+    bound: (figure, small) => small[figure] * NOISE + START_NOISE_MS,
+  },
+
+  history: {
+    sizes: "a one-line turn, after 2 and 20 turns that each reformatted 500 files",
+    measure: async (agent) => [await lineAfterReformatting(agent, 500, 2), await lineAfterReformatting(agent, 500, 20)],
     bound: (figure, small) => small[figure] * NOISE + START_NOISE_MS,
   },
 
