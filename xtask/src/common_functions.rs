@@ -1,19 +1,16 @@
-//! Lists the functions that ordinary use of Cairn runs, for the linker to place together.
+//! Lists the functions that ordinary use of Cairn runs, for the linker to place together. The tasks that it
+//! traces are an example of `testkit`, since a package cannot depend on that crate.
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, ensure};
-use cairn_testkit::{ScriptedModel, Step, Terminal, World};
-use serde_json::json;
 
 use crate::programs::{Built, succeed, workspace_folder};
 
 const LIST: &str = "crates/cli/common_functions.txt";
-const ANSWER: &str = "# Result\n\n- The **greeting** is in `lib.rs`:\n\n```rust\nfn greet() {}\n```\n\nAll done.";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -24,7 +21,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     ensure!(cfg!(all(target_os = "linux", target_arch = "x86_64")), "this task needs Linux on x86-64");
-    let tracer = Built::function_tracer()?.library("function_tracer")?;
+    let built = Built::function_tracer()?;
+    let tracer = built.library("function_tracer")?;
     let program = match &args.program {
         Some(path) => path.canonicalize()?,
         None => Built::release_with_symbols()?.executable("cairn")?,
@@ -35,11 +33,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
 
     let file = tempfile::NamedTempFile::new()?;
     fs::write(&file, map)?;
-    use_cairn(|world| {
-        let mut command = world.command(&program);
-        command.env("LD_PRELOAD", &tracer).env("FUNCTION_MAP", file.path());
-        command
-    })?;
+    let variables = [format!("LD_PRELOAD={}", tracer.display()), format!("FUNCTION_MAP={}", file.path().display())];
+    succeed(Command::new(built.executable("ordinary_use")?).arg(&program).args(variables))?;
     let map = fs::read(&file)?;
     let have_run = functions.iter().filter(|(address, _)| map[*address] == 0);
     let patterns: BTreeSet<_> = have_run.map(|(_, symbol)| pattern(symbol) + "\n").collect();
@@ -66,42 +61,4 @@ fn pattern(symbol: &str) -> String {
         Some((name, _hash)) => format!("{name}17h*"),
         None => symbol.to_owned(),
     }
-}
-
-/// Does a task with `run`, continues it in the terminal interface, and does another through a server.
-fn use_cairn(cairn: impl Fn(&World) -> Command) -> anyhow::Result<()> {
-    let model = ScriptedModel::start((0..3).flat_map(task));
-    let world = World::new(&model).file("lib.rs", "fn greet() {}\n".repeat(1000)).with_git();
-    succeed(cairn(&world).args(["run", "Greet"]))?;
-
-    let mut terminal = Terminal::start(cairn(&world).arg("--continue"), 120, 40);
-    terminal.wait_for("Task 0");
-    terminal.send("Again\r");
-    terminal.wait_for("Task 1");
-    terminal.wait_for_no("interrupt");
-    terminal.send("/exit\r");
-    terminal.wait();
-
-    let mut server = cairn(&world).args(["serve", "--port", "0"]).stdout(Stdio::piped()).spawn()?;
-    let first_line = server.stdout.as_mut().and_then(|output| BufReader::new(output).lines().next()?.ok());
-    let address = first_line.as_ref().and_then(|line| line.rsplit(' ').next()).context("the server did not start")?;
-    let attached = succeed(cairn(&world).args(["run", "--attach", address, "Once more"]));
-    server.kill()?;
-    server.wait()?;
-    attached
-}
-
-fn task(number: usize) -> [Step; 6] {
-    let (file, todo) =
-        (format!("new{number}.rs"), json!({"content": "Greet", "status": "pending", "priority": "high"}));
-    [
-        Step::calls("grep", json!({"pattern": "fn \\w+"}))
-            .reasoning("Look first.")
-            .call("glob", json!({"pattern": "*.rs"})),
-        Step::calls("read", json!({"filePath": "lib.rs", "limit": 50})).call("todowrite", json!({"todos": [todo]})),
-        Step::calls("write", json!({"filePath": file, "content": "fn hello() {}\n".repeat(500) + "// End\n"})),
-        Step::calls("edit", json!({"filePath": file, "oldString": "// End", "newString": "// The end"})),
-        Step::bash("git diff | head").call("bash", json!({"command": "echo '// More' >> lib.rs && mkdir -p out"})),
-        Step::says(format!("{ANSWER} Task {number}")),
-    ]
 }

@@ -24,8 +24,9 @@ impl Built {
         Self::with("rustc", &["--release", "--package=cairn-code", "--bin=cairn", "--", "-Cstrip=none"])
     }
 
+    /// Also builds the tasks that it traces.
     pub(crate) fn function_tracer() -> anyhow::Result<Self> {
-        Self::with("build", &["--workspace", "--example=function_tracer"])
+        Self::with("build", &["--workspace", "--example=function_tracer", "--example=ordinary_use"])
     }
 
     pub(crate) fn minimal_agent() -> anyhow::Result<Self> {
