@@ -51,12 +51,12 @@ impl Engine {
     pub fn expect_prompt(&self, is_new_session: bool) {
         // Each of these is slow the first time, and keeps its result. The prompt reports any failure.
         let transport = self.shared.transport.clone();
-        tokio::task::spawn_blocking(move || {
+        tokio::spawn(cairn_workspace::blocking::run(move || {
             _ = Sandbox::check();
             _ = transport.client();
             // This makes the log read its level from the config.
             _ = tracing::enabled!(tracing::Level::DEBUG);
-        });
+        }));
         // The prompt reports a directory that cannot be opened.
         if is_new_session && let Ok(instance) = self.instance(self.environment().cwd()) {
             turn::prepare_git_status(self, instance);
