@@ -27,8 +27,6 @@ const LONGEST_LINE: u64 = 256 << 20;
 const TIME_TO_DIE: Duration = Duration::from_millis(30);
 /// On a busy machine, it may keep its locks for this long. So its sessions are looked for a second time.
 const LONGEST_TIME_TO_DIE: Duration = Duration::from_secs(2);
-/// How long a process is given to connect to one that has greeted it.
-const TIME_TO_CONNECT: Duration = Duration::from_secs(2);
 
 /// The connection to a process that gets this one's events.
 struct Recipient {
@@ -143,10 +141,10 @@ pub(super) async fn greet_owners(app: &App) {
     }
 }
 
-/// An owner may die before it has connected. Its greeting then gets no answer.
+/// An owner answers a greeting only when it shuts down. So a greeting that ends without an answer means that the owner
+/// has died, even if it had not yet connected to send its events.
 ///
-/// A suspended owner may be killed at any later time, so this waits for as long as both processes live. There is one
-/// such wait for each owner at most.
+/// This waits for as long as both processes live. There is one such wait for each owner at most.
 async fn greet(app: App, folder: Arc<SocketFolder>, owner: String) {
     let has_died = match folder.connect(&owner, GREETING).await {
         Ok(Some(mut stream)) => stream.read_u8().await.is_err(),
@@ -163,10 +161,11 @@ async fn greet(app: App, folder: Arc<SocketFolder>, owner: String) {
     }
 }
 
-/// Has [`send`] connect to the process that sent the greeting. The answer follows later, so that this process always has
-/// one connection open to it, whose end shows that this process has died.
+/// Has [`send`] connect to the process that sent the greeting, and answers at the shutdown unless that process ends first.
 pub(super) async fn answer_greeting(app: &App, mut stream: LocalStream) -> io::Result<()> {
     app.greeted.notify_one();
-    app.closing.run_until_cancelled(tokio::time::sleep(TIME_TO_CONNECT)).await;
-    stream.write_all(&[GREETING]).await
+    match app.closing.run_until_cancelled(stream.read_u8()).await {
+        Some(_) => Ok(()),
+        None => stream.write_all(&[GREETING]).await,
+    }
 }
