@@ -41,7 +41,8 @@ pub(crate) struct CountCache {
     counts: KnownCounts,
     /// The last event that `versions` covers.
     seq: Seq,
-    /// The state's field of that name at `seq`. A redo can shorten it without logging any change.
+    /// A copy of [`State::found_back`] at `seq`. A redo can change it without an event about files, and `versions` is
+    /// then out of date.
     found_back: Vec<Seq>,
     /// Each changed path's first and last version.
     versions: BTreeMap<PathBuf, (Version, Version)>,

@@ -33,7 +33,7 @@ fn parse_packed(content: &[u8]) -> Packed {
     content.lines().filter_map(packed_line).collect()
 }
 
-/// A name that both have is given twice.
+/// The names whose values differ. A name that is in both maps is returned twice.
 pub(super) fn differing<'a>(one: &'a Packed, other: &'a Packed) -> impl Iterator<Item = &'a PathBuf> {
     one.keys().chain(other.keys()).filter(|name| one.get(*name) != other.get(*name))
 }
@@ -158,7 +158,7 @@ impl<'a> Refs<'a> {
         self.values.get(name).is_some_and(|(present, wanted)| present != wanted)
     }
 
-    /// Gives a ref the value `wanted`, which conflicts with nobody's change.
+    /// Plans the value `wanted` for a ref, and clears any conflict that was recorded for it.
     pub(super) fn set(&mut self, draft: &mut UndoDraft<'_>, name: &Path, wanted: Value) -> Result<(), Error> {
         let path = self.folder.join(name);
         draft.left.remove(&path);

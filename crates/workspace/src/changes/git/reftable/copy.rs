@@ -18,7 +18,7 @@ use crate::git::{Error, GitCall};
 /// The files of a `reftable` folder, by name.
 pub(super) type Tables = BTreeMap<OsString, Vec<u8>>;
 
-/// Each entry of a reflog that is written again takes a run of git, so only this many of the newest are.
+/// Copying a reflog runs git once for each entry. So of a branch's reflog, only this many of the newest are copied.
 const MOST_COPIED_ENTRIES: usize = 1000;
 
 /// A reftable's refs and stash entries.
@@ -92,7 +92,7 @@ impl<'a> TableCopy<'a> {
             .collect::<Result<_, _>>()?)
     }
 
-    /// This may change the copy's stash.
+    /// If git has pruned the newest stash, this adds an entry to the copy's stash. Replace the tables before moving refs.
     pub(super) fn read(&self) -> Result<RefState, Error> {
         let format = "--format=%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)";
         let listed = self.git("for-each-ref").args(["--include-root-refs", format]).output_blocking()?;

@@ -167,7 +167,8 @@ impl<'a> Reversal<'a, '_> {
         Ok(has_switched || is_left(draft, &eventual))
     }
 
-    /// The branches of the linked working trees, except of those that are still on the branch where the changes left them.
+    /// The branches that linked working trees have checked out. A tree does not count if the recorded changes were made
+    /// in it and it is still on the same branch as after them.
     fn checked_out_elsewhere(&self, draft: &UndoDraft<'_>, copy: &TableCopy<'_>) -> Result<Vec<PathBuf>, Error> {
         let heads = heads::all(draft.root, self.commits.folder);
         let staying = heads.iter().filter(|head| !draft.changes.contains_key(*head)).filter_map(|head| head.parent());
