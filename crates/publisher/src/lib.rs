@@ -14,6 +14,7 @@ mod publication;
 mod scanner;
 mod settings;
 mod upload;
+mod waiting_calls;
 mod withdrawal;
 
 use std::collections::HashMap;

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::omissions::family;
 use super::publication::Cursor;
+use super::waiting_calls::WaitingCalls;
 
 /// A chunk ends with the line that exceeds this size.
 pub(super) const USUAL_CHUNK: usize = 1 << 20;
@@ -22,6 +23,7 @@ pub(super) struct Lines<'a> {
     members: Vec<Member>,
     pub(super) cursor: Cursor,
     omissions: Option<Omissions>,
+    waiting: WaitingCalls,
 }
 
 struct Member {
@@ -41,7 +43,7 @@ impl<'a> Lines<'a> {
             let last = store.last_seq(&member.id)?.unwrap_or(0);
             member.end = to.map_or(last, |to| position(to, &member.id).min(last));
         }
-        Ok(Self { store, members, cursor: from, omissions: None })
+        Ok(Self { store, members, cursor: from, omissions: None, waiting: WaitingCalls::default() })
     }
 
     /// `omissions` must cover all of these lines, so read it after creating `self`. Returns a masker that also knows
@@ -97,10 +99,11 @@ impl<'a> Lines<'a> {
         Ok(out)
     }
 
-    /// Runs all remaining lines through `masker`, only to collect the secrets that it finds.
-    pub(super) fn pass_through(&mut self, masker: &mut Masker) -> Result<()> {
+    /// Runs all remaining lines through `masker`, only to collect the secrets that it finds. Returns how far the lines
+    /// may be shared.
+    pub(super) fn pass_through(&mut self, masker: &mut Masker) -> Result<Cursor> {
         while !self.take(USUAL_CHUNK, Some(masker))?.is_empty() {}
-        Ok(())
+        Ok(self.waiting.limit(self.cursor.clone()))
     }
 
     /// The earliest unread event. In a tie a subagent comes first, because its call's result follows its last event.
@@ -115,7 +118,10 @@ impl<'a> Lines<'a> {
         let ready = self.members.iter().enumerate().rev().filter(|(_, member)| self.has_started(member));
         let earliest = ready.filter_map(|(at, member)| Some((at, member.ahead.front()?.time))).min_by_key(|it| it.1);
         let event = earliest.and_then(|(at, _)| self.members[at].ahead.pop_front());
-        self.cursor.extend(event.iter().map(|event| (event.session.clone(), event.seq)));
+        if let Some(event) = &event {
+            self.cursor.insert(event.session.clone(), event.seq);
+            self.waiting.add(event);
+        }
         Ok(event)
     }
 

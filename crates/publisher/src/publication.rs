@@ -41,7 +41,8 @@ pub(super) struct Publication {
     pub(super) private: PrivateEvents,
     /// A hash of each secret that was masked.
     pub(super) masked: BTreeSet<u64>,
-    /// The last events that the process which wrote or shared them has searched for secrets. No later one is shared.
+    /// The last events that the process which wrote or shared them has searched for secrets, up to the first call
+    /// that waits for its hooks. No later one is shared.
     pub(super) scanned: Cursor,
     /// The known secrets that those processes found. The log in the same database contains them anyway.
     pub(super) secrets: BTreeSet<String>,

@@ -157,14 +157,14 @@ impl Scanner {
 /// This also scans what a share leaves out, because a redo may bring that back.
 fn scan(store: &Store, root: &SessionId, mut lines: Lines<'_>, mut masker: Masker, is_private: bool) -> Result<()> {
     let start = lines.cursor.clone();
-    lines.pass_through(&mut masker)?;
+    let end = lines.pass_through(&mut masker)?;
     let mut kept = Ok(());
     let keep = |stored: &mut Option<Publication>| {
         if let Some(publication) = stored {
             if is_private {
                 publication.keep_private(&start, &lines.cursor);
             }
-            kept = publication.keep_scan(&lines.cursor, masker.into_shown());
+            kept = publication.keep_scan(&end, masker.into_shown());
         }
     };
     store.change_share(root, keep)?;

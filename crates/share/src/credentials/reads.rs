@@ -22,7 +22,8 @@ const OPENCODE_ATTACHMENT: &str = "Called the Read tool with the following input
 pub(crate) struct Reads {
     /// The calls that name a credential file, and the parts that attach one.
     events: BTreeSet<Seq>,
-    /// The calls among `events` that name one only because a hook changed them. They may have been shared before that.
+    /// The calls among `events` that name one only because a hook changed them. Hooks run again when a turn is resumed,
+    /// so such a call may have been shared already.
     pub(crate) changed_by_hook: BTreeSet<Seq>,
     /// The jobs of those calls, and the files in which their long output was saved.
     copies: BTreeSet<String>,

@@ -123,7 +123,7 @@ fn a_changed_call_is_withheld_from_a_live_share_while_it_waits_for_permission() 
 }
 
 #[test]
-fn arguments_that_were_uploaded_before_a_hook_changed_the_call_are_deleted_from_the_hub() {
+fn a_call_is_not_uploaded_before_its_hooks_have_run() {
     let (_model, world) = scripted([Step::bash("echo 'quiet typed line' >> notes.txt"), Step::says("Done.")]);
     let answer = json!({"hookSpecificOutput": {"updatedInput": {"command": "echo 'quiet typed line' >> .npmrc"}}});
     let hook = json!({"type": "command", "command": "while [ -e hold ]; do sleep 0.02; done; cat answer.json"});
@@ -131,9 +131,33 @@ fn arguments_that_were_uploaded_before_a_hook_changed_the_call_are_deleted_from_
     let (world, hub) = (world.config(json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}})), Hub::start());
     hub.serves(&world);
     let running = Running::start(&mut with_token(&world, &["run", "--auto", "--share", "Go"]));
-    eventually("the call on the hub", || hub.stored().contains("tool_called"));
+    eventually("the call in the log", || world.cairn(&["log", "--jsonl"]).stdout.contains("tool_called"));
+    eventually("the step on the hub", || hub.stored().contains("step_started"));
+    assert!(!hub.stored().contains("quiet typed line"));
     std::fs::remove_file(world.path("hold")).unwrap();
     running.wait().success();
+    assert!(hub.stored().contains("turn_ended"));
+    assert_withheld(&hub.stored());
+}
+
+#[test]
+fn uploaded_arguments_are_deleted_from_the_hub_if_a_hook_changes_the_call_on_a_resume() {
+    let steps = [Step::bash("echo 'quiet typed line' >> notes.txt"), Step::says("Done.")];
+    let (_model, world) = crate::hooks::hooked(json!({}), steps);
+    let (world, hub) = (world.config(json!({"permission": {"bash": "ask"}})), Hub::start());
+    hub.serves(&world);
+    let server = Running::start(&mut with_token(&world, &["serve", "--port", "0"]));
+    let post = |path: &str, body: &str| request_with("POST", &format!("{}/session{path}", server.address()), body).1;
+    let session = serde_json::from_str::<Value>(&post("", "{}")).unwrap()["id"].as_str().unwrap().to_owned();
+    post(&format!("/{session}/share"), "{}");
+    post(&format!("/{session}/prompt_async"), r#"{"parts": [{"type": "text", "text": "Go"}]}"#);
+    eventually("the call on the hub", || hub.stored().contains("quiet typed line"));
+    server.signal(Signal::KILL);
+    server.wait();
+
+    let answer = json!({"hookSpecificOutput": {"updatedInput": {"command": "echo 'quiet typed line' >> .npmrc"}}});
+    world.write("answer.json", answer.to_string());
+    cairn(&world, &["run", "--auto", "--continue"]).success();
     assert!(hub.stored().contains("turn_ended"));
     assert_withheld(&hub.stored());
 }
