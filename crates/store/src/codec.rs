@@ -13,7 +13,7 @@ use crate::StoreError;
 use crate::error::{DbError, DbResult};
 
 /// The first bytes of every zstd frame.
-pub(crate) const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+pub(crate) const ZSTD_MAGIC: [u8; 4] = zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
 
 /// What facts are compressed against: a zstd dictionary, which is a header with entropy tables followed by common text.
 /// Stored facts cannot be read with any other, so neither file must ever change.

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 
 use crate::error::DbResult;
 use crate::log::StoredLog;
-use crate::{Result, Salvage, Store, StoreError, blob, checkpoint, reindex, session};
+use crate::{Result, Salvage, Store, StoreError, blob, checkpoint, reindex, session, writes};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct VerifyReport {
@@ -172,7 +172,9 @@ fn check_session(log: StoredLog<'_>, events: &mut u64) -> DbResult<Vec<String>> 
     let (mut messages, mut lasts) = (vec![None], vec![0]);
     let checkpoint = checkpoint::load(log.db, log.key);
     let mut checkpoint_agrees = matches!(checkpoint, Ok(None));
+    let mut writes_agree = true;
     log.for_each(1..=Seq::MAX, |event| {
+        writes_agree &= writes::agrees(log, &event)?;
         state.apply(&event);
         transcript.apply(&event);
         checkpoint_agrees |= matches!(&checkpoint, Ok(Some(saved)) if *saved == state);
@@ -201,6 +203,7 @@ fn check_session(log: StoredLog<'_>, events: &mut u64) -> DbResult<Vec<String>> 
     let checks = [
         (session::agrees(log.db, log.key, &state)?, "its entry in the list of sessions"),
         (rows == expected && stored == messages[1..], "its index of messages"),
+        (writes_agree, "its index of changed files"),
         (checkpoint_agrees, "its checkpoint"),
     ];
     Ok(checks.iter().filter(|check| !check.0).map(|check| format!("{} differs from its log", check.1)).collect())

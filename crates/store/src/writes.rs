@@ -179,25 +179,36 @@ pub(crate) fn index(db: &Connection, key: Key, events: &[Event]) -> DbResult<()>
     let mut ordered = 0;
     for event in events {
         ordered = event.time.max(ordered);
-        let is_restore = !matches!(event.fact, Fact::FilesChanged { .. });
-        for change in event.fact.file_changes().iter().filter(|change| !change.ignored) {
-            let (Some(before), Some(after)) = (content(&change.before), content(&change.after)) else { continue };
-            if before != after {
-                let [before, after] = [before, after].map(|blob| blob.map(|blob| blob.0));
-                db.prepare_cached("INSERT OR IGNORE INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?.execute(params![
-                    key,
-                    event.seq,
-                    change.path.as_bytes(),
-                    event.time,
-                    ordered,
-                    is_restore,
-                    before,
-                    after
-                ])?;
-            }
+        for (path, is_restore, [before, after]) in rows_of(event) {
+            db.prepare_cached("INSERT OR IGNORE INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?
+                .execute(params![key, event.seq, path, event.time, ordered, is_restore, before, after])?;
         }
     }
     Ok(())
+}
+
+/// Whether the index has each change of `event` as the log has it, or the session is yet to be indexed.
+pub(crate) fn agrees(log: StoredLog<'_>, event: &Event) -> DbResult<bool> {
+    let mut paths = HashSet::new();
+    for (path, is_restore, [before, after]) in rows_of(event).filter(|(path, ..)| paths.insert(*path)) {
+        let mut select = log.db.prepare_cached(
+            "SELECT 1 FROM writes WHERE path = ? AND session = ? AND seq = ?
+                 AND time = ? AND is_restore = ? AND before IS ? AND after IS ?",
+        )?;
+        if !select.exists(params![path, log.key, event.seq, event.time, is_restore, before, after])? {
+            return Ok(project::get(log.db, UNINDEXED, log.id.as_str())?.is_some());
+        }
+    }
+    Ok(true)
+}
+
+/// For each change that is indexed: its path, whether an undo or a redo made it, and the hashes before and after it.
+fn rows_of(event: &Event) -> impl Iterator<Item = (&[u8], bool, [Option<[u8; 32]>; 2])> {
+    let is_restore = !matches!(event.fact, Fact::FilesChanged { .. });
+    event.fact.file_changes().iter().filter(|change| !change.ignored).filter_map(move |change| {
+        let (before, after) = (content(&change.before)?, content(&change.after)?);
+        (before != after).then(|| (change.path.as_bytes(), is_restore, [before, after].map(|it| it.map(|blob| blob.0))))
+    })
 }
 
 /// Has the next query index a session anew.

@@ -18,7 +18,6 @@ use super::{ImportOutcome, ImportedSession, drop_permits, lock, log};
 
 /// The format is detected from this much of the content.
 const HEAD_BYTES: u64 = 1 << 20;
-const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 #[derive(Clone, Debug)]
 pub struct FileReport {
@@ -69,7 +68,7 @@ fn is_log(content: &[u8]) -> bool {
 
 /// The error for a file that is read in another way: an archive, or a part of another program's history.
 fn of_other_kind(head: &[u8]) -> Option<EngineError> {
-    if head.starts_with(&ZSTD_MAGIC) {
+    if head.starts_with(&zstd::zstd_safe::MAGICNUMBER.to_le_bytes()) {
         let hint = "If it is an archive of Cairn, put it into `archive` in Cairn's data folder, and run \
                     `cairn session restore`. Otherwise decompress it with `zstd -d`.";
         return Some(EngineError::invalid("it is compressed with zstd").with_hint(hint.to_owned()));

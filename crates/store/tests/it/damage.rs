@@ -45,6 +45,25 @@ fn whatever_is_computed_from_the_log_is_checked_and_rebuilt() {
 }
 
 #[test]
+fn the_index_of_changed_files_is_checked_and_rebuilt() {
+    for change in ["DELETE FROM writes", "UPDATE writes SET after = zeroblob(32)", "UPDATE writes SET seq = seq + 1"] {
+        let store = TestStore::new();
+        let mut session = Writer::new(&store, "a");
+        session.make_file(store.put_text("one\n"));
+        let writes =
+            || store.files_that_had(store.put_text("one\n")).and_then(|files| store.writes_to(&files)).unwrap();
+        let before = writes();
+        assert_eq!(before.len(), 1);
+        store.tamper(change);
+
+        let verdict = store.repair(None).unwrap();
+        assert_eq!((verdict.repaired.len(), verdict.problems, verdict.salvage), (1, vec![], None), "{change}");
+        assert_eq!(store.writes_to(&[before[0].file.clone()]).unwrap(), before, "{change}");
+        assert_eq!(store.verify(None).unwrap().problems, [], "{change}");
+    }
+}
+
+#[test]
 fn unreadable_copies_fall_back_to_the_log() {
     let store = TestStore::new();
     let session = fill(&store);
