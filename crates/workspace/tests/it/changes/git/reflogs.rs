@@ -1,0 +1,80 @@
+//! What undo and redo leave in reflogs.
+
+use cairn_workspace::changes::Conflicts;
+
+use super::{PUSHED, REPOSITORY, each_ref_format, left};
+
+#[test]
+fn a_reflog_that_others_wrote_to_keeps_its_entries_and_ends_where_its_ref_is() {
+    const MINE: &str = "git commit -qm mine --allow-empty";
+    let cases = [
+        ("git commit -qam 3", MINE, Conflicts::Overwrite),
+        ("git commit -qam 3", "git commit -qm mine --allow-empty; git pack-refs --all", Conflicts::Overwrite),
+        ("git switch -qc new; git commit -qam 3", MINE, Conflicts::Overwrite),
+        ("git switch -q --detach; git commit -qam 3", MINE, Conflicts::Overwrite),
+        ("git commit -qam 3", "git switch -q --detach; git switch -q main", Conflicts::Leave),
+    ];
+    for (agent, user, conflicts) in cases {
+        each_ref_format(REPOSITORY, |project| {
+            let (start, changes) = (project.sh("git rev-parse main"), project.agent(agent));
+            let dropped = project.sh(&format!("{user}; git rev-parse HEAD"));
+            let undo = project.apply(project.try_plan(&[changes], conflicts).unwrap());
+            assert!(undo.ref_ids.values().any(|id| id == dropped.trim()), "{agent}: {:?}", undo.ref_ids);
+            let tops = "git log -g -1 --format=%H main; git log -g -2 --format=%H HEAD; git fsck --no-dangling";
+            assert_eq!(project.sh(tops), [&*start, &start, &dropped].concat(), "{agent}; {user}");
+
+            project.undo(&undo.changes);
+            assert_eq!(project.sh("git rev-parse HEAD; git log -g -1 --format=%H HEAD"), dropped.repeat(2));
+        });
+    }
+}
+
+#[test]
+fn a_forced_undo_brings_back_deleted_reflog_entries_and_keeps_later_ones() {
+    both_mechanisms(REPOSITORY, |project| {
+        project.sh("git commit -qm precious; git reset -q --soft HEAD~");
+        let reflogs = || ["main", "HEAD"].map(|name| project.sh(&format!("git log -g --format=%gs {name}")));
+        let (before, changes) =
+            (reflogs(), project.agent("git reflog expire --expire=now main HEAD; git commit -qam 3"));
+        project.sh("git commit -qm mine --allow-empty");
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(reflogs(), before.map(|entries| format!("cairn: undo or redo\ncommit: mine\ncommit: 3\n{entries}")));
+    });
+}
+
+#[test]
+fn a_forced_undo_keeps_unrelated_refs_and_enters_a_deleted_branch_in_the_reflog() {
+    each_ref_format(REPOSITORY, |project| {
+        let (main, changes) = (project.sh("git rev-parse main"), project.agent("git branch new"));
+        let mine = project.sh("git branch -f new $(git commit-tree -m mine -p new 'new^{tree}'); git rev-parse new");
+        project.sh("git branch unrelated side; git pack-refs --all");
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(project.sh("git branch --format='%(refname:short)'"), "main\nside\nunrelated\n");
+        assert_eq!(project.sh("git gc -q --prune=now; git log -g -2 --format=%H HEAD"), main + &mine);
+        assert!(project.sh("git log -g -2 --format=%gs HEAD").contains("deleted branch new"));
+    });
+}
+
+#[test]
+fn a_renamed_or_deleted_branch_gets_its_reflog_back() {
+    for agent in ["git branch -m side other", "git branch -qD side"] {
+        each_ref_format(REPOSITORY, |project| {
+            let reflog = || project.sh("git log -g --date=raw --format='%H %gn %gd %gs' side");
+            let (before, changes) = (reflog(), project.agent(agent));
+            project.sh("git tag mine");
+            project.undo(&changes);
+            assert_eq!(reflog(), before);
+        });
+    }
+}
+
+#[test]
+fn a_forced_undo_enters_the_dropped_commit_where_git_keeps_no_reflogs() {
+    let setup = "git init -q -b main; git config core.logAllRefUpdates false; git commit -qm 1 --allow-empty";
+    each_ref_format(setup, |project| {
+        let changes = project.agent("git commit -qm 2 --allow-empty");
+        let mine = project.sh("git commit -qm mine --allow-empty; git rev-parse HEAD");
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(project.sh("git gc -q --prune=now; git log -1 --format=%H 'main@{1}'"), mine);
+    });
+}

@@ -1,0 +1,222 @@
+//! Undo and redo of branches, tags and `HEAD`.
+
+use cairn_workspace::changes::{Conflicts, Reason};
+
+use super::{PRUNE, PUSHED, REPOSITORY, each_ref_format, left, names};
+
+#[test]
+fn a_branch_that_the_user_has_moved_stays_with_head_and_the_index() {
+    each_ref_format(REPOSITORY, |project| {
+        let changes = project.agent("git switch -qc new; git commit -qam 3; git tag v2");
+        let mine = project.sh("echo mine > d; git add d; git commit -qm mine; git gc -q; git rev-parse HEAD");
+        let undo = project.undo(&changes);
+        let expected = [
+            (".git/HEAD", Reason::RefMoved),
+            (".git/index", Reason::HeadStays),
+            (".git/refs/heads/new", Reason::RefMoved),
+        ];
+        assert_eq!((left(&undo), names(&undo.listed)), (expected.to_vec(), vec![".git/refs/tags/v2"]));
+        assert_eq!(project.sh("git fsck --no-dangling --no-progress; git rev-parse HEAD; git tag"), mine + "v1\n");
+    });
+}
+
+#[test]
+fn a_pushed_commit_stays_whoever_pushed_it_and_a_pulled_one_does_not() {
+    let setup = format!("{REPOSITORY}; git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q");
+    for (agent, user) in [("git push -q origin main", "true"), ("true", "git push -q origin main")] {
+        each_ref_format(&setup, |project| {
+            let changes = project.agent(&format!("git commit -qm 3; git branch unpushed side; {agent}"));
+            let tips =
+                "git rev-parse main origin/main; git -C ../remote rev-parse main; git -C ../remote fsck --no-dangling";
+            let (pushed, undo) = (project.sh(&format!("{user}; {tips}")), project.undo(&changes));
+            assert!(left(&undo).contains(&(".git/refs/heads/main", Reason::Pushed)), "{:?}", undo.left);
+            assert_eq!((project.sh(tips), project.sh("git branch --list unpushed")), (pushed, String::new()));
+        });
+    }
+    let theirs = "git clone -q ../remote ../theirs; cd ../theirs; git commit -qm 3 --allow-empty; git push -q";
+    each_ref_format(&format!("{setup}; git push -q origin main:backup; {theirs}"), |project| {
+        let before = project.git_state();
+        let undo = project.undo(&project.agent("git pull -q --ff-only origin main"));
+        assert_eq!((project.git_state(), left(&undo)), (before, vec![]));
+    });
+}
+
+#[test]
+fn no_ref_is_made_to_name_a_commit_that_the_user_has_pruned() {
+    each_ref_format(REPOSITORY, |project| {
+        let changes = project.agent("git branch -qD side");
+        project.sh(PRUNE);
+        assert_eq!(left(&project.undo(&changes)), [(".git/refs/heads/side", Reason::CommitPruned)]);
+
+        // The agent's own commit was stored, so a redo brings it back.
+        let changes = project.agent("git commit -qam 3");
+        let (commit, undo) = (project.sh("git rev-parse HEAD"), project.undo(&changes));
+        project.sh(PRUNE);
+        project.undo(&undo.changes);
+        assert_eq!(project.sh("git fsck --no-dangling --no-progress; git rev-parse HEAD"), commit);
+    });
+}
+
+#[test]
+fn several_commands_are_undone_across_the_users_own_commit_on_another_branch() {
+    each_ref_format(REPOSITORY, |project| {
+        let main = project.sh("git rev-parse main");
+        let first = project.agent("git commit -qam 3; git gc -q");
+        let mine =
+            project.sh("git branch -f side $(git commit-tree -m mine -p side 'side^{tree}'); git rev-parse side");
+        let second = project.agent("git commit -q --amend -m 4; git pack-refs --all");
+        assert_eq!(left(&project.undo_all(&[first, second])), []);
+        assert_eq!(project.sh("git fsck --no-dangling --no-progress; git rev-parse main side"), main + &mine);
+    });
+}
+
+#[test]
+fn a_branch_that_the_user_has_checked_out_since_is_neither_deleted_nor_moved() {
+    let cases = [
+        ("git branch new", "git switch -q new", ".git/refs/heads/new"),
+        ("git branch new; git pack-refs --all", "git worktree add -q ../other new", ".git/refs/heads/new"),
+        ("git branch -qf side main", "git switch -q side", ".git/refs/heads/side"),
+        ("git branch -qf side main", "git worktree add -q ../other side", ".git/refs/heads/side"),
+    ];
+    for (agent, user, branch) in cases {
+        each_ref_format(REPOSITORY, |project| {
+            let changes = project.agent(agent);
+            project.sh(user);
+            let (before, undo) = (project.git_state(), project.undo(&changes));
+            assert_eq!((project.git_state(), left(&undo)), (before, vec![(branch, Reason::CheckedOut)]), "{user}");
+        });
+    }
+}
+
+#[test]
+fn the_index_stays_with_a_branch_that_the_user_has_made_since() {
+    each_ref_format(REPOSITORY, |project| {
+        let (main, changes) = (project.sh("git rev-parse main"), project.agent("git commit -qam 3"));
+        let mine = project.sh("git switch -qc mine; git rev-parse mine");
+        assert_eq!(left(&project.undo(&changes)), [(".git/index", Reason::HeadStays)]);
+        assert_eq!(project.sh("git diff --cached --name-only; git rev-parse main HEAD"), main + &mine);
+    });
+}
+
+#[test]
+fn commits_before_and_after_the_user_switched_branches_are_undone_together() {
+    each_ref_format(&format!("{REPOSITORY}; git reset -q --hard"), |project| {
+        let tips = project.sh("git rev-parse main side");
+        let first = project.agent("git commit -qm 3 --allow-empty");
+        project.sh("git switch -q side");
+        let second = project.agent("echo 4 > c; git commit -qam 4");
+        assert_eq!(left(&project.undo_all(&[first, second])), []);
+        assert_eq!(project.sh("git status --porcelain; git rev-parse main HEAD"), tips);
+    });
+}
+
+#[test]
+fn a_tag_that_may_have_been_pushed_stays_unless_the_undo_is_forced() {
+    each_ref_format(&format!("git init -q -b main; {PUSHED}"), |project| {
+        let changes = project.agent("git tag v1; git push -q origin v1; git commit -qm 2 --allow-empty; git tag v2");
+        assert_eq!(left(&project.undo(&changes)), [(".git/refs/tags/v1", Reason::MayBePushed)]);
+        assert_eq!(project.sh("git tag"), "v1\n");
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(project.sh("git tag"), "");
+    });
+}
+
+#[test]
+fn refs_are_reversed_in_a_repository_with_sha_256_ids() {
+    each_ref_format(&REPOSITORY.replace("git init", "git init --object-format=sha256"), |project| {
+        let (main, changes) = (project.sh("git rev-parse main"), project.agent("git commit -qam 3"));
+        project.sh("git tag mine side");
+        assert_eq!(left(&project.undo(&changes)), []);
+        assert_eq!(project.sh("git rev-parse main; git tag"), main + "mine\nv1\n");
+    });
+}
+
+#[test]
+fn a_deleted_branch_stays_deleted_if_its_name_clashes_with_a_new_one() {
+    for (old, new) in [("x/y", "x"), ("x", "x/y")] {
+        for packing in ["true", "git pack-refs --all"] {
+            each_ref_format(&format!("{REPOSITORY}; git branch {old}"), |project| {
+                let changes = project.agent(&format!("git branch -qD {old} side"));
+                project.sh(&format!("git branch {new}; {packing}"));
+                let undo = project.undo(&changes);
+                assert_eq!(left(&undo), [(&*format!(".git/refs/heads/{old}"), Reason::NameTaken)]);
+                let branches = project.sh("git gc -q; git branch --format='%(refname:short)'");
+                assert_eq!(branches, format!("main\nside\n{new}\n"));
+            });
+        }
+    }
+}
+
+#[test]
+fn a_cherry_pick_that_the_agent_began_is_ended_after_the_user_changed_a_ref() {
+    let setup = format!("{REPOSITORY}; git commit -qam 3; echo other > c; git add c; git commit -qm 4");
+    each_ref_format(&setup, |project| {
+        let changes = project.agent("! git cherry-pick side");
+        let before = project.sh("git tag mine; git rev-parse HEAD");
+        let undo = project.undo(&changes);
+        assert_eq!(
+            project.sh("! git rev-parse -q --verify CHERRY_PICK_HEAD; git status -s; git rev-parse HEAD"),
+            before
+        );
+        assert_eq!((left(&undo), names(&undo.listed)), (vec![], vec![".git/index", "c"]));
+    });
+}
+
+#[test]
+fn a_branch_that_the_user_is_rebasing_is_not_moved() {
+    let setup = format!("{REPOSITORY}; git commit -qam 3; git switch -q side");
+    each_ref_format(&setup, |project| {
+        let changes = project.agent("echo conflict > a; git commit -qam conflict");
+        project.sh("! git rebase -q main");
+        let undo = project.undo(&changes);
+        assert!(left(&undo).contains(&(".git/refs/heads/side", Reason::CheckedOut)), "{:?}", undo.left);
+        project.sh("git add -A; GIT_EDITOR=true git rebase --continue");
+    });
+}
+
+#[test]
+fn what_the_user_did_since_in_a_linked_working_tree_stays() {
+    let setup = format!("{REPOSITORY}; git branch other; git worktree add -q linked side");
+    let cases = [
+        ("git branch new; git commit -qm 3 --allow-empty", "git switch -q new"),
+        ("git switch -q other", "git commit -qm mine --allow-empty"),
+    ];
+    for (agent, user) in cases {
+        each_ref_format(&setup, |project| {
+            let changes = project.agent(&format!("cd linked; {agent}"));
+            let head = "git symbolic-ref HEAD; git rev-parse HEAD";
+            let before = project.sh(&format!("cd linked; {user}; {head}"));
+            project.undo(&changes);
+            assert_eq!(project.sh(&format!("cd linked; {head}")), before, "{agent}");
+        });
+    }
+    each_ref_format(REPOSITORY, |project| {
+        let changes = project.agent("git worktree add -q linked side");
+        let mine = project.sh("cd linked; git commit -qm mine --allow-empty; git rev-parse HEAD");
+        project.undo(&changes);
+        assert_eq!(project.sh("git -C linked rev-parse HEAD"), mine);
+    });
+}
+
+#[test]
+fn refs_that_git_has_locked_are_left() {
+    each_ref_format(REPOSITORY, |project| {
+        let changes = project.agent("git branch new");
+        project.sh("touch .git/refs/heads/new.lock 2> /dev/null || touch .git/reftable/tables.list.lock");
+        assert!(matches!(left(&project.undo(&changes))[..], [(_, Reason::Locked)]));
+        project.sh("git rev-parse new");
+    });
+}
+
+#[test]
+fn forcing_the_undo_of_a_pushed_branch_reports_the_commit_that_it_was_at() {
+    each_ref_format(&format!("git init -q -b main; {PUSHED}"), |project| {
+        let start = project.sh("git rev-parse main");
+        let changes = project.agent("git commit -qm 2 --allow-empty; git push -q");
+        let pushed = project.sh("git rev-parse main");
+        let undo = project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        let branch = std::path::Path::new(".git/refs/heads/main");
+        assert_eq!((&*undo.ref_ids[branch], undo.overwritten.contains(branch)), (pushed.trim(), true));
+        assert_eq!(project.sh("git rev-parse main origin/main"), start + &pushed);
+    });
+}

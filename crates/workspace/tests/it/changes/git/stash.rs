@@ -1,0 +1,89 @@
+//! Undo and redo of the stash.
+
+use cairn_workspace::changes::{Conflicts, Reason};
+
+use super::{Project, REPOSITORY, each_ref_format, left, names};
+
+#[test]
+fn the_stashes_that_the_user_made_or_dropped_since_stay_so() {
+    const MINE: &str = "echo mine > a; git stash push -qm mine a";
+    let cases = [
+        ("git stash push -qm agent b", MINE, "mine 2 1"),
+        ("git stash drop -q", MINE, "mine 2 1"),
+        ("git stash drop -q 'stash@{1}'", MINE, "mine 2 1"),
+        ("git stash clear", MINE, "mine 2 1"),
+        ("git stash push -qm agent b", "git stash drop -q 'stash@{1}'", "1"),
+        ("git stash push -qm agent b", "git stash drop -q 'stash@{1}'; git stash drop -q 'stash@{1}'", ""),
+        ("git stash drop -q 'stash@{1}'", "git stash drop -q", "1"),
+    ];
+    let setup = REPOSITORY.replace("git stash -q", "git stash push -qm $n");
+    let stashes = |project: &Project| {
+        let listed = project.sh("git fsck --no-dangling --no-progress; git stash list --format=%gs");
+        assert_eq!(project.sh("git rev-parse -q --verify stash || true"), project.sh("git stash list -1 --format=%H"));
+        listed.lines().map(|line| line.trim_start_matches("On main: ")).collect::<Vec<_>>().join(" ")
+    };
+    for (number, (agent, user, expected)) in cases.into_iter().enumerate() {
+        each_ref_format(&setup, |project| {
+            let changes = project.agent(agent);
+            project.sh(user);
+            let (before, conflicts) = (stashes(project), [Conflicts::Leave, Conflicts::Overwrite][number % 2]);
+            let undo = project.apply(project.try_plan(&[changes], conflicts).unwrap());
+            assert_eq!((&*stashes(project), left(&undo)), (expected, vec![]), "{agent}; {user}");
+            assert!(names(&undo.listed).contains(&".git/refs/stash"), "{agent}; {user}");
+            project.undo(&undo.changes);
+            assert_eq!(stashes(project), before, "{agent}; {user}");
+        });
+    }
+}
+
+#[test]
+fn a_stash_that_the_user_has_pruned_is_reported_and_the_rest_is_restored() {
+    const GC: &str = "git gc -q --prune=now";
+    let cases = [
+        ("git stash drop -q", "git prune".to_owned(), 1, true),
+        ("git stash drop -q", format!("git stash -q; {GC}"), 2, true),
+        ("git stash -q", format!("git stash drop -q; {GC}"), 2, false),
+    ];
+    for (agent, user, count, is_reported) in cases {
+        each_ref_format(REPOSITORY, |project| {
+            let changes = project.agent(&format!("{agent}; git branch new"));
+            project.sh(&user);
+            let undo = project.undo(&changes);
+            assert_eq!(left(&undo).contains(&(".git/refs/stash", Reason::CommitPruned)), is_reported, "{user}");
+            let listed = project.sh("git fsck --no-dangling --no-progress; git branch --list new; git stash list");
+            assert_eq!(listed.lines().count(), count, "{user}: {listed}");
+        });
+    }
+}
+
+#[test]
+fn a_stash_whose_reflog_has_expired_is_kept() {
+    const EXPIRE: &str = "git reflog expire --expire=now --all";
+    for conflicts in [Conflicts::Leave, Conflicts::Overwrite] {
+        each_ref_format(REPOSITORY, |project| {
+            let changes = project.agent("git stash push -q b");
+            let mine = project.sh(&format!("echo mine > a; git stash -q; {EXPIRE}; git rev-parse stash"));
+            project.apply(project.try_plan(&[changes], conflicts).unwrap());
+            assert_eq!(project.sh("git rev-parse stash"), mine);
+
+            let changes = project.agent("echo agent > a; git stash -q");
+            project.sh("git tag mine");
+            project.undo(&changes);
+            assert_eq!(project.sh("git rev-parse stash"), mine);
+        });
+    }
+}
+
+#[test]
+fn stashes_of_one_commit_are_told_apart_and_keep_their_authors_dates_and_messages() {
+    let setup = format!("{REPOSITORY}; git config --global i18n.logOutputEncoding ISO-8859-1");
+    each_ref_format(&format!("mkdir -p ../home; {setup}"), |project| {
+        let changes = project.agent("git stash push -qm agent b");
+        project.sh("export GIT_COMMITTER_DATE='2020-02-02 02:02 +0200'; echo mine > a; git stash push -qm café a
+            git stash store -m again 'stash@{1}'");
+        let list = || project.sh("git stash list --encoding=UTF-8 --date=raw --format='%H %gn %ge %gd %gs'");
+        let expected: String = list().split_inclusive('\n').filter(|line| !line.ends_with("agent\n")).collect();
+        project.undo(&changes);
+        assert_eq!((list(), expected.lines().count()), (expected.clone(), 4));
+    });
+}
