@@ -9,11 +9,9 @@ fn split(path: &str) -> Option<(Option<&str>, &str)> {
     })
 }
 
-/// Such as `branch main` for `.git/refs/heads/main`, or `HEAD in lib` for `lib/.git/HEAD`. The text is raw.
-pub(super) fn name(path: &str) -> Option<String> {
-    let (above, inside) = split(path)?;
-    let name = match inside {
-        "" => "the git repository".to_owned(),
+/// The name of a file or ref at the path `inside` of one git folder.
+fn part(inside: &str) -> Option<String> {
+    Some(match inside {
         "HEAD" => "HEAD".to_owned(),
         "index" => "git's index".to_owned(),
         "refs/stash" => "the stash".to_owned(),
@@ -22,7 +20,41 @@ pub(super) fn name(path: &str) -> Option<String> {
             ("tags", tag) => format!("tag {tag}"),
             _ => return None,
         },
+    })
+}
+
+/// The entries of a git folder that a report can list.
+const ENTRIES: [&str; 9] =
+    ["HEAD", "config", "config.worktree", "hooks", "index", "info", "objects", "refs", "reftable"];
+
+/// Submodules and linked working trees have git folders inside `.git`. This splits `modules/lib/HEAD` into
+/// `["submodule lib"]` and `HEAD`. The outermost comes first.
+fn split_nested(mut inside: &str) -> (Vec<String>, &str) {
+    let mut owners = Vec::new();
+    while let Some((folder @ ("modules" | "worktrees"), rest)) = inside.split_once('/') {
+        // A submodule's name can contain slashes, so it ends where an entry of a git folder begins.
+        let is_end = |at: &usize| {
+            let next = rest[at + 1..].split('/').next().unwrap_or_default();
+            folder == "worktrees" || ENTRIES.contains(&next) || ["modules", "worktrees"].contains(&next)
+        };
+        let end = rest.match_indices('/').map(|(at, _)| at).find(is_end).unwrap_or(rest.len());
+        owners.push(format!("{} {}", if folder == "modules" { "submodule" } else { "worktree" }, &rest[..end]));
+        inside = rest.get(end + 1..).unwrap_or_default();
+    }
+    (owners, inside)
+}
+
+/// Such as `branch main` for `.git/refs/heads/main`, `HEAD in lib` for `lib/.git/HEAD`, or `HEAD of worktree x` for
+/// `.git/worktrees/x/HEAD`. The text is raw.
+pub(super) fn name(path: &str) -> Option<String> {
+    let (above, inside) = split(path)?;
+    let (owners, inside) = split_nested(inside);
+    let name = match inside {
+        "" if owners.is_empty() => "the git repository".to_owned(),
+        "" => "the git folder".to_owned(),
+        other => part(other)?,
     };
+    let name = owners.iter().rev().fold(name, |name, owner| format!("{name} of {owner}"));
     Some(match above {
         None => name,
         Some("") => format!("{name} in /"),
@@ -32,6 +64,6 @@ pub(super) fn name(path: &str) -> Option<String> {
 
 /// Whether resetting the part of git at `path` can leave commits behind.
 pub(super) fn holds_commits(path: &str) -> bool {
-    split(path)
-        .is_some_and(|(_, name)| name == "HEAD" || name.starts_with("refs/heads/") || name.starts_with("refs/tags/"))
+    let name = split(path).map(|(_, inside)| split_nested(inside).1);
+    name.is_some_and(|name| name == "HEAD" || name.starts_with("refs/heads/") || name.starts_with("refs/tags/"))
 }

@@ -12,6 +12,7 @@ fn forcing_is_warned_of_only_where_it_can_drop_commits() {
     let warning = |path| cairn_render::undo::force_warning(&[file(path, RestoreOutcome::Left)]);
     assert!(warning("lib/.git/HEAD").unwrap().starts_with("Forcing also resets HEAD in lib."));
     assert!(warning(".git/refs/heads/main").unwrap().starts_with("Forcing also resets branch main."));
+    assert!(warning(".git/worktrees/x/HEAD").unwrap().starts_with("Forcing also resets HEAD of worktree x."));
     assert_eq!([warning(".git/index"), warning(".git/refs/stash"), warning("refs/heads/main")], [None, None, None]);
 }
 
@@ -31,6 +32,11 @@ fn parts_of_git_are_named_in_words() {
         (".git", "the git repository"),
         ("vendor/lib/.git/HEAD", "HEAD in vendor/lib"),
         ("/srv/app/.git", "the git repository in /srv/app"),
+        (".git/worktrees/x/HEAD", "HEAD of worktree x"),
+        ("/srv/app/.git/worktrees/x", "the git folder of worktree x in /srv/app"),
+        (".git/modules/vendor/lib/refs/heads/fix/index", "branch fix/index of submodule vendor/lib"),
+        (".git/modules/lib/modules/inner/index", "git's index of submodule inner of submodule lib"),
+        (".git/modules/lib/config", ".git/modules/lib/config"),
         (".git/config", ".git/config"),
         (".gitignore", ".gitignore"),
         ("site.git/HEAD", "site.git/HEAD"),
