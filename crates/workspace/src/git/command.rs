@@ -115,9 +115,9 @@ impl<'a> GitCall<'a> {
         self
     }
 
-    pub(crate) fn committer(mut self, name_email_and_date: [&OsStr; 3]) -> Self {
-        let variables = ["GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "GIT_COMMITTER_DATE"];
-        self.command.envs(variables.into_iter().zip(name_email_and_date));
+    /// Uses `folder`, if given, in place of the repository's own object folder.
+    pub(crate) fn objects(mut self, folder: Option<&Path>) -> Self {
+        self.command.envs(folder.map(|folder| ("GIT_OBJECT_DIRECTORY", folder)));
         self
     }
 

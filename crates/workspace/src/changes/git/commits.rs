@@ -1,17 +1,18 @@
 //! Finds the refs that an undo must not restore, because their commits were pushed, their old commit was pruned or
 //! their name is taken.
 
-use std::collections::{BTreeSet, HashSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
+use tempfile::TempDir;
 
-use super::common_folder;
-use super::formats::{REFTABLE, reflog_entry};
+use super::formats::reflog_entry;
 use super::refs::{Refs, object_id};
 use crate::Environment;
 use crate::changes::draft::UndoDraft;
-use crate::changes::{Conflicts, Reason, Version};
+use crate::changes::{Conflicts, Reason};
 use crate::git::{self, GitCall};
 
 const MAX_REFLOG_BYTES: u64 = 16 << 20;
@@ -24,8 +25,28 @@ fn sent(log: &[u8]) -> impl Iterator<Item = BString> {
     entries.filter(|(_, message)| !RECEIVED.iter().any(|start| message.starts_with_str(start))).map(|it| it.0.into())
 }
 
-fn or_unchecked<T: Default>(found: Result<T, git::Error>) -> T {
+pub(super) fn or_unchecked<T: Default>(found: Result<T, git::Error>) -> T {
     found.inspect_err(|error| tracing::warn!(%error, "refs are restored unchecked")).unwrap_or_default()
+}
+
+/// A remote-tracking ref says what the remote has, and an undo does not take a push back. So one that holds a pushed
+/// commit stays, unless its remote was only renamed: the ref then comes back under its old name with the same commit.
+fn keep_pushed_tracking_refs(draft: &mut UndoDraft<'_>, refs: &mut Refs<'_>, pushed: &BTreeSet<BString>) {
+    let tracking = || refs.moving().filter(|(name, ..)| name.starts_with("refs/remotes"));
+    let mut returning = HashMap::<_, Vec<_>>::new();
+    for (name, _, wanted) in tracking().filter(|(_, now, _)| now.is_none()) {
+        returning.entry(name.file_name()).or_default().push(wanted);
+    }
+    let (mut kept, mut under_both_names) = (Vec::new(), Vec::new());
+    for (name, now, wanted) in tracking().filter(|(_, now, _)| object_id(now).is_some_and(|id| pushed.contains(id))) {
+        match returning.get(&name.file_name()).filter(|_| wanted.is_none()) {
+            Some(values) if values.contains(&now) => {}
+            Some(_) => under_both_names.push(name.to_owned()),
+            None => kept.push(name.to_owned()),
+        }
+    }
+    kept.iter().for_each(|name| refs.keep(name));
+    under_both_names.iter().for_each(|name| refs.leave(draft, name, Reason::Pushed));
 }
 
 pub(super) struct Commits<'a> {
@@ -33,21 +54,28 @@ pub(super) struct Commits<'a> {
     /// The git folder's path as the changes record it.
     pub(super) folder: &'a Path,
     pub(super) absolute: PathBuf,
+    /// The temporary object folder that [`missing`](Self::missing) makes when it first needs one.
+    pub(super) eventual_objects: OnceCell<Option<TempDir>>,
 }
 
-impl Commits<'_> {
+impl<'a> Commits<'a> {
+    pub(super) fn new(environment: &'a Environment, root: &Path, folder: &'a Path) -> Self {
+        Self { environment, folder, absolute: root.join(folder), eventual_objects: OnceCell::new() }
+    }
+
     /// Removes from the plan the refs that must not be restored. If git cannot be run, refs are restored unchecked.
-    pub(super) fn check(&self, draft: &mut UndoDraft<'_>, refs: &mut Refs<'_>) {
+    /// `tracking_logs` are the reflogs of the remote-tracking refs.
+    pub(super) fn check(
+        &self,
+        draft: &mut UndoDraft<'_>,
+        refs: &mut Refs<'_>,
+        tracking_logs: impl Iterator<Item = Vec<u8>>,
+    ) {
         if refs.moving().next().is_none() || !self.absolute.join("HEAD").exists() {
             return;
         }
-        let pushed = self.pushed_tips();
-        // A remote-tracking ref says what the remote has, and an undo does not take a push back.
-        let is_pushed = |present| object_id(present).is_some_and(|id| pushed.contains(id));
-        let tracking = refs.moving().filter(|(name, now, _)| name.starts_with("refs/remotes") && is_pushed(now));
-        for name in tracking.map(|(name, ..)| name.to_owned()).collect::<Vec<_>>() {
-            refs.keep(&name);
-        }
+        let pushed: BTreeSet<_> = tracking_logs.flat_map(|log| sent(&log).collect::<Vec<_>>()).collect();
+        keep_pushed_tracking_refs(draft, refs, &pushed);
         let missing = self.missing(draft, refs.moving().filter_map(|(_, _, wanted)| object_id(wanted)));
         let pruned = refs.moving().filter(|(_, _, wanted)| wanted.as_ref().is_some_and(|id| missing.contains(id)));
         let mut found: Vec<_> = pruned.map(|(name, ..)| (name.to_owned(), Reason::CommitPruned)).collect();
@@ -79,34 +107,33 @@ impl Commits<'_> {
     }
 
     fn git(&self, command: &'static str, arguments: &[&str], lines: &[BString]) -> Result<Vec<u8>, git::Error> {
+        self.git_with_objects(None, command, arguments, lines)
+    }
+
+    /// Runs git with `lines` as its input. `objects` takes the place of the repository's own object folder.
+    pub(super) fn git_with_objects(
+        &self,
+        objects: Option<&Path>,
+        command: &'static str,
+        arguments: &[&str],
+        lines: &[BString],
+    ) -> Result<Vec<u8>, git::Error> {
         let input: Vec<u8> = lines.iter().flat_map(|line| line.iter().copied().chain([b'\n'])).collect();
-        let call = GitCall::new(self.environment, &self.absolute, command).in_git_folder();
+        let call = GitCall::new(self.environment, &self.absolute, command).in_git_folder().objects(objects);
         call.args(arguments).input(&input).output_blocking()
     }
 
-    /// The commits that were pushed from this repository, by the reflogs of its remote-tracking refs.
-    fn pushed_tips(&self) -> BTreeSet<BString> {
-        if self.absolute.join(REFTABLE).exists() {
-            let format = "--format=- %H%x09%gs";
-            let options = ["--walk-reflogs", "--no-show-signature", "--encoding=UTF-8", format, "--remotes"];
-            return sent(&or_unchecked(self.git("log", &options, &[]))).collect();
-        }
+    /// The reflogs of the remote-tracking refs, where those are files.
+    pub(super) fn tracking_logs(&self) -> impl Iterator<Item = Vec<u8>> {
         let logs = ignore::WalkBuilder::new(self.absolute.join("logs/refs/remotes")).standard_filters(false).build();
-        let logs = logs.flatten().filter_map(|log| crate::file::read(log.path(), MAX_REFLOG_BYTES).ok().flatten());
-        logs.flat_map(|log| sent(&log).collect::<Vec<_>>()).collect()
+        logs.flatten().filter_map(|log| crate::file::read(log.path(), MAX_REFLOG_BYTES).ok().flatten())
     }
 
-    /// The objects among `ids` that git has pruned. If the plan restores any object, none is assumed to be missing.
-    pub(super) fn missing<'a>(&self, draft: &UndoDraft<'_>, ids: impl Iterator<Item = &'a BStr>) -> HashSet<BString> {
-        let (objects, ids) =
-            (draft.paths_in(&common_folder(self.folder).join("objects")), Vec::from_iter(ids.map(BString::from)));
-        let returns =
-            |path| draft.changes.get(path).is_some_and(|(now, wanted)| *now == Version::Absent && wanted.is_file());
-        if ids.is_empty() || objects.iter().any(returns) {
-            return HashSet::new();
-        }
-        let answers = or_unchecked(self.git("cat-file", &["--batch-check"], &ids));
-        answers.lines().filter_map(|line| line.strip_suffix(b" missing")).map(Into::into).collect()
+    /// The commit that each id leads to, if any. An id may be that of a tag.
+    pub(super) fn peel<'i>(&self, ids: impl Iterator<Item = &'i BStr>) -> Vec<Option<String>> {
+        let revisions: Vec<BString> = ids.map(|id| format!("{id}^{{commit}}").into()).collect();
+        let answers = or_unchecked(self.git("cat-file", &["--batch-check=%(objectname)"], &revisions));
+        answers.lines().map(|line| (!line.ends_with(b" missing")).then(|| line.as_bstr().to_string())).collect()
     }
 
     /// The branches and tags that, if restored, would lose a pushed commit which no local ref had before. Git keeps no

@@ -30,6 +30,11 @@ pub(super) fn branch_named(value: &Value) -> Option<PathBuf> {
     Some(value.as_ref()?.strip_prefix(SYMBOLIC)?.to_path().ok()?.to_owned())
 }
 
+/// Whether this is the id of all zeros, with which a reflog says that a ref did not exist.
+pub(super) fn is_null(id: &[u8]) -> bool {
+    id.iter().all(|digit| *digit == b'0')
+}
+
 /// The commit that a reflog's line moved its ref to, and the line's message.
 pub(super) fn reflog_entry(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));

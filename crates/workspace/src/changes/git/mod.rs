@@ -16,6 +16,7 @@ mod formats;
 mod heads;
 mod index;
 mod layout;
+mod objects;
 mod reflogs;
 mod refs;
 mod reftable;
@@ -31,6 +32,7 @@ use formats::{REFTABLE, TABLE_LIST};
 use index::GitIndex;
 pub(crate) use layout::GitFolders;
 use layout::Role;
+use reflogs::DroppedCommit;
 use refs::{Refs, object_id};
 pub(crate) use refs::{add_context, packed_refs_for};
 
@@ -117,16 +119,16 @@ impl<'a> GitReversal<'a> {
         records: &[Vec<Change>],
         history: &History<'_>,
     ) -> Result<(), Error> {
-        let commits = Commits { environment: self.environment, folder, absolute: draft.root.join(folder) };
+        let commits = Commits::new(self.environment, draft.root, folder);
         self.keep_objects(draft, folder, history)?;
-        self.reverse_refs(draft, &commits, records)?;
+        let dropped = self.reverse_refs(draft, &commits, records)?;
         let head_stays = self.reverse_reftable(draft, &commits, history)? || heads::stays(draft, folder, records)?;
         if head_stays {
             draft.forget(&folder.join("logs/HEAD"));
         }
         index::check(draft, &commits, head_stays);
         self.note_detached_head(draft, folder)?;
-        reflogs::follow_refs(draft, folder, common_folder(folder), self.moved.iter())
+        reflogs::follow_refs(draft, &commits, &self.moved, &dropped)
     }
 
     /// Leaves an existing repository unchanged if any of its files cannot be restored from the store. Otherwise a
@@ -178,11 +180,11 @@ impl<'a> GitReversal<'a> {
         draft: &mut UndoDraft<'_>,
         commits: &Commits<'_>,
         records: &[Vec<Change>],
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<DroppedCommit>, Error> {
         let folder = commits.folder;
         let mut refs = Refs::reverse(draft, &self.folders, folder, records)?;
         let has_pruned_stash = stash::follow_log(draft, commits, &mut refs)?;
-        commits.check(draft, &mut refs);
+        commits.check(draft, &mut refs, commits.tracking_logs());
         let checked_out = [heads::checked_out_since(draft, folder, records)?, heads::being_rebased(draft, folder)?];
         refs.leave_checked_out(draft, &checked_out.concat());
         for name in refs.moving().map(|(name, ..)| name.to_owned()).collect::<Vec<_>>() {
@@ -193,8 +195,8 @@ impl<'a> GitReversal<'a> {
         commits.keep_taken_names(draft, &mut refs);
         refs.write(draft)?;
         self.note_moves(folder, &refs);
-        for (name, (present, wanted)) in &refs.values {
-            if present == wanted && (draft.left.contains_key(&folder.join(name)) || name.starts_with("refs/remotes")) {
+        for name in refs.values.keys() {
+            if refs.keeps_reflog(draft, name) {
                 draft.forget(&folder.join("logs").join(name));
             }
         }
@@ -205,7 +207,7 @@ impl<'a> GitReversal<'a> {
         if let Some((_, wanted)) = draft.changes.get(&folder.join(stash::LOG)) {
             self.moved.entry(folder.join(stash::REF)).or_insert(wanted.is_file());
         }
-        Ok(())
+        Ok(reflogs::dropped_commits(draft, commits, &refs))
     }
 
     /// Returns whether the commit that is checked out stays, according to the reftable.

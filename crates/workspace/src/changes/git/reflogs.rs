@@ -2,19 +2,22 @@
 //!
 //! A reflog that only the changes wrote to goes back to its earlier content, as any file does. If someone else has
 //! written to it, or the undo overrides a ref, the reflog keeps all its entries and gains one for the move. The commits
-//! that the ref loses can then still be found there. Entries that the changes deleted come back in either case.
+//! that the ref loses can then still be found there. Entries that the changes deleted come back in either case, unless
+//! git has pruned their commits.
 //!
-//! A deleted branch has no reflog. So when the undo overrides a branch by deleting it, `HEAD`'s reflog gains an entry
-//! with the branch's commit.
+//! A tag or a deleted branch has no reflog. So when the undo overrides a tag, or overrides a branch by deleting it,
+//! `HEAD`'s reflog gains an entry with the commit that the ref was at.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use bstr::ByteSlice;
+use bstr::{BStr, ByteSlice};
 
-use super::formats::HEAD;
-use super::refs::{self, FILE_MODE};
+use super::commits::Commits;
+use super::formats::{HEAD, is_null};
+use super::refs::{self, FILE_MODE, Refs, object_id};
+use super::{common_folder, stash};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, Inode, Reason, Version};
 
@@ -22,42 +25,60 @@ pub(super) const AUTHOR_NAME: &str = "Cairn";
 pub(super) const AUTHOR_EMAIL: &str = "cairn@localhost";
 pub(super) const MESSAGE: &str = "cairn: undo or redo";
 
-pub(super) fn deleted_branch_message(name: &Path) -> String {
-    format!("cairn: last commit of deleted branch {}", name.strip_prefix("refs/heads").unwrap_or(name).display())
+/// The contents of reflogs, by the name of the ref or the path of the file.
+pub(super) type Logs = BTreeMap<PathBuf, Vec<u8>>;
+
+/// A commit that a forced undo takes from a ref which has no reflog afterwards.
+pub(super) struct DroppedCommit {
+    id: String,
+    /// For its entry in `HEAD`'s reflog.
+    message: String,
 }
 
-/// `common` holds the branches of the git folder `folder`. `moved` are the refs that get another value, and whether each
-/// exists afterwards.
-pub(super) fn follow_refs<'a>(
-    draft: &mut UndoDraft<'_>,
-    folder: &Path,
-    common: &Path,
-    moved: impl Iterator<Item = (&'a PathBuf, &'a bool)>,
-) -> Result<(), Error> {
-    let branches = common.join("refs/heads");
-    let mut deleted = Vec::new();
-    for (path, exists) in moved.filter(|(path, _)| path.starts_with(&branches)) {
-        let (Ok(name), is_forced) = (path.strip_prefix(folder), draft.overwritten.contains(path)) else { continue };
-        if *exists {
-            follow(draft, folder, common, name, is_forced, &[])?;
-        } else if is_forced {
-            let tip = refs::commit(draft, folder, common, name, UndoDraft::present)?;
-            deleted.extend(tip.map(|tip| (tip, deleted_branch_message(name))));
-        }
+pub(super) fn dropped_commits(draft: &UndoDraft<'_>, commits: &Commits<'_>, refs: &Refs<'_>) -> Vec<DroppedCommit> {
+    let forced = refs.moving().filter(|(name, ..)| draft.overwritten.contains(&commits.folder.join(name)));
+    let dropped = forced.filter_map(|(name, present, wanted)| {
+        let message = match (name.strip_prefix("refs/heads"), name.strip_prefix("refs/tags")) {
+            (Ok(branch), _) if wanted.is_none() => format!("cairn: last commit of deleted branch {}", branch.display()),
+            (_, Ok(tag)) => format!("cairn: earlier commit of tag {}", tag.display()),
+            _ => return None,
+        };
+        Some((object_id(present)?, message))
+    });
+    let (ids, messages): (Vec<_>, Vec<_>) = dropped.unzip();
+    if ids.is_empty() {
+        return Vec::new();
     }
-    let is_forced = draft.overwritten.iter().any(|path| path.starts_with(&branches) || *path == folder.join(HEAD));
-    follow(draft, folder, common, HEAD.as_ref(), is_forced, &deleted)
+    let peeled = commits.peel(ids.into_iter()).into_iter().zip(messages);
+    peeled.filter_map(|(id, message)| Some(DroppedCommit { id: id?, message })).collect()
 }
 
-/// `deleted_tips` are the last commits of deleted branches. Each is entered in the reflog with its message.
-fn follow(
+/// Whether the undo overrides the ref `name` of the git folder `folder`. For `HEAD`, any branch or tag counts too.
+pub(super) fn is_forced(draft: &UndoDraft<'_>, folder: &Path, name: &Path) -> bool {
+    let (branches, tags) = (common_folder(folder).join("refs/heads"), folder.join("refs/tags"));
+    let is_branch_or_tag = |path: &PathBuf| path.starts_with(&branches) || path.starts_with(&tags);
+    draft.overwritten.contains(&folder.join(name))
+        || (name == Path::new(HEAD) && draft.overwritten.iter().any(is_branch_or_tag))
+}
+
+/// Corrects the planned reflog files. `moved` are the refs that get another value, and whether each exists afterwards.
+pub(super) fn follow_refs(
     draft: &mut UndoDraft<'_>,
-    folder: &Path,
-    common: &Path,
-    name: &Path,
-    is_forced: bool,
-    deleted_tips: &[(String, String)],
+    commits: &Commits<'_>,
+    moved: &BTreeMap<PathBuf, bool>,
+    dropped: &[DroppedCommit],
 ) -> Result<(), Error> {
+    let folder = commits.folder;
+    let staying = moved.iter().filter(|(_, exists)| **exists).filter_map(|(path, _)| path.strip_prefix(folder).ok());
+    for name in staying.filter(|name| name.starts_with("refs/heads")) {
+        follow(draft, folder, name, &[])?;
+    }
+    follow(draft, folder, HEAD.as_ref(), dropped)?;
+    remove_pruned_from_files(draft, commits)
+}
+
+fn follow(draft: &mut UndoDraft<'_>, folder: &Path, name: &Path, dropped: &[DroppedCommit]) -> Result<(), Error> {
+    let (common, is_forced) = (common_folder(folder), is_forced(draft, folder, name));
     let log = folder.join("logs").join(name);
     let has_other_entries = match draft.left.get(&log) {
         Some(Reason::Conflict) => true,
@@ -69,7 +90,7 @@ fn follow(
     }
     let old = refs::commit(draft, folder, common, name, UndoDraft::present)?;
     let new = refs::commit(draft, folder, common, name, UndoDraft::eventual)?;
-    if old == new && deleted_tips.is_empty() && !draft.changes.contains_key(&log) {
+    if old == new && dropped.is_empty() && !draft.changes.contains_key(&log) {
         return Ok(());
     }
     let present = draft.present(&log)?;
@@ -81,15 +102,21 @@ fn follow(
     };
     let now = draft.content(&log, &present)?;
     let mut content = with_deleted_entries(&now, &draft.content(&log, &draft.eventual(&log)?)?);
-    for (commit, message) in deleted_tips.iter().filter(|(commit, _)| old.as_ref() != Some(commit)) {
-        content.extend(entry(old.as_deref(), commit, message).bytes());
-        content.extend(old.iter().flat_map(|old| entry(Some(commit), old, MESSAGE).into_bytes()));
-    }
-    if let Some(new) = new.filter(|new| old.as_ref() != Some(new)) {
-        content.extend(entry(old.as_deref(), &new, MESSAGE).bytes());
-    }
+    content.extend(move_entries(old.as_deref(), new.as_deref(), dropped));
     draft.forget(&log);
     if content == now { Ok(()) } else { draft.want(&log, draft.new_file(content, mode, inode)?) }
+}
+
+/// The entries for a move from the commit `old` to `new`. Before them, each dropped commit gets an entry that goes to
+/// it and one that goes back.
+pub(super) fn move_entries(old: Option<&str>, new: Option<&str>, dropped: &[DroppedCommit]) -> Vec<u8> {
+    let mut entries = String::new();
+    for DroppedCommit { id, message } in dropped.iter().filter(|commit| old != Some(&commit.id)) {
+        entries += &entry(old, id, message);
+        entries.extend(old.map(|old| entry(Some(id), old, MESSAGE)));
+    }
+    entries.extend(new.filter(|new| old != Some(new)).map(|new| entry(old, new, MESSAGE)));
+    entries.into_bytes()
 }
 
 fn entry(old: Option<&str>, new: &str, message: &str) -> String {
@@ -99,11 +126,56 @@ fn entry(old: Option<&str>, new: &str, message: &str) -> String {
 }
 
 /// The entries of `present`, after those that only `earlier` has and the ones that came before them there.
-fn with_deleted_entries(present: &[u8], earlier: &[u8]) -> Vec<u8> {
+pub(super) fn with_deleted_entries(present: &[u8], earlier: &[u8]) -> Vec<u8> {
     let remaining: HashSet<_> = present.lines_with_terminator().collect();
     let mut entries: Vec<_> = earlier.lines_with_terminator().collect();
     while entries.pop_if(|entry| remaining.contains(*entry)).is_some() {}
     let listed: HashSet<_> = entries.iter().copied().collect();
     entries.extend(present.lines_with_terminator().filter(|entry| !listed.contains(entry)));
     entries.concat()
+}
+
+fn remove_pruned_from_files(draft: &mut UndoDraft<'_>, commits: &Commits<'_>) -> Result<(), Error> {
+    let (mut present, mut wanted) = (Logs::new(), Logs::new());
+    for path in draft.paths_in(&commits.folder.join("logs")).into_iter().filter(|path| !path.ends_with(stash::LOG)) {
+        if let Some((now, planned @ Version::File { .. })) = draft.changes.get(&path) {
+            present.insert(path.clone(), draft.content(&path, now)?);
+            wanted.insert(path.clone(), draft.content(&path, planned)?);
+        }
+    }
+    if remove_pruned(draft, commits, &mut wanted, |path| present.get(path).cloned().unwrap_or_default()) {
+        for (path, content) in wanted {
+            if let Version::File { mode, inode, .. } = draft.eventual(&path)? {
+                draft.want(&path, draft.new_file(content, mode, inode)?)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Takes out of `logs` the entries that would come back although git has pruned one of their commits, which `git fsck`
+/// reports as an error. Returns whether there were any. `present` gives a reflog's present content.
+pub(super) fn remove_pruned(
+    draft: &UndoDraft<'_>,
+    commits: &Commits<'_>,
+    logs: &mut Logs,
+    present: impl Fn(&Path) -> Vec<u8>,
+) -> bool {
+    let mut returning = HashSet::new();
+    for (name, log) in logs.iter() {
+        let present = present(name);
+        let remaining: HashSet<_> = present.lines().collect();
+        returning.extend(log.lines().filter(|entry| !remaining.contains(entry)).flat_map(entry_ids));
+    }
+    let pruned = commits.missing(draft, returning.into_iter());
+    for log in logs.values_mut() {
+        *log =
+            bstr::concat(log.lines_with_terminator().filter(|entry| !entry_ids(entry).any(|id| pruned.contains(id))));
+    }
+    !pruned.is_empty()
+}
+
+/// The commits that an entry moved its ref from and to.
+fn entry_ids(entry: &[u8]) -> impl Iterator<Item = &BStr> {
+    entry.fields().take(2).filter(|id| !is_null(id)).map(ByteSlice::as_bstr)
 }

@@ -158,6 +158,12 @@ impl<'a> Refs<'a> {
         self.values.get(name).is_some_and(|(present, wanted)| present != wanted)
     }
 
+    /// Whether the ref's reflog stays as it is, because the changes moved the ref and the plan does not move it back.
+    pub(super) fn keeps_reflog(&self, draft: &UndoDraft<'_>, name: &Path) -> bool {
+        self.values.get(name).is_some_and(|(present, wanted)| present == wanted)
+            && (draft.left.contains_key(&self.folder.join(name)) || name.starts_with("refs/remotes"))
+    }
+
     /// Plans the value `wanted` for a ref, and clears any conflict that was recorded for it.
     pub(super) fn set(&mut self, draft: &mut UndoDraft<'_>, name: &Path, wanted: Value) -> Result<(), Error> {
         let path = self.folder.join(name);

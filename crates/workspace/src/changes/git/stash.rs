@@ -8,7 +8,7 @@ use std::path::Path;
 use bstr::{BString, ByteSlice};
 
 use super::commits::Commits;
-use super::formats::ReflogEntry;
+use super::formats::{ReflogEntry, is_null};
 use super::refs::Refs;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, Reason, Version};
@@ -75,9 +75,8 @@ pub(super) fn follow_log(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, refs:
         return Ok(false);
     }
     let mut stashes = read(draft, &log, &planned)?;
-    let pruned = commits.missing(draft, stashes.iter().map(|stash| stash.commit.as_bstr()));
-    if !pruned.is_empty() {
-        stashes.retain(|stash| !pruned.contains(&stash.commit));
+    let has_pruned = remove_pruned(draft, commits, &mut stashes);
+    if has_pruned {
         draft.want(&log, write(draft, &stashes, &planned)?)?;
     }
     if !stashes.is_empty() || !draft.eventual(&log)?.is_file() {
@@ -86,22 +85,40 @@ pub(super) fn follow_log(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, refs:
     if draft.merged.contains(&log) {
         draft.merged.insert(commits.folder.join(name));
     }
-    Ok(!pruned.is_empty())
+    Ok(has_pruned)
+}
+
+/// Removes the entries whose commits git has pruned, and returns whether there were any.
+pub(super) fn remove_pruned(draft: &UndoDraft<'_>, commits: &Commits<'_>, stashes: &mut Vec<ReflogEntry>) -> bool {
+    let pruned = commits.missing(draft, stashes.iter().map(|stash| stash.commit.as_bstr()));
+    stashes.retain(|stash| !pruned.contains(&stash.commit));
+    !pruned.is_empty()
+}
+
+pub(super) fn parse(log: &[u8]) -> Vec<ReflogEntry> {
+    let entry = |line: &[u8]| {
+        let (commit, details) = line.split_once_str(" ")?.1.split_once_str(" ")?;
+        (!is_null(commit)).then(|| ReflogEntry { commit: commit.into(), details: details.into() })
+    };
+    log.lines().filter_map(entry).collect()
+}
+
+/// The content of a reflog with these entries.
+pub(super) fn log_content(stashes: &[ReflogEntry]) -> Vec<u8> {
+    let none = stashes.first().map(|first| BString::from("0".repeat(first.commit.len())));
+    let previous = none.iter().chain(stashes.iter().map(|stash| &stash.commit));
+    let lines = previous.zip(stashes).map(|(old, new)| bstr::join(" ", [old, &new.commit, &new.details]));
+    lines.flat_map(|line| line.into_iter().chain(*b"\n")).collect()
 }
 
 fn read(draft: &UndoDraft<'_>, path: &Path, version: &Version) -> Result<Vec<ReflogEntry>, Error> {
-    let parse = |line: &[u8]| {
-        let (commit, details) = line.split_once_str(" ")?.1.split_once_str(" ")?;
-        Some(ReflogEntry { commit: commit.into(), details: details.into() })
-    };
-    Ok(draft.content(path, version)?.lines().filter_map(parse).collect())
+    Ok(parse(&draft.content(path, version)?))
 }
 
 /// A reflog with these entries, and with the mode of the file `like`.
 fn write(draft: &UndoDraft<'_>, stashes: &[ReflogEntry], like: &Version) -> Result<Version, Error> {
-    let (Some(first), &Version::File { mode, inode, .. }) = (stashes.first(), like) else { return Ok(Version::Absent) };
-    let none = BString::from("0".repeat(first.commit.len()));
-    let previous = std::iter::once(&none).chain(stashes.iter().map(|stash| &stash.commit));
-    let lines = previous.zip(stashes).map(|(old, new)| bstr::join(" ", [old, &new.commit, &new.details]));
-    draft.new_file(lines.flat_map(|line| line.into_iter().chain(*b"\n")).collect(), mode, inode)
+    match *like {
+        Version::File { mode, inode, .. } if !stashes.is_empty() => draft.new_file(log_content(stashes), mode, inode),
+        _ => Ok(Version::Absent),
+    }
 }

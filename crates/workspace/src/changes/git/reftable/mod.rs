@@ -1,30 +1,35 @@
 //! Reverses changes to refs that are kept in a reftable, where a few binary files hold all refs and reflogs.
 //!
 //! Those files are restored like any others if nobody else has changed a ref since and every ref may go back. Otherwise
-//! git moves the refs one by one in a copy of the present files, and the copy's files go into the plan. The other refs
-//! and the reflogs then keep what they have.
+//! the plan adds one table, which holds only the refs and reflog entries that change. Cairn reads and writes the tables
+//! itself, since git's commands cannot list every ref or write a whole reflog.
 
-mod copy;
+mod decode;
+mod encode;
+mod logs;
+mod state;
 mod versions;
 mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use self::copy::{RefState, TableCopy};
+use self::logs::LogReversal;
+use self::state::RefState;
 use self::versions::{Step, Versions};
 use super::commits::Commits;
 use super::formats::{HEAD, REFTABLE, ReflogEntry, TABLE_LIST, Value, branch_named, listed_tables};
 use super::refs::{Refs, Steps, differing};
-use super::{History, common_folder, heads, is_locked, stash};
+use super::{History, common_folder, heads, is_locked, reflogs, stash};
 use crate::changes::draft::UndoDraft;
-use crate::changes::{self, Conflicts, MAX_FILE_BYTES, Reason};
-use crate::git;
+use crate::changes::{self, Conflicts, Reason};
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
-    #[error(transparent)]
-    Git(#[from] git::Error),
+    #[error("{} is missing, damaged, too large or in an unknown format", .0.display())]
+    Unreadable(PathBuf),
+    #[error("a ref or a reflog entry does not fit the reftable format")]
+    Unwritable,
     #[error(transparent)]
     Changes(#[from] changes::Error),
 }
@@ -59,8 +64,8 @@ pub(super) fn reverse<'a>(
             tracing::warn!(%error, "refs are restored unchecked");
             return Ok(None);
         }
-        Some(Err(Error::Git(error))) => Reason::Failed(error.to_string()),
         Some(Err(Error::Changes(error))) => Reason::of(error)?,
+        Some(Err(error)) => Reason::Failed(error.to_string()),
     };
     draft.paths_in(&folder).iter().for_each(|path| draft.forget(path));
     draft.leave(&folder, reason);
@@ -86,51 +91,52 @@ struct Reversal<'a, 'b> {
 
 impl<'a> Reversal<'a, '_> {
     fn plan(&mut self, draft: &mut UndoDraft<'_>) -> Result<Reversed<'a>, Error> {
-        let (folder, copy) = (self.commits.folder, self.empty_copy(draft)?);
-        let versions = Versions::new(self.history, &copy, folder);
+        let (commits, folder) = (self.commits, self.commits.folder);
+        let versions = Versions::new(self.history, folder);
         let (steps, present) = (versions.steps(draft)?, versions.present(draft)?);
 
         let mut refs = Refs::in_reftable(draft, folder, steps_by_name(&steps), &present.values);
         let before_checks = refs.values.clone();
-        self.commits.check(draft, &mut refs);
-        let head_stays = self.keep_checked_out(draft, &mut refs, &copy, &steps, &present)?;
-        self.commits.keep_taken_names(draft, &mut refs);
-        let stashes = reverse_stashes(draft, folder, &steps, &present);
+        let tracking = present.logs.keys().filter(|name| name.starts_with("refs/remotes"));
+        commits.check(draft, &mut refs, tracking.map(|name| present.log(name)));
+        let head_stays = self.keep_checked_out(draft, &mut refs, &steps, &present)?;
+        commits.keep_taken_names(draft, &mut refs);
 
-        let is_forced = refs.values.keys().any(|name| draft.overwritten.contains(&folder.join(name)));
-        let has_pruned_stash = steps.iter().any(|step| step.before.is_newest_stash_pruned);
-        self.files_can_be_restored &= refs.values == before_checks && !is_forced && !head_stays && !has_pruned_stash;
-        if !self.files_can_be_restored {
-            let mut reflogs = BTreeMap::new();
-            for (name, ..) in refs.moving().filter(|(name, now, _)| now.is_none() && name.starts_with("refs/heads")) {
-                if let Some(step) = steps.iter().find(|step| step.changes(name)) {
-                    versions.load(draft, &step.first_list)?;
-                    reflogs.insert(name.to_owned(), copy.reflog(name)?);
-                }
-            }
-            versions.load_present(draft)?;
-            write::move_refs(&copy, &refs, &present, &reflogs, |name| draft.overwritten.contains(&folder.join(name)))?;
-            if stashes != present.stashes {
-                write::replace_stashes(&copy, &stashes)?;
-            }
-            write::plan_files(draft, &folder.join(REFTABLE), &copy)?;
+        let (common, dropped) = (self.common_states(draft)?, reflogs::dropped_commits(draft, commits, &refs));
+        let logs = LogReversal { folder, steps: &steps, present: &present, refs: &refs, common, head_stays, dropped };
+        let mut logs = logs.wanted(draft);
+        let has_pruned_entries = reflogs::remove_pruned(draft, commits, &mut logs, |name| present.log(name));
+        let mut stashes = reverse_stashes(draft, folder, &steps, &present);
+        let has_pruned_stash = stashes != present.stashes() && stash::remove_pruned(draft, commits, &mut stashes);
+        if has_pruned_stash {
+            draft.left.insert(folder.join(stash::REF), Reason::CommitPruned);
         }
-        Ok(Reversed { refs, has_stashes: (stashes != present.stashes).then_some(!stashes.is_empty()), head_stays })
+        let has_stashes = (stashes != present.stashes()).then_some(!stashes.is_empty());
+
+        let is_forced = |name: &Path| reflogs::is_forced(draft, folder, name);
+        let is_forced = is_forced(HEAD.as_ref()) || refs.values.keys().any(|name| is_forced(name));
+        self.files_can_be_restored &=
+            refs.values == before_checks && !is_forced && !head_stays && !has_pruned_stash && !has_pruned_entries;
+        if !self.files_can_be_restored {
+            let newest_stash = stashes.last().map(|stash| stash.commit.clone());
+            let mut values: Vec<_> = refs.moving().map(|(name, _, wanted)| (name, wanted)).collect();
+            if has_stashes.is_some() {
+                values.push((stash::REF.as_ref(), &newest_stash));
+                logs.insert(stash::REF.into(), stash::log_content(&stashes));
+            }
+            write::add_table(draft, &folder.join(REFTABLE), (&steps, &present), &values, &logs)?;
+        }
+        Ok(Reversed { refs, has_stashes, head_stays })
     }
 
-    /// A copy without tables, which also has the objects that the plan restores.
-    fn empty_copy(&self, draft: &UndoDraft<'_>) -> Result<TableCopy<'a>, Error> {
+    /// For a linked working tree, the reftable that has its branches: as it is now, and after the plan.
+    fn common_states(&self, draft: &UndoDraft<'_>) -> Result<Option<(RefState, RefState)>, Error> {
         let common = common_folder(self.commits.folder);
-        let copy = TableCopy::new(self.commits.environment, &draft.root.join(common))?;
-        let is_needed = |name: &&Path| !name.starts_with("objects/info");
-        for path in draft.paths_in(&common.join("objects")) {
-            let wanted =
-                draft.changes.get(&path).map(|(_, it)| it).filter(|it| it.is_file() && it.size() <= MAX_FILE_BYTES);
-            if let Some((name, wanted)) = path.strip_prefix(common).ok().filter(is_needed).zip(wanted) {
-                copy.add_object(name, &draft.content(&path, wanted)?)?;
-            }
+        if common == self.commits.folder {
+            return Ok(None);
         }
-        Ok(copy)
+        let versions = Versions::new(self.history, common);
+        Ok(Some((versions.present(draft)?, versions.eventual(draft)?)))
     }
 
     /// Leaves `HEAD` if someone has committed since, and each branch that someone has checked out since. Returns
@@ -139,7 +145,6 @@ impl<'a> Reversal<'a, '_> {
         &self,
         draft: &mut UndoDraft<'_>,
         refs: &mut Refs<'_>,
-        copy: &TableCopy<'_>,
         steps: &[Step],
         present: &RefState,
     ) -> Result<bool, Error> {
@@ -154,7 +159,7 @@ impl<'a> Reversal<'a, '_> {
             refs.leave(draft, head, Reason::RefMoved);
         }
 
-        let mut checked_out = self.checked_out_elsewhere(draft, copy)?;
+        let mut checked_out = self.checked_out_elsewhere(draft)?;
         checked_out.extend(heads::being_rebased(draft, folder)?);
         checked_out.extend(present.branch().filter(|name| {
             let first = steps.iter().find(|step| step.changes(name));
@@ -169,12 +174,12 @@ impl<'a> Reversal<'a, '_> {
 
     /// The branches that linked working trees have checked out. A tree does not count if the recorded changes were made
     /// in it and it is still on the same branch as after them.
-    fn checked_out_elsewhere(&self, draft: &UndoDraft<'_>, copy: &TableCopy<'_>) -> Result<Vec<PathBuf>, Error> {
+    fn checked_out_elsewhere(&self, draft: &UndoDraft<'_>) -> Result<Vec<PathBuf>, Error> {
         let heads = heads::all(draft.root, self.commits.folder);
         let staying = heads.iter().filter(|head| !draft.changes.contains_key(*head)).filter_map(|head| head.parent());
         let mut branches = Vec::new();
         for folder in staying.filter(|folder| *folder != self.commits.folder) {
-            let versions = Versions::new(self.history, copy, folder);
+            let versions = Versions::new(self.history, folder);
             let then = versions.steps(draft)?.pop().and_then(|step| step.after.branch());
             branches.extend(versions.present(draft)?.branch().filter(|now| Some(now) != then.as_ref()));
         }
@@ -182,15 +187,9 @@ impl<'a> Reversal<'a, '_> {
     }
 }
 
-impl Step {
-    fn changes(&self, name: &Path) -> bool {
-        self.before.value(name) != self.after.value(name)
-    }
-}
-
 fn steps_by_name(steps: &[Step]) -> Steps {
     let mut by_name = Steps::new();
-    for Step { before, after, .. } in steps {
+    for Step { before, after } in steps {
         let names = differing(&before.values, &after.values).filter(|name| *name != Path::new(stash::REF));
         for name in names.collect::<BTreeSet<_>>() {
             by_name.entry(name.clone()).or_default().push((before.value(name), after.value(name)));
@@ -199,19 +198,14 @@ fn steps_by_name(steps: &[Step]) -> Steps {
     by_name
 }
 
-/// Returns the wanted stashes, and notes for the report whether others' changes are kept or a stash cannot come back.
+/// Returns the wanted stashes, and notes for the report whether others' changes are kept.
 fn reverse_stashes(draft: &mut UndoDraft<'_>, folder: &Path, steps: &[Step], present: &RefState) -> Vec<ReflogEntry> {
-    let mut stashes = present.stashes.clone();
-    for Step { before, after, .. } in steps.iter().rev() {
-        if stashes != after.stashes {
+    let mut stashes = present.stashes();
+    for (before, after) in steps.iter().rev().map(|step| (step.before.stashes(), step.after.stashes())) {
+        if stashes != after {
             draft.merged.insert(folder.join(stash::REF));
         }
-        let has_added_none =
-            !after.is_newest_stash_pruned && after.stashes.iter().all(|it| before.stashes.contains(it));
-        if before.is_newest_stash_pruned && has_added_none {
-            draft.left.insert(folder.join(stash::REF), Reason::CommitPruned);
-        }
-        stashes = stash::reverse(&stashes, &before.stashes, &after.stashes);
+        stashes = stash::reverse(&stashes, &before, &after);
     }
     stashes
 }

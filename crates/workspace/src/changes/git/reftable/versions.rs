@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::super::History;
 use super::super::formats::{REFTABLE, TABLE_LIST, listed_tables};
-use super::Error;
-use super::copy::{RefState, TableCopy, Tables};
+use super::state::RefState;
+use super::{Error, decode};
 use crate::changes::Version;
 use crate::changes::draft::UndoDraft;
 
@@ -13,20 +13,23 @@ use crate::changes::draft::UndoDraft;
 pub(super) struct Step {
     pub(super) before: RefState,
     pub(super) after: RefState,
-    /// The version of the list of tables before it.
-    pub(super) first_list: Version,
 }
 
-/// The recorded versions of one git folder's reftable. Each method replaces the tables of `copy`.
+impl Step {
+    pub(super) fn changes(&self, name: &Path) -> bool {
+        self.before.value(name) != self.after.value(name)
+    }
+}
+
+/// The recorded versions of one git folder's reftable.
 pub(super) struct Versions<'a> {
     history: &'a History<'a>,
-    copy: &'a TableCopy<'a>,
     list: PathBuf,
 }
 
 impl<'a> Versions<'a> {
-    pub(super) fn new(history: &'a History<'a>, copy: &'a TableCopy<'a>, folder: &Path) -> Self {
-        Self { history, copy, list: folder.join(REFTABLE).join(TABLE_LIST) }
+    pub(super) fn new(history: &'a History<'a>, folder: &Path) -> Self {
+        Self { history, list: folder.join(REFTABLE).join(TABLE_LIST) }
     }
 
     /// Oldest first.
@@ -34,9 +37,7 @@ impl<'a> Versions<'a> {
         let changes = self.history.get(&*self.list).map_or(&[][..], Vec::as_slice);
         let runs = changes.chunk_by(|earlier, later| earlier.after == later.before);
         let ends = runs.filter_map(|run| Some((&run.first()?.before, &run.last()?.after)));
-        let step = |(first, last): (&Version, &Version)| {
-            Ok(Step { before: self.read(draft, first)?, after: self.read(draft, last)?, first_list: first.clone() })
-        };
+        let step = |(first, last)| Ok(Step { before: self.read(draft, first)?, after: self.read(draft, last)? });
         ends.filter(|(first, _)| first.is_file()).map(step).collect()
     }
 
@@ -44,26 +45,21 @@ impl<'a> Versions<'a> {
         self.read(draft, &draft.present(&self.list)?)
     }
 
-    pub(super) fn load_present(&self, draft: &UndoDraft<'_>) -> Result<(), Error> {
-        self.load(draft, &draft.present(&self.list)?)
+    /// What the reftable will hold once the plan has been applied.
+    pub(super) fn eventual(&self, draft: &UndoDraft<'_>) -> Result<RefState, Error> {
+        self.read(draft, &draft.eventual(&self.list)?)
     }
 
+    /// Reads the tables that this version of their list names.
     fn read(&self, draft: &UndoDraft<'_>, list: &Version) -> Result<RefState, Error> {
-        self.load(draft, list)?;
-        Ok(self.copy.read()?)
-    }
-
-    /// Gives the copy the tables that this version of their list names.
-    pub(super) fn load(&self, draft: &UndoDraft<'_>, list: &Version) -> Result<(), Error> {
-        let (content, mut tables) = (draft.content(&self.list, list)?, Tables::new());
-        for table in listed_tables(&self.list, &content) {
+        let mut state = RefState::default();
+        for table in listed_tables(&self.list, &draft.content(&self.list, list)?) {
             // A table is never changed once it is listed, so any stored version of it will do.
             let mut recorded = self.history.get(&*table).into_iter().flatten().flat_map(|it| [&it.before, &it.after]);
             let version = recorded.find(|it| it.is_file()).cloned();
-            let version = version.map_or_else(|| draft.present(&table), Ok)?;
-            tables.extend(table.file_name().map(ToOwned::to_owned).zip(Some(draft.content(&table, &version)?)));
+            let version = version.map_or_else(|| draft.eventual(&table), Ok)?;
+            decode::apply(&draft.content(&table, &version)?, &mut state).ok_or(Error::Unreadable(table))?;
         }
-        tables.insert(TABLE_LIST.into(), content);
-        Ok(self.copy.replace_tables(&tables)?)
+        Ok(state)
     }
 }

@@ -26,11 +26,15 @@ const STATE: &str = "cat .git/HEAD; git for-each-ref; git stash list --format=%H
 /// Runs a test under both mechanisms, with refs in files and with refs in a reftable.
 fn each_ref_format(setup: &str, test: impl Fn(&mut Project)) {
     both_mechanisms(setup, &test);
+    with_reftable(setup, test);
+}
+
+fn with_reftable(setup: &str, test: impl Fn(&mut Project)) {
     if Project::new("").sh("git init -q --ref-format=reftable || echo unknown") == "unknown\n" {
         return cairn_testkit::skip("this git has no reftables");
     }
     eprintln!("With a reftable");
-    both_mechanisms(&format!("mkdir -p ../home; git config --global init.defaultRefFormat reftable; {setup}"), &test);
+    both_mechanisms(&format!("mkdir -p ../home; git config --global init.defaultRefFormat reftable; {setup}"), test);
 }
 
 impl Project {

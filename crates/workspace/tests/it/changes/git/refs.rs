@@ -220,3 +220,110 @@ fn forcing_the_undo_of_a_pushed_branch_reports_the_commit_that_it_was_at() {
         assert_eq!(project.sh("git rev-parse main origin/main"), start + &pushed);
     });
 }
+
+#[test]
+fn pruned_objects_are_noticed_when_the_undo_restores_other_objects() {
+    each_ref_format(&format!("{REPOSITORY}; git gc -q"), |project| {
+        let spare = project.sh("echo spare | git hash-object -w --stdin");
+        let (folder, file) = spare.trim().split_at(2);
+        let changes = project.agent(&format!(
+            "rm -f .git/objects/{folder}/{file}; git branch -qD side; git stash drop -q; git reset -q"
+        ));
+        project.sh("git reflog expire --expire=now HEAD; git gc -q --prune=now");
+        let expected = [
+            (".git/index", Reason::StagedPruned),
+            (".git/refs/heads/side", Reason::CommitPruned),
+            (".git/refs/stash", Reason::CommitPruned),
+        ];
+        assert_eq!(left(&project.undo(&changes)), expected);
+        assert_eq!(project.sh(&format!("git fsck --no-dangling --no-progress; git cat-file -p {spare}")), "spare\n");
+    });
+}
+
+#[test]
+fn a_deleted_pack_or_list_of_alternates_counts_as_restored() {
+    let borrowing = "mv .git/objects ../objects; mkdir -p .git/objects/info
+        echo ../../../objects > .git/objects/info/alternates";
+    let cases = [("git gc -q", "pack/*.pack"), ("git gc -q", "pack/*.idx"), (borrowing, "info/alternates")];
+    for (setup, deleted) in cases {
+        each_ref_format(&format!("{REPOSITORY}; {setup}"), |project| {
+            let before = project.git_state();
+            let undo = project.undo(&project.agent(&format!("git branch -qD side; rm -f .git/objects/{deleted}")));
+            assert_eq!((left(&undo), project.git_state()), (vec![], before), "{deleted}");
+        });
+    }
+}
+
+#[test]
+fn a_restored_commit_gets_no_ref_if_the_user_has_pruned_its_parent() {
+    each_ref_format(REPOSITORY, |project| {
+        let undo = project.undo(&project.agent("git branch new $(git commit-tree -m new -p side 'side^{tree}')"));
+        project.sh(&format!("git branch -qD side; {PRUNE}"));
+        assert_eq!(left(&project.undo(&undo.changes)), [(".git/refs/heads/new", Reason::CommitPruned)]);
+        assert_eq!(project.sh("git gc -q; git branch --list new"), "");
+    });
+}
+
+#[test]
+fn a_renamed_remote_gets_its_refs_back_and_one_that_stays_is_reported() {
+    const TRACKING: &str = "git remote; git for-each-ref --format='%(refname) %(symref) %(objectname)' refs/remotes";
+    let setup = format!("git init -q -b main; {PUSHED}; git remote set-head origin main");
+    for user in ["true", "git tag mine"] {
+        each_ref_format(&setup, |project| {
+            let (before, changes) = (project.sh(TRACKING), project.agent("git remote rename origin other"));
+            let (after, undo) = (project.sh(&format!("{user}; {TRACKING}")), project.undo(&changes));
+            assert_eq!((project.sh(TRACKING), left(&undo)), (before, vec![]));
+            project.undo(&undo.changes);
+            assert_eq!(project.sh(TRACKING), after);
+        });
+    }
+    each_ref_format(&setup, |project| {
+        let changes = project.agent("git remote rename origin other; git commit -qm 2 --allow-empty; git push -q");
+        let undo = project.undo(&changes);
+        assert!(left(&undo).contains(&(".git/refs/remotes/other/main", Reason::Pushed)), "{:?}", undo.left);
+    });
+}
+
+#[test]
+fn symbolic_refs_and_annotated_tags_come_back_after_the_user_changed_a_ref() {
+    const READ: &str = "git symbolic-ref refs/heads/dangling; git show-ref --dereference v1";
+    each_ref_format(&format!("{REPOSITORY}; git symbolic-ref refs/heads/dangling refs/heads/none"), |project| {
+        let before = project.sh(READ);
+        let changes = project.agent("git symbolic-ref -d refs/heads/dangling; git tag -d v1");
+        project.sh("git tag mine");
+        assert_eq!((left(&project.undo(&changes)), project.sh(READ)), (vec![], before));
+    });
+}
+
+#[test]
+fn thousands_of_deleted_refs_come_back() {
+    const LIST: &str = "git for-each-ref refs/tags; git rev-parse t1 t1234 t-1 t/1 t999";
+    let setup = format!(
+        "{REPOSITORY}; seq -f 'create refs/tags/t%g HEAD' 2000 | git update-ref --stdin; git tag t-1; git tag t/1; git pack-refs --all"
+    );
+    each_ref_format(&setup, |project| {
+        let before = project.sh(LIST);
+        let changes = project.agent("git tag -d $(git tag) > /dev/null");
+        project.sh("git branch mine; git pack-refs --all");
+        project.undo(&changes);
+        assert_eq!(project.sh(LIST), before);
+        assert_eq!(project.sh(&format!("git gc -q; {LIST}")), before);
+    });
+}
+
+#[test]
+fn a_reftable_with_a_damaged_table_is_left_and_reported() {
+    // In turn: the file is cut short, its checksum is wrong, and its first block claims to be longer than the file.
+    let overwrite = "printf '\\377\\377' | dd of=$table bs=1 conv=notrunc seek";
+    let damages =
+        ["echo REFT > $table".into(), format!("{overwrite}=$(($(wc -c < $table) - 9))"), format!("{overwrite}=25")];
+    for damage in damages {
+        super::with_reftable(REPOSITORY, |project| {
+            let changes = project.agent("git branch new");
+            project.sh(&format!("git tag mine; table=.git/reftable/$(tail -1 .git/reftable/tables.list); {damage}"));
+            let (before, undo) = (project.listing(), project.undo(&changes));
+            assert!(matches!(left(&undo)[..], [(".git/reftable", Reason::Failed(_))]), "{:?}", undo.left);
+            assert_eq!(project.listing(), before);
+        });
+    }
+}

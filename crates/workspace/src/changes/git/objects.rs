@@ -1,0 +1,117 @@
+//! Finds the objects that a repository will lack once the plan has been applied.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::{BStr, BString, ByteSlice};
+use tempfile::TempDir;
+
+use super::commits::{Commits, or_unchecked};
+use super::common_folder;
+use crate::changes::draft::UndoDraft;
+use crate::changes::{MAX_FILE_BYTES, Version, large};
+use crate::git;
+
+/// The file in an object folder that names other folders in which git looks for objects.
+const ALTERNATES: &str = "info/alternates";
+
+impl Commits<'_> {
+    /// The objects among `ids` that git has pruned, unless the plan restores them and everything that they refer to.
+    pub(super) fn missing<'a>(&self, draft: &UndoDraft<'_>, ids: impl Iterator<Item = &'a BStr>) -> HashSet<BString> {
+        let ids = Vec::from_iter(ids.map(BString::from));
+        if ids.is_empty() || !self.absolute.join("HEAD").exists() {
+            return HashSet::new();
+        }
+        or_unchecked(self.find_missing(draft, &ids))
+    }
+
+    fn find_missing(&self, draft: &UndoDraft<'_>, ids: &[BString]) -> Result<HashSet<BString>, git::Error> {
+        let pruned = self.not_found(None, ids)?;
+        if pruned.is_empty() {
+            return Ok(pruned);
+        }
+        let Some(objects) = self.eventual_objects(draft)? else { return Ok(pruned) };
+        let pruned = Vec::from_iter(pruned);
+        let mut missing = self.not_found(Some(objects), &pruned)?;
+        let restored: Vec<_> = pruned.into_iter().filter(|id| !missing.contains(id)).collect();
+        missing.extend(self.incomplete(objects, &restored)?);
+        Ok(missing)
+    }
+
+    fn not_found(&self, objects: Option<&Path>, ids: &[BString]) -> Result<HashSet<BString>, git::Error> {
+        let answers = self.git_with_objects(objects, "cat-file", &["--batch-check"], ids)?;
+        Ok(answers.lines().filter_map(|line| line.strip_suffix(b" missing")).map(Into::into).collect())
+    }
+
+    /// The objects among `ids` that refer to a missing one, such as a commit whose parent was pruned. Git says only
+    /// whether there is any, so this halves the list until it has found them.
+    fn incomplete(&self, objects: &Path, ids: &[BString]) -> Result<Vec<BString>, git::Error> {
+        let options =
+            ["--objects", "--quiet", "--ignore-missing", "--missing=allow-promisor", "--stdin", "--not", "--all"];
+        match self.git_with_objects(Some(objects), "rev-list", &options, ids) {
+            Ok(_) => Ok(Vec::new()),
+            Err(git::Error::Failed { .. }) if ids.len() <= 1 => Ok(ids.to_vec()),
+            Err(git::Error::Failed { .. }) => {
+                let (first, second) = ids.split_at(ids.len() / 2);
+                Ok([self.incomplete(objects, first)?, self.incomplete(objects, second)?].concat())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// A temporary object folder with the present objects and the restored ones. `None` if the plan restores none.
+    fn eventual_objects(&self, draft: &UndoDraft<'_>) -> io::Result<Option<&Path>> {
+        if self.eventual_objects.get().is_none() {
+            let copy = copy_restored(draft, &common_folder(self.folder).join("objects"))?;
+            self.eventual_objects.get_or_init(|| copy);
+        }
+        Ok(self.eventual_objects.get().and_then(Option::as_ref).map(TempDir::path))
+    }
+}
+
+fn copy_restored(draft: &UndoDraft<'_>, objects: &Path) -> io::Result<Option<TempDir>> {
+    let restored = draft.paths_in(objects).into_iter().filter_map(|path| {
+        let wanted = draft.changes.get(&path).map(|(_, wanted)| wanted).filter(|wanted| wanted.is_file())?;
+        Some((path.strip_prefix(objects).ok()?.to_owned(), wanted))
+    });
+    let restored: Vec<_> = restored.collect();
+    if restored.is_empty() {
+        return Ok(None);
+    }
+    let (copy, original) = (tempfile::tempdir()?, draft.root.join(objects));
+    let mut alternates = vec![original.clone()];
+    for (name, wanted) in &restored {
+        let (path, target) = (objects.join(name), copy.path().join(name));
+        if name == Path::new(ALTERNATES) {
+            let content = draft.content(&path, wanted).map_err(io::Error::other)?;
+            alternates.extend(content.lines().filter_map(|line| Some(original.join(line.to_path().ok()?))));
+        } else if !name.starts_with("info") && !name.ends_with("multi-pack-index") {
+            target.parent().map_or(Ok(()), fs::create_dir_all)?;
+            copy_version(draft, &path, wanted, &target)?;
+        }
+    }
+    // Git reads a pack only if its index is in the same folder, and the plan may restore just one of the two.
+    let in_packs = restored.iter().map(|(name, _)| name).filter(|name| name.starts_with("pack"));
+    for name in in_packs.flat_map(|name| ["pack", "idx"].map(|extension| name.with_extension(extension))) {
+        if original.join(&name).exists() && !copy.path().join(&name).exists() {
+            std::os::unix::fs::symlink(original.join(&name), copy.path().join(&name))?;
+        }
+    }
+    fs::create_dir_all(copy.path().join("info"))?;
+    fs::write(copy.path().join(ALTERNATES), bstr::join("\n", alternates.iter().map(|it| it.as_os_str().as_bytes())))?;
+    Ok(Some(copy))
+}
+
+fn copy_version(draft: &UndoDraft<'_>, path: &Path, version: &Version, target: &Path) -> io::Result<()> {
+    match version.blob().filter(|_| version.size() > MAX_FILE_BYTES) {
+        Some(blob) => {
+            let mut stored = large::open(draft.blobs, path, blob).map_err(io::Error::other)?;
+            io::Seek::rewind(&mut stored)?;
+            io::copy(&mut stored, &mut File::create(target)?).map(drop)
+        }
+        None => fs::write(target, draft.content(path, version).map_err(io::Error::other)?),
+    }
+}
