@@ -149,12 +149,15 @@ impl<'a> Reversal<'a, '_> {
         present: &RefState,
     ) -> Result<bool, Error> {
         let (folder, common, head) = (self.commits.folder, common_folder(self.commits.folder), Path::new(HEAD));
-        let Some(Step { after: last, .. }) = steps.last() else { return Ok(false) };
+        let last = steps.iter().rfind(|step| step.moves_head()).map(|step| &step.after);
         let is_left = |draft: &UndoDraft<'_>, head: &Value| {
             branch_named(head).is_some_and(|name| draft.left.contains_key(&common.join(name)))
         };
         // A linked working tree's own reftable has no branches, but it changes with each commit that is made there.
-        let has_moved = if folder == common { last.commit() != present.commit() } else { self.has_later_changes };
+        let has_moved =
+            last.is_some_and(
+                |last| if folder == common { last.commit() != present.commit() } else { self.has_later_changes },
+            );
         if draft.conflicts == Conflicts::Leave && has_moved && refs.is_moving(head) {
             refs.leave(draft, head, Reason::RefMoved);
         }
@@ -167,7 +170,7 @@ impl<'a> Reversal<'a, '_> {
         }));
         refs.leave_checked_out(draft, &checked_out);
 
-        let has_switched = !refs.is_moving(head) && last.value(head) != present.value(head);
+        let has_switched = !refs.is_moving(head) && last.is_some_and(|last| last.value(head) != present.value(head));
         let eventual = refs.values.get(head).map_or_else(|| present.value(head), |(_, wanted)| wanted.clone());
         Ok(has_switched || is_left(draft, &eventual))
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::super::History;
-use super::super::formats::{REFTABLE, TABLE_LIST, listed_tables};
+use super::super::formats::{HEAD, REFTABLE, TABLE_LIST, listed_tables};
 use super::state::RefState;
 use super::{Error, decode};
 use crate::changes::Version;
@@ -18,6 +18,13 @@ pub(super) struct Step {
 impl Step {
     pub(super) fn changes(&self, name: &Path) -> bool {
         self.before.value(name) != self.after.value(name)
+    }
+
+    /// Whether the step changed what is checked out. A linked working tree's reftable has no branches, so a commit that
+    /// is made there shows only in the reflog of `HEAD`.
+    pub(super) fn moves_head(&self) -> bool {
+        let (Self { before, after }, head) = (self, Path::new(HEAD));
+        self.changes(head) || before.commit() != after.commit() || before.logs.get(head) != after.logs.get(head)
     }
 }
 

@@ -327,3 +327,21 @@ fn a_reftable_with_a_damaged_table_is_left_and_reported() {
         });
     }
 }
+
+#[test]
+fn head_and_the_index_stay_when_the_user_moved_head_between_two_commands() {
+    let cases = [
+        ("git commit -qam 3", "git switch -qc mine"),
+        ("git switch -qc new; git commit -qam 3", "git commit -qm mine --allow-empty"),
+    ];
+    for (agent, user) in cases {
+        each_ref_format(REPOSITORY, |project| {
+            const READ: &str = "git symbolic-ref HEAD; git rev-parse HEAD; git ls-files --stage";
+            let first = project.agent(agent);
+            let before = project.sh(&format!("{user}; {READ}"));
+            let undo = project.undo_all(&[first, project.agent("git tag v2")]);
+            assert!(left(&undo).contains(&(".git/index", Reason::HeadStays)), "{agent}: {:?}", undo.left);
+            assert_eq!(project.sh(&format!("{READ}; git tag")), before + "v1\n", "{agent}");
+        });
+    }
+}
