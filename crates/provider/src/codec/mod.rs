@@ -51,7 +51,8 @@ pub fn encode_with(
     request: ProviderRequest<'_>,
 ) -> Result<Encoded, ProviderError> {
     let history = cache.repair(target, &HistoryFormat::of(target, &request), &request.messages);
-    let tools = RepairedTools::new(target, request.tools, cache.tools.lock().take());
+    let unwritable = |error| ProviderError::new(ErrorKind::Setup, format!("cannot write the request: {error}"));
+    let tools = RepairedTools::new(target, request.tools, cache.tools.lock().take()).map_err(unwritable)?;
     let prompt = repair(target, &request, &tools, &history.repair);
     let mut builder = AnswerBuilder::default();
     builder.used_ids = history.repair.stored_ids.clone();
@@ -80,8 +81,7 @@ pub fn encode_with(
         Protocol::Ollama => ollama::write_turns,
     };
     let body = head.and_then(|head| history.write(&head, |turns, writer| write_turns(target, turns, writer), cache));
-    let body =
-        body.map_err(|error| ProviderError::new(ErrorKind::Setup, format!("cannot write the request: {error}")))?;
+    let body = body.map_err(unwritable)?;
     *cache.tools.lock() = Some(tools);
     Ok(Encoded { url, headers, body, decoder: Decoder::after(target.protocol, builder, sent) })
 }

@@ -10,18 +10,18 @@ mod names;
 mod schema;
 mod tools;
 
-use cairn_kernel::model::{Block, CallResult, Content, ToolDefinition};
+use cairn_kernel::model::{Block, CallResult, Content};
 
 pub(crate) use self::history::is_answer;
 pub(crate) use self::incremental::{HistoryFormat, HistoryRepair};
 pub(crate) use self::names::{digest, is_portable};
-pub(crate) use self::tools::RepairedTools;
+pub(crate) use self::tools::{RepairedTool, RepairedTools};
 use crate::{ProviderRequest, Target};
 
 /// A request without its history, in a form that every encoder can write as it is.
 pub(crate) struct RepairedRequest<'a> {
     pub(crate) system: Option<&'a str>,
-    pub(crate) tools: &'a [ToolDefinition],
+    pub(crate) tools: &'a [RepairedTool],
     pub(crate) session_id: &'a str,
     pub(crate) max_output: Option<u64>,
     pub(crate) temperature: Option<f64>,

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use cairn_kernel::model::{Block, Content, ToolDefinition};
+use cairn_kernel::model::{Block, Content};
 use serde::Serialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -11,7 +11,7 @@ use crate::codec::body::{
 };
 use crate::codec::effort;
 use crate::options::merge;
-use crate::repair::{HistoryEntry, RepairedRequest};
+use crate::repair::{HistoryEntry, RepairedRequest, RepairedTool};
 use crate::{ChatCaching, ReasoningReplay, Target};
 
 type ChatContent<'a> = TextOrParts<'a, Marked<ChatPart<'a>>>;
@@ -27,7 +27,7 @@ struct ChatBody<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Tool<'a> {
-    function: &'a ToolDefinition,
+    function: &'a RepairedTool,
 }
 
 #[derive(Serialize)]

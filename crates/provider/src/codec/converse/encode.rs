@@ -42,7 +42,7 @@ enum Tool<'a> {
 
 #[derive(Serialize)]
 struct Schema<'a> {
-    json: &'a Value,
+    json: &'a RawValue,
 }
 
 #[derive(Serialize)]

@@ -1,4 +1,4 @@
-use cairn_kernel::model::{Block, Content, ToolDefinition};
+use cairn_kernel::model::{Block, Content};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -6,7 +6,7 @@ use url::Url;
 
 use crate::Target;
 use crate::codec::body::{self, BodyBytes, HistoryWriter};
-use crate::repair::{HistoryEntry, RepairedRequest};
+use crate::repair::{HistoryEntry, RepairedRequest, RepairedTool};
 
 #[derive(Serialize)]
 struct OllamaBody<'a> {
@@ -19,7 +19,7 @@ struct OllamaBody<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Tool<'a> {
-    function: &'a ToolDefinition,
+    function: &'a RepairedTool,
 }
 
 #[serde_with::skip_serializing_none]

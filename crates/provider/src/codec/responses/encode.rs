@@ -1,6 +1,7 @@
 use cairn_kernel::Attachment;
 use cairn_kernel::model::{Block, CallResult, Content, Opaque};
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -30,7 +31,7 @@ enum Tool<'a> {
     Function {
         name: &'a str,
         description: &'a str,
-        parameters: &'a Value,
+        parameters: &'a RawValue,
         /// Always sent as false. If it is omitted the server prefers strict mode, which few tool schemas satisfy.
         strict: bool,
     },
