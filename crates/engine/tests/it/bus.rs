@@ -1,4 +1,6 @@
-use cairn_engine::{Bus, Missed, Subscription};
+use std::sync::Arc;
+
+use cairn_engine::{Bus, Envelope, Missed, Subscription};
 use cairn_protocol::EventKind;
 use cairn_testkit::World;
 
@@ -24,6 +26,17 @@ async fn a_reader_that_comes_back_gets_what_it_missed_or_is_told_so() {
     let cursor = bus.subscribe().cursor();
     publish(&bus, 3, 10);
     read(&mut bus.resume(&cursor).unwrap(), 3).await;
+    let (mut reader, mut first_time) = (bus.subscribe(), Vec::new());
+    let (start, shown) = (reader.cursor(), |it: &Arc<Envelope>| (it.cursor.clone(), it.json.clone()));
+    for size in [10, 5000, 0, 70] {
+        publish(&bus, 1, size);
+        first_time.extend(reader.next().await.unwrap().iter().map(shown));
+    }
+    for (had, cursor) in [(2, &first_time[1].0), (0, &start)] {
+        let again = bus.resume(cursor).unwrap().next().await.unwrap();
+        assert_eq!(Vec::from_iter(again.iter().map(shown)), first_time[had..]);
+    }
+    drop(reader);
 
     assert!(engine_in(&world).bus().resume(&cursor).is_err(), "of another process");
     assert!(["", "x-1", "-", &format!("{cursor}9")].iter().all(|bad| bus.resume(bad).is_err()));

@@ -1,5 +1,7 @@
 //! The event bus. Every client gets the events in the same order, and a publisher never waits for a client.
 
+mod replay;
+
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -8,10 +10,9 @@ use cairn_protocol::{Event, EventId, EventKind};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use self::replay::Replay;
 use crate::clock::Ids;
 
-/// How many bytes of already read events are kept for clients that reconnect.
-const REPLAY_BYTES: usize = 1 << 20;
 /// A reader that is further behind than this is dropped...
 const BACKLOG_BYTES: usize = 32 << 20;
 /// ...unless it is only a few events behind, and those are huge.
@@ -68,10 +69,11 @@ struct BusState {
 struct Ring {
     /// The number of the first event in `events`.
     first: u64,
+    /// The events that some reader has not had yet.
     events: VecDeque<Arc<Envelope>>,
     bytes: usize,
-    /// Up to this many bytes of events are kept after all readers have had them.
-    replay_bytes: usize,
+    /// The events just before `first`.
+    replay: Option<Replay>,
     /// The number of the next event that each reader wants.
     readers: Vec<Weak<AtomicU64>>,
 }
@@ -116,7 +118,7 @@ impl Bus {
     /// Keeps the latest events from now on, for [`Self::resume`]. Without them, a client that reconnects is told to fetch
     /// everything again, which is rare and cheap for one in this process.
     pub fn keep_for_replay(&self) {
-        self.0.ring.lock().replay_bytes = REPLAY_BYTES;
+        self.0.ring.lock().replay.get_or_insert_with(Replay::new);
     }
 
     /// Subscribes to the events from now on.
@@ -131,8 +133,15 @@ impl Bus {
         let (boot, next) = cursor.split_once('-').ok_or(Missed)?;
         let next: u64 = next.parse().map_err(|_| Missed)?;
         let mut ring = self.0.ring.lock();
-        if u64::from_str_radix(boot, 16) != Ok(self.0.boot) || !(ring.first..=ring.end()).contains(&next) {
+        let oldest = ring.first - ring.replay.as_ref().map_or(0, Replay::len) as u64;
+        if u64::from_str_radix(boot, 16) != Ok(self.0.boot) || !(oldest..=ring.end()).contains(&next) {
             return Err(Missed);
+        }
+        while ring.first > next {
+            let cursor = self.0.cursor(ring.first);
+            let envelope = ring.replay.as_mut().and_then(|replay| replay.pop(cursor)).ok_or(Missed)?;
+            (ring.first, ring.bytes) = (ring.first - 1, ring.bytes + envelope.json.len());
+            ring.events.push_front(Arc::new(envelope));
         }
         Ok(self.reader(&mut ring, next))
     }
@@ -168,15 +177,12 @@ impl Ring {
     }
 
     fn trim(&mut self) {
-        if self.bytes <= self.replay_bytes {
-            return;
-        }
         while self.bytes > BACKLOG_BYTES && self.events.len() > BACKLOG_EVENTS {
             self.pop();
         }
         let wanted = self.readers.iter().filter_map(Weak::upgrade).map(|next| next.load(Ordering::Relaxed));
         let oldest_wanted = wanted.filter(|next| *next >= self.first).min().unwrap_or(self.end());
-        while self.bytes > self.replay_bytes && self.first < oldest_wanted {
+        while self.first < oldest_wanted {
             self.pop();
         }
     }
@@ -185,6 +191,7 @@ impl Ring {
         if let Some(envelope) = self.events.pop_front() {
             self.bytes -= envelope.json.len();
             self.first += 1;
+            self.replay.iter_mut().for_each(|replay| replay.push(&envelope));
         }
     }
 }
