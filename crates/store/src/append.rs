@@ -15,6 +15,7 @@ use crate::{
 };
 
 const CHECKPOINT_EVERY: Seq = 64;
+const EVENTS_CHECKED_AT_ONCE: usize = 256;
 
 /// A longer fact is stored as a compressed, deduplicated blob. A row of up to about 1,000 bytes needs no overflow page.
 const LONGEST_INLINE_FACT: usize = 768;
@@ -23,12 +24,35 @@ impl Store {
     /// Stores all of `events` or none. They must continue the log, and lead to `state_after`.
     /// They survive the death of the process at once, and a power cut after [`Store::flush`].
     pub fn append(&self, state_after: &State, events: &[Event]) -> Result<()> {
-        self.write(|db| append(db, state_after, events)?.map_or(Ok(()), |key| activity::record(db, key, events)))
+        let facts = self.serialise(events)?;
+        self.write(|db| {
+            let key = append_serialised(db, state_after, events, facts.into_iter().map(Ok))?;
+            key.map_or(Ok(()), |key| activity::record(db, key, events))
+        })
     }
 
     /// Appends the events of an import to several sessions, or to none. The sessions are ordered by their own dates.
     pub fn append_all(&self, batches: &[Batch]) -> Result<()> {
+        self.prepare_import(batches)?;
         self.write(|db| import(db, batches))
+    }
+
+    /// Call this before [`import`]. The JSON is not kept, since an import can be large.
+    pub(crate) fn prepare_import(&self, batches: &[Batch]) -> Result<()> {
+        let mut chunks = batches.iter().flat_map(|batch| batch.events().chunks(EVENTS_CHECKED_AT_ONCE));
+        chunks.try_for_each(|events| self.serialise(events).map(drop))
+    }
+
+    /// The JSON of each fact. If a long one is stored already, this makes sure that its blob can be used again.
+    fn serialise(&self, events: &[Event]) -> Result<Vec<String>> {
+        let facts: DbResult<Vec<_>> = events.iter().map(|event| to_json(&event.fact)).collect();
+        let facts = facts.map_err(|error| error.at(self.path()))?;
+        let long = facts.iter().map(String::as_bytes).filter(|json| json.len() > LONGEST_INLINE_FACT);
+        let long: Vec<_> = long.map(|json| (BlobId::of(json), json)).collect();
+        if !long.is_empty() {
+            self.replace_damaged(&long)?;
+        }
+        Ok(facts)
     }
 }
 
@@ -43,6 +67,16 @@ pub(crate) fn import(db: &Connection, batches: &[Batch]) -> DbResult<()> {
 
 /// Returns the session's key, unless there are no events.
 pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> DbResult<Option<Key>> {
+    append_serialised(db, state, events, events.iter().map(|event| to_json(&event.fact)))
+}
+
+/// `facts` gives the JSON of each event's fact.
+fn append_serialised(
+    db: &Connection,
+    state: &State,
+    events: &[Event],
+    facts: impl Iterator<Item = DbResult<String>>,
+) -> DbResult<Option<Key>> {
     let Some(first) = events.first() else { return Ok(None) };
     let id = &state.info.id;
     let is_in_order = events.iter().zip(first.seq..=state.seq).all(|(event, seq)| event.seq == seq);
@@ -56,8 +90,8 @@ pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> DbResu
         None if first.seq == 1 => session::create(db, id)?,
         None => return Err(StoreError::NoSession(id.clone()).into()),
     };
-    for event in events {
-        insert_row(db, key, event, message::index(db, key, event)?)?;
+    for (event, json) in events.iter().zip(facts) {
+        insert_row(db, key, event, &json?, message::index(db, key, event)?)?;
         hold_files(db, key, event, None)?;
         scratch::drop_ended(db, key, event)?;
     }
@@ -70,8 +104,7 @@ pub(crate) fn append(db: &Connection, state: &State, events: &[Event]) -> DbResu
     Ok(Some(key))
 }
 
-pub(crate) fn insert_row(db: &Connection, key: Key, event: &Event, message: Option<Seq>) -> DbResult<()> {
-    let json = to_json(&event.fact)?;
+pub(crate) fn insert_row(db: &Connection, key: Key, event: &Event, json: &str, message: Option<Seq>) -> DbResult<()> {
     let checksum = checksum::of(key, event.seq, event.time, event.parent, json.as_bytes());
     let (content, data) = match json.as_bytes() {
         long if long.len() > LONGEST_INLINE_FACT => {

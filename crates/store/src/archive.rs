@@ -16,10 +16,10 @@ use tempfile::NamedTempFile;
 use crate::append::{files_of, import};
 use crate::codec::to_json;
 use crate::error::{DbError, DbResult};
-use crate::jsonl::{self, FILE_CONTENT, FOLDERS};
+use crate::jsonl::{self, ArchivedRecords, FILE_CONTENT, FOLDERS, RECORDS};
 use crate::log::StoredLog;
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, delete, files, identity};
+use crate::{Result, Store, StoreError, blob, delete, files, identity, race, writes};
 
 const EXTENSION: &str = ".jsonl.zst";
 const LEVEL: i32 = 9;
@@ -92,8 +92,15 @@ impl Store {
             let Some(id) = files::id_of(&file) else { continue };
             self.keep_file(id, &file).map_err(|error| StoreError::io(&file, &error))?;
         }
+        self.prepare_import(&logs.sessions)?;
         self.write(|db| {
             import(db, &logs.sessions)?;
+            logs.records.race.iter().try_for_each(|race| race::restore(db, race))?;
+            for (version, hashes) in &logs.records.line_hashes {
+                let ids = version.parse().ok().zip(hashes.parse().ok());
+                let (version, hashes) = ids.ok_or_else(|| bad(format!("{version:?} or {hashes:?} is not a hash")))?;
+                writes::set_stored_hashes(db, version, hashes)?;
+            }
             // Restore the archived folder identities, since a different folder may now be at a session's path.
             logs.sessions.iter().map(|batch| &batch.state().info.id).try_for_each(|id| {
                 identity::set(db, StoredLog::of(db, id)?.key, logs.folders.get(id).map_or("", String::as_str))
@@ -138,17 +145,29 @@ impl Store {
             })?;
         }
         writeln!(out, r#"{{"type":"{FOLDERS}","data":{}}}"#, to_json(&folders)?)?;
-        let mut large = Vec::new();
+        let (mut large, mut line_hashes) = (Vec::new(), BTreeMap::new());
         for file in versions.into_values().flatten().filter(|file| written.insert(*file)) {
             large.extend(self.kept_file(db, file)?.map(|path| (file, path)));
             // The content is not in the database if it is stored as a file, was dropped by the cap on snapshots, or
             // belongs to a log from another machine.
-            let Some(row) = blob::find_inline(db, file)? else { continue };
-            let content = BASE64_STANDARD.encode(blob::load(db, row)?);
-            writeln!(out, r#"{{"type":"{FILE_CONTENT}","data":"{content}"}}"#)?;
+            if !write_content(&mut out, db, file)?
+                && let Some(hashes) = writes::stored_hashes(db, file)?
+                && write_content(&mut out, db, hashes)?
+            {
+                line_hashes.insert(file.to_string(), hashes.to_string());
+            }
         }
+        let records = ArchivedRecords { race: race::of_attempt(db, id)?, line_hashes };
+        writeln!(out, r#"{{"type":"{RECORDS}","data":{}}}"#, to_json(&records)?)?;
         Ok((out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?, large))
     }
+}
+
+/// Returns whether the database has the content.
+fn write_content(out: &mut impl Write, db: &Connection, id: BlobId) -> DbResult<bool> {
+    let Some(row) = blob::find_inline(db, id)? else { return Ok(false) };
+    writeln!(out, r#"{{"type":"{FILE_CONTENT}","data":"{}"}}"#, BASE64_STANDARD.encode(blob::load(db, row)?))?;
+    Ok(true)
 }
 
 /// The key and last sequence number of a session and of each of its subagents' sessions.

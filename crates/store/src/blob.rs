@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::codec::{compress, decompress, decompress_against, quick_compressor};
 use crate::error::{DbError, DbResult};
-use crate::{Result, Store, now};
+use crate::{Result, Store, StoreError, now};
 
 /// A row of `contents`.
 pub(crate) type ContentId = i64;
@@ -23,6 +23,7 @@ pub(crate) const IS_INLINE: &str = "(file_size IS NULL OR (SELECT length(data) F
 
 impl Store {
     pub(crate) fn put_blobs(&self, blobs: &[(BlobId, &[u8])]) -> Result<()> {
+        self.replace_damaged(blobs)?;
         // Compressing takes longer than writing, so it is done before other writers are held up.
         let frames: Vec<Option<Vec<u8>>> = self.read(|db| {
             let mut compressor = quick_compressor()?;
@@ -39,6 +40,39 @@ impl Store {
                 }
             }
             Ok(())
+        })
+    }
+}
+
+impl Store {
+    /// Stores anew those of `blobs` whose stored copy is damaged. Call it before relying on a copy that is already there.
+    ///
+    /// The damaged row is left for a repair, since SQLite refuses to commit a transaction that has met a damaged page.
+    pub(crate) fn replace_damaged(&self, blobs: &[(BlobId, &[u8])]) -> Result<()> {
+        let damaged = self.read(|db| {
+            let mut damaged = Vec::new();
+            for &(id, content) in blobs {
+                let Some(row) = find_inline(db, id)? else { continue };
+                match load(db, row) {
+                    Ok(stored) if stored == content => {}
+                    Err(error) if !error.is_damage() => return Err(error),
+                    _ => damaged.push((id, content, row)),
+                }
+            }
+            Ok(damaged)
+        })?;
+        damaged.into_iter().try_for_each(|(id, content, old)| {
+            tracing::warn!(%id, "a damaged blob is stored again");
+            let frame = compress(content).map_err(|error| StoreError::io(self.path(), &error))?;
+            self.write(|db| {
+                // The id must not be that of a lost row, to which another blob still refers.
+                let insert = "INSERT INTO contents (id, data)
+                    SELECT max(max(content), coalesce((SELECT max(id) FROM contents), 0)) + 1, ? FROM blobs";
+                let new = db.prepare(insert)?.insert([frame])?;
+                db.execute("UPDATE blobs SET content = ?, used = ? WHERE hash = ?", params![new, now(), id.0])?;
+                let hold = "INSERT OR IGNORE INTO holds SELECT session, ?, time FROM holds WHERE content = ?";
+                Ok(db.execute(hold, [new, old]).map(drop)?)
+            })
         })
     }
 }

@@ -12,7 +12,7 @@ use crate::codec::{from_json, to_json};
 use crate::error::DbResult;
 use crate::identity::{self, Identity};
 use crate::log::StoredLog;
-use crate::project::{self, FOLDER, PROJECT};
+use crate::records::{self, FOLDER, PROJECT};
 use crate::{Result, Store, StoreError, listing, now, session};
 
 /// The directory is `?1` or lies under it. `0` is the character after `/`.
@@ -39,8 +39,8 @@ impl Store {
     pub fn remember_folder(&self, folder: &Path) -> Result<Option<PathBuf>> {
         let identity = Identity::of(folder).map_err(|error| StoreError::io(folder, &error))?;
         let (key, path) = (identity.to_string(), folder.to_string_lossy());
-        match self.read(|db| project::get(db, FOLDER, &key))?.map(PathBuf::from) {
-            None => self.write(|db| project::set(db, FOLDER, &key, &path)).map(|()| None),
+        match self.read(|db| records::get(db, FOLDER, &key))?.map(PathBuf::from) {
+            None => self.write(|db| records::set(db, FOLDER, &key, &path)).map(|()| None),
             Some(known) if known.to_string_lossy() == path => Ok(None),
             // A bind mount shows one folder under two paths.
             Some(known) if identity.is_at(&known) => Ok(None),
@@ -57,18 +57,18 @@ impl Store {
             Some(renamed(old, from, to)).filter(|new| folder.is_empty() || is_own(new))
         })?;
         self.write(|db| {
-            for (id, json) in project::all(db, PROJECT)? {
+            for (id, json) in records::all(db, PROJECT)? {
                 let mut project: Project = from_json(json.as_bytes())?;
                 std::iter::once(&mut project.worktree)
                     .chain(&mut project.sandboxes)
                     .for_each(|path| rename(path, from, to));
-                project::set(db, PROJECT, &id, &to_json(&project)?)?;
+                records::set(db, PROJECT, &id, &to_json(&project)?)?;
             }
-            let known = project::all(db, FOLDER)?.into_iter();
+            let known = records::all(db, FOLDER)?.into_iter();
             for (key, mut path) in known.filter(|(_, path)| stayed.is_empty() && Path::new(path).starts_with(from)) {
                 rename(&mut path, from, to);
                 if Identity::parse(&key).is_some_and(|identity| identity.is_at(&path)) {
-                    project::set(db, FOLDER, &key, &path)?;
+                    records::set(db, FOLDER, &key, &path)?;
                 }
             }
             Ok(())
@@ -98,7 +98,7 @@ impl Store {
         if own.is_still_at(&old) {
             return Ok(Some(FolderLocation::InPlace));
         }
-        let known = self.read(|db| project::all(db, FOLDER))?.into_iter();
+        let known = self.read(|db| records::all(db, FOLDER))?.into_iter();
         let known = known.filter(|(key, _)| Identity::parse(key).is_some_and(|it| it.is(own))).map(|it| it.1.into());
         let above = near.ancestors().map(Path::to_owned);
         // `near` may also be the new path of one of the folder's parents.

@@ -1,11 +1,14 @@
 //! Reads and writes logs as JSONL, with one event on each line.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Read, Write};
 
 use cairn_kernel::line::{self, BadLine, Line};
 use cairn_kernel::{Batch, Event, State};
 use cairn_protocol::SessionId;
+use serde::{Deserialize, Serialize};
+
+use crate::StoredRace;
 
 const LONGEST_LINE: u64 = 256 << 20;
 
@@ -17,6 +20,16 @@ pub struct Logs {
     pub torn_line: Option<usize>,
     /// In an archive, the identity of each session's folder.
     pub(crate) folders: HashMap<SessionId, String>,
+    pub(crate) records: ArchivedRecords,
+}
+
+/// What an archive keeps of the records that belong to its sessions.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ArchivedRecords {
+    pub(crate) race: Option<StoredRace>,
+    /// For each expired version of a file, the blob with the hashes of its lines. Both are named by their hashes.
+    pub(crate) line_hashes: BTreeMap<String, String>,
 }
 
 pub fn write(out: &mut impl Write, event: &Event) -> io::Result<()> {
@@ -33,6 +46,8 @@ pub fn read(input: impl BufRead) -> Result<Logs, BadLine> {
 pub(crate) const FILE_CONTENT: &str = "file_content";
 /// The type of an archive's line that maps its sessions to their folders' identities.
 pub(crate) const FOLDERS: &str = "folders";
+/// The type of an archive's line with its [`ArchivedRecords`].
+pub(crate) const RECORDS: &str = "records";
 
 pub(crate) fn read_with(
     mut input: impl BufRead,
@@ -56,6 +71,9 @@ pub(crate) fn read_with(
             }
             Ok(Some(Line { r#type, data: Some(data), .. })) if r#type == FOLDERS => {
                 logs.folders = serde_json::from_str(data.get()).map_err(|error| bad(error.to_string()))?;
+            }
+            Ok(Some(Line { r#type, data: Some(data), .. })) if r#type == RECORDS => {
+                logs.records = serde_json::from_str(data.get()).map_err(|error| bad(error.to_string()))?;
             }
             Ok(Some(read)) if read.r#type == line::FILE_DIFFS => {}
             Ok(Some(read)) => read.event().and_then(|event| logs.add(event, &mut places)).map_err(bad)?,

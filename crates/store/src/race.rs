@@ -1,13 +1,15 @@
 //! Stores what a race was asked to do, and its outcome. All else about a race is in the logs of its attempts.
 
+use std::cmp::Reverse;
+
 use cairn_kernel::Seq;
 use cairn_protocol::{Budget, MergeReport, Millis, ModelRef, SessionId};
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use crate::codec::{from_json, to_json};
 use crate::error::DbResult;
-use crate::{Result, Store, project};
+use crate::{Result, Store, records, session};
 
 const RACE: &str = "race";
 const MOST_LISTED: usize = 50;
@@ -56,40 +58,51 @@ pub struct RaceOutcome {
 
 impl Store {
     pub fn put_race(&self, race: &StoredRace) -> Result<()> {
-        self.write(|db| project::set(db, RACE, race.key.as_str(), &to_json(race)?))
+        self.write(|db| records::set(db, RACE, race.key.as_str(), &to_json(race)?))
     }
 
     pub fn race_of(&self, attempt: &SessionId) -> Result<Option<StoredRace>> {
-        self.read(|db| {
-            let mut select = db.prepare_cached(
-                "SELECT race.value FROM records AS race, json_each(race.value, '$.attempts') AS attempt
-                 WHERE race.kind = ? AND attempt.value ->> 'session' = ?",
-            )?;
-            let json: Option<String> = select.query_row([RACE, attempt.as_str()], |row| row.get(0)).optional()?;
-            json.map(|json| from_json(json.as_bytes())).transpose()
-        })
+        self.read(|db| of_attempt(db, attempt))
     }
 
     /// The latest races of the project at `root`, the latest first.
     pub fn races(&self, root: &str) -> Result<Vec<StoredRace>> {
-        self.read(|db| {
-            let mut select = db.prepare_cached(&format!(
-                "SELECT value FROM records WHERE kind = ? AND value ->> 'root' = ?
-                 ORDER BY value ->> 'started' DESC LIMIT {MOST_LISTED}"
-            ))?;
-            select.query_and_then([RACE, root], |row| from_json(row.get::<_, String>(0)?.as_bytes()))?.collect()
-        })
+        let mut races = self.read(|db| containing(db, &to_json(&root)?))?;
+        races.retain(|race| race.root == root);
+        races.sort_by_key(|race| Reverse(race.started));
+        races.truncate(MOST_LISTED);
+        Ok(races)
+    }
+}
+
+/// The readable races whose JSON contains `text`.
+fn containing(db: &Connection, text: &str) -> DbResult<Vec<StoredRace>> {
+    let read = |(key, json): (String, String)| {
+        from_json(json.as_bytes()).inspect_err(|error| tracing::warn!(%error, key, "a race is left out")).ok()
+    };
+    Ok(records::all_containing(db, RACE, text)?.into_iter().filter_map(read).collect())
+}
+
+pub(crate) fn of_attempt(db: &Connection, attempt: &SessionId) -> DbResult<Option<StoredRace>> {
+    let has_attempt = |race: &StoredRace| race.attempts.iter().any(|it| it.session == *attempt);
+    Ok(containing(db, attempt.as_str())?.into_iter().find(has_attempt))
+}
+
+/// Stores an archive's race, unless the race is still there.
+pub(crate) fn restore(db: &Connection, race: &StoredRace) -> DbResult<()> {
+    match of_attempt(db, &race.key)? {
+        Some(_) => Ok(()),
+        None => records::set(db, RACE, race.key.as_str(), &to_json(race)?),
     }
 }
 
 /// Deletes the race of a session that has just been deleted, if that was its last attempt.
 pub(crate) fn forget_if_empty(db: &Connection, deleted: &SessionId) -> DbResult<()> {
-    let mut delete = db.prepare_cached(
-        "DELETE FROM records WHERE kind = ? AND instr(value, ?) AND NOT EXISTS (
-             SELECT 1 FROM json_each(records.value, '$.attempts') AS attempt
-             JOIN sessions ON sessions.id = attempt.value ->> 'session'
-         )",
-    )?;
-    delete.execute([RACE, deleted.as_str()])?;
-    Ok(())
+    let Some(race) = of_attempt(db, deleted)? else { return Ok(()) };
+    for attempt in &race.attempts {
+        if session::find(db, &attempt.session)?.is_some() {
+            return Ok(());
+        }
+    }
+    records::remove(db, RACE, race.key.as_str())
 }

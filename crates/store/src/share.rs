@@ -2,12 +2,12 @@
 //! since it holds the secret that revokes the share, and it remains when the session is archived.
 
 use cairn_protocol::SessionId;
-use rusqlite::OptionalExtension;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::codec::{from_json, to_json};
-use crate::project::{all, get, set};
+use crate::records::{all, all_containing, get, remove, set};
 use crate::{Result, Store};
 
 const SHARE: &str = "share";
@@ -28,7 +28,7 @@ impl Store {
             change(&mut share);
             match &share {
                 Some(share) => set(db, SHARE, session.as_str(), &to_json(share)?)?,
-                None => drop(db.execute("DELETE FROM records WHERE kind = ? AND key = ?", [SHARE, session.as_str()])?),
+                None => remove(db, SHARE, session.as_str())?,
             }
             Ok(share)
         })
@@ -39,11 +39,8 @@ impl Store {
     }
 
     pub fn session_shared_as(&self, id: &str) -> Result<Option<SessionId>> {
-        self.read(|db| {
-            let mut select =
-                db.prepare_cached("SELECT key FROM records WHERE CASE kind WHEN ? THEN value ->> 'id' = ? END")?;
-            let session: Option<String> = select.query_row([SHARE, id], |row| row.get(0)).optional()?;
-            Ok(session.and_then(|session| session.parse().ok()))
-        })
+        let has_id = |json: &str| from_json::<Value>(json.as_bytes()).is_ok_and(|share| share["id"] == id);
+        let shares = self.read(|db| all_containing(db, SHARE, id))?;
+        Ok(shares.iter().find(|(_, json)| has_id(json)).and_then(|(session, _)| session.parse().ok()))
     }
 }

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 
 use crate::error::DbResult;
 use crate::log::StoredLog;
-use crate::{Result, Salvage, Store, StoreError, blob, checkpoint, reindex, session, writes};
+use crate::{Result, Salvage, Store, StoreError, blob, checkpoint, records, reindex, session, writes};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct VerifyReport {
@@ -40,6 +40,7 @@ impl Store {
                 verdict.note(None, self.read(check_file))?;
                 verdict.note(None, self.read(|db| Ok(damaged_blobs(db)?.iter().map(describe_blob).collect())))?;
                 verdict.note(None, self.read(damaged_bases))?;
+                verdict.note(None, self.read(|db| Ok(records::damaged(db)?.iter().map(describe_record).collect())))?;
                 verdict.note(None, self.read(|db| Ok(self.damaged_files(db)?.iter().map(describe_file).collect())))?;
                 let mut ids = Vec::new();
                 let listed = self.read(|db| session::ids(db, "SELECT id FROM sessions ORDER BY key", []));
@@ -153,6 +154,10 @@ fn damaged_bases(db: &Connection) -> DbResult<Vec<String>> {
 
 fn describe_blob(id: &BlobId) -> String {
     format!("the content {id} does not match its hash")
+}
+
+fn describe_record([kind, key]: &[String; 2]) -> String {
+    format!("the {kind:?} record {key:?} fails its check")
 }
 
 fn describe_file(id: &BlobId) -> String {

@@ -17,7 +17,7 @@ use crate::blob::{self, ContentId};
 use crate::error::{DbError, DbResult};
 use crate::log::StoredLog;
 use crate::session::{self, Key};
-use crate::{Result, Store, project};
+use crate::{Result, Store, records};
 
 /// How many other files are looked at for the origin of a file's lines.
 const MOST_COMPARED: usize = 32;
@@ -136,7 +136,7 @@ impl Store {
             let Some(bytes) = self.line_hashes(version)?.map(|hashes| hashes.to_bytes()) else { continue };
             let blob = BlobId::of(&bytes);
             self.put_revised(blob, &bytes, previous.replace(blob).unwrap_or(blob))?;
-            self.write(|db| project::set(db, LINE_HASHES, &version.to_string(), &blob.to_string()))?;
+            self.write(|db| set_stored_hashes(db, version, blob))?;
         }
         Ok(())
     }
@@ -196,7 +196,7 @@ pub(crate) fn agrees(log: StoredLog<'_>, event: &Event) -> DbResult<bool> {
                  AND time = ? AND is_restore = ? AND before IS ? AND after IS ?",
         )?;
         if !select.exists(params![path, log.key, event.seq, event.time, is_restore, before, after])? {
-            return Ok(project::get(log.db, UNINDEXED, log.id.as_str())?.is_some());
+            return Ok(records::get(log.db, UNINDEXED, log.id.as_str())?.is_some());
         }
     }
     Ok(true)
@@ -214,12 +214,11 @@ fn rows_of(event: &Event) -> impl Iterator<Item = (&[u8], bool, [Option<[u8; 32]
 /// Has the next query index a session anew.
 pub(crate) fn mark_unindexed(log: StoredLog<'_>) -> DbResult<()> {
     log.db.execute("DELETE FROM writes WHERE session = ?", [log.key])?;
-    project::set(log.db, UNINDEXED, log.id.as_str(), "")
+    records::set(log.db, UNINDEXED, log.id.as_str(), "")
 }
 
 pub(crate) fn mark_indexed(db: &Connection, id: &SessionId) -> DbResult<()> {
-    db.prepare_cached("DELETE FROM records WHERE kind = ? AND key = ?")?.execute([UNINDEXED, id.as_str()])?;
-    Ok(())
+    records::remove(db, UNINDEXED, id.as_str())
 }
 
 /// Forgets the line hashes that no session needs any more.
@@ -232,7 +231,7 @@ pub(crate) fn drop_unused_hashes(db: &Connection) -> DbResult<()> {
 
 /// The blobs that hold line hashes.
 pub(crate) fn hash_blobs(db: &Connection) -> DbResult<Vec<BlobId>> {
-    Ok(project::all(db, LINE_HASHES)?.iter().filter_map(|(_, blob)| blob.parse().ok()).collect())
+    Ok(records::all(db, LINE_HASHES)?.iter().filter_map(|(_, blob)| blob.parse().ok()).collect())
 }
 
 /// The outer `None` is for a version whose lines cannot be known, and the inner one for no file.
@@ -244,8 +243,13 @@ fn content(version: &FileVersion) -> Option<Option<BlobId>> {
     }
 }
 
-fn stored_hashes(db: &Connection, version: BlobId) -> DbResult<Option<BlobId>> {
-    Ok(project::get(db, LINE_HASHES, &version.to_string())?.and_then(|blob| blob.parse().ok()))
+pub(crate) fn set_stored_hashes(db: &Connection, version: BlobId, hashes: BlobId) -> DbResult<()> {
+    records::set(db, LINE_HASHES, &version.to_string(), &hashes.to_string())
+}
+
+/// The blob with the hashes of a version's lines, if garbage collection has stored them.
+pub(crate) fn stored_hashes(db: &Connection, version: BlobId) -> DbResult<Option<BlobId>> {
+    Ok(records::get(db, LINE_HASHES, &version.to_string())?.and_then(|blob| blob.parse().ok()))
 }
 
 fn select(db: &Connection, condition: &str, values: impl Params) -> DbResult<Vec<FileWrite>> {

@@ -2,6 +2,7 @@
 
 use cairn_protocol::SessionId;
 use cairn_store::{Archive, GcOptions, GcReport, Store, VerifyReport};
+use cairn_workspace::worktree::Worktree;
 
 use crate::shared::blocking;
 use crate::{Engine, Result};
@@ -56,9 +57,19 @@ impl Engine {
             .await
     }
 
-    pub async fn collect_garbage(&self, options: GcOptions) -> Result<GcReport> {
+    pub async fn collect_garbage(&self, mut options: GcOptions) -> Result<GcReport> {
         // Until crashed sessions are recovered, nothing refers to the saved files that their calls overwrote.
         self.sessions.recover_all().await?;
-        self.shared.with_store(move |store| Ok(store.gc(&options)?)).await
+        let environment = self.environment().clone();
+        let collect = move |store: &Store| {
+            for worktree in Worktree::all(&environment)? {
+                match worktree.base_contents() {
+                    Ok(contents) => options.needed.extend(contents),
+                    Err(error) => tracing::warn!(%error, worktree.name, "a worktree's base is not kept"),
+                }
+            }
+            Ok(store.gc(&options)?)
+        };
+        self.shared.with_store(collect).await
     }
 }

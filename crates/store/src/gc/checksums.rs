@@ -1,19 +1,19 @@
-//! Adds checksums to the events that were stored before there were any.
+//! Adds checksums to the events and records that were stored before there were any.
 
 use rusqlite::params;
 
-use crate::{Result, Store, log, session};
+use crate::{Result, Store, log, records, session};
 
 /// The kind of record that names a session with such events.
 const UNCHECKED: &str = "unchecked";
 
 impl Store {
-    /// Gives a checksum to each readable event that has none, one session at a time.
+    /// Gives a checksum to each readable event that has none, one session at a time, and then to the records.
     pub(super) fn add_missing_checksums(&self) -> Result<()> {
         self.write_in_steps(|db| {
             let next = "SELECT key FROM records WHERE kind = ? LIMIT 1";
             let Some(id) = session::ids(db, next, [UNCHECKED])?.pop() else { return Ok(false) };
-            db.execute("DELETE FROM records WHERE kind = ? AND key = ?", [UNCHECKED, id.as_str()])?;
+            records::remove(db, UNCHECKED, id.as_str())?;
             let Some((key, _)) = session::find(db, &id)? else { return Ok(true) };
 
             let mut select = db.prepare_cached(&format!("{} AND checksum IS NULL", log::SELECT_EVENTS))?;
@@ -24,6 +24,7 @@ impl Store {
                     .execute(params![checksum, key, seq])?;
             }
             Ok(true)
-        })
+        })?;
+        self.write(records::add_missing_checksums)
     }
 }

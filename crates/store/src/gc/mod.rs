@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use cairn_protocol::{Millis, SessionId};
+use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
 
 use crate::blob::{self, ContentId, Pin};
@@ -35,6 +36,8 @@ pub struct GcOptions {
     pub cache_age: Duration,
     /// How long a file's content is kept while nothing refers to it. Snapshots in progress rely on the default.
     pub grace: Duration,
+    /// Contents that something outside the database needs. They are kept even above the cap.
+    pub needed: Vec<BlobId>,
 }
 
 impl Default for GcOptions {
@@ -44,6 +47,7 @@ impl Default for GcOptions {
             kept_for: None,
             cache_age: Duration::from_hours(30 * 24),
             grace: Duration::from_hours(1),
+            needed: Vec::new(),
         }
     }
 }
@@ -136,7 +140,8 @@ impl Store {
     /// stored just before, and so is within its grace period.
     fn sweep(&self, options: &GcOptions, report: &mut GcReport) -> Result<()> {
         let spared_after = ago(options.grace);
-        let pinned = self.read(all_pins)?;
+        let mut pinned = self.read(all_pins)?;
+        pinned.extend(options.needed.iter().map(|id| blob::pin(&id.0)));
         let mut after = Vec::new();
         report.spared_bytes = 0;
         self.write_in_steps(|db| {

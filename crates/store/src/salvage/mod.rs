@@ -19,7 +19,7 @@ use rusqlite::Connection;
 use self::pages::Pages;
 use crate::error::{DbError, DbResult};
 use crate::folder_lock::FolderLock;
-use crate::{Result, Store, StoreError, files, now, schema};
+use crate::{Result, Store, StoreError, files, now, records, schema};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Salvage {
@@ -31,7 +31,7 @@ pub struct Salvage {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Loss {
     Session(SessionLoss),
-    /// The table of settings, saved permissions, races and shares could not be read to its end.
+    /// The table of settings, saved permissions, races and shares was damaged.
     Records,
 }
 
@@ -56,7 +56,7 @@ impl Store {
         }
         let new = self.beside("-new");
         let salvaged = self.copy_to(&new).and_then(|mut losses| {
-            losses.extend((!are_records_whole).then_some(Loss::Records));
+            losses.extend((!are_records_whole && !losses.contains(&Loss::Records)).then_some(Loss::Records));
             Ok(Salvage { kept: self.replace_with(&new)?, losses })
         });
         if_found(fs::remove_file(&new)).map_err(|error| StoreError::io(&new, &error))?;
@@ -67,8 +67,10 @@ impl Store {
     /// false if the records are known to be damaged.
     fn merge_wal(&self) -> DbResult<bool> {
         let db = Connection::open(self.path())?;
-        let Ok(mut records) = db.prepare("SELECT sum(length(value)) FROM records") else { return Ok(true) };
-        Ok(records.query_row([], |_| Ok(())).is_ok())
+        let Ok(mut check) = db.prepare("PRAGMA integrity_check(records)") else { return Ok(true) };
+        let is_sound = check.query_row([], |row| row.get::<_, String>(0)).is_ok_and(|result| result == "ok");
+        // A file of an earlier format has no checksums to compare.
+        Ok(is_sound && !records::damaged(&db).is_ok_and(|damaged| !damaged.is_empty()))
     }
 
     fn copy_to(&self, new: &std::path::Path) -> DbResult<Vec<Loss>> {

@@ -12,11 +12,11 @@ use super::rows::FormerIndexes;
 use super::{Loss, SessionLoss};
 use crate::append::{files_of, insert_row};
 use crate::blob::{self, ContentId};
-use crate::codec::compress;
+use crate::codec::{compress, to_json};
 use crate::error::DbResult;
 use crate::log::{self, MOST_LOST_IN_A_ROW, StoredLog};
 use crate::session::Key;
-use crate::{activity, files, now, reindex, replacement, revision, session};
+use crate::{activity, files, now, records, reindex, replacement, revision, session};
 
 pub(super) fn rebuild(db: &Connection, former: &FormerIndexes, files_folder: &Path) -> DbResult<Vec<Loss>> {
     restore_bases(db)?;
@@ -27,7 +27,7 @@ pub(super) fn rebuild(db: &Connection, former: &FormerIndexes, files_folder: &Pa
     revision::bases_without_spare(db)?.into_iter().try_for_each(|base| revision::add_spare(db, base))?;
     db.execute_batch("UPDATE sessions SET searched = 0; DELETE FROM records WHERE kind = 'unindexed'")?;
 
-    let mut losses = Vec::new();
+    let mut losses = Vec::from_iter(records::drop_damaged(db)?.then_some(Loss::Records));
     for key in numbers(db, "SELECT key FROM sessions UNION SELECT session FROM events")? {
         losses.extend(rebuild_session(db, key, former)?.map(Loss::Session));
     }
@@ -131,7 +131,8 @@ fn replace_missing_events(log: StoredLog<'_>) -> DbResult<Vec<Seq>> {
     let (mut lost, mut before) = (Vec::new(), (0, present[0].1));
     for next in present {
         for seq in before.0 + 1..next.0 {
-            insert_row(db, key, &replacement::of(db, key, log.id, seq, before.1), None)?;
+            let event = replacement::of(db, key, log.id, seq, before.1);
+            insert_row(db, key, &event, &to_json(&event.fact)?, None)?;
             lost.push(seq);
         }
         before = next;

@@ -29,7 +29,7 @@ pub(super) fn copy(db: &Connection, rows: impl Iterator<Item = RawRow>) -> DbRes
         let (table, columns) = match (id, &values[..]) {
             (None, [Integer(_), Integer(_), Integer(_), _, _, _, Text(_) | Blob(_) | Null, ..]) => ("events", 8),
             (None, [Integer(_), Integer(_), Integer(_), Integer(_) | Null, Text(_)]) => ("messages", 5),
-            (None, [Text(_), Text(_), Text(_)]) => ("records", 3),
+            (None, [Text(_), Text(_), Text(_)] | [Text(_), Text(_), Text(_), Integer(_) | Null]) => ("records", 4),
             (None, [Text(id), Integer(key)]) => {
                 former.session_ids.extend(id.parse().ok().map(|id| (*key, id)));
                 continue;

@@ -2,7 +2,7 @@ use std::fs;
 
 use cairn_kernel::Fact;
 use cairn_store::{GcOptions, Loss, MessageSelection, SessionFilter, Store, StoreError};
-use cairn_workspace::blob::Blobs;
+use cairn_workspace::blob::{BlobId, Blobs};
 
 use crate::support::{TestStore, Writer, differences, id, lost_events, noise};
 
@@ -106,7 +106,7 @@ fn a_changed_letter_in_a_small_fact_is_found_also_in_an_event_from_before_checks
     fill(&store);
     let part = r#"{"type":"prompt_part","data":{"kind":"text","text":"hello"}}"#;
     store.tamper(&format!("UPDATE events SET data = '{part}' WHERE seq = 3"));
-    store.tamper("UPDATE events SET checksum = NULL; INSERT INTO records VALUES ('unchecked', 'ses_a', '')");
+    store.tamper("UPDATE events SET checksum = NULL; INSERT INTO records VALUES ('unchecked', 'ses_a', '', NULL)");
     store.gc(&GcOptions::default()).unwrap();
     assert_eq!(store.verify(None).unwrap().problems, []);
     store.tamper("UPDATE events SET data = replace(data, 'hello', 'jello') WHERE seq = 3");
@@ -149,6 +149,56 @@ fn after_a_repair_a_damaged_file_content_can_be_stored_again() {
     assert_eq!(store.load_cache("index").unwrap(), None);
     store.put_text("content");
     assert_eq!(store.get(file).unwrap(), b"content");
+}
+
+#[test]
+fn what_is_stored_again_does_not_rely_on_a_damaged_copy() {
+    let wrong_row = "UPDATE blobs SET content = content % (SELECT max(id) FROM contents) + 1";
+    for change in ["UPDATE contents SET data = x'28b52ffd'; DELETE FROM spares", "DELETE FROM contents", wrong_row] {
+        let store = TestStore::new();
+        let (text, edited, answer) = (noise(1, 9000), noise(1, 9000) + "more", noise(2, 2000));
+        let write = |name| {
+            let (file, revision) = (store.put_text(&text), BlobId::of(edited.as_bytes()));
+            store.put_revision(revision, edited.as_bytes(), file).unwrap();
+            let mut session = Writer::new(&store, name);
+            session.turn("hello", &answer);
+            (session, [file, revision])
+        };
+        write("a");
+        store.tamper(change);
+
+        let (session, files) = write("b");
+        assert_eq!(differences(&store.events(&session.id, ..).unwrap(), &session.log), [0; 0], "{change}");
+        assert!(files.map(|file| store.get(file).unwrap()) == [text.as_bytes(), edited.as_bytes()], "{change}");
+    }
+}
+
+#[test]
+fn a_damaged_record_is_found_and_costs_only_itself() {
+    let store = TestStore::new();
+    for name in ["a", "b"] {
+        store.change_share(&id(name), |share| *share = Some(serde_json::json!({ "id": name }))).unwrap();
+        store.set_setting(name, "allow").unwrap();
+    }
+    store.tamper("UPDATE records SET value = replace(replace(value, ':', '*'), 'allow', 'alloW') WHERE key LIKE '%a'");
+    assert_eq!(store.session_shared_as("b").unwrap(), Some(id("b")));
+    assert!(matches!(store.setting("a"), Err(StoreError::Damaged { .. })));
+
+    let verdict = store.repair(None).unwrap();
+    assert_eq!((verdict.repaired.len(), verdict.problems), (2, vec![]));
+    assert_eq!(verdict.salvage.unwrap().losses, [Loss::Records]);
+    assert_eq!(["a", "b"].map(|name| store.setting(name).unwrap()), [None, Some("allow".into())]);
+    assert_eq!(store.shared_sessions().unwrap(), [id("b")]);
+}
+
+#[test]
+fn an_older_record_gets_its_checksum_from_garbage_collection() {
+    let store = TestStore::new();
+    store.tamper("INSERT INTO records (kind, key, value) VALUES ('setting', 'old', 'one')");
+    store.gc(&GcOptions::default()).unwrap();
+    assert_eq!(store.setting("old").unwrap().unwrap(), "one");
+    store.tamper("UPDATE records SET value = 'two'");
+    assert_eq!(store.verify(None).unwrap().problems.len(), 1);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::{BASE_FILE, MERGES_FOLDER, Worktree, WorktreeError};
 use crate::Environment;
+use crate::blob::BlobId;
 use crate::changes::codec::{ByteReader, write_name, write_version};
 use crate::changes::{Inode, Version, read};
 use crate::coverage::{Coverage, Exclusions, PathVerdict};
@@ -22,14 +23,26 @@ pub(super) type Versions = BTreeMap<PathBuf, Version>;
 
 impl Worktree {
     pub(super) fn base(&self, is_in_effect: &dyn Fn(&str) -> bool) -> Result<Versions, WorktreeError> {
-        let load = |file: &str| decode(&self.read(file)?).ok_or(WorktreeError::DamagedBase);
-        let mut base = load(BASE_FILE)?;
+        let mut base = self.versions_in(BASE_FILE)?;
         for file in
             self.merges()?.iter().filter(|file| file.split_once('-').is_some_and(|(_, label)| is_in_effect(label)))
         {
-            base.extend(load(file)?);
+            base.extend(self.versions_in(file)?);
         }
         Ok(base)
+    }
+
+    /// Each content that a merge may need as the base of a file.
+    pub fn base_contents(&self) -> Result<Vec<BlobId>, WorktreeError> {
+        let mut contents = Vec::new();
+        for file in self.merges()?.iter().map(String::as_str).chain([BASE_FILE]) {
+            contents.extend(self.versions_in(file)?.values().filter_map(Version::blob));
+        }
+        Ok(contents)
+    }
+
+    fn versions_in(&self, file: &str) -> Result<Versions, WorktreeError> {
+        decode(&self.read(file)?).ok_or(WorktreeError::DamagedBase)
     }
 
     pub(super) fn add_to_base(&self, versions: &Versions, label: &str) -> Result<(), WorktreeError> {

@@ -32,6 +32,17 @@ fn a_merge_keeps_the_projects_edits_and_can_be_undone_and_talked_about() {
 }
 
 #[test]
+fn garbage_collection_keeps_the_versions_that_a_merge_starts_from() {
+    let (_model, world) = world_with(&[("f", &numbered(20))]);
+    let id = world.turn(&["--worktree"], &[&replace("f", "line 2", "agent 2")]);
+    let edited = numbered(20).replace("line 18", "user 18");
+    world.write("f", &edited);
+    world.cairn(&["gc", "--snapshot-cap", "0", "--now"]).success();
+    world.cairn(&["merge", &id]).success();
+    assert_eq!(world.read("f"), edited.replace("line 2\n", "agent 2\n"));
+}
+
+#[test]
 fn a_conflict_is_named_and_nothing_is_merged() {
     let (_model, world) = world_with(&[("f", &numbered(5)), ("g", "g\n"), ("h", "h\n")]);
     let id =

@@ -36,6 +36,17 @@ fn each(board: &Value, field: &str) -> Value {
 }
 
 #[test]
+fn a_race_comes_back_with_its_archived_attempts() {
+    let (_model, world) = race_world(&FIELD, "");
+    let board = race(&world, &["wrong", "short"], &[]).wait().success().json();
+    let sessions: Vec<_> = each(&board, "sessionID").as_array().unwrap().iter().map(text).collect();
+    for action in ["archive", "restore"] {
+        sessions.iter().for_each(|id| drop(world.cairn(&["session", action, id]).success()));
+    }
+    assert_eq!(each(&world.json(&["race", "--show"]), "rank"), each(&board, "rank"));
+}
+
+#[test]
 fn the_judge_ranks_the_attempts_that_pass_and_the_project_stays_as_it_is() {
     let (model, world) =
         race_world(&FIELD, "I think:\n```json\n{\"ranking\": [2, 3, 4], \"reason\": \"It has notes.\"}\n```");

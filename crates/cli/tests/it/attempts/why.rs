@@ -37,6 +37,11 @@ fn a_line_is_traced_across_sessions_commits_moves_and_the_users_edits_and_after_
     }
     assert!(!world.cairn(&["diff", &first]).stdout.contains("+one"), "the contents are gone");
     assert_eq!(authors(&world, "f"), expected);
+
+    for command in [&["session", "archive", &first][..], &["gc", "--now"], &["session", "restore", &first]] {
+        world.cairn(command).success();
+    }
+    assert_eq!(authors(&world, "f"), expected);
 }
 
 #[test]

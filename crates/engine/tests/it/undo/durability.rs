@@ -66,7 +66,12 @@ async fn a_file_whose_copy_is_gone_is_left_and_the_rest_is_undone() {
         tokio::time::sleep(Duration::from_millis(5)).await;
         bench
             .store()
-            .gc(&GcOptions { snapshot_cap: 0, grace: Duration::ZERO, cache_age: Duration::ZERO, kept_for: None })
+            .gc(&GcOptions {
+                snapshot_cap: 0,
+                grace: Duration::ZERO,
+                cache_age: Duration::ZERO,
+                ..GcOptions::default()
+            })
             .unwrap();
         let report = bench.engine.revert(&bench.id, RevertSession::to(turn)).await.unwrap().restored;
         let left = report.files.iter().find(|row| row.file == "a").and_then(|row| row.reason.as_deref());
