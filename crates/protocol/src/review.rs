@@ -8,6 +8,15 @@ use crate::{FileStatus, ModelRef};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Review {
     pub files: Vec<ReviewedFile>,
+    /// The files with changes that have no hunks, because an undo could not reverse them.
+    #[serde(default)]
+    pub left: Vec<UnreviewedFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct UnreviewedFile {
+    pub file: String,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

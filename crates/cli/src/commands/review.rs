@@ -77,7 +77,7 @@ impl ReviewArgs {
         }
         match self.format {
             Format::Json => output::print_json(&review)?,
-            Format::Table if only_lists && review.files.is_empty() => {
+            Format::Table if only_lists && review == Review::default() => {
                 output::eprint("This session has no changes to review.\n")
             }
             Format::Table if only_lists => output::print(&listing(&review))?,
@@ -124,6 +124,9 @@ fn listing(review: &Review) -> String {
         let marks: String = marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark)).collect();
         let patch = if hunk.patch.is_empty() { "This change cannot be shown as lines.\n" } else { &hunk.patch };
         text += &visible(&format!("{}  {}{marks}\n{patch}\n", hunk.id, file.file));
+    }
+    for left in &review.left {
+        text += &visible(&format!("{} has changes that cannot be shown: {}.\n", left.file, left.reason));
     }
     text
 }

@@ -204,7 +204,7 @@ pub(super) fn print_diff(files: Vec<cairn_protocol::FileDiff>, format: Format) -
         return output::print_json(&files);
     }
     for file in files.iter().filter(|file| file.patch.is_empty()) {
-        let causes = "it is binary, empty or too large, or only its mode changed";
+        let causes = "it is binary, empty or too large, only its mode changed, or its saved content has expired";
         output::warn(format!("{} changed, but has no patch: {causes}.", file.file));
     }
     let patch: String = files.into_iter().map(|file| file.patch).collect();

@@ -170,8 +170,13 @@ impl FileHistory {
 
     /// [`changes`](Self::changes) without those that diffs leave out.
     pub(super) fn shown(&self, wanted: impl Fn(ChangeSource) -> bool) -> Vec<Change> {
-        let records = self.records.iter().filter(|record| wanted(record.source));
-        records.flat_map(|it| it.changes.iter().filter(|change| !it.ignored.contains(&change.path)).cloned()).collect()
+        self.shown_by_record(wanted).into_iter().flatten().collect()
+    }
+
+    pub(super) fn shown_by_record(&self, wanted: impl Fn(ChangeSource) -> bool) -> Vec<Vec<Change>> {
+        let shown =
+            |it: &ChangeRecord| it.changes.iter().filter(|one| !it.ignored.contains(&one.path)).cloned().collect();
+        self.records.iter().filter(|record| wanted(record.source)).map(shown).collect()
     }
 
     /// The changes of each record, oldest first.

@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 
 use cairn_kernel::conversation::join_diffs;
 use cairn_kernel::{Fact, Seq};
-use cairn_protocol::{FileDiff, FileStatus, Review, ReviewedFile, ReviewedHunk, fingerprint};
-use cairn_workspace::changes::{self, Change, Conflicts, FileHunks, MAX_DIFF_BYTES, UndoPlan, Version};
+use cairn_protocol::{FileDiff, FileStatus, Review, ReviewedFile, ReviewedHunk, UnreviewedFile, fingerprint};
+use cairn_workspace::changes::{self, Change, Conflicts, FileHunks, MAX_DIFF_BYTES, Reason, UndoPlan, Version};
 
 use super::history::{ChangeSource, FileHistory, root};
 use super::restore::Planner;
@@ -21,17 +21,21 @@ pub(crate) struct SessionHunks {
     imported: Vec<ReviewedFile>,
     /// What an undo would do to folders.
     folders: Vec<Change>,
+    left: Vec<UnreviewedFile>,
 }
 
 impl SessionHunks {
     pub(crate) fn read(planner: Planner<'_>) -> Result<Self> {
-        let (files, folders): (Vec<_>, Vec<_>) = reversal(planner, 0)?.into_iter().partition(Change::is_of_file);
+        let UndoPlan { changes, left, .. } = reversal(planner, 0)?;
+        let (files, folders): (Vec<_>, Vec<_>) = changes.into_iter().partition(Change::is_of_file);
+        let left = left.into_iter().filter(|left| left.reason != Reason::NotEmpty);
+        let left = left.map(|it| UnreviewedFile { file: it.path.display().to_string(), reason: it.reason.to_string() });
         let mut room = MAX_DIFF_BYTES;
         let files = files.iter().map(|change| FileHunks::of(planner.store, change.opposite(), &mut room));
         let (Planner { store, state, .. }, range) = (planner, 0..=Seq::MAX);
         let imported = imported::diffs(store, state, &FileHistory::read(store, state, range.clone())?, range)?;
         let imported = join_diffs(imported).into_iter().map(imported_file).collect();
-        Ok(Self { files: files.collect::<Result<_, _>>()?, imported, folders })
+        Ok(Self { files: files.collect::<Result<_, _>>()?, imported, folders, left: left.collect() })
     }
 
     /// Fails unless each id is that of a hunk, and something in `take_back` can be taken back.
@@ -57,7 +61,8 @@ impl SessionHunks {
             }
         }
         let since_check = state.last_pass.map(|seq| reversal(planner, seq)).transpose()?.unwrap_or_default();
-        let at_check: HashMap<_, _> = since_check.into_iter().map(|change| (change.path, change.after)).collect();
+        let at_check: HashMap<_, _> =
+            since_check.changes.into_iter().map(|change| (change.path, change.after)).collect();
         let describe = |file: &FileHunks| {
             let checked =
                 at_check.get(&file.change.path).map(|version| Change { after: version.clone(), ..file.change.clone() });
@@ -83,7 +88,7 @@ impl SessionHunks {
                 None => files.push(own),
             }
         }
-        Ok(Review { files })
+        Ok(Review { files, left: self.left.clone() })
     }
 
     /// The plan that takes back these hunks, with the folders that only they need.
@@ -114,15 +119,14 @@ fn imported_file(FileDiff { file, patch, status, .. }: FileDiff) -> ReviewedFile
 }
 
 /// What an undo of the shown changes from event `seq` on would write.
-fn reversal(Planner { store, state, environment }: Planner<'_>, seq: Seq) -> Result<Vec<Change>> {
+fn reversal(Planner { store, state, environment }: Planner<'_>, seq: Seq) -> Result<UndoPlan> {
     let mut history = FileHistory::read(store, state, seq..)?;
     history.drop_imported();
-    let records = [history.shown(ChangeSource::is_attributed)];
-    let UndoPlan { mut changes, overwritten, .. } =
-        changes::plan(store, &root(state), environment, &records, Conflicts::OverwriteLines)?;
+    let records = history.shown_by_record(ChangeSource::is_attributed);
+    let mut plan = changes::plan(store, &root(state), environment, &records, Conflicts::OverwriteLines)?;
     // A file that the user has deleted since has nothing left to review.
-    changes.retain(|change| {
-        change.before != change.after && (change.before.is_file() || !overwritten.contains(&change.path))
+    plan.changes.retain(|change| {
+        change.before != change.after && (change.before.is_file() || !plan.overwritten.contains(&change.path))
     });
-    Ok(changes)
+    Ok(plan)
 }

@@ -2,6 +2,7 @@
 
 use cairn_client::{Error, MessagePage};
 use cairn_protocol::{FileDiff, SessionId, SharedSession, ToastVariant, with_hint};
+use cairn_render::figures::counted;
 use cairn_render::job::NOTHING_TO_SEND_BACK;
 use cairn_render::session::{self, UNSHARED};
 
@@ -39,7 +40,13 @@ impl App {
             }
             ApiReply::Todos(..) | ApiReply::Changes(..) => {}
             ApiReply::Diff(source, files) => self.take_diff(&source, Ok(files)),
-            ApiReply::Review(session, review) => self.take_diff(&DiffSource::Session(session), Ok(review.files)),
+            ApiReply::Review(session, review) => {
+                if let Some(first) = review.left.first() {
+                    let (count, file, reason) = (counted(review.left.len(), "file"), &first.file, &first.reason);
+                    self.toast(ToastVariant::Warning, format!("Changes to {count} cannot be shown. {file}: {reason}."));
+                }
+                self.take_diff(&DiffSource::Session(session), Ok(review.files));
+            }
             ApiReply::Decided(session, decision) => self.finish_decision(&session, &decision, true),
             ApiReply::CommentsSent(comments) => self.take_sent_comments(comments),
             ApiReply::Why { file, code, why } => self.take_why(&file, &code, why),

@@ -49,7 +49,12 @@ pub(super) fn blocks<'a>(review: &'a Review, others: &'a [FileDiff]) -> Vec<Bloc
     });
     let files = files.chain(others.iter().map(|file| changes::file((), file))).take(MOST_FILES);
     let note = changes::note(review.files.len() + others.len(), MOST_FILES);
-    progress.map(Block::from).into_iter().chain(files).chain(note.map(Block::from)).collect()
+    let left = review.left.iter().take(MOST_FILES).map(|left| {
+        Block::from(
+            html! { p.scope { (one_line(&left.file)) " has changes that cannot be shown: " (left.reason) "." } },
+        )
+    });
+    progress.map(Block::from).into_iter().chain(left).chain(files).chain(note.map(Block::from)).collect()
 }
 
 fn file(file: &ReviewedFile) -> Markup {

@@ -26,8 +26,8 @@ pub enum Reason {
     CopyExpired,
     #[display("the disk with Cairn's data folder has no room to save what it holds now")]
     NoRoom,
-    /// The file was moved here, and cannot be restored at its old path.
-    #[display("it is the only copy of a file that could not be put back")]
+    /// The file was moved here or may have been made from another, which cannot be restored.
+    #[display("it may be the only copy of a file that could not be put back")]
     OnlyCopy,
     /// The file was moved away without a copy being stored, and has since been changed or deleted at its new path.
     #[display("it was moved, and what it was moved to has since changed or gone")]

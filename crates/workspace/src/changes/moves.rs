@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::draft::UndoDraft;
 use super::merge::MAX_TEXT_BYTES;
 use super::{Change, Reason, Version};
+use crate::blob::BlobId;
 
 /// For each path that a plan fills by a rename, the path that the file is taken from. The items are a path, what is
 /// there now, and what is wanted.
@@ -24,13 +25,24 @@ pub(super) fn sources<'a>(
     arriving.filter_map(|(path, _, wanted)| Some((path, leaving.get_mut(&key(wanted)?)?.pop()?))).collect()
 }
 
+/// The files that a call created while it deleted a file with one of these `contents`. The content may live on in them,
+/// as after `gzip a` or `mv a b; sed -i … b`. Git's own files are not considered.
+fn made_from<'a>(records: &'a [Vec<Change>], contents: &HashSet<BlobId>) -> HashSet<&'a Path> {
+    let is_outside_git = |change: &&Change| change.path.iter().all(|name| name != ".git");
+    let deletes =
+        |change: &Change| !change.after.is_file() && change.before.blob().is_some_and(|blob| contents.contains(&blob));
+    let creates = |change: &&Change| !change.before.is_file() || change.before.inode_id() != change.after.inode_id();
+    let deleting = records.iter().filter(|record| record.iter().filter(is_outside_git).any(deletes));
+    deleting.flatten().filter(is_outside_git).filter(creates).map(|change| change.path.as_path()).collect()
+}
+
 impl UndoDraft<'_> {
     pub(super) fn move_sources(&self) -> HashMap<&Path, &Path> {
         sources(self.changes.iter().map(|(path, (present, wanted))| (&**path, present, wanted)))
     }
 
     /// Leaves a moved file at its new path if its old path cannot be restored, since it is then the only copy.
-    pub(super) fn keep_only_copies(&mut self, history: &HashMap<&Path, Vec<&Change>>) {
+    pub(super) fn keep_only_copies(&mut self, records: &[Vec<Change>], history: &HashMap<&Path, Vec<&Change>>) {
         let not_restored = self.left.keys().filter_map(|path| history.get(path.as_path())).flatten();
         let restored: HashSet<_> = self.changes.values().filter_map(|(_, wanted)| wanted.blob()).collect();
         let unrestored: HashSet<_> = not_restored
@@ -50,8 +62,10 @@ impl UndoDraft<'_> {
             arrived.any(|blob| unstored.contains(&blob))
         };
         let sources: HashSet<_> = self.move_sources().into_values().collect();
+        let made_from_lost = made_from(records, &unstored);
         let is_only_copy = |path: &Path, present: &Version| match present {
             Version::Unread { .. } => !sources.contains(path),
+            Version::File { .. } if made_from_lost.contains(path) && !sources.contains(path) => true,
             _ => present.blob().is_some_and(|blob| unrestored.contains(&blob) || has_received(path)),
         };
         let copies = self.changes.iter().filter(|(path, (present, _))| is_only_copy(path, present));

@@ -70,7 +70,7 @@ pub fn plan(
         draft.leave_lost_moves(&moved);
         leave_lost_copies(&mut draft, &mut verified)?;
         git.keep_damaged_repositories(&mut draft);
-        draft.keep_only_copies(&history);
+        draft.keep_only_copies(records, &history);
         draft.keep_occupied_folders();
         git.keep_repositories_in_use(&mut draft);
         draft.provide_parents();

@@ -8,6 +8,21 @@ fn hunks(world: &World, field: &str) -> Vec<Value> {
 }
 
 #[test]
+fn files_whose_copies_have_expired_are_named_and_what_was_made_from_them_stays() {
+    for command in ["mv a b; echo more >> b", "mv a b; perl -pi -e s/1/one/ b", "gzip < a > b; rm a"] {
+        let (_model, world) = world_with(&[("a", &numbered(9))]);
+        world.turn(&[], &[command, "echo new > c"]);
+        world.cairn(&["gc", "--snapshot-cap", "0", "--now"]).success();
+
+        let review = world.cairn(&["review"]).success().stdout;
+        assert!(review.contains("a has changes that cannot be shown: its saved content has expired"), "{review}");
+        assert!(review.contains("b has changes that cannot be shown") && review.contains("+new"), "{review}");
+        world.cairn(&["undo", "--force"]).success();
+        assert_eq!(["a", "b", "c"].map(|name| world.path(name).exists()), [false, true, false], "{command}");
+    }
+}
+
+#[test]
 fn one_hunk_is_taken_back_byte_for_byte_and_the_model_is_told() {
     let original = [b"\xe9\r\n", numbered(40).replace('\n', "\r\n").trim_end().as_bytes()].concat();
     let (model, world) = world_with(&[]);

@@ -73,19 +73,19 @@ fn a_moved_file_stays_when_its_old_name_is_taken() {
 }
 
 #[test]
-fn a_missing_or_damaged_copy_leaves_only_its_own_file() {
+fn a_missing_or_damaged_copy_leaves_only_its_own_file_and_those_that_may_have_been_made_from_it() {
     for damaged in [None, Some(b"damaged".to_vec())] {
-        both_mechanisms("echo 1 > a; echo 2 > b", |project| {
-            let changes = project.agent("rm a b; echo 3 > c");
+        both_mechanisms("echo 1 > a; echo 2 > b; echo 4 > d", |project| {
+            let changes = project.agent("tr 2 3 < b > c; rm a b; echo 5 >> d");
             project.blobs.blobs.lock().remove(&BlobId::of(b"2\n"));
             project.blobs.blobs.lock().extend(damaged.clone().map(|content| (BlobId::of(b"2\n"), content)));
             let undo = project.undo(&changes);
             let is_reported = match damaged {
-                Some(_) => matches!(left(&undo)[..], [("b", Reason::CopyLost(_))]),
-                None => matches!(left(&undo)[..], [("b", Reason::CopyExpired)]),
+                Some(_) => matches!(left(&undo)[..], [("b", Reason::CopyLost(_)), ("c", Reason::OnlyCopy)]),
+                None => matches!(left(&undo)[..], [("b", Reason::CopyExpired), ("c", Reason::OnlyCopy)]),
             };
             assert!(is_reported, "{:?}", undo.left);
-            assert_eq!(project.sh("ls; cat a"), "a\n1\n");
+            assert_eq!(project.sh("ls; cat a d"), "a\nc\nd\n1\n4\n");
         });
     }
 }
