@@ -81,6 +81,9 @@ impl Tally {
             Fact::Answered(answer) if let Some(model) = &scan.model => {
                 self.request(event.time, model, answer.usage.into(), answer.cost)
             }
+            Fact::SideRequestAnswered { model, answer } => {
+                self.request(event.time, &model.to_string(), answer.usage.into(), answer.cost)
+            }
             Fact::ToolCalled(call) => drop(scan.calls.insert(event.seq, call.tool.to_string())),
             Fact::ToolFinished(outcome) => {
                 if let Some(tool) = event.parent.and_then(|call| scan.calls.remove(&call))

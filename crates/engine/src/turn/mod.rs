@@ -49,6 +49,7 @@ use config::TurnConfig;
 pub(crate) use git_status::prepare as prepare_git_status;
 pub(crate) use host::tool_context;
 pub(crate) use plan::{PLAN_AGENT, ends_with_plan};
+pub(crate) use request::ModelReply;
 pub(crate) use side_question::answer_side_question;
 
 use crate::budget::BudgetCounter;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cairn_kernel::fact::StepAnswer;
 use cairn_kernel::model::{Message, ToolDefinition};
 use cairn_kernel::{Fact, Failure, FailureKind, Seq, context};
 use cairn_protocol::{Millis, ModelRef, SessionStatus};
@@ -33,15 +34,23 @@ pub(super) struct ModelRequest<'a> {
     pub(super) is_shown: bool,
 }
 
-pub(super) struct ModelReply {
-    pub(super) answer: StreamedAnswer,
-    pub(super) model: Arc<ResolvedModel>,
+pub(crate) struct ModelReply {
+    pub(crate) answer: StreamedAnswer,
+    pub(crate) model: Arc<ResolvedModel>,
 }
 
 impl ModelReply {
-    pub(super) fn fact(&self) -> cairn_kernel::fact::StepAnswer {
+    pub(crate) fn fact(&self) -> StepAnswer {
         let StreamedAnswer { finish, usage, reported_cost, .. } = self.answer;
-        cairn_kernel::fact::StepAnswer { finish, usage, cost: reported_cost.unwrap_or_else(|| self.model.cost(&usage)) }
+        StepAnswer { finish, usage, cost: reported_cost.unwrap_or_else(|| self.model.cost(&usage)) }
+    }
+
+    /// Logs the usage of a request that is not a step. The answer has been paid for, so a failure is only a notice.
+    pub(crate) fn log_side_request(&self, log: &mut SessionLog) {
+        let fact = Fact::SideRequestAnswered { model: self.model.target.model.clone(), answer: self.fact() };
+        if let Err(error) = log.push(None, fact) {
+            log.notify(format!("A request is missing from the statistics. {error}"));
+        }
     }
 }
 

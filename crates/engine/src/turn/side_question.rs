@@ -4,7 +4,7 @@ use cairn_kernel::Model;
 use cairn_kernel::fact::Prompt;
 use cairn_kernel::model::{Block, Message};
 
-use super::request::ModelRequest;
+use super::request::{ModelReply, ModelRequest};
 use super::{RunningTurn, TurnConfig};
 use crate::session::{Claim, SessionLog};
 use crate::{Engine, EngineError, Result};
@@ -47,7 +47,9 @@ pub(crate) async fn answer_side_question(
         let failure = error.to_failure();
         EngineError::invalid(failure.cause).with_hint(failure.hint)
     })?;
-    let texts = answer.blocks.iter().filter_map(|block| match block {
+    let reply = ModelReply { answer, model };
+    reply.log_side_request(&mut claim.log());
+    let texts = reply.answer.blocks.iter().filter_map(|block| match block {
         Block::Text { text, .. } => Some(text.trim()).filter(|text| !text.is_empty()),
         _ => None,
     });

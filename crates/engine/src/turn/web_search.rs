@@ -20,6 +20,7 @@ impl CallHost {
         })?;
 
         let reply = ModelReply { answer: found.answer, model };
+        reply.log_side_request(&mut self.claim.log());
         let cost = reply.fact().cost;
         if cost > 0.0 {
             self.budget.iter().for_each(|budget| _ = budget.add_cost(cost));

@@ -107,6 +107,7 @@ async fn a_side_question_is_answered_during_a_turn_and_leaves_nothing() {
     bench.idle().await;
     bench.say("Thanks").await;
     assert_eq!(texts(&bench.history().await), ["Work", "", "Done", "Thanks", "Bye"]);
+    assert_eq!(bench.engine.stats(Default::default()).await.unwrap().total.requests, 4);
     let later = bench.model.request(3);
     assert!(!later.mentions("printed") && later.texts(Role::Assistant).contains(&"Done"));
 }

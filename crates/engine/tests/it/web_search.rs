@@ -30,6 +30,8 @@ async fn a_search_is_a_side_request_whose_answer_sources_and_cost_reach_the_sess
     let search = bench.model.aside(0);
     assert!(search.prompt().ends_with("newest walrus") && !search.mentions("private prompt"));
     assert_eq!(json!(bench.engine.session(&bench.id).await.unwrap())["cost"], 0.25);
+    let total = bench.engine.stats(Default::default()).await.unwrap().total;
+    assert_eq!((total.requests, total.cost), (3, 0.25));
 }
 
 #[tokio::test]

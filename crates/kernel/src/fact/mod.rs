@@ -136,6 +136,12 @@ pub enum Fact {
     SubagentSpent {
         cost: f64,
     },
+    /// A request that is not a step: a side question, a web search or the judging of a race. It is logged only for
+    /// statistics, and does not add to the session's cost.
+    SideRequestAnswered {
+        model: Model,
+        answer: StepAnswer,
+    },
 
     /// Under the prompt of a turn that changed files.
     TurnCounted {
@@ -278,6 +284,7 @@ impl Fact {
             | Self::SessionCounted(_)
             | Self::HookRan(_)
             | Self::SubagentSpent { .. }
+            | Self::SideRequestAnswered { .. }
             | Self::TurnEnded(_)
             | Self::PlanFinished {}
             | Self::LimitReached { .. }

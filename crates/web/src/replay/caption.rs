@@ -47,6 +47,7 @@ fn words(fact: &Fact) -> String {
         Fact::TodosSet { .. } => "Plan changed",
         Fact::TurnCounted { .. } | Fact::SessionCounted(_) => "Changes counted",
         Fact::SubagentSpent { .. } => "Subagent's cost added",
+        Fact::SideRequestAnswered { .. } => "Request outside the conversation answered",
         Fact::TurnEnded(TurnOutcome::Steered) => "Turn steered by a new prompt",
         Fact::TurnEnded(_) => "Turn ended",
         Fact::PlanFinished {} => "Plan ready",

@@ -58,6 +58,7 @@ fn the_judge_ranks_the_attempts_that_pass_and_the_project_stays_as_it_is() {
     assert_eq!(each(&board, "changedTests"), json!([[], [], [], ["tests/check.sh"]]));
     assert_eq!((&board["winner"], &board["reason"]), (&board["attempts"][1]["sessionID"], &json!("It has notes.")));
     assert_eq!((each(&board, "cost"), &board["cost"]), (json!([2.0, 2.0, 2.0, 2.0]), &json!(9.0)));
+    assert_eq!(world.json(&["stats"])["total"]["cost"], 9.0);
     assert_eq!(board["attempts"][1]["changes"], json!({ "additions": 10, "deletions": 1, "files": 2 }));
     assert_eq!(world.read(PathBuf::from(text(&board["attempts"][0]["directory"])).join("answer")), "41\n");
     assert_eq!(world.git(&["status", "--short"]), "");

@@ -10,6 +10,7 @@ use cairn_store::{RaceOutcome, StoredRace};
 use serde::Deserialize;
 
 use crate::budget::BudgetCounter;
+use crate::turn::ModelReply;
 use crate::{Engine, EngineError, Result};
 
 const PROMPT: &str = include_str!("../../prompts/judge.md");
@@ -101,15 +102,18 @@ impl Engine {
         let failed = |error: cairn_provider::ProviderError| EngineError::internal(error.to_string());
         let mut stream = self.shared.transport.stream(&model.target, request).await.map_err(failed)?;
         let mut said = String::new();
-        while let Some(chunks) = stream.next().await.map_err(failed)? {
-            if let Some(Chunk::Done(answer)) = chunks.last() {
-                *cost = answer.reported_cost.unwrap_or_else(|| model.cost(&answer.usage));
+        while let Some(mut chunks) = stream.next().await.map_err(failed)? {
+            if let Some(Chunk::Done(answer)) = chunks.pop() {
+                let reply = ModelReply { answer, model: model.into() };
+                *cost = reply.fact().cost;
+                let blocks = reply.answer.blocks.iter();
                 said.extend(
-                    answer
-                        .blocks
-                        .iter()
-                        .filter_map(|it| if let Block::Text { text, .. } = it { Some(&**text) } else { None }),
+                    blocks.filter_map(|it| if let Block::Text { text, .. } = it { Some(&**text) } else { None }),
                 );
+                match self.sessions.claim(&race.key).await {
+                    Ok(claim) => reply.log_side_request(&mut claim.log()),
+                    Err(error) => tracing::warn!(%error, "the judge's request is missing from the statistics"),
+                }
                 break;
             }
         }

@@ -104,6 +104,10 @@ pub(super) fn extremes() -> Vec<Fact> {
         Fact::WorktreeMerged {},
         Fact::HunksKept { hunks: vec!["5d41402a".into()] },
         Fact::Lost {},
+        Fact::SideRequestAnswered {
+            model: Default::default(),
+            answer: StepAnswer { finish: Finish::Stop, usage: Default::default(), cost: 0.5 },
+        },
         Fact::HookRan(Box::new(HookRun {
             event: "PreToolUse".into(),
             command: "./check.sh".into(),
