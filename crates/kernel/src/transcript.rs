@@ -206,7 +206,9 @@ impl MessageRecord {
     fn apply(&mut self, event: &Event) {
         self.updated = event.seq;
         match &event.fact {
-            Fact::PromptDelivered(_) => self.position = self.position.or(Some(event.seq)),
+            Fact::PromptDelivered(_) if event.parent == Some(self.seq) => {
+                self.position = self.position.or(Some(event.seq))
+            }
             Fact::Noted(note) => self.notes.push(note.clone()),
             Fact::TurnCounted { files } => self.changed.clone_from(files),
             Fact::PromptPart(input) => self.append(PartContent::Input(input.clone())),
