@@ -188,7 +188,7 @@ const trials = {
   },
 
   inputs: {
-    sizes: "an edit with no match in 3 and 30 MB, a .gitignore of 0.2 and 2 GB, and an import of 90 and 900 MB of junk",
+    sizes: "an edit without and with a match in 3 and 30 MB, a .gitignore of 0.2 and 2 GB, and an import of 90 and 900 MB of junk",
     async measure(agent) {
       const figures = [];
       for (const times of [1, 10]) {
@@ -201,6 +201,7 @@ const trials = {
         };
         const scripts = {
           edit: callOnce("edit", { filePath: "lines.txt", oldString: "not\nthere", newString: "here" }),
+          change: callOnce("edit", { filePath: "lines.txt", oldString: "end", newString: "END" }),
           glob: callOnce("glob", { pattern: "*.txt" }),
         };
         const work = inWorld(agent, { scripts, keepBodies: true }, async ({ world, timed }) => {
@@ -212,6 +213,9 @@ const trials = {
           fill("lines.txt", "a\n", 3);
           const edit = await timed(agent.run("script:edit"));
           assert.match(result, /oldString has none/);
+          appendFileSync(join(world.project, "lines.txt"), "end\n");
+          const change = await timed(agent.run("script:change"));
+          assert.ok(readFileSync(join(world.project, "lines.txt"), "utf8").endsWith("END\n"));
           fill("junk.json", "junk ", 90);
           const refusal = await world.run("/usr/bin/time", ["-f", "%M", agent.program, "import", "junk.json"]);
           assert.equal(refusal.code, 1);
@@ -219,14 +223,19 @@ const trials = {
           const glob = await timed(agent.run("script:glob"));
           assert.match(result, /lines\.txt/);
           const importMb = Number(refusal.stderr.trim().split("\n").at(-1)) / 1024;
-          return { "edit peak MB": edit.peakMb, "glob peak MB": glob.peakMb, "import peak MB": importMb };
+          return {
+            "failed edit peak MB": edit.peakMb,
+            "edit peak MB": change.peakMb,
+            "glob peak MB": glob.peakMb,
+            "import peak MB": importMb,
+          };
         });
         figures.push(await work);
       }
       return figures;
     },
     // An edit holds the file in memory. The other two inputs are not read to their end.
-    bound: (figure, small) => small[figure] * (figure === "edit peak MB" ? 10 : NOISE),
+    bound: (figure, small) => small[figure] * (figure.endsWith("edit peak MB") ? 10 : NOISE),
   },
 
   turns: {

@@ -1,9 +1,7 @@
 //! Unified diffs for people to look at.
 
-use std::time::Duration;
-
 use bstr::ByteSlice;
-use similar::{ChangeTag, TextDiff};
+use cairn_workspace::changes::LineDiff;
 
 use super::change::FileWrite;
 use crate::{Context, text};
@@ -53,25 +51,23 @@ fn one(header: String, before: &Option<Vec<u8>>, after: &Option<Vec<u8>>, room: 
     if text::require_text(before).is_err() {
         return Diff { is_cut: true, ..diff };
     }
-    let (before, after) = (before.to_str_lossy(), after.to_str_lossy());
-    let [before, after] = [&before, &after].map(|side| side.split_inclusive('\n').collect::<Vec<_>>());
-    let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&before, &after);
-    for hunk in lines.grouped_ops(3) {
-        let (mut body, mut old_count, mut new_count) = (String::new(), 0, 0);
-        for line in hunk.iter().flat_map(|op| lines.iter_changes(op)) {
-            diff.additions += usize::from(line.tag() == ChangeTag::Insert);
-            diff.deletions += usize::from(line.tag() == ChangeTag::Delete);
-            diff.is_cut |= diff.patch.len() + body.len() + line.value().len() > room;
-            if !diff.is_cut {
-                old_count += usize::from(line.tag() != ChangeTag::Insert);
-                new_count += usize::from(line.tag() != ChangeTag::Delete);
-                let note = if line.value().ends_with('\n') { "" } else { "\\ No newline at end of file\n" };
-                body += &format!("{}{}\n{note}", line.tag(), line.value().trim_end_matches(['\r', '\n']));
+    let LineDiff { additions, deletions, hunks } = LineDiff::new(before, after, 3);
+    (diff.additions, diff.deletions, diff.is_cut) = (additions, deletions, hunks.is_none());
+    for mut hunk in hunks.into_iter().flatten() {
+        let (mut body, mut shown) = (String::new(), 0);
+        for (tag, line) in &hunk.lines {
+            diff.is_cut |= diff.patch.len() + body.len() + line.len() > room;
+            if diff.is_cut {
+                break;
             }
+            let note = if line.ends_with(b"\n") { "" } else { "\\ No newline at end of file\n" };
+            body += &format!("{tag}{}\n{note}", line.to_str_lossy().trim_end_matches(['\r', '\n']));
+            shown += 1;
         }
-        if let Some(first) = hunk.first().filter(|_| !body.is_empty()) {
+        hunk.lines.truncate(shown);
+        if shown > 0 {
             let range = |start: usize, count: usize| format!("{},{count}", start + usize::from(count > 0));
-            let (old, new) = (range(first.old_range().start, old_count), range(first.new_range().start, new_count));
+            let [old, new] = [0, 1].map(|side| range(hunk.starts[side], hunk.lengths()[side]));
             diff.patch += &format!("@@ -{old} +{new} @@\n{body}");
         }
     }

@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use bstr::ByteSlice;
-use similar::{DiffTag, TextDiff};
-
 use super::merge::{MAX_TEXT_BYTES, is_binary};
-use super::{Change, Error, Skip, Version, net, read};
+use super::{Change, Error, LineDiff, LineHunk, Skip, Version, net, read};
 use crate::blob::Blobs;
 use crate::git::{Status, quoted};
+use bstr::ByteSlice;
 
 /// One file's patch is left out above 512 KB.
 pub const MAX_PATCH_BYTES: usize = 512 << 10;
@@ -17,8 +15,6 @@ pub const MAX_PATCH_BYTES: usize = 512 << 10;
 /// The patches of one call add up to 8 MB at most.
 pub const MAX_DIFF_BYTES: usize = 8 << 20;
 
-/// After this long, one file's diff is finished quickly. It is still correct, but may be longer than necessary.
-const FILE_TIME: Duration = Duration::from_millis(500);
 /// After this long, the remaining files are listed without a patch.
 const TOTAL_TIME: Duration = Duration::from_secs(10);
 
@@ -87,21 +83,36 @@ fn compare(file: &mut FileDiff, old: &[u8], new: &[u8], context: usize, room: us
         file.omitted = Some(Omitted::Binary);
         return;
     }
-    let (old, new) = (old.to_str_lossy(), new.to_str_lossy());
-    let lines = TextDiff::configure().timeout(FILE_TIME).diff_lines(&*old, &*new);
-    for step in lines.ops().iter().filter(|step| step.tag() != DiffTag::Equal) {
-        file.deletions += step.old_range().len() as u64;
-        file.additions += step.new_range().len() as u64;
-    }
+    let LineDiff { additions, deletions, hunks } = LineDiff::new(old, new, context);
+    (file.additions, file.deletions) = (additions as u64, deletions as u64);
     let label = |prefix, missing| match file.status == missing {
         true => "/dev/null".into(),
         false => quoted(prefix, &file.path).to_str_lossy().into_owned(),
     };
     let (from, to) = (label("a/", Status::Added), label("b/", Status::Deleted));
-    let patch = lines.unified_diff().context_radius(context.min(old.len() + new.len())).header(&from, &to).to_string();
-    if patch.len() > room {
-        file.omitted = Some(Omitted::TooLarge);
-    } else {
-        file.patch = patch;
+    match hunks.and_then(|hunks| patch(format!("--- {from}\n+++ {to}\n"), &hunks, room)) {
+        Some(patch) => file.patch = patch,
+        None => file.omitted = Some(Omitted::TooLarge),
     }
+}
+
+/// Empty if there is no hunk. `None` if it is longer than `room`.
+fn patch(header: String, hunks: &[LineHunk<'_>], room: usize) -> Option<String> {
+    let mut patch = if hunks.is_empty() { String::new() } else { header };
+    for hunk in hunks {
+        let [old, new] = [0, 1].map(|side| match (hunk.starts[side], hunk.lengths()[side]) {
+            (before, 0) => format!("{before},0"),
+            (before, 1) => format!("{}", before + 1),
+            (before, length) => format!("{},{length}", before + 1),
+        });
+        patch += &format!("@@ -{old} +{new} @@\n");
+        for (tag, line) in &hunk.lines {
+            let note = if line.ends_with(b"\n") { "" } else { "\n\\ No newline at end of file\n" };
+            patch += &format!("{tag}{}{note}", line.to_str_lossy());
+            if patch.len() > room {
+                return None;
+            }
+        }
+    }
+    Some(patch)
 }

@@ -9,7 +9,7 @@ use similar::{Algorithm, DiffTag};
 /// A file above 8 MB is neither merged nor shown as a patch.
 pub const MAX_TEXT_BYTES: u64 = 8 << 20;
 
-/// After this long, a diff is finished quickly. It is still correct, but makes a conflict more likely.
+/// After this long, a diff is finished quickly. It is still correct, but may be longer, and makes a conflict more likely.
 pub(super) const DIFF_TIME: Duration = Duration::from_secs(1);
 
 pub(super) fn is_binary(content: &[u8]) -> bool {
