@@ -96,7 +96,9 @@ impl Bisector<'_> {
                 }
             }
             let found = steps.swap_remove(good);
-            let describe = move |store: &Store| Ok((steps::describe(store, &found.cause)?, found.diff(store)?));
+            let describe = move |store: &Store| {
+                Ok((steps::describe(store, &found.cause, &mut steps::KnownTurns::new())?, found.diff(store)?))
+            };
             (step, diff) = self.engine.shared.with_store(describe).await?;
         }
         Ok(Bisection { outcome, step, diff, output: failure.output, steps: count, runs: self.runs })

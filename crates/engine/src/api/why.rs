@@ -61,12 +61,13 @@ fn trace(store: &Store, names: &[PathBuf], copies: &[PathBuf], file: &Path, quer
     }
 
     let (mut answer, mut described) = (Why { lines: Vec::new(), steps: Vec::new() }, HashMap::new());
+    let mut turns = steps::KnownTurns::new();
     for (number, text) in lines {
         let (author, mut step) = (authors.get(&(number as usize - 1)), None);
         if let Some(call) = author.map(|author| &author.call) {
             let key = (call.session.clone(), call.seq);
             if !described.contains_key(&key) {
-                let traced = steps::describe(store, call)?;
+                let traced = steps::describe(store, call, &mut turns)?;
                 described.insert(key.clone(), traced.is_some().then_some(answer.steps.len()));
                 answer.steps.extend(traced);
             }

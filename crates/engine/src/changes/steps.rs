@@ -1,5 +1,7 @@
 //! Finds the call or prompt that made a logged change, and describes it. Every function here blocks.
 
+use std::collections::hash_map::{Entry, HashMap};
+
 use cairn_kernel::{Event, Fact, Seq, State, Text, execution_tree};
 use cairn_protocol::{FileDiff, SessionId, TracedStep};
 use cairn_store::{MessageSelection, Store};
@@ -79,8 +81,11 @@ pub(super) fn changed_arguments(store: &Store, cause: &Event) -> Result<Option<T
     Ok(changed)
 }
 
+/// The turns of each session that [`describe`] has read.
+pub(crate) type KnownTurns = HashMap<SessionId, Vec<turns::TurnStart>>;
+
 /// It reads events and not messages, so it also describes a step that has been undone.
-pub(crate) fn describe(store: &Store, cause: &Event) -> Result<Option<TracedStep>> {
+pub(crate) fn describe(store: &Store, cause: &Event, known: &mut KnownTurns) -> Result<Option<TracedStep>> {
     let id = &cause.session;
     let Some(info) = store.info(id)? else { return Ok(None) };
     let step = event(store, id, cause.parent)?;
@@ -93,8 +98,11 @@ pub(crate) fn describe(store: &Store, cause: &Event) -> Result<Option<TracedStep
         words.extend(part.searchable_text().map(str::to_owned));
     }
     let hidden_from = info.revert.as_ref().filter(|it| it.conversation).map_or(Seq::MAX, |revert| revert.from);
-    let turn =
-        turns::read(store, id)?.iter().position(|turn| turn.message == prompt.message && turn.position < hidden_from);
+    let turns = match known.entry(id.clone()) {
+        Entry::Occupied(turns) => turns.into_mut(),
+        Entry::Vacant(place) => place.insert(turns::read(store, id)?),
+    };
+    let turn = turns.iter().position(|turn| turn.message == prompt.message && turn.position < hidden_from);
     let mut traced = TracedStep {
         session_id: id.clone(),
         title: info.title,

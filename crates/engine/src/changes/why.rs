@@ -191,13 +191,10 @@ impl Group {
         let indexes = if self.lines.is_empty() { Vec::new() } else { self.version.indexes_in(other, pairing) };
         let found: Vec<_> = self.lines.extract_if(.., |(_, index)| indexes[*index].is_some()).collect();
         // A line that a logged change has brought back is known to be an earlier one.
-        let is_checked = pairing == Pairing::Unknown && !self.is_brought_back;
-        doubtful.extend(
-            found
-                .iter()
-                .filter(|(_, index)| is_checked && self.version.may_match_by_chance(*index, &indexes))
-                .map(|it| it.0),
-        );
+        if pairing == Pairing::Unknown && !self.is_brought_back && !found.is_empty() {
+            let may_be_chance = self.version.may_match_by_chance(&indexes);
+            doubtful.extend(found.iter().filter(|(_, index)| may_be_chance(*index)).map(|it| it.0));
+        }
         found.into_iter().filter_map(|(line, index)| Some((line, indexes[index]?))).collect()
     }
 }

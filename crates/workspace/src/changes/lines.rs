@@ -58,13 +58,17 @@ impl LineHashes {
         own.iter().filter(|hash| others.contains_key(hash)).count() as f64 / own.len().max(1) as f64
     }
 
-    /// Whether a match in `indexes` may be chance: the line is short, and the nearest lines with words do not match with it.
-    pub fn may_match_by_chance(&self, index: usize, indexes: &[Option<usize>]) -> bool {
-        let is_wordy = |line: &usize| has_words(&self.0[*line]);
-        let neighbours = [(0..index).rfind(is_wordy), (index + 1..self.0.len()).find(is_wordy)];
-        let matches_with_it =
-            |line: usize| indexes[line].map(|there| there + index) == indexes[index].map(|there| there + line);
-        self.0[index] & 2 == 0 && !neighbours.into_iter().flatten().any(matches_with_it)
+    /// Gives a function that says whether the match of a line in `indexes` may be chance: the line is short, and the
+    /// nearest lines with words do not match with it.
+    pub fn may_match_by_chance(&self, indexes: &[Option<usize>]) -> impl Fn(usize) -> bool {
+        let with_words: Vec<_> = (0..self.0.len()).filter(|line| has_words(&self.0[*line])).collect();
+        move |index| {
+            let above = with_words[..with_words.partition_point(|line| *line < index)].last();
+            let below = with_words.get(with_words.partition_point(|line| *line <= index));
+            let matches_with_it =
+                |line: &usize| indexes[*line].map(|there| there + index) == indexes[index].map(|there| there + line);
+            self.0[index] & 2 == 0 && !above.into_iter().chain(below).any(matches_with_it)
+        }
     }
 
     /// For each line, its index in `other`. A line that has moved is found if its text occurs once in each version.
