@@ -14,9 +14,8 @@ whenSliderMoves((point) => {
   /** @type {Record<string, string[]>} */
   const regions = { heading: [], caption: [], conversation: [], tree: [], changes: [] };
   for (const stop of view.stops?.slice(0, point) ?? []) {
-    for (const [name, [start, end, between]] of Object.entries(stop)) {
-      const before = regions[name];
-      regions[name] = before.slice(0, start).concat(between, before.slice(before.length - end));
+    for (const [name, splices] of Object.entries(stop)) {
+      for (const [start, removed, inserted] of splices) regions[name].splice(start, removed, ...inserted);
     }
   }
   // Blocks that look alike are stored once, and an element can be in only one place.

@@ -4,7 +4,7 @@
 
 /**
  * @typedef {Record<string, [stamp: string, html: string | null][]>} Patch
- * @typedef {Record<string, [start: number, end: number, between: string[]]>} Stop
+ * @typedef {Record<string, [start: number, removed: number, inserted: string[]][]>} Stop
  * @typedef {object} View
  * @property {string | null} [session]
  * @property {string | null} [message]

@@ -8,6 +8,7 @@ use cairn_render::text::one_line;
 use cairn_share::Record;
 use maud::{Markup, html};
 use serde_json::json;
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
 
 use crate::html::blocks::{Block, Regions, hash, name};
 use crate::html::page::{self, Layout, Page, Panel, script};
@@ -67,10 +68,11 @@ struct ReplayFrames {
     blocks: BTreeMap<u64, Markup>,
     shown: BTreeMap<&'static str, Vec<u64>>,
     /// For each slider position, the changes to each region since the position before.
-    stops: Vec<BTreeMap<&'static str, Splice>>,
+    stops: Vec<BTreeMap<&'static str, Vec<Splice>>>,
 }
 
-/// How many blocks stay at a region's start and at its end, and what comes between.
+/// The index of a region's block, how many blocks are removed there, and those that are inserted. The index counts the
+/// splices before it as done.
 type Splice = (usize, usize, Vec<String>);
 
 impl ReplayFrames {
@@ -80,10 +82,15 @@ impl ReplayFrames {
             let now: Vec<u64> = blocks.iter().map(|block| self.keep(block)).collect();
             let before = self.shown.entry(region).or_default();
             if *before != now {
-                let start = before.iter().zip(&now).take_while(|(old, new)| old == new).count();
-                let ends = before[start..].iter().rev().zip(now[start..].iter().rev());
-                let end = ends.take_while(|(old, new)| old == new).count();
-                stop.insert(*region, (start, end, now[start..now.len() - end].iter().copied().map(name).collect()));
+                let ops = capture_diff_slices(Algorithm::Patience, before, &now);
+                let splice = |op: &DiffOp| {
+                    (
+                        op.new_range().start,
+                        op.old_range().len(),
+                        now[op.new_range()].iter().copied().map(name).collect(),
+                    )
+                };
+                stop.insert(*region, ops.iter().filter(|op| op.tag() != DiffTag::Equal).map(splice).collect());
                 *before = now;
             }
         }
