@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -16,10 +16,10 @@ use tempfile::NamedTempFile;
 use crate::append::{files_of, import};
 use crate::codec::to_json;
 use crate::error::{DbError, DbResult};
-use crate::jsonl::{self, ArchivedRecords, FILE_CONTENT, FOLDERS, RECORDS};
+use crate::jsonl::{self, ArchivedRecords, FILE_CONTENT, FOLDERS, Logs, RECORDS};
 use crate::log::StoredLog;
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, delete, files, identity, race, writes};
+use crate::{Result, Store, StoreError, blob, delete, files, identity, now, race, writes};
 
 const EXTENSION: &str = ".jsonl.zst";
 const LEVEL: i32 = 9;
@@ -30,6 +30,13 @@ pub struct Archive {
     pub path: PathBuf,
     /// Includes the large files in the folder beside it.
     pub bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Restored {
+    pub sessions: Vec<SessionId>,
+    /// Where the archive is now, if it was kept because some of its saved files could not be read.
+    pub damaged: Option<PathBuf>,
 }
 
 impl Store {
@@ -68,25 +75,24 @@ impl Store {
         Ok(Archive { session: id.clone(), path, bytes })
     }
 
-    /// Brings back all of an archive or none of it, removes the file, and returns the sessions' ids.
-    pub fn restore(&self, id: &SessionId) -> Result<Vec<SessionId>> {
+    /// Brings back all of an archive's sessions or none, and removes the file.
+    pub fn restore(&self, id: &SessionId) -> Result<Restored> {
         let path = self.archive_path(id);
         let input = File::open(&path).and_then(zstd::Decoder::new).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => StoreError::NoArchive { path: path.clone() },
             _ => StoreError::io(&path, &error),
         })?;
-        let (mut failure, mut previous) = (None, None);
-        let logs = jsonl::read_with(BufReader::new(input), |json| {
-            let content = BASE64_STANDARD.decode(json.trim_matches('"')).map_err(|error| error.to_string())?;
-            let id = BlobId::of(&content);
-            self.put_revised(id, &content, previous.replace(id).unwrap_or(id))
-                .map_err(|error| failure.insert(error).to_string())
-        });
         let bad = |cause| StoreError::BadArchive { path: path.clone(), cause };
-        let logs = logs.map_err(|error| failure.unwrap_or_else(|| bad(error.to_string())))?;
-        if logs.torn_line.is_some() || logs.sessions.is_empty() {
+        let mut input = input.single_frame();
+        let logs = self.read_frame(&mut input)?.map_err(bad)?;
+        if logs.sessions.is_empty() {
             return Err(bad("it is cut off".into()));
         }
+        let mut rest = input.finish();
+        let has_rest = !rest.fill_buf().map_err(|error| StoreError::io(&path, &error))?.is_empty();
+        let contents = zstd::Decoder::with_buffer(rest).map_err(|error| StoreError::io(&path, &error))?;
+        let is_damaged = has_rest && self.read_frame(contents)?.is_err();
+
         let folder = files_beside(&path);
         for file in files::paths_in(&folder).map_err(|error| StoreError::io(&folder, &error))? {
             let Some(id) = files::id_of(&file) else { continue };
@@ -107,8 +113,23 @@ impl Store {
             })
         })?;
         self.flush()?;
-        remove(&path).map_err(|error| StoreError::io(&path, &error))?;
-        Ok(logs.sessions.iter().map(|batch| batch.state().info.id.clone()).collect())
+        let damaged = is_damaged.then(|| path.with_extension(format!("zst.damaged-{}", now())));
+        let kept = damaged.iter().try_for_each(|kept| fs::copy(&path, kept).map(drop));
+        kept.and_then(|()| remove(&path)).map_err(|error| StoreError::io(&path, &error))?;
+        Ok(Restored { sessions: logs.sessions.iter().map(|batch| batch.state().info.id.clone()).collect(), damaged })
+    }
+
+    /// Reads lines, and stores the file contents among them. The inner error says why the lines cannot be read.
+    fn read_frame(&self, input: impl Read) -> Result<Result<Logs, String>> {
+        let (mut failure, mut previous) = (None, None);
+        let logs = jsonl::read_with(BufReader::new(input), |json| {
+            let content = BASE64_STANDARD.decode(json.trim_matches('"')).map_err(|error| error.to_string())?;
+            let id = BlobId::of(&content);
+            self.put_revised(id, &content, previous.replace(id).unwrap_or(id))
+                .map_err(|error| failure.insert(error).to_string())
+        });
+        let whole = |logs: Logs| if logs.torn_line.is_none() { Ok(logs) } else { Err("it is cut off".to_owned()) };
+        failure.map_or(Ok(logs.map_err(|error| error.to_string()).and_then(whole)), Err)
     }
 
     /// The archives, sorted by session id.
@@ -126,11 +147,11 @@ impl Store {
     }
 
     /// Writes the archive to a temporary file. Also returns the large contents, which are not written into it.
+    ///
+    /// The file contents get a zstd frame of their own, so that damage to them does not cost the sessions.
     fn write_archive(&self, db: &Connection, id: &SessionId) -> DbResult<(NamedTempFile, Vec<(BlobId, PathBuf)>)> {
         create_private_folder(self.archive_folder())?;
-        let mut encoder = zstd::Encoder::new(NamedTempFile::new_in(self.archive_folder())?, LEVEL)?;
-        encoder.include_checksum(true)?;
-        let mut out = BufWriter::new(encoder);
+        let mut out = start_frame(NamedTempFile::new_in(self.archive_folder())?)?;
         // The versions of a file follow each other, so that a restore can store their differences.
         let (mut versions, mut written) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
         let mut folders = BTreeMap::new();
@@ -145,29 +166,40 @@ impl Store {
             })?;
         }
         writeln!(out, r#"{{"type":"{FOLDERS}","data":{}}}"#, to_json(&folders)?)?;
-        let (mut large, mut line_hashes) = (Vec::new(), BTreeMap::new());
+        let (mut large, mut contents, mut line_hashes) = (Vec::new(), Vec::new(), BTreeMap::new());
         for file in versions.into_values().flatten().filter(|file| written.insert(*file)) {
             large.extend(self.kept_file(db, file)?.map(|path| (file, path)));
             // The content is not in the database if it is stored as a file, was dropped by the cap on snapshots, or
             // belongs to a log from another machine.
-            if !write_content(&mut out, db, file)?
-                && let Some(hashes) = writes::stored_hashes(db, file)?
-                && write_content(&mut out, db, hashes)?
-            {
+            if let Some(row) = blob::find_inline(db, file)? {
+                contents.push(row);
+            } else if let Some(hashes) = writes::stored_hashes(db, file)? {
+                contents.extend(blob::find_inline(db, hashes)?);
                 line_hashes.insert(file.to_string(), hashes.to_string());
             }
         }
         let records = ArchivedRecords { race: race::of_attempt(db, id)?, line_hashes };
         writeln!(out, r#"{{"type":"{RECORDS}","data":{}}}"#, to_json(&records)?)?;
-        Ok((out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?, large))
+        if !contents.is_empty() {
+            out = start_frame(end_frame(out)?)?;
+        }
+        for row in contents {
+            writeln!(out, r#"{{"type":"{FILE_CONTENT}","data":"{}"}}"#, BASE64_STANDARD.encode(blob::load(db, row)?))?;
+        }
+        Ok((end_frame(out)?, large))
     }
 }
 
-/// Returns whether the database has the content.
-fn write_content(out: &mut impl Write, db: &Connection, id: BlobId) -> DbResult<bool> {
-    let Some(row) = blob::find_inline(db, id)? else { return Ok(false) };
-    writeln!(out, r#"{{"type":"{FILE_CONTENT}","data":"{}"}}"#, BASE64_STANDARD.encode(blob::load(db, row)?))?;
-    Ok(true)
+type FrameWriter = BufWriter<zstd::Encoder<'static, NamedTempFile>>;
+
+fn start_frame(file: NamedTempFile) -> io::Result<FrameWriter> {
+    let mut encoder = zstd::Encoder::new(file, LEVEL)?;
+    encoder.include_checksum(true)?;
+    Ok(BufWriter::new(encoder))
+}
+
+fn end_frame(out: FrameWriter) -> io::Result<NamedTempFile> {
+    out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()
 }
 
 /// The key and last sequence number of a session and of each of its subagents' sessions.

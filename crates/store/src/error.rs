@@ -53,7 +53,7 @@ impl StoreError {
             Self::NoArchive { .. } => "Check the session's id against the files in that folder.",
             Self::ArchiveExists { .. } => "The session was kept. Move that file away and try again.",
             Self::BadArchive { .. } => {
-                "Nothing was stored, and the file was kept. `zstd -dc` prints what is left of it."
+                "Nothing was stored, and the file was kept. `zstd -dc` prints what is left, and `cairn import` reads that."
             }
             Self::InUse(_) => "Wait for its turn to end, or stop it, and try again.",
             Self::DiskFull { .. } => "Free some disk space and try again. What was stored before is intact.",

@@ -39,7 +39,7 @@ impl Store {
     pub fn remember_folder(&self, folder: &Path) -> Result<Option<PathBuf>> {
         let identity = Identity::of(folder).map_err(|error| StoreError::io(folder, &error))?;
         let (key, path) = (identity.to_string(), folder.to_string_lossy());
-        match self.read(|db| records::get(db, FOLDER, &key))?.map(PathBuf::from) {
+        match self.read(|db| records::get_if_intact(db, FOLDER, &key))?.map(PathBuf::from) {
             None => self.write(|db| records::set(db, FOLDER, &key, &path)).map(|()| None),
             Some(known) if known.to_string_lossy() == path => Ok(None),
             // A bind mount shows one folder under two paths.

@@ -44,7 +44,7 @@ mod writes;
 pub mod jsonl;
 pub mod opencode;
 
-pub use archive::Archive;
+pub use archive::{Archive, Restored};
 pub use connection::Store;
 pub use error::{Result, StoreError};
 pub use folder::FolderLocation;

@@ -18,7 +18,7 @@ impl Store {
     }
 
     pub fn project(&self, id: &str) -> Result<Option<Project>> {
-        self.read(|db| get(db, PROJECT, id)?.map(|json| from_json(json.as_bytes())).transpose())
+        self.read(|db| get_if_intact(db, PROJECT, id)?.map(|json| from_json(json.as_bytes())).transpose())
     }
 
     pub fn put_project(&self, project: &Project) -> Result<()> {
@@ -59,6 +59,17 @@ pub(crate) fn all_containing(db: &Connection, kind: &str, text: &str) -> DbResul
 pub(crate) fn get(db: &Connection, kind: &str, key: &str) -> DbResult<Option<String>> {
     let mut select = db.prepare_cached(&format!("{SELECT} WHERE kind = ? AND key = ?"))?;
     Ok(select.query([kind, key])?.next()?.map(decode).transpose()?.map(|(_, value)| value))
+}
+
+/// As [`get`], for a record that can be made again or done without. A damaged one counts as absent.
+pub(crate) fn get_if_intact(db: &Connection, kind: &str, key: &str) -> DbResult<Option<String>> {
+    match get(db, kind, key) {
+        Err(error) if error.is_damage() => {
+            tracing::warn!(%error, kind, "a record is left out");
+            Ok(None)
+        }
+        found => found,
+    }
 }
 
 pub(crate) fn set(db: &Connection, kind: &str, key: &str, value: &str) -> DbResult<()> {

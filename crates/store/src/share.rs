@@ -10,7 +10,7 @@ use crate::codec::{from_json, to_json};
 use crate::records::{all, all_containing, get, remove, set};
 use crate::{Result, Store};
 
-const SHARE: &str = "share";
+pub(crate) const SHARE: &str = "share";
 
 impl Store {
     pub fn share<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Option<T>> {

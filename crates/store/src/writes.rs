@@ -249,7 +249,7 @@ pub(crate) fn set_stored_hashes(db: &Connection, version: BlobId, hashes: BlobId
 
 /// The blob with the hashes of a version's lines, if garbage collection has stored them.
 pub(crate) fn stored_hashes(db: &Connection, version: BlobId) -> DbResult<Option<BlobId>> {
-    Ok(records::get(db, LINE_HASHES, &version.to_string())?.and_then(|blob| blob.parse().ok()))
+    Ok(records::get_if_intact(db, LINE_HASHES, &version.to_string())?.and_then(|blob| blob.parse().ok()))
 }
 
 fn select(db: &Connection, condition: &str, values: impl Params) -> DbResult<Vec<FileWrite>> {

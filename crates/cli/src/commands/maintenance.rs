@@ -88,7 +88,10 @@ async fn restore(engine: &Engine, names: Vec<String>) -> Result<()> {
     }
     for name in &names {
         let id = engine.find_archived_session(name).await?;
-        engine.restore(id.clone()).await?;
+        if let Some(kept) = engine.restore(id.clone()).await?.damaged {
+            let kept = kept.display();
+            output::warn(format!("The archive is damaged, so undo lacks some saved files. It is kept as {kept}."));
+        }
         output::print(&format!("Restored {id}.\n"))?;
     }
     Ok(())

@@ -40,9 +40,19 @@ fn describe(Salvage { kept, losses }: &Salvage) -> String {
     let mut lines =
         vec![format!("Saved all that could be read into a new database. The damaged one is now {}.", kept.display())];
     for loss in losses {
-        let Loss::Session(lost) = loss else {
-            lines.push("Lost: some settings, saved permissions, races or secrets that revoke shares.".into());
-            continue;
+        let lost = match loss {
+            Loss::Session(lost) => lost,
+            Loss::Records => {
+                lines.push("Lost: some settings, saved permissions, races or secrets that revoke shares.".into());
+                continue;
+            }
+            Loss::Share { session, url } => {
+                lines.push(format!(
+                    "Lost in {session}: its share's secret. Cairn can no longer update or revoke {url}. If that is on \
+                     a hub, ask the hub's operator to delete it."
+                ));
+                continue;
+            }
         };
         let place = format!("Lost in {} ({})", lost.session, lost.title);
         if !lost.events.is_empty() {

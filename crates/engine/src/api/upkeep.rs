@@ -1,7 +1,7 @@
 //! Store maintenance: verifying, archiving and garbage collection.
 
 use cairn_protocol::SessionId;
-use cairn_store::{Archive, GcOptions, GcReport, Store, VerifyReport};
+use cairn_store::{Archive, GcOptions, GcReport, Restored, Store, VerifyReport};
 use cairn_workspace::worktree::Worktree;
 
 use crate::shared::blocking;
@@ -37,12 +37,11 @@ impl Engine {
         self.shared.with_store(move |store| Ok(store.archive(&id)?)).await
     }
 
-    /// Restores an archive, and returns the ids of its sessions.
-    pub async fn restore(&self, id: SessionId) -> Result<Vec<SessionId>> {
+    pub async fn restore(&self, id: SessionId) -> Result<Restored> {
         let archived = id.clone();
-        let family = self.shared.with_store(move |store| Ok(store.restore(&archived)?)).await?;
+        let restored = self.shared.with_store(move |store| Ok(store.restore(&archived)?)).await?;
         self.follow_folder(&id).await?;
-        Ok(family)
+        Ok(restored)
     }
 
     pub async fn archives(&self) -> Result<Vec<Archive>> {
@@ -62,7 +61,9 @@ impl Engine {
         self.sessions.recover_all().await?;
         let environment = self.environment().clone();
         let collect = move |store: &Store| {
-            for worktree in Worktree::all(&environment)? {
+            let worktrees = Worktree::all(&environment);
+            for worktree in worktrees.inspect_err(|error| tracing::warn!(%error, "no base is kept")).unwrap_or_default()
+            {
                 match worktree.base_contents() {
                     Ok(contents) => options.needed.extend(contents),
                     Err(error) => tracing::warn!(%error, worktree.name, "a worktree's base is not kept"),

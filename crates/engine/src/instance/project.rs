@@ -55,8 +55,9 @@ impl Instance {
     async fn project_id(&self) -> Result<String> {
         let Some(repository) = self.repository() else { return Ok(NO_PROJECT.to_owned()) };
         let key = repository.identity().ok().map(|identity| format!("root-commit:{identity}"));
+        // If the stored value is damaged, it is found again.
         if let Some(key) = key.clone()
-            && let Some(known) = self.shared.with_store(move |store| Ok(store.setting(&key)?)).await?
+            && let Some(known) = self.shared.with_store(move |store| Ok(store.setting(&key).ok().flatten())).await?
         {
             return Ok(known);
         }

@@ -33,6 +33,11 @@ pub enum Loss {
     Session(SessionLoss),
     /// The table of settings, saved permissions, races and shares was damaged.
     Records,
+    /// The record of a session's share is gone, and with it the secret that revokes the share.
+    Share {
+        session: SessionId,
+        url: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +62,10 @@ impl Store {
         let new = self.beside("-new");
         let salvaged = self.copy_to(&new).and_then(|mut losses| {
             losses.extend((!are_records_whole && !losses.contains(&Loss::Records)).then_some(Loss::Records));
+            // An imported session can have a link and no record of a share.
+            if !losses.contains(&Loss::Records) {
+                losses.retain(|loss| !matches!(loss, Loss::Share { .. }));
+            }
             Ok(Salvage { kept: self.replace_with(&new)?, losses })
         });
         if_found(fs::remove_file(&new)).map_err(|error| StoreError::io(&new, &error))?;

@@ -16,7 +16,7 @@ use crate::codec::{compress, to_json};
 use crate::error::DbResult;
 use crate::log::{self, MOST_LOST_IN_A_ROW, StoredLog};
 use crate::session::Key;
-use crate::{activity, files, now, records, reindex, replacement, revision, session};
+use crate::{activity, files, listing, now, records, reindex, replacement, revision, session, share};
 
 pub(super) fn rebuild(db: &Connection, former: &FormerIndexes, files_folder: &Path) -> DbResult<Vec<Loss>> {
     restore_bases(db)?;
@@ -30,6 +30,13 @@ pub(super) fn rebuild(db: &Connection, former: &FormerIndexes, files_folder: &Pa
     let mut losses = Vec::from_iter(records::drop_damaged(db)?.then_some(Loss::Records));
     for key in numbers(db, "SELECT key FROM sessions UNION SELECT session FROM events")? {
         losses.extend(rebuild_session(db, key, former)?.map(Loss::Session));
+    }
+    for info in listing::infos(db, "TRUE", [])? {
+        if let Some(url) = info.share
+            && records::get(db, share::SHARE, info.id.as_str())?.is_none()
+        {
+            losses.push(Loss::Share { session: info.id, url });
+        }
     }
     for table in ["messages", "scratch"] {
         db.execute(&format!("DELETE FROM {table} WHERE session NOT IN (SELECT key FROM sessions)"), [])?;

@@ -23,7 +23,7 @@ fn a_session_leaves_with_its_subagents_and_files_and_comes_back_the_same() {
     let text = zstd::decode_all(fs::File::open(&archive.path).unwrap()).unwrap();
     assert_eq!(cairn_store::jsonl::read(&text[..]).unwrap().sessions.len(), 2);
 
-    assert_eq!(store.restore(&session.id).unwrap(), [id("a"), id("child")]);
+    assert_eq!(store.restore(&session.id).unwrap().sessions, [id("a"), id("child")]);
     collect();
     assert_eq!(store.get(file).unwrap(), b"content");
     assert_eq!(store.events(&session.id, ..).unwrap(), session.log);
@@ -60,6 +60,22 @@ fn neither_an_archive_nor_a_session_is_overwritten() {
     Writer::new(&store, "a").turn("first", "one");
     assert_eq!(store.archive(&id("a")).unwrap(), archive);
     assert_eq!(archive.path.parent().unwrap().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn damage_to_an_archives_saved_files_does_not_cost_its_sessions() {
+    let store = TestStore::new();
+    let mut session = Writer::new(&store, "a");
+    session.make_file(store.put_text(&crate::support::noise(1, 50_000)));
+    let path = store.archive(&session.id).unwrap().path;
+    let mut damaged = fs::read(&path).unwrap();
+    let middle = damaged.len() / 2;
+    damaged[middle] ^= 1;
+    fs::write(&path, &damaged).unwrap();
+
+    let kept = store.restore(&session.id).unwrap().damaged.unwrap();
+    assert!(fs::read(kept).unwrap() == damaged && store.archives().unwrap().is_empty());
+    assert_eq!(store.events(&session.id, ..).unwrap(), session.log);
 }
 
 #[test]

@@ -192,6 +192,27 @@ fn a_damaged_record_is_found_and_costs_only_itself() {
 }
 
 #[test]
+fn a_damaged_record_of_a_folder_is_made_again() {
+    let store = TestStore::new();
+    store.remember_folder(store.folder.path()).unwrap();
+    store.tamper("UPDATE records SET value = value || 'x'");
+    assert_eq!(store.remember_folder(store.folder.path()).unwrap(), None);
+    assert_eq!(store.verify(None).unwrap().problems, []);
+}
+
+#[test]
+fn a_repair_names_a_share_that_can_no_longer_be_revoked() {
+    let (store, url) = (TestStore::new(), "https://hub.example/s/1");
+    let mut session = Writer::new(&store, "a");
+    let linked = serde_json::json!({ "type": "session_changed", "data": { "share": url } });
+    session.push(None, serde_json::from_value(linked).unwrap());
+    store.change_share(&session.id, |share| *share = Some("secret".to_owned())).unwrap();
+    store.tamper("UPDATE records SET value = value || 'x'");
+    let losses = store.repair(None).unwrap().salvage.unwrap().losses;
+    assert_eq!(losses, [Loss::Records, Loss::Share { session: id("a"), url: url.into() }]);
+}
+
+#[test]
 fn an_older_record_gets_its_checksum_from_garbage_collection() {
     let store = TestStore::new();
     store.tamper("INSERT INTO records (kind, key, value) VALUES ('setting', 'old', 'one')");

@@ -10,6 +10,8 @@ use crate::changes::codec::{ByteReader, write_name, write_version};
 use crate::changes::read::Stamp;
 use crate::changes::{Inode, Version};
 
+const DAMAGED: &str = "The list of an interrupted call's changes is damaged, so some may not be reversed.";
+
 /// The limit for each kind of note.
 const MAX_NOTES: usize = 20;
 
@@ -336,7 +338,8 @@ impl Entries {
         })
     }
 
-    /// Reads a log up to its first incomplete record.
+    /// Reads a log up to its first unreadable record. Later records may have named the remaining copies, so those are
+    /// then kept for the user.
     pub(super) fn read(mut log: JournalLog) -> io::Result<Self> {
         let (records, copies) = log.read()?;
         let (mut entries, mut input) = (Self::new(log), ByteReader(&records));
@@ -349,6 +352,11 @@ impl Entries {
         entries.last_id = entries.all.keys().chain(&copies).max().copied().unwrap_or(0);
         entries.late_copies = copies.into_iter().filter(|number| !named.contains(number)).collect();
         entries.log.is_torn = !input.0.is_empty();
+        if entries.log.is_torn {
+            let kept = entries.log.set_aside(&entries.late_copies)?;
+            let kept = kept.map(|folder| format!(" Earlier contents of files are in {}.", folder.display()));
+            entries.note_gap(format!("{DAMAGED}{}", kept.unwrap_or_default()));
+        }
         Ok(entries)
     }
 }

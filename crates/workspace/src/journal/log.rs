@@ -157,6 +157,21 @@ impl JournalLog {
         Ok(self.folder()?.join(number.to_string()))
     }
 
+    /// Links these copies into a folder that nothing deletes, and returns it. `None` if there are no copies.
+    pub(super) fn set_aside(&mut self, copies: &[u64]) -> io::Result<Option<PathBuf>> {
+        if copies.is_empty() {
+            return Ok(None);
+        }
+        let folder = self.folder()?.to_owned();
+        let kept = self.staging.with_extension("damaged").join(folder.file_name().unwrap_or_default());
+        create_private_folder(&kept)?;
+        for name in copies.iter().map(u64::to_string).filter(|name| !kept.join(name).exists()) {
+            let (from, to) = (folder.join(&name), kept.join(&name));
+            fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop))?;
+        }
+        Ok(Some(kept))
+    }
+
     pub(super) fn retire(&self, copies: impl IntoIterator<Item = u64>) -> ObsoleteFiles {
         let Some(folder) = &self.made else { return ObsoleteFiles::default() };
         let copies = copies.into_iter().map(|number| folder.path.join(number.to_string())).collect();

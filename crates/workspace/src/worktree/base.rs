@@ -16,8 +16,8 @@ use crate::changes::{Inode, Version, read};
 use crate::coverage::{Coverage, Exclusions, PathVerdict};
 use crate::file::{create_private_folder, if_found};
 
-/// The first byte of a list of versions.
-const FORMAT: u8 = 1;
+/// The first byte of a list of versions. The list is followed by its CRC-32, which format 1 lacks.
+const FORMAT: u8 = 2;
 
 pub(super) type Versions = BTreeMap<PathBuf, Version>;
 
@@ -92,11 +92,19 @@ fn encode(versions: &Versions) -> Vec<u8> {
         write_name(&mut bytes, path);
         write_version(&mut bytes, version);
     }
+    bytes.extend(crc32fast::hash(&bytes[1..]).to_le_bytes());
     bytes
 }
 
 fn decode(bytes: &[u8]) -> Option<Versions> {
-    let (mut reader, mut versions) = (ByteReader(bytes.strip_prefix(&[FORMAT])?), Versions::new());
+    let list = match bytes.split_first()? {
+        (1, list) => list,
+        (&FORMAT, rest) => {
+            rest.split_last_chunk().filter(|(list, sum)| crc32fast::hash(list).to_le_bytes() == **sum)?.0
+        }
+        _ => return None,
+    };
+    let (mut reader, mut versions) = (ByteReader(list), Versions::new());
     while !reader.0.is_empty() {
         versions.insert(reader.name()?.into(), reader.version()?);
     }

@@ -43,6 +43,23 @@ fn garbage_collection_keeps_the_versions_that_a_merge_starts_from() {
 }
 
 #[test]
+fn a_worktree_whose_list_of_first_files_is_damaged_is_not_merged() {
+    let (_model, world) = world_with(&[("gone.txt", "x\n")]);
+    let id = world.turn(&["--worktree=w"], &["rm gone.txt"]);
+    let list = world.worktree("w").with_file_name(".base");
+    let whole = std::fs::read(&list).unwrap();
+    let mut damaged = whole.clone();
+    damaged[whole.windows(4).position(|bytes| bytes == b"gone").unwrap()] ^= 1;
+    std::fs::write(&list, damaged).unwrap();
+    world.cairn(&["merge", &id]).exits(1).says("damaged");
+
+    // The first format had no checksum.
+    std::fs::write(&list, [&[1], &whole[1..whole.len() - 4]].concat()).unwrap();
+    world.cairn(&["merge", &id]).success();
+    assert!(!world.path("gone.txt").exists());
+}
+
+#[test]
 fn a_conflict_is_named_and_nothing_is_merged() {
     let (_model, world) = world_with(&[("f", &numbered(5)), ("g", "g\n"), ("h", "h\n")]);
     let id =

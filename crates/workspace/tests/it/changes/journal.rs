@@ -188,6 +188,29 @@ fn what_was_not_confirmed_is_recovered_also_after_the_store_was_full() {
 }
 
 #[test]
+fn the_copies_of_a_damaged_journal_are_kept_and_reported() {
+    let project = Project::new("echo precious > a");
+    let recording = project.begin(CallKind::Command, |_| false);
+    *project.blobs.full.lock() = true;
+    project.run(&recording, "rm a", |_| {});
+    assert!(recording.take(true).is_err());
+    drop(recording);
+    *project.blobs.full.lock() = false;
+    let only_entry = |folder: PathBuf| folder.read_dir().unwrap().next().unwrap().unwrap().path();
+    let log = only_entry(project.blobs.staging_folder()).join("log");
+    let mut bytes = fs::read(&log).unwrap();
+    let first_record = bytes.iter().position(|byte| *byte == b'E').unwrap();
+    bytes[first_record] ^= 0x80;
+    fs::write(&log, bytes).unwrap();
+
+    let (recording, recorded) = Abandoned::find(&*project.blobs).unwrap().remove(0).recover(&project.recorder).unwrap();
+    recording.confirm().unwrap();
+    let kept = only_entry(project.blobs.staging_folder().with_extension("damaged"));
+    assert!(recorded.gaps.iter().any(|gap| gap.contains(kept.to_str().unwrap())), "{:?}", recorded.gaps);
+    assert_eq!(fs::read_to_string(only_entry(kept)).unwrap(), "precious\n");
+}
+
+#[test]
 fn a_daemon_is_recorded_while_it_is_watched_and_can_still_write_afterwards() {
     let project = Project::new("");
     let recording = project.begin(CallKind::Command, |_| false);
