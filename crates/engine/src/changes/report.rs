@@ -54,7 +54,9 @@ pub(super) fn of(history: &FileHistory, plan: &UndoPlan, left: &[LeftAlone], fai
     }
     for LeftAlone { path, reason } in failed {
         let path = stored::path(path);
-        rows.insert(path.clone(), RestoredFile { reason: Some(reason.clone()), ..row(&path, RestoreOutcome::Left) });
+        for path in plan.listed_as.get(&path).map_or(std::slice::from_ref(&path), Vec::as_slice) {
+            rows.insert(path.clone(), RestoredFile { reason: Some(reason.clone()), ..row(path, RestoreOutcome::Left) });
+        }
     }
     let mut files: Vec<_> = rows.into_values().collect();
     files.sort_by(|a, b| a.file.cmp(&b.file));

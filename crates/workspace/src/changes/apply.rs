@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
+use super::git::{self, GitFolders};
 use super::plan::is_unread_at;
 use super::read::{self, PathLookup, Stat};
 use super::{Change, LeftPath, MAX_FILE_BYTES, Reason, Skip, Version, disk_space, large, links, moves};
@@ -26,10 +27,11 @@ pub struct ApplyReport {
     pub left: Vec<LeftPath>,
 }
 
-type StepResult = Result<(), Reason>;
+pub(super) type StepResult = Result<(), Reason>;
 
 /// Makes the changes of an [`UndoPlan`](super::UndoPlan). Each file is replaced in one step, and only if it is still
-/// as the plan found it. After a crash, applying the same plan again finishes the work.
+/// as the plan found it. After a crash, applying the same plan again finishes the work. The refs of a
+/// git repository are written first, under git's locks, and the repository is left if that fails.
 pub fn apply(blobs: &dyn Blobs, root: &Path, plan: &[Change]) -> ApplyReport {
     let mut work: Vec<(&Change, StepResult)> = plan.iter().map(|change| (change, Ok(()))).collect();
     work.sort_by_key(|(change, _)| &change.path);
@@ -38,7 +40,9 @@ pub fn apply(blobs: &dyn Blobs, root: &Path, plan: &[Change]) -> ApplyReport {
         *outcome = writer.unlock(change);
     }
     writer.move_back(&mut work);
-    let is_due = |it: &&mut (&Change, StepResult)| it.1.is_ok() && it.0.before != it.0.after;
+    let written = git::write_refs(&mut writer, &GitFolders::find(root, plan), &mut work);
+    let is_due =
+        |it: &&mut (&Change, StepResult)| it.1.is_ok() && it.0.before != it.0.after && !written.contains(&*it.0.path);
     for (change, outcome) in work.iter_mut().rev().filter(is_due) {
         *outcome = writer.remove(change);
     }
@@ -80,9 +84,9 @@ fn matches(found: &Version, expected: &Version) -> bool {
     found == expected || (found.is_directory() && expected.is_directory())
 }
 
-struct Writer<'a> {
+pub(super) struct Writer<'a> {
     blobs: &'a dyn Blobs,
-    root: &'a Path,
+    pub(super) root: &'a Path,
     /// The inodes that will have several hard links, each with one of its current paths if any is known.
     links: HashMap<u64, Option<PathBuf>>,
     /// The paths whose files have been renamed to another path of the plan.
@@ -157,7 +161,19 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn is_there(&self, path: &Path, version: &Version) -> bool {
+    /// Whether the path is as the plan found it, or its file has been moved back to another path.
+    pub(super) fn is_as_planned(&self, change: &Change) -> bool {
+        let expected = if self.vacated.contains(&*change.path) { &Version::Absent } else { &change.before };
+        self.is_there(&change.path, expected)
+    }
+
+    /// Renames `new` onto `path`.
+    pub(super) fn replace(&self, path: &Path, new: &Path) -> StepResult {
+        let ((folder, name), (new_folder, new_name)) = (self.parent(path)?, self.parent(new)?);
+        Ok(rustix::fs::renameat(new_folder, new_name, folder, name).map_err(io::Error::from)?)
+    }
+
+    pub(super) fn is_there(&self, path: &Path, version: &Version) -> bool {
         match version {
             Version::Unread { .. } => is_unread_at(&self.root.join(path), version),
             _ => read::at(self.root, path).is_ok_and(|(found, _)| found == *version),
@@ -184,7 +200,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn remove(&self, change: &Change) -> StepResult {
+    pub(super) fn remove(&self, change: &Change) -> StepResult {
         if !needs_removal(change) || change.before == Version::Absent {
             return Ok(());
         }
@@ -204,7 +220,7 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn create(&mut self, change: &Change) -> StepResult {
+    pub(super) fn create(&mut self, change: &Change) -> StepResult {
         if matches!(change.after, Version::Absent | Version::Unread { .. }) {
             return Ok(());
         }
@@ -279,6 +295,13 @@ impl<'a> Writer<'a> {
             Version::Absent | Version::Unread { .. } | Version::Skipped { .. } => return Ok(()),
         }
         is_unchanged()?;
+        if change.before == Version::Absent {
+            match rustix::fs::renameat_with(folder, staged, folder, name, RenameFlags::NOREPLACE) {
+                Err(Errno::EXIST) => return Err(Reason::Conflict),
+                Err(error) if crate::file::is_unsupported(error) => {}
+                renamed => return Ok(renamed.map_err(io::Error::from)?),
+            }
+        }
         Ok(rustix::fs::renameat(folder, staged, folder, name).map_err(io::Error::from)?)
     }
 
@@ -325,8 +348,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn sync(self) {
-        for _file in self.unsynced.into_iter().flat_map(HashMap::into_values) {
+    pub(super) fn sync(&mut self) {
+        for (_, _file) in self.unsynced.iter_mut().flat_map(HashMap::drain) {
             #[cfg(target_os = "linux")]
             if let Err(error) = rustix::fs::syncfs(_file) {
                 tracing::warn!(%error, "restored files were not synced");

@@ -62,6 +62,14 @@ pub enum Reason {
     /// A repository that the reversal would remove, and in which someone else has worked since.
     #[display("someone else has worked in this repository since")]
     RepositoryInUse,
+    /// A repository whose refs cannot be compared with the recorded ones, and which cannot be restored whole.
+    #[display("its ref format or hash has changed, and someone else has worked in it since")]
+    FormatChanged,
+    /// Git failed, with this message.
+    #[display("git could not check it for pushed or pruned commits: {}", _0.trim_end_matches('.'))]
+    Unchecked(String),
+    #[display("git changed the repository's refs while they were being restored")]
+    RefsChanged,
     #[display("git has locked it; if no git is running, delete its .lock file")]
     Locked,
     /// The system refused, with this message.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::draft::{Conflicts, UndoDraft};
-use super::git::{self, GitReversal};
+use super::git::{self, GitReversal, Summary};
 use super::merge::{MAX_TEXT_BYTES, merge, merge_preferring_theirs};
 use super::read::{self, PathLookup};
 use super::{Change, Error, Inode, LeftPath, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves};
@@ -22,6 +22,9 @@ pub struct UndoPlan {
     /// The changes to show the user, ordered by path. Files inside a git folder are summarised as the refs, the index
     /// or the whole repository that they make up.
     pub listed: Vec<Change>,
+    /// For a changed file in a git folder, the paths to report as left if that file cannot be written. A file that is
+    /// not named here is reported under its own path.
+    pub listed_as: BTreeMap<PathBuf, Vec<PathBuf>>,
     /// What is not undone. A path is in `changes` too when only its later changes can be reversed.
     pub left: Vec<LeftPath>,
     /// The changed paths that keep someone else's edits.
@@ -79,7 +82,7 @@ pub fn plan(
         }
     }
 
-    let (listed, left) = git.summarise(&draft);
+    let Summary { listed, listed_as, left } = git.summarise(&draft);
     let planned =
         |path: &PathBuf| draft.changes.contains_key(path) || listed.binary_search_by_key(&path, |it| &it.path).is_ok();
     let merged = draft.merged.iter().filter(|path| planned(path)).cloned().collect();
@@ -89,7 +92,7 @@ pub fn plan(
     changes.append(&mut git.kept_objects);
     git::add_context(blobs, root, &mut changes)?;
     changes.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(UndoPlan { changes, listed, left, merged, overwritten, ref_ids: git.present_ids, found_back })
+    Ok(UndoPlan { changes, listed, listed_as, left, merged, overwritten, ref_ids: git.present_ids, found_back })
 }
 
 impl UndoPlan {

@@ -98,7 +98,7 @@ fn rename_if_free(from: &Path, to: &Path) -> io::Result<bool> {
 }
 
 /// Whether a rename failed because the system or the file system lacks the flag that it was given.
-fn is_unsupported(error: Errno) -> bool {
+pub(crate) fn is_unsupported(error: Errno) -> bool {
     [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP, Errno::OPNOTSUPP].contains(&error)
 }
 

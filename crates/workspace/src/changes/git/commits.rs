@@ -3,6 +3,7 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Bound::{Excluded, Unbounded};
 use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
@@ -10,6 +11,7 @@ use tempfile::TempDir;
 
 use super::formats::reflog_entry;
 use super::refs::{Refs, object_id};
+use super::{PACKED_REFS, common_folder};
 use crate::Environment;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Conflicts, Reason};
@@ -23,10 +25,6 @@ const RECEIVED: [&str; 4] = ["fetch", "pull", "clone", "remote"];
 fn sent(log: &[u8]) -> impl Iterator<Item = BString> {
     let entries = log.lines().filter_map(reflog_entry);
     entries.filter(|(_, message)| !RECEIVED.iter().any(|start| message.starts_with_str(start))).map(|it| it.0.into())
-}
-
-pub(super) fn or_unchecked<T: Default>(found: Result<T, git::Error>) -> T {
-    found.inspect_err(|error| tracing::warn!(%error, "refs are restored unchecked")).unwrap_or_default()
 }
 
 /// A remote-tracking ref says what the remote has, and an undo does not take a push back. So one that holds a pushed
@@ -56,15 +54,48 @@ pub(super) struct Commits<'a> {
     pub(super) absolute: PathBuf,
     /// The temporary object folder that [`missing`](Self::missing) makes when it first needs one.
     pub(super) eventual_objects: OnceCell<Option<TempDir>>,
+    /// The error of the first check that git could not make.
+    error: OnceCell<git::Error>,
 }
 
 impl<'a> Commits<'a> {
     pub(super) fn new(environment: &'a Environment, root: &Path, folder: &'a Path) -> Self {
-        Self { environment, folder, absolute: root.join(folder), eventual_objects: OnceCell::new() }
+        Self {
+            environment,
+            folder,
+            absolute: root.join(folder),
+            eventual_objects: OnceCell::new(),
+            error: OnceCell::new(),
+        }
     }
 
-    /// Removes from the plan the refs that must not be restored. If git cannot be run, refs are restored unchecked.
-    /// `tracking_logs` are the reflogs of the remote-tracking refs.
+    /// The result of a check, or an empty one if git failed. [`failure`](Self::failure) then reports the error.
+    pub(super) fn or_note_failure<T: Default>(&self, found: Result<T, git::Error>) -> T {
+        found.map_err(|error| self.error.get_or_init(|| error)).unwrap_or_default()
+    }
+
+    /// Why the repository must be left, if a check failed. It is restored unchecked if git is not installed, or failed
+    /// because of damage that the plan repairs.
+    pub(super) fn failure(&self, draft: &UndoDraft<'_>) -> Option<Reason> {
+        let error = self.error.get()?;
+        let (message, common) = (error.to_string(), common_folder(self.folder));
+        let is_planned =
+            |name: &&str| [self.folder, common].iter().any(|it| draft.changes.contains_key(&it.join(name)));
+        let is_named = |name: &&str| message.contains(&*draft.root.join(common).join(name).to_string_lossy());
+        let is_repaired = if message.contains("not a git repository") {
+            ["HEAD", "commondir", "objects", "refs"].iter().any(is_planned)
+        } else {
+            ["config", PACKED_REFS].iter().any(|name| is_named(name) && is_planned(name))
+        };
+        if is_repaired || matches!(error, git::Error::NotInstalled) {
+            tracing::warn!(%error, "refs are restored unchecked");
+            return None;
+        }
+        Some(Reason::Unchecked(message))
+    }
+
+    /// Removes from the plan the refs that must not be restored. `tracking_logs` are the reflogs of the
+    /// remote-tracking refs.
     pub(super) fn check(
         &self,
         draft: &mut UndoDraft<'_>,
@@ -79,7 +110,12 @@ impl<'a> Commits<'a> {
         let missing = self.missing(draft, refs.moving().filter_map(|(_, _, wanted)| object_id(wanted)));
         let pruned = refs.moving().filter(|(_, _, wanted)| wanted.as_ref().is_some_and(|id| missing.contains(id)));
         let mut found: Vec<_> = pruned.map(|(name, ..)| (name.to_owned(), Reason::CommitPruned)).collect();
-        let dropping = if pushed.is_empty() { Vec::new() } else { or_unchecked(self.dropping(refs, &pushed)) };
+        // Git cannot walk the history if the changes deleted part of it, unless it also gets the restored objects.
+        let dropping = self.dropping(None, refs, &pushed).or_else(|error| match self.eventual_objects(draft)? {
+            Some(objects) => self.dropping(Some(objects), refs, &pushed),
+            None => Err(error),
+        });
+        let dropping = self.or_note_failure(dropping);
         if draft.conflicts == Conflicts::Leave {
             found.extend(dropping);
         } else {
@@ -95,13 +131,16 @@ impl<'a> Commits<'a> {
         if created.is_empty() || !self.absolute.join("HEAD").exists() {
             return;
         }
-        let listed = or_unchecked(self.git("for-each-ref", &["--format=%(refname)"], &[]));
+        let listed = self.or_note_failure(self.git("for-each-ref", &["--format=%(refname)"], &[]));
         let is_deleted = |name: &&Path| refs.values.get(*name).is_some_and(|(_, wanted)| wanted.is_none());
         let staying: BTreeSet<_> =
             listed.lines().filter_map(|it| it.to_path().ok()).filter(|it| !is_deleted(it)).collect();
         let is_taken = |name: &&PathBuf| {
             name.ancestors().skip(1).any(|above| staying.contains(above))
-                || staying.range(name.as_path()..).next().is_some_and(|below| below.starts_with(name))
+                || staying
+                    .range::<&Path, _>((Excluded(name.as_path()), Unbounded))
+                    .next()
+                    .is_some_and(|below| below.starts_with(name))
         };
         created.iter().filter(is_taken).for_each(|name| refs.leave(draft, name, Reason::NameTaken));
     }
@@ -132,13 +171,21 @@ impl<'a> Commits<'a> {
     /// The commit that each id leads to, if any. An id may be that of a tag.
     pub(super) fn peel<'i>(&self, ids: impl Iterator<Item = &'i BStr>) -> Vec<Option<String>> {
         let revisions: Vec<BString> = ids.map(|id| format!("{id}^{{commit}}").into()).collect();
-        let answers = or_unchecked(self.git("cat-file", &["--batch-check=%(objectname)"], &revisions));
+        let answers = self.or_note_failure(self.git("cat-file", &["--batch-check=%(objectname)"], &revisions));
         answers.lines().map(|line| (!line.ends_with(b" missing")).then(|| line.as_bstr().to_string())).collect()
     }
 
     /// The branches and tags that, if restored, would lose a pushed commit which no local ref had before. Git keeps no
     /// record of pushing a tag, so every tag on a pushed commit is included.
-    fn dropping(&self, refs: &Refs<'_>, pushed: &BTreeSet<BString>) -> Result<Vec<(PathBuf, Reason)>, git::Error> {
+    fn dropping(
+        &self,
+        objects: Option<&Path>,
+        refs: &Refs<'_>,
+        pushed: &BTreeSet<BString>,
+    ) -> Result<Vec<(PathBuf, Reason)>, git::Error> {
+        if pushed.is_empty() {
+            return Ok(Vec::new());
+        }
         let is_local = |name: &Path| name.starts_with("refs/heads") || name.starts_with("refs/tags");
         let excluding = |id: &[u8]| BString::from([b"^", id].concat());
         let listed =
@@ -152,17 +199,14 @@ impl<'a> Commits<'a> {
         let mut found = Vec::new();
         for (name, present, _) in refs.moving().filter(|(name, ..)| is_local(name)) {
             let Some(present) = object_id(present) else { continue };
-            let count = |also: &[BString]| {
-                let revisions = [&[present.into()], &staying[..], also].concat();
-                self.git("rev-list", &["--count", "--ignore-missing", "--stdin"], &revisions)
+            let count = |excluded: &[&[BString]]| {
+                let revisions = [vec![present.into()], excluded.concat()].concat();
+                self.git_with_objects(objects, "rev-list", &["--count", "--ignore-missing", "--stdin"], &revisions)
             };
-            if count(&[])? != count(&unpushed)? {
+            if count(&[&staying])? != count(&[&staying, &unpushed])? {
                 found.push((name.to_owned(), Reason::Pushed));
-            } else if name.starts_with("refs/tags") {
-                let revisions = [&[present.into()], &unpushed[..]].concat();
-                if self.git("rev-list", &["--count", "--ignore-missing", "--stdin"], &revisions)?.trim() == b"0" {
-                    found.push((name.to_owned(), Reason::MayBePushed));
-                }
+            } else if name.starts_with("refs/tags") && count(&[&unpushed])?.trim() == b"0" {
+                found.push((name.to_owned(), Reason::MayBePushed));
             }
         }
         Ok(found)

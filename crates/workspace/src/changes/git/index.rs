@@ -70,10 +70,12 @@ impl GitIndex<'_> {
     }
 
     fn try_merge(&self, now: &Version, (before, after): (&Version, &Version)) -> Result<Version, MergeError> {
-        let (present, old, new) = (self.entries(now)?, self.entries(before)?, self.entries(after)?);
+        let (present, new) = (self.entries(now)?, self.entries(after)?);
         if present == new {
             return Ok(before.clone());
         }
+        // Git cannot read this version if the repository had another hash then, so it is read only when needed.
+        let old = self.entries(before)?;
         let mut input = Vec::new();
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             if old.get(name) == new.get(name) || present.get(name) != new.get(name) {

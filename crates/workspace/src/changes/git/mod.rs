@@ -10,8 +10,10 @@
 //!   `HEAD`, or of a branch that stays, never loses someone else's entries.
 //! - The stashes that someone else has made are kept.
 //! - A repository that the changes made is removed whole or not at all.
+//! - A repository whose ref format or hash has changed is restored whole or not at all.
 
 mod commits;
+mod conversion;
 mod formats;
 mod heads;
 mod index;
@@ -21,6 +23,8 @@ mod reflogs;
 mod refs;
 mod reftable;
 mod stash;
+mod summary;
+mod transaction;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -28,22 +32,21 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use commits::Commits;
-use formats::{REFTABLE, TABLE_LIST};
+use formats::{REFTABLE, TABLE_LIST, Value};
 use index::GitIndex;
 pub(crate) use layout::GitFolders;
 use layout::Role;
 use reflogs::DroppedCommit;
 use refs::{Refs, object_id};
 pub(crate) use refs::{add_context, packed_refs_for};
+pub(super) use summary::Summary;
+pub(super) use transaction::write_refs;
 
 use super::draft::UndoDraft;
-use super::{Change, Error, LeftPath, MAX_TEXT_BYTES, Reason, Version};
+use super::{Change, Error, MAX_TEXT_BYTES, Reason, Version};
 use crate::Environment;
 
 pub(crate) const PACKED_REFS: &str = "packed-refs";
-
-/// A placeholder version for a ref or a repository that exists, since neither need be a single file.
-const EXISTING: Version = Version::Unread { inode: 0 };
 
 type History<'a> = HashMap<&'a Path, Vec<&'a Change>>;
 
@@ -51,6 +54,9 @@ pub(super) struct GitReversal<'a> {
     environment: &'a Environment,
     pub(super) folders: GitFolders,
     removed: Vec<PathBuf>,
+    /// The git folders that are restored whole, because their ref format or hash has changed.
+    converted: Vec<PathBuf>,
+    left_whole: BTreeSet<PathBuf>,
     /// The refs that get another value, and whether each exists afterwards.
     moved: BTreeMap<PathBuf, bool>,
     /// The ids that those refs, and a detached `HEAD`, hold now.
@@ -61,9 +67,9 @@ pub(super) struct GitReversal<'a> {
 
 impl<'a> GitReversal<'a> {
     pub(super) fn new(root: &Path, environment: &'a Environment, changes: &[Change]) -> Self {
-        let (folders, (removed, moved, present_ids, kept_objects)) =
+        let (folders, (removed, converted, left_whole, moved, present_ids, kept_objects)) =
             (GitFolders::find(root, changes), Default::default());
-        Self { environment, folders, removed, moved, present_ids, kept_objects }
+        Self { environment, folders, removed, converted, left_whole, moved, present_ids, kept_objects }
     }
 
     /// Reverses one step of a git file that has changed since. `None` if the file should be merged by lines instead.
@@ -96,17 +102,41 @@ impl<'a> GitReversal<'a> {
         };
         let staying: Vec<_>;
         (self.removed, staying) = self.folders.0.iter().cloned().partition(is_new);
+        self.for_each(draft, &staying, |this, draft, folder| this.note_conversion(draft, folder, history))?;
         // Whether a branch is restored depends on what each working tree will have checked out.
         self.keep_repositories_in_use(draft);
-        for folder in &staying {
-            if let Err(error) = heads::keep_moved(draft, folder, history) {
+        self.for_each(draft, &staying, |_, draft, folder| heads::keep_moved(draft, folder, history))?;
+        // A linked working tree's git folder is inside the one that has its branches, and so is handled after it.
+        self.for_each(draft, &staying, |this, draft, folder| this.adjust_folder(draft, folder, records, history))
+    }
+
+    /// Calls `adjust` for each of `folders` that is not already restored or left whole. Leaves the folder if it fails.
+    fn for_each(
+        &mut self,
+        draft: &mut UndoDraft<'_>,
+        folders: &[PathBuf],
+        adjust: impl Fn(&mut Self, &mut UndoDraft<'_>, &Path) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for folder in folders {
+            let is_whole = self.converted.iter().chain(&self.left_whole).any(|whole| folder.starts_with(whole));
+            if !is_whole && let Err(error) = adjust(self, draft, folder) {
                 self.leave_whole(draft, folder, Reason::of(error)?);
             }
         }
-        // A linked working tree's git folder is inside the one that has its branches, and so is handled after it.
-        for folder in &staying {
-            if let Err(error) = self.adjust_folder(draft, folder, records, history) {
-                self.leave_whole(draft, folder, Reason::of(error)?);
+        Ok(())
+    }
+
+    fn note_conversion(
+        &mut self,
+        draft: &mut UndoDraft<'_>,
+        folder: &Path,
+        history: &History<'_>,
+    ) -> Result<(), Error> {
+        if common_folder(folder) == folder && conversion::has_happened(draft, &self.folders, folder, history)? {
+            if conversion::has_other_work(draft, &self.folders, folder, history) {
+                self.leave_whole(draft, folder, Reason::FormatChanged);
+            } else {
+                self.converted.push(folder.to_owned());
             }
         }
         Ok(())
@@ -128,7 +158,19 @@ impl<'a> GitReversal<'a> {
         }
         index::check(draft, &commits, head_stays);
         self.note_detached_head(draft, folder)?;
-        reflogs::follow_refs(draft, &commits, &self.moved, &dropped)
+        reflogs::follow_refs(draft, &commits, history, &self.moved, &dropped)?;
+        if let Some(reason) = commits.failure(draft) {
+            self.leave_unchecked(draft, common_folder(folder), reason);
+        }
+        Ok(())
+    }
+
+    /// Leaves a repository that git could not check. Its settings are still restored, since they may be the cause.
+    fn leave_unchecked(&mut self, draft: &mut UndoDraft<'_>, folder: &Path, reason: Reason) {
+        let is_setting = |path: &Path| matches!(self.folders.role(path), Some((_, _, Role::Setting)));
+        let settings: Vec<_> = draft.changes.extract_if(.., |path, _| is_setting(path)).collect();
+        self.leave_whole(draft, folder, reason);
+        draft.changes.extend(settings);
     }
 
     /// Leaves an existing repository unchanged if any of its files cannot be restored from the store. Otherwise a
@@ -150,6 +192,7 @@ impl<'a> GitReversal<'a> {
     fn leave_whole(&mut self, draft: &mut UndoDraft<'_>, folder: &Path, reason: Reason) {
         draft.paths_in(folder).iter().for_each(|path| draft.forget(path));
         self.moved.retain(|path, _| !path.starts_with(folder));
+        self.left_whole.insert(folder.to_owned());
         draft.leave(folder, reason);
     }
 
@@ -225,7 +268,9 @@ impl<'a> GitReversal<'a> {
             return Ok(false);
         };
         self.note_moves(folder, &reversed.refs);
-        self.moved.extend(reversed.has_stashes.map(|exists| (folder.join(stash::REF), exists)));
+        if let Some((present, wanted)) = &reversed.stash {
+            self.note_move(folder.join(stash::REF), present, wanted);
+        }
         Ok(reversed.head_stays)
     }
 
@@ -233,9 +278,13 @@ impl<'a> GitReversal<'a> {
         // Refs such as `ORIG_HEAD` are git's internal state.
         let is_shown = |name: &Path| name.starts_with("refs") || name == Path::new("HEAD");
         for (name, present, wanted) in refs.moving().filter(|(name, ..)| is_shown(name)) {
-            self.moved.insert(folder.join(name), wanted.is_some());
-            self.present_ids.extend(object_id(present).map(|id| (folder.join(name), id.to_string())));
+            self.note_move(folder.join(name), present, wanted);
         }
+    }
+
+    fn note_move(&mut self, path: PathBuf, present: &Value, wanted: &Value) {
+        self.present_ids.extend(object_id(present).map(|id| (path.clone(), id.to_string())));
+        self.moved.insert(path, wanted.is_some());
     }
 
     fn note_detached_head(&mut self, draft: &UndoDraft<'_>, folder: &Path) -> Result<(), Error> {
@@ -247,8 +296,13 @@ impl<'a> GitReversal<'a> {
         Ok(())
     }
 
-    /// If any file must stay in a git folder that the plan removes, the whole folder stays.
-    pub(super) fn keep_repositories_in_use(&self, draft: &mut UndoDraft<'_>) {
+    /// If any file must stay in a git folder that the plan removes or restores whole, the whole folder stays.
+    pub(super) fn keep_repositories_in_use(&mut self, draft: &mut UndoDraft<'_>) {
+        for folder in self.converted.clone() {
+            if !self.left_whole.contains(&folder) && draft.left.keys().any(|path| path.starts_with(&folder)) {
+                self.leave_whole(draft, &folder, Reason::FormatChanged);
+            }
+        }
         for folder in &self.removed {
             let paths = draft.paths_in(folder);
             if paths.iter().any(|path| draft.left.contains_key(path)) {
@@ -257,48 +311,6 @@ impl<'a> GitReversal<'a> {
                 draft.leave(folder, Reason::RepositoryInUse);
             }
         }
-    }
-
-    /// What to report to the user: the changes that are made, and the paths that are left unchanged.
-    pub(super) fn summarise(&self, draft: &UndoDraft<'_>) -> (Vec<Change>, Vec<LeftPath>) {
-        let is_added_or_removed = |folder: &Path| {
-            draft.changes.get(&folder.join("HEAD")).filter(|(now, wanted)| now.is_file() != wanted.is_file())
-        };
-        let whole = |path: &Path| {
-            let repositories = path.ancestors().filter(|it| self.folders.0.contains(*it));
-            let outermost = repositories.filter(|it| is_added_or_removed(it).is_some()).last()?;
-            Some((outermost.to_owned(), is_added_or_removed(outermost)?.1.is_file()))
-        };
-        let (mut listed, mut summaries) = (BTreeMap::new(), BTreeMap::new());
-        for (path, (present, wanted)) in &draft.changes {
-            match (self.folders.role(path), whole(path)) {
-                (Some(_), Some((folder, exists))) => _ = summaries.insert(folder, exists),
-                (Some((folder, _, Role::Object)), _) if wanted.is_file() => {
-                    _ = summaries.insert(folder.join("objects"), true)
-                }
-                (Some((_, _, Role::Head | Role::Index)), _) => _ = summaries.insert(path.clone(), wanted.is_file()),
-                (Some((_, _, Role::Setting)) | None, _) => {
-                    _ = listed.insert(path.clone(), (present.clone(), wanted.clone()))
-                }
-                (Some(_), _) => {}
-            }
-        }
-        summaries
-            .extend(self.moved.iter().filter(|(path, _)| whole(path).is_none()).map(|(path, it)| (path.clone(), *it)));
-        let as_versions = |exists| (EXISTING, if exists { EXISTING } else { Version::Absent });
-        listed.extend(summaries.into_iter().map(|(path, exists)| (path, as_versions(exists))));
-
-        let is_reported = |path: &Path, reason: &Reason| match self.folders.role(path) {
-            Some((folder, ..)) if folder == path => *reason != Reason::NotEmpty,
-            Some((_, _, Role::Reflog | Role::Other)) => *reason == Reason::RepositoryInUse,
-            Some(_) => *reason != Reason::NotEmpty,
-            None => true,
-        };
-        let left = draft.left.iter().filter(|(path, reason)| is_reported(path, reason));
-        (
-            listed.into_iter().map(|(path, (before, after))| Change { path, before, after }).collect(),
-            left.map(|(path, reason)| LeftPath { path: path.clone(), reason: reason.clone() }).collect(),
-        )
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use bstr::{BStr, BString, ByteSlice};
 use tempfile::TempDir;
 
-use super::commits::{Commits, or_unchecked};
+use super::commits::Commits;
 use super::common_folder;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{MAX_FILE_BYTES, Version, large};
@@ -19,26 +19,44 @@ use crate::git;
 const ALTERNATES: &str = "info/alternates";
 
 impl Commits<'_> {
-    /// The objects among `ids` that git has pruned, unless the plan restores them and everything that they refer to.
+    /// The objects among `ids` that will be missing after the plan, or that will refer to a missing object.
     pub(super) fn missing<'a>(&self, draft: &UndoDraft<'_>, ids: impl Iterator<Item = &'a BStr>) -> HashSet<BString> {
         let ids = Vec::from_iter(ids.map(BString::from));
         if ids.is_empty() || !self.absolute.join("HEAD").exists() {
             return HashSet::new();
         }
-        or_unchecked(self.find_missing(draft, &ids))
+        self.or_note_failure(self.find_missing(draft, &ids))
     }
 
     fn find_missing(&self, draft: &UndoDraft<'_>, ids: &[BString]) -> Result<HashSet<BString>, git::Error> {
-        let pruned = self.not_found(None, ids)?;
-        if pruned.is_empty() {
-            return Ok(pruned);
+        let shallow = self.shallow_commits(draft)?;
+        // The restored objects are copied only if the present ones are not enough.
+        if self.not_found(None, ids)?.is_empty() && self.walk(None, ids, &shallow).is_ok() {
+            return Ok(HashSet::new());
         }
-        let Some(objects) = self.eventual_objects(draft)? else { return Ok(pruned) };
-        let pruned = Vec::from_iter(pruned);
-        let mut missing = self.not_found(Some(objects), &pruned)?;
-        let restored: Vec<_> = pruned.into_iter().filter(|id| !missing.contains(id)).collect();
-        missing.extend(self.incomplete(objects, &restored)?);
+        let objects = self.eventual_objects(draft)?;
+        // If a walk of no objects fails, the cause is not a missing object.
+        self.walk(objects, &[], &[])?;
+        let mut missing = self.not_found(objects, ids)?;
+        let found: Vec<_> = ids.iter().filter(|id| !missing.contains(*id)).cloned().collect();
+        missing.extend(self.incomplete(objects, &found, &shallow)?);
         Ok(missing)
+    }
+
+    /// The commits whose parents a shallow repository is allowed to lack after the plan.
+    fn shallow_commits(&self, draft: &UndoDraft<'_>) -> io::Result<Vec<BString>> {
+        let path = common_folder(self.folder).join("shallow");
+        let content = draft.eventual(&path).and_then(|version| draft.content(&path, &version));
+        Ok(content.map_err(io::Error::other)?.lines().map(Into::into).collect())
+    }
+
+    /// Fails if one of `ids` refers to a missing object. The walk stops at the present refs and at `shallow`.
+    fn walk(&self, objects: Option<&Path>, ids: &[BString], shallow: &[BString]) -> Result<(), git::Error> {
+        let options =
+            ["--objects", "--quiet", "--ignore-missing", "--missing=allow-promisor", "--stdin", "--not", "--all"];
+        let excluded = shallow.iter().map(|id| BString::from(format!("^{id}")));
+        let revisions: Vec<_> = ids.iter().cloned().chain(excluded).collect();
+        self.git_with_objects(objects, "rev-list", &options, &revisions).map(drop)
     }
 
     fn not_found(&self, objects: Option<&Path>, ids: &[BString]) -> Result<HashSet<BString>, git::Error> {
@@ -48,22 +66,25 @@ impl Commits<'_> {
 
     /// The objects among `ids` that refer to a missing one, such as a commit whose parent was pruned. Git says only
     /// whether there is any, so this halves the list until it has found them.
-    fn incomplete(&self, objects: &Path, ids: &[BString]) -> Result<Vec<BString>, git::Error> {
-        let options =
-            ["--objects", "--quiet", "--ignore-missing", "--missing=allow-promisor", "--stdin", "--not", "--all"];
-        match self.git_with_objects(Some(objects), "rev-list", &options, ids) {
-            Ok(_) => Ok(Vec::new()),
+    fn incomplete(
+        &self,
+        objects: Option<&Path>,
+        ids: &[BString],
+        shallow: &[BString],
+    ) -> Result<Vec<BString>, git::Error> {
+        match self.walk(objects, ids, shallow) {
+            Ok(()) => Ok(Vec::new()),
             Err(git::Error::Failed { .. }) if ids.len() <= 1 => Ok(ids.to_vec()),
             Err(git::Error::Failed { .. }) => {
                 let (first, second) = ids.split_at(ids.len() / 2);
-                Ok([self.incomplete(objects, first)?, self.incomplete(objects, second)?].concat())
+                Ok([self.incomplete(objects, first, shallow)?, self.incomplete(objects, second, shallow)?].concat())
             }
             Err(error) => Err(error),
         }
     }
 
     /// A temporary object folder with the present objects and the restored ones. `None` if the plan restores none.
-    fn eventual_objects(&self, draft: &UndoDraft<'_>) -> io::Result<Option<&Path>> {
+    pub(super) fn eventual_objects(&self, draft: &UndoDraft<'_>) -> io::Result<Option<&Path>> {
         if self.eventual_objects.get().is_none() {
             let copy = copy_restored(draft, &common_folder(self.folder).join("objects"))?;
             self.eventual_objects.get_or_init(|| copy);

@@ -17,13 +17,15 @@ use bstr::{BStr, ByteSlice};
 use super::commits::Commits;
 use super::formats::{HEAD, is_null};
 use super::refs::{self, FILE_MODE, Refs, object_id};
-use super::{common_folder, stash};
+use super::{History, common_folder, stash};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, Inode, Reason, Version};
 
 pub(super) const AUTHOR_NAME: &str = "Cairn";
 pub(super) const AUTHOR_EMAIL: &str = "cairn@localhost";
 pub(super) const MESSAGE: &str = "cairn: undo or redo";
+/// The most of a ref's name that a message holds. Git cannot merge tables if an entry exceeds `reftable.blockSize`.
+const MAX_NAME_BYTES: usize = 60;
 
 /// The contents of reflogs, by the name of the ref or the path of the file.
 pub(super) type Logs = BTreeMap<PathBuf, Vec<u8>>;
@@ -39,8 +41,10 @@ pub(super) fn dropped_commits(draft: &UndoDraft<'_>, commits: &Commits<'_>, refs
     let forced = refs.moving().filter(|(name, ..)| draft.overwritten.contains(&commits.folder.join(name)));
     let dropped = forced.filter_map(|(name, present, wanted)| {
         let message = match (name.strip_prefix("refs/heads"), name.strip_prefix("refs/tags")) {
-            (Ok(branch), _) if wanted.is_none() => format!("cairn: last commit of deleted branch {}", branch.display()),
-            (_, Ok(tag)) => format!("cairn: earlier commit of tag {}", tag.display()),
+            (Ok(branch), _) if wanted.is_none() => {
+                format!("cairn: last commit of deleted branch {}", shortened(branch))
+            }
+            (_, Ok(tag)) => format!("cairn: earlier commit of tag {}", shortened(tag)),
             _ => return None,
         };
         Some((object_id(present)?, message))
@@ -51,6 +55,12 @@ pub(super) fn dropped_commits(draft: &UndoDraft<'_>, commits: &Commits<'_>, refs
     }
     let peeled = commits.peel(ids.into_iter()).into_iter().zip(messages);
     peeled.filter_map(|(id, message)| Some(DroppedCommit { id: id?, message })).collect()
+}
+
+fn shortened(name: &Path) -> String {
+    let name = name.to_string_lossy();
+    let end = name.floor_char_boundary(MAX_NAME_BYTES);
+    format!("{}{}", &name[..end], if end < name.len() { "..." } else { "" })
 }
 
 /// Whether the undo overrides the ref `name` of the git folder `folder`. For `HEAD`, any branch or tag counts too.
@@ -65,16 +75,40 @@ pub(super) fn is_forced(draft: &UndoDraft<'_>, folder: &Path, name: &Path) -> bo
 pub(super) fn follow_refs(
     draft: &mut UndoDraft<'_>,
     commits: &Commits<'_>,
+    history: &History<'_>,
     moved: &BTreeMap<PathBuf, bool>,
     dropped: &[DroppedCommit],
 ) -> Result<(), Error> {
     let folder = commits.folder;
-    let staying = moved.iter().filter(|(_, exists)| **exists).filter_map(|(path, _)| path.strip_prefix(folder).ok());
-    for name in staying.filter(|name| name.starts_with("refs/heads")) {
+    restore_deleted_entries(draft, folder, history)?;
+    let moved = moved.iter().filter(|(_, exists)| **exists).filter_map(|(path, _)| path.strip_prefix(folder).ok());
+    for name in moved.filter(|name| name.starts_with("refs/heads")) {
         follow(draft, folder, name, &[])?;
     }
     follow(draft, folder, HEAD.as_ref(), dropped)?;
     remove_pruned_from_files(draft, commits)
+}
+
+/// Plans to bring back the entries that the changes deleted from reflogs which someone else has written to since.
+fn restore_deleted_entries(draft: &mut UndoDraft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
+    for log in draft.paths_in(&folder.join("logs")).into_iter().filter(|path| !path.ends_with(stash::LOG)) {
+        let Some(changes) = history.get(&*log).filter(|_| draft.left.get(&log) == Some(&Reason::Conflict)) else {
+            continue;
+        };
+        let present @ Version::File { mode, inode, .. } = draft.present(&log)? else { continue };
+        let now = draft.content(&log, &present)?;
+        let runs = changes.chunk_by(|earlier, later| earlier.after == later.before).rev();
+        let mut content = now.clone();
+        for (before, after) in runs.filter_map(|run| Some((&run.first()?.before, &run.last()?.after))) {
+            content = with_entries_deleted_by(&content, &draft.content(&log, before)?, &draft.content(&log, after)?);
+        }
+        if content != now {
+            draft.left.remove(&log);
+            draft.want(&log, draft.new_file(content, mode, inode)?)?;
+            draft.merged.insert(log);
+        }
+    }
+    Ok(())
 }
 
 fn follow(draft: &mut UndoDraft<'_>, folder: &Path, name: &Path, dropped: &[DroppedCommit]) -> Result<(), Error> {
@@ -125,8 +159,16 @@ fn entry(old: Option<&str>, new: &str, message: &str) -> String {
     format!("{old} {new} {AUTHOR_NAME} <{AUTHOR_EMAIL}> {seconds} +0000\t{message}\n")
 }
 
-/// The entries of `present`, after those that only `earlier` has and the ones that came before them there.
-pub(super) fn with_deleted_entries(present: &[u8], earlier: &[u8]) -> Vec<u8> {
+/// `log` with the entries that one step deleted. Those that someone else has deleted since do not come back.
+pub(super) fn with_entries_deleted_by(log: &[u8], before: &[u8], after: &[u8]) -> Vec<u8> {
+    let [in_log, in_after] = [log, after].map(|it| it.lines_with_terminator().collect::<HashSet<_>>());
+    let earlier = before.lines_with_terminator().filter(|entry| in_log.contains(entry) || !in_after.contains(entry));
+    with_deleted_entries(log, &bstr::concat(earlier))
+}
+
+/// Returns the reflog `present` with the entries of its version `earlier` that it lacks. The result starts with
+/// `earlier` up to the last of those entries, and continues with the remaining entries of `present`.
+fn with_deleted_entries(present: &[u8], earlier: &[u8]) -> Vec<u8> {
     let remaining: HashSet<_> = present.lines_with_terminator().collect();
     let mut entries: Vec<_> = earlier.lines_with_terminator().collect();
     while entries.pop_if(|entry| remaining.contains(*entry)).is_some() {}
@@ -168,11 +210,14 @@ pub(super) fn remove_pruned(
         returning.extend(log.lines().filter(|entry| !remaining.contains(entry)).flat_map(entry_ids));
     }
     let pruned = commits.missing(draft, returning.into_iter());
+    if pruned.is_empty() {
+        return false;
+    }
     for log in logs.values_mut() {
         *log =
             bstr::concat(log.lines_with_terminator().filter(|entry| !entry_ids(entry).any(|id| pruned.contains(id))));
     }
-    !pruned.is_empty()
+    true
 }
 
 /// The commits that an entry moved its ref from and to.

@@ -82,3 +82,19 @@ fn a_deleted_file_that_a_server_holds_open_is_kept_without_room_for_a_copy() {
     project.undo(&project.agent("rm log"));
     assert_eq!(project.text("log").unwrap(), "1\n");
 }
+
+#[test]
+fn a_reftable_stays_readable_if_its_new_table_does_not_fit() {
+    if !is_on_small_disk() {
+        return;
+    }
+    let project = Project::new("git init -q --ref-format=reftable || git init -q; git commit -qm 1 --allow-empty");
+    project.sh("seq -f 'create refs/tags/t%g HEAD' 3000 | git update-ref --stdin; git pack-refs --all");
+    let changes = project.agent("git tag -d $(git tag) > /dev/null");
+    let (before, plan) = (project.sh("git branch mine; git for-each-ref"), project.plan(&changes));
+    project.sh("cat /dev/zero > ../filler || truncate -s -2100K ../filler");
+    assert_ne!(changes::apply(&*project.blobs, &project.root, &plan.changes).left, []);
+    assert_eq!(project.sh("rm ../filler; git for-each-ref"), before);
+    project.undo(&changes);
+    assert_eq!(project.sh("git tag").lines().count(), 3000);
+}

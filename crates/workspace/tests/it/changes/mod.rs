@@ -78,6 +78,8 @@ impl Project {
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", root.with_file_name("home").to_string_lossy().into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            // Git's maintenance runs in the background, and would change a repository while a test compares it.
+            ("GIT_CONFIG_PARAMETERS", "'maintenance.auto=false'".into()),
         ];
         let author = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
             [(format!("GIT_{role}_NAME"), "Test".to_owned()), (format!("GIT_{role}_EMAIL"), "test@example.test".into())]

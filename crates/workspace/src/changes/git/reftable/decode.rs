@@ -58,7 +58,7 @@ pub(super) fn apply(table: &[u8], state: &mut RefState) -> Option<()> {
 type ReadValue = fn(&mut Reader<'_>, &[u8], usize, &mut RefState) -> Option<()>;
 
 fn read_records(block: &[u8], state: &mut RefState, budget: &mut usize, read_value: ReadValue) -> Option<()> {
-    // A block ends with the three-byte positions from which a search can start, and their count.
+    // A block ends with the three-byte offsets of its restart points, and their count. Only searches need them.
     let (block, count) = block.split_last_chunk()?;
     let mut records = Reader(block.get(..block.len().checked_sub(3 * usize::from(u16::from_be_bytes(*count)))?)?);
     *budget = budget.checked_sub(block.len())?;
@@ -67,6 +67,7 @@ fn read_records(block: &[u8], state: &mut RefState, budget: &mut usize, read_val
         // A key shares its start with the key before it.
         let (shared, size_and_type) = (records.varint()?, records.varint()?);
         key = [key.get(..shared)?, records.bytes(size_and_type >> 3)?].concat();
+        // The shared bytes are not in the block, but are copied for each key, so a small block can need much memory.
         *budget = budget.checked_sub(shared)?;
         read_value(&mut records, &key, size_and_type & 7, state)?;
     }

@@ -41,7 +41,7 @@ impl<'a> NewTable<'a> {
         self.refs.is_empty() && self.logs.is_empty()
     }
 
-    /// Sets or deletes a ref. `peeled` is as in [`RefState`].
+    /// Sets or deletes a ref. `peeled` maps the id of an annotated tag to the id of the object that it tags.
     pub(super) fn set_ref(&mut self, name: &Path, value: &Value, peeled: &HashMap<&BString, &BString>) -> Option<()> {
         let (kind, value) = match value.as_ref().map(|value| (value, value.strip_prefix(SYMBOLIC), peeled.get(value))) {
             None => (0, Vec::new()),
@@ -130,8 +130,8 @@ fn fill_blocks(records: &[Vec<u8>], block_size: usize) -> Vec<Vec<u8>> {
     blocks
 }
 
-/// A block in which a search starts at the first record. The first block of a table counts the table's header in its
-/// length and positions, so `header_size` is 0 for the others.
+/// A block whose only restart point is its first record. The first block of a table counts the table's header in its
+/// length and offsets, so `header_size` is 0 for the others.
 fn block(kind: u8, records: &[u8], header_size: usize) -> Option<Vec<u8>> {
     let first_record = header_size + 4;
     let end = [&three_bytes(first_record)?[..], &1_u16.to_be_bytes()].concat();

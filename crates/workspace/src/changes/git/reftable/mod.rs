@@ -36,14 +36,15 @@ enum Error {
 
 pub(super) struct Reversed<'a> {
     pub(super) refs: Refs<'a>,
-    /// If the stash changes, whether it has entries afterwards.
-    pub(super) has_stashes: Option<bool>,
+    /// If the stash changes, its newest commit now and after the plan.
+    pub(super) stash: Option<(Value, Value)>,
     /// Whether the commit that is checked out is not restored.
     pub(super) head_stays: bool,
 }
 
-/// `None` if the changes touched no reftable, and also if its refs cannot be handled one by one. Its files are then
-/// restored without any check if nobody else has changed them, and are otherwise left.
+/// `None` if the changes touched no reftable, or if it is locked or its tables cannot be read or written. A locked
+/// reftable is left. The files of an unreadable one are restored without any check if nobody else has changed them, and
+/// are otherwise left.
 pub(super) fn reverse<'a>(
     draft: &mut UndoDraft<'_>,
     commits: &Commits<'a>,
@@ -56,7 +57,7 @@ pub(super) fn reverse<'a>(
     }
     let has_later_changes = files.iter().any(|path| draft.left.contains_key(path) || draft.overwritten.contains(path));
     let files_can_be_restored = !has_later_changes && has_all_tables(draft, &folder.join(TABLE_LIST))?;
-    let mut reversal = Reversal { commits, history, has_later_changes, files_can_be_restored };
+    let mut reversal = Reversal { commits, history, files_can_be_restored };
     let reason = match (!is_locked(draft, &folder.join(TABLE_LIST))).then(|| reversal.plan(draft)) {
         None => Reason::Locked,
         Some(Ok(reversed)) => return Ok(Some(reversed)),
@@ -85,7 +86,6 @@ fn has_all_tables(draft: &UndoDraft<'_>, list: &Path) -> Result<bool, changes::E
 struct Reversal<'a, 'b> {
     commits: &'b Commits<'a>,
     history: &'b History<'b>,
-    has_later_changes: bool,
     files_can_be_restored: bool,
 }
 
@@ -111,22 +111,22 @@ impl<'a> Reversal<'a, '_> {
         if has_pruned_stash {
             draft.left.insert(folder.join(stash::REF), Reason::CommitPruned);
         }
-        let has_stashes = (stashes != present.stashes()).then_some(!stashes.is_empty());
+        let newest_stash = stashes.last().map(|stash| stash.commit.clone());
+        let stash = (stashes != present.stashes()).then(|| (present.value(stash::REF.as_ref()), newest_stash));
 
-        let is_forced = |name: &Path| reflogs::is_forced(draft, folder, name);
-        let is_forced = is_forced(HEAD.as_ref()) || refs.values.keys().any(|name| is_forced(name));
+        let names = refs.values.keys().map(PathBuf::as_path);
+        let is_forced = names.chain([Path::new(HEAD)]).any(|name| reflogs::is_forced(draft, folder, name));
         self.files_can_be_restored &=
             refs.values == before_checks && !is_forced && !head_stays && !has_pruned_stash && !has_pruned_entries;
         if !self.files_can_be_restored {
-            let newest_stash = stashes.last().map(|stash| stash.commit.clone());
             let mut values: Vec<_> = refs.moving().map(|(name, _, wanted)| (name, wanted)).collect();
-            if has_stashes.is_some() {
-                values.push((stash::REF.as_ref(), &newest_stash));
+            if let Some((_, newest)) = &stash {
+                values.push((stash::REF.as_ref(), newest));
                 logs.insert(stash::REF.into(), stash::log_content(&stashes));
             }
-            write::add_table(draft, &folder.join(REFTABLE), (&steps, &present), &values, &logs)?;
+            write::add_table(draft, &folder.join(REFTABLE), &steps, &present, &values, &logs)?;
         }
-        Ok(Reversed { refs, has_stashes, head_stays })
+        Ok(Reversed { refs, stash, head_stays })
     }
 
     /// For a linked working tree, the reftable that has its branches: as it is now, and after the plan.
@@ -149,16 +149,11 @@ impl<'a> Reversal<'a, '_> {
         present: &RefState,
     ) -> Result<bool, Error> {
         let (folder, common, head) = (self.commits.folder, common_folder(self.commits.folder), Path::new(HEAD));
-        let last = steps.iter().rfind(|step| step.moves_head()).map(|step| &step.after);
+        let last = after_last_move(steps);
         let is_left = |draft: &UndoDraft<'_>, head: &Value| {
             branch_named(head).is_some_and(|name| draft.left.contains_key(&common.join(name)))
         };
-        // A linked working tree's own reftable has no branches, but it changes with each commit that is made there.
-        let has_moved =
-            last.is_some_and(
-                |last| if folder == common { last.commit() != present.commit() } else { self.has_later_changes },
-            );
-        if draft.conflicts == Conflicts::Leave && has_moved && refs.is_moving(head) {
+        if refs.is_moving(head) && has_later_commit(draft, steps, present) {
             refs.leave(draft, head, Reason::RefMoved);
         }
 
@@ -171,23 +166,38 @@ impl<'a> Reversal<'a, '_> {
         refs.leave_checked_out(draft, &checked_out);
 
         let has_switched = !refs.is_moving(head) && last.is_some_and(|last| last.value(head) != present.value(head));
-        let eventual = refs.values.get(head).map_or_else(|| present.value(head), |(_, wanted)| wanted.clone());
-        Ok(has_switched || is_left(draft, &eventual))
+        Ok(has_switched || is_left(draft, &present.value_after(refs, head)))
     }
 
     /// The branches that linked working trees have checked out. A tree does not count if the recorded changes were made
-    /// in it and it is still on the same branch as after them.
+    /// in it, it is still on the same branch as after them, and nothing keeps the plan from restoring its `HEAD`.
     fn checked_out_elsewhere(&self, draft: &UndoDraft<'_>) -> Result<Vec<PathBuf>, Error> {
         let heads = heads::all(draft.root, self.commits.folder);
         let staying = heads.iter().filter(|head| !draft.changes.contains_key(*head)).filter_map(|head| head.parent());
         let mut branches = Vec::new();
         for folder in staying.filter(|folder| *folder != self.commits.folder) {
             let versions = Versions::new(self.history, folder);
-            let then = versions.steps(draft)?.pop().and_then(|step| step.after.branch());
-            branches.extend(versions.present(draft)?.branch().filter(|now| Some(now) != then.as_ref()));
+            let (steps, present) = (versions.steps(draft)?, versions.present(draft)?);
+            let is_head_left = steps.iter().any(|step| step.changes(HEAD.as_ref()))
+                && (has_later_commit(draft, &steps, &present)
+                    || is_locked(draft, &folder.join(REFTABLE).join(TABLE_LIST)));
+            let then = steps.last().and_then(|step| step.after.branch());
+            branches.extend(present.branch().filter(|now| is_head_left || Some(now) != then.as_ref()));
         }
         Ok(branches)
     }
+}
+
+/// The state after the last step that changed what is checked out.
+fn after_last_move(steps: &[Step]) -> Option<&RefState> {
+    steps.iter().rfind(|step| step.moves_head()).map(|step| &step.after)
+}
+
+/// Whether `HEAD` must stay because someone else has moved it to another commit since the steps. A forced undo
+/// overrides that.
+fn has_later_commit(draft: &UndoDraft<'_>, steps: &[Step], present: &RefState) -> bool {
+    draft.conflicts == Conflicts::Leave
+        && after_last_move(steps).is_some_and(|last| present.has_other_commit_than(last))
 }
 
 fn steps_by_name(steps: &[Step]) -> Steps {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::BString;
 
-use super::super::formats::{HEAD, ReflogEntry, Value, branch_named};
+use super::super::formats::{HEAD, ReflogEntry, Value, branch_named, reflog_entry};
 use super::super::reflogs::{AUTHOR_EMAIL, AUTHOR_NAME, MESSAGE};
+use super::super::refs::Refs;
 use super::super::stash;
 
 #[derive(Default)]
@@ -28,6 +29,11 @@ impl RefState {
         self.values.get(name).cloned()
     }
 
+    /// The value that a ref has once `refs` have got their wanted values.
+    pub(super) fn value_after(&self, refs: &Refs<'_>, name: &Path) -> Value {
+        refs.values.get(name).map_or_else(|| self.value(name), |(_, wanted)| wanted.clone())
+    }
+
     pub(super) fn branch(&self) -> Option<PathBuf> {
         branch_named(&self.value(HEAD.as_ref()))
     }
@@ -35,6 +41,19 @@ impl RefState {
     /// The commit that is checked out.
     pub(super) fn commit(&self) -> Option<&BString> {
         self.values.get(&self.branch().unwrap_or_else(|| HEAD.into()))
+    }
+
+    /// Whether another commit is checked out than in `earlier`. A linked working tree's reftable has no branches, so
+    /// the newest entries in the reflog of `HEAD` are compared if neither state has the commit.
+    pub(super) fn has_other_commit_than(&self, earlier: &Self) -> bool {
+        match (self.commit(), earlier.commit()) {
+            (None, None) => self.logged_commit().zip(earlier.logged_commit()).is_some_and(|(now, then)| now != then),
+            (now, then) => now != then,
+        }
+    }
+
+    fn logged_commit(&self) -> Option<&[u8]> {
+        Some(reflog_entry(self.logs.get(Path::new(HEAD))?.values().next_back()?)?.0)
     }
 
     /// The content that the ref's reflog would have as a file.

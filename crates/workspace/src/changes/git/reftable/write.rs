@@ -16,7 +16,8 @@ use crate::changes::{Inode, Version};
 pub(super) fn add_table(
     draft: &mut UndoDraft<'_>,
     folder: &Path,
-    (steps, present): (&[Step], &RefState),
+    steps: &[Step],
+    present: &RefState,
     values: &[(&Path, &Value)],
     logs: &Logs,
 ) -> Result<(), Error> {

@@ -1,8 +1,10 @@
 //! Undo and redo of what commands do to a repository.
 
+mod formats;
 mod reflogs;
 mod refs;
 mod stash;
+mod transaction;
 
 use cairn_workspace::changes::{Change, Conflicts, Reason, UndoPlan};
 use cairn_workspace::record::CallKind;

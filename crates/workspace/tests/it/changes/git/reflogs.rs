@@ -157,3 +157,29 @@ fn a_forced_undo_enters_the_commit_of_a_tag_that_it_deletes_or_moves() {
         });
     }
 }
+
+#[test]
+fn the_entry_for_a_branch_with_a_long_name_fits_a_small_reftable_block() {
+    super::with_reftable("git init -q; git commit -qm 1 --allow-empty", |project| {
+        let name = "é".repeat(70);
+        let changes = project.agent(&format!("git branch {name}"));
+        project.sh(&format!("git update-ref refs/heads/{name} $(git commit-tree -m mine -p HEAD 'HEAD^{{tree}}')"));
+        project.apply(project.try_plan(&[changes], Conflicts::Overwrite).unwrap());
+        assert!(
+            project
+                .sh("git -c reftable.blockSize=256 pack-refs; git log -g --format=%gs HEAD")
+                .contains("deleted branch ééé")
+        );
+    });
+}
+
+#[test]
+fn entries_that_the_agent_expired_come_back_after_a_commit_by_the_user() {
+    each_ref_format(REPOSITORY, |project| {
+        let reflogs = || ["main", "HEAD"].map(|name| project.sh(&format!("git log -g --format=%gs {name}")));
+        let (before, changes) = (reflogs(), project.agent("git reflog expire --expire=all main HEAD"));
+        project.sh("git commit -qm mine");
+        project.undo(&changes);
+        assert_eq!(reflogs(), before.map(|entries| format!("commit: mine\n{entries}")));
+    });
+}

@@ -345,3 +345,75 @@ fn head_and_the_index_stay_when_the_user_moved_head_between_two_commands() {
         });
     }
 }
+
+#[test]
+fn a_second_undo_does_not_restore_a_branch_whose_ancestor_was_pruned() {
+    let setup = "git init -q -b main; git commit -qm 1 --allow-empty; git switch -qc old
+        git commit -qm packed --allow-empty; git gc -q; git commit -qm loose --allow-empty; git switch -q main";
+    each_ref_format(setup, |project| {
+        let changes = project.agent("git branch -qD old; git reflog expire --expire=all --all; git prune");
+        project.sh("git gc -q --prune=now");
+        let first = project.undo(&changes);
+        let second = project.apply(project.try_plan(&[changes, first.changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(left(&second), [(".git/refs/heads/old", Reason::CommitPruned)]);
+        assert_eq!(project.sh("git gc -q; git branch --list old"), "");
+    });
+}
+
+#[test]
+fn a_shallow_fetch_is_redone() {
+    let setup = "git init -q -b main ../other; for n in 1 2; do git -C ../other commit -qm $n --allow-empty; done
+        git init -q -b main; git commit -qm mine --allow-empty";
+    each_ref_format(setup, |project| {
+        let undo = project.undo(&project.agent("git fetch -q --depth 1 ../other main:fetched"));
+        assert_eq!(left(&project.undo(&undo.changes)), []);
+        assert_eq!(project.sh("git log --format=%s fetched"), "2\n");
+    });
+}
+
+#[test]
+fn head_of_a_linked_working_tree_goes_back_with_its_branch_if_the_user_made_no_commit() {
+    for user in ["git gc -q", "git -C linked reset -q"] {
+        each_ref_format(&format!("{REPOSITORY}; git worktree add -q linked side"), |project| {
+            let changes = project.agent("cd linked; git switch -qc new; git commit -qm 3 --allow-empty");
+            project.sh(user);
+            assert_eq!(left(&project.undo(&changes)), [], "{user}");
+            assert_eq!(project.sh("git -C linked status -sb; git branch --list new"), "## side\n", "{user}");
+        });
+    }
+}
+
+#[test]
+fn a_branch_stays_if_head_of_its_linked_working_tree_is_locked() {
+    each_ref_format(&format!("{REPOSITORY}; git worktree add -q linked side"), |project| {
+        let changes = project.agent("git -C linked switch -qc new");
+        project.sh("cd .git/worktrees/linked; touch reftable/tables.list.lock 2> /dev/null || touch HEAD.lock");
+        project.undo(&changes);
+        assert_eq!(project.sh("git -C linked status -sb"), "## new\n");
+    });
+}
+
+#[test]
+fn refs_are_left_if_git_fails_to_check_them() {
+    each_ref_format(&format!("git init -q -b main; {PUSHED}"), |project| {
+        let changes = project.agent("git switch -qc new; git commit -qm 2 --allow-empty; git push -qu origin new");
+        let before = project.git_state();
+        project.sh("mkdir -p ../home; echo '[broken' >> ../home/.gitconfig");
+        let undo = project.undo(&changes);
+        project.sh("rm ../home/.gitconfig");
+        assert!(matches!(&left(&undo)[..], [(".git", it)] if it.to_string().contains("bad config")), "{:?}", undo.left);
+        assert_eq!(project.git_state(), before);
+    });
+}
+
+#[test]
+fn refs_come_back_in_a_repository_that_the_agent_made_unreadable() {
+    let damages = ["rm -r .git/refs", "rm -rf .git/objects", "echo junk > .git/HEAD", "echo '[broken' >> .git/config"];
+    for damage in damages.into_iter().chain(["echo junk > .git/packed-refs"]) {
+        each_ref_format(&format!("{REPOSITORY}; git pack-refs --all"), |project| {
+            let before = project.git_state();
+            let undo = project.undo(&project.agent(&format!("git branch -qD side; {damage}")));
+            assert_eq!((left(&undo), project.git_state()), (vec![], before), "{damage}");
+        });
+    }
+}

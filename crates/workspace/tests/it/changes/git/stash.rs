@@ -87,3 +87,11 @@ fn stashes_of_one_commit_are_told_apart_and_keep_their_authors_dates_and_message
         assert_eq!((list(), expected.lines().count()), (expected.clone(), 4));
     });
 }
+
+#[test]
+fn the_report_has_the_commit_that_the_stash_was_at() {
+    each_ref_format(REPOSITORY, |project| {
+        let (changes, stash) = (project.agent("git stash -q"), project.sh("git rev-parse stash"));
+        assert_eq!(project.undo(&changes).ref_ids[std::path::Path::new(".git/refs/stash")], stash.trim());
+    });
+}
