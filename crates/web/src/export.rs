@@ -8,7 +8,7 @@ use cairn_render::text::one_line;
 use cairn_share::Record;
 use maud::{Markup, html};
 use serde_json::json;
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::html::blocks::{Block, Regions, hash, name};
 use crate::html::page::{self, Layout, Page, Panel, script};
@@ -75,6 +75,19 @@ struct ReplayFrames {
 /// splices before it as done.
 type Splice = (usize, usize, Vec<String>);
 
+fn splices(before: &[u64], now: &[u64]) -> Vec<Splice> {
+    // The position is counted here, since an operation that only deletes need not name its place in `now`.
+    let (mut splices, mut at) = (Vec::new(), 0);
+    for op in capture_diff_slices(Algorithm::Patience, before, now) {
+        let blocks = &now[at..][..op.new_range().len()];
+        if op.tag() != DiffTag::Equal {
+            splices.push((at, op.old_range().len(), blocks.iter().copied().map(name).collect()));
+        }
+        at += blocks.len();
+    }
+    splices
+}
+
 impl ReplayFrames {
     fn record(&mut self, regions: &Regions) {
         let mut stop = BTreeMap::new();
@@ -82,15 +95,7 @@ impl ReplayFrames {
             let now: Vec<u64> = blocks.iter().map(|block| self.keep(block)).collect();
             let before = self.shown.entry(region).or_default();
             if *before != now {
-                let ops = capture_diff_slices(Algorithm::Patience, before, &now);
-                let splice = |op: &DiffOp| {
-                    (
-                        op.new_range().start,
-                        op.old_range().len(),
-                        now[op.new_range()].iter().copied().map(name).collect(),
-                    )
-                };
-                stop.insert(*region, ops.iter().filter(|op| op.tag() != DiffTag::Equal).map(splice).collect());
+                stop.insert(*region, splices(before, &now));
                 *before = now;
             }
         }
@@ -134,5 +139,23 @@ impl ReplayFrames {
             }
         };
         Page { title, script: script!("page", "slider", "export"), body }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn splices_turn_one_list_of_blocks_into_the_next() {
+        let list =
+            |number: u32| Vec::from_iter((0..number % 7).map(|place| u64::from(number / 7 / 3_u32.pow(place) % 3)));
+        for (before, now) in (0..100).flat_map(|one| (0..100).map(move |other| (list(one * 11), list(other * 13)))) {
+            let mut shown: Vec<_> = before.iter().copied().map(name).collect();
+            for (at, removed, inserted) in splices(&before, &now) {
+                shown.splice(at..at + removed, inserted);
+            }
+            assert_eq!(shown, Vec::from_iter(now.iter().copied().map(name)));
+        }
     }
 }
