@@ -14,6 +14,8 @@ use cairn_workspace::{file, path};
 use crate::changes::{steps, why};
 use crate::{Engine, EngineError, Instance, Result};
 
+const MOST_TRACED_LINES: usize = 1_000_000;
+
 impl Engine {
     pub async fn why(&self, instance: &Instance, query: WhyQuery) -> Result<Why> {
         // This moves the sessions of a renamed project to its new path.
@@ -44,6 +46,9 @@ fn trace(store: &Store, names: &[PathBuf], copies: &[PathBuf], file: &Path, quer
     let content = content.ok_or_else(|| EngineError::not_found(format!("There is no file {}.", query.path)))?;
     let hashes = LineHashes::of(&content).ok_or_else(|| refused(&"it is binary, or in UTF-16"))?;
     let text = decode(&content);
+    if query.line.is_none() && text.lines().nth(MOST_TRACED_LINES).is_some() {
+        return Err(refused(&"it has more than a million lines").with_hint("Ask about one line.".to_owned()));
+    }
     let lines: Vec<_> =
         (1..).zip(text.lines()).filter(|(number, _)| query.line.is_none_or(|it| it == *number)).collect();
     if let Some(line) = query.line.filter(|_| lines.is_empty()) {

@@ -105,13 +105,9 @@ fn patch(header: String, hunks: &[LineHunk<'_>], room: usize) -> Option<String> 
             (before, 1) => format!("{}", before + 1),
             (before, length) => format!("{},{length}", before + 1),
         });
-        patch += &format!("@@ -{old} +{new} @@\n");
-        for (tag, line) in &hunk.lines {
-            let note = if line.ends_with(b"\n") { "" } else { "\n\\ No newline at end of file\n" };
-            patch += &format!("{tag}{}{note}", line.to_str_lossy());
-            if patch.len() > room {
-                return None;
-            }
+        patch += &format!("@@ -{old} +{new} @@\n{}", hunk.rows());
+        if patch.len() > room {
+            return None;
         }
     }
     Some(patch)

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::time::Instant;
 
 use bstr::ByteSlice;
-use similar::{Algorithm, DiffOp, DiffTag};
+use similar::ChangeTag;
 
-use super::merge::{DIFF_TIME, MAX_TEXT_BYTES, is_binary};
-use super::{Change, Error, MAX_PATCH_BYTES, Version, read};
+use super::merge::{MAX_TEXT_BYTES, is_binary};
+use super::{Change, Error, LineDiff, MAX_PATCH_BYTES, Version, read};
 use crate::blob::{BlobId, Blobs};
 
 const CONTEXT_LINES: usize = 3;
@@ -83,42 +82,16 @@ fn text(blobs: &dyn Blobs, change: &Change, version: &Version) -> Result<Option<
 }
 
 fn split(change: &Change, old: &[u8], new: &[u8]) -> Vec<Hunk> {
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines_with_terminator()));
-    let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + DIFF_TIME));
     let (mut repeats, mut hunks) = (HashMap::<String, usize>::new(), Vec::new());
-    // The ranges are counted here, since a step that only inserts or deletes need not name its place on the other side.
-    for group in similar::group_diff_ops(steps, CONTEXT_LINES) {
-        let start = group.first().filter(|step| step.tag() == DiffTag::Equal).map(DiffOp::as_tag_tuple);
-        let (old_start, new_start) = start.map_or((0, 0), |(_, old, new)| (old.start, new.start));
-        let (mut rows, mut old_end, mut new_end) = (String::new(), old_start, new_start);
-        for step in &group {
-            let (removed, added) =
-                (&old[old_end..][..step.old_range().len()], &new[new_end..][..step.new_range().len()]);
-            if step.tag() == DiffTag::Equal {
-                add_rows(&mut rows, ' ', added);
-            } else {
-                add_rows(&mut rows, '-', removed);
-                add_rows(&mut rows, '+', added);
-            }
-            (old_end, new_end) = (old_end + removed.len(), new_end + added.len());
-        }
-        let range = |start: usize, end: usize| format!("{},{}", start + usize::from(end > start), end - start);
-        let patch = format!("@@ -{} +{} @@\n{rows}", range(old_start, old_end), range(new_start, new_end));
+    for hunk in LineDiff::new(old, new, CONTEXT_LINES).hunks.into_iter().flatten() {
+        let (rows, [old_start, new_start], [old_length, new_length]) = (hunk.rows(), hunk.starts, hunk.lengths());
+        let range = |start: usize, length: usize| format!("{},{length}", start + usize::from(length > 0));
+        let patch = format!("@@ -{} +{} @@\n{rows}", range(old_start, old_length), range(new_start, new_length));
         let repeat = *repeats.entry(rows.clone()).and_modify(|count| *count += 1).or_default();
-        let (lines, old_text) = (new_start..new_end, old[old_start..old_end].concat());
-        hunks.push(Hunk { id: id(change, &rows, repeat), patch, lines, old_text });
+        let old_text = bstr::concat(hunk.lines.iter().filter(|line| line.0 != ChangeTag::Insert).map(|line| line.1));
+        hunks.push(Hunk { id: id(change, &rows, repeat), patch, lines: new_start..new_start + new_length, old_text });
     }
     hunks
-}
-
-fn add_rows(rows: &mut String, sign: char, lines: &[&[u8]]) {
-    for line in lines {
-        rows.push(sign);
-        rows.push_str(&line.to_str_lossy());
-        if !line.ends_with(b"\n") {
-            rows.push_str("\n\\ No newline at end of file\n");
-        }
-    }
 }
 
 fn id(change: &Change, rows: &str, repeat: usize) -> String {

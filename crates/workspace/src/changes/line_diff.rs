@@ -58,6 +58,15 @@ impl LineHunk<'_> {
     pub fn lengths(&self) -> [usize; 2] {
         lengths(&self.lines)
     }
+
+    /// Its lines as in a unified diff.
+    pub(super) fn rows(&self) -> String {
+        let row = |(tag, line): &(ChangeTag, &[u8])| {
+            let note = if line.ends_with(b"\n") { "" } else { "\n\\ No newline at end of file\n" };
+            format!("{tag}{}{note}", line.to_str_lossy())
+        };
+        self.lines.iter().map(row).collect()
+    }
 }
 
 /// The lengths in bytes of the whole lines with which both texts begin, and of those with which both end.

@@ -30,6 +30,8 @@ fn a_line_is_traced_across_sessions_commits_moves_and_the_users_edits_and_after_
     assert!(world.cairn(&["why", "f:1:4:"]).success().stdout.contains("Intent   Step 2"));
     assert!(world.cairn(&["why", "f:2"]).success().stdout.contains("did not write this line"));
     world.cairn(&["why", "f:99"]).exits(1).says("from 1 to 15");
+    world.write("long", "\n".repeat(1_000_001));
+    world.cairn(&["why", "long"]).exits(1).says("more than a million lines");
     world.cairn(&["why", "missing:1"]).exits(1).says("no file missing");
 
     for _ in 0..2 {
