@@ -10,11 +10,11 @@ use bstr::ByteSlice;
 use super::formats::{HEAD, REFTABLE, TABLE_LIST};
 use super::layout::{GitFolders, Role};
 use super::{History, PACKED_REFS};
+use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, MAX_TEXT_BYTES};
 
 /// A repository with a reftable has a file of this name, which holds no ref.
 const PLACEHOLDER: &str = "refs/heads";
-use crate::changes::draft::UndoDraft;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Format {
