@@ -21,6 +21,7 @@ mod merge;
 mod moves;
 mod plan;
 mod version;
+mod writer;
 
 pub(crate) mod codec;
 pub(crate) mod disk_space;

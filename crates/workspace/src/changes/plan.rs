@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::draft::{Conflicts, UndoDraft};
 use super::git::{self, GitReversal, Summary};
 use super::merge::{MAX_TEXT_BYTES, merge, merge_preferring_theirs};
-use super::read::{self, PathLookup};
-use super::{Change, Error, Inode, LeftPath, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves};
+use super::read::{self, PathLookup, is_unread_at};
+use super::{Change, Error, LeftPath, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves};
 use crate::Environment;
 use crate::blob::{BlobId, Blobs};
 
@@ -238,10 +238,6 @@ fn present(draft: &UndoDraft<'_>, path: &Path, last: &Version) -> Result<Result<
         Ok(PathLookup::BehindLink | PathLookup::Nowhere) => Version::Absent,
         Err(error) => return Ok(Err(error.into())),
     }))
-}
-
-pub(super) fn is_unread_at(path: &Path, version: &Version) -> bool {
-    matches!(version, Version::Unread { inode } if Inode::at(path).is_some_and(|found| found.id == *inode))
 }
 
 /// Returns the version `now` with one step reversed.

@@ -230,6 +230,10 @@ pub(crate) fn locate<'a>(root: &Path, path: &'a Path) -> io::Result<PathLookup<'
     Ok(PathLookup::In(folder, name))
 }
 
+pub(super) fn is_unread_at(path: &Path, version: &Version) -> bool {
+    matches!(version, Version::Unread { inode } if Inode::at(path).is_some_and(|found| found.id == *inode))
+}
+
 /// The stored content of a version of `path`, checked against its hash.
 pub(crate) fn fetch(blobs: &dyn Blobs, path: &Path, id: BlobId) -> Result<Vec<u8>, Error> {
     let checked = |content: Vec<u8>| match BlobId::of(&content) == id {

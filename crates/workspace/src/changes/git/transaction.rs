@@ -17,7 +17,7 @@ use std::path::Path;
 use super::common_folder;
 use super::formats::{TABLE_LIST, listed_tables};
 use super::layout::{GitFolders, Role};
-use crate::changes::apply::{StepResult, Writer};
+use crate::changes::writer::{StepResult, Writer};
 use crate::changes::{Change, Inode, Reason, Version, read};
 
 /// `work` is the plan, ordered by path, with the outcome of each change so far. Returns the paths whose changes have
