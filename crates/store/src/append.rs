@@ -24,7 +24,7 @@ impl Store {
     /// Stores all of `events` or none. They must continue the log, and lead to `state_after`.
     /// They survive the death of the process at once, and a power cut after [`Store::flush`].
     pub fn append(&self, state_after: &State, events: &[Event]) -> Result<()> {
-        let facts = self.serialise(events)?;
+        let facts = self.serialise_and_check_blobs(events)?;
         self.write(|db| {
             let key = append_serialised(db, state_after, events, facts.into_iter().map(Ok))?;
             key.map_or(Ok(()), |key| activity::record(db, key, events))
@@ -37,14 +37,14 @@ impl Store {
         self.write(|db| import(db, batches))
     }
 
-    /// Call this before [`import`]. The JSON is not kept, since an import can be large.
+    /// Replaces the damaged blobs that [`import`] would reuse. The facts' JSON is not kept, since an import can be large.
     pub(crate) fn prepare_import(&self, batches: &[Batch]) -> Result<()> {
         let mut chunks = batches.iter().flat_map(|batch| batch.events().chunks(EVENTS_CHECKED_AT_ONCE));
-        chunks.try_for_each(|events| self.serialise(events).map(drop))
+        chunks.try_for_each(|events| self.serialise_and_check_blobs(events).map(drop))
     }
 
-    /// The JSON of each fact. If a long one is stored already, this makes sure that its blob can be used again.
-    fn serialise(&self, events: &[Event]) -> Result<Vec<String>> {
+    /// The JSON of each fact. If a long one is already stored as a blob, and that blob is damaged, this replaces it.
+    fn serialise_and_check_blobs(&self, events: &[Event]) -> Result<Vec<String>> {
         let facts: DbResult<Vec<_>> = events.iter().map(|event| to_json(&event.fact)).collect();
         let facts = facts.map_err(|error| error.at(self.path()))?;
         let long = facts.iter().map(String::as_bytes).filter(|json| json.len() > LONGEST_INLINE_FACT);

@@ -42,9 +42,7 @@ impl Store {
             Ok(())
         })
     }
-}
 
-impl Store {
     /// Stores anew those of `blobs` whose stored copy is damaged. Call it before relying on a copy that is already there.
     ///
     /// The damaged row is left for a repair, since SQLite refuses to commit a transaction that has met a damaged page.

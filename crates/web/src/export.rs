@@ -71,8 +71,8 @@ struct ReplayFrames {
     stops: Vec<BTreeMap<&'static str, Vec<Splice>>>,
 }
 
-/// The index of a region's block, how many blocks are removed there, and those that are inserted. The index counts the
-/// splices before it as done.
+/// One change to a region's list of blocks: an index, how many blocks are removed there, and the blocks to insert.
+/// Splices are applied in order, so each index is into the list as the earlier splices left it.
 type Splice = (usize, usize, Vec<String>);
 
 fn splices(before: &[u64], now: &[u64]) -> Vec<Splice> {

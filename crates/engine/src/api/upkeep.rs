@@ -61,12 +61,13 @@ impl Engine {
         self.sessions.recover_all().await?;
         let environment = self.environment().clone();
         let collect = move |store: &Store| {
-            let worktrees = Worktree::all(&environment);
-            for worktree in worktrees.inspect_err(|error| tracing::warn!(%error, "no base is kept")).unwrap_or_default()
-            {
+            let worktrees = Worktree::all(&environment).inspect_err(|error| {
+                tracing::warn!(%error, "worktrees cannot be listed, so the files that their merges need may expire");
+            });
+            for worktree in worktrees.unwrap_or_default() {
                 match worktree.base_contents() {
                     Ok(contents) => options.needed.extend(contents),
-                    Err(error) => tracing::warn!(%error, worktree.name, "a worktree's base is not kept"),
+                    Err(error) => tracing::warn!(%error, worktree.name, "the files that its merge needs may expire"),
                 }
             }
             Ok(store.gc(&options)?)

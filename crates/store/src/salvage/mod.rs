@@ -78,7 +78,7 @@ impl Store {
         let db = Connection::open(self.path())?;
         let Ok(mut check) = db.prepare("PRAGMA integrity_check(records)") else { return Ok(true) };
         let is_sound = check.query_row([], |row| row.get::<_, String>(0)).is_ok_and(|result| result == "ok");
-        // A file of an earlier format has no checksums to compare.
+        // Looking for damaged records fails in a file of an earlier format, which has no checksums. That is not damage.
         Ok(is_sound && !records::damaged(&db).is_ok_and(|damaged| !damaged.is_empty()))
     }
 

@@ -66,9 +66,7 @@ fn one(header: String, before: &Option<Vec<u8>>, after: &Option<Vec<u8>>, room: 
         }
         hunk.lines.truncate(shown);
         if shown > 0 {
-            let range = |start: usize, count: usize| format!("{},{count}", start + usize::from(count > 0));
-            let [old, new] = [0, 1].map(|side| range(hunk.starts[side], hunk.lengths()[side]));
-            diff.patch += &format!("@@ -{old} +{new} @@\n{body}");
+            diff.patch.extend([hunk.header(), body]);
         }
     }
     diff

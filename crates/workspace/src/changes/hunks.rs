@@ -84,9 +84,8 @@ fn text(blobs: &dyn Blobs, change: &Change, version: &Version) -> Result<Option<
 fn split(change: &Change, old: &[u8], new: &[u8]) -> Vec<Hunk> {
     let (mut repeats, mut hunks) = (HashMap::<String, usize>::new(), Vec::new());
     for hunk in LineDiff::new(old, new, CONTEXT_LINES).hunks.into_iter().flatten() {
-        let (rows, [old_start, new_start], [old_length, new_length]) = (hunk.rows(), hunk.starts, hunk.lengths());
-        let range = |start: usize, length: usize| format!("{},{length}", start + usize::from(length > 0));
-        let patch = format!("@@ -{} +{} @@\n{rows}", range(old_start, old_length), range(new_start, new_length));
+        let (rows, [_, new_start], [_, new_length]) = (hunk.rows(), hunk.starts, hunk.lengths());
+        let patch = hunk.header() + &rows;
         let repeat = *repeats.entry(rows.clone()).and_modify(|count| *count += 1).or_default();
         let old_text = bstr::concat(hunk.lines.iter().filter(|line| line.0 != ChangeTag::Insert).map(|line| line.1));
         hunks.push(Hunk { id: id(change, &rows, repeat), patch, lines: new_start..new_start + new_length, old_text });

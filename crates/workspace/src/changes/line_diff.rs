@@ -59,6 +59,13 @@ impl LineHunk<'_> {
         lengths(&self.lines)
     }
 
+    /// Its first line in a unified diff, with both lengths written out.
+    pub fn header(&self) -> String {
+        let range = |start: usize, length: usize| format!("{},{length}", start + usize::from(length > 0));
+        let [old_length, new_length] = self.lengths();
+        format!("@@ -{} +{} @@\n", range(self.starts[0], old_length), range(self.starts[1], new_length))
+    }
+
     /// Its lines as in a unified diff.
     pub(super) fn rows(&self) -> String {
         let row = |(tag, line): &(ChangeTag, &[u8])| {
