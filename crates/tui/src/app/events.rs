@@ -49,7 +49,7 @@ impl App {
             }
             EventKind::SessionCreated(created) | EventKind::SessionUpdated(created) => {
                 self.follow_plan(&created.info);
-                self.ui.sessions.replace(*created.info);
+                self.ui.sessions.take_event(*created.info);
                 self.refill(List::Sessions);
             }
             EventKind::SessionDeleted(deleted) => {
@@ -79,6 +79,7 @@ impl App {
             | EventKind::TrustUpdated { .. }
             | EventKind::InstanceDisposed { .. }
             | EventKind::GlobalDisposed {} => {
+                self.ui.sessions.note_missed_events();
                 self.load_setup();
                 self.fetch_session();
                 self.reload_races();

@@ -54,6 +54,7 @@ impl App {
         folders.others.drain(..folders.others.len().saturating_sub(MOST_FOLLOWED));
         // It goes before this input's requests, so that no event is lost between their replies and the following.
         self.effects.insert(0, Effect::Follow(folders.clone()));
+        self.ui.sessions.note_missed_events();
         self.whereabouts.iter_mut().for_each(|it| it.folders = folders.clone());
         if !has_moved {
             return self.load(&[Resource::Status, Resource::Permissions, Resource::Questions]);

@@ -1,6 +1,6 @@
 //! The cache of known sessions and their status.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use cairn_protocol::{Session, SessionId, SessionStatus};
 
@@ -17,6 +17,8 @@ pub(crate) struct Activity {
 #[derive(Debug, Default)]
 pub(crate) struct Sessions {
     known: HashMap<SessionId, Session>,
+    /// The sessions whose state came in an event, and whose next change will therefore come in one too.
+    from_events: HashSet<SessionId>,
     /// Each session's position in the server's last list. Times are not used to sort, since a clock can be set back.
     rank: HashMap<SessionId, usize>,
     /// Idle sessions are left out.
@@ -29,10 +31,15 @@ impl Sessions {
         self.known.get(id)
     }
 
-    /// Stores a session unless a newer state is known. A reply can arrive after a later event.
+    /// Stores a session from a reply unless a newer state is known, since a reply can arrive after a later event. Some
+    /// changes, such as recovery from a crash, leave the time as it is, so an event also wins if the times are equal.
     pub(crate) fn merge(&mut self, session: Session) {
-        if self.get(&session.id).is_none_or(|known| known.time.updated <= session.time.updated) {
-            self.replace(session);
+        let is_known_newer = self.get(&session.id).is_some_and(|known| {
+            known.time.updated > session.time.updated
+                || (known.time.updated == session.time.updated && self.from_events.contains(&session.id))
+        });
+        if !is_known_newer {
+            self.known.insert(session.id.clone(), session);
         }
     }
 
@@ -41,12 +48,19 @@ impl Sessions {
         sessions.into_iter().for_each(|session| self.merge(session));
     }
 
-    pub(crate) fn replace(&mut self, session: Session) {
+    pub(crate) fn take_event(&mut self, session: Session) {
+        self.from_events.insert(session.id.clone());
         self.known.insert(session.id.clone(), session);
+    }
+
+    /// Lets replies replace what earlier events said, since later ones may have been missed.
+    pub(crate) fn note_missed_events(&mut self) {
+        self.from_events.clear();
     }
 
     pub(crate) fn forget(&mut self, id: &SessionId) {
         self.known.remove(id);
+        self.from_events.remove(id);
         self.status.remove(id);
         self.activity.remove(id);
     }

@@ -9,6 +9,20 @@ use crate::Outcome;
 use crate::effect::{ApiReply, Effect, Input, Request, Resource};
 use crate::headless::{Headless, PID};
 
+#[test]
+fn a_reply_that_was_read_before_a_crash_was_noticed_does_not_hide_it() {
+    let mut ui = opened(Vec::new());
+    let state = |interrupted: bool| session("ses_1", "Reject empty input", json!({"interrupted": interrupted}));
+    ui.tell("session.updated", json!({"sessionID": "ses_1", "info": state(true)}));
+    ui.input(ApiReply::Sessions(vec![state(false)]).into());
+    ui.shows("Cairn stopped before its work was done.");
+
+    // After events were missed, only a reply can tell the state.
+    ui.event(cairn_protocol::EventKind::ServerReload {});
+    ui.input(ApiReply::Sessions(vec![state(false)]).into());
+    assert!(!ui.screen(80, 30).contains("Cairn stopped"));
+}
+
 fn texts(ui: &Headless) -> Vec<String> {
     ui.app.conversation.as_ref().unwrap().entries.iter().map(|entry| entry.text()).collect()
 }
