@@ -153,9 +153,7 @@ impl SharedServices {
             self.bus.publish(None, [EventKind::Notice { session_id: None, message: warning.to_string() }]);
         }
         let bus = self.bus.clone();
-        store.on_damage(move |id, message| {
-            bus.publish(None, [EventKind::Notice { session_id: Some(id.clone()), message }])
-        });
+        store.on_damage(move |id, message| bus.publish(None, [EventKind::Notice { session_id: id.cloned(), message }]));
         Ok(self.store.get_or_init(|| Arc::new(store)))
     }
 

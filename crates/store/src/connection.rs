@@ -82,12 +82,17 @@ impl Store {
         if self.uses_wal { Vec::new() } else { vec![on_network] }
     }
 
-    /// Has `listener` called with a session and a warning, when a read first meets a lost event in that session.
-    pub fn on_damage(&self, listener: impl Fn(&SessionId, String) + Send + Sync + 'static) {
+    /// Has `listener` called once with each warning about damage, and with the session that it concerns, if that is known.
+    pub fn on_damage(&self, listener: impl Fn(Option<&SessionId>, String) + Send + Sync + 'static) {
         self.damage.set_listener(Box::new(listener));
     }
 
-    /// The warnings about lost events so far.
+    /// Adds a warning about damage that was found outside the database.
+    pub fn warn_of_damage(&self, warning: String) {
+        self.damage.warn(None, warning);
+    }
+
+    /// The warnings about damage so far.
     pub fn damage_warnings(&self) -> Vec<String> {
         self.damage.warnings()
     }

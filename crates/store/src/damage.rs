@@ -1,4 +1,4 @@
-//! Remembers the sessions in which a read has met a lost event, so that the user is told of each once.
+//! Remembers the damage that this process has met, so that the user is told of each case once.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 use cairn_protocol::SessionId;
 use parking_lot::Mutex;
 
-type Listener = Box<dyn Fn(&SessionId, String) + Send + Sync>;
+type Listener = Box<dyn Fn(Option<&SessionId>, String) + Send + Sync>;
 
 #[derive(Default, derive_more::Debug)]
 pub(crate) struct DamageSeen {
-    sessions: Mutex<BTreeSet<SessionId>>,
+    warnings: Mutex<BTreeSet<String>>,
     #[debug(skip)]
     listener: OnceLock<Listener>,
 }
@@ -21,17 +21,21 @@ impl DamageSeen {
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
-        self.sessions.lock().iter().map(warning).collect()
+        self.warnings.lock().iter().cloned().collect()
     }
 
+    /// Notes that a read has met a lost event in this session.
     pub(crate) fn note(&self, id: &SessionId) {
-        let is_new = self.sessions.lock().insert(id.clone());
+        let warning = format!(
+            "Part of session {id} was lost to damage in the database, and is left out. Run `cairn session verify`."
+        );
+        self.warn(Some(id), warning);
+    }
+
+    pub(crate) fn warn(&self, session: Option<&SessionId>, warning: String) {
+        let is_new = self.warnings.lock().insert(warning.clone());
         if let Some(listener) = self.listener.get().filter(|_| is_new) {
-            listener(id, warning(id));
+            listener(session, warning);
         }
     }
-}
-
-fn warning(id: &SessionId) -> String {
-    format!("Part of session {id} was lost to damage in the database, and is left out. Run `cairn session verify`.")
 }

@@ -25,7 +25,8 @@ pub(crate) async fn recover(engine: &Engine) {
 }
 
 async fn recover_one(engine: &Engine, abandoned: Abandoned) -> Result<()> {
-    let Ok(author) = serde_json::from_str::<Author>(abandoned.owner()) else { return Ok(()) };
+    let Some(owner) = abandoned.owner() else { return give_up(engine, abandoned).await };
+    let Ok(author) = serde_json::from_str::<Author>(owner) else { return Ok(()) };
     let Some(session) = author.session() else { return Ok(()) };
     // Claiming the session also ends the commands that the crash left running.
     let claim = match engine.sessions.claim(session).await {
@@ -42,4 +43,16 @@ async fn recover_one(engine: &Engine, abandoned: Abandoned) -> Result<()> {
     let facts = author.facts(recorded, |change: &Change| is_scanned && change.after != Version::Absent);
     author.log(engine, &claim, facts, Moment::AfterCrash).await?;
     blocking(move || Ok(recording.confirm()?)).await
+}
+
+/// Without its owner, a recording cannot be added to any session's log.
+async fn give_up(engine: &Engine, abandoned: Abandoned) -> Result<()> {
+    if let Some(folder) = blocking(|| Ok(abandoned.keep_only_copies()?)).await? {
+        engine.shared.store()?.warn_of_damage(format!(
+            "The list of an interrupted call's changes is damaged, so they cannot be undone. Earlier contents of files \
+             are in {}.",
+            folder.display()
+        ));
+    }
+    Ok(())
 }

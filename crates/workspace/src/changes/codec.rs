@@ -19,6 +19,13 @@ pub(crate) fn write_name(out: &mut Vec<u8>, name: impl AsRef<OsStr>) {
     out.push(0);
 }
 
+/// Appends what `write` gives, and then a checksum of that.
+pub(crate) fn write_checked(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    write(out);
+    out.extend(crc32fast::hash(&out[start..]).to_le_bytes());
+}
+
 pub(crate) fn write_version(out: &mut Vec<u8>, version: &Version) {
     match version {
         Version::Absent => out.push(b'-'),
@@ -54,6 +61,16 @@ impl<'a> ByteReader<'a> {
         let (array, rest) = self.0.split_first_chunk()?;
         self.0 = rest;
         Some(*array)
+    }
+
+    /// Reads what [`write_checked`] wrote. If that fails, no bytes are consumed.
+    pub(crate) fn checked<T>(&mut self, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let mut rest = Self(self.0);
+        let value = read(&mut rest)?;
+        let checksum = crc32fast::hash(&self.0[..self.0.len() - rest.0.len()]);
+        rest.u32().filter(|stored| *stored == checksum)?;
+        self.0 = rest.0;
+        Some(value)
     }
 
     pub(crate) fn byte(&mut self) -> Option<u8> {

@@ -2,23 +2,25 @@
 //!
 //! The process that writes a journal locks the folder, so an unlocked folder was left by a crash. Nothing is synced:
 //! writes survive the death of the process at once, but survive a power cut only after the system has flushed them.
+//! The log's header and each of its records end with a checksum.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::changes::codec::{ByteReader, write_name};
+use crate::changes::codec::{ByteReader, write_checked, write_name};
 use crate::file::{create_private_folder, if_found};
 
-/// The format of `log`. A journal can outlast an upgrade, so a new format needs a new value here.
-const LAYOUT: &str = "cairn journal 1";
+/// The format of the records. A journal can outlast an upgrade, so a new format needs a new value here.
+const LAYOUT: &str = "cairn journal 2";
 const LOG_FILE: &str = "log";
 const PREFIX: &str = "call-";
 
 /// What recovery needs to know of a journal's call.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Header {
-    /// Text by which the caller identifies the call.
+    /// Text by which the caller identifies the call. It is empty if the header is damaged.
     pub(crate) owner: String,
     pub(crate) method: u8,
 }
@@ -74,9 +76,13 @@ impl JournalLog {
             let folder = JournalFolder { path, lock, log };
             let Ok(content) = fs::read(folder.path.join(LOG_FILE)) else { continue };
             match read_header(&mut ByteReader(&content)) {
-                Some(header) => found.push(Self { made: Some(folder), ..Self::new(staging.to_owned(), header) }),
-                None if content.is_empty() => ObsoleteFiles { copies: Vec::new(), folder: Some(folder) }.delete()?,
-                None => tracing::warn!(path = %folder.path.display(), "a journal of another version is left alone"),
+                Some((layout, _)) if layout != LAYOUT => {
+                    tracing::warn!(path = %folder.path.display(), "a journal of another version is left alone");
+                }
+                read => {
+                    let header = read.map(|(_, header)| header).unwrap_or_default();
+                    found.push(Self { made: Some(folder), ..Self::new(staging.to_owned(), header) });
+                }
             }
         }
         Ok(found)
@@ -89,7 +95,8 @@ impl JournalLog {
         let logs = entries.flatten().filter_map(|entry| fs::read(entry.path().join(LOG_FILE)).ok());
         let split = |content: Vec<u8>| {
             let mut input = ByteReader(&content);
-            Some((read_header(&mut input)?, input.0.to_vec()))
+            let (layout, header) = read_header(&mut input)?;
+            (layout == LAYOUT).then(|| (header, input.0.to_vec()))
         };
         Ok(logs.filter_map(split).collect())
     }
@@ -117,9 +124,11 @@ impl JournalLog {
 
     fn header_bytes(&self) -> Vec<u8> {
         let mut out = Vec::new();
-        write_name(&mut out, LAYOUT);
-        write_name(&mut out, &self.header.owner);
-        out.push(self.header.method);
+        write_checked(&mut out, |out| {
+            write_name(out, LAYOUT);
+            write_name(out, &self.header.owner);
+            out.push(self.header.method);
+        });
         out
     }
 
@@ -189,6 +198,13 @@ impl JournalLog {
         self.made = None;
     }
 
+    /// Deletes a journal that cannot be recovered, but keeps its copies. Returns their folder, if there are any.
+    pub(crate) fn keep_only_copies(mut self) -> io::Result<Option<PathBuf>> {
+        let (_, copies) = self.read()?;
+        let kept = self.set_aside(&copies)?;
+        self.discard().map(|()| kept)
+    }
+
     /// Deletes an abandoned journal without recovering it.
     pub(crate) fn discard(mut self) -> io::Result<()> {
         self.retire_all().delete()
@@ -214,7 +230,9 @@ impl Drop for JournalFolder {
     }
 }
 
-fn read_header(input: &mut ByteReader<'_>) -> Option<Header> {
-    input.name().filter(|layout| *layout == LAYOUT)?;
-    Some(Header { owner: input.name()?.to_str()?.to_owned(), method: input.byte()? })
+/// Also returns the name of the records' format.
+fn read_header<'a>(input: &mut ByteReader<'a>) -> Option<(&'a OsStr, Header)> {
+    input.checked(|input| {
+        Some((input.name()?, Header { owner: input.name()?.to_str()?.to_owned(), method: input.byte()? }))
+    })
 }

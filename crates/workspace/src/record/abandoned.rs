@@ -1,5 +1,7 @@
 //! Recovers recordings that a process left behind because it died or could not log them.
 
+use std::path::PathBuf;
+
 use super::{Method, Recorded, Recorder, Recording};
 use crate::blob::Blobs;
 use crate::changes::Error;
@@ -16,9 +18,9 @@ impl Abandoned {
         Ok(JournalLog::abandoned(&blobs.staging_folder()).map_err(Error::Store)?.into_iter().map(Self).collect())
     }
 
-    /// The owner that was passed to [`Recorder::begin`].
-    pub fn owner(&self) -> &str {
-        &self.0.header.owner
+    /// The owner that was passed to [`Recorder::begin`]. `None` if that part of the recording is damaged.
+    pub fn owner(&self) -> Option<&str> {
+        Some(self.0.header.owner.as_str()).filter(|owner| !owner.is_empty())
     }
 
     pub fn is_inferred(&self) -> bool {
@@ -27,6 +29,11 @@ impl Abandoned {
 
     pub fn discard(self) -> Result<(), Error> {
         self.0.discard().map_err(Error::Store)
+    }
+
+    /// Discards the recording, but keeps the earlier contents of files. Returns their folder, if there are any.
+    pub fn keep_only_copies(self) -> Result<Option<PathBuf>, Error> {
+        self.0.keep_only_copies().map_err(Error::Store)
     }
 
     /// Reads what the call changed. Its processes must have ended. Use the returned recording only to confirm. Blocks.

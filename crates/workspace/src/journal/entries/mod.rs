@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 pub(super) use self::records::changed_paths;
-use self::records::{read_record, write_entry, write_result};
+use self::records::{read_entries, write_entry, write_result};
 use super::log::{JournalLog, ObsoleteFiles};
-use crate::changes::codec::ByteReader;
 use crate::changes::read::Stamp;
 use crate::changes::{Inode, Version};
 
@@ -198,7 +197,9 @@ impl Entries {
         entry.unread = unread.or(entry.unread);
         if entry.after.take().is_some() {
             entry.rereads += 1;
-            self.write_if_possible(&[b"T", &id.to_le_bytes()[..]].concat());
+            let mut record = Vec::new();
+            write_result(&mut record, id, None);
+            self.write_if_possible(&record);
         }
         self.enqueue(id);
     }
@@ -228,7 +229,7 @@ impl Entries {
             }
             (entry.before, entry.after) = (before, Some(after));
             entry.callers = Vec::new();
-            write_result(&mut records, id, entry);
+            write_result(&mut records, id, entry.after.as_ref());
         }
         self.write_if_possible(&records);
     }
@@ -337,17 +338,17 @@ impl Entries {
         self.log.rewrite_with(|out| {
             for (id, entry) in &self.all {
                 write_entry(out, *id, entry);
-                write_result(out, *id, entry);
+                write_result(out, *id, entry.after.as_ref());
             }
         })
     }
 
-    /// Reads a log up to its first unreadable record. Later records may have named the remaining copies, so those are
-    /// then kept for the user.
+    /// Reads the intact records of a log. A damaged one may have named a copy, so the copies that no intact record names
+    /// are then kept for the user.
     pub(super) fn read(mut log: JournalLog) -> io::Result<Self> {
         let (records, copies) = log.read()?;
-        let (mut entries, mut input) = (Self::new(log), ByteReader(&records));
-        while read_record(&mut input, &mut entries.all).is_some() {}
+        let (all, is_damaged) = read_entries(&records);
+        let mut entries = Self { all, ..Self::new(log) };
         let mut named = HashSet::new();
         for entry in entries.all.values_mut() {
             entry.is_unsure = entry.after.is_none();
@@ -355,8 +356,8 @@ impl Entries {
         }
         entries.last_id = entries.all.keys().chain(&copies).max().copied().unwrap_or(0);
         entries.late_copies = copies.into_iter().filter(|number| !named.contains(number)).collect();
-        entries.log.is_torn = !input.0.is_empty();
-        if entries.log.is_torn {
+        entries.log.is_torn = is_damaged;
+        if is_damaged {
             let kept = entries.log.set_aside(&entries.late_copies)?;
             let kept = kept.map(|folder| format!(" Earlier contents of files are in {}.", folder.display()));
             entries.note_gap(format!("{DAMAGED}{}", kept.unwrap_or_default()));

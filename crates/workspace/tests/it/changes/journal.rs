@@ -179,7 +179,7 @@ fn what_was_not_confirmed_is_recovered_also_after_the_store_was_full() {
     *project.blobs.full.lock() = false;
 
     let abandoned = Abandoned::find(&*project.blobs).unwrap().remove(0);
-    assert_eq!(abandoned.owner(), "owner");
+    assert_eq!(abandoned.owner(), Some("owner"));
     let (recording, recorded) = abandoned.recover(&project.recorder).unwrap();
     recording.confirm().unwrap();
     project.undo(&[recorded.exact, recorded.inferred].concat());
@@ -188,26 +188,42 @@ fn what_was_not_confirmed_is_recovered_also_after_the_store_was_full() {
 }
 
 #[test]
-fn the_copies_of_a_damaged_journal_are_kept_and_reported() {
-    let project = Project::new("echo precious > a");
+fn a_flipped_bit_in_a_journal_is_reported_and_costs_no_copy_and_no_other_record() {
+    let project = Project::new("echo first > a; echo second > b");
     let recording = project.begin(CallKind::Command, |_| false);
     *project.blobs.full.lock() = true;
-    project.run(&recording, "rm a", |_| {});
+    project.run(&recording, "rm a b", |_| {});
     assert!(recording.take(true).is_err());
     drop(recording);
     *project.blobs.full.lock() = false;
-    let only_entry = |folder: PathBuf| folder.read_dir().unwrap().next().unwrap().unwrap().path();
-    let log = only_entry(project.blobs.staging_folder()).join("log");
-    let mut bytes = fs::read(&log).unwrap();
-    let first_record = bytes.iter().position(|byte| *byte == b'E').unwrap();
-    bytes[first_record] ^= 0x80;
-    fs::write(&log, bytes).unwrap();
+    let entries = |folder: &PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
+    let journal = entries(&project.blobs.staging_folder()).remove(0);
+    let files: Vec<_> = entries(&journal).into_iter().map(|path| (fs::read(&path).unwrap(), path)).collect();
+    let log = fs::read(journal.join("log")).unwrap();
+    let kept = project.blobs.staging_folder().with_extension("damaged").join(journal.file_name().unwrap());
 
-    let (recording, recorded) = Abandoned::find(&*project.blobs).unwrap().remove(0).recover(&project.recorder).unwrap();
-    recording.confirm().unwrap();
-    let kept = only_entry(project.blobs.staging_folder().with_extension("damaged"));
-    assert!(recorded.gaps.iter().any(|gap| gap.contains(kept.to_str().unwrap())), "{:?}", recorded.gaps);
-    assert_eq!(fs::read_to_string(only_entry(kept)).unwrap(), "precious\n");
+    for at in 0..log.len() {
+        fs::create_dir_all(&journal).unwrap();
+        files.iter().for_each(|(content, path)| fs::write(path, content).unwrap());
+        fs::write(journal.join("log"), [&log[..at], &[log[at] ^ 2], &log[at + 1..]].concat()).unwrap();
+        let abandoned = Abandoned::find(&*project.blobs).unwrap().remove(0);
+        let mut recovered = Vec::new();
+        if abandoned.owner().is_none() {
+            assert_eq!(abandoned.keep_only_copies().unwrap().as_ref(), Some(&kept));
+        } else {
+            let (recording, recorded) = abandoned.recover(&project.recorder).unwrap();
+            recording.confirm().unwrap();
+            assert!(recorded.gaps.iter().any(|gap| gap.contains(kept.to_str().unwrap())), "{at}: {:?}", recorded.gaps);
+            let changes = [recorded.exact, recorded.inferred].concat();
+            assert!(matches!(names(&changes)[..], ["a"] | ["b"]), "{at}: {changes:?}");
+            recovered.push(if names(&changes) == ["a"] { "first\n" } else { "second\n" }.to_owned());
+        }
+        recovered.extend(entries(&kept).iter().map(|copy| fs::read_to_string(copy).unwrap()));
+        recovered.sort();
+        assert_eq!(recovered, ["first\n", "second\n"], "{at}");
+        assert!(!journal.exists());
+        fs::remove_dir_all(&kept).unwrap();
+    }
 }
 
 #[test]
