@@ -7,7 +7,7 @@ use cairn_store::Store;
 use super::undo::Restoring;
 use crate::changes::branches::{self, OwnTurns};
 use crate::changes::restore::{self, Planner, RestorePlan};
-use crate::changes::{count, target, turns};
+use crate::changes::{target, turns};
 use crate::session::Claim;
 use crate::{Engine, EngineError, Result, undo};
 
@@ -63,9 +63,7 @@ impl Engine {
         let mut restored = whole.report(&second_move.apply_unlogged(store, &state));
         restored.files.iter_mut().for_each(|file| file.saved = None);
 
-        let state = claim.log().state().clone();
-        let count = count::of_session(store, &state);
-        claim.log().announce_count(count)?;
+        undo::count_session(store, claim)?;
         let session = conversation::session(&claim.log().state().info);
         Ok(RestoredSession { session, restored, target: None, prompt: None, withdrawn: Vec::new(), question: None })
     }

@@ -13,7 +13,7 @@ use cairn_workspace::changes::MAX_FILE_BYTES;
 
 use crate::changes::history::FileHistory;
 use crate::changes::restore::{self, Planner, RestorePlan};
-use crate::changes::{count, diff, keep, report, target};
+use crate::changes::{diff, keep, report, target};
 use crate::session::Claim;
 use crate::shared::blocking;
 use crate::{Engine, EngineError, ErrorKind, Result, undo};
@@ -214,9 +214,7 @@ impl Engine {
         let left = restore::carry_out(store, &state, plan)?;
         let report = restore.report(&left);
         claim.log().push(Some(plan), Fact::FilesRestored { left })?;
-        let state = claim.log().state().clone();
-        let count = count::of_session(store, &state);
-        claim.log().announce_count(count)?;
+        undo::count_session(store, claim)?;
         store.flush()?;
         Ok(report)
     }

@@ -41,8 +41,7 @@ pub(crate) struct CountCache {
     counts: KnownCounts,
     /// The last event that `versions` covers.
     seq: Seq,
-    /// A copy of [`State::found_back`] at `seq`. A redo can change it without an event about files, and `versions` is
-    /// then out of date.
+    /// A copy of [`State::found_back`] at `seq`. If a redo takes one of these back, `versions` is out of date.
     found_back: Vec<Seq>,
     /// Each changed path's first and last version.
     versions: BTreeMap<PathBuf, (Version, Version)>,
@@ -52,8 +51,8 @@ impl CountCache {
     /// The session's changes, at most one for each path. Reads only the new events if it can.
     fn changes(&mut self, store: &Store, state: &State) -> Result<Vec<Change>> {
         let (seq, mut versions) = (std::mem::take(&mut self.seq), std::mem::take(&mut self.versions));
-        let later = if seq > 0 && self.found_back == state.found_back {
-            FileHistory::of_calls_after(store, state, seq)?
+        let later = if seq > 0 && state.found_back.starts_with(&self.found_back) {
+            FileHistory::after(store, state, seq)?
         } else {
             None
         };
@@ -76,8 +75,8 @@ pub(crate) fn of_range(store: &Store, state: &State, range: impl RangeBounds<Seq
 }
 
 /// `None` if a file's content is missing, as in a log from another machine.
-pub(crate) fn of_session(store: &Store, state: &State) -> Option<ChangeCount> {
-    session_with(store, state, &mut CountCache::default(), KnownCounts::new())
+pub(crate) fn of_session(store: &Store, state: &State, cache: &mut CountCache) -> Option<ChangeCount> {
+    session_with(store, state, cache, KnownCounts::new())
 }
 
 /// The counts of the turn that began at `start`, and of its session.

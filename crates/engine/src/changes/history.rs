@@ -85,11 +85,26 @@ impl ChangeRecord {
 
 impl FileHistory {
     pub(crate) fn read(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<Self> {
+        Ok(Self::read_events(store, state, range, 0)?.0)
+    }
+
+    /// The records that the events after `seq` add to the whole history. `None` if one of those events alters what
+    /// earlier ones mean, as a merge or a moved folder does.
+    pub(super) fn after(store: &Store, state: &State, seq: Seq) -> Result<Option<Self>> {
+        if state.merged.iter().any(|span| span.end > seq) {
+            return Ok(None);
+        }
+        let (history, alters_earlier) = Self::read_events(store, state, .., seq)?;
+        Ok((!alters_earlier).then_some(history))
+    }
+
+    /// Reads the part of `range` that follows the event `after`. Also returns whether it alters the records before it.
+    fn read_events(store: &Store, state: &State, range: impl RangeBounds<Seq>, after: Seq) -> Result<(Self, bool)> {
         use ChangeSource::{Call, FoundBack, Restore};
-        let (mut history, mut has_moved) = (Self::default(), false);
+        let (mut history, mut has_moved, mut alters_plan) = (Self::default(), false, false);
         // A range that includes a merge has that merge's changes, in place of those that were made in its worktree.
         let is_merged = |seq: &Seq| state.merged.iter().any(|span| span.contains(seq) && range.contains(&span.end));
-        for &seq in state.file_events.iter().filter(|seq| range.contains(seq) && !is_merged(seq)) {
+        for &seq in state.file_events.iter().filter(|seq| **seq > after && range.contains(seq) && !is_merged(seq)) {
             for event in store.events(&state.info.id, seq..=seq)? {
                 if event.fact.began().is_some_and(|began| !range.contains(&began)) {
                     continue;
@@ -105,6 +120,7 @@ impl FileHistory {
                     Fact::Lost {} if history.gaps.iter().any(|gap| gap == LOST) => {}
                     Fact::Lost {} => history.gaps.push(LOST.to_owned()),
                     Fact::FilesRestored { left } => {
+                        alters_plan |= event.parent.is_some_and(|plan| plan <= after);
                         let failed: HashSet<_> = left.iter().map(|left| stored::path(&left.path)).collect();
                         for plan in history.records.iter_mut().filter(|record| record.is_plan_at(event.parent)) {
                             plan.changes.retain(|change| !failed.contains(&change.path));
@@ -126,28 +142,7 @@ impl FileHistory {
             let root = root(state);
             history.rename(|path| tidied(path, &root));
         }
-        Ok(history)
-    }
-
-    /// The changes that calls have logged after the event `seq`. `None` if there are other events about files too, such
-    /// as an undo or a merge, since those can alter what earlier events mean.
-    pub(super) fn of_calls_after(store: &Store, state: &State, seq: Seq) -> Result<Option<Self>> {
-        if state.merged.iter().any(|span| span.end > seq) {
-            return Ok(None);
-        }
-        let mut history = Self::default();
-        for &later in state.file_events.iter().filter(|later| **later > seq) {
-            for event in store.events(&state.info.id, later..=later)? {
-                match &event.fact {
-                    Fact::FilesChanged { certainty, changes, .. } => {
-                        history.records.push(ChangeRecord::new(&event, ChangeSource::Call(*certainty), changes));
-                    }
-                    Fact::FilesUntracked { .. } | Fact::RebuildableChanged { .. } => {}
-                    _ => return Ok(None),
-                }
-            }
-        }
-        Ok(Some(history))
+        Ok((history, has_moved || alters_plan))
     }
 
     fn rename(&mut self, new_path: impl Fn(&Path) -> PathBuf) {

@@ -33,7 +33,7 @@ pub(crate) struct SessionLog {
     pub(crate) preparing: CancellationToken,
     /// For each file that has not changed since the model saw it: when the model saw it, and the file's stamp.
     pub(crate) unchanged_files: HashMap<PathBuf, (Millis, u64)>,
-    /// The session's changes and their counts, as of the end of its last turn in this process.
+    /// The session's changes and their counts, as of its last turn or undo in this process.
     pub(crate) counts: CountCache,
 }
 

@@ -54,7 +54,8 @@ impl SessionLog {
             self.notify(format!("An undo that was cut off has left {} as it is: {}.", file.path, file.reason));
         }
         self.push(Some(plan), Fact::FilesRestored { left })?;
-        self.announce_count(count::of_session(store, &self.state))
+        let count = count::of_session(store, &self.state, &mut self.counts);
+        self.announce_count(count)
     }
 }
 

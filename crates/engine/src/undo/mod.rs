@@ -13,5 +13,5 @@ mod watch;
 pub(crate) use finish::{drop_undone, make_final};
 pub(crate) use lingering::catch_up;
 pub(crate) use recover::recover;
-pub(crate) use summary::end_turn;
+pub(crate) use summary::{count_session, end_turn};
 pub(crate) use watch::{Watch, WatchedCall, work_of};

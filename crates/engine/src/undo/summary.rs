@@ -16,6 +16,16 @@ pub(crate) async fn end_turn(engine: &Engine, claim: &Claim) {
     }
 }
 
+/// Counts the session's changes again, without holding its log locked meanwhile. Blocks.
+pub(crate) fn count_session(store: &Store, claim: &Claim) -> Result<()> {
+    let mut cache = std::mem::take(&mut claim.log().counts);
+    let state = claim.log().state().clone();
+    let count = count::of_session(store, &state, &mut cache);
+    let mut log = claim.log();
+    log.counts = cache;
+    log.announce_count(count)
+}
+
 async fn count_turn(engine: &Engine, claim: &Claim) -> Result<()> {
     let state = claim.log().state().clone();
     let Some(turn) = state.turn.clone().filter(|turn| state.file_events.last() > Some(&turn.seq)) else {
