@@ -137,7 +137,14 @@ impl Shares {
     pub async fn unshare(&self, id: &SessionId) -> Result<bool> {
         let withdraw = |stored: &mut Option<Publication>| stored.iter_mut().for_each(|it| it.withdrawn = true);
         let Some(Publication { id: share, url, hub, .. }) = self.change_publication(id, withdraw).await? else {
-            return self.show_link(id).await.map(|()| false);
+            let Some(url) = self.engine.logs().info(id).await?.share else { return Ok(false) };
+            let cause =
+                format!("The session has the link {url}, but the secret that revokes it is not in the database.");
+            let hint = format!(
+                "If the link still opens, ask the hub's operator to delete it. `cairn session unshare {id} --abandon` \
+                 removes the link from the session."
+            );
+            return Err(EngineError::invalid(cause).with_hint(hint));
         };
         if let Some((share, remote)) = share.as_ref().zip(hub) {
             let delete = async { self.hub_at(&remote.address)?.delete(share, &remote.secret).await.map_err(refused) };
@@ -151,7 +158,10 @@ impl Shares {
 
     /// Forgets the share without deleting it, for a hub that no longer exists. Returns the share's link.
     pub async fn abandon(&self, id: &SessionId) -> Result<Option<String>> {
-        let Some(publication) = self.publication(id).await? else { return self.show_link(id).await.map(|()| None) };
+        let Some(publication) = self.publication(id).await? else {
+            let link = self.engine.logs().info(id).await?.share;
+            return self.show_link(id).await.map(|()| link);
+        };
         self.forget(id, publication.id).await?;
         Ok(publication.hub.map(|_| publication.url))
     }

@@ -40,6 +40,18 @@ fn a_share_on_a_hub_that_is_gone_can_be_abandoned() {
 }
 
 #[test]
+fn a_share_whose_secret_was_lost_is_not_reported_as_revoked() {
+    let (_model, world, _hub, link) = shared();
+    let db = rusqlite::Connection::open(crate::damage::database(&world)).unwrap();
+    db.execute("UPDATE records SET value = value || ' ' WHERE kind = 'share'", []).unwrap();
+    drop(db);
+    cairn(&world, &["session", "verify", "--repair"]).success();
+    cairn(&world, &["session", "unshare"]).exits(1).says(&link).says("operator");
+    cairn(&world, &["session", "unshare", "--abandon"]).success().says(&link);
+    cairn(&world, &["session", "unshare"]).success().says("was not shared");
+}
+
+#[test]
 fn a_hub_that_is_down_costs_a_warning_and_a_later_process_sends_the_rest_once() {
     let (_model, world, hub, link) = shared();
     hub.set(Relay::LosesAnswers);
