@@ -123,17 +123,25 @@ impl Store {
         Ok(stored.and_then(|blob| self.get(blob).ok()).map(|bytes| LineHashes::from_bytes(&bytes)))
     }
 
-    /// Stores the line hashes of the versions among `contents` that a session's changes name.
-    pub(crate) fn keep_line_hashes(&self, id: &SessionId, contents: &HashSet<ContentId>) -> Result<()> {
-        self.index_earlier_writes()?;
+    /// The versions among `contents` that a session's changes name, and whose line hashes are not stored. The versions of
+    /// one file follow each other.
+    pub(crate) fn versions_without_hashes(&self, id: &SessionId, contents: &HashSet<ContentId>) -> Result<Vec<BlobId>> {
         let writes = self.read(|db| select(db, "sessions.id = ? ORDER BY path, writes.seq", [id.as_str()]))?;
-        let mut previous = None;
+        let (mut versions, mut seen) = (Vec::new(), HashSet::new());
         for version in writes.iter().flat_map(|write| [write.before, write.after]).flatten() {
             let (row, hashes) = self.read(|db| Ok((blob::find(db, version)?, stored_hashes(db, version)?)))?;
-            if hashes.is_some() || row.is_none_or(|row| !contents.contains(&row)) {
-                continue;
+            if hashes.is_none() && row.is_some_and(|row| contents.contains(&row)) && seen.insert(version) {
+                versions.push(version);
             }
-            let Some(bytes) = self.line_hashes(version)?.map(|hashes| hashes.to_bytes()) else { continue };
+        }
+        Ok(versions)
+    }
+
+    /// Stores the line hashes of these versions, each compressed against those before it.
+    pub(crate) fn put_line_hashes(&self, all: impl IntoIterator<Item = Result<(BlobId, Vec<u8>)>>) -> Result<()> {
+        let mut previous = None;
+        for hashes in all {
+            let (version, bytes) = hashes?;
             let blob = BlobId::of(&bytes);
             self.put_revised(blob, &bytes, previous.replace(blob).unwrap_or(blob))?;
             self.write(|db| set_stored_hashes(db, version, blob))?;
@@ -142,7 +150,7 @@ impl Store {
     }
 
     /// Indexes the sessions that were stored before there was an index.
-    fn index_earlier_writes(&self) -> Result<()> {
+    pub(crate) fn index_earlier_writes(&self) -> Result<()> {
         let behind = "SELECT key FROM records WHERE kind = ? LIMIT 100";
         if self.read(|db| session::ids(db, behind, [UNINDEXED]))?.is_empty() {
             return Ok(());

@@ -5,21 +5,21 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use cairn_protocol::text::{BYTES_REPLACED, decode, is_utf16};
 
 use crate::output::{self, LARGEST_SAVED};
 use crate::text::redraw::{RedrawFilter, incomplete_end};
-use crate::{OutputLimits, ToolResult};
+use crate::{OutputLimits, SavedOutputs, ToolResult};
 
 const LARGEST_REPORT: usize = 16 * 1024;
 const CONTROLS_REMOVED: &str = "Colour codes and text that was drawn over are left out. `| cat -v` shows them.";
 
 pub(crate) struct Capture {
     limits: OutputLimits,
-    folder: PathBuf,
+    outputs: SavedOutputs,
     /// Each holds at least `limits.max_bytes`, if the stream is that long.
     head: Vec<u8>,
     tail: Vec<u8>,
@@ -32,10 +32,9 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
-    pub(crate) fn new(limits: OutputLimits, folder: &Path) -> Self {
-        let folder = folder.to_owned();
+    pub(crate) fn new(limits: OutputLimits, outputs: SavedOutputs) -> Self {
         let (head, tail, unreported, filter) = Default::default();
-        Self { limits, folder, head, tail, length: 0, filter, unreported, saved: None }
+        Self { limits, outputs, head, tail, length: 0, filter, unreported, saved: None }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
@@ -63,7 +62,7 @@ impl Capture {
 
     fn save(&mut self, bytes: &[u8]) {
         let saved = self.saved.get_or_insert_with(|| {
-            let (mut file, path) = output::spill_file(&self.folder)?;
+            let (mut file, path) = self.outputs.create()?;
             file.write_all(&self.head).map(|()| (file, path))
         });
         let room = LARGEST_SAVED.saturating_sub(usize::try_from(self.length).unwrap_or(usize::MAX));
@@ -94,7 +93,7 @@ impl Capture {
     pub(crate) fn take(&mut self, more_follows: bool) -> Self {
         let unfinished = self.filter.flush(more_follows);
         self.keep(&unfinished);
-        let mut taken = std::mem::replace(self, Self::new(self.limits, &self.folder));
+        let mut taken = std::mem::replace(self, Self::new(self.limits, self.outputs.clone()));
         std::mem::swap(&mut self.filter, &mut taken.filter);
         taken.filter.has_removed = std::mem::take(&mut self.filter.has_removed);
         taken

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::permission::{Need, Policy};
-use crate::{Confinement, OutputLimits, SessionJobs, ToolFailure, ToolResult};
+use crate::{Confinement, OutputLimits, SavedOutputs, SessionJobs, ToolFailure, ToolResult};
 
 #[derive(Clone)]
 pub struct Context {
@@ -31,8 +31,7 @@ pub struct Context {
     /// From [`Jobs::of`](crate::Jobs::of), on the one `Jobs` of the directory.
     pub jobs: SessionJobs,
     pub limits: OutputLimits,
-    /// The folder for the full output of truncated results. It need not exist.
-    pub tool_output: PathBuf,
+    pub saved_outputs: SavedOutputs,
     pub policy: Arc<Policy>,
     pub cancel: CancellationToken,
     pub host: Arc<dyn Host>,

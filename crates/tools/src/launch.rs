@@ -41,7 +41,7 @@ impl Launch {
             true => Command::start_in_terminal(TERMINAL_SIZE, rules, recording.as_deref(), &program, children),
             false => Command::start_in(rules, recording.as_deref(), &program, children),
         };
-        let unread = Capture::new(context.limits, &context.tool_output);
+        let unread = Capture::new(context.limits, context.saved_outputs.clone());
         let clean_up: CleanUp = Box::new(|waiting| {
             Box::pin(async move { if let Some(sandbox) = sandbox { sandbox.close(waiting).await } else { Vec::new() } })
         });

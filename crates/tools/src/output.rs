@@ -1,18 +1,10 @@
 //! Truncates tool results to the output limits, and saves the full output in a file.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use cairn_workspace::file::create_private_folder;
-
-use crate::ToolResult;
+use crate::{SavedOutputs, ToolResult};
 
 pub(crate) const LARGEST_SAVED: usize = 64 << 20;
-/// Saved results are deleted at this age, or sooner, oldest first, to keep their folder within this size.
-const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
-const LARGEST_FOLDER: u64 = 512 << 20;
 
 /// How much of one result the model is sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,34 +17,6 @@ impl Default for OutputLimits {
     fn default() -> Self {
         Self { max_lines: 2000, max_bytes: 50 * 1024 }
     }
-}
-
-/// A new file in `folder` that only the user can read.
-pub(crate) fn spill_file(folder: &Path) -> io::Result<(File, PathBuf)> {
-    create_private_folder(folder)?;
-    prune(folder)?;
-    Ok(tempfile::Builder::new().prefix("tool_").rand_bytes(12).tempfile_in(folder)?.keep()?)
-}
-
-fn prune(folder: &Path) -> io::Result<()> {
-    let saved = folder.read_dir()?.flatten().filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"tool_"));
-    let mut files: Vec<_> = saved
-        .filter_map(|entry| {
-            let file = entry.metadata().ok()?;
-            Some((file.modified().ok()?.elapsed().unwrap_or_default(), file.len(), entry.path()))
-        })
-        .collect();
-    files.sort();
-    let mut total = 0;
-    for (age, size, path) in files {
-        total += size;
-        if (age > KEPT_FOR || total > LARGEST_FOLDER)
-            && let Err(error) = std::fs::remove_file(&path)
-        {
-            tracing::debug!(%error, ?path, "could not delete a saved result");
-        }
-    }
-    Ok(())
 }
 
 /// The start of `text` that fits, ending with a whole line where there is one.
@@ -77,8 +41,8 @@ pub(crate) fn mark_incomplete(result: ToolResult, is_incomplete: bool, limits: O
     if is_incomplete && fits { result.with("truncated", true) } else { result }
 }
 
-/// Cuts the output to `limits`, and saves the whole of it in `folder`.
-pub(crate) async fn bound(mut result: ToolResult, limits: OutputLimits, folder: &Path) -> ToolResult {
+/// Cuts the output to `limits`, and saves the whole of it.
+pub(crate) async fn bound(mut result: ToolResult, limits: OutputLimits, outputs: &SavedOutputs) -> ToolResult {
     // Some providers refuse an empty result.
     if result.output.trim().is_empty() {
         result.output = "(no output)".to_owned();
@@ -94,9 +58,9 @@ pub(crate) async fn bound(mut result: ToolResult, limits: OutputLimits, folder: 
     let whole = std::mem::take(&mut result.output);
     let cut = format!("{kept}\n[Output cut after {} of {} bytes.", kept.len(), whole.len());
     let extent = if whole.len() > LARGEST_SAVED { "The first 64 MB are" } else { "All of it is" };
-    let folder = folder.to_owned();
+    let outputs = outputs.clone();
     let saved = tokio::task::spawn_blocking(move || {
-        let (mut file, path) = spill_file(&folder)?;
+        let (mut file, path) = outputs.create()?;
         file.write_all(&whole.as_bytes()[..whole.floor_char_boundary(LARGEST_SAVED)]).map(|()| path)
     });
     match saved.await.unwrap_or_else(|error| Err(io::Error::other(error))) {

@@ -14,7 +14,9 @@ pub(super) async fn run(engine: &Engine, id: Option<String>, repair: bool) -> Re
         Some(name) => Some(engine.find_session(&name).await?),
         None => None,
     };
+    let is_whole_store = id.is_none();
     let verdict = engine.verify(id, repair).await?;
+    let archives = if is_whole_store { engine.damaged_archives().await? } else { Vec::new() };
     let line = |label: &str, problem: &VerifyProblem| match &problem.session {
         Some(session) => format!("{label} {session}: {}\n", problem.cause),
         None => format!("{label} the database: {}\n", problem.cause),
@@ -22,18 +24,22 @@ pub(super) async fn run(engine: &Engine, id: Option<String>, repair: bool) -> Re
     let label = if verdict.salvage.is_some() { "Found in" } else { "Repaired" };
     let repaired = verdict.repaired.iter().map(|problem| line(label, problem));
     let wrong = verdict.problems.iter().map(|problem| line("Wrong in", problem));
+    let wrong = wrong.chain(archives.iter().map(|archive| format!("Damaged archive: {}\n", archive.path.display())));
     output::print(&visible(&repaired.chain(verdict.salvage.iter().map(describe)).chain(wrong).collect::<String>()))?;
     let checked =
         format!("{} and {}", counted(verdict.sessions as usize, "session"), counted(verdict.events as usize, "event"));
-    if verdict.problems.is_empty() {
+    let problems = verdict.problems.len() + archives.len();
+    if problems == 0 {
         return output::print(&format!("Checked {checked}: all is in order.\n"));
     }
     let hint = match repair {
+        _ if verdict.problems.is_empty() => {
+            "Replace a damaged archive from a backup, or run `cairn session restore ID` to get back what can be read."
+        }
         true => "Check the disk for faults, then repair again or restore a backup.",
         false => "Run it again with --repair, which keeps a copy of a damaged database.",
     };
-    Err(Failure::new(format!("Checked {checked}, and found {}.", counted(verdict.problems.len(), "problem")))
-        .hint(hint))
+    Err(Failure::new(format!("Checked {checked}, and found {}.", counted(problems, "problem"))).hint(hint))
 }
 
 fn describe(Salvage { kept, losses }: &Salvage) -> String {

@@ -8,7 +8,7 @@ use cairn_testkit::{Step, World};
 
 use crate::support::{Cairn, eventually, scripted};
 
-fn database(world: &World) -> PathBuf {
+pub(crate) fn database(world: &World) -> PathBuf {
     let paths = world.cairn(&["debug", "paths"]).success().stdout;
     PathBuf::from(paths.lines().find_map(|line| line.strip_prefix("data")).unwrap().trim()).join("cairn.db")
 }
@@ -129,6 +129,74 @@ fn gc_frees_space_on_a_full_disk() {
         let Some(ended) = on_own_disk(&world, script) else { return };
         assert!(ended.success().stdout.contains("all is in order"));
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn why_traces_the_versions_that_expired_on_a_full_disk() {
+    let fill = "for n in $(seq 40); do head -c 100000 /dev/urandom > file$n; done";
+    let steps = [Step::bash("echo first > a"), Step::says("Done"), Step::bash(&format!("echo second >> a; {fill}"))];
+    let (_model, world) = scripted(steps.into_iter().chain([Step::says("Done")]));
+    world.cairn(&["run", "Start the file"]).success();
+    world.cairn(&["run", "-c", "Extend it"]).success();
+    let script = r#"cat /dev/zero > "$D/filler" || true; "$0" gc --now --snapshot-cap 0; "$0" why a:1"#;
+    let Some(ended) = on_own_disk(&world, script) else { return };
+    let shown = ended.success().stdout;
+    assert!(shown.contains("Start the file"), "{shown}");
+}
+
+#[test]
+fn verify_names_a_damaged_archive() {
+    let (_model, world) = scripted([Step::bash("echo one > a"), Step::says("Done")]);
+    world.cairn(&["run", "Write the file"]).success();
+    let id = latest(&world);
+    world.cairn(&["session", "archive", &id]).success();
+    world.cairn(&["session", "verify"]).success();
+    let path = database(&world).with_file_name(format!("archive/{id}.jsonl.zst"));
+    let whole = fs::read(&path).unwrap();
+    let flipped = |at: usize| [&whole[..at], &[whole[at] ^ 1], &whole[at + 1..]].concat();
+    for damaged in [flipped(100), flipped(whole.len() - 8), whole[..whole.len() - 1].to_vec(), Vec::new()] {
+        fs::write(&path, damaged).unwrap();
+        for command in [&["session", "verify"][..], &["session", "verify", "--repair"]] {
+            let ended = world.cairn(command).exits(1).says("backup");
+            assert!(ended.stdout.contains(path.to_str().unwrap()), "{ended:?}");
+        }
+    }
+}
+
+#[test]
+fn the_copies_of_a_journal_that_names_no_call_are_kept_and_reported() {
+    let (_model, world) = scripted([Step::bash("echo one > a"), Step::says("Done")]);
+    world.cairn(&["run", "Write the file"]).success();
+    let data = database(&world).parent().unwrap().to_owned();
+    // After a power cut, a new file can be empty or hold zeros.
+    for (name, log) in [("call-empty", &[][..]), ("call-zeros", &[0; 200])] {
+        let journal = data.join("journal").join(name);
+        fs::create_dir_all(&journal).unwrap();
+        fs::write(journal.join("log"), log).unwrap();
+        fs::write(journal.join("1"), "precious").unwrap();
+        let kept = data.join("journal.damaged").join(name);
+        world.cairn(&["undo", "--dry-run"]).success().says(kept.to_str().unwrap());
+        assert_eq!((fs::read_to_string(kept.join("1")).unwrap().as_str(), journal.exists()), ("precious", false));
+    }
+}
+
+#[test]
+fn saved_outputs_go_with_their_session_or_when_they_are_old() {
+    let (_model, world) = scripted((0..2).flat_map(|_| [Step::bash("seq 100000"), Step::says("Done")]));
+    let folder = database(&world).with_file_name("tool-output");
+    let saved = || folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
+    world.cairn(&["run", "One"]).success();
+    let first = saved();
+    world.cairn(&["run", "Two"]).success();
+    assert_eq!((first.len(), saved().len()), (1, 2));
+    world.cairn(&["session", "delete", &latest(&world)]).success();
+    world.cairn(&["gc"]).success();
+    assert_eq!(saved(), first);
+
+    fs::File::open(&first[0]).unwrap().set_modified(SystemTime::now() - Duration::from_hours(8 * 24)).unwrap();
+    world.cairn(&["gc"]).success();
+    assert!(saved().is_empty());
 }
 
 #[test]

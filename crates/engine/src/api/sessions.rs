@@ -11,8 +11,10 @@ use cairn_protocol::{
     CreateSession, EventKind, ListScope, ListSessions, Session, SessionId, SessionStatus, Todo, UpdateSession, VERSION,
 };
 use cairn_store::SessionFilter;
+use cairn_tools::SavedOutputs;
 
 use crate::session::{Claim, DEEPEST_NESTING};
+use crate::shared::blocking;
 use crate::{Engine, EngineError, Instance, Origin, Result};
 
 const USUAL_LIST_LENGTH: usize = 100;
@@ -133,7 +135,16 @@ impl Engine {
             let origin = Origin { directory: info.place.directory.clone(), project: info.place.project.clone() };
             self.bus().publish(Some(&origin.into()), [EventKind::SessionDeleted(conversation::session(info).into())]);
         }
-        Ok(())
+        let folder = self.environment().dirs().tool_output();
+        blocking(move || {
+            family.iter().try_for_each(|info| SavedOutputs::new(folder.clone(), &info.id).delete()).map_err(|error| {
+                let folder = folder.display();
+                EngineError::internal(format!(
+                    "The session is deleted, but its saved outputs in {folder} stay: {error}."
+                ))
+            })
+        })
+        .await
     }
 
     pub async fn todos(&self, id: &SessionId) -> Result<Vec<Todo>> {

@@ -2,6 +2,7 @@
 
 use cairn_protocol::SessionId;
 use cairn_store::{Archive, GcOptions, GcReport, Restored, Store, VerifyReport};
+use cairn_tools::SavedOutputs;
 use cairn_workspace::worktree::Worktree;
 
 use crate::shared::blocking;
@@ -18,9 +19,14 @@ impl Engine {
         blocking(move || Ok(Store::repair(&path, only.as_ref())?)).await
     }
 
-    /// A warning for each session in which this process has met a lost event.
+    /// The warnings about the damage that this process has met.
     pub fn damage_warnings(&self) -> Vec<String> {
         self.shared.opened_store().map(|store| store.damage_warnings()).unwrap_or_default()
+    }
+
+    /// The archives that cannot be read to their end.
+    pub async fn damaged_archives(&self) -> Result<Vec<Archive>> {
+        self.shared.with_store(|store| Ok(store.damaged_archives()?)).await
     }
 
     /// Whether the caller should start an automatic garbage collection now. A process that has not used the store never should.
@@ -61,15 +67,10 @@ impl Engine {
         self.sessions.recover_all().await?;
         let environment = self.environment().clone();
         let collect = move |store: &Store| {
-            let worktrees = Worktree::all(&environment).inspect_err(|error| {
-                tracing::warn!(%error, "worktrees cannot be listed, so the files that their merges need may expire");
-            });
-            for worktree in worktrees.unwrap_or_default() {
-                match worktree.base_contents() {
-                    Ok(contents) => options.needed.extend(contents),
-                    Err(error) => tracing::warn!(%error, worktree.name, "the files that its merge needs may expire"),
-                }
+            if let Err(error) = SavedOutputs::prune(&environment.dirs().tool_output()) {
+                tracing::warn!(%error, "old outputs were not deleted");
             }
+            options.needed.extend(Worktree::contents_for_merges(&environment)?);
             Ok(store.gc(&options)?)
         };
         self.shared.with_store(collect).await

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cairn_kernel::fact::SessionPlace;
 use cairn_protocol::{Project, ProjectDetails, ProjectTime};
-use cairn_store::Store;
+use cairn_store::{Store, StoreError};
 use cairn_workspace::git::Git;
 
 use crate::clock::now;
@@ -55,9 +55,13 @@ impl Instance {
     async fn project_id(&self) -> Result<String> {
         let Some(repository) = self.repository() else { return Ok(NO_PROJECT.to_owned()) };
         let key = repository.identity().ok().map(|identity| format!("root-commit:{identity}"));
-        // If the stored value is damaged, it is found again.
+        let stored = |store: &Store, key: String| match store.setting(&key) {
+            // The value is found again.
+            Err(StoreError::Damaged { .. }) => Ok(None),
+            stored => Ok(stored?),
+        };
         if let Some(key) = key.clone()
-            && let Some(known) = self.shared.with_store(move |store| Ok(store.setting(&key).ok().flatten())).await?
+            && let Some(known) = self.shared.with_store(move |store| stored(store, key)).await?
         {
             return Ok(known);
         }

@@ -10,7 +10,9 @@ use cairn_kernel::{Fact, Seq, context};
 use cairn_protocol::{CallRef, Object, Question, QuestionId, QuestionRequest, SessionId, Todo};
 use cairn_provider::ResolvedModel;
 use cairn_tools::permission::{Need, Policy};
-use cairn_tools::{Asker, Confinement, Context, Host, Instructions, SubagentTask, ToolFailure, ToolResult, WebAnswer};
+use cairn_tools::{
+    Asker, Confinement, Context, Host, Instructions, SavedOutputs, SubagentTask, ToolFailure, ToolResult, WebAnswer,
+};
 use cairn_workspace::process::ProcessId;
 use cairn_workspace::record::Recording;
 use futures_util::FutureExt;
@@ -49,7 +51,7 @@ pub(crate) fn tool_context(
         shell: setup.shell.clone(),
         children: shared.children.clone(),
         limits: setup.output_limits(),
-        tool_output: shared.environment.dirs().tool_output(),
+        saved_outputs: SavedOutputs::new(shared.environment.dirs().tool_output(), session),
         confinement: Confinement::default(),
         is_users_own: false,
         jobs: instance.jobs.of(session.clone()),

@@ -2,6 +2,7 @@
 
 mod cap;
 mod checksums;
+mod hashes;
 mod schedule;
 
 use std::collections::HashSet;
@@ -12,6 +13,7 @@ use cairn_protocol::{Millis, SessionId};
 use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
 
+use self::hashes::WaitingHashes;
 use crate::blob::{self, ContentId, Pin};
 use crate::connect::wait_for_lock;
 use crate::error::DbResult;
@@ -83,10 +85,13 @@ impl Store {
 
     fn collect(&self, options: &GcOptions, report: &mut GcReport) -> Result<()> {
         let expired = self.read(|db| cap::expired(db, options))?;
+        let (is_full, mut waiting) = (self.is_short_of_room.load(Ordering::Relaxed), WaitingHashes::default());
         for (id, contents) in expired.holds {
-            if self.release(&id, &contents)? {
-                report.sessions_over_cap.push(id);
-            }
+            // A session that is in use keeps its contents.
+            let Some(_lock) = self.lock(&id)? else { continue };
+            self.keep_line_hashes(&id, &contents, is_full, &mut waiting)?;
+            self.release(&id, &contents)?;
+            report.sessions_over_cap.push(id);
         }
         for keys in expired.caches {
             keys.iter().try_for_each(|key| self.write(|db| drop_cache(db, key)))?;
@@ -100,12 +105,13 @@ impl Store {
         }
         self.sweep_files()?;
         // These need room, so on a full disk they are left for the next run.
-        if self.step() == STEP {
+        if !is_full {
             self.tidy_search()?;
             self.update_spares()?;
             self.add_missing_checksums()?;
         }
         self.shrink()?;
+        self.store_waiting_hashes(waiting)?;
         self.sweep_locks().map_err(|error| StoreError::io(self.folder(), &error))
     }
 
@@ -120,12 +126,8 @@ impl Store {
         Ok(files + database.map(|file| file.len()).sum::<u64>())
     }
 
-    /// Ends a session's holds on these contents. Returns false if the session is in use.
-    fn release(&self, id: &SessionId, contents: &[ContentId]) -> Result<bool> {
-        let Some(_lock) = self.lock(id)? else { return Ok(false) };
-        if self.step() == STEP {
-            self.keep_line_hashes(id, &contents.iter().copied().collect())?;
-        }
+    /// Ends a session's holds on these contents.
+    fn release(&self, id: &SessionId, contents: &[ContentId]) -> Result<()> {
         for contents in contents.chunks(self.step()) {
             self.write(|db| {
                 let Some((key, _)) = session::find(db, id)? else { return Ok(()) };
@@ -133,7 +135,7 @@ impl Store {
                 Ok(contents.iter().try_for_each(|content| delete.execute([key, *content]).map(drop))?)
             })?;
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Deletes unreferenced blobs. Pins are read only once, which is safe because a blob that is pinned later was

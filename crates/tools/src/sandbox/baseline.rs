@@ -110,8 +110,9 @@ impl Baseline {
 
     /// Moves the refused version into the tool output folder, since the user may have made the change themselves.
     fn move_aside(&self, path: &Path, content: &Content) -> io::Result<PathBuf> {
-        fs::create_dir_all(&self.context.tool_output)?;
-        let (_, copy) = tempfile::Builder::new().prefix("refused-").tempfile_in(&self.context.tool_output)?.keep()?;
+        fs::create_dir_all(&self.context.saved_outputs.folder)?;
+        let (_, copy) =
+            tempfile::Builder::new().prefix("refused-").tempfile_in(&self.context.saved_outputs.folder)?.keep()?;
         match content {
             Content::File(bytes, _) => fs::write(&copy, bytes)?,
             Content::Link(target) => fs::write(&copy, target.as_os_str().as_encoded_bytes())?,

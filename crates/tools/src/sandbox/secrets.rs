@@ -112,7 +112,7 @@ pub(super) fn exceptions(context: &Context) -> Vec<PathBuf> {
     };
     let public = ssh.filter(|entry| entry.file_name().to_str().is_some_and(is_public)).map(|entry| entry.path());
     // opencode keeps worktrees among its data.
-    let others = [context.tool_output.clone(), context.environment.opencode_dirs().data.join("worktree")];
+    let others = [context.saved_outputs.folder.clone(), context.environment.opencode_dirs().data.join("worktree")];
     public.chain(others).map(real).collect()
 }
 

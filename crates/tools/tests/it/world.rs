@@ -9,7 +9,8 @@ use cairn_protocol::PermissionAction::{self, Allow, Ask};
 use cairn_protocol::{PermissionRule, Question, Todo};
 use cairn_tools::permission::{Need, Policy, Verdict, judge};
 use cairn_tools::{
-    Confinement, Context, Host, Instructions, Jobs, OutputLimits, Prepared, Status, ToolFailure, ToolResult, Toolbox,
+    Confinement, Context, Host, Instructions, Jobs, OutputLimits, Prepared, SavedOutputs, Status, ToolFailure,
+    ToolResult, Toolbox,
 };
 use cairn_workspace::Environment;
 use cairn_workspace::process::{Children, Shell};
@@ -71,6 +72,7 @@ impl World {
         std::os::unix::fs::symlink("../private", project.join("out")).unwrap();
         let environment = Environment::new([("PATH", "/usr/bin:/bin")], &home, &project);
         let watcher = Arc::new(Watcher::default());
+        let session: cairn_protocol::SessionId = "ses_test".parse().unwrap();
         let context = Context {
             directory: project.clone(),
             worktree: project,
@@ -78,10 +80,10 @@ impl World {
             children: Children::default(),
             confinement: Confinement::default(),
             is_users_own: false,
-            jobs: Jobs::new(drop).of("ses_test".parse().unwrap()),
+            jobs: Jobs::new(drop).of(session.clone()),
             environment,
             limits: OutputLimits::default(),
-            tool_output: home.join("tool-output"),
+            saved_outputs: SavedOutputs::new(home.join("tool-output"), &session),
             policy: Arc::default(),
             cancel: CancellationToken::new(),
             host: watcher.clone(),

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
-use super::{BASE_FILE, MERGES_FOLDER, Worktree, WorktreeError};
+use super::{BASE_FILE, MERGES_FOLDER, Worktree, WorktreeError, all_worktrees, entries_of};
 use crate::Environment;
 use crate::blob::BlobId;
 use crate::changes::codec::{ByteReader, write_name, write_version};
 use crate::changes::{Inode, Version, read};
 use crate::coverage::{Coverage, Exclusions, PathVerdict};
-use crate::file::{create_private_folder, if_found};
+use crate::file::create_private_folder;
 
 /// The first byte of a list of versions. The list is followed by its CRC-32, which format 1 lacks.
 const FORMAT: u8 = 2;
@@ -32,11 +32,20 @@ impl Worktree {
         Ok(base)
     }
 
-    /// Each content that a merge may need as the base of a file.
-    pub fn base_contents(&self) -> Result<Vec<BlobId>, WorktreeError> {
+    /// Each content that a merge of any worktree may need as the base of a file.
+    pub fn contents_for_merges(environment: &Environment) -> Result<Vec<BlobId>, WorktreeError> {
         let mut contents = Vec::new();
-        for file in self.merges()?.iter().map(String::as_str).chain([BASE_FILE]) {
-            contents.extend(self.versions_in(file)?.values().filter_map(Version::blob));
+        for folder in entries_of(&all_worktrees(environment))?.into_iter().filter(|entry| !entry.is_file()) {
+            let worktree = Self::in_folder(folder, PathBuf::new());
+            for file in worktree.merges()?.iter().map(String::as_str).chain([BASE_FILE]) {
+                match worktree.versions_in(file) {
+                    Ok(versions) => contents.extend(versions.values().filter_map(Version::blob)),
+                    // No merge can use a list that is damaged, or missing because the worktree is unfinished.
+                    Err(WorktreeError::DamagedBase) => {}
+                    Err(WorktreeError::File { source, .. }) if source.kind() == io::ErrorKind::NotFound => {}
+                    Err(error) => return Err(error),
+                }
+            }
         }
         Ok(contents)
     }
@@ -62,10 +71,9 @@ impl Worktree {
 
     /// The file of each merge, oldest first. Its name is a number, a hyphen and the merge's label.
     fn merges(&self) -> Result<Vec<String>, WorktreeError> {
-        let folder = self.folder.join(MERGES_FOLDER);
-        let entries = if_found(folder.read_dir()).map_err(WorktreeError::at(&folder))?.into_iter().flatten().flatten();
+        let entries = entries_of(&self.folder.join(MERGES_FOLDER))?;
         let names =
-            entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| !name.starts_with('.'));
+            entries.iter().filter_map(|entry| entry.file_name()?.to_str()).filter(|name| !name.starts_with('.'));
         let mut files: Vec<_> = names.map(|name| format!("{MERGES_FOLDER}/{name}")).collect();
         files.sort();
         Ok(files)

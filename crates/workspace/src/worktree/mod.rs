@@ -90,9 +90,7 @@ impl Worktree {
 
     /// The worktrees of all projects, by name.
     pub fn all(environment: &Environment) -> Result<Vec<Self>, WorktreeError> {
-        let all = all_worktrees(environment);
-        let entries = if_found(all.read_dir()).map_err(WorktreeError::at(&all))?.into_iter().flatten().flatten();
-        let mut found: Vec<_> = entries.filter_map(|entry| Self::open(entry.path())).collect();
+        let mut found: Vec<_> = entries_of(&all_worktrees(environment))?.into_iter().filter_map(Self::open).collect();
         found.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(found)
     }
@@ -165,6 +163,12 @@ impl Worktree {
         crate::file::replace_private(&self.folder.join(file), content)
             .map_err(WorktreeError::at(&self.folder.join(file)))
     }
+}
+
+fn entries_of(folder: &Path) -> Result<Vec<PathBuf>, WorktreeError> {
+    let list = || if_found(folder.read_dir())?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect();
+    let listed: std::io::Result<_> = list();
+    listed.map_err(WorktreeError::at(folder))
 }
 
 fn all_worktrees(environment: &Environment) -> PathBuf {

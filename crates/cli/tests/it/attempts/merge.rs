@@ -34,10 +34,19 @@ fn a_merge_keeps_the_projects_edits_and_can_be_undone_and_talked_about() {
 #[test]
 fn garbage_collection_keeps_the_versions_that_a_merge_starts_from() {
     let (_model, world) = world_with(&[("f", &numbered(20))]);
-    let id = world.turn(&["--worktree"], &[&replace("f", "line 2", "agent 2")]);
+    let id = world.turn(&["--worktree=w"], &[&replace("f", "line 2", "agent 2")]);
     let edited = numbered(20).replace("line 18", "user 18");
     world.write("f", &edited);
-    world.cairn(&["gc", "--snapshot-cap", "0", "--now"]).success();
+    let gc = || world.cairn(&["gc", "--snapshot-cap", "0", "--now"]);
+    gc().success();
+
+    // A list that cannot be read for now may name any version. The link that points to itself makes it unreadable.
+    let list = world.worktree("w").with_file_name(".base");
+    let aside = list.with_extension("aside");
+    std::fs::rename(&list, &aside).unwrap();
+    std::os::unix::fs::symlink(&list, &list).unwrap();
+    gc().exits(1).says(".base");
+    std::fs::rename(&aside, &list).unwrap();
     world.cairn(&["merge", &id]).success();
     assert_eq!(world.read("f"), edited.replace("line 2\n", "agent 2\n"));
 }

@@ -96,8 +96,8 @@ async fn a_cut_never_splits_a_character() {
 #[tokio::test]
 async fn a_flood_is_saved_only_up_to_the_cap_and_old_files_go() {
     let world = World::new();
-    let old = world.context.tool_output.join("tool_old");
-    fs::create_dir(&world.context.tool_output).unwrap();
+    let old = world.context.saved_outputs.folder.join("tool_old");
+    fs::create_dir(&world.context.saved_outputs.folder).unwrap();
     File::create(&old).unwrap().set_modified(SystemTime::now() - Duration::from_secs(8 * 24 * 3600)).unwrap();
     let result = world.run("yes 'a line of log' | head -c 300000000; echo; echo last").await;
     assert!(result.output.len() < 52_000 && result.output.ends_with("\nlast\n"));
@@ -108,7 +108,7 @@ async fn a_flood_is_saved_only_up_to_the_cap_and_old_files_go() {
 #[tokio::test]
 async fn output_that_cannot_be_saved_is_still_returned() {
     let mut world = World::new();
-    world.context.tool_output = world.path("a.txt");
+    world.context.saved_outputs.folder = world.path("a.txt");
     let output = world.run("seq 100000").await.output;
     assert!(output.contains("It could not be saved") && output.ends_with("100000\n"));
 }
