@@ -19,6 +19,10 @@ pub(super) struct LimitFlags {
 }
 
 impl LimitFlags {
+    pub(super) fn time(self) -> Option<Duration> {
+        self.max_time.map(Duration::from_millis)
+    }
+
     pub(super) fn budget(self) -> Option<Budget> {
         let budget = Budget { steps: self.max_steps, cost: self.max_cost, time: self.max_time };
         (budget != Budget::default()).then_some(budget)

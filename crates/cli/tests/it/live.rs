@@ -142,6 +142,20 @@ fn a_run_that_has_joined_a_turn_leaves_its_permissions_open_and_leaves_it_runnin
     assert_eq!(status(&world), "waiting");
 }
 
+#[test]
+fn a_run_that_joins_a_waiting_turn_says_so_and_keeps_to_its_time_limit() {
+    let (_model, world) = scripted([Step::bash("touch made")]);
+    let world = world.config(json!({ "permission": { "bash": "ask" } }));
+    let detached = Detached::start(&world, &["Work"]);
+    eventually("the request", || status(&world) == "waiting");
+    for flag in ["--queue", "--auto"] {
+        let joined = world.cairn(&["run", "--session", detached.id.as_str(), "--max-time", "0.3", flag, "Never mind"]);
+        joined.exits(4).says("The turn waits for permission").says("it was withdrawn");
+    }
+    assert!(!world.cairn(&["export", detached.id.as_str()]).stdout.contains("Never mind"));
+    assert_eq!((status(&world), world.path("made").exists()), (json!("waiting"), false));
+}
+
 #[tokio::test]
 async fn another_process_sees_the_text_answers_the_permission_types_into_the_job_and_stops_the_turn() {
     let (first, second) = (Gate::new(), Gate::new());

@@ -233,6 +233,7 @@ impl Engine {
         store: impl FnOnce(&mut SessionLog) -> Result<()>,
     ) -> Result<Accepted> {
         let (answer, answered) = oneshot::channel();
+        let (id, limits) = (claim.id().clone(), budget.clone());
         claim.announce_owner();
         let is_queued = {
             let driver = claim.clone();
@@ -251,6 +252,31 @@ impl Engine {
         drop(claim);
         self.shared.flush().await?;
         let withdrawn = |_| Err(EngineError::not_found("The prompt was withdrawn before it was answered."));
-        Ok(Accepted { prompt, is_queued, answer: answered.map(move |answer| answer.unwrap_or_else(withdrawn)).boxed() })
+        let answer = answered.map(move |answer| answer.unwrap_or_else(withdrawn)).boxed();
+        let answer = match limits.filter(|_| is_queued) {
+            Some(limits) => self.clone().answer_in_time(id, prompt.clone(), limits, answer).boxed(),
+            None => answer,
+        };
+        Ok(Accepted { prompt, is_queued, answer })
+    }
+
+    /// Withdraws a prompt whose time runs out while it waits. Delivered later, it would stop the other work at once.
+    async fn answer_in_time(
+        self,
+        id: SessionId,
+        prompt: MessageId,
+        limits: Arc<BudgetCounter>,
+        mut answer: BoxFuture<'static, Result<MessageWithParts>>,
+    ) -> Result<MessageWithParts> {
+        tokio::select! {
+            answer = &mut answer => return answer,
+            () = limits.time_is_up() => {}
+        }
+        let withdrawn = self.sessions.held(&id).map(|claim| claim.log().withdraw(|queued| queued.message == prompt));
+        if withdrawn.transpose()?.is_none_or(|withdrawn| withdrawn.is_empty()) {
+            return answer.await;
+        }
+        let cause = "The time ran out while the prompt was waiting for the running turn, so it was withdrawn.";
+        Err(EngineError::invalid(cause).with_hint(format!("The turn goes on. `cairn -s {id}` opens it.")))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cairn_client::{Client, Events, Update, if_found};
 use cairn_protocol::{
@@ -36,6 +36,8 @@ pub(super) struct TurnFollower<'a> {
     is_attended: bool,
     /// Whether to leave the terminal once the work is accepted.
     will_detach: bool,
+    /// When `--max-time` runs out.
+    deadline: Option<Instant>,
     /// Tells the user how to grant the permission that was refused last.
     last_refusal_hint: Option<String>,
     /// Whether the turn has asked for any permission.
@@ -56,6 +58,7 @@ impl<'a> TurnFollower<'a> {
             allows_all: run.auto,
             is_attended: run.detach || chosen.session.busy_elsewhere,
             will_detach: run.detach,
+            deadline: run.limits.time().and_then(|time| Instant::now().checked_add(time)),
             chosen,
             last_refusal_hint: None,
             has_been_asked: false,
@@ -105,6 +108,9 @@ impl<'a> TurnFollower<'a> {
         events: &mut Events<GlobalEvent>,
     ) -> Result<Option<MessageWithParts>> {
         let (client, id) = (self.client, self.id().clone());
+        if self.chosen.session.busy_elsewhere {
+            self.warn_of_open_requests().await?;
+        }
         let mut answer = pin!(task.send(client, &id, self.is_attended));
         let mut is_pausing = false;
         let answer = loop {
@@ -133,7 +139,9 @@ impl<'a> TurnFollower<'a> {
             }
             Err(error) => {
                 let was_refused = error.status().is_some_and(|status| status.is_client_error());
-                return Err(self.refusal(error.into(), was_refused, events).await);
+                let is_late = was_refused && self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+                let failure = if is_late { Failure::from(error).exit(Exit::LimitReached) } else { error.into() };
+                return Err(self.refusal(failure, was_refused, events).await);
             }
         };
         self.detach().await?;
@@ -286,14 +294,33 @@ impl<'a> TurnFollower<'a> {
         Ok(session == self.id() || self.client.lineage(session).await?.contains(self.id()))
     }
 
+    /// Tells of the requests that the joined turn made before this process came. Even `--auto` leaves those to the user.
+    async fn warn_of_open_requests(&mut self) -> Result<()> {
+        for request in self.client.permissions().await? {
+            if self.is_ours(&request.session_id).await? {
+                self.warn_of_waiting(&request);
+            }
+        }
+        for request in self.client.questions().await? {
+            self.dismiss(request).await?;
+        }
+        self.view.flush().await;
+        Ok(())
+    }
+
+    fn warn_of_waiting(&mut self, request: &PermissionRequest) {
+        let (asked, id) = (summary(request), self.id());
+        self.view.warn(&format!("The turn waits for permission for {asked}. `cairn -s {id}` opens it."));
+    }
+
     async fn answer(&mut self, request: PermissionRequest) -> Result<()> {
         if !self.is_ours(&request.session_id).await? {
             return Ok(());
         }
         self.has_been_asked = true;
-        let asked = crate::text::one_line(&permission::summary(&request), 240);
+        let asked = summary(&request);
         if self.is_attended && !self.allows_all {
-            self.view.warn(&format!("The turn waits for permission for {asked}. `cairn -s {}` opens it.", self.id()));
+            self.warn_of_waiting(&request);
             return Ok(());
         }
         let reply = PermissionReply { reply: if self.allows_all { Reply::Once } else { Reply::Reject }, message: None };
@@ -308,6 +335,8 @@ impl<'a> TurnFollower<'a> {
             self.last_refusal_hint = Some(hint);
         } else if let Some(reason) = reason.filter(|_| was_open) {
             self.view.warn(&format!("--auto allowed {asked}.{reason}"));
+        } else if !was_open && self.allows_all && self.chosen.session.busy_elsewhere {
+            self.view.warn(&format!("--auto had no effect on {asked}, since another process answered first."));
         }
         Ok(())
     }
@@ -344,6 +373,10 @@ impl<'a> TurnFollower<'a> {
                 .hint("Say how to go on with `cairn run --continue`."),
         })
     }
+}
+
+fn summary(request: &PermissionRequest) -> String {
+    crate::text::one_line(&permission::summary(request), 240)
 }
 
 fn how_to_allow(request: &PermissionRequest) -> String {
