@@ -115,6 +115,7 @@ impl Merge {
                 from,
                 conversation: true,
                 files_from: None,
+                imported: true,
                 plan: vec![],
                 left: vec![],
                 found_back: vec![],
@@ -135,6 +136,8 @@ impl Merge {
     fn pass(&mut self, message: &IncomingMessage) -> Result<bool> {
         let ahead = &self.stored.messages[self.passed..];
         let is_replaceable = |stored: &[StoredMessage]| stored.iter().all(|message| message.copy.is_some());
+        let undo = self.batch.state().info.revert.as_ref().filter(|undo| undo.conversation && undo.part.is_none());
+        let is_undone = |stored: &StoredMessage| undo.is_some_and(|undo| stored.position >= undo.from);
         let replaced = match ahead.iter().position(|stored| stored.id == *message.id()) {
             Some(at) if ahead[at].is_behind(message) && is_replaceable(&ahead[at..]) => ahead.get(at),
             Some(_) if self.content.differs_from(message) => {
@@ -147,7 +150,9 @@ impl Merge {
             }
             // It was deleted or undone here.
             None if self.stored.ever.contains(message.id()) => return Ok(true),
-            None if ahead.is_empty() || (self.source == MessageSource::Original && is_replaceable(ahead)) => {
+            None if ahead.iter().all(is_undone)
+                || (self.source == MessageSource::Original && is_replaceable(ahead)) =>
+            {
                 ahead.first()
             }
             None => return Err(diverged(&self.head.id)),

@@ -216,6 +216,25 @@ fn an_undo_stays_undone_and_a_file_grants_no_permission() {
 }
 
 #[test]
+fn an_export_with_an_undone_turn_shows_no_diff_of_it_and_can_come_back_continued() {
+    let write = |name: &str| [Step::calls("write", json!({"filePath": name, "content": "x\n"})), Step::says("Done")];
+    let ((_first, home), (_second, away)) =
+        (scripted(write("kept").into_iter().chain(write("undone"))), scripted([Step::says("Welcome")]));
+    home.cairn(&["run", "One"]).success();
+    home.cairn(&["run", "--continue", "Regretted"]).success();
+    home.cairn(&["undo"]).success();
+    import(&away, home.cairn(&["export"]).success().stdout).success();
+    let diff = away.cairn(&["diff"]).success().stdout;
+    assert!(diff.contains("kept") && !diff.contains("undone"), "{diff}");
+
+    away.cairn(&["run", "--continue", "Go on"]).success();
+    import(&home, away.cairn(&["export"]).success().stdout).success();
+    let shown = home.cairn(&["export"]).success().stdout;
+    assert!(shown.contains("Welcome") && !shown.contains("Regretted"));
+    assert!(home.cairn(&["session", "branch"]).success().stdout.contains("Regretted"));
+}
+
+#[test]
 fn an_export_and_a_log_both_carry_a_family_to_another_home() {
     let (model, world, id) = worked();
     let original = world.cairn(&["export"]).success();

@@ -40,7 +40,9 @@ pub(crate) fn query(store: &Store, state: &State, query: &SessionDiffQuery) -> R
         _ => history.shown(wanted),
     };
     let own = patches(store, &changes)?;
-    Ok(if imported.is_empty() { own } else { join_diffs([imported, own].concat()) })
+    let Some((first_imported, imported)) = imported else { return Ok(own) };
+    let is_own_earlier = history.records.first().is_some_and(|record| record.position < first_imported);
+    Ok(join_diffs(if is_own_earlier { [own, imported] } else { [imported, own] }.concat()))
 }
 
 /// The diffs of the call or turn that `event` describes. Empty if the file contents are not in the store.

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use cairn_kernel::conversation::reported_diffs;
-use cairn_kernel::{Role, Seq, State};
+use cairn_kernel::{Fact, Role, Seq, State};
 use cairn_protocol::FileDiff;
 use cairn_store::{MessageSelection, Store};
 
@@ -11,18 +11,17 @@ use super::history::FileHistory;
 use super::{turns, undone};
 use crate::Result;
 
-/// What the imported messages at the positions of `range` changed. `history` holds the records of that range.
+/// The position of the first imported message in `range`, and what those messages changed. `history` holds the records of
+/// that range.
 pub(super) fn diffs(
     store: &Store,
     state: &State,
     history: &FileHistory,
     range: RangeInclusive<Seq>,
-) -> Result<Vec<FileDiff>> {
+) -> Result<Option<(Seq, Vec<FileDiff>)>> {
     let prompts = store.user_messages(&state.info.id)?;
     let logged: Vec<_> = history.records.iter().filter(|it| it.is_imported).map(|it| it.position).collect();
-    // A local undo leaves an imported turn's files alone, but an undo that came with the log did restore them.
-    let came_undone = state.info.revert.as_ref().is_some_and(|revert| logged.contains(&revert.first));
-    let end = range.end().saturating_add(1).min(if came_undone { undone::files_from(state) } else { Seq::MAX });
+    let end = range.end().saturating_add(1).min(undone_before_import(store, state, &logged)?.unwrap_or(Seq::MAX));
     let turns = turns::of(&prompts);
     let ends = turns.iter().skip(1).map(|turn| turn.position).chain([state.seq + 1]);
     let spans = turns.iter().zip(ends).filter_map(|(turn, next)| {
@@ -32,8 +31,21 @@ pub(super) fn diffs(
         (is_imported && !span.is_empty()).then_some((span, next <= end))
     });
     let spans: Vec<_> = spans.collect();
-    let Some((first, _)) = spans.first() else { return Ok(Vec::new()) };
-    let transcript = store.transcript(&state.info.id, MessageSelection::From(first.start))?;
+    let Some(first) = spans.first().map(|(span, _)| span.start) else { return Ok(None) };
+    let transcript = store.transcript(&state.info.id, MessageSelection::From(first))?;
     let diffs = spans.into_iter().map(|(span, is_whole)| reported_diffs(state, &transcript.within(span), is_whole));
-    Ok(diffs.flatten().collect())
+    Ok(Some((first, diffs.flatten().collect())))
+}
+
+/// The position from which an undo that came with the import has restored files. A local undo leaves an imported turn's
+/// files alone. `logged` has the positions of the imported records.
+fn undone_before_import(store: &Store, state: &State, logged: &[Seq]) -> Result<Option<Seq>> {
+    let Some(revert) = &state.info.revert else { return Ok(None) };
+    if logged.contains(&revert.first) {
+        return Ok(Some(undone::files_from(state)));
+    }
+    Ok(match store.events(&state.info.id, revert.first..=revert.first)?.pop().map(|event| event.fact) {
+        Some(Fact::Reverted(first)) if first.imported => Some(first.from),
+        _ => None,
+    })
 }

@@ -126,6 +126,7 @@ pub(crate) fn plan_undo(
         from: point.position,
         conversation,
         files_from: None,
+        imported: false,
         plan: restore.written(&restore.plan.changes),
         left: restore.left.clone(),
         found_back: restore.written(&restore.plan.found_back),

@@ -34,7 +34,7 @@ impl SessionHunks {
         let files = files.iter().map(|change| FileHunks::of(planner.store, change.opposite(), &mut room));
         let (Planner { store, state, .. }, range) = (planner, 0..=Seq::MAX);
         let imported = imported::diffs(store, state, &FileHistory::read(store, state, range.clone())?, range)?;
-        let imported = join_diffs(imported).into_iter().map(imported_file).collect();
+        let imported = join_diffs(imported.unwrap_or_default().1).into_iter().map(imported_file).collect();
         Ok(Self { files: files.collect::<Result<_, _>>()?, imported, folders, left: left.collect() })
     }
 

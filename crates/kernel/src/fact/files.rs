@@ -129,6 +129,9 @@ pub struct Revert {
     pub found_back: Vec<FileChange>,
     /// The todo list as it was at the point that the undo returns to.
     pub todos: Vec<Todo>,
+    /// It came with an imported export, and was carried out where that was made.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub imported: bool,
     /// What the undone turns had changed, for clients to show.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
