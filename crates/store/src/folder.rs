@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use cairn_kernel::Batch;
 use cairn_kernel::fact::SessionPlace;
 use cairn_protocol::{Project, SessionId};
+use cairn_workspace::folder_identity::FolderIdentity;
 use rusqlite::{Connection, Params};
 
 use crate::append::append;
 use crate::codec::{from_json, to_json};
 use crate::error::DbResult;
-use crate::identity::{self, Identity};
 use crate::log::StoredLog;
 use crate::records::{self, FOLDER, PROJECT};
-use crate::{Result, Store, StoreError, listing, now, session};
+use crate::{Result, Store, StoreError, identity, listing, now, race, session};
 
 /// The directory is `?1` or lies under it. `0` is the character after `/`.
 const WITHIN: &str = "(directory = ?1 OR (directory > ?1 || '/' AND directory < ?1 || '0'))";
@@ -37,7 +37,7 @@ impl Store {
     /// Remembers a folder. If it was last seen under another path, moves its sessions here and returns that path.
     /// For a folder that is already known, it only reads.
     pub fn remember_folder(&self, folder: &Path) -> Result<Option<PathBuf>> {
-        let identity = Identity::of(folder).map_err(|error| StoreError::io(folder, &error))?;
+        let identity = FolderIdentity::of(folder).map_err(|error| StoreError::io(folder, &error))?;
         let (key, path) = (identity.to_string(), folder.to_string_lossy());
         match self.read(|db| records::get_if_intact(db, FOLDER, &key))?.map(PathBuf::from) {
             None => self.write(|db| records::set(db, FOLDER, &key, &path)).map(|()| None),
@@ -48,12 +48,12 @@ impl Store {
         }
     }
 
-    /// Moves the sessions and projects in or under `from` to the corresponding path under `to`. A session is not moved
+    /// Moves the sessions, projects and races in or under `from` to the corresponding path under `to`. A session is not moved
     /// if its own folder is not at the new path, as when it was started in a copy that took the old path. Returns the
     /// sessions that could not be moved because they are in use; [`Store::remember_folder`] retries those.
     pub fn move_folder(&self, from: &Path, to: &Path) -> Result<Vec<SessionId>> {
         let stayed = self.move_sessions(WITHIN, [from.components().as_path().to_string_lossy()], |old, folder| {
-            let is_own = |new: &SessionPlace| Identity::parse(folder).is_some_and(|own| own.is_at(&new.worktree));
+            let is_own = |new: &SessionPlace| FolderIdentity::parse(folder).is_some_and(|own| own.is_at(&new.worktree));
             Some(renamed(old, from, to)).filter(|new| folder.is_empty() || is_own(new))
         })?;
         self.write(|db| {
@@ -64,10 +64,14 @@ impl Store {
                     .for_each(|path| rename(path, from, to));
                 records::set(db, PROJECT, &id, &to_json(&project)?)?;
             }
+            for mut race in race::containing(db, to_json(&from.to_string_lossy())?.trim_end_matches('"'))? {
+                [&mut race.root, &mut race.directory].into_iter().for_each(|path| rename(path, from, to));
+                race::put(db, &race)?;
+            }
             let known = records::all(db, FOLDER)?.into_iter();
             for (key, mut path) in known.filter(|(_, path)| stayed.is_empty() && Path::new(path).starts_with(from)) {
                 rename(&mut path, from, to);
-                if Identity::parse(&key).is_some_and(|identity| identity.is_at(&path)) {
+                if FolderIdentity::parse(&key).is_some_and(|identity| identity.is_at(&path)) {
                     records::set(db, FOLDER, &key, &path)?;
                 }
             }
@@ -81,7 +85,7 @@ impl Store {
     pub fn adopt_sessions(&self, place: &SessionPlace) -> Result<Vec<SessionId>> {
         let values = [&place.directory, &place.project];
         self.move_sessions("directory = ? AND project <> ?", values, |old, folder| {
-            Identity::parse(folder).is_none_or(|own| own.is_still_at(&old.worktree)).then(|| place.clone())
+            FolderIdentity::parse(folder).is_none_or(|own| own.is_still_at(&old.worktree)).then(|| place.clone())
         })
     }
 
@@ -91,7 +95,7 @@ impl Store {
     pub fn locate(&self, id: &SessionId, near: &Path) -> Result<Option<FolderLocation>> {
         let Some((SessionPlace { worktree, .. }, folder)) = self.read(|db| place_of(db, id))? else { return Ok(None) };
         let old = PathBuf::from(worktree);
-        let Some(own) = Identity::parse(&folder) else {
+        let Some(own) = FolderIdentity::parse(&folder) else {
             let is_in_place = old.is_dir() || identity::is_deleted(&folder);
             return Ok(Some(if is_in_place { FolderLocation::InPlace } else { FolderLocation::Missing(old) }));
         };
@@ -99,7 +103,8 @@ impl Store {
             return Ok(Some(FolderLocation::InPlace));
         }
         let known = self.read(|db| records::all(db, FOLDER))?.into_iter();
-        let known = known.filter(|(key, _)| Identity::parse(key).is_some_and(|it| it.is(own))).map(|it| it.1.into());
+        let known =
+            known.filter(|(key, _)| FolderIdentity::parse(key).is_some_and(|it| it.is(own))).map(|it| it.1.into());
         let above = near.ancestors().map(Path::to_owned);
         // `near` may also be the new path of one of the folder's parents.
         let below = old.ancestors().filter_map(|parent| Some(near.join(old.strip_prefix(parent).ok()?)));

@@ -58,7 +58,7 @@ pub struct RaceOutcome {
 
 impl Store {
     pub fn put_race(&self, race: &StoredRace) -> Result<()> {
-        self.write(|db| records::set(db, RACE, race.key.as_str(), &to_json(race)?))
+        self.write(|db| put(db, race))
     }
 
     pub fn race_of(&self, attempt: &SessionId) -> Result<Option<StoredRace>> {
@@ -75,8 +75,12 @@ impl Store {
     }
 }
 
+pub(crate) fn put(db: &Connection, race: &StoredRace) -> DbResult<()> {
+    records::set(db, RACE, race.key.as_str(), &to_json(race)?)
+}
+
 /// The readable races whose JSON contains `text`.
-fn containing(db: &Connection, text: &str) -> DbResult<Vec<StoredRace>> {
+pub(crate) fn containing(db: &Connection, text: &str) -> DbResult<Vec<StoredRace>> {
     let read = |(key, json): (String, String)| {
         from_json(json.as_bytes()).inspect_err(|error| tracing::warn!(%error, key, "a race is left out")).ok()
     };
@@ -92,7 +96,7 @@ pub(crate) fn of_attempt(db: &Connection, attempt: &SessionId) -> DbResult<Optio
 pub(crate) fn restore(db: &Connection, race: &StoredRace) -> DbResult<()> {
     match of_attempt(db, &race.key)? {
         Some(_) => Ok(()),
-        None => records::set(db, RACE, race.key.as_str(), &to_json(race)?),
+        None => put(db, race),
     }
 }
 

@@ -32,6 +32,7 @@ pub use builtin::{SkillEntry, Skills, Task, WebSearch};
 pub use confinement::{Configured, Confinement, SandboxMode};
 pub use context::{Asker, Context, Host, Instructions, SubagentTask, Unattended, WebAnswer};
 pub use files::excerpt::FileExcerpt;
+pub use files::search::may_read_file;
 pub use footprint::Footprint;
 pub use jobs::{JobHandle, Jobs, SessionJobs};
 pub use output::OutputLimits;

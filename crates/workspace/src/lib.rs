@@ -17,6 +17,7 @@ pub mod changes;
 pub mod detach;
 pub mod file;
 pub mod folder;
+pub mod folder_identity;
 pub mod fuzzy;
 pub mod git;
 pub mod http;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use cairn_client::Client;
+use cairn_engine::Engine;
 use cairn_protocol::{ChosenWorktree, CreateWorktree};
 use cairn_render::figures::counted;
 use clap::{Args, Subcommand};
@@ -60,6 +61,18 @@ impl WorktreeFlag {
             made.directory, made.name
         ));
         context.enter(Path::new(&made.directory))
+    }
+
+    /// Removes the worktree that [`enter`](Self::enter) made for `context`, if it has no session and no changes.
+    pub(super) async fn remove_if_unused(&self, context: &Context, engine: &Engine) {
+        if self.worktree.is_none() {
+            return;
+        }
+        match engine.remove_unused_worktree(context.environment.cwd()).await {
+            Ok(true) => output::eprint("Removed that worktree again, since nothing was done in it.\n"),
+            Ok(false) => {}
+            Err(error) => output::warn(format!("The unused worktree remains. {error}")),
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use super::file_turn::summary;
 use super::fork::Destination;
 use super::undo::Restoring;
 use crate::changes::copies;
+use crate::shared::blocking;
 use crate::{Engine, EngineError, Result};
 
 const MOST_TRIES: u32 = 3;
@@ -41,18 +42,27 @@ impl Engine {
         self.log_pending_changes(id).await;
         let state = attempt.idle_log()?.state().clone();
         let directory = Path::new(&state.info.place.directory).to_owned();
-        let worktree = Worktree::containing(self.environment(), &directory).ok_or_else(|| {
+        let mut worktree = Worktree::containing(self.environment(), &directory).ok_or_else(|| {
             EngineError::invalid(format!("The session {id} does not work in a worktree, so it has nothing to merge."))
                 .with_hint("`cairn worktree list` shows the sessions that do.".to_owned())
         })?;
+        let environment = self.environment().clone();
+        let follow = move || Ok(worktree.follow_project(&environment, environment.cwd()).map(|()| worktree)?);
+        let worktree = blocking(follow).await?;
         let inside = directory.strip_prefix(&worktree.root).unwrap_or(Path::new(""));
         let target = Some(worktree.project.join(inside)).filter(|it| it.is_dir()).unwrap_or(worktree.project.clone());
         if !target.is_dir() {
-            return Err(EngineError::invalid(format!("The project is no longer at {}.", target.display())));
+            let hint = format!(
+                "If you have moved it, merge from its new folder. Otherwise, copy the files from {}.",
+                worktree.root.display()
+            );
+            return Err(
+                EngineError::invalid(format!("The project is no longer at {}.", target.display())).with_hint(hint)
+            );
         }
         let (environment, planned) = (self.environment().clone(), worktree.clone());
         let plan = move |store: &Store| {
-            let wanted = copies::shown_paths(store, &state, 0)?;
+            let wanted = copies::shown_paths(store, &state, ..)?;
             Ok(planned.plan_merge(&environment, store, &wanted, &|label| copies::is_merge_in_effect(store, label))?)
         };
         let merge = self.shared.with_store(plan).await?;

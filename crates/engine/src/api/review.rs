@@ -13,6 +13,7 @@ use cairn_workspace::changes::{FileHunks, MAX_TEXT_BYTES};
 use super::undo::Restoring;
 use crate::changes::restore::Planner;
 use crate::changes::review::SessionHunks;
+use crate::turn::QuotableFiles;
 use crate::{Engine, EngineError, Result};
 
 const MOST_COMMENTS: usize = 200;
@@ -35,6 +36,7 @@ impl Engine {
         let restoring = (!take_back.is_empty()).then(|| Restoring::begin(claim.clone())).transpose()?;
         let (engine, shutdown_waits, is_private) =
             (self.clone(), self.shared.tasks.token(), self.is_sharing_disabled(id).await);
+        let quotable = QuotableFiles::of(self, id).await?;
         self.with_hunks(id, move |hunks, planner| {
             let _waits = shutdown_waits;
             hunks.require(&keep, &take_back)?;
@@ -45,7 +47,7 @@ impl Engine {
                     planner.store,
                     &restoring,
                     &plan,
-                    (engine.shared.message_id(), taken_back(&hunks.files, &ids)),
+                    (engine.shared.message_id(), taken_back(&hunks.files, &ids, &quotable)),
                     is_private,
                 )?;
                 if let Some(file) = failed.first() {
@@ -102,7 +104,7 @@ impl Engine {
 }
 
 /// The message of the turn that takes back these hunks.
-fn taken_back(files: &[FileHunks], ids: &HashSet<String>) -> Vec<Input> {
+fn taken_back(files: &[FileHunks], ids: &HashSet<String>, quotable: &QuotableFiles) -> Vec<Input> {
     let (mut named, mut patches) = (Vec::new(), String::new());
     for file in files {
         let (path, chosen) =
@@ -113,7 +115,8 @@ fn taken_back(files: &[FileHunks], ids: &HashSet<String>) -> Vec<Input> {
             count => named.push(format!("{count} of the {} hunks in {path}", file.hunks.len())),
         }
         let quoted: String = chosen.iter().map(|hunk| hunk.patch.as_str()).collect();
-        patches += &format!("\n\n{path}\n{}", if patches.len() + quoted.len() <= LONGEST_QUOTE { &quoted } else { "" });
+        let is_quoted = patches.len() + quoted.len() <= LONGEST_QUOTE && quotable.contains(&file.change.path);
+        patches += &format!("\n\n{path}\n{}", if is_quoted { &quoted } else { "" });
     }
     if named.len() > MOST_FILES_NAMED {
         named = vec![format!("changes to {} files", named.len())];

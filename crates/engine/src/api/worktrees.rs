@@ -7,7 +7,7 @@ use cairn_kernel::Info;
 use cairn_protocol::{self as wire, ChosenWorktree, EventKind, WorktreeStatus};
 use cairn_store::{FolderLocation, SessionFilter, Store};
 use cairn_workspace::Environment;
-use cairn_workspace::worktree::Worktree;
+use cairn_workspace::worktree::{Worktree, WorktreeError};
 
 use crate::changes::copies;
 use crate::shared::blocking;
@@ -56,10 +56,7 @@ impl Engine {
     pub async fn worktree_statuses(&self, instance: &Instance) -> Result<Vec<WorktreeStatus>> {
         let (worktrees, environment) = (self.worktrees_of(instance).await?, self.environment().clone());
         let status = move |store: &Store, worktree: &Worktree| {
-            // An earlier worktree may have had the same name.
-            let is_own =
-                |info: &Info| matches!(store.locate(&info.id, &worktree.root), Ok(Some(FolderLocation::InPlace)));
-            let latest = sessions_in(store, worktree)?.into_iter().find(|info| info.parent.is_none() && is_own(info));
+            let latest = latest_session(store, worktree)?;
             let unmerged = unmerged(store, &environment, worktree);
             let unmerged = unmerged.inspect_err(|error| tracing::warn!(%error, "a worktree cannot be compared")).ok();
             let (session_id, title) = latest.map(|info| (info.id, info.title)).unzip();
@@ -92,6 +89,17 @@ impl Engine {
         Ok(branch)
     }
 
+    /// Removes the worktree that `inside` is in, unless it has a session. Returns whether it did. Fails if it has changes.
+    pub async fn remove_unused_worktree(&self, inside: &Path) -> Result<bool> {
+        let instance = self.instance(inside)?;
+        let Some(worktree) = instance.copy.clone() else { return Ok(false) };
+        let chosen = ChosenWorktree { directory: worktree.name.clone(), force: false };
+        if self.shared.with_store(move |store| latest_session(store, &worktree)).await?.is_some() {
+            return Ok(false);
+        }
+        self.remove_worktree(&instance, chosen).await.map(|_| true)
+    }
+
     /// Replaces a worktree with a new copy of the same name.
     pub async fn reset_worktree(&self, instance: &Instance, chosen: ChosenWorktree) -> Result<()> {
         let worktree = self.find_worktree(instance, &chosen.directory).await?;
@@ -103,19 +111,23 @@ impl Engine {
     }
 
     async fn worktrees_of(&self, instance: &Instance) -> Result<Vec<Worktree>> {
-        let environment = self.environment().clone();
-        let mut all = blocking(move || Ok(Worktree::all(&environment)?)).await?;
+        let mut all = instance.all_worktrees().await?;
         all.retain(|worktree| worktree.project == instance.project_root());
         Ok(all)
     }
 
-    /// Looks among the worktrees of all projects, so that one whose project is gone can still be removed.
+    /// A name finds another project's worktree only if that project is gone, so that the worktree can still be removed.
     async fn find_worktree(&self, instance: &Instance, named: &str) -> Result<Worktree> {
-        let (environment, path) = (self.environment().clone(), instance.directory().join(named));
-        let all = blocking(move || Ok(Worktree::all(&environment)?)).await?;
-        let is_path = named.contains('/');
-        let found = all.iter().find(|it| if is_path { path.starts_with(&it.root) } else { it.name == named });
-        found.cloned().ok_or_else(|| EngineError::unknown("worktree", named, all.iter().map(|it| it.name.as_str())))
+        let (all, path, is_path) =
+            (instance.all_worktrees().await?, instance.directory().join(named), named.contains('/'));
+        let is_own = |it: &&Worktree| it.project == instance.project_root();
+        match all.iter().find(|it| if is_path { path.starts_with(&it.root) } else { it.name == named }) {
+            Some(found) if is_path || is_own(&found) || !found.project.exists() => Ok(found.clone()),
+            Some(other) => {
+                Err(WorktreeError::OfOtherProject { name: other.name.clone(), project: other.project.clone() }.into())
+            }
+            None => Err(EngineError::unknown("worktree", named, all.iter().filter(is_own).map(|it| it.name.as_str()))),
+        }
     }
 }
 
@@ -129,6 +141,12 @@ pub(super) fn sessions_in(store: &Store, worktree: &Worktree) -> Result<Vec<Info
     let mut sessions = store.sessions(&SessionFilter::default())?;
     sessions.retain(|info| Path::new(&info.place.directory).starts_with(&worktree.root));
     Ok(sessions)
+}
+
+fn latest_session(store: &Store, worktree: &Worktree) -> Result<Option<Info>> {
+    // An earlier worktree may have had the same name.
+    let is_own = |info: &Info| matches!(store.locate(&info.id, &worktree.root), Ok(Some(FolderLocation::InPlace)));
+    Ok(sessions_in(store, worktree)?.into_iter().find(|info| info.parent.is_none() && is_own(info)))
 }
 
 fn unmerged(store: &Store, environment: &Environment, worktree: &Worktree) -> Result<Vec<String>> {

@@ -1,6 +1,7 @@
 //! Uses a session's file history in a copy of its project. Every function here blocks.
 
 use std::collections::HashSet;
+use std::ops::RangeBounds;
 use std::path::{Component, Path, PathBuf};
 
 use cairn_kernel::{Seq, State};
@@ -50,12 +51,12 @@ pub(crate) fn reverse(
 
 /// Whether any file has changed from event `seq` on, as far as the session knows.
 pub(crate) fn has_changes_since(store: &Store, state: &State, seq: Seq) -> Result<bool> {
-    Ok(!shown_paths(store, state, seq)?.is_empty())
+    Ok(!shown_paths(store, state, seq..)?.is_empty())
 }
 
-/// The files that diffs show from event `seq` on. They include the ignored files that the agent has edited on purpose.
-pub(crate) fn shown_paths(store: &Store, state: &State, seq: Seq) -> Result<HashSet<PathBuf>> {
-    let changes = changes::net(&FileHistory::read(store, state, seq..)?.shown(|_| true));
+/// The files that diffs show for these events. They include the ignored files that the agent has edited on purpose.
+pub(crate) fn shown_paths(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<HashSet<PathBuf>> {
+    let changes = changes::net(&FileHistory::read(store, state, range)?.shown(|_| true));
     Ok(changes.into_iter().filter(Change::is_of_file).map(|change| change.path).collect())
 }
 

@@ -6,8 +6,10 @@ use cairn_kernel::fact::SessionPlace;
 use cairn_protocol::{Project, ProjectDetails, ProjectTime};
 use cairn_store::{Store, StoreError};
 use cairn_workspace::git::Git;
+use cairn_workspace::worktree::Worktree;
 
 use crate::clock::now;
+use crate::shared::blocking;
 use crate::{EngineError, Instance, Origin, Result};
 
 /// The project of every folder outside git, and of a repository with no commit.
@@ -19,7 +21,10 @@ impl Instance {
         let find = async || {
             let origin = self.origin_in(&self.project_id().await?);
             let (place, is_git) = (self.place_in(&origin.project), self.repository().is_some());
-            self.shared.with_store(move |store| register(store, &place, is_git)).await?;
+            let has_moved = self.shared.with_store(move |store| register(store, &place, is_git)).await?;
+            if has_moved && let Err(error) = self.all_worktrees().await {
+                tracing::warn!(%error, "the worktrees have not followed their project");
+            }
             Ok(origin)
         };
         // Boxed, so that each caller's future does not include the large future that runs git.
@@ -36,6 +41,17 @@ impl Instance {
             project.worktree = self.worktree().to_string_lossy().into_owned();
         }
         Ok(project)
+    }
+
+    /// The worktrees of all projects. Those whose project has moved, to here for example, are told where it is now.
+    pub(crate) async fn all_worktrees(&self) -> Result<Vec<Worktree>> {
+        let (environment, here) = (self.shared.environment.clone(), self.directory().to_owned());
+        blocking(move || {
+            let mut all = Worktree::all(&environment)?;
+            all.iter_mut().try_for_each(|worktree| worktree.follow_project(&environment, &here))?;
+            Ok(all)
+        })
+        .await
     }
 
     pub async fn place(&self) -> Result<SessionPlace> {
@@ -76,11 +92,10 @@ impl Instance {
     }
 }
 
-fn register(store: &Store, place: &SessionPlace, is_git: bool) -> Result<()> {
+/// Returns whether the folder was last seen under another path.
+fn register(store: &Store, place: &SessionPlace, is_git: bool) -> Result<bool> {
     let worktree = std::path::Path::new(&place.worktree);
-    if worktree.is_dir() {
-        store.remember_folder(worktree)?;
-    }
+    let has_moved = worktree.is_dir() && store.remember_folder(worktree)?.is_some();
     store.adopt_sessions(place)?;
 
     let has_root = is_git && place.project != NO_PROJECT;
@@ -106,5 +121,5 @@ fn register(store: &Store, place: &SessionPlace, is_git: bool) -> Result<()> {
     if known.as_ref() != Some(&project) {
         store.put_project(&project)?;
     }
-    Ok(())
+    Ok(has_moved)
 }

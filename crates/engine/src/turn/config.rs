@@ -108,11 +108,9 @@ impl TurnConfig {
 
     /// The permission rules for a session in this state.
     pub(super) fn policy(&self, state: &State) -> Policy {
-        let mut own = self.agent.agent.permission.clone();
-        own.extend(state.info.rules.iter().map(PermissionRule::from));
-        let above = self.above.iter().map(|agent| agent.agent.permission.clone());
-        let remembered = self.instance.remembered.borrow().clone();
-        Policy { layers: std::iter::once(own).chain(above).collect(), remembered }
+        let mut policy = policy_of(&self.instance, &self.agent, state);
+        policy.layers.extend(self.above.iter().map(|agent| agent.agent.permission.clone()));
+        policy
     }
 
     /// The strictest combination of this agent's sandbox settings and those of its parents.
@@ -203,6 +201,13 @@ impl RunningTurn<'_> {
         }
         last.insert(Arc::new(ToolSet { definitions, hash: hasher.finalize().to_hex()[..32].to_owned() })).clone()
     }
+}
+
+/// The rules of the agent and of the session, without those of any parent agent.
+pub(super) fn policy_of(instance: &Instance, agent: &ResolvedAgent, state: &State) -> Policy {
+    let mut own = agent.agent.permission.clone();
+    own.extend(state.info.rules.iter().map(PermissionRule::from));
+    Policy { layers: vec![own], remembered: instance.remembered.borrow().clone() }
 }
 
 pub(super) fn confinement_of(instance: &Instance, setup: &InstanceSetup, agent: &ResolvedAgent) -> Confinement {

@@ -13,6 +13,7 @@ mod hooks;
 mod host;
 mod notes;
 mod plan;
+mod quoting;
 mod request;
 mod scheduled;
 mod side_question;
@@ -49,6 +50,7 @@ use config::TurnConfig;
 pub(crate) use git_status::prepare as prepare_git_status;
 pub(crate) use host::tool_context;
 pub(crate) use plan::{PLAN_AGENT, ends_with_plan};
+pub(crate) use quoting::QuotableFiles;
 pub(crate) use request::ModelReply;
 pub(crate) use side_question::answer_side_question;
 

@@ -22,14 +22,20 @@ const FORMAT: u8 = 2;
 pub(super) type Versions = BTreeMap<PathBuf, Version>;
 
 impl Worktree {
-    pub(super) fn base(&self, is_in_effect: &dyn Fn(&str) -> bool) -> Result<Versions, WorktreeError> {
-        let mut base = self.versions_in(BASE_FILE)?;
+    /// The versions when the copy was made.
+    pub(super) fn first_versions(&self) -> Result<Versions, WorktreeError> {
+        self.versions_in(BASE_FILE)
+    }
+
+    /// The version of each file at its last merge that is still in effect.
+    pub(super) fn merged_versions(&self, is_in_effect: &dyn Fn(&str) -> bool) -> Result<Versions, WorktreeError> {
+        let mut merged = Versions::new();
         for file in
             self.merges()?.iter().filter(|file| file.split_once('-').is_some_and(|(_, label)| is_in_effect(label)))
         {
-            base.extend(self.versions_in(file)?);
+            merged.extend(self.versions_in(file)?);
         }
-        Ok(base)
+        Ok(merged)
     }
 
     /// Each content that a merge of any worktree may need as the base of a file.

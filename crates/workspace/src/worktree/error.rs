@@ -11,6 +11,8 @@ pub enum WorktreeError {
     BadName(String),
     #[error("there is already a worktree named {0}")]
     Exists(String),
+    #[error("the name {name} belongs to a worktree of another project, at {}", project.display())]
+    OfOtherProject { name: String, project: PathBuf },
     #[error("{} holds Cairn's worktrees, so it cannot be copied into one", .0.display())]
     HoldsWorktrees(PathBuf),
     #[error("the list of the worktree's first files is damaged")]
@@ -34,6 +36,9 @@ impl WorktreeError {
         let hint = match self {
             Self::BadName(_) => "Use up to 64 letters, digits, hyphens and underscores.",
             Self::Exists(_) => "Choose another name. `cairn worktree list` shows where that one is.",
+            Self::OfOtherProject { .. } => {
+                "All projects share one set of names. Choose another, or work in that project."
+            }
             Self::HoldsWorktrees(_) => "Start Cairn in the folder of one project.",
             Self::DamagedBase => "Copy what you need from the worktree by hand.",
             Self::Git(error) => return error.hint(),

@@ -63,6 +63,20 @@ pub(super) fn remove(environment: &Environment, worktree: &Worktree) -> Result<O
     }
 }
 
+/// Links a copy to its project's repository again, after that has been moved.
+pub(super) fn repair(environment: &Environment, worktree: &Worktree) -> Result<(), WorktreeError> {
+    if !worktree.root.join(".git").is_file() {
+        return Ok(());
+    }
+    let call = GitCall::new(environment, &worktree.project, "worktree").args(["repair"]).args([&worktree.root]);
+    match call.output_blocking() {
+        // Git also fails because of another working tree. The files can be merged without the link.
+        Err(error @ Error::Failed { .. }) => tracing::warn!(%error, worktree.name, "git's links may be out of date"),
+        other => drop(other?),
+    }
+    Ok(())
+}
+
 /// The copy of a submodule gets a repository of its own, since the submodule's lies in the project's git folder.
 pub(super) fn detach_submodule(environment: &Environment, git_folder: &Path) -> Result<(), WorktreeError> {
     let call = GitCall::new(environment, Path::new("/"), "config").args(["--file"]).args([git_folder.join("config")]);
@@ -100,13 +114,21 @@ pub(super) fn committed_versions(
     worktree: &Worktree,
     file: &Path,
 ) -> impl Iterator<Item = Vec<u8>> {
-    // The branch's reflog begins with the commit at which the copy was made.
-    let first = format!("{}@{{1970-01-02}}", branch(worktree));
-    [String::new(), "HEAD".to_owned(), first].into_iter().filter_map(move |commit| {
-        let mut name = std::ffi::OsString::from(commit + ":./");
-        name.push(file);
-        GitCall::new(environment, &worktree.root, "cat-file").args([OsStr::new("blob"), &name]).output_blocking().ok()
-    })
+    [String::new(), "HEAD".to_owned(), first_commit(worktree)]
+        .into_iter()
+        .filter_map(move |commit| content_at(environment, worktree, &commit, file))
+}
+
+/// An empty `commit` stands for the index.
+pub(super) fn content_at(environment: &Environment, worktree: &Worktree, commit: &str, file: &Path) -> Option<Vec<u8>> {
+    let mut name = std::ffi::OsString::from(format!("{commit}:./"));
+    name.push(file);
+    GitCall::new(environment, &worktree.root, "cat-file").args([OsStr::new("blob"), &name]).output_blocking().ok()
+}
+
+/// Names the commit at which the copy was made, with which its branch's reflog begins.
+pub(super) fn first_commit(worktree: &Worktree) -> String {
+    format!("{}@{{1970-01-02}}", branch(worktree))
 }
 
 fn branch(worktree: &Worktree) -> String {

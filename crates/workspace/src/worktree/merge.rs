@@ -35,7 +35,10 @@ impl Worktree {
         is_in_effect: &dyn Fn(&str) -> bool,
     ) -> Result<MergePlan, WorktreeError> {
         let Scan { versions, repositories } = Scan::of(environment, &self.root)?;
-        let changes = self.changes(blobs, self.base(is_in_effect)?, versions)?;
+        let mut base = self.first_versions()?;
+        self.catch_up(environment, blobs, &mut base, &versions)?;
+        base.extend(self.merged_versions(is_in_effect)?);
+        let changes = self.changes(blobs, base, versions)?;
         let ignored = ignored::outside_source(blobs, &self.root, &changes);
         let (mut left_out, merged): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(|it| ignored.contains(&it.path) && !wanted.contains(&it.path));

@@ -4,6 +4,7 @@
 //! project, and the *base*: the version of every file when the copy was made. All functions block.
 
 mod base;
+mod catch_up;
 mod copy;
 mod error;
 mod git;
@@ -18,15 +19,22 @@ pub use error::WorktreeError;
 pub use merge::MergePlan;
 
 use crate::file::{create_private_folder, if_found};
+use crate::folder_identity::FolderIdentity;
 use crate::git::Repository;
 use crate::{Environment, path};
 
+/// The project's path when the copy was made.
 const PROJECT_FILE: &str = ".project";
+/// The project's [`FolderIdentity`].
+const IDENTITY_FILE: &str = ".project-id";
+/// The project's present path, if it has been moved.
+const MOVED_FILE: &str = ".project-moved";
 const BASE_FILE: &str = ".base";
 /// Holds a file for each merge, with the versions that it brought into the project.
 const MERGES_FOLDER: &str = ".merges";
 /// Marks a copy that holds nobody's work, because it is unfinished or only serves a search.
 const TEMPORARY_FILE: &str = ".temporary";
+const OWN_FILES: [&str; 6] = [PROJECT_FILE, IDENTITY_FILE, MOVED_FILE, BASE_FILE, MERGES_FOLDER, TEMPORARY_FILE];
 const LONGEST_NAME: usize = 64;
 /// These may name folders of the project, such as an activated virtual environment.
 const PATH_VARIABLES: [&str; 6] =
@@ -64,12 +72,19 @@ impl Worktree {
         let made = Self::in_folder(all.join(name), parent.as_ref().map_or(source, |it| &it.project).to_owned());
         create_private_folder(&all).map_err(WorktreeError::at(&all))?;
         fs::create_dir(&made.folder).map_err(|error| match error.kind() {
-            std::io::ErrorKind::AlreadyExists => WorktreeError::Exists(name.to_owned()),
+            std::io::ErrorKind::AlreadyExists => match Self::open(made.folder.clone()) {
+                Some(Self { name, project, .. }) if project != made.project => {
+                    WorktreeError::OfOtherProject { name, project }
+                }
+                _ => WorktreeError::Exists(name.to_owned()),
+            },
             _ => WorktreeError::at(&made.folder)(error),
         })?;
         let fill = || {
             made.mark_temporary()?;
             made.write(PROJECT_FILE, made.project.as_os_str().as_encoded_bytes())?;
+            let identity = FolderIdentity::of(&made.project).map_err(WorktreeError::at(&made.project))?;
+            made.write(IDENTITY_FILE, identity.to_string().as_bytes())?;
             let is_linked = git::add(environment, source, &made)?;
             let versions = copy::tree(environment, source, &made.root, is_linked, cancel)?;
             let changed = prepare(&made.root)?;
@@ -102,6 +117,22 @@ impl Worktree {
         inside.iter().find(|name| Some(*name) == all.file_name())?;
         let all = all_worktrees(environment);
         Self::open(all.join(inside.strip_prefix(&all).ok()?.iter().next()?)).filter(|it| inside.starts_with(&it.root))
+    }
+
+    /// If the project has been moved, and is now at `near`, at a parent of that or beside its old path, records where it
+    /// is and has git link the two again.
+    pub fn follow_project(&mut self, environment: &Environment, near: &Path) -> Result<(), WorktreeError> {
+        let file = self.folder.join(IDENTITY_FILE);
+        let stored = if_found(fs::read_to_string(&file)).map_err(WorktreeError::at(&file))?;
+        let identity = stored.and_then(|text| FolderIdentity::parse(&text)).filter(|it| !it.is_still_at(&self.project));
+        let find = |identity: FolderIdentity| {
+            let above = near.ancestors().find(|folder| identity.is_at(folder)).map(Path::to_owned);
+            above.or_else(|| identity.find_renamed(&self.project))?.canonicalize().ok()
+        };
+        let Some(moved) = identity.and_then(find) else { return Ok(()) };
+        self.project = moved;
+        git::repair(environment, self)?;
+        self.write(MOVED_FILE, self.project.as_os_str().as_encoded_bytes())
     }
 
     pub fn mark_temporary(&self) -> Result<(), WorktreeError> {
@@ -142,16 +173,15 @@ impl Worktree {
     }
 
     fn open(folder: PathBuf) -> Option<Self> {
-        let project = path::from_bytes(fs::read(folder.join(PROJECT_FILE)).ok()?);
-        Some(Self::in_folder(folder, project))
+        let [first, moved] = [PROJECT_FILE, MOVED_FILE].map(|file| fs::read(folder.join(file)).map(path::from_bytes));
+        let made = Self::in_folder(folder, first.ok()?);
+        Some(Self { project: moved.unwrap_or(made.project), ..made })
     }
 
     /// The copy's folder has the project's name, since tools take a name from it.
     fn in_folder(folder: PathBuf, project: PathBuf) -> Self {
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let own_name = project
-            .file_name()
-            .filter(|name| ![PROJECT_FILE, BASE_FILE, MERGES_FOLDER, TEMPORARY_FILE].iter().any(|own| name == own));
+        let own_name = project.file_name().filter(|name| !OWN_FILES.iter().any(|own| name == own));
         Self { name, root: folder.join(own_name.unwrap_or("project".as_ref())), project, folder }
     }
 

@@ -20,8 +20,23 @@ use crate::signals::Stop;
 use crate::table::{local_time, table};
 use crate::{detach, output, trust};
 
+const FOR_A_NEW_RACE: [&str; 11] = [
+    "attempts",
+    "models",
+    "check",
+    "judge",
+    "no_judge",
+    "merge",
+    "agent",
+    "session",
+    "max_steps",
+    "max_cost",
+    "max_time",
+];
+
 #[derive(Args)]
 #[command(group(ArgGroup::new("action").args(["prompt", "list", "show", "resume", "stop"]).required(true)))]
+#[command(group(ArgGroup::new("earlier").args(["list", "show", "resume", "stop"]).conflicts_with_all(FOR_A_NEW_RACE)))]
 pub(crate) struct RaceArgs {
     /// What to do
     prompt: Vec<String>,

@@ -164,13 +164,15 @@ impl Run {
                 "Answering the prompts that were queued from elsewhere. `cairn ps` shows how far that is.\n",
             );
             // The time limit is for this process too. Prompts that it cuts off wait for a resume.
-            let limit =
-                self.limits.budget().and_then(|budget| budget.time).map_or(Duration::MAX, Duration::from_millis);
+            let limit = self.limits.time().unwrap_or(Duration::MAX);
             tokio::time::timeout(limit.saturating_sub(began.elapsed()), local.finish_turns(&mut stop)).await.ok();
         }
         let jobs: u32 = local.worker.engine().active_sessions().iter().map(|active| active.jobs).sum();
         if jobs > 0 {
             output::eprint(&format!("Stopping {} that the turn left running.\n", counted(jobs as usize, "job")));
+        }
+        if outcome.is_err() {
+            self.worktree.remove_if_unused(&context, local.worker.engine()).await;
         }
         local.shut_down().await;
         outcome

@@ -32,6 +32,29 @@ fn a_merge_keeps_the_projects_edits_and_can_be_undone_and_talked_about() {
 }
 
 #[test]
+fn what_a_worktree_took_from_the_project_through_git_is_not_merged_back() {
+    let (_model, world) =
+        world_with(&[("reverted", "1\n"), ("changed", "1\n"), ("removed", "1\n"), ("both", &numbered(20))]);
+    let world = world.with_git();
+    let commit = |files: &[(&str, &str)]| {
+        files.iter().for_each(|(name, content)| world.write(name, content));
+        world.git(&["add", "-A"]);
+        world.git(&["commit", "-qm", "Work"]);
+    };
+    let id = world.turn(&["--worktree=w"], &[]);
+    let both = numbered(20).replace("line 2\n", "user 2\n");
+    std::fs::remove_file(world.path("removed")).unwrap();
+    commit(&[("reverted", "2\n"), ("changed", "2\n"), ("added", "2\n"), ("unwanted", "2\n"), ("both", &both)]);
+    let catch_up = format!("git merge -q {}", world.git(&["rev-parse", "HEAD"]).trim());
+    world.turn(&["-s", &id], &[&catch_up, &replace("both", "line 18", "agent 18"), "rm unwanted"]);
+    let both = both.replace("user 2\n", "user again\n");
+    commit(&[("reverted", "1\n"), ("changed", "3\n"), ("added", "3\n"), ("removed", "1\n"), ("both", &both)]);
+
+    assert_eq!(world.json(&["merge", "w"])["files"], json!(["both", "unwanted"]));
+    assert_eq!((world.read("both"), world.path("unwanted").exists()), (both.replace("line 18", "agent 18"), false));
+}
+
+#[test]
 fn garbage_collection_keeps_the_versions_that_a_merge_starts_from() {
     let (_model, world) = world_with(&[("f", &numbered(20))]);
     let id = world.turn(&["--worktree=w"], &[&replace("f", "line 2", "agent 2")]);

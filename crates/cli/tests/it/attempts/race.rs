@@ -83,6 +83,28 @@ fn without_a_usable_verdict_the_smaller_diff_wins_and_is_merged() {
 }
 
 #[test]
+fn the_judge_is_not_shown_a_file_that_the_agent_may_not_read() {
+    let commands = [("one", "echo 42 > answer; echo B=2 >> prod.env"), ("two", "echo 42 > answer; echo b >> denied")];
+    let (model, world) = race_world(&commands, "{\"ranking\": [1, 2]}");
+    let world = world.config(json!({ "permission": { "read": { "denied": "deny" } } }));
+    ["prod.env", "denied"].into_iter().for_each(|name| world.write(name, "A=hunter2\n"));
+    race(&world, &["one", "two"], &["--auto"]).wait().success();
+    let seen = |text| model.aside(0).mentions(text);
+    assert!(seen("+42") && seen("prod.env is changed") && seen("denied is changed") && !seen("hunter2"));
+}
+
+#[test]
+fn what_the_check_writes_is_not_an_attempts_work() {
+    let (model, world) = race_world(&[("idle", "true"), ("busy", "echo 42 > answer")], "");
+    let flags = ["race", "--model=scripted/idle", "--model=scripted/busy", "--check", "echo written > test.xml", "Go"];
+    let board = world.json(&flags);
+    assert_eq!((each(&board, "rank"), each(&board, "changedTests")), (json!([2, 1]), json!([[], []])));
+    assert_eq!(board["attempts"][0]["changes"]["files"], 0);
+    assert!(text(&board["reason"]).contains("changed something") && !model.aside(0).mentions("+written"));
+    world.cairn(&["race", "--resume", "--max-steps", "20"]).exits(2).says("--max-steps");
+}
+
+#[test]
 fn a_race_that_nobody_wins_exits_with_1_and_all_attempts_share_one_budget() {
     let (model, world) = race_world(&FIELD, "");
     let board = race(&world, &["wrong"], &["-n", "3", "--merge"]).wait().exits(1).says("No attempt passed").json();

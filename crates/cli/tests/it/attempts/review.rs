@@ -23,6 +23,16 @@ fn files_whose_copies_have_expired_are_named_and_what_was_made_from_them_stays()
 }
 
 #[test]
+fn a_hunk_that_is_taken_back_is_not_quoted_if_the_agent_may_not_read_its_file() {
+    let (model, world) = world_with(&[("prod.env", "A=hunter2\n"), ("plain", "harmless\n")]);
+    world.turn(&[], &["echo B=2 | tee -a prod.env >> plain"]);
+    world.cairn(&["review", "--take-back", "prod.env", "--take-back", "plain"]).success();
+    world.turn(&["-c"], &[]);
+    let last = model.requests().pop().unwrap();
+    assert!(last.mentions("the changes to prod.env") && last.mentions("harmless") && !last.mentions("hunter2"));
+}
+
+#[test]
 fn one_hunk_is_taken_back_byte_for_byte_and_the_model_is_told() {
     let original = [b"\xe9\r\n", numbered(40).replace('\n', "\r\n").trim_end().as_bytes()].concat();
     let (model, world) = world_with(&[]);

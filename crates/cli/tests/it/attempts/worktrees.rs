@@ -200,3 +200,50 @@ async fn opencodes_routes_create_list_reset_and_remove_a_worktree() {
     assert_eq!(call(Method::DELETE, "", chosen).await, (200, json!(true)));
     assert!(Client::new(Http::new(&address).unwrap()).worktrees().await.unwrap().is_empty());
 }
+
+/// Runs Cairn in another folder than the world's project.
+fn cairn_in(world: &World, folder: &std::path::Path, arguments: &[&str]) -> Ended {
+    crate::support::Running::start(world.program(arguments).current_dir(folder)).wait()
+}
+
+#[test]
+fn another_projects_worktree_is_not_removed_by_its_name() {
+    let (_model, world) = world_with(&[("a", "1\n")]);
+    world.turn(&["--worktree=w"], &["echo 2 > a"]);
+    let (project, other) = (world.path("a").parent().unwrap().to_owned(), world.home().join("other"));
+    std::fs::create_dir(&other).unwrap();
+    for command in [&["worktree", "remove", "--force", "w"][..], &["run", "--worktree=w", "Go"]] {
+        cairn_in(&world, &other, command).exits(1).says(&format!("another project, at {}", project.display()));
+    }
+    assert_eq!(world.read(world.worktree("w").join("a")), "2\n");
+}
+
+#[test]
+fn worktrees_and_races_follow_a_project_that_is_moved() {
+    let (_model, world) = world_with(&[("a", "1\n")]);
+    let world = world.with_git();
+    world.turn(&["--worktree=w"], &["echo 2 > a"]);
+    world.cairn(&["race", "-n", "1", "Try"]).success();
+    let (copy, moved) = (world.worktree("w"), world.home().join("elsewhere"));
+    std::fs::rename(world.path("a").parent().unwrap(), &moved).unwrap();
+
+    cairn_in(&world, &moved, &["merge", "w"]).success();
+    assert_eq!(std::fs::read_to_string(moved.join("a")).unwrap(), "2\n");
+    assert!(std::fs::read_to_string(copy.join(".git")).unwrap().contains("/elsewhere/.git/"));
+    assert!(cairn_in(&world, &moved, &["race", "--list"]).success().stdout.contains("Try"));
+    cairn_in(&world, &moved, &["worktree", "remove", "w"]).success();
+    assert!(!copy.exists() && !moved.join(".git/refs/heads/cairn/w").exists());
+}
+
+#[test]
+fn a_prompt_that_is_refused_leaves_no_worktree() {
+    let (_model, world) = world_with(&[("a", "1\n")]);
+    let world = world.with_git();
+    for flag in ["--model=scripted/unknown", "--agent=unknown"] {
+        world.cairn(&["run", "--worktree=w", flag, "Go"]).exits(1).says("unknown");
+    }
+    assert_eq!(
+        (world.json(&["worktree", "list"]), world.git(&["branch", "--list", "cairn/*"])),
+        (json!([]), "".into())
+    );
+}

@@ -90,10 +90,11 @@ fn attempt(
         (None, Some(TurnOutcome::Failed(failure))) if failure.kind != FailureKind::Aborted => stopped(&failure.cause),
         (None, _) => cut_short(),
     };
-    let totals = count::of_range(store, log, stored.from..).map(|count| count.totals);
+    let work = stored.from..=end_of_work(store, log, stored.from)?;
+    let totals = count::of_range(store, log, work.clone()).map(|count| count.totals);
     let totals =
         totals.inspect_err(|error| tracing::warn!(%error, "an attempt's changes were not counted")).unwrap_or_default();
-    let changed = copies::shown_paths(store, log, stored.from)?.into_iter();
+    let changed = copies::shown_paths(store, log, work)?.into_iter();
     let tests = changed.filter(|path| is_test(path, race.check.as_deref().unwrap_or_default()));
     let mut changed_tests: Vec<_> = tests.map(|path| path.to_string_lossy().into_owned()).collect();
     changed_tests.sort();
@@ -114,6 +115,17 @@ fn attempt(
         cost: log.info.cost - stored.cost_before,
         ended: (!state.is_at_work()).then(|| ending.map_or(log.info.updated, |ending| ending.1)),
     })
+}
+
+/// The last event of an attempt's own work. What its closing check wrote, such as a report, is not part of that.
+pub(super) fn end_of_work(store: &Store, log: &State, from: Seq) -> Result<Seq> {
+    match log.last_check.filter(|check| check.0 >= from) {
+        Some((result, _)) if !copies::has_changes_since(store, log, result)? => {
+            let call = store.events(&log.info.id, result..=result)?.pop().and_then(|event| event.parent);
+            Ok(call.unwrap_or(log.seq))
+        }
+        _ => Ok(log.seq),
+    }
 }
 
 /// How and when the last turn ended, if that was from event `from` on.

@@ -9,8 +9,9 @@ use cairn_provider::{Chunk, ProviderRequest};
 use cairn_store::{RaceOutcome, StoredRace};
 use serde::Deserialize;
 
+use super::board::end_of_work;
 use crate::budget::BudgetCounter;
-use crate::turn::ModelReply;
+use crate::turn::{ModelReply, QuotableFiles};
 use crate::{Engine, EngineError, Result};
 
 const PROMPT: &str = include_str!("../../prompts/judge.md");
@@ -19,6 +20,7 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 const LONGEST_DIFFS: usize = 200 << 10;
 const LONGEST_REASON: usize = 600;
 const SMALLEST_DIFF: &str = "It has the smallest diff of those that passed.";
+const SMALLEST_CHANGE: &str = "It has the smallest diff of those that passed and changed something.";
 
 #[derive(Deserialize)]
 struct Verdict {
@@ -32,14 +34,15 @@ impl Engine {
         let mut passed: Vec<_> = board.attempts.iter().filter(|attempt| attempt.passed).collect();
         // An attempt that changed nothing has the smallest diff, and has not done the task.
         passed.sort_by_key(|it| (it.changes.files == 0, it.changes.additions + it.changes.deletions, it.changes.files));
+        let is_empty = |attempt: Option<&&Attempt>| attempt.is_some_and(|it| it.changes.files == 0);
+        let smallest =
+            if is_empty(passed.last()) && !is_empty(passed.first()) { SMALLEST_CHANGE } else { SMALLEST_DIFF };
         let mut outcome = RaceOutcome::default();
         outcome.reason = match (passed.len(), &race.judge) {
             (0, _) => None,
             (1, _) => Some("It is the only one that passed.".to_owned()),
-            (_, None) => Some(SMALLEST_DIFF.to_owned()),
-            (_, Some(_)) if !budget.allows_request(1) => {
-                Some(format!("{SMALLEST_DIFF} No budget was left for the judge."))
-            }
+            (_, None) => Some(smallest.to_owned()),
+            (_, Some(_)) if !budget.allows_request(1) => Some(format!("{smallest} No budget was left for the judge.")),
             (_, Some(judge)) => {
                 let asked =
                     tokio::time::timeout(TIMEOUT, self.ask_judge(race, judge, &passed, &mut outcome.judge_cost)).await;
@@ -52,7 +55,7 @@ impl Engine {
                         Some(reason.chars().take(LONGEST_REASON).collect())
                     }
                     Err(error) => {
-                        Some(format!("{SMALLEST_DIFF} The judge failed: {}.", error.to_string().trim_end_matches('.')))
+                        Some(format!("{smallest} The judge failed: {}.", error.to_string().trim_end_matches('.')))
                     }
                 }
             }
@@ -76,11 +79,14 @@ impl Engine {
         let mut by_number = passed.to_vec();
         by_number.sort_by_key(|attempt| attempt.number);
         for attempt in by_number {
-            let files = self
-                .diff(&attempt.session_id, SessionDiffQuery { from: Some(attempt.from), ..Default::default() })
-                .await?;
+            let (id, from) = (&attempt.session_id, attempt.from);
+            let (state, quotable) = (self.sessions.state(id).await?, QuotableFiles::of(self, id).await?);
+            let to = self.shared.with_store(move |store| end_of_work(store, &state, from)).await?;
+            let files =
+                self.diff(id, SessionDiffQuery { from: Some(from), to: Some(to), ..Default::default() }).await?;
             let patch = |file: cairn_protocol::FileDiff| {
-                if file.patch.is_empty() { format!("{} is changed.\n", file.file) } else { file.patch }
+                let is_quoted = !file.patch.is_empty() && quotable.contains(&file.file);
+                if is_quoted { file.patch } else { format!("{} is changed.\n", file.file) }
             };
             let mut patches: String = files.into_iter().map(patch).collect();
             if patches.len() > room {
