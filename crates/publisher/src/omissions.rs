@@ -39,14 +39,22 @@ pub(super) fn read(
     private: Option<&PrivateEvents>,
 ) -> Result<Omissions> {
     let family: Vec<_> = family(store, root)?.into_iter().map(|(session, _)| session).collect();
-    outlines.keep_only(&family);
     // Children first, so that the call which started one is never missing.
-    for session in family.iter().rev() {
-        store.for_each_event(session, outlines.end(session) + 1.., |event| {
+    let (mut sessions, mut visited) = (Vec::from_iter(family.iter().rev().cloned()), 0);
+    while let Some(session) = sessions.get(visited).cloned() {
+        store.for_each_event(&session, outlines.end(&session) + 1.., |event| {
             outlines.add(&event);
             Ok::<_, EngineError>(())
         })?;
+        // These are not shared, but what they read in credential files may have been repeated in the share.
+        for related in outlines.related_to(&session) {
+            if !sessions.contains(&related) && store.info(&related)?.is_some() {
+                sessions.push(related);
+            }
+        }
+        visited += 1;
     }
+    outlines.keep_only(&sessions);
     Ok(outlines.omissions(&family, private))
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn assistant(id: &str, parent: &str, parts: Vec<Value>) -> Value {
     message(info, parts)
 }
 
-fn document(messages: Vec<Value>) -> Value {
+pub(crate) fn document(messages: Vec<Value>) -> Value {
     let info = json!({
         "id": "ses_a", "slug": "a", "projectID": "elsewhere", "directory": "/elsewhere", "title": "Visitor",
         "version": "1", "time": {"created": 1000, "updated": 5000}, "novelty": [1],

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use cairn_kernel::Fact;
-use cairn_kernel::fact::Input;
+use cairn_kernel::fact::{Input, quoting};
 use cairn_protocol::text::decode;
-use cairn_protocol::{LineComment, PartInput, Prompt, Review, ReviewComments, ReviewDecision, SessionId, Submitted};
+use cairn_protocol::{
+    LineComment, PartInputBody, Prompt, Review, ReviewComments, ReviewDecision, SessionId, Submitted, TextPart,
+};
 use cairn_store::Store;
 use cairn_workspace::changes::{FileHunks, MAX_TEXT_BYTES};
 
@@ -74,16 +76,18 @@ impl Engine {
         if !(1..=MOST_COMMENTS).contains(&comments.len()) {
             return Err(EngineError::invalid(format!("Give from 1 to {MOST_COMMENTS} comments, each with some text.")));
         }
+        let metadata = quoting(comments.iter().map(|comment| comment.file.clone()).collect());
+        let quotable = QuotableFiles::of(self, id).await?;
         let write = move |hunks: SessionHunks, planner: Planner<'_>| {
-            let written = comments.iter().map(|comment| written(comment, &hunks.files, planner));
+            let written = comments.iter().map(|comment| written(comment, &hunks.files, planner, &quotable));
             Ok(written.collect::<Result<Vec<_>>>()?.join("\n\n"))
         };
         let text = format!(
             "I have reviewed your changes. Please deal with these comments.\n\n{}",
             self.with_hunks(id, write).await?
         );
-        let accepted =
-            self.accept(id, Prompt { agent, model, parts: vec![PartInput::text(text)], ..Prompt::default() }).await?;
+        let parts = vec![PartInputBody::Text(TextPart { text: text.into(), metadata, ..TextPart::default() }).into()];
+        let accepted = self.accept(id, Prompt { agent, model, parts, ..Prompt::default() }).await?;
         Ok(Submitted::Accepted { message_id: accepted.prompt })
     }
 
@@ -105,7 +109,7 @@ impl Engine {
 
 /// The message of the turn that takes back these hunks.
 fn taken_back(files: &[FileHunks], ids: &HashSet<String>, quotable: &QuotableFiles) -> Vec<Input> {
-    let (mut named, mut patches) = (Vec::new(), String::new());
+    let (mut named, mut patches, mut sources) = (Vec::new(), String::new(), Vec::new());
     for file in files {
         let (path, chosen) =
             (file.change.path.display(), Vec::from_iter(file.hunks.iter().filter(|hunk| ids.contains(&hunk.id))));
@@ -116,18 +120,25 @@ fn taken_back(files: &[FileHunks], ids: &HashSet<String>, quotable: &QuotableFil
         }
         let quoted: String = chosen.iter().map(|hunk| hunk.patch.as_str()).collect();
         let is_quoted = patches.len() + quoted.len() <= LONGEST_QUOTE && quotable.contains(&file.change.path);
+        sources.extend(is_quoted.then(|| path.to_string()));
         patches += &format!("\n\n{path}\n{}", if is_quoted { &quoted } else { "" });
     }
     if named.len() > MOST_FILES_NAMED {
         named = vec![format!("changes to {} files", named.len())];
     }
+    let (text, metadata) = (format!("{TAKEN_BACK}{patches}").into(), quoting(sources));
     vec![
         super::file_turn::summary(format!("Took back {}.", named.join(", "))),
-        Input::synthetic(format!("{TAKEN_BACK}{patches}")),
+        Input::Text { text, synthetic: true, ignored: false, metadata },
     ]
 }
 
-fn written(comment: &LineComment, files: &[FileHunks], planner: Planner<'_>) -> Result<String> {
+fn written(
+    comment: &LineComment,
+    files: &[FileHunks],
+    planner: Planner<'_>,
+    quotable: &QuotableFiles,
+) -> Result<String> {
     let LineComment { file, line, removed, text } = comment;
     let Some(change) = files.iter().map(|it| &it.change).find(|change| change.path == Path::new(file)) else {
         // Its changes may have been taken back since the comment was written.
@@ -137,7 +148,7 @@ fn written(comment: &LineComment, files: &[FileHunks], planner: Planner<'_>) -> 
     let is_small = matches!(version, cairn_workspace::changes::Version::File { size, .. } if *size <= MAX_TEXT_BYTES);
     let content = version
         .blob()
-        .filter(|_| is_small)
+        .filter(|_| is_small && quotable.contains(file))
         .and_then(|blob| cairn_workspace::blob::Blobs::get(planner.store, blob).ok());
     let content = decode(content.as_deref().unwrap_or_default());
     let code = (*line as usize).checked_sub(1).and_then(|index| content.lines().nth(index));

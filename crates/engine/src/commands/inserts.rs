@@ -14,19 +14,25 @@ use crate::{EngineError, Result};
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const LONGEST_OUTPUT: usize = 256 << 10;
 
-/// The prompt's text, and the parts that go with it.
-pub(super) async fn expand(
-    claimed: &ClaimedSession,
-    template: &str,
-    arguments: &str,
-) -> Result<(String, Vec<PartInput>)> {
+pub(super) struct Expanded {
+    pub(super) text: String,
+    /// The parts for its mentions.
+    pub(super) parts: Vec<PartInput>,
+    /// The shell inserts whose output is in the text, with the arguments that they were given.
+    pub(super) commands: Vec<String>,
+}
+
+pub(super) async fn expand(claimed: &ClaimedSession, template: &str, arguments: &str) -> Result<Expanded> {
     let template = Template::parse(template.trim());
     let arguments = template.arguments(arguments);
-    let (mut text, mut parts) = (String::new(), Vec::new());
+    let (mut text, mut parts, mut commands) = (String::new(), Vec::new(), Vec::new());
     for segment in &template.segments {
         match segment {
             Segment::Text(words) => text += &arguments.fill(words),
-            Segment::Shell(command) => text += &output_of(claimed, command, &arguments).await?,
+            Segment::Shell(command) => {
+                text += &output_of(claimed, command, &arguments).await?;
+                commands.push(arguments.fill(command));
+            }
             Segment::Mention(name) => {
                 let name = arguments.fill(name);
                 parts.extend(mentioned(claimed, &name).filter(|part| !parts.contains(part)));
@@ -34,7 +40,8 @@ pub(super) async fn expand(
             }
         }
     }
-    Ok((if template.hints().is_empty() { with_appended(text, arguments.all) } else { text }, parts))
+    let text = if template.hints().is_empty() { with_appended(text, arguments.all) } else { text };
+    Ok(Expanded { text, parts, commands })
 }
 
 pub(super) fn with_appended(text: String, arguments: &str) -> String {

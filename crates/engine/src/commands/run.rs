@@ -1,13 +1,14 @@
 //! Turns a slash command into a prompt, and runs it.
 
 use cairn_config::CommandConfig;
+use cairn_kernel::fact::quoting;
 use cairn_protocol::{
     AgentMode, EventKind, FilePart, MessageWithParts, ModelRef, PartInput, PartInputBody, Prompt, RunCommand,
-    SessionId, SubtaskPart,
+    SessionId, SubtaskPart, TextPart,
 };
 use futures_util::{FutureExt, TryFutureExt};
 
-use super::inserts::{expand, with_appended};
+use super::inserts::{Expanded, expand, with_appended};
 use super::registry::{CommandBody, INIT};
 use super::template::Arguments;
 use crate::api::{Accepted, ClaimedSession};
@@ -99,7 +100,7 @@ async fn fill_in(
     if let Some(model) = own_model.as_ref().or(prompt.model.as_ref()) {
         claimed.setup.registry.resolve(model).await?;
     }
-    let (text, mentioned) = expand(claimed, &config.template, arguments).await?;
+    let Expanded { text, parts: mentioned, commands } = expand(claimed, &config.template, arguments).await?;
 
     if config.subtask.unwrap_or(agent.mode == AgentMode::Subagent) {
         let subtask = SubtaskPart {
@@ -117,7 +118,8 @@ async fn fill_in(
         prompt.variant.clone_from(&config.variant);
     }
     prompt.model = own_model.or(prompt.model.take());
-    prompt.parts.extend(std::iter::once(PartInput::text(text)).chain(mentioned));
+    let text = TextPart { text: text.into(), metadata: quoting(commands), ..TextPart::default() };
+    prompt.parts.extend(std::iter::once(PartInputBody::Text(text).into()).chain(mentioned));
     Ok(())
 }
 

@@ -137,6 +137,14 @@ pub enum Input {
     },
 }
 
+/// The key in a text part's metadata that lists the files, and the commands, whose content Cairn has quoted in the text.
+pub const QUOTED: &str = "quoted";
+
+/// The metadata for a text that quotes these files or commands.
+pub fn quoting(sources: Vec<String>) -> Option<Object> {
+    (!sources.is_empty()).then(|| Object::from_iter([(QUOTED.to_owned(), sources.into())]))
+}
+
 impl Input {
     pub fn text(text: impl Into<Text>) -> Self {
         Self::Text { text: text.into(), synthetic: false, ignored: false, metadata: None }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cairn_kernel::fact::{FileVersion, Input};
+use cairn_kernel::fact::{FileVersion, Input, QUOTED};
 use cairn_kernel::{Event, Fact, Seq};
 use cairn_protocol::Object;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::calls::{self, touches_credentials, withheld_arguments, withhold_metadata};
+use super::names::names_credentials;
 use super::values::values_in;
 use super::{WITHHELD, holds_credentials, withhold_matches, withhold_sections};
 use crate::Diffs;
@@ -17,14 +18,18 @@ use crate::Diffs;
 const MOST_VALUES: usize = 500;
 /// In opencode, this and a call's arguments come before an attached file's content.
 const OPENCODE_ATTACHMENT: &str = "Called the Read tool with the following input: ";
+/// In Claude Code, this starts a text about the editor. Its first line names the file of a selection.
+const CLAUDE_EDITOR: &str = "<ide_";
+/// A session's first title is the first line of its prompt, and the model makes the second from that prompt.
+const AUTOMATIC_TITLES: u8 = 2;
 
 #[derive(Clone, Default)]
 pub(crate) struct Reads {
     /// The calls that name a credential file, and the parts that attach one.
     events: BTreeSet<Seq>,
-    /// The calls among `events` that name one only because a hook changed them. Hooks run again when a turn is resumed,
+    /// The calls among `events` that name one only through a hook's change or a symbolic link. A later event shows that,
     /// so such a call may have been shared already.
-    pub(crate) changed_by_hook: BTreeSet<Seq>,
+    pub(crate) withheld_late: BTreeSet<Seq>,
     /// The jobs of those calls, and the files in which their long output was saved.
     copies: BTreeSet<String>,
     /// The files that those calls wrote, relative to the worktree, each with the first event that changed it. A command
@@ -32,12 +37,17 @@ pub(crate) struct Reads {
     written: BTreeMap<String, Seq>,
     /// The calls that run a shell command, each with the event of its result, or `Seq::MAX` until then.
     commands: BTreeMap<Seq, Seq>,
+    /// The calls whose result has the real path of one file as its title.
+    file_calls: BTreeSet<Seq>,
     /// What each call has written, as in `written`, until its result. In logs from earlier versions, only the result
     /// shows that a hook made the call name a credential file.
     written_by: BTreeMap<Seq, Vec<(String, Seq)>>,
     pub(crate) values: BTreeSet<String>,
     /// The last part announced a credential file, whose content is in the next.
     expects_content: bool,
+    has_title: bool,
+    /// How many of the next titles may be made from a prompt that is withheld.
+    titles_to_withhold: u8,
 }
 
 impl Reads {
@@ -47,6 +57,7 @@ impl Reads {
             Fact::PromptQueued(prompt) => prompt.direct.iter().any(|call| self.follow_call(&call.arguments)),
             Fact::ToolCalled(call) => {
                 self.commands.extend((&*call.tool == "bash").then_some((event.seq, Seq::MAX)));
+                self.file_calls.extend(matches!(&*call.tool, "read" | "edit" | "write").then_some(event.seq));
                 self.follow_call(&call.arguments)
             }
             Fact::ArgumentsChanged { .. } => {
@@ -70,6 +81,9 @@ impl Reads {
             }
             Fact::ToolFinished(outcome) => {
                 self.follow_change(event);
+                if event.parent.is_some_and(|call| self.file_calls.remove(&call)) && holds_credentials(&outcome.title) {
+                    self.withhold_call_above(event);
+                }
                 let is_withheld = self.is_under_call(event);
                 event.parent.and_then(|call| self.commands.get_mut(&call)).into_iter().for_each(|end| *end = event.seq);
                 let written = event.parent.and_then(|call| self.written_by.remove(&call));
@@ -92,8 +106,23 @@ impl Reads {
                     self.learn(text);
                     true
                 }
+                Input::Text { text, metadata: Some(metadata), .. } if quotes_credentials(metadata.get(QUOTED)) => {
+                    self.titles_to_withhold = if self.has_title { 0 } else { AUTOMATIC_TITLES };
+                    self.learn(text);
+                    true
+                }
                 _ => false,
             },
+            Fact::SessionChanged(change) if change.title.is_some() => {
+                let is_withheld = self.titles_to_withhold > 0;
+                (self.has_title, self.titles_to_withhold) = (true, self.titles_to_withhold.saturating_sub(1));
+                is_withheld
+            }
+            // The output of an imported `!` command is in the next message.
+            Fact::MessageImported(_) => {
+                self.expects_content = expects_content;
+                false
+            }
             Fact::PartImported(part) | Fact::PartReplaced { part, .. } => self.follow_part(part, expects_content),
             _ => false,
         };
@@ -106,6 +135,7 @@ impl Reads {
             Fact::PromptQueued(prompt) if is_own => {
                 prompt.direct.iter_mut().for_each(|call| call.arguments = withheld_arguments(&call.arguments));
             }
+            Fact::SessionChanged(change) if is_own => change.title = None,
             Fact::ToolCalled(call) if is_own => call.arguments = withheld_arguments(&call.arguments),
             Fact::ArgumentsChanged { arguments: Some(arguments) } if is_under_call => {
                 *arguments = withheld_arguments(arguments);
@@ -150,8 +180,12 @@ impl Reads {
         let mut changed = None;
         event.fact.update_changed_arguments(&mut changed);
         if changed.is_some_and(|arguments| self.follow_call(&arguments)) {
-            self.changed_by_hook.extend(event.parent.filter(|call| self.events.insert(*call)));
+            self.withhold_call_above(event);
         }
+    }
+
+    fn withhold_call_above(&mut self, event: &Event) {
+        self.withheld_late.extend(event.parent.filter(|call| self.events.insert(*call)));
     }
 
     /// A withheld command that had no result yet at the event `began`. Changes that are logged late, as a job's are or
@@ -206,12 +240,18 @@ impl Reads {
         } else if let Some(url) = text("url") {
             self.expects_content = is_credential_file(url, text("filename"));
             return self.expects_content;
-        } else if let Some(words) = text("text").filter(|_| part.get("synthetic") == Some(&Value::Bool(true))) {
-            if let Some(arguments) = words.strip_prefix(OPENCODE_ATTACHMENT) {
+        } else if let Some(words) = text("text") {
+            let is_synthetic = part.get("synthetic") == Some(&Value::Bool(true));
+            let is_selection = words.starts_with(CLAUDE_EDITOR) && words.lines().take(1).any(names_credentials);
+            if let Some(arguments) = words.strip_prefix(OPENCODE_ATTACHMENT).filter(|_| is_synthetic) {
                 self.expects_content = self.follow_call(arguments);
-            } else if expects_content {
+            } else if (is_synthetic && (expects_content || is_selection))
+                || quotes_credentials(part.get("metadata").and_then(|metadata| metadata.get(QUOTED)))
+            {
                 self.learn(words);
                 return true;
+            } else if let Some(command) = words.strip_prefix('!') {
+                self.expects_content = names_credentials(command);
             }
         }
         false
@@ -226,8 +266,13 @@ impl Reads {
     }
 }
 
+fn quotes_credentials(sources: Option<&Value>) -> bool {
+    sources.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).any(names_credentials)
+}
+
+/// An editor adds the selected lines to the name, as in `.env#L1:2`.
 fn is_credential_file(url: &str, filename: Option<&str>) -> bool {
     let path = url.split(['?', '#']).next().filter(|_| !url.starts_with("data:"));
-    filename.is_some_and(holds_credentials)
+    filename.is_some_and(|name| holds_credentials(name.rsplit_once("#L").map_or(name, |(name, _)| name)))
         || path.is_some_and(|path| holds_credentials(&percent_decode_str(path).decode_utf8_lossy()))
 }

@@ -43,18 +43,24 @@ impl Outlines {
         reads.add(event);
     }
 
-    /// Forgets the sessions that are not in `family`.
-    pub fn keep_only(&mut self, family: &[SessionId]) {
-        self.sessions.retain(|session, _| family.contains(session));
+    /// The sessions that may have passed text to this one: its parent, and the subagents that answered its calls.
+    pub fn related_to(&self, session: &SessionId) -> Vec<SessionId> {
+        let outline = self.sessions.get(session).map(|(outline, _)| outline);
+        outline.into_iter().flat_map(|it| it.parent.iter().chain(&it.subagents)).cloned().collect()
+    }
+
+    /// Forgets the other sessions.
+    pub fn keep_only(&mut self, kept: &[SessionId]) {
+        self.sessions.retain(|session, _| kept.contains(session));
     }
 
     /// `family` is a session and then its subagents, parents first. Without `private`, what was said while sharing was
-    /// disabled stays in.
+    /// disabled stays in. The values from credential files are those of all sessions that were added.
     pub fn omissions(&self, family: &[SessionId], private: Option<&PrivateEvents>) -> Omissions {
-        let mut omissions = Omissions::default();
+        let values = self.sessions.values().flat_map(|(_, reads)| &reads.values).cloned().collect();
+        let mut omissions = Omissions { values, ..Omissions::default() };
         for (index, session) in family.iter().enumerate() {
             let Some((outline, reads)) = self.sessions.get(session) else { continue };
-            omissions.values.extend(reads.values.iter().cloned());
             let times = if index == 0 { Some(Vec::new()) } else { self.hidden_work(session, outline, &omissions) };
             let Some(times) = times else { continue };
             let private = private.map(|all| all.get(session).map_or(&[][..], Vec::as_slice));
@@ -134,7 +140,7 @@ impl Omissions {
         for (session, end) in ends {
             match self.sessions.get(session) {
                 Some((edits, reads)) => {
-                    changes.extend(reads.changed_by_hook.range(..=end).map(|seq| format!("{session} {seq} withheld")));
+                    changes.extend(reads.withheld_late.range(..=end).map(|seq| format!("{session} {seq} withheld")));
                     changes.extend(edits.range(..=end).map(|(seq, edit)| format!("{session} {seq} {}", *edit as u8)));
                 }
                 None => changes.push(session.to_string()),

@@ -16,6 +16,8 @@ pub(super) struct Outline {
     pub(super) undone_from: Option<Seq>,
     /// The calls that started or continued a subagent.
     pub(super) tasks: Vec<TaskCall>,
+    /// The subagents that answered its calls. In a fork, those are another session's.
+    pub(super) subagents: BTreeSet<SessionId>,
     pub(super) parent: Option<SessionId>,
     pub(super) called_by: Option<Seq>,
     /// For a fork, when it was made.
@@ -170,6 +172,9 @@ impl Outline {
                 (self.parent, self.called_by) = (creation.parent.clone(), creation.called_by);
                 self.forked = creation.forked_from.as_ref().map(|_| event.time);
                 (self.is_imported, self.was_untitled) = (creation.imported.is_some(), creation.untitled);
+            }
+            Fact::ToolFinished(outcome) => {
+                self.subagents.extend(outcome.metadata.get("sessionId").and_then(|id| id.as_str()?.parse().ok()));
             }
             Fact::TurnEnded(_) => self.turn = None,
             Fact::Reverted(revert) => self.undone_from = revert.conversation.then_some(revert.from),

@@ -23,10 +23,13 @@ fn files_whose_copies_have_expired_are_named_and_what_was_made_from_them_stays()
 }
 
 #[test]
-fn a_hunk_that_is_taken_back_is_not_quoted_if_the_agent_may_not_read_its_file() {
+fn a_review_quotes_no_file_that_the_agent_may_not_read() {
     let (model, world) = world_with(&[("prod.env", "A=hunter2\n"), ("plain", "harmless\n")]);
     world.turn(&[], &["echo B=2 | tee -a prod.env >> plain"]);
-    world.cairn(&["review", "--take-back", "prod.env", "--take-back", "plain"]).success();
+    world.cairn(&["review", "--comment", "prod.env:1:Needed?"]).success();
+    eventually("the answer", || model.requests().len() == 3);
+    let take_back = ["review", "--take-back", "prod.env", "--take-back", "plain"];
+    eventually("the take-back", || world.cairn(&take_back).code == Some(0));
     world.turn(&["-c"], &[]);
     let last = model.requests().pop().unwrap();
     assert!(last.mentions("the changes to prod.env") && last.mentions("harmless") && !last.mentions("hunter2"));

@@ -205,6 +205,79 @@ fn an_attached_one_is_withheld_and_its_values_are_masked_where_they_are_repeated
     }
 }
 
+#[track_caller]
+fn assert_has_none(world: &World, secret: &str) {
+    for text in published(world) {
+        assert_eq!(text.lines().find(|line| line.contains(secret)), None);
+    }
+}
+
+#[test]
+fn a_value_that_a_subagent_read_is_masked_in_a_fork_too() {
+    let task = Step::calls("task", json!({"subagent_type": "general", "description": "Look", "prompt": "Look"}));
+    let read = Step::calls("read", json!({"filePath": "a.tfvars"}));
+    let (_model, world) = scripted([task, read, Step::says("It is Zq81LmPo77x"), Step::says("So, Zq81LmPo77x")]);
+    let world = world.file("a.tfvars", "door = \"Zq81LmPo77x\"\n");
+    cairn(&world, &["run", "Go"]).success();
+    cairn(&world, &["session", "fork"]).success();
+    assert!(world.sessions()[0]["title"].as_str().unwrap().contains("fork"));
+    assert_has_none(&world, "Zq81LmPo77x");
+}
+
+#[test]
+fn one_that_is_read_through_a_link_is_withheld() {
+    let (model, world) = scripted([Step::calls("read", json!({"filePath": "link"})), Step::says("Done.")]);
+    let world = world.file(".npmrc", "quiet line\n");
+    std::os::unix::fs::symlink(".npmrc", world.path("link")).unwrap();
+    cairn(&world, &["run", "Go"]).success();
+    assert!(model.request(1).mentions("quiet line"));
+    assert_has_none(&world, "quiet line");
+}
+
+#[test]
+fn lines_that_a_shell_insert_or_a_review_quotes_are_withheld() {
+    let edit = Step::calls("edit", json!({"filePath": ".npmrc", "oldString": "a=1", "newString": "a=2"}));
+    let (model, world) = scripted([edit, Step::says("Done."), Step::says("Noted."), Step::says("Fine.")]);
+    let command = json!({"command": {"show": {"template": "!`cat $1`"}}});
+    let world = world.config(command).file(".npmrc", "quiet line\na=1\n");
+    cairn(&world, &["run", "/show", ".npmrc"]).success();
+    cairn(&world, &["review", "--comment", ".npmrc:1:Needed?"]).success();
+    eventually("the answer", || world.sessions()[0]["status"] == "done" && model.requests().len() == 3);
+    eventually("the take-back", || cairn(&world, &["review", "--take-back", ".npmrc"]).code == Some(0));
+    cairn(&world, &["run", "--continue", "Go on"]).success();
+    assert!(model.request(3).mentions("> quiet line") && model.request(3).mentions(" quiet line\n-a=1"));
+    assert_has_none(&world, "quiet line");
+
+    let imported = World::new(&model);
+    let mut export = world.cairn(&["export"]).success().json();
+    export["info"]["title"] = "Imported".into();
+    imported.cairn_with_input(&["import", "-"], &export.to_string()).success();
+    assert_has_none(&imported, "quiet line");
+}
+
+#[test]
+fn selections_and_commands_of_other_programs_that_name_one_are_withheld() {
+    use crate::import::{text, user};
+    let added = |words: &str| json!({"type": "text", "text": words, "synthetic": true});
+    let selection = json!({"type": "file", "mime": "text/plain", "url": "data:,", "filename": "/app/.env#L1:2"});
+    let call = json!({"type": "tool", "tool": "files_move", "callID": "1", "state": {
+        "status": "completed", "input": {"source": ".env"}, "output": "quiet line", "title": "", "metadata": {},
+        "time": {"start": 1, "end": 2},
+    }});
+    let messages = vec![
+        user("msg_1", vec![text("!cat .env")]),
+        user("msg_2", vec![added("<bash-stdout>quiet line</bash-stdout>"), added("harmless line")]),
+        user("msg_3", vec![added("<ide_selection>The lines 1 to 1 from /app/.env:\nquiet line</ide_selection>")]),
+        user("msg_4", vec![selection, added("quiet line")]),
+        crate::import::assistant("msg_5", "msg_4", vec![call]),
+    ];
+    let (_model, world) = scripted([]);
+    world.cairn_with_input(&["import", "-"], &crate::import::document(messages).to_string()).success();
+    assert!(published(&world)[0].contains("harmless line"));
+    world.cairn(&["session", "unshare", "--abandon"]).success();
+    assert_has_none(&world, "quiet line");
+}
+
 #[test]
 fn the_diff_of_a_copy_that_a_job_made_after_its_call_ended_is_withheld() {
     let copy = json!({"command": "until [ -e go ]; do sleep 0.02; done; cp .npmrc notes.txt", "background": true});
