@@ -74,3 +74,13 @@ fn a_change_from_before_a_resume_no_longer_counts() {
     assert_eq!((&state()["output"], state()["metadata"].get("changedInput")), (&json!("asked\n"), None));
     assert!(!world.cairn(&["log"]).success().stdout.contains("touch other"));
 }
+
+#[test]
+fn a_hook_that_refuses_a_prompt_refuses_a_side_question_too() {
+    let (model, world) = scripted([Step::says("Hello.")]);
+    let hook = json!({"hooks": [{"type": "command", "command": "! grep -q hunter2 || exit 2"}]});
+    let world = world.config(json!({"hooks": {"UserPromptSubmit": [hook]}}));
+    world.cairn(&["run", "Hi"]).success();
+    world.cairn(&["run", "--continue", "/btw is hunter2 safe?"]).exits(1).says("was not sent");
+    assert!(!model.requests().iter().chain(&model.asides()).any(|request| request.mentions("hunter2")));
+}

@@ -52,7 +52,14 @@ impl Engine {
                 claimed.claim.announce_owner();
                 let agent = claimed.last_agent()?;
                 let model = claimed.usable_model(&agent, model, variant).await?;
-                let answer = turn::answer_side_question(self, &claimed.claim, agent, model, &question).await?;
+                let prompt = Prompt { parts: vec![PartInput::text(question.as_str())], ..Prompt::default() };
+                let parts = claimed.with_prompt_hooks(Prompt { agent: Some(agent.clone()), ..prompt }).await?.parts;
+                let texts = parts.iter().filter_map(|part| match &part.body {
+                    PartInputBody::Text(text) => Some(&*text.text),
+                    _ => None,
+                });
+                let asked = texts.collect::<Vec<_>>().join("\n\n");
+                let answer = turn::answer_side_question(self, &claimed.claim, agent, model, &asked).await?;
                 return Ok(Submitted::Btw { question, answer });
             }
             ParsedInput::Shell { command } => {
