@@ -24,6 +24,7 @@ mod merge;
 mod opencode2;
 mod other_programs;
 mod patch;
+mod path_rules;
 mod placeholder;
 mod redact;
 mod rules;

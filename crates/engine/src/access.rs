@@ -34,9 +34,17 @@ impl Engine {
         &self.sessions
     }
 
-    /// The config of a session's folder, as it is on disk now.
+    /// The config of a session's folder, as it is on disk now. In a worktree, sharing is also disabled if it is in the
+    /// project, whose config may have changed since the copy was made.
     pub async fn read_session_config(&self, id: &SessionId) -> Result<Loaded> {
-        self.instance(Path::new(&self.sessions.info(id).await?.place.directory))?.read_config().await
+        let instance = self.instance(Path::new(&self.sessions.info(id).await?.place.directory))?;
+        let mut loaded = instance.read_config().await?;
+        if let Some(original) = instance.copy.as_ref().and_then(|copy| copy.in_project(instance.directory()))
+            && self.instance(&original)?.read_config().await?.config.share() == ShareMode::Disabled
+        {
+            loaded.config.share = Some(ShareMode::Disabled);
+        }
+        Ok(loaded)
     }
 
     /// Returns false if the config cannot be read. Such a config makes every upload fail instead.

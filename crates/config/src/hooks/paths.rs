@@ -8,6 +8,7 @@ use std::path::Path;
 use cairn_workspace::path::real;
 
 use super::SettingsFile;
+use crate::path_rules::roots;
 use crate::rules::covers;
 
 const ANY_FOLDERS: &str = "**";
@@ -36,10 +37,12 @@ pub(super) fn patterns(written: &str, file: &SettingsFile<'_>) -> Result<Vec<Str
     // Rules are matched against real paths.
     let (literal, wild) = parts.split_at(parts.iter().position(|it| it.contains(['*', '?'])).unwrap_or(parts.len()));
     let start = base.join(literal.join("/"));
-    let (start, root) = (names(&real(&start).unwrap_or(start)), names(&real(file.root).unwrap_or(file.root.into())));
+    let (start, (root, original)) = (names(&real(&start).unwrap_or(start)), roots(file.env, file.root));
     let whole: Vec<_> = start.iter().map(String::as_str).chain(wild.iter().copied()).collect();
     let mut relative = Vec::new();
-    relative_to(&root, &whole, true, &mut relative);
+    relative_to(&names(&root), &whole, true, &mut relative);
+    // A rule for a path in a project also holds for that path in a copy.
+    original.iter().for_each(|original| relative_to(&names(original), &whole, false, &mut relative));
 
     let mut patterns = Vec::new();
     for pattern in relative.iter().flat_map(|parts| without_any_folders(parts)) {

@@ -113,9 +113,7 @@ impl Worktree {
     /// A link into the copy becomes a link into the project.
     fn for_project(&self, version: &Version) -> Version {
         match version {
-            Version::Symlink { target } if let Ok(inside) = target.strip_prefix(&self.root) => {
-                Version::Symlink { target: self.project.join(inside).components().collect() }
-            }
+            Version::Symlink { target } if let Some(target) = self.in_project(target) => Version::Symlink { target },
             other => other.clone(),
         }
     }

@@ -149,12 +149,21 @@ impl Worktree {
         Repository::discover(&self.root).filter(|repository| repository.root() == self.root)?.branch()
     }
 
+    /// The path in the copy that corresponds to a path in the project.
+    pub fn in_copy(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.root.join(path.strip_prefix(&self.project).ok()?).components().collect())
+    }
+
+    /// The path in the project that corresponds to a path in the copy.
+    pub fn in_project(&self, path: &Path) -> Option<PathBuf> {
+        Some(self.project.join(path.strip_prefix(&self.root).ok()?).components().collect())
+    }
+
     /// `environment`, with the project's folders in its search paths replaced by the copy's.
     pub fn environment_for_commands(&self, environment: &Environment) -> Environment {
         let moved = |name: &'static str| {
             let paths = std::env::split_paths(environment.var(name)?);
-            let paths = paths
-                .map(|it| it.strip_prefix(&self.project).map_or_else(|_| it.clone(), |inside| self.root.join(inside)));
+            let paths = paths.map(|it| self.in_copy(&it).unwrap_or(it));
             Some((name, std::env::join_paths(paths).ok()?))
         };
         PATH_VARIABLES

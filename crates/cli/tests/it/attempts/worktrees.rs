@@ -247,3 +247,42 @@ fn a_prompt_that_is_refused_leaves_no_worktree() {
         (json!([]), "".into())
     );
 }
+
+#[test]
+fn a_rule_for_an_absolute_path_in_the_project_holds_there_and_in_a_worktree() {
+    let read = |name: &str| Step::calls("read", json!({ "filePath": name }));
+    let turn = || [read("own/a"), read("claude/a"), read("deep/a.secret"), read("open"), Step::says("Done")];
+    let (model, world) = crate::support::scripted(turn().into_iter().chain(turn()));
+    let project = world.path("a").parent().unwrap().to_owned();
+    let (own, above) = (project.join("own/*"), project.parent().unwrap().join("*.secret"));
+    let rules = json!({ "read": { own.to_str().unwrap(): "deny", above.to_str().unwrap(): "deny" } });
+    let world = world.config(json!({ "permission": rules })).file("open", "harmless");
+    let world = ["own/a", "claude/a", "deep/a.secret"].iter().fold(world, |world, name| world.file(name, "hunter2"));
+    let settings = json!({ "permissions": { "deny": [format!("Read(/{}/claude/**)", project.display())] } });
+    world.write(world.home().join(".claude/settings.json"), settings.to_string());
+    for flags in [&[][..], &["--worktree"]] {
+        world.cairn(&[&["run", "Go"], flags].concat()).success();
+        let last = model.requests().pop().unwrap();
+        assert!(last.mentions("harmless") && !last.mentions("hunter2"), "{flags:?}");
+    }
+}
+
+#[test]
+fn an_mcp_server_that_is_given_the_projects_folder_gets_the_copy() {
+    let (_model, world) = world_with(&[("a", "1\n")]);
+    let project = world.path("a").parent().unwrap().to_owned();
+    let command = json!(["sh", "-c", "touch by-cwd \"$0/by-argument\"", project]);
+    let world = world.config(json!({ "mcp": { "files": { "type": "local", "command": command, "cwd": project } } }));
+    world.turn(&["--worktree=w"], &[]);
+    for name in ["by-cwd", "by-argument"] {
+        assert!(world.worktree("w").join(name).exists() && !world.path(name).exists(), "{name}");
+    }
+}
+
+#[test]
+fn sharing_that_the_project_has_disabled_since_is_disabled_in_its_worktree() {
+    let (_model, world) = world_with(&[]);
+    let id = world.turn(&["--worktree"], &[]);
+    world.write("cairn.json", r#"{"share": "disabled"}"#);
+    world.cairn(&["session", "share", &id]).exits(1).says("disabled");
+}

@@ -1,7 +1,11 @@
 //! A server that runs as a child process.
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use cairn_workspace::path;
 use cairn_workspace::process::{Child, PipeReader, PipeWriter, Program};
+use cairn_workspace::worktree::Worktree;
 
 use crate::mcp::endpoint::McpEndpoint;
 use crate::mcp::error::ConnectError;
@@ -27,8 +31,15 @@ impl ServerProcess {
             environment = environment.with_var(name, value);
         }
         let directory = path::absolute(config.cwd.as_deref().unwrap_or("."), &options.directory, environment.home());
-        let mut words = config.command.iter();
-        let program = Program::new(words.next().cloned().unwrap_or_default(), words, directory, &environment);
+        // In a worktree, a server that is given a folder of the project must work on the copy.
+        let copy = Worktree::containing(&environment, &options.directory);
+        let in_copy = |given: &Path| {
+            let copy = copy.as_ref().filter(|_| given.is_absolute())?;
+            copy.in_copy(&path::real(given).ok()?)
+        };
+        let directory = in_copy(&directory).unwrap_or(directory);
+        let mut words = config.command.iter().map(|word| in_copy(word.as_ref()).map_or(word.into(), OsString::from));
+        let program = Program::new(words.next().unwrap_or_default(), words, directory, &environment);
         let (child, pipes) =
             options.children.spawn(&program).map_err(|error| ConnectError::Failed(error.to_string()))?;
         let stderr = StderrTail::keep(pipes.stderr, STDERR_KEPT, |_| {});
