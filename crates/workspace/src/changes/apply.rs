@@ -1,5 +1,6 @@
 //! Applies an undo plan, in an order in which no step blocks another.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::git::{self, GitFolders};
@@ -12,6 +13,16 @@ pub struct ApplyReport {
     /// The plan's changes that are now in effect, whether this call made them or an earlier one.
     pub applied: Vec<Change>,
     pub left: Vec<LeftPath>,
+}
+
+/// The order in which files are written. It matters for those with several hard links.
+#[derive(PartialEq)]
+enum Stage {
+    /// The path gets another file. Writing its present one under another name first would look like a conflict.
+    LeavesWrittenFile,
+    InPlace,
+    /// Last, so that a new hard link is made to a file that has its final content.
+    Other,
 }
 
 /// Makes the changes of an [`UndoPlan`](super::UndoPlan). Each file is replaced in one step, and only if it is still
@@ -31,9 +42,14 @@ pub fn apply(blobs: &dyn Blobs, root: &Path, plan: &[Change]) -> ApplyReport {
     for (change, outcome) in work.iter_mut().rev().filter(is_due) {
         *outcome = writer.remove(change);
     }
-    // Existing files are written first, so that a new hard link is made to a file that has its final content.
-    for is_in_place in [true, false] {
-        for (change, outcome) in work.iter_mut().filter(is_due).filter(|it| keeps_inode(it.0) == is_in_place) {
+    let in_place: HashSet<_> = plan.iter().filter(|it| keeps_inode(it)).map(|it| it.before.inode_id()).collect();
+    let stage = |change: &Change| match (keeps_inode(change), in_place.contains(&change.before.inode_id())) {
+        (false, true) => Stage::LeavesWrittenFile,
+        (true, _) => Stage::InPlace,
+        (false, false) => Stage::Other,
+    };
+    for now in [Stage::LeavesWrittenFile, Stage::InPlace, Stage::Other] {
+        for (change, outcome) in work.iter_mut().filter(is_due).filter(|it| stage(it.0) == now) {
             *outcome = writer.create(change);
         }
     }

@@ -35,18 +35,40 @@ fn written_in_place(change: &Change) -> Option<u64> {
     change.before.inode_id().filter(|id| Some(*id) == change.after.inode_id() && change.before != change.after)
 }
 
-/// Repeats each write in place under the other names that the file had at the time: those that `changes` mention, and,
+/// A file that one call both wrote and renamed is recorded only as leaving one name and arriving at another, with other
+/// content. For a file with several links, this adds the write as a change of its own.
+fn with_writes_before_renames(record: &[Change]) -> Vec<Change> {
+    let renames = || record.iter().filter(|it| it.before.inode_id() != it.after.inode_id());
+    let arrived: HashMap<_, _> =
+        renames().filter(|it| it.after.is_shared()).filter_map(|it| Some((it.after.inode_id()?, &it.after))).collect();
+    let recorded: HashSet<_> = record.iter().filter_map(written_in_place).collect();
+    let split = |change: &Change| {
+        let id = change.before.inode_id().filter(|id| Some(*id) != change.after.inode_id() && !recorded.contains(id));
+        match id.and_then(|id| arrived.get(&id)).filter(|written| ***written != change.before) {
+            Some(&written) => vec![
+                Change { after: written.clone(), ..change.clone() },
+                Change { before: written.clone(), ..change.clone() },
+            ],
+            None => vec![change.clone()],
+        }
+    };
+    record.iter().flat_map(split).collect()
+}
+
+/// Repeats each write in place under the other names that the file had at the time: those that `records` mention, and,
 /// if none of those still names the file, one more that does.
-pub(super) fn repeat_shared_writes(root: &Path, changes: Vec<Change>) -> Vec<Change> {
-    let shared = changes.iter().flat_map(|it| [&it.before, &it.after]).filter(|version| version.is_shared());
+pub(super) fn repeat_shared_writes(root: &Path, records: &[Vec<Change>]) -> Vec<Change> {
+    let records: Vec<_> = records.iter().map(|record| with_writes_before_renames(record)).collect();
+    let changes = || records.iter().flatten();
+    let shared = changes().flat_map(|it| [&it.before, &it.after]).filter(|version| version.is_shared());
     let shared: HashSet<_> = shared.filter_map(Version::inode_id).collect();
-    let written: HashSet<_> = changes.iter().filter_map(written_in_place).filter(|id| shared.contains(id)).collect();
+    let written: HashSet<_> = changes().filter_map(written_in_place).filter(|id| shared.contains(id)).collect();
     if written.is_empty() {
-        return changes;
+        return records.into_iter().flatten().collect();
     }
     // By inode, its names, each with the last version that was recorded for it, if there is one.
     let (mut names, mut mentioned) = (HashMap::<u64, BTreeMap<PathBuf, Version>>::new(), HashSet::new());
-    for change in changes.iter().filter(|change| mentioned.insert(change.path.clone())) {
+    for change in changes().filter(|change| mentioned.insert(change.path.clone())) {
         if let Some(id) = change.before.inode_id().filter(|id| written.contains(id)) {
             names.entry(id).or_default().insert(change.path.clone(), Version::Absent);
         }
@@ -59,21 +81,30 @@ pub(super) fn repeat_shared_writes(root: &Path, changes: Vec<Change>) -> Vec<Cha
     }
 
     let mut repeated = Vec::new();
-    for change in changes {
-        if let Some(names) = written_in_place(&change).and_then(|id| names.get_mut(&id)) {
-            for (path, held) in names.iter_mut().filter(|(path, held)| **path != change.path && **held != change.after)
-            {
-                held.clone_from(&change.after);
-                repeated.push(Change { path: path.clone(), ..change.clone() });
+    for record in records {
+        // A record may have a name's version from before a write that is repeated for it here. By name, that write.
+        let mut added = HashMap::<PathBuf, Change>::new();
+        for mut change in record {
+            if let Some(write) = added.remove(&change.path).filter(|write| write.before == change.before) {
+                change.before = write.after;
             }
+            if let Some(names) = written_in_place(&change).and_then(|id| names.get_mut(&id)) {
+                let others = names.iter_mut().filter(|(path, held)| **path != change.path && **held != change.after);
+                for (path, held) in others {
+                    held.clone_from(&change.after);
+                    let write = Change { path: path.clone(), ..change.clone() };
+                    added.insert(path.clone(), write.clone());
+                    repeated.push(write);
+                }
+            }
+            if let Some(names) = change.before.inode_id().and_then(|id| names.get_mut(&id)) {
+                names.remove(&change.path);
+            }
+            if let Some(id) = change.after.inode_id().filter(|id| written.contains(id)) {
+                names.entry(id).or_default().insert(change.path.clone(), change.after.clone());
+            }
+            repeated.push(change);
         }
-        if let Some(names) = change.before.inode_id().and_then(|id| names.get_mut(&id)) {
-            names.remove(&change.path);
-        }
-        if let Some(id) = change.after.inode_id().filter(|id| written.contains(id)) {
-            names.entry(id).or_default().insert(change.path.clone(), change.after.clone());
-        }
-        repeated.push(change);
     }
     repeated
 }

@@ -49,7 +49,7 @@ pub fn plan(
     conflicts: Conflicts,
 ) -> Result<UndoPlan, Error> {
     let mut draft = UndoDraft::new(blobs, root, conflicts);
-    let all = links::repeat_shared_writes(root, records.concat());
+    let all = links::repeat_shared_writes(root, records);
     let mut git = GitReversal::new(root, environment, &all);
     let mut history: HashMap<&Path, Vec<&Change>> = HashMap::new();
     all.iter().for_each(|change| history.entry(&change.path).or_default().push(change));

@@ -165,15 +165,19 @@ fn hard_links_come_back_as_links_with_the_content_that_they_shared() {
         "ln a c; echo 2 >> c",
         "echo 2 > other; ln -f other a",
         "chmod 700 a",
+        "ln a c; echo 2 >> a",
+        "echo 2 >> a; mv a t; mv e a; mv t e",
     ];
     for command in commands {
-        both_mechanisms("mkdir d; echo 1 > a; ln a d/b", |project| {
+        both_mechanisms("mkdir d; echo 1 > a; ln a d/b; echo e > e", |project| {
             let before = project.listing();
             let changes = project.agent(command);
             let after = project.listing();
             let undo = project.undo(&changes);
             assert_eq!((project.listing(), left(&undo)), (before, vec![]), "{command}");
             project.sh("[ a -ef d/b ]");
+            let again = project.try_plan(&[changes, undo.changes.clone()], Conflicts::Leave).unwrap();
+            assert_eq!((&again.changes, left(&again)), (&vec![], vec![]), "{command}");
             project.undo(&undo.changes);
             assert_eq!(project.listing(), after, "{command}");
         });
