@@ -8,6 +8,9 @@ use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::changes::codec::{ByteReader, write_checked, write_name};
 use crate::file::{create_private_folder, if_found};
@@ -32,6 +35,8 @@ pub(crate) struct JournalLog {
     made: Option<JournalFolder>,
     /// A write has failed, perhaps halfway, so the file must be written anew before anything is appended.
     pub(super) is_torn: bool,
+    /// The machine has restarted since it was written. After a power cut, the end of the log may be missing.
+    pub(super) is_from_earlier_boot: bool,
 }
 
 struct JournalFolder {
@@ -50,7 +55,7 @@ pub(super) struct ObsoleteFiles {
 
 impl JournalLog {
     pub(super) fn new(staging: PathBuf, header: Header) -> Self {
-        Self { staging, header, made: None, is_torn: false }
+        Self { staging, header, made: None, is_torn: false, is_from_earlier_boot: false }
     }
 
     /// Takes over the journals under `staging` whose processes are gone.
@@ -58,11 +63,14 @@ impl JournalLog {
         let mut found = Vec::new();
         let Some(entries) = if_found(fs::read_dir(staging))? else { return Ok(found) };
         for path in entries.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()) {
-            // A folder without a log is being made or deleted just now, or was when its process died.
-            let Ok(log) = File::options().append(true).open(path.join(LOG_FILE)) else {
-                let modified = path.metadata().and_then(|it| it.modified());
-                let is_old = modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 3600));
-                if is_old && let Err(error) = fs::remove_dir_all(&path) {
+            let age = path.metadata().and_then(|it| it.modified()).ok().and_then(|time| time.elapsed().ok());
+            // The system's time since it started may leave out the time for which it was asleep.
+            let is_from_earlier_boot = age > Duration::try_from(clock_gettime(ClockId::Monotonic)).ok();
+            // Unless a power cut lost the log, a folder without one is being made or deleted, or was when its process died.
+            let Ok(log) = File::options().append(true).create(is_from_earlier_boot).open(path.join(LOG_FILE)) else {
+                if age > Some(Duration::from_hours(1))
+                    && let Err(error) = fs::remove_dir_all(&path)
+                {
                     tracing::warn!(%error, path = %path.display(), "a spent journal stays");
                 }
                 continue;
@@ -81,7 +89,11 @@ impl JournalLog {
                 }
                 read => {
                     let header = read.map(|(_, header)| header).unwrap_or_default();
-                    found.push(Self { made: Some(folder), ..Self::new(staging.to_owned(), header) });
+                    found.push(Self {
+                        made: Some(folder),
+                        is_from_earlier_boot,
+                        ..Self::new(staging.to_owned(), header)
+                    });
                 }
             }
         }

@@ -343,8 +343,8 @@ impl Entries {
         })
     }
 
-    /// Reads the intact records of a log. A damaged one may have named a copy, so the copies that no intact record names
-    /// are then kept for the user.
+    /// Reads the intact records of a log. One that is damaged, or that a power cut lost, may have named a copy. So the
+    /// copies that no intact record names are then kept for the user.
     pub(super) fn read(mut log: JournalLog) -> io::Result<Self> {
         let (records, copies) = log.read()?;
         let (all, is_damaged) = read_entries(&records);
@@ -357,7 +357,7 @@ impl Entries {
         entries.last_id = entries.all.keys().chain(&copies).max().copied().unwrap_or(0);
         entries.late_copies = copies.into_iter().filter(|number| !named.contains(number)).collect();
         entries.log.is_torn = is_damaged;
-        if is_damaged {
+        if is_damaged || (entries.log.is_from_earlier_boot && !entries.late_copies.is_empty()) {
             let kept = entries.log.set_aside(&entries.late_copies)?;
             let kept = kept.map(|folder| format!(" Earlier contents of files are in {}.", folder.display()));
             entries.note_gap(format!("{DAMAGED}{}", kept.unwrap_or_default()));

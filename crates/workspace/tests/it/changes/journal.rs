@@ -227,6 +227,40 @@ fn a_flipped_bit_in_a_journal_is_reported_and_costs_no_copy_and_no_other_record(
 }
 
 #[test]
+fn the_copies_whose_records_a_power_cut_lost_are_kept() {
+    for has_log in [true, false] {
+        let project = Project::new("echo precious > a");
+        let recording = project.begin(CallKind::Command, |_| false);
+        *project.blobs.full.lock() = true;
+        project.run(&recording, "rm a", |_| {});
+        assert!(recording.take(true).is_err());
+        drop(recording);
+        *project.blobs.full.lock() = false;
+        let only_entry = |folder: PathBuf| folder.read_dir().unwrap().next().unwrap().unwrap().path();
+        let journal = only_entry(project.blobs.staging_folder());
+        let log = fs::read(journal.join("log")).unwrap();
+        fs::remove_file(journal.join("log")).unwrap();
+        if has_log {
+            // The owner is followed by a zero, the method and the checksum.
+            let header = log.windows(5).position(|bytes| bytes == b"owner").unwrap() + 11;
+            fs::write(journal.join("log"), &log[..header]).unwrap();
+        }
+        fs::File::open(&journal).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+
+        let abandoned = Abandoned::find(&*project.blobs).unwrap().remove(0);
+        if has_log {
+            let (recording, recorded) = abandoned.recover(&project.recorder).unwrap();
+            recording.confirm().unwrap();
+            assert_eq!(recorded.gaps.len(), 1);
+        } else {
+            abandoned.keep_only_copies().unwrap();
+        }
+        let kept = only_entry(project.blobs.staging_folder().with_extension("damaged"));
+        assert_eq!(fs::read_to_string(only_entry(kept)).unwrap(), "precious\n");
+    }
+}
+
+#[test]
 fn a_daemon_is_recorded_while_it_is_watched_and_can_still_write_afterwards() {
     let project = Project::new("");
     let recording = project.begin(CallKind::Command, |_| false);
