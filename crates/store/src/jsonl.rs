@@ -30,6 +30,10 @@ pub(crate) struct ArchivedRecords {
     pub(crate) race: Option<StoredRace>,
     /// For each expired version of a file, the blob with the hashes of its lines. Both are named by their hashes.
     pub(crate) line_hashes: BTreeMap<String, String>,
+    /// How many lines with a file's content follow.
+    pub(crate) contents: usize,
+    /// The size of each file in the folder beside the archive, by its name.
+    pub(crate) large_files: BTreeMap<String, u64>,
 }
 
 pub fn write(out: &mut impl Write, event: &Event) -> io::Result<()> {

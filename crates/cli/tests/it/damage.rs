@@ -145,6 +145,33 @@ fn why_traces_the_versions_that_expired_on_a_full_disk() {
     assert!(shown.contains("Start the file"), "{shown}");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_gc_that_frees_nothing_on_a_full_disk_leaves_room_for_the_next() {
+    let fill = "for n in $(seq 40); do head -c 100000 /dev/urandom | base64 -w 30 > file$n; done";
+    let (_model, world) = scripted([Step::bash(fill), Step::says("Done")]);
+    world.cairn(&["run", "Fill"]).success();
+    let script = r#"cat /dev/zero > "$D/filler" || true; "$0" gc --snapshot-cap 0; "$0" gc --now
+        head -c 3000000 /dev/zero > "$D/more""#;
+    let Some(ended) = on_own_disk(&world, script) else { return };
+    ended.success();
+}
+
+#[test]
+fn an_archive_whose_large_file_is_cut_off_is_named_and_kept() {
+    let (_model, world) = scripted([Step::bash("rm large"), Step::says("Done")]);
+    fs::File::create(world.path("large")).unwrap().set_len(65 << 20).unwrap();
+    world.cairn(&["run", "Remove it"]).success();
+    let id = latest(&world);
+    world.cairn(&["session", "archive", &id]).success();
+    world.cairn(&["gc", "--now"]).success();
+    world.cairn(&["session", "verify"]).success();
+    let folder = database(&world).with_file_name(format!("archive/{id}.files"));
+    fs::write(folder.read_dir().unwrap().next().unwrap().unwrap().path(), "short").unwrap();
+    world.cairn(&["session", "verify"]).exits(1).says("backup");
+    world.cairn(&["session", "restore", &id]).success().says("lacks some saved files");
+}
+
 #[test]
 fn verify_names_a_damaged_archive() {
     let (_model, world) = scripted([Step::bash("echo one > a"), Step::says("Done")]);
@@ -155,7 +182,14 @@ fn verify_names_a_damaged_archive() {
     let path = database(&world).with_file_name(format!("archive/{id}.jsonl.zst"));
     let whole = fs::read(&path).unwrap();
     let flipped = |at: usize| [&whole[..at], &[whole[at] ^ 1], &whole[at + 1..]].concat();
-    for damaged in [flipped(100), flipped(whole.len() - 8), whole[..whole.len() - 1].to_vec(), Vec::new()] {
+    let second_frame = whole.windows(4).rposition(|bytes| bytes == &whole[..4]).unwrap();
+    for damaged in [
+        whole[..second_frame].to_vec(),
+        flipped(100),
+        flipped(whole.len() - 8),
+        whole[..whole.len() - 1].to_vec(),
+        Vec::new(),
+    ] {
         fs::write(&path, damaged).unwrap();
         for command in [&["session", "verify"][..], &["session", "verify", "--repair"]] {
             let ended = world.cairn(command).exits(1).says("backup");

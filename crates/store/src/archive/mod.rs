@@ -4,13 +4,14 @@ mod restore;
 mod write;
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use cairn_protocol::SessionId;
 use cairn_workspace::file::if_found;
 
 pub use self::restore::Restored;
+use crate::jsonl::{ArchivedRecords, FILE_CONTENT, RECORDS};
 use crate::{Result, Store, StoreError, files};
 
 const EXTENSION: &str = ".jsonl.zst";
@@ -30,12 +31,10 @@ impl Store {
         Ok(if_found(list(&folder)).map_err(|error| StoreError::io(&folder, &error))?.unwrap_or_default())
     }
 
-    /// The archives that cannot be read to their end, or that fail their checksums.
+    /// The archives that fail their checksums, or that lack some of their saved files.
     pub fn damaged_archives(&self) -> Result<Vec<Archive>> {
-        let decode = |path: &Path| io::copy(&mut zstd::Decoder::new(File::open(path)?)?, &mut io::sink());
         // An archive that is gone has been restored meanwhile.
-        let is_damaged = |archive: &Archive| !if_found(decode(&archive.path)).is_ok_and(|length| length != Some(0));
-        Ok(self.archives()?.into_iter().filter(is_damaged).collect())
+        Ok(self.archives()?.into_iter().filter(|archive| !is_whole(&archive.path) && archive.path.exists()).collect())
     }
 
     fn archive_folder(&self) -> PathBuf {
@@ -50,6 +49,27 @@ impl Store {
 /// The folder for an archive's large files: `ID.files` beside `ID.jsonl.zst`.
 fn files_beside(archive: &Path) -> PathBuf {
     archive.with_extension("").with_extension("files")
+}
+
+fn is_whole(archive: &Path) -> bool {
+    let check = || {
+        let (mut records, mut contents, mut is_empty) = (ArchivedRecords::default(), 0, true);
+        let [of_records, of_content] = [RECORDS, FILE_CONTENT].map(|kind| format!(r#"{{"type":"{kind}","data":"#));
+        for line in BufReader::new(zstd::Decoder::new(File::open(archive)?)?).split(b'\n') {
+            let line = line?;
+            if let Some(data) = line.strip_prefix(of_records.as_bytes()).and_then(|rest| rest.strip_suffix(b"}")) {
+                records = serde_json::from_slice(data)?;
+            }
+            (contents, is_empty) = (contents + usize::from(line.starts_with(of_content.as_bytes())), false);
+        }
+        let has_file = |(name, size): (&String, &u64)| has_size(&files_beside(archive).join(name), *size);
+        Ok::<_, io::Error>(!is_empty && contents >= records.contents && records.large_files.iter().all(has_file))
+    };
+    check().inspect_err(|error| tracing::warn!(%error, ?archive, "an archive cannot be read")).unwrap_or(false)
+}
+
+fn has_size(file: &Path, size: u64) -> bool {
+    file.metadata().is_ok_and(|file| file.len() == size)
 }
 
 /// Removes an archive. Its large files are deleted first, so that a crash in between leaves no orphaned folder.

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use cairn_protocol::SessionId;
 use cairn_workspace::blob::BlobId;
 
-use super::{files_beside, remove};
+use super::{files_beside, has_size, is_whole, remove};
 use crate::append::import;
 use crate::jsonl::{self, Logs};
 use crate::log::StoredLog;
@@ -38,11 +38,14 @@ impl Store {
         let mut rest = input.finish();
         let has_rest = !rest.fill_buf().map_err(|error| StoreError::io(&path, &error))?.is_empty();
         let contents = zstd::Decoder::with_buffer(rest).map_err(|error| StoreError::io(&path, &error))?;
-        let is_damaged = has_rest && self.read_frame(contents)?.is_err();
+        let is_damaged = (has_rest && self.read_frame(contents)?.is_err()) || !is_whole(&path);
 
         let folder = files_beside(&path);
         for file in files::paths_in(&folder).map_err(|error| StoreError::io(&folder, &error))? {
             let Some(id) = files::id_of(&file) else { continue };
+            if logs.records.large_files.get(&id.to_string()).is_some_and(|size| !has_size(&file, *size)) {
+                continue;
+            }
             self.keep_file(id, &file).map_err(|error| StoreError::io(&file, &error))?;
         }
         self.prepare_import(&logs.sessions)?;

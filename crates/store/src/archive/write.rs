@@ -92,7 +92,9 @@ impl Store {
                 line_hashes.insert(file.to_string(), hashes.to_string());
             }
         }
-        let records = ArchivedRecords { race: race::of_attempt(db, id)?, line_hashes };
+        let sizes = large.iter().map(|(file, path)| Ok((file.to_string(), path.metadata()?.len())));
+        let (race, large_files) = (race::of_attempt(db, id)?, sizes.collect::<io::Result<_>>()?);
+        let records = ArchivedRecords { race, line_hashes, contents: contents.len(), large_files };
         writeln!(out, r#"{{"type":"{RECORDS}","data":{}}}"#, to_json(&records)?)?;
         if !contents.is_empty() {
             out = start_frame(end_frame(out)?)?;

@@ -45,8 +45,15 @@ impl Store {
         Ok(())
     }
 
-    /// Stores as many as there is room for.
+    /// Stores as many as there is room for. The reserve comes first, since nothing can be freed without it.
     pub(super) fn store_waiting_hashes(&self, waiting: WaitingHashes) -> Result<()> {
+        if waiting.hashes.is_empty() {
+            return Ok(());
+        }
+        if let Err(error) = self.renew_reserve() {
+            tracing::warn!(%error, "there is no room for the hashes of lines");
+            return Ok(());
+        }
         match self.put_line_hashes(waiting.hashes.into_iter().map(Ok)) {
             Err(error @ StoreError::DiskFull { .. }) => tracing::warn!(%error, "not all hashes of lines are kept"),
             stored => stored?,
