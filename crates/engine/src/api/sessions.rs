@@ -123,6 +123,7 @@ impl Engine {
             }
         }
         self.started.end(&self.sessions, EndCause::Deleted, |session| session.id == *id).await;
+        self.forget_undone_merges(id).await?;
         let holder = claim.clone();
         // The log stays locked, so that no prompt slips in between the check and the deletion.
         self.shared.with_store(move |store| Ok(holder.idle_log().map(|log| store.delete(log.id()))??)).await?;

@@ -39,6 +39,7 @@ impl Engine {
     pub async fn archive(&self, id: &SessionId) -> Result<Archive> {
         self.log_pending_changes(id).await;
         let id = self.sessions.state(id).await?.info.id;
+        self.forget_undone_merges(&id).await?;
         self.sessions.forget(&id);
         self.shared.with_store(move |store| Ok(store.archive(&id)?)).await
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use cairn_kernel::Info;
-use cairn_protocol::{self as wire, ChosenWorktree, EventKind, WorktreeStatus};
+use cairn_protocol::{self as wire, ChosenWorktree, EventKind, SessionId, WorktreeStatus};
 use cairn_store::{FolderLocation, SessionFilter, Store};
 use cairn_workspace::Environment;
 use cairn_workspace::worktree::{Worktree, WorktreeError};
@@ -78,6 +78,7 @@ impl Engine {
             };
             let _locks = sessions_in(store, &worktree)?.iter().map(lock).collect::<Result<Vec<_>>>()?;
             if !chosen.force && worktree.root.exists() {
+                require_project(&worktree)?;
                 refuse_to_drop(&worktree, &unmerged(store, &environment, &worktree)?)?;
             }
             Ok(worktree.remove(&environment)?)
@@ -108,6 +109,15 @@ impl Engine {
             return Err(EngineError::invalid(cause).with_hint("Create a worktree of another name.".to_owned()));
         }
         self.create_worktree(&*self.instance(&worktree.project)?, Some(worktree.name)).await.map(drop)
+    }
+
+    /// See [`copies::forget_undone_merges`].
+    pub(super) async fn forget_undone_merges(&self, id: &SessionId) -> Result<()> {
+        let (state, environment) = (self.sessions.state(id).await?, self.environment().clone());
+        if state.merged.is_empty() {
+            return Ok(());
+        }
+        self.shared.with_store(move |store| copies::forget_undone_merges(store, &environment, &state.info.id)).await
     }
 
     async fn worktrees_of(&self, instance: &Instance) -> Result<Vec<Worktree>> {
@@ -156,6 +166,16 @@ fn unmerged(store: &Store, environment: &Environment, worktree: &Worktree) -> Re
     let merge =
         worktree.plan_merge(environment, store, &HashSet::new(), &|label| copies::is_merge_in_effect(store, label))?;
     Ok(worktree.unmerged(environment, &merge).into_iter().map(|path| path.to_string_lossy().into_owned()).collect())
+}
+
+fn require_project(worktree: &Worktree) -> Result<()> {
+    if worktree.project.exists() {
+        return Ok(());
+    }
+    let (name, project, root) = (&worktree.name, worktree.project.display(), worktree.root.display());
+    let cause = format!("The project at {project} is gone, so Cairn cannot tell whether {name} has unmerged changes.");
+    let hint = format!("Copy what you need from {root}. Then run `cairn worktree remove --force {name}`.");
+    Err(EngineError::invalid(cause).with_hint(hint))
 }
 
 fn refuse_to_drop(worktree: &Worktree, files: &[String]) -> Result<()> {

@@ -5,9 +5,11 @@ use std::ops::RangeBounds;
 use std::path::{Component, Path, PathBuf};
 
 use cairn_kernel::{Seq, State};
+use cairn_protocol::SessionId;
 use cairn_store::Store;
 use cairn_workspace::Environment;
 use cairn_workspace::changes::{self, ApplyReport, Change, Conflicts, Reason};
+use cairn_workspace::worktree::Worktree;
 
 use super::history::{ChangeSource, FileHistory};
 use crate::Result;
@@ -58,6 +60,14 @@ pub(crate) fn has_changes_since(store: &Store, state: &State, seq: Seq) -> Resul
 pub(crate) fn shown_paths(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<HashSet<PathBuf>> {
     let changes = changes::net(&FileHistory::read(store, state, range)?.shown(|_| true));
     Ok(changes.into_iter().filter(Change::is_of_file).map(|change| change.path).collect())
+}
+
+/// Call this before a session leaves the database. Only its log says which of its merges were undone.
+pub(crate) fn forget_undone_merges(store: &Store, environment: &Environment, session: &SessionId) -> Result<()> {
+    let is_undone = |label: &str| {
+        label.split_once('.').is_some_and(|(own, _)| own == session.as_str()) && !is_merge_in_effect(store, label)
+    };
+    Ok(Worktree::all(environment)?.iter().try_for_each(|worktree| worktree.forget_merges(is_undone))?)
 }
 
 /// Whether the merge with this label, which is its session and its message, has not been undone.

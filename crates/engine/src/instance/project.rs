@@ -22,7 +22,10 @@ impl Instance {
             let origin = self.origin_in(&self.project_id().await?);
             let (place, is_git) = (self.place_in(&origin.project), self.repository().is_some());
             let has_moved = self.shared.with_store(move |store| register(store, &place, is_git)).await?;
-            if has_moved && let Err(error) = self.all_worktrees().await {
+            let is_stranded = self.copy.as_ref().is_some_and(|copy| !copy.project.exists());
+            if (has_moved || is_stranded)
+                && let Err(error) = self.all_worktrees().await
+            {
                 tracing::warn!(%error, "the worktrees have not followed their project");
             }
             Ok(origin)

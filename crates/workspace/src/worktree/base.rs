@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
-use super::{BASE_FILE, MERGES_FOLDER, Worktree, WorktreeError, all_worktrees, entries_of};
+use super::{BASE_FILE, COMMITS_FILE, MERGES_FOLDER, Worktree, WorktreeError, all_worktrees, entries_of};
 use crate::Environment;
 use crate::blob::BlobId;
 use crate::changes::codec::{ByteReader, write_name, write_version};
@@ -22,20 +22,24 @@ const FORMAT: u8 = 2;
 pub(super) type Versions = BTreeMap<PathBuf, Version>;
 
 impl Worktree {
-    /// The versions when the copy was made.
-    pub(super) fn first_versions(&self) -> Result<Versions, WorktreeError> {
-        self.versions_in(BASE_FILE)
+    pub(super) fn base(&self, is_in_effect: &dyn Fn(&str) -> bool) -> Result<Versions, WorktreeError> {
+        let mut base = self.versions_in(BASE_FILE)?;
+        for file in self.merges()?.iter().filter(|file| label_of(file).is_some_and(is_in_effect)) {
+            base.extend(self.versions_in(file)?);
+        }
+        Ok(base)
     }
 
-    /// The version of each file at its last merge that is still in effect.
-    pub(super) fn merged_versions(&self, is_in_effect: &dyn Fn(&str) -> bool) -> Result<Versions, WorktreeError> {
-        let mut merged = Versions::new();
-        for file in
-            self.merges()?.iter().filter(|file| file.split_once('-').is_some_and(|(_, label)| is_in_effect(label)))
-        {
-            merged.extend(self.versions_in(file)?);
+    /// Makes the merges whose labels are chosen count as undone for good.
+    pub fn forget_merges(&self, is_chosen: impl Fn(&str) -> bool) -> Result<(), WorktreeError> {
+        // The file stays, since the next merge's number is the count of those before it.
+        for file in self.merges()?.iter().filter(|file| label_of(file).is_some_and(&is_chosen)) {
+            let (commits, label) = (self.common_commits()?, label_of(file));
+            let others = commits.split_inclusive('\n').filter(|line| line.split_whitespace().nth(1) != label);
+            self.write(COMMITS_FILE, others.collect::<String>().as_bytes())?;
+            self.write(file, &encode(&Versions::new()))?;
         }
-        Ok(merged)
+        Ok(())
     }
 
     /// Each content that a merge of any worktree may need as the base of a file.
@@ -66,6 +70,7 @@ impl Worktree {
 
     pub(super) fn take_base_of(&self, other: &Self) -> Result<(), WorktreeError> {
         other.merges()?.iter().try_for_each(|file| self.write_merge(file, &other.read(file)?))?;
+        self.write(COMMITS_FILE, other.common_commits()?.as_bytes())?;
         self.write(BASE_FILE, &other.read(BASE_FILE)?)
     }
 
@@ -84,6 +89,10 @@ impl Worktree {
         files.sort();
         Ok(files)
     }
+}
+
+fn label_of(merge_file: &str) -> Option<&str> {
+    Some(merge_file.split_once('-')?.1)
 }
 
 /// The base of the copy at `root`, whose files had `versions` until those in `changed` were changed.

@@ -4,89 +4,141 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
+
 use super::base::{Versions, without_inode};
-use super::{Worktree, WorktreeError, git};
+use super::{COMMITS_FILE, Worktree, WorktreeError, git};
 use crate::blob::{BlobId, Blobs};
 use crate::changes::{self, Inode, Version, read};
+use crate::file::if_found;
 use crate::git::{Error, GitCall};
 use crate::{Environment, path};
 
-/// Each file takes up to two git processes. The others keep the base from when the copy was made.
-const MOST_FILES: usize = 1000;
+/// Each file takes a git process. The others keep their earlier base.
+const MOST_FILES_READ: usize = 1000;
+const LINK_MODE: u32 = 0o120_000;
+const SUBMODULE_MODE: u32 = 0o160_000;
 
-/// A path that differs between the worktree's first commit and the common one, with git's mode for it in each.
+#[derive(Default)]
+pub(super) struct CatchUp {
+    /// The latest commit that the worktree shares with the project, if it is newer than at the last merge.
+    pub(super) commit: Option<String>,
+    /// The new base of each file that has changed on the way to that commit.
+    pub(super) versions: Versions,
+}
+
+/// A path that differs between two commits, with git's mode for it in each. Zero stands for no file.
 struct CommittedChange {
     path: PathBuf,
     modes: [u32; 2],
 }
 
 impl Worktree {
-    /// Gives each file in `base` its version in the latest commit that the worktree shares with the project.
+    /// Lines of a commit and a label: the commit at which the copy was made, with no label, and then the common commit at
+    /// each merge that found a newer one.
+    pub(super) fn common_commits(&self) -> Result<String, WorktreeError> {
+        let file = self.folder.join(COMMITS_FILE);
+        Ok(if_found(std::fs::read_to_string(&file)).map_err(WorktreeError::at(&file))?.unwrap_or_default())
+    }
+
+    pub(super) fn add_common_commit(&self, commit: &str, label: &str) -> Result<(), WorktreeError> {
+        self.write(COMMITS_FILE, format!("{}{commit} {label}\n", self.common_commits()?).as_bytes())
+    }
+
+    /// The common commit at the last merge that is in effect.
+    pub(super) fn last_common_commit(
+        &self,
+        is_in_effect: &dyn Fn(&str) -> bool,
+    ) -> Result<Option<String>, WorktreeError> {
+        let commits = self.common_commits()?;
+        let mut lines = commits.lines().filter_map(|line| line.split_once(' '));
+        Ok(lines.rfind(|(_, label)| label.is_empty() || is_in_effect(label)).map(|(commit, _)| commit.to_owned()))
+    }
+
+    /// `base` has the versions as of the common commit `since`.
     pub(super) fn catch_up(
         &self,
         environment: &Environment,
         blobs: &dyn Blobs,
-        base: &mut Versions,
+        since: &str,
+        base: &Versions,
         present: &Versions,
-    ) -> Result<(), WorktreeError> {
-        let (common, changes) = match self.changes_in_common(environment) {
+    ) -> Result<CatchUp, WorktreeError> {
+        let (commit, changes) = match self.changes_in_common(environment, since) {
             Ok(Some(found)) => found,
-            // The branch or its reflog is gone, or the project's HEAD does not descend from the first commit.
-            Ok(None) | Err(Error::Failed { .. } | Error::NotInstalled) => return Ok(()),
+            // The project's HEAD does not descend from `since`, or the repository is gone.
+            Ok(None) | Err(Error::Failed { .. } | Error::NotInstalled) => return Ok(CatchUp::default()),
             Err(error) => return Err(error.into()),
         };
-        let own = |path: &Path| present.get(path).cloned().unwrap_or(Version::Absent);
-        let differs = |it: &CommittedChange| {
-            !read::at(&self.project, &it.path).is_ok_and(|(there, _)| without_inode(there) == own(&it.path))
-        };
-        for CommittedChange { path, modes: [first_mode, mode] } in changes.into_iter().filter(differs).take(MOST_FILES)
-        {
-            if mode == 0 {
-                base.remove(&path);
+        let (mut versions, mut reads) = (Versions::new(), 0..MOST_FILES_READ);
+        for change in changes {
+            let own = present.get(&change.path).cloned().unwrap_or(Version::Absent);
+            let version = if change.modes[1] == 0 {
+                Version::Absent
+            } else if read::at(&self.project, &change.path).is_ok_and(|(there, _)| there == own) {
+                without_inode(own)
+            } else if change.modes[1] != SUBMODULE_MODE
+                && reads.next().is_some()
+                && let Some(content) = git::content_at(environment, self, &commit, &change.path)
+            {
+                self.checked_out(blobs, &change, content, base.get(&change.path))?
+            } else {
                 continue;
-            }
-            let content_at = |commit: &str| git::content_at(environment, self, commit, &path);
-            let Some(content) = (mode >> 12 == 0o10).then(|| content_at(&common)).flatten() else { continue };
-            let (blob, first, own) = (BlobId::of(&content), base.get(&path), own(&path));
-            // Git's bytes are not those of the file if it converts them, as it may do with line ends.
-            let is_unconverted =
-                |first| content_at(&git::first_commit(self)).is_some_and(|it| BlobId::of(&it) == first);
-            if own.blob() != Some(blob) && !first.and_then(Version::blob).is_none_or(is_unconverted) {
-                continue;
-            }
-            let mode = match (first, &own) {
-                (Some(Version::File { mode: kept, .. }), _) if first_mode == mode => *kept,
-                (_, Version::File { mode, .. }) => *mode,
-                _ => mode & 0o777,
             };
-            blobs.put(&[(blob, &content)]).map_err(changes::Error::Store)?;
-            base.insert(path, Version::File { blob, mode, size: content.len() as u64, inode: Inode::default() });
+            versions.insert(change.path, version);
         }
-        Ok(())
+        Ok(CatchUp { commit: Some(commit), versions })
     }
 
-    /// The latest common commit, and the changes that lead to it from the worktree's first commit.
-    fn changes_in_common(&self, environment: &Environment) -> Result<Option<(String, Vec<CommittedChange>)>, Error> {
-        if !self.root.join(".git").is_file() {
-            return Ok(None);
+    /// The version that git's `content` has as a file in the worktree. It is stored in `blobs`.
+    fn checked_out(
+        &self,
+        blobs: &dyn Blobs,
+        CommittedChange { path, modes }: &CommittedChange,
+        mut content: Vec<u8>,
+        earlier: Option<&Version>,
+    ) -> Result<Version, WorktreeError> {
+        if modes[1] == LINK_MODE {
+            return Ok(Version::Symlink { target: path::from_bytes(content) });
         }
-        let git = |folder, name, arguments: &[&str]| {
+        let (own, own_content) = read::at(&self.root, path).map_err(WorktreeError::at(path))?;
+        // Git may be set to store a file with other line ends than it has on the disk.
+        if own_content.is_some_and(|own| own.contains_str("\r\n")) && !content.contains(&b'\r') {
+            content = content.replace("\n", "\r\n");
+        }
+        let mode = match (earlier, own) {
+            (Some(Version::File { mode, .. }), _) if modes[0] == modes[1] => *mode,
+            (_, Version::File { mode, .. }) => mode,
+            _ => modes[1] & 0o777,
+        };
+        let blob = BlobId::of(&content);
+        blobs.put(&[(blob, &content)]).map_err(changes::Error::Store)?;
+        Ok(Version::File { blob, mode, size: content.len() as u64, inode: Inode::default() })
+    }
+
+    /// The latest common commit, and the changes that lead to it from `since`.
+    fn changes_in_common(
+        &self,
+        environment: &Environment,
+        since: &str,
+    ) -> Result<Option<(String, Vec<CommittedChange>)>, Error> {
+        let git = |folder: &Path, name, arguments: &[&str]| {
             GitCall::new(environment, folder, name).args(arguments).output_blocking()
         };
-        let line = |output: Vec<u8>| String::from_utf8_lossy(&output).trim().to_owned();
-        let (first, head) = (git::first_commit(self), line(git(&self.project, "rev-parse", &["--verify", "HEAD"])?));
-        let common = line(git(&self.root, "merge-base", &["HEAD", &head])?);
-        let listed = git(&self.root, "diff-tree", &["-r", "-z", "--no-renames", &first, &common])?;
-        if listed.is_empty() {
+        let line = |output: Vec<u8>| output.trim().to_str_lossy().into_owned();
+        let head = line(git(&self.project, "rev-parse", &["--verify", "HEAD"])?);
+        if head == since {
             return Ok(None);
         }
-        git(&self.root, "merge-base", &["--is-ancestor", &first, &common])?;
+        let common = line(git(&self.root, "merge-base", &["HEAD", &head])?);
+        git(&self.root, "merge-base", &["--is-ancestor", since, &common])?;
+        let listed = git(&self.root, "diff-tree", &["-r", "-z", "--no-renames", since, &common])?;
         let fields: Vec<_> = listed.split(|byte| *byte == 0).collect();
         let change = |[header, name]: &[&[u8]; 2]| {
             let mut modes = str::from_utf8(header).ok()?.trim_start_matches(':').split(' ');
             let mut mode = || u32::from_str_radix(modes.next()?, 8).ok();
             Some(CommittedChange { path: path::from_bytes(*name), modes: [mode()?, mode()?] })
         };
-        Ok(Some((common, fields.as_chunks().0.iter().filter_map(change).collect())))
+        Ok((common != since).then(|| (common, fields.as_chunks().0.iter().filter_map(change).collect())))
     }
 }

@@ -36,6 +36,11 @@ impl WorktreeError {
         let hint = match self {
             Self::BadName(_) => "Use up to 64 letters, digits, hyphens and underscores.",
             Self::Exists(_) => "Choose another name. `cairn worktree list` shows where that one is.",
+            Self::OfOtherProject { name, project } if !project.exists() => {
+                return Some(format!(
+                    "That project is gone. Choose another name, or run `cairn worktree remove {name}`."
+                ));
+            }
             Self::OfOtherProject { .. } => {
                 "All projects share one set of names. Choose another, or work in that project."
             }

@@ -16,10 +16,11 @@ pub(super) fn add(environment: &Environment, source: &Path, worktree: &Worktree)
     let Some(original) = Repository::discover(source).filter(|repository| repository.root() == source) else {
         return Ok(false);
     };
-    match GitCall::new(environment, source, "rev-parse").args(["--quiet", "--verify", "HEAD"]).output_blocking() {
+    let head = GitCall::new(environment, source, "rev-parse").args(["--quiet", "--verify", "HEAD"]).output_blocking();
+    match head {
         Err(Error::Failed { code: Some(1), .. } | Error::NotInstalled) => return Ok(false),
-        other => other?,
-    };
+        head => worktree.add_common_commit(String::from_utf8_lossy(&head?).trim(), "")?,
+    }
     let call = GitCall::new(environment, source, "worktree").args([
         "add",
         "--quiet",
@@ -108,27 +109,11 @@ pub(super) fn has_own_commits(environment: &Environment, worktree: &Worktree, in
     !tips.lines().take(MOST_TIPS).all(is_known)
 }
 
-/// The contents that git has for a file, any of which may be the one that the copy began with.
-pub(super) fn committed_versions(
-    environment: &Environment,
-    worktree: &Worktree,
-    file: &Path,
-) -> impl Iterator<Item = Vec<u8>> {
-    [String::new(), "HEAD".to_owned(), first_commit(worktree)]
-        .into_iter()
-        .filter_map(move |commit| content_at(environment, worktree, &commit, file))
-}
-
 /// An empty `commit` stands for the index.
 pub(super) fn content_at(environment: &Environment, worktree: &Worktree, commit: &str, file: &Path) -> Option<Vec<u8>> {
     let mut name = std::ffi::OsString::from(format!("{commit}:./"));
     name.push(file);
     GitCall::new(environment, &worktree.root, "cat-file").args([OsStr::new("blob"), &name]).output_blocking().ok()
-}
-
-/// Names the commit at which the copy was made, with which its branch's reflog begins.
-pub(super) fn first_commit(worktree: &Worktree) -> String {
-    format!("{}@{{1970-01-02}}", branch(worktree))
 }
 
 fn branch(worktree: &Worktree) -> String {

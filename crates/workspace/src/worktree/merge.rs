@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::base::{Scan, Versions};
+use super::catch_up::CatchUp;
 use super::{Worktree, WorktreeError, git};
 use crate::blob::{BlobId, Blobs};
 use crate::changes::read::{self, Batch};
@@ -18,8 +19,10 @@ pub struct MergePlan {
     pub plan: UndoPlan,
     /// The ignored files that have changed in the worktree, and that the plan leaves out.
     pub left_out: Vec<PathBuf>,
-    /// The worktree's versions of the files that the plan covers.
+    /// The base of the next merge, where it differs from that of this one.
     versions: Versions,
+    /// The commit that the worktree shares with the project, if it is newer than at the last merge.
+    commit: Option<String>,
     /// The `.git` of each repository in the worktree.
     repositories: Vec<PathBuf>,
 }
@@ -35,9 +38,10 @@ impl Worktree {
         is_in_effect: &dyn Fn(&str) -> bool,
     ) -> Result<MergePlan, WorktreeError> {
         let Scan { versions, repositories } = Scan::of(environment, &self.root)?;
-        let mut base = self.first_versions()?;
-        self.catch_up(environment, blobs, &mut base, &versions)?;
-        base.extend(self.merged_versions(is_in_effect)?);
+        let (mut base, since) = (self.base(is_in_effect)?, self.last_common_commit(is_in_effect)?);
+        let caught_up = since.as_ref().map(|since| self.catch_up(environment, blobs, since, &base, &versions));
+        let CatchUp { commit, versions: mut new_base } = caught_up.transpose()?.unwrap_or_default();
+        base.extend(new_base.clone());
         let changes = self.changes(blobs, base, versions)?;
         let ignored = ignored::outside_source(blobs, &self.root, &changes);
         let (mut left_out, merged): (Vec<_>, Vec<_>) =
@@ -54,9 +58,10 @@ impl Worktree {
             let Some(base) = change.before.blob().filter(|base| !blobs.contains(*base).unwrap_or(true)) else {
                 continue;
             };
-            if let Some(content) =
-                git::committed_versions(environment, self, &change.path).find(|it| BlobId::of(it) == base)
-            {
+            // An empty name stands for the index.
+            let commits = ["", "HEAD"].into_iter().chain(since.as_deref());
+            let mut committed = commits.filter_map(|commit| git::content_at(environment, self, commit, &change.path));
+            if let Some(content) = committed.find(|it| BlobId::of(it) == base) {
                 blobs.put(&[(base, &content)]).map_err(changes::Error::Store)?;
                 has_found_base = true;
             }
@@ -64,13 +69,17 @@ impl Worktree {
         if has_found_base {
             plan = self.plan_making(environment, blobs, &merged)?;
         }
-        let versions = merged.into_iter().map(|it| (it.path, it.after)).collect();
-        Ok(MergePlan { plan, left_out: left_out.into_iter().map(|it| it.path).collect(), versions, repositories })
+        new_base.extend(merged.into_iter().map(|it| (it.path, it.after)));
+        let left_out = left_out.into_iter().map(|it| it.path).collect();
+        Ok(MergePlan { plan, left_out, versions: new_base, commit, repositories })
     }
 
     /// Call this once the plan has been applied, so that a further merge brings only what changes afterwards.
     pub fn note_merge(&self, merge: &MergePlan, label: &str) -> Result<(), WorktreeError> {
-        self.add_to_base(&merge.versions, label)
+        // If another folder has taken the project's path, the worktree now belongs to that one.
+        self.identify_project()?;
+        self.add_to_base(&merge.versions, label)?;
+        merge.commit.iter().try_for_each(|commit| self.add_common_commit(commit, label))
     }
 
     /// What would be lost with the worktree: changed files, and the `.git` of each repository with commits of its own.

@@ -34,7 +34,10 @@ const BASE_FILE: &str = ".base";
 const MERGES_FOLDER: &str = ".merges";
 /// Marks a copy that holds nobody's work, because it is unfinished or only serves a search.
 const TEMPORARY_FILE: &str = ".temporary";
-const OWN_FILES: [&str; 6] = [PROJECT_FILE, IDENTITY_FILE, MOVED_FILE, BASE_FILE, MERGES_FOLDER, TEMPORARY_FILE];
+/// See [`Worktree::common_commits`].
+const COMMITS_FILE: &str = ".commits";
+const OWN_FILES: [&str; 7] =
+    [PROJECT_FILE, COMMITS_FILE, IDENTITY_FILE, MOVED_FILE, BASE_FILE, MERGES_FOLDER, TEMPORARY_FILE];
 const LONGEST_NAME: usize = 64;
 /// These may name folders of the project, such as an activated virtual environment.
 const PATH_VARIABLES: [&str; 6] =
@@ -83,8 +86,7 @@ impl Worktree {
         let fill = || {
             made.mark_temporary()?;
             made.write(PROJECT_FILE, made.project.as_os_str().as_encoded_bytes())?;
-            let identity = FolderIdentity::of(&made.project).map_err(WorktreeError::at(&made.project))?;
-            made.write(IDENTITY_FILE, identity.to_string().as_bytes())?;
+            made.identify_project()?;
             let is_linked = git::add(environment, source, &made)?;
             let versions = copy::tree(environment, source, &made.root, is_linked, cancel)?;
             let changed = prepare(&made.root)?;
@@ -179,6 +181,11 @@ impl Worktree {
         let branch = if is_linked { git::remove(environment, self)? } else { None };
         fs::remove_dir_all(&self.folder).map_err(WorktreeError::at(&self.folder))?;
         Ok(branch)
+    }
+
+    fn identify_project(&self) -> Result<(), WorktreeError> {
+        let identity = FolderIdentity::of(&self.project).map_err(WorktreeError::at(&self.project))?;
+        self.write(IDENTITY_FILE, identity.to_string().as_bytes())
     }
 
     fn open(folder: PathBuf) -> Option<Self> {

@@ -55,6 +55,44 @@ fn what_a_worktree_took_from_the_project_through_git_is_not_merged_back() {
 }
 
 #[test]
+fn a_later_merge_leaves_out_what_git_brought_since_the_one_before() {
+    let (_model, world) = world_with(&[("f", &numbered(20))]);
+    let world = world.with_git();
+    let commit = |content: &str| {
+        world.write("f", content);
+        world.git(&["add", "-A"]);
+        world.git(&["commit", "-qm", "Work"]);
+    };
+    let id = world.turn(&["--worktree=w"], &[&replace("f", "line 2", "agent 2"), "git branch -m renamed"]);
+    world.cairn(&["merge", "w"]).success();
+    let merged = world.read("f");
+    std::os::unix::fs::symlink("f", world.path("link")).unwrap();
+    commit(&format!("{merged}debug\n"));
+    let catch_up = format!("git reset -q --hard {}", world.git(&["rev-parse", "HEAD"]).trim());
+    world.turn(&["-s", &id], &[&catch_up, &replace("f", "line 9", "agent 9")]);
+    std::fs::remove_file(world.path("link")).unwrap();
+    commit(&merged);
+
+    assert_eq!(world.json(&["merge", "w"])["files"], json!(["f"]));
+    assert_eq!(world.read("f"), merged.replace("line 9", "agent 9"));
+    assert_eq!(world.json(&["merge", "w"])["files"], json!([]));
+}
+
+#[test]
+fn a_merge_that_was_undone_stays_undone_without_its_session() {
+    for action in ["delete", "archive"] {
+        let (_model, world) = world_with(&[("f", "old\n")]);
+        world.turn(&["--worktree=w"], &["echo new > f"]);
+        let merge = text(&world.json(&["merge", "w"])["session"]["id"]);
+        world.cairn(&["undo", &merge]).success();
+        world.cairn(&["session", action, &merge]).success();
+        world.cairn(&["worktree", "remove", "w"]).exits(1).says("lacks");
+        world.cairn(&["merge", "w"]).success();
+        assert_eq!(world.read("f"), "new\n");
+    }
+}
+
+#[test]
 fn garbage_collection_keeps_the_versions_that_a_merge_starts_from() {
     let (_model, world) = world_with(&[("f", &numbered(20))]);
     let id = world.turn(&["--worktree=w"], &[&replace("f", "line 2", "agent 2")]);
