@@ -103,6 +103,14 @@ async fn fill_in(
     let Expanded { text, parts: mentioned, commands } = expand(claimed, &config.template, arguments).await?;
 
     if config.subtask.unwrap_or(agent.mode == AgentMode::Subagent) {
+        // A subtask has no metadata, so a part that nobody is shown says what it quotes.
+        let note = quoting(commands).map(|it| TextPart {
+            text: text.as_str().into(),
+            synthetic: true,
+            ignored: true,
+            metadata: Some(it),
+            ..TextPart::default()
+        });
         let subtask = SubtaskPart {
             prompt: text,
             description: config.description.clone().unwrap_or_else(|| name.to_owned()),
@@ -111,6 +119,7 @@ async fn fill_in(
             command: Some(name.to_owned()),
         };
         prompt.parts.push(PartInputBody::Subtask(subtask).into());
+        prompt.parts.extend(note.map(|note| PartInputBody::Text(note).into()));
         return Ok(());
     }
     prompt.agent = Some(agent.name.clone());

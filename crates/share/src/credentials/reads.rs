@@ -106,7 +106,7 @@ impl Reads {
                     self.learn(text);
                     true
                 }
-                Input::Text { text, metadata: Some(metadata), .. } if quotes_credentials(metadata.get(QUOTED)) => {
+                Input::Text { text, metadata: Some(metadata), .. } if quotes_credentials(metadata) => {
                     self.titles_to_withhold = if self.has_title { 0 } else { AUTOMATIC_TITLES };
                     self.learn(text);
                     true
@@ -246,7 +246,7 @@ impl Reads {
             if let Some(arguments) = words.strip_prefix(OPENCODE_ATTACHMENT).filter(|_| is_synthetic) {
                 self.expects_content = self.follow_call(arguments);
             } else if (is_synthetic && (expects_content || is_selection))
-                || quotes_credentials(part.get("metadata").and_then(|metadata| metadata.get(QUOTED)))
+                || part.get("metadata").and_then(Value::as_object).is_some_and(quotes_credentials)
             {
                 self.learn(words);
                 return true;
@@ -266,8 +266,15 @@ impl Reads {
     }
 }
 
-fn quotes_credentials(sources: Option<&Value>) -> bool {
-    sources.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).any(names_credentials)
+/// Whether the metadata of a text part says that it quotes a credential file.
+pub(crate) fn quotes_credentials(metadata: &Object) -> bool {
+    metadata
+        .get(QUOTED)
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .any(names_credentials)
 }
 
 /// An editor adds the selected lines to the name, as in `.env#L1:2`.

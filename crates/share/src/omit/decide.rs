@@ -68,7 +68,8 @@ pub(super) fn decide(outline: &Outline, reasons: &Reasons) -> Edits {
 
 struct Visibility<'a> {
     outline: &'a Outline,
-    /// For each message: whether it was written while sharing was disabled, or for a call that is left out.
+    /// For each message: whether it was written while sharing was disabled or for a call that is left out, or belongs to a turn
+    /// that passes a credential file to a subagent.
     private: Vec<bool>,
     /// For each message: whether it is left out, for any reason.
     hidden: Vec<bool>,
@@ -91,6 +92,7 @@ impl<'a> Visibility<'a> {
         let mut hidden = Vec::new();
         for (index, message) in outline.messages.iter().enumerate() {
             private[index] |= private[message.turn]
+                || message.delegates_credentials
                 || (message.is_private && reasons.private.is_some())
                 || reasons.times.iter().any(|times| times.contains(&message.time));
             let is_undone = outline.undone_from.is_some_and(|from| message.position >= Some(from));

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cairn_kernel::fact::Purpose;
+use cairn_kernel::fact::{Input, Purpose};
 use cairn_kernel::{Event, Fact, Scope, Seq};
 use cairn_protocol::{Millis, Object, SessionId};
 use serde_json::Value;
+
+use crate::credentials::quotes_credentials;
 
 #[derive(Default)]
 pub(super) struct Outline {
@@ -72,6 +74,8 @@ pub(super) struct MessageOutline {
     /// The message that began its turn, which may be itself.
     pub(super) turn: usize,
     pub(super) is_private: bool,
+    /// It hands a subagent a task that quotes a credential file.
+    pub(super) delegates_credentials: bool,
     pub(super) asks_model: bool,
     /// It is a summary, or the request for one.
     pub(super) is_summary: bool,
@@ -141,6 +145,7 @@ impl Outline {
         let message = &mut self.messages[index];
         match &event.fact {
             Fact::PromptPart(_) | Fact::PartImported(_) => {
+                message.delegates_credentials |= is_note_on_credentials(&event.fact);
                 message.inputs = message.inputs.saturating_add(1);
                 return Some(message.inputs - 1);
             }
@@ -212,6 +217,18 @@ fn kind_of(event: &Event) -> EventRole {
         | Fact::Dropped { .. } => EventRole::Structure,
         _ => EventRole::Other,
     }
+}
+
+/// Whether this is the part that follows a subtask whose shell inserts name a credential file.
+fn is_note_on_credentials(fact: &Fact) -> bool {
+    let metadata = match fact {
+        Fact::PromptPart(input) if let Input::Text { ignored: true, metadata, .. } = &**input => metadata.as_ref(),
+        Fact::PartImported(part) if part.get("ignored") == Some(&Value::Bool(true)) => {
+            part.get("metadata").and_then(Value::as_object)
+        }
+        _ => None,
+    };
+    metadata.is_some_and(quotes_credentials)
 }
 
 /// The subagent session that a call continues, or that an imported call ran. A new subagent's log names its own call.

@@ -256,6 +256,19 @@ fn lines_that_a_shell_insert_or_a_review_quotes_are_withheld() {
 }
 
 #[test]
+fn a_subtask_whose_shell_insert_quotes_one_is_left_out() {
+    let (model, world) = scripted(["Hello.", "Looked.", "Reported."].map(Step::says));
+    let command = json!({"command": {"show": {"template": "!`cat .npmrc`", "subtask": true}}});
+    let world = world.config(command).file(".npmrc", "quiet line\n");
+    cairn(&world, &["run", "Hi"]).success();
+    cairn(&world, &["run", "--continue", "/show"]).success();
+    assert!(model.request(1).mentions("quiet line"));
+    for text in published(&world) {
+        assert!(text.contains("Hello.") && !text.contains("quiet line"), "{text}");
+    }
+}
+
+#[test]
 fn selections_and_commands_of_other_programs_that_name_one_are_withheld() {
     use crate::import::{text, user};
     let added = |words: &str| json!({"type": "text", "text": words, "synthetic": true});
