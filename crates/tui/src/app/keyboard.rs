@@ -4,6 +4,7 @@ use cairn_protocol::Millis;
 
 use super::{App, PendingKey};
 use crate::action::{Action, Group};
+use crate::editor::Draft;
 use crate::keys::Key;
 
 /// A request is shown only after the user has stopped typing for this long, so that no stray key answers it.
@@ -112,6 +113,15 @@ impl App {
         if self.auto_approve {
             let sessions: Vec<_> = self.asks.sessions().filter(|id| self.is_users_session(id)).cloned().collect();
             self.effects.extend(self.asks.approve(&sessions).into_iter().map(Into::into));
+        }
+        if let Some(typed) = self.asks.take_unanswered() {
+            // The user's next key may be meant for the request that is gone.
+            self.confirmation = Some(Confirmation { at: self.ui.now, answered_with: None });
+            if !typed.is_empty() {
+                self.inform("That request is no longer open. What you typed is in the input box.");
+                self.offer(Some(Draft::plain(&typed)));
+                self.outbox.edited_at = self.ui.now;
+            }
         }
         let may_open = self.ask_held_until().is_none() && self.screen.is_none() && self.dialog.is_none();
         let (sessions, conversation) = (&self.ui.sessions, &self.conversation);

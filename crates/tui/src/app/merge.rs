@@ -27,6 +27,12 @@ impl App {
                     format!("{} You are now in the project. /undo takes the merge back.", merge_summary(&report));
                 self.toast(ToastVariant::Success, message);
                 self.whereabouts.iter_mut().for_each(|it| it.home.clone_from(&merged.directory));
+                self.change_comments(|comments| {
+                    comments
+                        .iter_mut()
+                        .filter(|it| it.session == session)
+                        .for_each(|it| it.session = merged.id.clone());
+                });
                 self.open(merged.clone());
             }
             None if asked.dry_run && report.conflicts.is_empty() && !report.files.is_empty() => {

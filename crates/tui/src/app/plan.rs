@@ -25,7 +25,9 @@ impl App {
     pub(super) fn edit_plan(&mut self) {
         let plan = self.last_answer().unwrap_or_default();
         self.screen = None;
-        self.offer(Some(Draft::plain(&format!("{APPROVE}\n{}", plan.trim()))));
+        if !self.prompt.draft.text.starts_with(APPROVE) {
+            self.offer(Some(Draft::plain(&format!("{APPROVE}\n{}", plan.trim()))));
+        }
         self.act(Action::Editor);
     }
 

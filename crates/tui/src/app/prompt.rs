@@ -71,7 +71,7 @@ impl App {
             Action::HistoryPrevious if let Some(draft) = self.history.previous(&self.prompt.draft) => {
                 self.recall(&draft)
             }
-            Action::HistoryNext if let Some(draft) = self.history.next() => self.recall(&draft),
+            Action::HistoryNext if let Some(draft) = self.history.next(&self.prompt.draft) => self.recall(&draft),
             Action::Editor => self.effects.push(Effect::EditPrompt(self.prompt.draft.expanded())),
             Action::Queue => self.open_list(List::Queue),
             _ => return false,
@@ -113,7 +113,7 @@ impl App {
                 search.query.insert(&on_one_line());
                 search.restart();
             }
-            _ if let Some(field) = self.asks.field() => field.insert(&on_one_line()),
+            _ if let Some(field) = self.asks.open_field() => field.insert(&on_one_line()),
             _ if text.lines().count() > PASTE_LINES || text.len() > PASTE_BYTES => {
                 self.prompt.insert_chip(None, Chip::Paste { text: text.into() });
             }
@@ -145,7 +145,8 @@ impl App {
                 self.inform("There is no session to ask about yet.");
             }
             _ => {
-                let draft = self.prompt.take();
+                let (draft, set_aside) = (self.prompt.take(), self.history.unsent().cloned());
+                self.offer(set_aside);
                 if self.history.add(draft.for_history()) {
                     self.effects.push(Effect::AddToHistory(draft.for_history()));
                 }

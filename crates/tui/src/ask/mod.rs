@@ -47,6 +47,8 @@ pub(crate) struct Asks {
     waiting: Vec<Ask>,
     /// The open panel, with the id of its request.
     panel: Option<(String, Panel)>,
+    /// Set when the panel has closed without the user's answer: what they had typed into it, which may be nothing.
+    unanswered: Option<String>,
 }
 
 impl Asks {
@@ -58,7 +60,14 @@ impl Asks {
 
     pub(crate) fn retain(&mut self, keep: impl FnMut(&Ask) -> bool) {
         self.waiting.retain(keep);
-        self.panel.take_if(|(id, _)| !self.waiting.iter().any(|ask| ask.id() == id));
+        if self.panel.as_ref().is_some_and(|(id, _)| !self.waiting.iter().any(|ask| ask.id() == id)) {
+            self.unanswered = Some(self.field().map(|field| field.draft.expanded()).unwrap_or_default());
+            self.panel = None;
+        }
+    }
+
+    pub(crate) fn take_unanswered(&mut self) -> Option<String> {
+        self.unanswered.take()
     }
 
     pub(crate) fn remove(&mut self, id: &str) {
@@ -142,14 +151,21 @@ impl Asks {
         }
     }
 
+    /// Like [`Self::field`], but first moves to that field.
+    pub(crate) fn open_field(&mut self) -> Option<&mut Editor> {
+        match &mut self.panel.as_mut()?.1 {
+            Panel::Permission(panel) => Some(panel.open_field()),
+            Panel::Question(panel) => panel.open_field(),
+        }
+    }
+
     /// Takes the user's answer, if there is one, and removes its request.
     pub(crate) fn take_reply(&mut self) -> Option<Request> {
-        let (id, panel) = self.panel.as_mut()?;
-        let reply = match panel {
+        let reply = match &mut self.panel.as_mut()?.1 {
             Panel::Permission(panel) => panel.reply.take(),
             Panel::Question(panel) => panel.reply.take(),
         }?;
-        let id = id.clone();
+        let (id, _) = self.panel.take()?;
         self.remove(&id);
         Some(reply)
     }

@@ -56,6 +56,10 @@ impl PermissionPanel {
         self.reason.as_mut()
     }
 
+    pub(super) fn open_field(&mut self) -> &mut Editor {
+        self.reason.get_or_insert_default()
+    }
+
     pub(super) fn press(&mut self, key: Key, keymap: &Keymap) -> bool {
         let action = keymap.dialog_action(key);
         if let Some(reason) = &mut self.reason {

@@ -44,6 +44,11 @@ impl QuestionPanel {
         (self.cursor == self.question()?.options.len()).then(|| &mut self.answers[self.tab].own)
     }
 
+    pub(super) fn open_field(&mut self) -> Option<&mut Editor> {
+        self.cursor = self.question()?.options.len();
+        self.field()
+    }
+
     pub(super) fn press(&mut self, key: Key, keymap: &Keymap) -> bool {
         let rows = self.question().map_or(1, |question| question.options.len() + 1);
         let is_multiple = self.question().is_some_and(|question| question.multiple);

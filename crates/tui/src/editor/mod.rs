@@ -67,13 +67,14 @@ impl Editor {
         self.draft.shell = draft.shell;
     }
 
-    /// Puts `draft` before whatever has been written, so that neither is lost.
+    /// Puts `draft` before whatever has been written, so that neither is lost. The two are a shell command only if both were.
     pub(crate) fn restore(&mut self, draft: &Draft) {
         if self.is_empty() {
             return self.set(draft);
         }
         let text = self.draft.adopt(draft) + "\n";
         self.replace(0..0, &text);
+        self.draft.shell &= draft.shell;
         self.cursor = self.draft.text.len();
     }
 

@@ -10,7 +10,12 @@ use tokio::process::Command;
 pub(super) async fn edit_text(editor: &str, text: &str) -> io::Result<String> {
     let mut file = tempfile::Builder::new().prefix("cairn-prompt-").suffix(".md").tempfile()?;
     file.write_all(text.as_bytes())?;
-    edit_file(editor, file.path()).await?;
+    if let Err(error) = edit_file(editor, file.path()).await {
+        if std::fs::read(file.path()).is_ok_and(|saved| saved != text.as_bytes()) {
+            return Err(io::Error::other(format!("{error}. What you saved is in {}", file.keep()?.1.display())));
+        }
+        return Err(error);
+    }
     // Editors may replace the file, so it is read by its name.
     let saved = decode(&std::fs::read(file.path())?).replace("\r\n", "\n");
     Ok(saved.trim_end_matches('\n').to_owned())

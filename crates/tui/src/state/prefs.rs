@@ -58,18 +58,21 @@ pub(crate) struct History {
     prompts: Vec<Draft>,
     /// The prompt that is shown, and the draft that was there before the first step back.
     browsing: Option<(usize, Draft)>,
+    /// The recalled prompts as the user has left them, by their index. They are kept until a prompt is sent.
+    edited: BTreeMap<usize, Draft>,
 }
 
 impl History {
     pub(crate) const MOST_KEPT: usize = 500;
 
     pub(crate) fn new(prompts: Vec<Draft>) -> Self {
-        Self { prompts, browsing: None }
+        Self { prompts, ..Self::default() }
     }
 
     /// Returns false, and adds nothing, if the prompt equals the last one.
     pub(crate) fn add(&mut self, prompt: Draft) -> bool {
         self.browsing = None;
+        self.edited.clear();
         if self.prompts.last() == Some(&prompt) {
             return false;
         }
@@ -84,15 +87,21 @@ impl History {
 
     pub(crate) fn previous(&mut self, present: &Draft) -> Option<Draft> {
         let at = self.browsing.as_ref().map_or(self.prompts.len(), |(at, _)| *at).checked_sub(1)?;
+        self.edited.extend(self.browsing.as_ref().map(|(shown, _)| (*shown, present.clone())));
         self.browsing.get_or_insert_with(|| (at, present.clone())).0 = at;
-        self.prompts.get(at).cloned()
+        self.get(at)
     }
 
-    pub(crate) fn next(&mut self) -> Option<Draft> {
+    pub(crate) fn next(&mut self, present: &Draft) -> Option<Draft> {
         let (at, unsent) = self.browsing.take()?;
-        let Some(prompt) = self.prompts.get(at + 1) else { return Some(unsent) };
+        self.edited.insert(at, present.clone());
+        let Some(prompt) = self.get(at + 1) else { return Some(unsent) };
         self.browsing = Some((at + 1, unsent));
-        Some(prompt.clone())
+        Some(prompt)
+    }
+
+    fn get(&self, at: usize) -> Option<Draft> {
+        self.edited.get(&at).filter(|edited| !edited.text.is_empty()).or(self.prompts.get(at)).cloned()
     }
 
     /// The draft that was set aside while the user browses the history.

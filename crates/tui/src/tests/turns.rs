@@ -23,6 +23,64 @@ fn a_reply_that_was_read_before_a_crash_was_noticed_does_not_hide_it() {
     assert!(!ui.screen(80, 30).contains("Cairn stopped"));
 }
 
+fn ask_to_run(ui: &mut Headless, id: &str, command: &str) {
+    let request = json!({"id": id, "sessionID": "ses_1", "permission": "bash", "patterns": [command], "always": [],
+        "metadata": {"command": command}});
+    ui.tell("permission.asked", request);
+}
+
+#[test]
+fn a_paste_into_a_permission_request_is_a_reason_for_rejecting_it() {
+    let mut ui = opened(Vec::new());
+    ask_to_run(&mut ui, "per_1", "rm a");
+    ui.input(Input::Paste("keep that file".into()));
+    ui.press("enter");
+    let reply = cairn_protocol::PermissionReply {
+        reply: cairn_protocol::Reply::Reject,
+        message: Some("keep that file".into()),
+    };
+    assert_eq!(ui.requests(), [Request::Permit(typed(json!("per_1")), reply)]);
+}
+
+#[test]
+fn a_key_that_was_meant_for_a_request_answered_elsewhere_does_not_allow_the_next() {
+    for reason in ["", "not that"] {
+        let mut ui = opened(Vec::new());
+        ask_to_run(&mut ui, "per_1", "touch a");
+        ui.write(reason);
+        ui.tell("permission.replied", json!({"sessionID": "ses_1", "requestID": "per_1", "reply": "once"}));
+        ask_to_run(&mut ui, "per_2", "rm a");
+        assert_eq!(ui.app.prompt.draft.text, reason);
+        ui.press("enter");
+        assert!(!ui.requests().iter().any(|request| matches!(request, Request::Permit(..))));
+        ui.wait(5000);
+        ui.shows("rm a");
+    }
+}
+
+#[test]
+fn a_prompt_that_returns_to_the_box_does_not_become_a_shell_command() {
+    let mut ui = opened(Vec::new());
+    ui.write("!git status");
+    assert!(ui.app.prompt.draft.shell);
+    ui.input(ApiReply::Withdrawn(Some(crate::editor::Draft::plain("rm a is what we must avoid"))).into());
+    assert!(ui.app.prompt.draft.text.starts_with("rm a") && !ui.app.prompt.draft.shell);
+}
+
+#[test]
+fn browsing_the_history_loses_neither_the_draft_nor_an_edit() {
+    let mut ui = opened(Vec::new());
+    ui.command("first");
+    ui.input(ApiReply::Sent.into());
+    ui.write("my draft");
+    ui.press("up");
+    ui.write(" again");
+    ui.press("down up");
+    assert_eq!(ui.app.prompt.draft.text, "first again");
+    ui.press("enter");
+    assert_eq!(ui.app.prompt.draft.text, "my draft");
+}
+
 fn texts(ui: &Headless) -> Vec<String> {
     ui.app.conversation.as_ref().unwrap().entries.iter().map(|entry| entry.text()).collect()
 }
