@@ -108,7 +108,7 @@ impl Loaded {
         permission.push(common.last.clone());
         permission.extend_from_slice(&self.denials.everywhere);
         permission.extend(from.denials);
-        let permission = crate::path_rules::with_relative_forms(permission, &self.env, self.place.root());
+        let permission = crate::path_rules::with_real_paths(permission);
 
         let only_reads = builtin.is_some_and(|builtin| builtin.only_reads);
         let frees_shell = matches!(&rules::narrowed(&own_rules, "bash")[..],

@@ -6,9 +6,9 @@
 use std::path::Path;
 
 use cairn_workspace::path::real;
+use cairn_workspace::worktree::Worktree;
 
 use super::SettingsFile;
-use crate::path_rules::roots;
 use crate::rules::covers;
 
 const ANY_FOLDERS: &str = "**";
@@ -37,7 +37,8 @@ pub(super) fn patterns(written: &str, file: &SettingsFile<'_>) -> Result<Vec<Str
     // Rules are matched against real paths.
     let (literal, wild) = parts.split_at(parts.iter().position(|it| it.contains(['*', '?'])).unwrap_or(parts.len()));
     let start = base.join(literal.join("/"));
-    let (start, (root, original)) = (names(&real(&start).unwrap_or(start)), roots(file.env, file.root));
+    let (start, root) = (names(&real(&start).unwrap_or(start)), real(file.root).unwrap_or(file.root.into()));
+    let original = Worktree::containing(file.env, &root).and_then(|copy| copy.in_project(&root));
     let whole: Vec<_> = start.iter().map(String::as_str).chain(wild.iter().copied()).collect();
     let mut relative = Vec::new();
     relative_to(&names(&root), &whole, true, &mut relative);

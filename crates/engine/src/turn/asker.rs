@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cairn_extensions::hooks::{HookPoint, Hooks};
-use cairn_protocol::{CallRef, PermissionId, PermissionRequest, PermissionRule, Reply, SessionId};
+use cairn_protocol::{CallRef, PermissionId, PermissionRequest, Reply, SessionId};
 use cairn_tools::permission::{Need, Policy, Verdict, is_beyond_rules, judge};
 use cairn_tools::{Asker, ToolFailure};
 use tokio::runtime::Handle;
@@ -20,7 +20,7 @@ pub(super) struct CallAsker {
     origin: Arc<Origin>,
     session: SessionId,
     call: CallRef,
-    layers: Vec<Vec<PermissionRule>>,
+    policy: Policy,
     hooks: Hooks,
     runtime: Handle,
 }
@@ -33,7 +33,7 @@ impl CallHost {
             origin: self.claim.log().origin.clone(),
             session: self.claim.id().clone(),
             call: self.reference.clone(),
-            layers: policy.layers.clone(),
+            policy: policy.clone(),
             hooks: self.setup.hooks.only(HookPoint::Waiting),
             runtime: Handle::current(),
         }
@@ -42,7 +42,7 @@ impl CallHost {
 
 impl CallAsker {
     pub(super) async fn permit(&self, need: Need) -> Result<(), ToolFailure> {
-        let policy = Policy { layers: self.layers.clone(), remembered: self.instance.remembered.borrow().clone() };
+        let policy = Policy { remembered: self.instance.remembered.borrow().clone(), ..self.policy.clone() };
         match judge(&policy, &need) {
             Verdict::Allow => return Ok(()),
             Verdict::Deny { message } => return Err(ToolFailure::new(message)),

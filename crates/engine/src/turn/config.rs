@@ -9,7 +9,7 @@ use cairn_kernel::fact::{Limits, Prompt, Purpose};
 use cairn_kernel::model::{Text, ToolDefinition};
 use cairn_protocol::{ModelRef, PermissionAction, PermissionRule};
 use cairn_provider::ResolvedModel;
-use cairn_tools::permission::{Policy, decide};
+use cairn_tools::permission::{Policy, ProjectRoot, decide};
 use cairn_tools::{Confinement, OutputLimits, SandboxMode, Task, Toolbox};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -207,7 +207,9 @@ impl RunningTurn<'_> {
 pub(super) fn policy_of(instance: &Instance, agent: &ResolvedAgent, state: &State) -> Policy {
     let mut own = agent.agent.permission.clone();
     own.extend(state.info.rules.iter().map(PermissionRule::from));
-    Policy { layers: vec![own], remembered: instance.remembered.borrow().clone() }
+    let path = instance.worktree().to_owned();
+    let root = ProjectRoot { original: instance.copy.as_ref().and_then(|copy| copy.in_project(&path)), path };
+    Policy { layers: vec![own], remembered: instance.remembered.borrow().clone(), root: Some(root) }
 }
 
 pub(super) fn confinement_of(instance: &Instance, setup: &InstanceSetup, agent: &ResolvedAgent) -> Confinement {

@@ -1,9 +1,12 @@
 //! Permission rules: what a call needs, and whether the rules grant it.
 
+mod root;
 pub(crate) mod wildcard;
 
 use cairn_protocol::PermissionAction::{Allow, Ask, Deny};
 use cairn_protocol::{Object, PermissionAction, PermissionRule};
+
+pub use self::root::ProjectRoot;
 
 /// One permission that a call needs. If the user is asked, it is one question.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -81,16 +84,19 @@ pub struct Policy {
     pub layers: Vec<Vec<PermissionRule>>,
     /// The rules from "always" replies. They override an `ask`, but never a `deny`.
     pub remembered: Vec<PermissionRule>,
+    /// Without it, a `read` or `edit` rule for an absolute path matches nothing.
+    pub root: Option<ProjectRoot>,
 }
 
 impl Policy {
     pub fn new(rules: Vec<PermissionRule>) -> Self {
-        Self { layers: vec![rules], remembered: Vec::new() }
+        Self { layers: vec![rules], ..Self::default() }
     }
 
     /// The answer for one value.
     pub fn decide(&self, permission: &str, value: &str) -> PermissionAction {
-        match self.layers.iter().map(|rules| decide(rules, permission, value)).max().unwrap_or(Ask) {
+        let action = |rules: &Vec<_>| self.deciding_rule(rules, permission, value).map_or(Ask, |rule| rule.action);
+        match self.layers.iter().map(action).max().unwrap_or(Ask) {
             Ask if self.remembers(permission, |pattern| wildcard::matches(pattern, value)) => Allow,
             action => action,
         }
@@ -111,20 +117,38 @@ impl Policy {
 
     /// Whether a rule narrower than `*` decides on this value.
     pub(crate) fn singles_out(&self, permission: &str, value: &str) -> bool {
-        let is_narrow =
-            |rules: &Vec<PermissionRule>| deciding_rule(rules, permission, value).is_some_and(|it| !is_blanket(it));
+        let is_narrow = |rules: &Vec<PermissionRule>| {
+            self.deciding_rule(rules, permission, value).is_some_and(|it| !is_blanket(it))
+        };
         self.layers.iter().chain([&self.remembered]).any(is_narrow)
     }
 
     pub(crate) fn without_remembered(&self) -> Self {
-        Self { layers: self.layers.clone(), remembered: Vec::new() }
+        Self { layers: self.layers.clone(), remembered: Vec::new(), root: self.root.clone() }
     }
 
     /// Only the rules that name exactly `permission`, without a wildcard.
     pub(crate) fn named(&self, permission: &str) -> Self {
         let named =
             |rules: &Vec<PermissionRule>| rules.iter().filter(|it| it.permission == permission).cloned().collect();
-        Self { layers: self.layers.iter().map(named).collect(), remembered: named(&self.remembered) }
+        Self {
+            layers: self.layers.iter().map(named).collect(),
+            remembered: named(&self.remembered),
+            root: self.root.clone(),
+        }
+    }
+
+    fn deciding_rule<'a>(
+        &self,
+        rules: &'a [PermissionRule],
+        permission: &str,
+        value: &str,
+    ) -> Option<&'a PermissionRule> {
+        let root = self.root.as_ref().filter(|_| matches!(permission, "read" | "edit"));
+        newest_first(rules, permission).find(|rule| match root.filter(|_| rule.pattern.starts_with('/')) {
+            Some(root) => wildcard::matches(&rule.pattern, &root.absolute(value)),
+            None => wildcard::matches(&rule.pattern, value),
+        })
     }
 
     fn remembers(&self, permission: &str, covers: impl Fn(&str) -> bool) -> bool {
@@ -144,7 +168,7 @@ pub enum Verdict {
 
 /// The action of the last rule that matches, or `Ask` if none does.
 pub fn decide(rules: &[PermissionRule], permission: &str, value: &str) -> PermissionAction {
-    deciding_rule(rules, permission, value).map_or(Ask, |rule| rule.action)
+    Policy::default().deciding_rule(rules, permission, value).map_or(Ask, |rule| rule.action)
 }
 
 /// Whether every value is denied, so that the tool need not be offered.
@@ -166,7 +190,7 @@ pub fn judge(policy: &Policy, need: &Need) -> Verdict {
         }
         let patterns = need.patterns.iter().map(|value| (value, false));
         for (value, is_alias) in patterns.chain(need.aliases.iter().map(|value| (value, true))) {
-            let rule = deciding_rule(rules, permission, value);
+            let rule = policy.deciding_rule(rules, permission, value);
             let by_blanket = rule.is_none_or(is_blanket);
             match rule {
                 _ if is_alias && by_blanket => {}
@@ -206,17 +230,13 @@ pub fn is_asked_by_name(policy: &Policy, need: &Need) -> bool {
     policy.layers.iter().any(|rules| {
         let could_match =
             |rule: &PermissionRule| need.uncertain.iter().any(|it| wildcard::may_match(&rule.pattern, it));
-        values().filter_map(|value| deciding_rule(rules, permission, value)).any(is_narrow_ask)
+        values().filter_map(|value| policy.deciding_rule(rules, permission, value)).any(is_narrow_ask)
             || newest_first(rules, permission).any(|rule| is_narrow_ask(rule) && could_match(rule))
     })
 }
 
 fn newest_first<'a>(rules: &'a [PermissionRule], permission: &str) -> impl Iterator<Item = &'a PermissionRule> {
     rules.iter().rev().filter(move |rule| wildcard::matches(&rule.permission, permission))
-}
-
-fn deciding_rule<'a>(rules: &'a [PermissionRule], permission: &str, value: &str) -> Option<&'a PermissionRule> {
-    newest_first(rules, permission).find(|rule| wildcard::matches(&rule.pattern, value))
 }
 
 fn is_blanket(rule: &PermissionRule) -> bool {

@@ -90,7 +90,7 @@ pub(crate) fn decide(
 /// Makes sure that the user is asked before a read-only agent runs a command that may change files, unless the agent's
 /// own rules allow that command.
 fn ask_before_writing(needs: &mut [Need], context: &Context) {
-    let guards = Policy { layers: context.confinement.guards.clone(), remembered: Vec::new() };
+    let guards = Policy { layers: context.confinement.guards.clone(), ..Policy::default() };
     if let Some(need) = needs.iter_mut().find(|it| it.permission == "bash" && judge(&guards, it) != Verdict::Allow) {
         let reason = "This agent may not change files unasked, and no read-only sandbox holds the command.";
         (need.scope, need.always) = (RuleScope::Always, Vec::new());

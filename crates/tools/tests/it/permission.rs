@@ -1,6 +1,6 @@
 use cairn_protocol::PermissionAction::{self, Allow, Ask, Deny};
 use cairn_protocol::PermissionRule;
-use cairn_tools::permission::{Need, Policy, Verdict, decide, is_wholly_denied, judge};
+use cairn_tools::permission::{Need, Policy, ProjectRoot, Verdict, decide, is_wholly_denied, judge};
 
 fn rules(rules: &[(&str, &str, PermissionAction)]) -> Vec<PermissionRule> {
     rules.iter().map(|(name, pattern, action)| PermissionRule::new(*name, *pattern, *action)).collect()
@@ -34,7 +34,7 @@ fn the_last_match_wins() {
 #[test]
 fn a_subagent_has_no_more_rights_than_its_parent() {
     let layers = vec![rules(&[("*", "*", Allow)]), rules(&[("*", "*", Ask), ("edit", "*", Deny)])];
-    let policy = Policy { layers, remembered: Vec::new() };
+    let policy = Policy { layers, ..Policy::default() };
     assert_eq!(judge(&policy, &Need::new("bash", "ls")), Verdict::Ask);
     let Verdict::Deny { message } = judge(&policy, &Need::new("edit", "a.txt")) else { panic!("not denied") };
     assert!(message.contains(r#"`a.txt` by the rule "edit": {"*": "deny"}"#), "{message}");
@@ -48,4 +48,33 @@ fn always_lifts_a_question_but_no_denial() {
     assert!(matches!(judge(&policy, &Need::new("bash", "rm -r b")), Verdict::Deny { .. }));
     let open_ended = |start: &str| Need { uncertain: vec![start.into()], ..Need::new("bash", format!("{start}$x")) };
     assert_eq!(["rm a ", "rm "].map(|start| judge(&policy, &open_ended(start))), [Verdict::Allow, Verdict::Ask]);
+}
+
+#[test]
+fn an_absolute_pattern_is_matched_against_the_absolute_path_and_in_a_copy_against_that_in_the_project() {
+    let roots = [
+        (ProjectRoot { path: "/home/me/app".into(), original: None }, "../other/a"),
+        (
+            ProjectRoot { path: "/copies/w/app".into(), original: Some("/home/me/app".into()) },
+            "../../../home/me/other/a",
+        ),
+    ];
+    for (root, outside) in roots {
+        for (pattern, matched) in [
+            ("/home/me/app/*", [true, true, false]),
+            ("/home/*", [true, true, true]),
+            ("/home/**/*.pem", [true, false, false]),
+            ("/home/*/app/secret/*", [false, true, false]),
+            ("/home/me/other/*", [false, false, true]),
+            ("/copies/*", [false, false, false]),
+        ] {
+            let rules = rules(&[("*", "*", Allow), ("*", pattern, Deny)]);
+            let policy = Policy { root: Some(root.clone()), ..Policy::new(rules) };
+            assert_eq!(
+                ["a.pem", "secret/a", outside].map(|it| policy.decide("edit", it) == Deny),
+                matched,
+                "{pattern}"
+            );
+        }
+    }
 }
