@@ -24,7 +24,7 @@ struct LineEdit {
 }
 
 /// Applies both sides' edits to `base`. `None` if they conflict, or any of the three is binary.
-pub(super) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if [base, ours, theirs].into_iter().any(is_binary) {
         return None;
     }

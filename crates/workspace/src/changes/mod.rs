@@ -17,7 +17,7 @@ mod left;
 mod line_diff;
 mod lines;
 mod links;
-mod merge;
+pub(crate) mod merge;
 mod moves;
 mod plan;
 mod version;

@@ -1,6 +1,7 @@
 //! Moves a worktree's base forward when git has brought it and its project to a newer common commit.
 //!
-//! After a `git merge main` in the worktree, the files that came from the project are not the worktree's own changes.
+//! After a `git merge main` in the worktree, the changes that came from the project are not the worktree's own. So they
+//! are made in the base too, which may also hold lines that no commit has.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,7 @@ use crate::file::if_found;
 use crate::git::{Error, GitCall};
 use crate::{Environment, path};
 
-/// Each file takes a git process. The others keep their earlier base.
+/// Each file takes two git processes. The others keep their earlier base.
 const MOST_FILES_READ: usize = 1000;
 const LINK_MODE: u32 = 0o120_000;
 const SUBMODULE_MODE: u32 = 0o160_000;
@@ -73,47 +74,24 @@ impl Worktree {
         let (mut versions, mut reads) = (Versions::new(), 0..MOST_FILES_READ);
         for change in changes {
             let own = present.get(&change.path).cloned().unwrap_or(Version::Absent);
+            let content_at = |commit: &str| git::content_at(environment, self, commit, &change.path);
             let version = if change.modes[1] == 0 {
                 Version::Absent
             } else if read::at(&self.project, &change.path).is_ok_and(|(there, _)| there == own) {
                 without_inode(own)
             } else if change.modes[1] != SUBMODULE_MODE
                 && reads.next().is_some()
-                && let Some(content) = git::content_at(environment, self, &commit, &change.path)
+                && let Some(new) = content_at(&commit)
+                && let contents = [content_at(since).unwrap_or_default(), new]
+                && let Some(version) = changed(blobs, base.get(&change.path), &own, change.modes, contents)?
             {
-                self.checked_out(blobs, &change, content, base.get(&change.path))?
+                version
             } else {
                 continue;
             };
             versions.insert(change.path, version);
         }
         Ok(CatchUp { commit: Some(commit), versions })
-    }
-
-    /// The version that git's `content` has as a file in the worktree. It is stored in `blobs`.
-    fn checked_out(
-        &self,
-        blobs: &dyn Blobs,
-        CommittedChange { path, modes }: &CommittedChange,
-        mut content: Vec<u8>,
-        earlier: Option<&Version>,
-    ) -> Result<Version, WorktreeError> {
-        if modes[1] == LINK_MODE {
-            return Ok(Version::Symlink { target: path::from_bytes(content) });
-        }
-        let (own, own_content) = read::at(&self.root, path).map_err(WorktreeError::at(path))?;
-        // Git may be set to store a file with other line ends than it has on the disk.
-        if own_content.is_some_and(|own| own.contains_str("\r\n")) && !content.contains(&b'\r') {
-            content = content.replace("\n", "\r\n");
-        }
-        let mode = match (earlier, own) {
-            (Some(Version::File { mode, .. }), _) if modes[0] == modes[1] => *mode,
-            (_, Version::File { mode, .. }) => mode,
-            _ => modes[1] & 0o777,
-        };
-        let blob = BlobId::of(&content);
-        blobs.put(&[(blob, &content)]).map_err(changes::Error::Store)?;
-        Ok(Version::File { blob, mode, size: content.len() as u64, inode: Inode::default() })
     }
 
     /// The latest common commit, and the changes that lead to it from `since`.
@@ -141,4 +119,38 @@ impl Worktree {
         };
         Ok((common != since).then(|| (common, fields.as_chunks().0.iter().filter_map(change).collect())))
     }
+}
+
+/// The version `base` with git's change from `old` to `new` made in it, stored in `blobs`. `None` if the two conflict.
+/// `own` is the file's version in the worktree.
+fn changed(
+    blobs: &dyn Blobs,
+    base: Option<&Version>,
+    own: &Version,
+    [old_mode, new_mode]: [u32; 2],
+    [old, new]: [Vec<u8>; 2],
+) -> Result<Option<Version>, WorktreeError> {
+    if new_mode == LINK_MODE {
+        return Ok(Some(Version::Symlink { target: path::from_bytes(new) }));
+    }
+    let with_crlf = |content: &[u8]| content.replace("\n", "\r\n");
+    let content = match base.and_then(Version::blob) {
+        None => Some(new),
+        Some(base) if base == BlobId::of(&old) => Some(new),
+        // Git is set to store this file with other line ends than it has on the disk.
+        Some(base) if base == BlobId::of(&with_crlf(&old)) => Some(with_crlf(&new)),
+        // The store lacks the content of a file that only the user had changed.
+        Some(base) => (blobs.get(base).ok().and_then(|base| changes::merge::merge(&old, &base, &new)))
+            .or_else(|| (own.blob() == Some(BlobId::of(&new))).then_some(new)),
+    };
+    let Some(content) = content else { return Ok(None) };
+    // Of a mode, git has only whether the file is a program.
+    let mode = match (base, own) {
+        (Some(Version::File { mode, .. }), _) if old_mode == new_mode => *mode,
+        (_, Version::File { mode, .. }) if (mode ^ new_mode) & 0o100 == 0 => *mode,
+        _ => new_mode & 0o777,
+    };
+    let blob = BlobId::of(&content);
+    blobs.put(&[(blob, &content)]).map_err(changes::Error::Store)?;
+    Ok(Some(Version::File { blob, mode, size: content.len() as u64, inode: Inode::default() }))
 }

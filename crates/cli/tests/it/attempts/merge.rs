@@ -79,6 +79,27 @@ fn a_later_merge_leaves_out_what_git_brought_since_the_one_before() {
 }
 
 #[test]
+fn catching_up_through_git_keeps_what_was_merged_but_not_committed_and_the_worktrees_own_changes() {
+    let (_model, world) = world_with(&[("taken-back", &numbered(20)), ("discarded", &numbered(20)), ("dos", "1\n")]);
+    let world = world.with_git();
+    let id = world.turn(&["--worktree=w"], &[&replace("taken-back discarded", "line 2", "agent 2")]);
+    world.cairn(&["merge", "w"]).success();
+    let committed = numbered(20).replace("line 18", "user 18");
+    for (name, content) in [("taken-back", &*committed), ("discarded", &committed), ("dos", "2\n"), ("script", "")] {
+        world.write(name, content);
+    }
+    world.git(&["add", "-A"]);
+    world.git(&["commit", "-qm", "Work"]);
+    world.write("taken-back", committed.replace("line 2\n", "agent 2\n"));
+    let catch_up = format!("git reset -q --hard {}", world.git(&["rev-parse", "HEAD"]).trim());
+    let own = [&catch_up, &replace("discarded", "line 2", "agent 2"), "chmod +x script", r"printf '2\r\n' > dos"];
+    world.turn(&["-s", &id], &own);
+
+    assert_eq!(world.json(&["merge", "w"])["files"], json!(["dos", "script", "taken-back"]));
+    assert_eq!([world.read("taken-back"), world.read("discarded")], [committed.clone(), committed]);
+}
+
+#[test]
 fn a_merge_that_was_undone_stays_undone_without_its_session() {
     for action in ["delete", "archive"] {
         let (_model, world) = world_with(&[("f", "old\n")]);

@@ -271,10 +271,12 @@ fn a_rule_for_an_absolute_path_in_the_project_holds_there_and_in_a_worktree() {
 fn an_mcp_server_that_is_given_the_projects_folder_gets_the_copy() {
     let (_model, world) = world_with(&[("a", "1\n")]);
     let project = world.path("a").parent().unwrap().to_owned();
-    let command = json!(["sh", "-c", "touch by-cwd \"$0/by-argument\"", project]);
-    let world = world.config(json!({ "mcp": { "files": { "type": "local", "command": command, "cwd": project } } }));
+    let script = r#"touch by-cwd "$0/by-argument" "${1#*=}/by-flag" "$DIR/by-variable""#;
+    let command = json!(["sh", "-c", script, project, format!("--root={}", project.display())]);
+    let server = json!({ "type": "local", "command": command, "cwd": project, "environment": { "DIR": project } });
+    let world = world.config(json!({ "mcp": { "files": server } }));
     world.turn(&["--worktree=w"], &[]);
-    for name in ["by-cwd", "by-argument"] {
+    for name in ["by-cwd", "by-argument", "by-flag", "by-variable"] {
         assert!(world.worktree("w").join(name).exists() && !world.path(name).exists(), "{name}");
     }
 }

@@ -26,19 +26,24 @@ pub(super) struct ServerProcess {
 impl ServerProcess {
     pub(super) fn start(endpoint: &McpEndpoint) -> Result<(Self, (PipeReader, PipeWriter)), ConnectError> {
         let (config, options) = (&endpoint.config, &endpoint.options);
-        let mut environment = options.environment.clone();
-        for (name, value) in &config.environment {
-            environment = environment.with_var(name, value);
-        }
-        let directory = path::absolute(config.cwd.as_deref().unwrap_or("."), &options.directory, environment.home());
         // In a worktree, a server that is given a folder of the project must work on the copy.
-        let copy = Worktree::containing(&environment, &options.directory);
+        let copy = Worktree::containing(&options.environment, &options.directory);
         let in_copy = |given: &Path| {
             let copy = copy.as_ref().filter(|_| given.is_absolute())?;
             copy.in_copy(&path::real(given).ok()?)
         };
-        let directory = in_copy(&directory).unwrap_or(directory);
-        let mut words = config.command.iter().map(|word| in_copy(word.as_ref()).map_or(word.into(), OsString::from));
+        let moved = |word: &String| {
+            let flag = word.find('=').filter(|_| word.starts_with('-')).map_or(0, |at| at + 1);
+            let mut moved = OsString::from(&word[..flag]);
+            moved.push(in_copy(word[flag..].as_ref()).unwrap_or_else(|| word[flag..].into()));
+            moved
+        };
+        let mut environment = options.environment.clone();
+        for (name, value) in &config.environment {
+            environment = environment.with_var(name, moved(value));
+        }
+        let directory = path::absolute(config.cwd.as_deref().unwrap_or("."), &options.directory, environment.home());
+        let (directory, mut words) = (in_copy(&directory).unwrap_or(directory), config.command.iter().map(moved));
         let program = Program::new(words.next().unwrap_or_default(), words, directory, &environment);
         let (child, pipes) =
             options.children.spawn(&program).map_err(|error| ConnectError::Failed(error.to_string()))?;
