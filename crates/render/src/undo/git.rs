@@ -14,6 +14,11 @@ fn part(inside: &str) -> Option<String> {
     Some(match inside {
         "HEAD" => "HEAD".to_owned(),
         "index" => "git's index".to_owned(),
+        "rebase-merge" | "rebase-apply" => "the state of the rebase".to_owned(),
+        "MERGE_HEAD" => "the state of the merge".to_owned(),
+        "CHERRY_PICK_HEAD" | "REVERT_HEAD" | "sequencer" => "the state of the cherry-pick or revert".to_owned(),
+        "BISECT_LOG" => "the state of the bisection".to_owned(),
+        "MERGE_MSG" => "the prepared commit message".to_owned(),
         "refs/stash" => "the stash".to_owned(),
         other => match other.strip_prefix("refs/")?.split_once('/')? {
             ("heads", branch) => format!("branch {branch}"),
@@ -35,7 +40,10 @@ fn split_nested(mut inside: &str) -> (Vec<String>, &str) {
         // A submodule's name can contain slashes, so it ends where an entry of a git folder begins.
         let is_end = |at: &usize| {
             let next = rest[at + 1..].split('/').next().unwrap_or_default();
-            folder == "worktrees" || ENTRIES.contains(&next) || ["modules", "worktrees"].contains(&next)
+            folder == "worktrees"
+                || ENTRIES.contains(&next)
+                || part(next).is_some()
+                || ["modules", "worktrees"].contains(&next)
         };
         let end = rest.match_indices('/').map(|(at, _)| at).find(is_end).unwrap_or(rest.len());
         owners.push(format!("{} {}", if folder == "modules" { "submodule" } else { "worktree" }, &rest[..end]));

@@ -29,6 +29,8 @@ fn parts_of_git_are_named_in_words() {
         (".git/HEAD", "HEAD"),
         (".git/index", "git's index"),
         (".git/refs/stash", "the stash"),
+        (".git/rebase-merge", "the state of the rebase"),
+        (".git/modules/vendor/lib/MERGE_HEAD", "the state of the merge of submodule vendor/lib"),
         (".git", "the git repository"),
         ("vendor/lib/.git/HEAD", "HEAD in vendor/lib"),
         ("/srv/app/.git", "the git repository in /srv/app"),

@@ -26,8 +26,8 @@ enum Stage {
 }
 
 /// Makes the changes of an [`UndoPlan`](super::UndoPlan). Each file is replaced in one step, and only if it is still
-/// as the plan found it. After a crash, applying the same plan again finishes the work. The refs of a
-/// git repository are written first, under git's locks, and the repository is left if that fails.
+/// as the plan found it. After a crash, [`resume`](super::resume) finishes the work. The refs of a git repository are
+/// written first, under git's locks, and the repository is left if that fails.
 pub fn apply(blobs: &dyn Blobs, root: &Path, plan: &[Change]) -> ApplyReport {
     let mut work: Vec<(&Change, StepResult)> = plan.iter().map(|change| (change, Ok(()))).collect();
     work.sort_by_key(|(change, _)| &change.path);

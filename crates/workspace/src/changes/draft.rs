@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use super::read::{self, Batch};
-use super::{Error, Inode, Reason, Skip, Version, disk_space};
+use super::{Change, Error, Inode, Reason, Skip, Version, disk_space};
 use crate::blob::{BlobId, Blobs};
 
 /// What to do with a file whose later edits cannot be merged.
@@ -21,6 +21,8 @@ pub(super) struct UndoDraft<'a> {
     pub(super) blobs: &'a dyn Blobs,
     pub(super) root: &'a Path,
     pub(super) conflicts: Conflicts,
+    /// The changes that the caller has chosen not to reverse.
+    pub(super) kept: &'a [Change],
     pub(super) batch: Batch<'a>,
     /// By path, the current version and the wanted one. A folder sorts directly before everything inside it.
     pub(super) changes: BTreeMap<PathBuf, (Version, Version)>,
@@ -33,7 +35,7 @@ impl<'a> UndoDraft<'a> {
     pub(super) fn new(blobs: &'a dyn Blobs, root: &'a Path, conflicts: Conflicts) -> Self {
         let (changes, left, merged, overwritten) = Default::default();
         let batch = Batch::new(blobs, disk_space::LAST_RESERVE);
-        Self { blobs, root, conflicts, batch, changes, left, merged, overwritten }
+        Self { blobs, root, conflicts, kept: &[], batch, changes, left, merged, overwritten }
     }
 
     /// Removes `path` from the plan, and records the reason for the user.

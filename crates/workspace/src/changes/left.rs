@@ -41,8 +41,8 @@ pub enum Reason {
     NotEmpty,
     #[display("someone else has moved it since")]
     RefMoved,
-    /// A branch that someone else has checked out since, in any working tree.
-    #[display("someone else has checked it out since")]
+    /// A branch that a working tree will be on or be rebasing, although the changes did not move it there.
+    #[display("it is checked out or is being rebased")]
     CheckedOut,
     /// A ref such as `a` cannot exist beside `a/b`.
     #[display("its name clashes with that of a ref which someone has made since")]
@@ -56,27 +56,47 @@ pub enum Reason {
     CommitPruned,
     #[display("git has since pruned content that was staged in it")]
     StagedPruned,
-    /// Git's index, when the commit that is checked out is not restored.
+    /// Git's index or a stopped rebase or merge, when the commit that is checked out is not restored.
     #[display("the commit that is checked out stays as it is")]
     HeadStays,
+    /// The state of a rebase or merge, and the `HEAD`, branch and files that belong to it.
+    #[display("someone else has since started, continued or ended a rebase, merge or similar operation")]
+    OperationChanged,
+    /// A `HEAD` that would go back into a rebase.
+    #[display("the branch that was rebased stays as it is")]
+    RebasedBranchStays,
+    /// A stash, branch or tag with a commit that has what this file held before the changes.
+    #[display("it holds the earlier content of {}, which was not restored", _0.display())]
+    HoldsEarlierContent(PathBuf),
     /// A repository that the reversal would remove, and in which someone else has worked since.
     #[display("someone else has worked in this repository since")]
     RepositoryInUse,
     /// A repository whose refs cannot be compared with the recorded ones, and which cannot be restored whole.
     #[display("its ref format or hash has changed, and someone else has worked in it since")]
     FormatChanged,
+    /// A repository that can only be restored whole, with the name of a part that must not be restored.
+    #[display("its ref format or hash has changed, so it cannot be restored without {_0}: {_1}")]
+    PartStays(String, Box<Reason>),
     /// Git failed, with this message.
     #[display("git could not check it for pushed or pruned commits: {}", _0.trim_end_matches('.'))]
     Unchecked(String),
     #[display("git changed the repository's refs while they were being restored")]
     RefsChanged,
-    #[display("git has locked it; if no git is running, delete its .lock file")]
-    Locked,
+    /// With the path of the lock file.
+    #[display("git has locked it; if no git is running, delete {}", _0.display())]
+    Locked(PathBuf),
     /// The system refused, with this message.
     Failed(String),
 }
 
 impl Reason {
+    /// Whether the path is a ref or other state of git. Two such files with equal content are not copies of each other.
+    pub(super) fn is_about_git(&self) -> bool {
+        use Reason::*;
+        let is_ref = matches!(self, RefMoved | CheckedOut | NameTaken | Pushed | MayBePushed | CommitPruned);
+        is_ref || matches!(self, HeadStays | RebasedBranchStays | HoldsEarlierContent(_))
+    }
+
     /// Converts an error that concerns only one path. Any other error is returned as it is.
     pub(super) fn of(error: Error) -> Result<Self, Error> {
         match error {

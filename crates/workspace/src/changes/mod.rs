@@ -20,6 +20,7 @@ mod links;
 pub(crate) mod merge;
 mod moves;
 mod plan;
+mod resume;
 mod version;
 mod writer;
 
@@ -39,6 +40,7 @@ pub use left::{LeftPath, Reason};
 pub use line_diff::{LineDiff, LineHunk};
 pub use lines::{LineHashes, Pairing};
 pub use merge::MAX_TEXT_BYTES;
-pub use plan::{UndoPlan, plan};
+pub use plan::{UndoPlan, plan, plan_keeping};
 pub use read::stable_stamp;
+pub use resume::resume;
 pub use version::{Change, Inode, Skip, Version, net};

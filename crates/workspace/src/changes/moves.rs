@@ -43,7 +43,8 @@ impl UndoDraft<'_> {
 
     /// Leaves a moved file at its new path if its old path cannot be restored, since it is then the only copy.
     pub(super) fn keep_only_copies(&mut self, records: &[Vec<Change>], history: &HashMap<&Path, Vec<&Change>>) {
-        let not_restored = self.left.keys().filter_map(|path| history.get(path.as_path())).flatten();
+        let left_files = self.left.iter().filter(|(_, reason)| !reason.is_about_git());
+        let not_restored = left_files.filter_map(|(path, _)| history.get(path.as_path())).flatten();
         let restored: HashSet<_> = self.changes.values().filter_map(|(_, wanted)| wanted.blob()).collect();
         let unrestored: HashSet<_> = not_restored
             .filter(|change| change.before.size() > 0 && change.before.blob() != change.after.blob())

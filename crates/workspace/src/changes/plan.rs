@@ -48,7 +48,21 @@ pub fn plan(
     records: &[Vec<Change>],
     conflicts: Conflicts,
 ) -> Result<UndoPlan, Error> {
-    let mut draft = UndoDraft::new(blobs, root, conflicts);
+    plan_keeping(blobs, root, environment, records, &[], conflicts)
+}
+
+/// Like [`plan`]. `kept` are changes that were taken out of `records`, so that their files stay as they are. A stash or
+/// a branch that holds the earlier content of such a file stays too.
+pub fn plan_keeping(
+    blobs: &dyn Blobs,
+    root: &Path,
+    environment: &Environment,
+    records: &[Vec<Change>],
+    kept: &[Change],
+    conflicts: Conflicts,
+) -> Result<UndoPlan, Error> {
+    let mut draft = UndoDraft { kept, ..UndoDraft::new(blobs, root, conflicts) };
+    let records = &*git::without_undone_conversions(&draft, records);
     let all = links::repeat_shared_writes(root, records);
     let mut git = GitReversal::new(root, environment, &all);
     let mut history: HashMap<&Path, Vec<&Change>> = HashMap::new();
@@ -96,6 +110,13 @@ pub fn plan(
 }
 
 impl UndoPlan {
+    /// For reporting on a plan of which only the `changes` are known, and the paths that are `left`. A
+    /// `.git` folder is listed as one change.
+    pub fn of_logged(changes: &[Change], left: &[PathBuf]) -> Self {
+        let Summary { listed, listed_as, .. } = Summary::of_logged(changes, left);
+        Self { changes: changes.to_vec(), listed, listed_as, ..Self::default() }
+    }
+
     /// Stores the large files that the plan replaces or removes. The others were stored when it was made.
     pub fn save_large_files(&self, blobs: &dyn Blobs, root: &Path) -> Result<(), Error> {
         let sources = moves::sources(self.changes.iter().map(|it| (&*it.path, &it.before, &it.after)));

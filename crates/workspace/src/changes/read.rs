@@ -230,6 +230,14 @@ pub(crate) fn locate<'a>(root: &Path, path: &'a Path) -> io::Result<PathLookup<'
     Ok(PathLookup::In(folder, name))
 }
 
+/// Whether `path` has this version now.
+pub(crate) fn is_at(root: &Path, path: &Path, version: &Version) -> bool {
+    match version {
+        Version::Unread { .. } => is_unread_at(&root.join(path), version),
+        _ => at(root, path).is_ok_and(|(found, _)| found == *version),
+    }
+}
+
 pub(super) fn is_unread_at(path: &Path, version: &Version) -> bool {
     matches!(version, Version::Unread { inode } if Inode::at(path).is_some_and(|found| found.id == *inode))
 }

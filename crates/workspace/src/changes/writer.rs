@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
-use super::read::{self, PathLookup, Stat, is_unread_at};
-use super::{Change, MAX_FILE_BYTES, Reason, Skip, Version, disk_space, large, links, moves};
+use super::read::{self, PathLookup, Stat};
+use super::{Change, Error, MAX_FILE_BYTES, Reason, Skip, Version, disk_space, large, links, moves};
 use crate::blob::{BlobId, Blobs};
 
 /// A plan with more changes than this syncs the file systems once at its end, and not each new file.
@@ -125,10 +125,12 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn is_there(&self, path: &Path, version: &Version) -> bool {
-        match version {
-            Version::Unread { .. } => is_unread_at(&self.root.join(path), version),
-            _ => read::at(self.root, path).is_ok_and(|(found, _)| found == *version),
-        }
+        read::is_at(self.root, path, version)
+    }
+
+    /// The content that `change` writes, which must be small.
+    pub(super) fn new_content(&self, change: &Change) -> Result<Vec<u8>, Error> {
+        change.after.blob().map_or(Ok(Vec::new()), |blob| read::fetch(self.blobs, &change.path, blob))
     }
 
     fn rename(&mut self, from: &Change, to: &Change) -> StepResult {

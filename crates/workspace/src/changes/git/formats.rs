@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::{BString, ByteSlice};
 
 pub(super) const HEAD: &str = "HEAD";
+pub(super) const HEAD_LOG: &str = "logs/HEAD";
 /// Starts the value of a ref that names another ref.
 pub(super) const SYMBOLIC: &[u8] = b"ref: ";
 /// The folder of a repository that keeps its refs in a reftable.
@@ -39,6 +40,11 @@ pub(super) fn is_null(id: &[u8]) -> bool {
 pub(super) fn reflog_entry(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let (fields, message) = line.split_once_str("\t").unwrap_or((line, b""));
     Some((fields.fields().nth(1)?, message))
+}
+
+/// The commit of a reflog's newest entry.
+pub(super) fn last_logged_commit(log: &[u8]) -> Value {
+    Some(reflog_entry(log.lines().next_back()?)?.0.into())
 }
 
 /// The files that the [`TABLE_LIST`] at `path` names.

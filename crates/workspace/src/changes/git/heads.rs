@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::formats::{REFTABLE, branch_named, reflog_entry};
-use super::{History, PACKED_REFS, common_folder, is_locked};
+use super::formats::{HEAD_LOG, REFTABLE, branch_named, last_logged_commit};
+use super::refs::Refs;
+use super::{History, PACKED_REFS, common_folder, operation};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Change, Conflicts, Error, Reason, Version};
 
@@ -54,17 +55,18 @@ pub(super) fn checked_out_since(
     Ok(found)
 }
 
-/// The branches on which a rebase has stopped in any working tree, unless the plan takes that rebase back.
-pub(super) fn being_rebased(draft: &UndoDraft<'_>, folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut found = Vec::new();
+/// Leaves `HEAD` and its branch in each working tree whose rebase or merge requires that.
+pub(super) fn keep_for_operations(draft: &mut UndoDraft<'_>, folder: &Path, refs: &mut Refs<'_>) -> Result<(), Error> {
     for head in all(draft.root, folder) {
-        for path in ["rebase-merge/head-name", "rebase-apply/head-name"].map(|name| head.with_file_name(name)) {
-            if !draft.changes.contains_key(&path) && draft.root.join(&path).is_file() {
-                found.extend(draft.content(&path, &draft.present(&path)?)?.trim().to_path().ok().map(Into::into));
-            }
+        let Some(reason) = head.parent().and_then(|own| operation::reason_to_keep_head(draft, own)) else { continue };
+        if draft.changes.contains_key(&head) {
+            draft.leave(&head, reason.clone());
+        }
+        if let Some(name) = branch(draft, &head, &draft.present(&head)?)?.filter(|name| refs.is_moving(name)) {
+            refs.leave(draft, &name, reason);
         }
     }
-    Ok(found)
+    Ok(())
 }
 
 /// Whether someone has switched the working tree of `folder` since the changes last moved the commit that it was on.
@@ -86,22 +88,20 @@ pub(super) fn stays(draft: &UndoDraft<'_>, folder: &Path, records: &[Vec<Change>
     let branch = branch(draft, &head, &draft.eventual(&head)?)?;
     let deciding = [Some(head), Some(common.join(REFTABLE)), branch.map(|name| common.join(name))];
     Ok(deciding.iter().flatten().any(|path| draft.left.contains_key(path))
+        || operation::reason_to_keep_head(draft, folder).is_some()
         || has_switched(draft, folder, common, records)?)
 }
 
-/// Leaves `HEAD` unchanged if someone has moved it since, or git has locked it.
+/// Leaves `HEAD` unchanged if someone has moved it since.
 pub(super) fn keep_moved(draft: &mut UndoDraft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
-    let (head, log) = (folder.join("HEAD"), folder.join("logs/HEAD"));
-    let last_commit =
-        |version: &Version| Some(reflog_entry(draft.content(&log, version).ok()?.lines().next_back()?)?.0.to_vec());
-    let then = history.get(&*log).and_then(|changes| last_commit(&changes.last()?.after));
+    let (head, log) = (folder.join("HEAD"), folder.join(HEAD_LOG));
+    let last_commit = |version: &Version| last_logged_commit(&draft.content(&log, version).ok()?);
+    let last_change = history.get(&*log).and_then(|changes| changes.iter().rfind(|it| it.before != it.after));
+    let then = last_change.and_then(|change| last_commit(&change.after));
     let has_moved = draft.conflicts == Conflicts::Leave
         && then.zip(last_commit(&draft.present(&log)?)).is_some_and(|(then, now)| then != now);
     if draft.left.contains_key(&head) || (has_moved && draft.changes.contains_key(&head)) {
         draft.leave(&head, Reason::RefMoved);
-    }
-    if draft.changes.contains_key(&head) && is_locked(draft, &head) {
-        draft.leave(&head, Reason::Locked);
     }
     Ok(())
 }

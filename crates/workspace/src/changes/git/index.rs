@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use bstr::{BString, ByteSlice};
 
 use super::commits::Commits;
-use super::is_locked;
 use crate::Environment;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, Inode, Reason, Version};
@@ -23,7 +22,7 @@ const SUBMODULE: &[u8] = b"160000 ";
 pub(super) fn check(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, head_stays: bool) {
     let path = commits.folder.join("index");
     let Some((present, wanted)) = draft.changes.get(&path) else { return };
-    let index = GitIndex { draft, environment: commits.environment, path: &path };
+    let index = GitIndex { draft, environment: commits.environment, folder: &commits.absolute, path: &path };
     let entries = index.entries(present).and_then(|present| Ok((present, index.entries(wanted)?))).ok();
     if present.is_file() && entries.as_ref().is_some_and(|(present, wanted)| present == wanted) {
         draft.changes.remove(&path);
@@ -34,8 +33,6 @@ pub(super) fn check(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, head_stays
     let staged = changed.flat_map(|(_, entries)| entries).filter(|entry| !entry.starts_with(SUBMODULE));
     if head_stays {
         draft.leave(&path, Reason::HeadStays);
-    } else if is_locked(draft, &path) {
-        draft.leave(&path, Reason::Locked);
     } else if !commits.missing(draft, staged.filter_map(|entry| Some(entry.fields().nth(1)?.as_bstr()))).is_empty() {
         draft.leave(&path, Reason::StagedPruned);
     }
@@ -44,6 +41,8 @@ pub(super) fn check(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, head_stays
 pub(super) struct GitIndex<'a> {
     pub(super) draft: &'a UndoDraft<'a>,
     pub(super) environment: &'a Environment,
+    /// The git folder in which git runs.
+    pub(super) folder: &'a Path,
     /// The index file's path as the changes record it.
     pub(super) path: &'a Path,
 }
@@ -117,8 +116,7 @@ impl GitIndex<'_> {
     }
 
     fn git(&self, command: &'static str, arguments: &[&str], file: &Path, input: &[u8]) -> Result<Vec<u8>, git::Error> {
-        let folder = self.draft.root.join(self.path.parent().unwrap_or(self.path));
-        let call = GitCall::new(self.environment, &folder, command).in_git_folder().index(file);
+        let call = GitCall::new(self.environment, self.folder, command).in_git_folder().index(file);
         call.args(arguments).input(input).output_blocking()
     }
 }

@@ -11,7 +11,9 @@ const LANDMARKS: [&str; 7] = ["HEAD", "index", "logs", "objects", "packed-refs",
 /// What git uses a path in its folder for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
+    /// An object, or another file that is named by its content and that a later commit or index may need.
     Object,
+    Shallow,
     Ref,
     PackedRefs,
     Reflog,
@@ -63,6 +65,9 @@ impl GitFolders {
         let role = match name.iter().next().and_then(|first| first.to_str()) {
             _ if name.extension().is_some_and(|extension| extension == "lock") => Role::Other,
             Some("objects") => Role::Object,
+            Some("lfs") if name.starts_with("lfs/objects") => Role::Object,
+            Some(first) if first.starts_with("sharedindex.") => Role::Object,
+            Some("shallow") => Role::Shallow,
             Some("refs") => Role::Ref,
             Some("packed-refs") => Role::PackedRefs,
             Some("logs") => Role::Reflog,

@@ -8,23 +8,32 @@
 //!   commit was pruned.
 //! - `HEAD`, the index and the reflogs are restored only together with the refs that they describe. The reflog of
 //!   `HEAD`, or of a branch that stays, never loses someone else's entries.
-//! - The stashes that someone else has made are kept.
+//! - The stashes that someone else has made are kept. So is a stash or a branch that holds the earlier content of a
+//!   file which is left.
+//! - A stopped rebase or merge is restored whole and together with `HEAD`, or not at all.
 //! - A repository that the changes made is removed whole or not at all.
 //! - A repository whose ref format or hash has changed is restored whole or not at all.
 
 mod commits;
+mod config;
 mod conversion;
+mod earlier_content;
 mod formats;
 mod heads;
 mod index;
+mod interrupted;
 mod layout;
 mod objects;
+mod operation;
+mod ref_checks;
 mod reflogs;
 mod refs;
 mod reftable;
+mod shallow;
 mod stash;
 mod summary;
 mod transaction;
+mod whole;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -32,8 +41,10 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use commits::Commits;
-use formats::{REFTABLE, TABLE_LIST, Value};
+pub(super) use conversion::without_undone_conversions;
+use formats::{HEAD_LOG, REFTABLE, TABLE_LIST, Value};
 use index::GitIndex;
+pub(super) use interrupted::{Outdated, outdated};
 pub(crate) use layout::GitFolders;
 use layout::Role;
 use reflogs::DroppedCommit;
@@ -81,10 +92,12 @@ impl<'a> GitReversal<'a> {
         step: (&Version, &Version),
     ) -> Result<Option<Result<Version, Reason>>, Error> {
         Ok(match self.folders.role(path) {
-            Some((_, _, Role::Index)) => {
-                Some(GitIndex { draft, environment: self.environment, path }.merge(now, step)?)
-            }
+            Some((folder, _, Role::Index)) => Some(
+                GitIndex { draft, environment: self.environment, folder: &draft.root.join(folder), path }
+                    .merge(now, step)?,
+            ),
             Some((_, name, _)) if name == Path::new(stash::LOG) => Some(Ok(stash::merge_log(draft, path, now, step)?)),
+            Some((_, _, Role::Shallow)) => Some(Ok(shallow::merge(draft, path, now, step)?)),
             Some((_, _, Role::Reflog | Role::Setting)) | None => None,
             Some(_) => Some(Err(Reason::Conflict)),
         })
@@ -105,9 +118,16 @@ impl<'a> GitReversal<'a> {
         self.for_each(draft, &staying, |this, draft, folder| this.note_conversion(draft, folder, history))?;
         // Whether a branch is restored depends on what each working tree will have checked out.
         self.keep_repositories_in_use(draft);
-        self.for_each(draft, &staying, |_, draft, folder| heads::keep_moved(draft, folder, history))?;
+        self.for_each(draft, &staying, |this, draft, folder| this.adjust_head(draft, folder, records, history))?;
         // A linked working tree's git folder is inside the one that has its branches, and so is handled after it.
-        self.for_each(draft, &staying, |this, draft, folder| this.adjust_folder(draft, folder, records, history))
+        self.for_each(draft, &staying, |this, draft, folder| this.adjust_folder(draft, folder, records, history))?;
+        for folder in &staying {
+            if let Err(error) = config::keep_left_branches(draft, folder) {
+                draft.leave(&folder.join(config::FILE), Reason::of(error)?);
+            }
+        }
+        self.keep_locked_repositories(draft);
+        Ok(())
     }
 
     /// Calls `adjust` for each of `folders` that is not already restored or left whole. Leaves the folder if it fails.
@@ -118,7 +138,8 @@ impl<'a> GitReversal<'a> {
         adjust: impl Fn(&mut Self, &mut UndoDraft<'_>, &Path) -> Result<(), Error>,
     ) -> Result<(), Error> {
         for folder in folders {
-            let is_whole = self.converted.iter().chain(&self.left_whole).any(|whole| folder.starts_with(whole));
+            let is_whole = self.converted.iter().any(|converted| converted == common_folder(folder))
+                || self.left_whole.iter().any(|whole| folder.starts_with(whole));
             if !is_whole && let Err(error) = adjust(self, draft, folder) {
                 self.leave_whole(draft, folder, Reason::of(error)?);
             }
@@ -132,13 +153,37 @@ impl<'a> GitReversal<'a> {
         folder: &Path,
         history: &History<'_>,
     ) -> Result<(), Error> {
-        if common_folder(folder) == folder && conversion::has_happened(draft, &self.folders, folder, history)? {
-            if conversion::has_other_work(draft, &self.folders, folder, history) {
-                self.leave_whole(draft, folder, Reason::FormatChanged);
-            } else {
-                self.converted.push(folder.to_owned());
-            }
+        if common_folder(folder) != folder || !conversion::has_happened(draft, &self.folders, folder, history)? {
+            return Ok(());
         }
+        if conversion::has_other_work(draft, &self.folders, folder, history) {
+            self.leave_whole(draft, folder, Reason::FormatChanged);
+            return Ok(());
+        }
+        let commits = Commits::new(self.environment, draft.root, folder, history);
+        let formats = conversion::formats(draft, folder)?;
+        // No ref can name an object with another hash, and `git fsck` reports one as damage.
+        if formats.0.has_sha_256 == formats.1.has_sha_256 {
+            self.keep_objects(draft, &commits)?;
+        }
+        match conversion::obstacle(draft, &commits, formats)? {
+            Some(reason) => self.leave_whole(draft, folder, reason),
+            None => self.converted.push(folder.to_owned()),
+        }
+        Ok(())
+    }
+
+    fn adjust_head(
+        &mut self,
+        draft: &mut UndoDraft<'_>,
+        folder: &Path,
+        records: &[Vec<Change>],
+        history: &History<'_>,
+    ) -> Result<(), Error> {
+        let commits = Commits::new(self.environment, draft.root, folder, history);
+        heads::keep_moved(draft, folder, history)?;
+        operation::check(draft, &commits, records)?;
+        self.leave_if_unchecked(draft, &commits);
         Ok(())
     }
 
@@ -149,54 +194,23 @@ impl<'a> GitReversal<'a> {
         records: &[Vec<Change>],
         history: &History<'_>,
     ) -> Result<(), Error> {
-        let commits = Commits::new(self.environment, draft.root, folder);
-        self.keep_objects(draft, folder, history)?;
+        let commits = Commits::new(self.environment, draft.root, folder, history);
+        self.keep_objects(draft, &commits)?;
         let dropped = self.reverse_refs(draft, &commits, records)?;
-        let head_stays = self.reverse_reftable(draft, &commits, history)? || heads::stays(draft, folder, records)?;
+        let head_stays = self.reverse_reftable(draft, &commits)? || heads::stays(draft, folder, records)?;
         if head_stays {
-            draft.forget(&folder.join("logs/HEAD"));
+            draft.forget(&folder.join(HEAD_LOG));
+            operation::leave(draft, folder, Reason::HeadStays);
         }
         index::check(draft, &commits, head_stays);
         self.note_detached_head(draft, folder)?;
         reflogs::follow_refs(draft, &commits, history, &self.moved, &dropped)?;
-        if let Some(reason) = commits.failure(draft) {
-            self.leave_unchecked(draft, common_folder(folder), reason);
-        }
+        self.leave_if_unchecked(draft, &commits);
         Ok(())
     }
 
-    /// Leaves a repository that git could not check. Its settings are still restored, since they may be the cause.
-    fn leave_unchecked(&mut self, draft: &mut UndoDraft<'_>, folder: &Path, reason: Reason) {
-        let is_setting = |path: &Path| matches!(self.folders.role(path), Some((_, _, Role::Setting)));
-        let settings: Vec<_> = draft.changes.extract_if(.., |path, _| is_setting(path)).collect();
-        self.leave_whole(draft, folder, reason);
-        draft.changes.extend(settings);
-    }
-
-    /// Leaves an existing repository unchanged if any of its files cannot be restored from the store. Otherwise a
-    /// restored ref could name a missing object.
-    pub(super) fn keep_damaged_repositories(&mut self, draft: &mut UndoDraft<'_>) {
-        let lost = draft
-            .left
-            .iter()
-            .filter(|(_, reason)| matches!(reason, Reason::CopyLost(_) | Reason::CopyExpired | Reason::NoRoom));
-        let damaged: BTreeMap<_, _> =
-            lost.filter_map(|(path, reason)| Some((self.folders.role(path)?.0.to_owned(), reason.clone()))).collect();
-        for (folder, reason) in damaged {
-            if draft.root.join(&folder).join("HEAD").exists() {
-                self.leave_whole(draft, &folder, reason);
-            }
-        }
-    }
-
-    fn leave_whole(&mut self, draft: &mut UndoDraft<'_>, folder: &Path, reason: Reason) {
-        draft.paths_in(folder).iter().for_each(|path| draft.forget(path));
-        self.moved.retain(|path, _| !path.starts_with(folder));
-        self.left_whole.insert(folder.to_owned());
-        draft.leave(folder, reason);
-    }
-
-    fn keep_objects(&mut self, draft: &mut UndoDraft<'_>, folder: &Path, history: &History<'_>) -> Result<(), Error> {
+    fn keep_objects(&mut self, draft: &mut UndoDraft<'_>, commits: &Commits<'_>) -> Result<(), Error> {
+        let (folder, history) = (commits.folder, commits.history);
         let is_object = |path: &Path| matches!(self.folders.role(path), Some((its, _, Role::Object)) if its == folder);
         for (path, changes) in history.iter().filter(|(path, _)| is_object(path)) {
             let planned = draft.changes.get(*path).cloned();
@@ -215,7 +229,7 @@ impl<'a> GitReversal<'a> {
                 _ => {}
             }
         }
-        Ok(())
+        shallow::keep_needed_lines(draft, commits)
     }
 
     fn reverse_refs(
@@ -226,15 +240,15 @@ impl<'a> GitReversal<'a> {
     ) -> Result<Vec<DroppedCommit>, Error> {
         let folder = commits.folder;
         let mut refs = Refs::reverse(draft, &self.folders, folder, records)?;
-        let has_pruned_stash = stash::follow_log(draft, commits, &mut refs)?;
-        commits.check(draft, &mut refs, commits.tracking_logs());
-        let checked_out = [heads::checked_out_since(draft, folder, records)?, heads::being_rebased(draft, folder)?];
-        refs.leave_checked_out(draft, &checked_out.concat());
-        for name in refs.moving().map(|(name, ..)| name.to_owned()).collect::<Vec<_>>() {
-            if is_locked(draft, &folder.join(&name)) {
-                refs.leave(draft, &name, Reason::Locked);
-            }
+        let stash_left = stash::follow_log(draft, commits, &mut refs)?;
+        if refs.moving().next().is_some() {
+            let (present, earlier) = commits.tracking_logs(draft)?;
+            commits.check(draft, &mut refs, &present, &earlier);
         }
+        heads::keep_for_operations(draft, folder, &mut refs)?;
+        operation::keep_refs(draft, folder, &mut refs);
+        let checked_out = [heads::checked_out_since(draft, folder, records)?, operation::being_rebased(draft, folder)?];
+        refs.leave_checked_out(draft, &checked_out.concat());
         commits.keep_taken_names(draft, &mut refs);
         refs.write(draft)?;
         self.note_moves(folder, &refs);
@@ -243,9 +257,7 @@ impl<'a> GitReversal<'a> {
                 draft.forget(&folder.join("logs").join(name));
             }
         }
-        if has_pruned_stash {
-            draft.left.insert(folder.join(stash::REF), Reason::CommitPruned);
-        }
+        draft.left.extend(stash_left.map(|reason| (folder.join(stash::REF), reason)));
         // Older stashes can change while the ref keeps its value.
         if let Some((_, wanted)) = draft.changes.get(&folder.join(stash::LOG)) {
             self.moved.entry(folder.join(stash::REF)).or_insert(wanted.is_file());
@@ -254,14 +266,9 @@ impl<'a> GitReversal<'a> {
     }
 
     /// Returns whether the commit that is checked out stays, according to the reftable.
-    fn reverse_reftable(
-        &mut self,
-        draft: &mut UndoDraft<'_>,
-        commits: &Commits<'_>,
-        history: &History<'_>,
-    ) -> Result<bool, Error> {
+    fn reverse_reftable(&mut self, draft: &mut UndoDraft<'_>, commits: &Commits<'_>) -> Result<bool, Error> {
         let (folder, tables) = (commits.folder, commits.folder.join(REFTABLE));
-        let Some(reversed) = reftable::reverse(draft, commits, history)? else {
+        let Some(reversed) = reftable::reverse(draft, commits)? else {
             if draft.changes.contains_key(&tables.join(TABLE_LIST)) {
                 self.moved.insert(tables, true);
             }
@@ -295,42 +302,11 @@ impl<'a> GitReversal<'a> {
         }
         Ok(())
     }
-
-    /// If any file must stay in a git folder that the plan removes or restores whole, the whole folder stays.
-    pub(super) fn keep_repositories_in_use(&mut self, draft: &mut UndoDraft<'_>) {
-        for folder in self.converted.clone() {
-            if !self.left_whole.contains(&folder) && draft.left.keys().any(|path| path.starts_with(&folder)) {
-                self.leave_whole(draft, &folder, Reason::FormatChanged);
-            }
-        }
-        for folder in &self.removed {
-            let paths = draft.paths_in(folder);
-            if paths.iter().any(|path| draft.left.contains_key(path)) {
-                paths.iter().for_each(|path| draft.forget(path));
-                link_to(draft, folder).iter().for_each(|path| draft.forget(path));
-                draft.leave(folder, Reason::RepositoryInUse);
-            }
-        }
-    }
 }
 
 /// The git folder that holds the branches of `folder`, which may be that of a linked working tree.
 fn common_folder(folder: &Path) -> &Path {
     folder.parent().filter(|above| above.ends_with("worktrees")).and_then(Path::parent).unwrap_or(folder)
-}
-
-/// The file `.git` of the linked working tree whose git folder is `folder`.
-fn link_to(draft: &UndoDraft<'_>, folder: &Path) -> Option<PathBuf> {
-    let absolute = draft.root.join(folder);
-    let named = crate::file::read(&absolute.join("gitdir"), MAX_TEXT_BYTES).ok()??;
-    let link = crate::path::real(&absolute.join(named.trim().to_path().ok()?)).ok()?;
-    Some(link.strip_prefix(draft.root).unwrap_or(&link).to_owned())
-}
-
-/// A lock that a killed command left behind does not count, since the plan removes it.
-fn is_locked(draft: &UndoDraft<'_>, path: &Path) -> bool {
-    let lock = path.with_added_extension("lock");
-    draft.root.join(&lock).exists() && !draft.changes.contains_key(&lock)
 }
 
 /// Removes the changes that a push made to a repository on this machine, since no push is ever undone.

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use bstr::{BStr, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 
 use super::commits::Commits;
 use super::formats::{HEAD, is_null};
@@ -29,6 +29,9 @@ const MAX_NAME_BYTES: usize = 60;
 
 /// The contents of reflogs, by the name of the ref or the path of the file.
 pub(super) type Logs = BTreeMap<PathBuf, Vec<u8>>;
+
+/// By name, the values and the reflogs of a repository's refs.
+pub(super) type NamedRefs = (BTreeMap<PathBuf, BString>, Logs);
 
 /// A commit that a forced undo takes from a ref which has no reflog afterwards.
 pub(super) struct DroppedCommit {

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice, ByteVec};
 
-use super::formats::{TABLE_LIST, Value, listed_tables};
+use super::formats::{HEAD_LOG, REFTABLE, TABLE_LIST, Value, listed_tables};
 use super::layout::{GitFolders, Role};
-use super::{PACKED_REFS, heads};
+use super::{PACKED_REFS, heads, operation, shallow};
 use crate::blob::Blobs;
 use crate::changes::draft::UndoDraft;
 use crate::changes::read::{self, Batch};
@@ -29,7 +29,7 @@ fn packed_line(line: &[u8]) -> Option<(PathBuf, BString)> {
     Some((name.to_path().ok()?.to_owned(), id.into()))
 }
 
-fn parse_packed(content: &[u8]) -> Packed {
+pub(super) fn parse_packed(content: &[u8]) -> Packed {
     content.lines().filter_map(packed_line).collect()
 }
 
@@ -48,7 +48,8 @@ pub(crate) fn packed_refs_for(path: &Path) -> Option<PathBuf> {
 
 /// Adds to one call's changes the unchanged files that an undo needs to know the values of the refs that it touched:
 /// `packed-refs` if a ref's own file was created or deleted, a ref's own file if its line in `packed-refs` changed,
-/// every working tree's `HEAD` if a branch changed, and all tables of a reftable that changed.
+/// every working tree's `HEAD` if a branch changed, all tables of a reftable that changed, the reflog of `HEAD` if the
+/// state of a rebase or merge changed, and `shallow` if objects are kept for a redo.
 pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Change>) -> Result<(), Error> {
     let (folders, mut needed) = (GitFolders::find(root, changes), BTreeSet::new());
     let content = |version: &Version| version.blob().and_then(|blob| blobs.get(blob).ok()).unwrap_or_default();
@@ -63,6 +64,13 @@ pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Chan
             }
             Some((_, _, Role::Reftable)) if path.ends_with(TABLE_LIST) => {
                 needed.extend(listed_tables(path, &[content(before), content(after)].concat()));
+            }
+            Some((folder, _, Role::Object)) if before == after => _ = needed.insert(folder.join(shallow::FILE)),
+            Some((folder, name, _)) if operation::is_state(name) && needed.insert(folder.join(HEAD_LOG)) => {
+                let list = folder.join(REFTABLE).join(TABLE_LIST);
+                if let Ok((_, Some(tables))) = read::at(root, &list) {
+                    needed.extend(listed_tables(&list, &tables).chain([list.clone()]));
+                }
             }
             _ => {}
         }

@@ -55,16 +55,20 @@ pub(super) fn merge_log(
     write(draft, &stashes, if now.is_file() { now } else { before })
 }
 
-/// Takes the entries whose commits git has pruned out of the planned [`LOG`], and makes [`REF`] name its newest entry.
-/// Returns whether there were any such entries.
-pub(super) fn follow_log(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, refs: &mut Refs<'_>) -> Result<bool, Error> {
+/// Corrects the planned [`LOG`] with [`check`], and makes [`REF`] name its newest entry. Returns the reason for any
+/// correction.
+pub(super) fn follow_log(
+    draft: &mut UndoDraft<'_>,
+    commits: &Commits<'_>,
+    refs: &mut Refs<'_>,
+) -> Result<Option<Reason>, Error> {
     let (name, log) = (Path::new(REF), commits.folder.join(LOG));
     if let Some(reason) = draft.left.get(&log).cloned() {
         refs.leave(draft, name, reason);
-        return Ok(false);
+        return Ok(None);
     }
     if !draft.changes.contains_key(&log) && !refs.values.contains_key(name) {
-        return Ok(false);
+        return Ok(None);
     }
     let (present, planned) = (read(draft, &log, &draft.present(&log)?)?, draft.eventual(&log)?);
     // The ref remains when its reflog has expired. It then holds the only stash, which must not be overwritten.
@@ -72,12 +76,14 @@ pub(super) fn follow_log(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, refs:
         if draft.overwritten.remove(&commits.folder.join(name)) {
             refs.leave(draft, name, Reason::RefMoved);
         }
-        return Ok(false);
+        return Ok(None);
     }
     let mut stashes = read(draft, &log, &planned)?;
-    let has_pruned = remove_pruned(draft, commits, &mut stashes);
-    if has_pruned {
-        draft.want(&log, write(draft, &stashes, &planned)?)?;
+    let reason = check(draft, commits, &present, &mut stashes);
+    if reason.is_some() {
+        let now = draft.present(&log)?;
+        let like = if planned.is_file() { &planned } else { &now };
+        draft.want(&log, if stashes == present { now.clone() } else { write(draft, &stashes, like)? })?;
     }
     if !stashes.is_empty() || !draft.eventual(&log)?.is_file() {
         refs.set(draft, name, stashes.pop().map(|stash| stash.commit))?;
@@ -85,14 +91,30 @@ pub(super) fn follow_log(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, refs:
     if draft.merged.contains(&log) {
         draft.merged.insert(commits.folder.join(name));
     }
-    Ok(has_pruned)
+    Ok(reason)
 }
 
-/// Removes the entries whose commits git has pruned, and returns whether there were any.
-pub(super) fn remove_pruned(draft: &UndoDraft<'_>, commits: &Commits<'_>, stashes: &mut Vec<ReflogEntry>) -> bool {
-    let pruned = commits.missing(draft, stashes.iter().map(|stash| stash.commit.as_bstr()));
-    stashes.retain(|stash| !pruned.contains(&stash.commit));
-    !pruned.is_empty()
+/// Takes the entries whose commits git has pruned out of `wanted`, and puts back those of `present` that hold the
+/// earlier content of a file which is left. Returns the reason if it did either.
+pub(super) fn check(
+    draft: &UndoDraft<'_>,
+    commits: &Commits<'_>,
+    present: &[ReflogEntry],
+    wanted: &mut Vec<ReflogEntry>,
+) -> Option<Reason> {
+    let pruned = commits.missing(draft, wanted.iter().map(|stash| stash.commit.as_bstr()));
+    wanted.retain(|stash| !pruned.contains(&stash.commit));
+    let (staying, mut reason): (HashSet<_>, _) = (wanted.iter().map(|stash| stash.commit.clone()).collect(), None);
+    let mut others = present.to_vec();
+    others.retain(|stash| {
+        let needed =
+            (!staying.contains(&stash.commit)).then(|| commits.why_stash_is_needed(draft, stash.commit.as_bstr()));
+        let Some(found) = needed.flatten() else { return true };
+        reason = Some(found);
+        false
+    });
+    *wanted = reverse(wanted, present, &others);
+    reason.or((!pruned.is_empty()).then_some(Reason::CommitPruned))
 }
 
 pub(super) fn parse(log: &[u8]) -> Vec<ReflogEntry> {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::GitReversal;
 use super::formats::{REFTABLE, TABLE_LIST};
-use super::layout::Role;
+use super::layout::{GitFolders, Role};
+use super::{GitReversal, operation};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Change, LeftPath, Reason, Version};
 
@@ -17,6 +17,31 @@ pub(in crate::changes) struct Summary {
     pub(in crate::changes) listed: Vec<Change>,
     pub(in crate::changes) listed_as: BTreeMap<PathBuf, Vec<PathBuf>>,
     pub(in crate::changes) left: Vec<LeftPath>,
+}
+
+impl Summary {
+    /// The files alone do not show which refs move, so a `.git` folder is listed whole unless a path in it is `left`.
+    /// Among those paths, a ref, `HEAD`, the index and a setting are reported by name, and any other as its folder.
+    pub(in crate::changes) fn of_logged(changes: &[Change], left: &[PathBuf]) -> Self {
+        let folder_of = |path: &Path| path.ancestors().skip(1).find(|it| it.ends_with(".git")).map(Path::to_owned);
+        let mut listed = BTreeMap::new();
+        for change in changes.iter().filter(|change| change.before != change.after) {
+            let row = folder_of(&change.path)
+                .map_or_else(|| change.clone(), |path| Change { path, before: EXISTING, after: EXISTING });
+            listed.entry(row.path.clone()).or_insert(row);
+        }
+        // A `.git` folder that the plan creates or removes has a change of its own.
+        for row in listed.values_mut().filter(|row| row.path.ends_with(".git")) {
+            row.before = if row.before.is_file() { row.before.clone() } else { EXISTING };
+        }
+        let folders = GitFolders(left.iter().filter_map(|path| folder_of(path)).collect());
+        listed.retain(|path, _| !folders.0.contains(path));
+        let unnamed = left.iter().filter_map(|path| match folders.role(path)? {
+            (_, _, Role::Ref | Role::Head | Role::Index | Role::Setting) => None,
+            (folder, ..) => Some((path.clone(), vec![folder.to_owned()])),
+        });
+        Self { listed: listed.into_values().collect(), listed_as: unnamed.collect(), left: Vec::new() }
+    }
 }
 
 impl GitReversal<'_> {
@@ -76,6 +101,7 @@ impl GitReversal<'_> {
     fn is_reported(&self, path: &Path, reason: &Reason) -> bool {
         match self.folders.role(path) {
             Some((folder, ..)) if folder == path => *reason != Reason::NotEmpty,
+            Some((_, name, _)) if operation::is_state(name) => operation::is_reported(reason),
             Some((_, _, Role::Reflog | Role::Other)) => *reason == Reason::RepositoryInUse,
             Some(_) => *reason != Reason::NotEmpty,
             None => true,

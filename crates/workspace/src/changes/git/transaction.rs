@@ -3,7 +3,8 @@
 //! 1. Lock each ref list that changes, and check that it is still as the plan found it. A ref list is a reftable's
 //!    `tables.list`, or `packed-refs`.
 //! 2. Create the objects, the tables and the loose refs.
-//! 3. Rename each lock onto its list.
+//! 3. Rename each lock onto its list, and replace each `HEAD`. A `HEAD` goes first unless its new branch comes with a
+//!    list, so that it names a branch that exists at each moment.
 //!
 //! If a step fails, the repository's remaining changes are not made. So no ref names an object that could not be
 //! written, and no table or loose ref is deleted while it is still needed.
@@ -14,9 +15,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use super::common_folder;
-use super::formats::{TABLE_LIST, listed_tables};
+use bstr::ByteSlice;
+
+use super::formats::{TABLE_LIST, branch_named, listed_tables};
 use super::layout::{GitFolders, Role};
+use super::refs::parse_packed;
+use super::{PACKED_REFS, common_folder};
 use crate::changes::writer::{StepResult, Writer};
 use crate::changes::{Change, Inode, Reason, Version, read};
 
@@ -62,7 +66,7 @@ impl<'a> Transaction<'a, '_> {
                 locked.push(list);
             }
         }
-        for (change, _) in others.into_iter().filter(|(change, role)| is_created_first(change, *role)) {
+        for (change, _) in others.iter().copied().filter(|(change, role)| is_created_first(change, *role)) {
             self.create_parents(change)?;
             match self.writer.create(change) {
                 Ok(()) => _ = self.written.insert(&change.path),
@@ -74,6 +78,10 @@ impl<'a> Transaction<'a, '_> {
         if !locked.is_empty() {
             self.writer.sync();
         }
+        let heads =
+            others.into_iter().filter(|(it, role)| *role == Role::Head && it.before.is_file() && it.after.is_file());
+        let (early, late): (Vec<_>, Vec<_>) = heads.map(|(head, _)| head).partition(|head| self.has_target(head));
+        early.into_iter().try_for_each(|head| self.replace_head(head))?;
         for list in locked {
             if list.after == Version::Absent {
                 self.writer.remove(list)?;
@@ -84,12 +92,28 @@ impl<'a> Transaction<'a, '_> {
             }
             self.written.insert(&list.path);
         }
+        late.into_iter().try_for_each(|head| self.replace_head(head))
+    }
+
+    /// Whether the new version of a `HEAD` names a commit, or a branch that already exists.
+    fn has_target(&self, head: &Change) -> bool {
+        let Ok(content) = self.writer.new_content(head) else { return true };
+        let Some(branch) = branch_named(&Some(content.trim().into())) else { return true };
+        let common = common_folder(head.path.parent().unwrap_or(&head.path));
+        let read = |name: &Path| read::at(self.writer.root, &common.join(name)).ok().and_then(|(_, content)| content);
+        read(&branch).is_some() || read(PACKED_REFS.as_ref()).is_some_and(|it| parse_packed(&it).contains_key(&branch))
+    }
+
+    fn replace_head(&mut self, head: &'a Change) -> StepResult {
+        self.writer.create(head).map_err(|reason| on_conflict(reason, Reason::RefsChanged))?;
+        self.written.insert(&head.path);
         Ok(())
     }
 
     /// Returns false if the list needs no lock, because an earlier attempt has already changed it.
     fn lock(&mut self, list: &'a Change) -> Result<bool, Reason> {
         let lock = lock_of(list);
+        let locked = || Reason::Locked(list.path.with_added_extension("lock"));
         // Git's locks start out empty, so an empty lock is never taken for this plan's.
         let is_held = lock.after.size() > 0 && self.writer.is_there(&lock.path, &lock.after);
         self.locks.extend(is_held.then(|| lock.clone()));
@@ -100,16 +124,16 @@ impl<'a> Transaction<'a, '_> {
         // The plan deletes a lock that one of the reversed commands left behind.
         if let Some(stale) = self.planned(&lock.path).filter(|stale| stale.after == Version::Absent) {
             if !is_held {
-                self.writer.remove(stale).map_err(conflict_as_locked)?;
+                self.writer.remove(stale).map_err(|reason| on_conflict(reason, locked()))?;
             }
             self.written.insert(&stale.path);
         }
         if !is_held {
             self.create_parents(list)?;
             if !self.writer.is_there(&lock.path, &Version::Absent) {
-                return Err(Reason::Locked);
+                return Err(locked());
             }
-            self.writer.create(&lock).map_err(conflict_as_locked)?;
+            self.writer.create(&lock).map_err(|reason| on_conflict(reason, locked()))?;
             self.locks.push(lock);
         }
         if self.writer.is_as_planned(list) { Ok(true) } else { Err(Reason::RefsChanged) }
@@ -183,6 +207,12 @@ fn lock_of(list: &Change) -> Change {
     Change { path: list.path.with_added_extension("lock"), before: Version::Absent, after: content }
 }
 
-fn conflict_as_locked(reason: Reason) -> Reason {
-    if reason == Reason::Conflict { Reason::Locked } else { reason }
+/// The deletion of the lock that a plan takes for `change`, if it takes one that can be told from git's.
+pub(super) fn unlocking(change: &Change, role: Role) -> Option<Change> {
+    let lock = (change.before != change.after && is_ref_list(change, role)).then(|| lock_of(change));
+    lock.filter(|lock| lock.after.size() > 0).map(|lock| lock.opposite())
+}
+
+fn on_conflict(reason: Reason, instead: Reason) -> Reason {
+    if reason == Reason::Conflict { instead } else { reason }
 }

@@ -19,10 +19,11 @@ use self::state::RefState;
 use self::versions::{Step, Versions};
 use super::commits::Commits;
 use super::formats::{HEAD, REFTABLE, ReflogEntry, TABLE_LIST, Value, branch_named, listed_tables};
+use super::reflogs::NamedRefs;
 use super::refs::{Refs, Steps, differing};
-use super::{History, common_folder, heads, is_locked, reflogs, stash};
+use super::{History, common_folder, heads, operation, reflogs, stash};
 use crate::changes::draft::UndoDraft;
-use crate::changes::{self, Conflicts, Reason};
+use crate::changes::{self, Conflicts, Reason, Version};
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -34,6 +35,15 @@ enum Error {
     Changes(#[from] changes::Error),
 }
 
+impl Error {
+    fn into_reason(self) -> Result<Reason, changes::Error> {
+        match self {
+            Self::Changes(error) => Reason::of(error),
+            error => Ok(Reason::Failed(error.to_string())),
+        }
+    }
+}
+
 pub(super) struct Reversed<'a> {
     pub(super) refs: Refs<'a>,
     /// If the stash changes, its newest commit now and after the plan.
@@ -42,13 +52,11 @@ pub(super) struct Reversed<'a> {
     pub(super) head_stays: bool,
 }
 
-/// `None` if the changes touched no reftable, or if it is locked or its tables cannot be read or written. A locked
-/// reftable is left. The files of an unreadable one are restored without any check if nobody else has changed them, and
-/// are otherwise left.
+/// `None` if the changes touched no reftable, or if its tables cannot be read or written. Its files are then restored
+/// without any check if nobody else has changed them, and are otherwise left.
 pub(super) fn reverse<'a>(
     draft: &mut UndoDraft<'_>,
     commits: &Commits<'a>,
-    history: &History<'_>,
 ) -> Result<Option<Reversed<'a>>, changes::Error> {
     let folder = commits.folder.join(REFTABLE);
     let files = draft.paths_in(&folder);
@@ -57,20 +65,47 @@ pub(super) fn reverse<'a>(
     }
     let has_later_changes = files.iter().any(|path| draft.left.contains_key(path) || draft.overwritten.contains(path));
     let files_can_be_restored = !has_later_changes && has_all_tables(draft, &folder.join(TABLE_LIST))?;
-    let mut reversal = Reversal { commits, history, files_can_be_restored };
-    let reason = match (!is_locked(draft, &folder.join(TABLE_LIST))).then(|| reversal.plan(draft)) {
-        None => Reason::Locked,
-        Some(Ok(reversed)) => return Ok(Some(reversed)),
-        Some(Err(error)) if reversal.files_can_be_restored => {
+    let mut reversal = Reversal { commits, files_can_be_restored };
+    let reason = match reversal.plan(draft) {
+        Ok(reversed) => return Ok(Some(reversed)),
+        Err(error) if reversal.files_can_be_restored => {
             tracing::warn!(%error, "refs are restored unchecked");
             return Ok(None);
         }
-        Some(Err(Error::Changes(error))) => Reason::of(error)?,
-        Some(Err(error)) => Reason::Failed(error.to_string()),
+        Err(error) => error.into_reason()?,
     };
     draft.paths_in(&folder).iter().for_each(|path| draft.forget(path));
     draft.leave(&folder, reason);
     Ok(None)
+}
+
+/// By name, the values and the reflogs of all refs. `version` chooses between the present files and the planned ones.
+pub(super) fn values_and_logs<'a>(
+    draft: &UndoDraft<'a>,
+    commits: &Commits<'_>,
+    version: fn(&UndoDraft<'a>, &Path) -> Result<Version, changes::Error>,
+) -> Result<Result<NamedRefs, Reason>, changes::Error> {
+    let list = version(draft, &commits.folder.join(REFTABLE).join(TABLE_LIST))?;
+    match Versions::new(commits.history, commits.folder).read(draft, &list) {
+        Ok(state) => Ok(Ok((state.values.clone(), state.logs_below("")))),
+        Err(error) => error.into_reason().map(Err),
+    }
+}
+
+/// The commit that the reflog of `HEAD` shows before and after each step of `history`, and the one that it shows now.
+/// There are no steps if the tables cannot be read, which [`reverse`] handles.
+pub(super) fn logged_commits(
+    draft: &UndoDraft<'_>,
+    history: &History<'_>,
+    folder: &Path,
+) -> Result<(Vec<(Value, Value)>, Value), changes::Error> {
+    let (versions, commit) = (Versions::new(history, folder), |state: &RefState| state.logged_commit().map(Into::into));
+    match versions.steps(draft).and_then(|steps| Ok((steps, versions.present(draft)?))) {
+        Ok((steps, now)) => {
+            Ok((steps.iter().map(|it| (commit(&it.before), commit(&it.after))).collect(), commit(&now)))
+        }
+        Err(error) => error.into_reason().map(|_| Default::default()),
+    }
 }
 
 /// Whether every table that the planned list names will exist. Git may have deleted one that was no longer listed.
@@ -85,21 +120,24 @@ fn has_all_tables(draft: &UndoDraft<'_>, list: &Path) -> Result<bool, changes::E
 
 struct Reversal<'a, 'b> {
     commits: &'b Commits<'a>,
-    history: &'b History<'b>,
     files_can_be_restored: bool,
 }
 
 impl<'a> Reversal<'a, '_> {
     fn plan(&mut self, draft: &mut UndoDraft<'_>) -> Result<Reversed<'a>, Error> {
         let (commits, folder) = (self.commits, self.commits.folder);
-        let versions = Versions::new(self.history, folder);
+        let versions = Versions::new(self.commits.history, folder);
         let (steps, present) = (versions.steps(draft)?, versions.present(draft)?);
 
         let mut refs = Refs::in_reftable(draft, folder, steps_by_name(&steps), &present.values);
         let before_checks = refs.values.clone();
-        let tracking = present.logs.keys().filter(|name| name.starts_with("refs/remotes"));
-        commits.check(draft, &mut refs, tracking.map(|name| present.log(name)));
+        let earlier = steps.first().map(|step| step.before.logs_below("refs/remotes")).unwrap_or_default();
+        commits.check(draft, &mut refs, &present.logs_below("refs/remotes"), &earlier);
         let head_stays = self.keep_checked_out(draft, &mut refs, &steps, &present)?;
+        if head_stays {
+            operation::leave(draft, folder, Reason::HeadStays);
+        }
+        operation::keep_refs(draft, folder, &mut refs);
         commits.keep_taken_names(draft, &mut refs);
 
         let (common, dropped) = (self.common_states(draft)?, reflogs::dropped_commits(draft, commits, &refs));
@@ -107,17 +145,17 @@ impl<'a> Reversal<'a, '_> {
         let mut logs = logs.wanted(draft);
         let has_pruned_entries = reflogs::remove_pruned(draft, commits, &mut logs, |name| present.log(name));
         let mut stashes = reverse_stashes(draft, folder, &steps, &present);
-        let has_pruned_stash = stashes != present.stashes() && stash::remove_pruned(draft, commits, &mut stashes);
-        if has_pruned_stash {
-            draft.left.insert(folder.join(stash::REF), Reason::CommitPruned);
-        }
+        let stash_left = (stashes != present.stashes())
+            .then(|| stash::check(draft, commits, &present.stashes(), &mut stashes))
+            .flatten();
+        draft.left.extend(stash_left.clone().map(|reason| (folder.join(stash::REF), reason)));
         let newest_stash = stashes.last().map(|stash| stash.commit.clone());
         let stash = (stashes != present.stashes()).then(|| (present.value(stash::REF.as_ref()), newest_stash));
 
         let names = refs.values.keys().map(PathBuf::as_path);
         let is_forced = names.chain([Path::new(HEAD)]).any(|name| reflogs::is_forced(draft, folder, name));
         self.files_can_be_restored &=
-            refs.values == before_checks && !is_forced && !head_stays && !has_pruned_stash && !has_pruned_entries;
+            refs.values == before_checks && !is_forced && !head_stays && stash_left.is_none() && !has_pruned_entries;
         if !self.files_can_be_restored {
             let mut values: Vec<_> = refs.moving().map(|(name, _, wanted)| (name, wanted)).collect();
             if let Some((_, newest)) = &stash {
@@ -135,12 +173,12 @@ impl<'a> Reversal<'a, '_> {
         if common == self.commits.folder {
             return Ok(None);
         }
-        let versions = Versions::new(self.history, common);
+        let versions = Versions::new(self.commits.history, common);
         Ok(Some((versions.present(draft)?, versions.eventual(draft)?)))
     }
 
-    /// Leaves `HEAD` if someone has committed since, and each branch that someone has checked out since. Returns
-    /// whether the commit that is checked out stays.
+    /// Leaves `HEAD` if someone has committed since or a rebase or merge requires it, and each branch that someone has
+    /// checked out since. Returns whether the commit that is checked out stays.
     fn keep_checked_out(
         &self,
         draft: &mut UndoDraft<'_>,
@@ -155,18 +193,30 @@ impl<'a> Reversal<'a, '_> {
         };
         if refs.is_moving(head) && has_later_commit(draft, steps, present) {
             refs.leave(draft, head, Reason::RefMoved);
+            operation::leave(draft, folder, Reason::HeadStays);
+        }
+        let required = operation::reason_to_keep_head(draft, folder);
+        for (name, reason) in [head.to_owned()].into_iter().chain(present.branch()).zip(required.iter().cycle()) {
+            if refs.is_moving(&name) {
+                refs.leave(draft, &name, reason.clone());
+            }
         }
 
         let mut checked_out = self.checked_out_elsewhere(draft)?;
-        checked_out.extend(heads::being_rebased(draft, folder)?);
+        checked_out.extend(operation::being_rebased(draft, folder)?);
         checked_out.extend(present.branch().filter(|name| {
             let first = steps.iter().find(|step| step.changes(name));
             !refs.is_moving(head) && first.is_some_and(|step| step.before.branch().as_ref() != Some(name))
         }));
         refs.leave_checked_out(draft, &checked_out);
 
-        let has_switched = !refs.is_moving(head) && last.is_some_and(|last| last.value(head) != present.value(head));
-        Ok(has_switched || is_left(draft, &present.value_after(refs, head)))
+        let is_back = |first: &Step| {
+            first.before.value(head) == present.value(head) && !present.has_other_commit_than(&first.before)
+        };
+        let has_switched = !refs.is_moving(head)
+            && !steps.first().is_some_and(is_back)
+            && last.is_some_and(|last| last.value(head) != present.value(head));
+        Ok(has_switched || required.is_some() || is_left(draft, &present.value_after(refs, head)))
     }
 
     /// The branches that linked working trees have checked out. A tree does not count if the recorded changes were made
@@ -176,11 +226,10 @@ impl<'a> Reversal<'a, '_> {
         let staying = heads.iter().filter(|head| !draft.changes.contains_key(*head)).filter_map(|head| head.parent());
         let mut branches = Vec::new();
         for folder in staying.filter(|folder| *folder != self.commits.folder) {
-            let versions = Versions::new(self.history, folder);
+            let versions = Versions::new(self.commits.history, folder);
             let (steps, present) = (versions.steps(draft)?, versions.present(draft)?);
-            let is_head_left = steps.iter().any(|step| step.changes(HEAD.as_ref()))
-                && (has_later_commit(draft, &steps, &present)
-                    || is_locked(draft, &folder.join(REFTABLE).join(TABLE_LIST)));
+            let is_head_left = operation::reason_to_keep_head(draft, folder).is_some()
+                || (steps.iter().any(|step| step.changes(HEAD.as_ref())) && has_later_commit(draft, &steps, &present));
             let then = steps.last().and_then(|step| step.after.branch());
             branches.extend(present.branch().filter(|now| is_head_left || Some(now) != then.as_ref()));
         }

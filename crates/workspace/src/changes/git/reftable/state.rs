@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::BString;
 
 use super::super::formats::{HEAD, ReflogEntry, Value, branch_named, reflog_entry};
-use super::super::reflogs::{AUTHOR_EMAIL, AUTHOR_NAME, MESSAGE};
+use super::super::reflogs::{AUTHOR_EMAIL, AUTHOR_NAME, Logs, MESSAGE};
 use super::super::refs::Refs;
 use super::super::stash;
 
@@ -52,13 +52,18 @@ impl RefState {
         }
     }
 
-    fn logged_commit(&self) -> Option<&[u8]> {
+    pub(super) fn logged_commit(&self) -> Option<&[u8]> {
         Some(reflog_entry(self.logs.get(Path::new(HEAD))?.values().next_back()?)?.0)
     }
 
     /// The content that the ref's reflog would have as a file.
     pub(super) fn log(&self, name: &Path) -> Vec<u8> {
         self.logs.get(name).map(|entries| bstr::concat(entries.values())).unwrap_or_default()
+    }
+
+    /// The reflogs of the refs whose names start with `prefix`.
+    pub(super) fn logs_below(&self, prefix: &str) -> Logs {
+        self.logs.keys().filter(|name| name.starts_with(prefix)).map(|name| (name.clone(), self.log(name))).collect()
     }
 
     /// Oldest first.

@@ -58,7 +58,7 @@ impl<'a> Versions<'a> {
     }
 
     /// Reads the tables that this version of their list names.
-    fn read(&self, draft: &UndoDraft<'_>, list: &Version) -> Result<RefState, Error> {
+    pub(super) fn read(&self, draft: &UndoDraft<'_>, list: &Version) -> Result<RefState, Error> {
         let mut state = RefState::default();
         for table in listed_tables(&self.list, &draft.content(&self.list, list)?) {
             // A table is never changed once it is listed, so any stored version of it will do.

@@ -1,6 +1,6 @@
 //! Undo and redo in a repository whose ref format or hash has changed.
 
-use cairn_workspace::changes::Conflicts;
+use cairn_workspace::changes::{Conflicts, Reason};
 
 use super::{Project, both_mechanisms, left, names};
 
@@ -76,5 +76,64 @@ fn a_repository_that_the_user_has_migrated_since_is_left_whole() {
         let changes = project.agent("git commit -qm 2 --allow-empty; git branch -qD old; git branch new");
         project.sh(&format!("git refs migrate --ref-format={other}"));
         assert_left_whole(project, &changes, other);
+    });
+}
+
+#[test]
+fn a_ref_that_the_user_made_before_the_change_of_format_counts_as_their_work() {
+    for user in ["git branch mine", "git tag -am mine mine"] {
+        from_each_format(|project, _, other| {
+            let commit = project.agent("git commit -qm 2 --allow-empty");
+            project.sh(user);
+            let migration = project.agent(&format!("git refs migrate --ref-format={other}"));
+            assert_left_whole(project, &[commit, migration].concat(), user);
+        });
+    }
+}
+
+#[test]
+fn no_object_is_removed_with_a_change_of_format() {
+    from_each_format(|project, _, other| {
+        let changes = project.agent(&format!("{COMMIT}; git refs migrate --ref-format={other}"));
+        let commit = project.sh("git rev-parse HEAD");
+        assert_eq!(left(&project.undo(&changes)), []);
+        assert_eq!(project.sh(&format!("git show {}:a", commit.trim())), "2\n");
+    });
+}
+
+#[test]
+fn a_change_of_format_stays_if_undoing_it_would_drop_a_pushed_commit() {
+    from_each_format(|project, _, other| {
+        project.sh("git init -q --bare ../remote; git remote add origin ../remote");
+        let push = "git commit -qm 2 --allow-empty; git -c core.logAllRefUpdates=true push -q origin main";
+        let changes = project.agent(&format!("git refs migrate --ref-format={other}; {push}"));
+        assert_left_whole(project, &changes, other);
+        let reason = Reason::PartStays("refs/heads/main".into(), Reason::Pushed.into());
+        assert_eq!(left(&project.plan(&changes)), [(".git", reason)]);
+    });
+}
+
+#[test]
+fn a_change_of_format_stays_if_undoing_it_would_restore_a_pruned_branch() {
+    for number in [0, 2] {
+        from_each_format(|project, format, other| {
+            project.sh("git branch -f old $(git commit-tree -m old 'HEAD^{tree}')");
+            let deletion = project.agent("git branch -qD old");
+            project.sh("git prune");
+            let conversion = project.agent(&conversions(format, other)[number]);
+            assert_left_whole(project, &[deletion, conversion].concat(), other);
+        });
+    }
+}
+
+#[test]
+fn earlier_changes_are_undone_ref_by_ref_once_the_change_of_format_is_undone() {
+    from_each_format(|project, _, other| {
+        let (start, commit) = (project.sh("git rev-parse main"), project.agent(COMMIT));
+        let migration = project.agent(&format!("git refs migrate --ref-format={other}"));
+        let undo = project.undo(&migration);
+        let mine = project.sh("git branch mine; git rev-parse mine");
+        assert_eq!(left(&project.undo_all(&[commit, migration, undo.changes])), []);
+        assert_eq!(project.sh("git fsck --no-dangling --no-progress; git rev-parse main mine"), start + &mine);
     });
 }

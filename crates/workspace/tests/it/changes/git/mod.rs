@@ -1,6 +1,7 @@
 //! Undo and redo of what commands do to a repository.
 
 mod formats;
+mod operations;
 mod reflogs;
 mod refs;
 mod stash;
@@ -149,5 +150,50 @@ fn in_a_linked_working_tree_git_is_undone_or_the_gap_is_reported() {
             project.undo(&recorded.exact);
             assert_eq!((project.sh("git rev-parse HEAD"), recorded.gaps), (commit, [].into()));
         }
+    });
+}
+
+#[test]
+fn a_shallow_commit_keeps_its_line_for_as_long_as_its_history_is_incomplete() {
+    let setup = "git init -q -b main ../other; for n in 1 2 3; do git -C ../other commit -qm $n --allow-empty; done
+        git init -q -b main; git commit -qm mine --allow-empty";
+    each_ref_format(setup, |project| {
+        let changes = project.agent("git fetch -q --depth 1 ../other main");
+        project.sh("git branch mine FETCH_HEAD");
+        assert_eq!(left(&project.undo(&changes)), []);
+        assert_eq!(project.sh("git gc -q; git log --format=%s mine"), "3\n");
+
+        let changes = project.agent("git fetch -q --depth 2 ../other main");
+        project.sh("git branch older mine~");
+        let undo = project.undo(&changes);
+        assert_eq!(project.sh("git log --format=%s mine; git log --format=%s older"), "3\n2\n");
+        project.undo(&undo.changes);
+        assert_eq!(project.sh("git log --format=%s mine"), "3\n2\n");
+
+        project.sh("git fetch -q --unshallow ../other main");
+        project.undo(&project.agent("git fetch -q --depth 1 ../other main"));
+        assert_eq!(project.sh("git log --format=%s mine; test ! -e .git/shallow"), "3\n2\n1\n");
+    });
+}
+
+#[test]
+fn a_shared_index_stays_for_the_index_that_needs_it() {
+    each_ref_format(&format!("{REPOSITORY}; git config core.splitIndex true"), |project| {
+        let changes = project.agent("git update-index --split-index; git commit -qam 3");
+        let staged = project.sh("git commit -qm mine --allow-empty; git ls-files --stage");
+        project.undo(&changes);
+        assert_eq!(project.sh("git ls-files --stage"), staged);
+    });
+}
+
+#[test]
+fn a_submodule_that_the_user_has_committed_in_keeps_its_link() {
+    let setup = "git init -q -b main ../other; git -C ../other commit -qm 1 --allow-empty; git init -q -b main";
+    each_ref_format(setup, |project| {
+        let changes = project.agent("git -c protocol.file.allow=always submodule -q add ../other lib/s");
+        let mine = project.sh("cd lib/s; git commit -qm mine --allow-empty; git rev-parse HEAD");
+        let undo = project.undo(&changes);
+        assert!(left(&undo).contains(&(".git/modules/lib/s", Reason::RepositoryInUse)), "{:?}", undo.left);
+        assert_eq!(project.sh("git -C lib/s rev-parse HEAD"), mine);
     });
 }

@@ -203,7 +203,7 @@ fn refs_that_git_has_locked_are_left() {
     each_ref_format(REPOSITORY, |project| {
         let changes = project.agent("git branch new");
         project.sh("touch .git/refs/heads/new.lock 2> /dev/null || touch .git/reftable/tables.list.lock");
-        assert!(matches!(left(&project.undo(&changes))[..], [(_, Reason::Locked)]));
+        assert!(matches!(left(&project.undo(&changes))[..], [(".git", Reason::Locked(_))]));
         project.sh("git rev-parse new");
     });
 }
@@ -368,6 +368,12 @@ fn a_shallow_fetch_is_redone() {
         let undo = project.undo(&project.agent("git fetch -q --depth 1 ../other main:fetched"));
         assert_eq!(left(&project.undo(&undo.changes)), []);
         assert_eq!(project.sh("git log --format=%s fetched"), "2\n");
+
+        project.sh(&format!("git branch -qD fetched; {PRUNE}"));
+        let undo = project.undo(&project.agent("git fetch -q --depth 1 ../other main:fetched"));
+        project.sh(PRUNE);
+        assert_eq!(left(&project.undo(&undo.changes)), []);
+        assert_eq!(project.sh("git log --format=%s fetched"), "2\n");
     });
 }
 
@@ -416,4 +422,57 @@ fn refs_come_back_in_a_repository_that_the_agent_made_unreadable() {
             assert_eq!((left(&undo), project.git_state()), (vec![], before), "{damage}");
         });
     }
+}
+
+#[test]
+fn a_pull_is_redone_with_its_remote_tracking_branch() {
+    let theirs = "git clone -qb main ../remote ../theirs; cd ../theirs; git commit -qm 2 --allow-empty";
+    for push in ["git push -q", "git reset -q --soft HEAD~; git commit -q --amend -m other; git push -qf"] {
+        each_ref_format(&format!("git init -q -b main; {PUSHED}; {theirs}; {push}"), |project| {
+            let changes = project.agent("git fetch -q; git merge -q --ff-only origin/main || true");
+            let (after, undo) = (project.git_state(), project.undo(&changes));
+            assert_eq!((left(&project.undo(&undo.changes)), project.git_state()), (vec![], after), "{push}");
+        });
+    }
+}
+
+#[test]
+fn a_branch_that_stays_keeps_its_upstream() {
+    each_ref_format(&format!("git init -q -b main; {PUSHED}"), |project| {
+        let (config, changes) =
+            (project.text(".git/config"), project.agent("git branch -m trunk; git config my.key 1"));
+        project.sh("git commit -qm mine --allow-empty");
+        let undo = project.undo(&changes);
+        let upstreams = project.sh("! git config my.key; git branch --format='%(refname:short) %(upstream:short)'");
+        assert_eq!(upstreams, "main origin/main\ntrunk origin/main\n");
+        project.apply(project.try_plan(&[changes, undo.changes], Conflicts::Overwrite).unwrap());
+        assert_eq!(project.text(".git/config"), config);
+    });
+}
+
+#[test]
+fn a_locked_repository_is_left_whole_with_the_name_of_the_lock_and_is_restored_later() {
+    for lock in [".git/packed-refs.lock", ".git/HEAD.lock", ".git/index.lock", ".git/refs/heads/new.lock"] {
+        super::both_mechanisms(&format!("{REPOSITORY}; git pack-refs --all"), |project| {
+            let before = project.git_state();
+            let changes = project.agent("git branch -qD side; git switch -qc new; git commit -qam 3");
+            let after = project.sh(&format!("touch {lock}; git for-each-ref"));
+            let undo = project.undo(&changes);
+            assert_eq!((left(&undo), names(&undo.listed)), (vec![(".git", Reason::Locked(lock.into()))], vec![]));
+            assert_eq!(project.sh(&format!("rm {lock}; git for-each-ref")), after);
+            project.undo_all(&[changes, undo.changes]);
+            assert_eq!(project.git_state(), before);
+        });
+    }
+}
+
+#[test]
+fn a_new_branch_is_removed_although_it_names_the_earlier_commit_of_a_branch_that_stays() {
+    each_ref_format(REPOSITORY, |project| {
+        let changes = project.agent("git branch backup; git commit -qam 3");
+        project.sh("git commit -qm mine --allow-empty");
+        let expected = [(".git/index", Reason::HeadStays), (".git/refs/heads/main", Reason::RefMoved)];
+        assert_eq!(left(&project.undo(&changes)), expected);
+        assert_eq!(project.sh("git branch --list backup"), "");
+    });
 }

@@ -95,3 +95,37 @@ fn the_report_has_the_commit_that_the_stash_was_at() {
         assert_eq!(project.undo(&changes).ref_ids[std::path::Path::new(".git/refs/stash")], stash.trim());
     });
 }
+
+#[test]
+fn a_stash_or_branch_stays_if_it_holds_work_that_a_file_cannot_get_back() {
+    let cases = [
+        (
+            "git stash -q; echo agent > a; git stash -q",
+            ".git/refs/stash",
+            "git show stash:b; git stash list | wc -l",
+            "3",
+        ),
+        ("git switch -qc wip; git commit -qam wip; git switch -q main", ".git/refs/heads/wip", "git show wip:b", ""),
+    ];
+    for (agent, holder, read, count) in cases {
+        each_ref_format(REPOSITORY, |project| {
+            let (before, changes) = (project.git_state(), project.agent(agent));
+            project.sh("echo other > b");
+            let undo = project.undo(&changes);
+            assert_eq!(left(&undo), [(holder, Reason::HoldsEarlierContent("b".into())), ("b", Reason::Conflict)]);
+            assert_eq!(project.sh(read).replace(char::is_whitespace, ""), format!("unstaged{count}"));
+            project.apply(project.try_plan(&[changes, undo.changes], Conflicts::Overwrite).unwrap());
+            assert_eq!(project.git_state(), before, "{agent}");
+        });
+    }
+}
+
+#[test]
+fn a_commit_that_holds_only_the_agents_edit_of_a_left_file_is_undone() {
+    each_ref_format(REPOSITORY, |project| {
+        let (main, changes) = (project.sh("git rev-parse main"), project.agent("echo agent > a; git commit -qm 3 a"));
+        project.sh("echo mine > a");
+        assert_eq!(left(&project.undo(&changes)), [("a", Reason::Conflict)]);
+        assert_eq!(project.sh("git rev-parse main"), main);
+    });
+}

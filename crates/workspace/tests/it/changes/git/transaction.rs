@@ -127,3 +127,56 @@ fn a_lock_that_the_agent_left_does_not_stop_the_undo() {
         project.sh("git tag later");
     });
 }
+
+#[test]
+fn no_branch_is_deleted_before_head_has_left_it() {
+    for packing in ["true", "git pack-refs --all"] {
+        both_mechanisms(REPOSITORY, |project| {
+            let changes = project.agent(&format!("git switch -qc new; git commit -qam 3; {packing}"));
+            let (commit, plan) = (project.sh("git rev-parse HEAD"), project.plan(&changes));
+            project.lose_content(written(&plan, ".git/HEAD"));
+            assert_ne!(project.failures(&plan), []);
+            assert_eq!(project.sh("git rev-parse HEAD"), commit, "{packing}");
+        });
+    }
+}
+
+#[test]
+fn an_interrupted_undo_is_finished_and_can_be_redone_after_git_has_changed_the_refs() {
+    const USER: &str = "git tag mine v1; git pack-refs --all";
+    const READ: &str = "git symbolic-ref HEAD; git for-each-ref refs/heads; git ls-files --stage";
+    // The crash comes before any write, or just after the list of refs was replaced.
+    let written_so_far: [&[&str]; 2] = [&[], &["HEAD", ".ref", "tables.list", "packed-refs"]];
+    for (names, switch) in written_so_far.into_iter().flat_map(|it| [(it, "true"), (it, "git switch -qc new")]) {
+        each_ref_format(&format!("{REPOSITORY}; git pack-refs --all"), |project| {
+            let before = project.sh(READ);
+            let changes = project.agent(&format!("{switch}; {AGENT}"));
+            let (after, plan) = (project.sh(READ), project.plan(&changes));
+            let is_written = |it: &&Change| {
+                let path = it.path.to_str().unwrap();
+                it.after.is_file() && !path.contains("logs/") && names.iter().any(|name| path.ends_with(name))
+            };
+            let part: Vec<_> = plan.changes.iter().filter(is_written).cloned().collect();
+            assert_eq!(changes::apply(&*project.blobs, &project.root, &part).left, []);
+            project.sh(USER);
+            let left = changes::resume(&*project.blobs, &project.root, &project.environment, &plan.changes);
+            assert_eq!((left, project.sh(READ)), (vec![], before), "{names:?} {switch}");
+            project.undo(&plan.changes);
+            assert_eq!(project.sh(&format!("{READ}; git tag")), after + "mine\nv1\nv2\n", "{names:?} {switch}");
+        });
+    }
+}
+
+#[test]
+fn an_interrupted_undo_leaves_a_branch_that_the_user_has_committed_to_since() {
+    each_ref_format(REPOSITORY, |project| {
+        let plan = project.plan(&project.agent("git switch -qc new; git commit -qam 3"));
+        project.sh("git commit -qm mine --allow-empty");
+        let before = project.git_state();
+        let left = changes::resume(&*project.blobs, &project.root, &project.environment, &plan.changes);
+        let paths: Vec<_> = left.iter().map(|it| it.path.to_str().unwrap()).collect();
+        let owned: Vec<_> = paths.iter().map(Into::into).collect();
+        assert_eq!(UndoPlan::of_logged(&plan.changes, &owned).listed, []);
+        assert_eq!((paths, project.git_state()), (vec![".git/HEAD", ".git/index", ".git/refs/heads/new"], before));
+    });
+}

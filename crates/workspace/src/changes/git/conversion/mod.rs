@@ -3,10 +3,15 @@
 //! Refs cannot be compared or checked across such a change, since git reads them only in the format that the present
 //! config names. So the git folder is restored whole, or left whole.
 
+mod check;
+mod undone;
+
 use std::path::Path;
 
-use bstr::ByteSlice;
+pub(super) use check::obstacle;
+pub(in crate::changes) use undone::without_undone_conversions;
 
+use super::config::{self, Format};
 use super::formats::{HEAD, REFTABLE, TABLE_LIST};
 use super::layout::{GitFolders, Role};
 use super::{History, PACKED_REFS};
@@ -16,33 +21,6 @@ use crate::changes::{Error, MAX_TEXT_BYTES};
 /// A repository with a reftable has a file of this name, which holds no ref.
 const PLACEHOLDER: &str = "refs/heads";
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Format {
-    has_reftable: bool,
-    has_sha_256: bool,
-}
-
-impl Format {
-    /// Git reads these settings only from the repository's own config, and follows no includes for them.
-    fn parse(config: &[u8]) -> Self {
-        let (mut format, mut is_in_extensions) = (Self::default(), false);
-        for line in config.to_ascii_lowercase().lines() {
-            let line = line.split(|byte| b"#;".contains(byte)).next().unwrap_or_default();
-            let line: Vec<_> = line.iter().copied().filter(|byte| !b" \t\"".contains(byte)).collect();
-            let mut setting = &line[..];
-            if let Some((section, rest)) = line.strip_prefix(b"[").and_then(|it| it.split_once_str("]")) {
-                (is_in_extensions, setting) = (section == b"extensions", rest);
-            }
-            match setting.split_once_str("=").filter(|_| is_in_extensions) {
-                Some((b"refstorage", value)) => format.has_reftable = value.starts_with(b"reftable"),
-                Some((b"objectformat", value)) => format.has_sha_256 = value == b"sha256",
-                _ => {}
-            }
-        }
-        format
-    }
-}
-
 /// Whether the format of the repository in `folder` differs between its recorded versions, or from the present one.
 pub(super) fn has_happened(
     draft: &UndoDraft<'_>,
@@ -50,7 +28,7 @@ pub(super) fn has_happened(
     folder: &Path,
     history: &History<'_>,
 ) -> Result<bool, Error> {
-    let config = folder.join("config");
+    let config = folder.join(config::FILE);
     let recorded = history.get(&*config).into_iter().flatten().flat_map(|change| [&change.before, &change.after]);
     let mut versions: Vec<_> = recorded.filter(|version| version.blob().is_some()).collect();
     versions.dedup();
@@ -73,6 +51,13 @@ pub(super) fn has_happened(
     let is_own = |path: &Path| folders.role(path).is_some_and(|(its, ..)| super::common_folder(its) == folder);
     let mut files = history.iter().filter(|(_, changes)| changes.iter().any(|change| change.is_of_file()));
     Ok(formats.iter().any(|other| other != format) || files.any(|(path, _)| is_own(path) && is_of_other_format(path)))
+}
+
+/// The format of the repository now, and after the plan.
+pub(super) fn formats(draft: &UndoDraft<'_>, folder: &Path) -> Result<(Format, Format), Error> {
+    let config = folder.join(config::FILE);
+    let parse = |version| Ok::<_, Error>(Format::parse(&draft.content(&config, &version)?));
+    Ok((parse(draft.present(&config)?)?, parse(draft.eventual(&config)?)?))
 }
 
 /// Whether someone else has changed a file in `folder` that the changes touched, or has added a file that holds refs.
