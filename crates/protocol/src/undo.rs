@@ -120,8 +120,15 @@ pub struct RestoredSession {
 pub struct RestoreReport {
     /// By path, each once.
     pub files: Vec<RestoredFile>,
-    /// Why other files may have changed and stayed so.
+    /// Why other files may have changed and stayed so, and whether an interrupted undo or redo was finished first.
     pub warnings: Vec<String>,
+    /// The lock files of git because of which a repository was left.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<String>,
+    /// The request repeated an undo or redo that a crash had interrupted. That one was finished, even in a dry run, and
+    /// this is its report. Nothing else was done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resumed: bool,
 }
 
 impl RestoreReport {

@@ -135,9 +135,14 @@ impl UndoArgs {
             remarks.push(format!("`cairn redo {id}` brings it back."));
         }
         let forcible = if force { Vec::new() } else { forcible(client, &id, &target, &report).await? };
+        let only = if target.scope == RevertScope::Files { " --only files" } else { "" };
+        let again = format!("cairn undo {id} --to {}{only}", target.turn);
+        if !dry_run && !report.locks.is_empty() {
+            let (locks, force) = (report.locks.join(" and "), if force { " --force" } else { "" });
+            remarks.push(format!("To finish the undo once git no longer holds {}: `{again}{force}`.", visible(&locks)));
+        }
         if !forcible.is_empty() {
-            let only = if target.scope == RevertScope::Files { " --only files" } else { "" };
-            remarks.push(format!("To overwrite what is left: `cairn undo {id} --to {}{only} --force`.", target.turn));
+            remarks.push(format!("To overwrite what is left: `{again} --force`."));
             remarks.extend(force_warning(forcible));
         }
         show(&remarks, &report, self.format)

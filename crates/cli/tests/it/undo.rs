@@ -335,3 +335,23 @@ fn a_file_that_a_leftover_of_another_process_is_changing_is_left_until_that_has_
     world.cairn(&["undo", "--force"]).success();
     assert_eq!(world.read("a"), "1\n2\n3\n");
 }
+
+#[test]
+fn a_lock_of_git_is_named_once_with_the_command_that_finishes_the_undo() {
+    let commit =
+        "git branch -D old; echo p > p; git add p; git -c user.name=A -c user.email=a@example.test commit -qm p";
+    let (_model, world) = scripted([Step::bash(commit), Step::says("Done")]);
+    let world = world.with_git();
+    world.git(&["branch", "old"]);
+    world.git(&["pack-refs", "--all"]);
+    let refs = world.git(&["for-each-ref"]);
+    world.cairn(&["run", "--auto", "Go"]).success();
+    world.write(".git/packed-refs.lock", "");
+    let undo = world.cairn(&["undo"]).success().says("once git no longer holds .git/packed-refs.lock");
+    let left: Vec<_> = undo.stdout.lines().filter(|line| line.starts_with("left")).collect();
+    assert!(matches!(left[..], [row] if row.ends_with("delete .git/packed-refs.lock)")), "{}", undo.stdout);
+    assert!(!undo.stderr.contains("--force"), "{}", undo.stderr);
+    std::fs::remove_file(world.path(".git/packed-refs.lock")).unwrap();
+    world.cairn(&["undo", "--to", "1"]).success();
+    assert_eq!(world.git(&["for-each-ref"]), refs);
+}

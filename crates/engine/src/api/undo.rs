@@ -12,6 +12,7 @@ use cairn_workspace::blob::Blobs;
 use cairn_workspace::changes::MAX_FILE_BYTES;
 
 use crate::changes::history::FileHistory;
+use crate::changes::interrupted::Direction;
 use crate::changes::restore::{self, Planner, RestorePlan};
 use crate::changes::{diff, keep, report, target};
 use crate::session::Claim;
@@ -61,7 +62,9 @@ impl Engine {
     /// Undoes back to before a turn or a part. Until the next prompt, the undo can be moved either way or redone.
     pub async fn revert(&self, id: &SessionId, request: RevertSession) -> Result<RestoredSession> {
         let stops_work = request.interactive && !request.dry_run;
-        self.rewind(id, request.dry_run, stops_work, move |planner| {
+        // An interactive client has shown that an interrupted undo was finished.
+        let step = (request.message_id.is_none() && !request.interactive).then_some(Direction::Undo);
+        self.rewind(id, step, request.dry_run, stops_work, move |planner| {
             let Planner { store, state, .. } = planner;
             if let Some(target) = target::of_forced_retry(store, state, &request)? {
                 let retry = PlannedUndo::to(planner, target, &request)?;
@@ -76,7 +79,7 @@ impl Engine {
 
     /// Redoes one turn, or everything that was undone since the last prompt.
     pub async fn unrevert(&self, id: &SessionId, request: UnrevertSession) -> Result<RestoredSession> {
-        self.rewind(id, request.dry_run, false, move |planner| {
+        self.rewind(id, request.one_turn.then_some(Direction::Redo), request.dry_run, false, move |planner| {
             let Planner { store, state, .. } = planner;
             if request.one_turn && state.info.revert.is_none() {
                 let hint = "After a new prompt, undone turns are a branch: see `cairn session branch`.".to_owned();
@@ -148,9 +151,13 @@ impl Engine {
     }
 
     /// With `stops_work`, queued prompts are withdrawn only after the files are restored, so that a failure loses none.
+    ///
+    /// `step` is set if the request moves by one turn. If such a request comes after a crash interrupted one in the
+    /// same direction, it is a retry. It then gets the report of the interrupted one, and moves no further.
     async fn rewind(
         &self,
         id: &SessionId,
+        step: Option<Direction>,
         dry_run: bool,
         stops_work: bool,
         plan: impl FnOnce(Planner<'_>) -> Result<Option<PlannedUndo>> + Send + 'static,
@@ -162,6 +169,7 @@ impl Engine {
             claim.stop().await;
         }
         let restoring = Restoring::begin(claim)?;
+        let resumed = restoring.0.log().just_resumed();
         self.log_pending_changes(id).await;
         let (engine, shutdown_waits) = (self.clone(), self.shared.tasks.token());
         // Once it has started, this work finishes even if the client disconnects.
@@ -169,7 +177,15 @@ impl Engine {
             let (store, claim, _waits) = (engine.shared.store()?, &restoring.0, shutdown_waits);
             let state = claim.log().state().clone();
             let (mut withdrawn, environment) = (Vec::new(), &engine.shared.environment);
-            let (restored, target, question) = match plan(Planner { store, state: &state, environment })? {
+            if !dry_run {
+                claim.log().resumed = None;
+            }
+            if let Some(resumed) = resumed.clone().filter(|resumed| Some(resumed.direction) == step) {
+                let (session, target) = (conversation::session(&state.info), resumed.target.clone());
+                let restored = resumed.into_report();
+                return Ok(RestoredSession { session, restored, target, prompt: None, withdrawn, question: None });
+            }
+            let (mut restored, target, question) = match plan(Planner { store, state: &state, environment })? {
                 Some(PlannedUndo { restore, target, question, .. }) if dry_run || question.is_some() => {
                     (preview(&restore), target, question)
                 }
@@ -182,6 +198,7 @@ impl Engine {
                 }
                 None => Default::default(),
             };
+            restored.warnings.extend(resumed.iter().flat_map(|resumed| resumed.notices()));
             let session = conversation::session(&claim.log().state().info);
             Ok(RestoredSession { session, restored, target, prompt: None, withdrawn, question })
         })

@@ -191,7 +191,7 @@ impl FileHistory {
 }
 
 /// The real path of the worktree, which is the base of relative paths.
-pub(super) fn root(state: &State) -> PathBuf {
+pub(crate) fn root(state: &State) -> PathBuf {
     let worktree = Path::new(&state.info.place.worktree);
     path::real(worktree).unwrap_or_else(|_| worktree.to_owned())
 }

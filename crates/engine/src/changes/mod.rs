@@ -9,6 +9,7 @@ pub(crate) mod count;
 pub(crate) mod diff;
 pub(crate) mod history;
 mod imported;
+pub(crate) mod interrupted;
 pub(crate) mod keep;
 pub(crate) mod others;
 pub(crate) mod point;

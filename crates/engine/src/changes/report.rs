@@ -6,7 +6,7 @@ use std::path::Path;
 use cairn_kernel::fact::{Certainty, LeftAlone};
 use cairn_protocol::{RestoreOutcome, RestoreReport, RestoredFile, SavedFile};
 use cairn_workspace::blob::BlobId;
-use cairn_workspace::changes::{Change, UndoPlan, Version};
+use cairn_workspace::changes::{Change, Reason, UndoPlan, Version};
 
 use super::history::{ChangeSource, FileHistory};
 use super::stored;
@@ -60,7 +60,18 @@ pub(super) fn of(history: &FileHistory, plan: &UndoPlan, left: &[LeftAlone], fai
     }
     let mut files: Vec<_> = rows.into_values().collect();
     files.sort_by(|a, b| a.file.cmp(&b.file));
-    RestoreReport { files, warnings: history.gaps.iter().cloned().chain(rebuildable(history)).collect() }
+    let locks = plan.left.iter().filter_map(|left| match &left.reason {
+        Reason::Locked(lock) => Some(lock.to_string_lossy().into_owned()),
+        _ => None,
+    });
+    let warnings = history.gaps.iter().cloned().chain(rebuildable(history)).collect();
+    RestoreReport { files, warnings, locks: locks.collect(), resumed: false }
+}
+
+/// Like [`of`], for a plan of which only the logged changes are known.
+pub(super) fn of_logged(changes: &[Change], left: &[LeftAlone], failed: &[LeftAlone]) -> RestoreReport {
+    let paths: Vec<_> = left.iter().chain(failed).map(|left| stored::path(&left.path)).collect();
+    of(&FileHistory::default(), &UndoPlan::of_logged(changes, &paths), left, failed)
 }
 
 fn rebuildable(history: &FileHistory) -> Option<String> {

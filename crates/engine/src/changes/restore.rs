@@ -16,7 +16,6 @@ use super::{diff, keep, point, report, stored, undone};
 use crate::Result;
 
 const UNATTRIBUTED: &str = "your own command changed it, or it is not known who did";
-const NO_FOLDER: &str = "the session's folder is no longer at its path";
 const IMPORTED: &str = "the changes of imported turns were made to other files than these, and are left";
 
 #[derive(Clone, Copy)]
@@ -58,7 +57,10 @@ impl RestorePlan {
             let busy: Vec<_> = busy.iter().map(|path| path.to_string_lossy().into_owned()).collect();
             left.extend(keep::take_out(&mut records, &busy, keep::STILL_CHANGING));
         }
-        let plan = changes::plan(store, &root(state), environment, &records, conflicts)?;
+        let kept_paths: HashSet<_> = left.iter().map(|file| stored::path(&file.path)).collect();
+        let mut kept = if left.is_empty() { Vec::new() } else { history.changes(wanted) };
+        kept.retain(|change| kept_paths.contains(&change.path));
+        let plan = changes::plan_keeping(store, &root(state), environment, &records, &kept, conflicts)?;
         let passed_over =
             history.changes(|source| source == ChangeSource::Call(Certainty::Unattributed) && !wanted(source));
         let passed_over = passed_over.iter().filter(|change| change.is_of_file());
@@ -151,16 +153,8 @@ pub(crate) fn plan_redo(planner: Planner<'_>) -> Result<Option<(Fact, RestorePla
     Ok(Some((Fact::Unreverted { plan: restore.written(&restore.plan.changes), left: restore.left.clone() }, restore)))
 }
 
-/// Applies the plan logged at `seq`, or the rest of it after a crash. Returns the files that could not be written.
+/// Applies the plan logged at `seq`. Returns the files that could not be written.
 pub(crate) fn carry_out(store: &Store, state: &State, seq: Seq) -> Result<Vec<LeftAlone>> {
-    carry_out_in(store, state, seq, Some(&root(state)))
-}
-
-/// Like [`carry_out`], in the `folder` where the worktree is now. If that is `None`, no file is written.
-pub(crate) fn carry_out_in(store: &Store, state: &State, seq: Seq, folder: Option<&Path>) -> Result<Vec<LeftAlone>> {
     let history = FileHistory::read(store, state, seq..)?;
-    let plan = history.plan_at(seq);
-    let left = |it: &Change| LeftAlone { path: stored::name(&it.path), reason: NO_FOLDER.into() };
-    let Some(root) = folder else { return Ok(plan.iter().map(left).collect()) };
-    Ok(stored::left(&changes::apply(store, root, plan).left))
+    Ok(stored::left(&changes::apply(store, &root(state), history.plan_at(seq)).left))
 }

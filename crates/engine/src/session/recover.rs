@@ -10,7 +10,8 @@ use cairn_store::{FolderLocation, Scratch, ScratchKind};
 use super::SessionLog;
 use super::live::{process_id, tail};
 use crate::Result;
-use crate::changes::{count, restore};
+use crate::changes::interrupted::Resumed;
+use crate::changes::{count, history};
 
 impl SessionLog {
     /// Call this right after taking the session's lock: any unfinished work then belongs to a process that died.
@@ -29,9 +30,10 @@ impl SessionLog {
                 process.end_if_same();
             }
         }
-        self.finish_restoring()?;
+        let resumed = self.finish_restoring()?;
         self.live = Default::default();
         self.commit(|batch| batch.interrupt(unlogged(scratch)))?;
+        self.resumed = resumed.map(|resumed| (resumed, self.state.seq));
         // Clients that followed the process that died still show the session as busy.
         let session_id = self.id().clone();
         let status = EventKind::SessionStatus { session_id: session_id.clone(), status: SessionStatus::Idle };
@@ -40,22 +42,25 @@ impl SessionLog {
     }
 
     /// Finishes an undo that the crash interrupted.
-    fn finish_restoring(&mut self) -> Result<()> {
-        let (Some(plan), shared) = (self.state.restoring, self.shared.clone()) else { return Ok(()) };
+    fn finish_restoring(&mut self) -> Result<Option<Resumed>> {
+        let (Some(plan), shared) = (self.state.restoring, self.shared.clone()) else { return Ok(None) };
         let store = shared.store()?;
-        let left = match store.locate(self.id(), shared.environment.cwd())? {
-            Some(FolderLocation::Moved { to, .. }) => restore::carry_out_in(store, &self.state, plan, Some(&to))?,
-            Some(FolderLocation::Replaced(_) | FolderLocation::Missing(_)) => {
-                restore::carry_out_in(store, &self.state, plan, None)?
-            }
-            Some(FolderLocation::InPlace) | None => restore::carry_out(store, &self.state, plan)?,
+        let folder = match store.locate(self.id(), shared.environment.cwd())? {
+            Some(FolderLocation::Moved { to, .. }) => Some(to),
+            Some(FolderLocation::Replaced(_) | FolderLocation::Missing(_)) => None,
+            Some(FolderLocation::InPlace) | None => Some(history::root(&self.state)),
         };
-        for file in &left {
-            self.notify(format!("An undo that was cut off has left {} as it is: {}.", file.path, file.reason));
-        }
+        let (resumed, left) = Resumed::finish(store, &self.state, &shared.environment, plan, folder.as_deref())?;
+        resumed.notices().into_iter().for_each(|notice| self.notify(notice));
         self.push(Some(plan), Fact::FilesRestored { left })?;
         let count = count::of_session(store, &self.state, &mut self.counts);
-        self.announce_count(count)
+        self.announce_count(count)?;
+        Ok(Some(resumed))
+    }
+
+    /// The interrupted undo or redo that this process has finished, unless the session has gone on since.
+    pub(crate) fn just_resumed(&self) -> Option<Resumed> {
+        self.resumed.as_ref().filter(|(_, seq)| *seq == self.state.seq).map(|(resumed, _)| resumed.clone())
     }
 }
 

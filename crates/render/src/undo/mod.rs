@@ -34,6 +34,7 @@ pub fn notice(direction: Direction, done: &RestoredSession) -> String {
 
 /// Says which point an undo or redo reached, and says so if no file could be restored.
 pub fn headline(direction: Direction, done: &RestoredSession, is_dry_run: bool) -> String {
+    let is_dry_run = is_dry_run && !done.restored.resumed;
     match (direction, &done.target) {
         (Direction::Undo, Some(target)) => undo_headline(target, &done.restored, is_dry_run),
         (_, target) => redo_headline(target.as_ref(), &done.restored, is_dry_run),

@@ -1,6 +1,6 @@
 //! Which changes an undo covers, and what it says of the others.
 
-use cairn_protocol::{RevertScope, SessionDiffQuery};
+use cairn_protocol::{RevertScope, RevertSession, SessionDiffQuery};
 use cairn_testkit::{ScriptedModel, Step};
 
 use super::{MECHANISMS, Mechanism, rows};
@@ -87,4 +87,17 @@ async fn a_write_without_a_copy_is_asked_about_even_when_all_is_allowed() {
         assert_eq!(std::fs::metadata(bench.world.path("big")).unwrap().len() == 2, reply == Reply::Once);
         assert_eq!(bench.model.request(2).mentions("no copy could be kept"), reply == Reply::Reject);
     }
+}
+
+#[tokio::test]
+async fn a_stash_stays_if_the_user_keeps_the_file_whose_earlier_content_it_holds() {
+    const GIT: &str = "git -c user.name=A -c user.email=a@example.test";
+    let commit = Step::bash(&format!("git init -q; git add a; {GIT} commit -qm 1"));
+    let bench =
+        MECHANISMS[0].bench(&[("a", "old")], [vec![commit], vec![Step::bash(&format!("{GIT} stash -q"))]]).await;
+    bench.turn("Commit").await;
+    bench.world.write("a", "work");
+    let request = RevertSession { keep: vec!["a".into()], ..RevertSession::to(bench.turn("Stash").await) };
+    bench.engine.revert(&bench.id, request).await.unwrap();
+    assert_eq!([bench.world.read("a"), bench.world.git(&["show", "stash:a"])], ["old", "work"]);
 }

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use cairn_kernel::{Batch, Fact};
-use cairn_protocol::RevertSession;
+use cairn_protocol::{RestoredSession, RevertSession, UnrevertSession};
 use cairn_store::GcOptions;
 use cairn_testkit::Step;
 use serde_json::json;
 
 use super::{MECHANISMS, Mechanism, edit, rows};
-use crate::bench::patiently;
+use crate::bench::{Bench, patiently};
 use crate::crash::{crashed, crashed_in};
 
 #[tokio::test]
@@ -34,6 +34,55 @@ async fn an_undo_that_was_cut_off_is_finished_on_next_sight() {
         bench.redo().await;
         assert_eq!(bench.files(["a", "b"]), ["1", "1"]);
     }
+}
+
+/// Undoes or redoes one turn.
+async fn step(bench: &Bench, is_undo: bool) -> RestoredSession {
+    match is_undo {
+        true => bench.engine.revert(&bench.id, RevertSession::default()).await.unwrap(),
+        false => bench.engine.unrevert(&bench.id, UnrevertSession::ONE_TURN).await.unwrap(),
+    }
+}
+
+/// Logs the plan of a step without applying it, as a crash just after logging it would.
+async fn interrupt(bench: Bench, is_undo: bool) -> Bench {
+    step(&bench, is_undo).await;
+    let store = bench.store();
+    let plan =
+        store.events(&bench.id, ..).unwrap().into_iter().rfind(|it| matches!(it.fact, Fact::Reverted(_))).unwrap();
+    step(&bench, !is_undo).await;
+    let mut batch = Batch::new(store.state(&bench.id).unwrap().unwrap(), plan.time);
+    batch.push(None, plan.fact);
+    store.append(batch.state(), batch.events()).unwrap();
+    bench.restarted()
+}
+
+#[tokio::test]
+async fn a_retried_undo_or_redo_reports_the_interrupted_one_and_goes_no_further() {
+    let turns = [vec![Step::bash("printf 1 > a")], vec![Step::bash("printf 2 > a; printf new > b")]];
+    let bench = MECHANISMS[0].bench(&[("a", "0"), ("b", "old")], turns).await;
+    bench.turn("One").await;
+    bench.turn("Two").await;
+    let says = |done: &RestoredSession, what| done.restored.warnings.iter().any(|it| it.starts_with(what));
+
+    let bench = interrupt(bench, true).await;
+    bench.world.write("b", "mine");
+    let retry = step(&bench, true).await;
+    assert!(retry.restored.resumed && says(&retry, "An undo that was cut off"), "{retry:?}");
+    assert_eq!((rows(&retry.restored), retry.target.unwrap().turn), (vec!["a Restored".into(), "b Left".into()], 2));
+    assert_eq!(bench.files(["a", "b"]), ["1", "mine"]);
+    assert_eq!(step(&bench, true).await.target.unwrap().turn, 1);
+
+    let bench = interrupt(bench, false).await;
+    let retry = step(&bench, false).await;
+    assert!(retry.restored.resumed && says(&retry, "A redo that was cut off"), "{retry:?}");
+    assert_eq!(bench.files(["a"]), ["1"]);
+
+    // A redo after an interrupted undo is no retry.
+    let bench = interrupt(bench, true).await;
+    let redo = step(&bench, false).await;
+    assert!(!redo.restored.resumed && says(&redo, "An undo that was cut off"), "{redo:?}");
+    assert_eq!(bench.files(["a"]), ["1"]);
 }
 
 #[tokio::test]
