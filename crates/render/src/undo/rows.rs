@@ -90,7 +90,8 @@ fn row(file: &RestoredFile) -> Row {
         RestoreOutcome::Overwritten => Some("it had edits that conflict"),
         RestoreOutcome::Restored | RestoreOutcome::Removed => None,
     };
-    let inferred = (file.inferred && file.outcome != RestoreOutcome::Left).then_some("changed while a command ran");
+    let inferred =
+        (file.inferred && file.outcome != RestoreOutcome::Left).then_some("changed while a command or a tool ran");
     let notes: Vec<_> = about_outcome.into_iter().chain(inferred).collect();
     let saved = file.saved.as_deref().map(single_line);
     Row { outcome: file.outcome, subject: subject(&file.file), note: single_line(&notes.join("; ")), saved }

@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use bstr::{BStr, BString, ByteSlice};
 use tempfile::TempDir;
 
-use super::earlier_content::EarlierContents;
 use super::{History, PACKED_REFS, common_folder};
 use crate::Environment;
 use crate::changes::Reason;
 use crate::changes::draft::UndoDraft;
 use crate::git::{self, GitCall};
+
+/// By the id that git gives it, the file that had a content.
+pub(super) type EarlierContents = HashMap<BString, PathBuf>;
 
 pub(super) struct Commits<'a> {
     pub(super) environment: &'a Environment,

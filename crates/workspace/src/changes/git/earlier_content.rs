@@ -3,20 +3,16 @@
 //! If a command moved uncommitted work into a stash or onto a branch, and the file cannot get that work back, then
 //! removing the stash or the branch would leave the work in no file and no ref.
 
-use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
 
 use super::History;
-use super::commits::Commits;
+use super::commits::{Commits, EarlierContents};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, MAX_FILE_BYTES, Reason, Version, read};
 use crate::git;
-
-/// By the id that git gives it, the file that had a content.
-pub(super) type EarlierContents = HashMap<BString, PathBuf>;
 
 impl Commits<'_> {
     pub(super) fn why_stash_is_needed(&self, draft: &UndoDraft<'_>, commit: &BStr) -> Option<Reason> {

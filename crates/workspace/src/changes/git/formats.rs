@@ -8,6 +8,7 @@ use bstr::{BString, ByteSlice};
 
 pub(super) const HEAD: &str = "HEAD";
 pub(super) const HEAD_LOG: &str = "logs/HEAD";
+pub(super) const SHALLOW: &str = "shallow";
 /// Starts the value of a ref that names another ref.
 pub(super) const SYMBOLIC: &[u8] = b"ref: ";
 /// The folder of a repository that keeps its refs in a reftable.

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::formats::{HEAD_LOG, REFTABLE, branch_named, last_logged_commit};
-use super::refs::Refs;
-use super::{History, PACKED_REFS, common_folder, operation};
+use super::{History, PACKED_REFS, common_folder, operation_state};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Change, Conflicts, Error, Reason, Version};
 
@@ -55,20 +54,6 @@ pub(super) fn checked_out_since(
     Ok(found)
 }
 
-/// Leaves `HEAD` and its branch in each working tree whose rebase or merge requires that.
-pub(super) fn keep_for_operations(draft: &mut UndoDraft<'_>, folder: &Path, refs: &mut Refs<'_>) -> Result<(), Error> {
-    for head in all(draft.root, folder) {
-        let Some(reason) = head.parent().and_then(|own| operation::reason_to_keep_head(draft, own)) else { continue };
-        if draft.changes.contains_key(&head) {
-            draft.leave(&head, reason.clone());
-        }
-        if let Some(name) = branch(draft, &head, &draft.present(&head)?)?.filter(|name| refs.is_moving(name)) {
-            refs.leave(draft, &name, reason);
-        }
-    }
-    Ok(())
-}
-
 /// Whether someone has switched the working tree of `folder` since the changes last moved the commit that it was on.
 /// `common` holds the branches.
 fn has_switched(draft: &UndoDraft<'_>, folder: &Path, common: &Path, records: &[Vec<Change>]) -> Result<bool, Error> {
@@ -88,7 +73,7 @@ pub(super) fn stays(draft: &UndoDraft<'_>, folder: &Path, records: &[Vec<Change>
     let branch = branch(draft, &head, &draft.eventual(&head)?)?;
     let deciding = [Some(head), Some(common.join(REFTABLE)), branch.map(|name| common.join(name))];
     Ok(deciding.iter().flatten().any(|path| draft.left.contains_key(path))
-        || operation::reason_to_keep_head(draft, folder).is_some()
+        || operation_state::reason_to_keep_head(draft, folder).is_some()
         || has_switched(draft, folder, common, records)?)
 }
 

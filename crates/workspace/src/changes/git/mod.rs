@@ -25,6 +25,8 @@ mod interrupted;
 mod layout;
 mod objects;
 mod operation;
+mod operation_refs;
+mod operation_state;
 mod ref_checks;
 mod reflogs;
 mod refs;
@@ -200,7 +202,7 @@ impl<'a> GitReversal<'a> {
         let head_stays = self.reverse_reftable(draft, &commits)? || heads::stays(draft, folder, records)?;
         if head_stays {
             draft.forget(&folder.join(HEAD_LOG));
-            operation::leave(draft, folder, Reason::HeadStays);
+            operation_state::leave(draft, folder, Reason::HeadStays);
         }
         index::check(draft, &commits, head_stays);
         self.note_detached_head(draft, folder)?;
@@ -245,9 +247,10 @@ impl<'a> GitReversal<'a> {
             let (present, earlier) = commits.tracking_logs(draft)?;
             commits.check(draft, &mut refs, &present, &earlier);
         }
-        heads::keep_for_operations(draft, folder, &mut refs)?;
-        operation::keep_refs(draft, folder, &mut refs);
-        let checked_out = [heads::checked_out_since(draft, folder, records)?, operation::being_rebased(draft, folder)?];
+        operation_refs::keep_heads(draft, folder, &mut refs)?;
+        operation_refs::keep_refs(draft, folder, &mut refs);
+        let checked_out =
+            [heads::checked_out_since(draft, folder, records)?, operation_refs::being_rebased(draft, folder)?];
         refs.leave_checked_out(draft, &checked_out.concat());
         commits.keep_taken_names(draft, &mut refs);
         refs.write(draft)?;

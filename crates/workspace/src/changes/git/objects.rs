@@ -10,7 +10,8 @@ use bstr::{BStr, BString, ByteSlice};
 use tempfile::TempDir;
 
 use super::commits::Commits;
-use super::{common_folder, shallow};
+use super::common_folder;
+use super::formats::SHALLOW;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{MAX_FILE_BYTES, Version, large};
 use crate::git;
@@ -45,7 +46,7 @@ impl Commits<'_> {
 
     /// The commits whose parents a shallow repository is allowed to lack after the plan.
     fn shallow_commits(&self, draft: &UndoDraft<'_>) -> io::Result<Vec<BString>> {
-        let path = common_folder(self.folder).join(shallow::FILE);
+        let path = common_folder(self.folder).join(SHALLOW);
         let content = draft.eventual(&path).and_then(|version| draft.content(&path, &version));
         Ok(content.map_err(io::Error::other)?.lines().map(Into::into).collect())
     }

@@ -5,61 +5,19 @@
 //! when the undo is forced. While it is still in progress, a normal undo also leaves the files that it wrote, since git
 //! can neither continue nor abort if one of them is in its way.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::ByteSlice;
 
 use super::commits::Commits;
 use super::formats::{HEAD_LOG, last_logged_commit};
-use super::refs::Refs;
-use super::{History, common_folder, heads, reftable};
+use super::operation_state::{STATE, is_state, leave, planned_state};
+use super::{History, reftable};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Change, Conflicts, Error, Reason, Version};
 
-/// The entries of a git folder that exist only during an operation. A report names the first one that is left.
-const STATE: [&str; 14] = [
-    "rebase-merge",
-    "rebase-apply",
-    "MERGE_HEAD",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "sequencer",
-    "BISECT_LOG",
-    "BISECT_START",
-    "BISECT_NAMES",
-    "BISECT_TERMS",
-    "BISECT_FIRST_PARENT",
-    "MERGE_MSG",
-    "MERGE_MODE",
-    "MERGE_AUTOSTASH",
-];
-/// The other files and refs of an operation. Git may leave them behind, so a change to one does not show that someone
-/// has continued it.
-const AUXILIARY: [&str; 10] = [
-    "AUTO_MERGE",
-    "BISECT_ANCESTORS_OK",
-    "BISECT_EXPECTED_REV",
-    "BISECT_HEAD",
-    "BISECT_RUN",
-    "MERGE_RR",
-    "REBASE_HEAD",
-    "SQUASH_MSG",
-    "refs/bisect",
-    "refs/rewritten",
-];
-/// The files that name the branch which is being rebased.
-const REBASED_BRANCH: [&str; 2] = ["rebase-merge/head-name", "rebase-apply/head-name"];
 /// The files that name a commit with the uncommitted changes which the operation has put aside.
 const AUTOSTASH: [&str; 3] = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
-
-/// `name` is relative to a git folder.
-pub(super) fn is_state(name: &Path) -> bool {
-    STATE.iter().any(|entry| name.starts_with(entry))
-}
-
-fn planned_state(draft: &UndoDraft<'_>, folder: &Path) -> Vec<PathBuf> {
-    STATE.iter().flat_map(|entry| draft.paths_in(&folder.join(entry))).collect()
-}
 
 /// Leaves the state if it cannot be restored whole, or if `HEAD` is already left.
 pub(super) fn check(draft: &mut UndoDraft<'_>, commits: &Commits<'_>, records: &[Vec<Change>]) -> Result<(), Error> {
@@ -126,57 +84,4 @@ fn is_for_another_commit(draft: &UndoDraft<'_>, folder: &Path, records: &[Vec<Ch
     };
     let eventual = steps.iter().find(|(before, after)| before != after).map_or(&present, |(before, _)| before);
     Ok(steps.first().is_some_and(|(then, _)| then != eventual))
-}
-
-/// Takes the operation's files out of the plan, and reports them as one path.
-pub(super) fn leave(draft: &mut UndoDraft<'_>, folder: &Path, reason: Reason) {
-    let reason = reason_to_keep_head(draft, folder).filter(|it| *it != Reason::RebasedBranchStays).unwrap_or(reason);
-    let reported = STATE.iter().map(|entry| folder.join(entry)).find(|path| !draft.paths_in(path).is_empty());
-    for entry in STATE.iter().chain(&AUXILIARY).filter(|entry| !entry.starts_with("refs/")) {
-        draft.paths_in(&folder.join(entry)).iter().for_each(|path| draft.forget(path));
-    }
-    draft.left.extend(reported.map(|path| (path, reason)));
-}
-
-/// Whether `reason` is one with which [`leave`] reports an operation.
-pub(super) fn is_reported(reason: &Reason) -> bool {
-    matches!(reason, Reason::HeadStays | Reason::OperationChanged | Reason::HoldsEarlierContent(_))
-}
-
-fn reason_left(draft: &UndoDraft<'_>, folder: &Path) -> Option<Reason> {
-    STATE.iter().filter_map(|entry| draft.left.get(&folder.join(entry))).find(|reason| is_reported(reason)).cloned()
-}
-
-/// Keeps the operation's refs if its files are left.
-pub(super) fn keep_refs(draft: &UndoDraft<'_>, folder: &Path, refs: &mut Refs<'_>) {
-    if reason_left(draft, folder).is_some() {
-        let is_own = |name: &&PathBuf| STATE.iter().chain(&AUXILIARY).any(|entry| name.starts_with(entry));
-        refs.values.keys().filter(is_own).cloned().collect::<Vec<_>>().iter().for_each(|name| refs.keep(name));
-    }
-}
-
-/// Why `HEAD` of `folder` and its branch must stay, if the operation requires that. A rebase does not come back for a
-/// branch that is left, since aborting it would reset that branch.
-pub(super) fn reason_to_keep_head(draft: &UndoDraft<'_>, folder: &Path) -> Option<Reason> {
-    let is_for_left_branch = |name: &&str| {
-        let path = folder.join(name);
-        let branch = draft.changes.get(&path).and_then(|(_, wanted)| draft.content(&path, wanted).ok());
-        let branch = branch.as_ref().and_then(|name| name.trim().to_path().ok()).filter(|it| it.starts_with("refs"));
-        branch.is_some_and(|branch| draft.left.contains_key(&common_folder(folder).join(branch)))
-    };
-    let reason = reason_left(draft, folder).filter(|reason| *reason != Reason::HeadStays);
-    reason.or_else(|| REBASED_BRANCH.iter().any(is_for_left_branch).then_some(Reason::RebasedBranchStays))
-}
-
-/// The branches on which a rebase has stopped in any working tree, unless the plan takes that rebase back.
-pub(super) fn being_rebased(draft: &UndoDraft<'_>, folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut found = Vec::new();
-    for head in heads::all(draft.root, folder) {
-        for path in REBASED_BRANCH.map(|name| head.with_file_name(name)) {
-            if !draft.changes.contains_key(&path) && draft.root.join(&path).is_file() {
-                found.extend(draft.content(&path, &draft.present(&path)?)?.trim().to_path().ok().map(Into::into));
-            }
-        }
-    }
-    Ok(found)
 }

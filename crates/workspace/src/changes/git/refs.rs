@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice, ByteVec};
 
-use super::formats::{HEAD_LOG, REFTABLE, TABLE_LIST, Value, listed_tables};
+use super::formats::{HEAD_LOG, REFTABLE, SHALLOW, TABLE_LIST, Value, listed_tables};
 use super::layout::{GitFolders, Role};
-use super::{PACKED_REFS, heads, operation, shallow};
+use super::{PACKED_REFS, heads, operation_state};
 use crate::blob::Blobs;
 use crate::changes::draft::UndoDraft;
 use crate::changes::read::{self, Batch};
@@ -65,8 +65,8 @@ pub(crate) fn add_context(blobs: &dyn Blobs, root: &Path, changes: &mut Vec<Chan
             Some((_, _, Role::Reftable)) if path.ends_with(TABLE_LIST) => {
                 needed.extend(listed_tables(path, &[content(before), content(after)].concat()));
             }
-            Some((folder, _, Role::Object)) if before == after => _ = needed.insert(folder.join(shallow::FILE)),
-            Some((folder, name, _)) if operation::is_state(name) && needed.insert(folder.join(HEAD_LOG)) => {
+            Some((folder, _, Role::Object)) if before == after => _ = needed.insert(folder.join(SHALLOW)),
+            Some((folder, name, _)) if operation_state::is_state(name) && needed.insert(folder.join(HEAD_LOG)) => {
                 let list = folder.join(REFTABLE).join(TABLE_LIST);
                 if let Ok((_, Some(tables))) = read::at(root, &list) {
                     needed.extend(listed_tables(&list, &tables).chain([list.clone()]));

@@ -8,11 +8,10 @@ use std::path::Path;
 use bstr::{BString, ByteSlice};
 
 use super::commits::Commits;
+use super::formats::SHALLOW;
 use super::refs::FILE_MODE;
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, Inode, Version};
-
-pub(super) const FILE: &str = "shallow";
 
 /// Reverses one step of the file, which someone else has changed since.
 pub(super) fn merge(
@@ -26,7 +25,7 @@ pub(super) fn merge(
 }
 
 pub(super) fn keep_needed_lines(draft: &mut UndoDraft<'_>, commits: &Commits<'_>) -> Result<(), Error> {
-    let path = commits.folder.join(FILE);
+    let path = commits.folder.join(SHALLOW);
     let Some(recorded) = commits.history.get(&*path).and_then(|changes| changes.first()) else { return Ok(()) };
     let present = draft.present(&path)?;
     let (listed, mut lines) = (read(draft, &path, &present)?, read(draft, &path, &draft.eventual(&path)?)?);

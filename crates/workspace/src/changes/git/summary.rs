@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::formats::{REFTABLE, TABLE_LIST};
 use super::layout::{GitFolders, Role};
-use super::{GitReversal, operation};
+use super::{GitReversal, operation_state};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Change, LeftPath, Reason, Version};
 
@@ -101,7 +101,7 @@ impl GitReversal<'_> {
     fn is_reported(&self, path: &Path, reason: &Reason) -> bool {
         match self.folders.role(path) {
             Some((folder, ..)) if folder == path => *reason != Reason::NotEmpty,
-            Some((_, name, _)) if operation::is_state(name) => operation::is_reported(reason),
+            Some((_, name, _)) if operation_state::is_state(name) => operation_state::is_reported(reason),
             Some((_, _, Role::Reflog | Role::Other)) => *reason == Reason::RepositoryInUse,
             Some(_) => *reason != Reason::NotEmpty,
             None => true,

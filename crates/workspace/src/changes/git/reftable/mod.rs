@@ -21,7 +21,7 @@ use super::commits::Commits;
 use super::formats::{HEAD, REFTABLE, ReflogEntry, TABLE_LIST, Value, branch_named, listed_tables};
 use super::reflogs::NamedRefs;
 use super::refs::{Refs, Steps, differing};
-use super::{History, common_folder, heads, operation, reflogs, stash};
+use super::{History, common_folder, heads, operation_refs, operation_state, reflogs, stash};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{self, Conflicts, Reason, Version};
 
@@ -135,9 +135,9 @@ impl<'a> Reversal<'a, '_> {
         commits.check(draft, &mut refs, &present.logs_below("refs/remotes"), &earlier);
         let head_stays = self.keep_checked_out(draft, &mut refs, &steps, &present)?;
         if head_stays {
-            operation::leave(draft, folder, Reason::HeadStays);
+            operation_state::leave(draft, folder, Reason::HeadStays);
         }
-        operation::keep_refs(draft, folder, &mut refs);
+        operation_refs::keep_refs(draft, folder, &mut refs);
         commits.keep_taken_names(draft, &mut refs);
 
         let (common, dropped) = (self.common_states(draft)?, reflogs::dropped_commits(draft, commits, &refs));
@@ -193,9 +193,9 @@ impl<'a> Reversal<'a, '_> {
         };
         if refs.is_moving(head) && has_later_commit(draft, steps, present) {
             refs.leave(draft, head, Reason::RefMoved);
-            operation::leave(draft, folder, Reason::HeadStays);
+            operation_state::leave(draft, folder, Reason::HeadStays);
         }
-        let required = operation::reason_to_keep_head(draft, folder);
+        let required = operation_state::reason_to_keep_head(draft, folder);
         for (name, reason) in [head.to_owned()].into_iter().chain(present.branch()).zip(required.iter().cycle()) {
             if refs.is_moving(&name) {
                 refs.leave(draft, &name, reason.clone());
@@ -203,7 +203,7 @@ impl<'a> Reversal<'a, '_> {
         }
 
         let mut checked_out = self.checked_out_elsewhere(draft)?;
-        checked_out.extend(operation::being_rebased(draft, folder)?);
+        checked_out.extend(operation_refs::being_rebased(draft, folder)?);
         checked_out.extend(present.branch().filter(|name| {
             let first = steps.iter().find(|step| step.changes(name));
             !refs.is_moving(head) && first.is_some_and(|step| step.before.branch().as_ref() != Some(name))
@@ -228,7 +228,7 @@ impl<'a> Reversal<'a, '_> {
         for folder in staying.filter(|folder| *folder != self.commits.folder) {
             let versions = Versions::new(self.commits.history, folder);
             let (steps, present) = (versions.steps(draft)?, versions.present(draft)?);
-            let is_head_left = operation::reason_to_keep_head(draft, folder).is_some()
+            let is_head_left = operation_state::reason_to_keep_head(draft, folder).is_some()
                 || (steps.iter().any(|step| step.changes(HEAD.as_ref())) && has_later_commit(draft, &steps, &present));
             let then = steps.last().and_then(|step| step.after.branch());
             branches.extend(present.branch().filter(|now| is_head_left || Some(now) != then.as_ref()));
