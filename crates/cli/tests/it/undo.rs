@@ -346,6 +346,7 @@ fn a_lock_of_git_is_named_once_with_the_command_that_finishes_the_undo() {
     world.git(&["pack-refs", "--all"]);
     let refs = world.git(&["for-each-ref"]);
     world.cairn(&["run", "--auto", "Go"]).success();
+    let committed = world.git(&["for-each-ref"]);
     world.write(".git/packed-refs.lock", "");
     let undo = world.cairn(&["undo"]).success().says("once git no longer holds .git/packed-refs.lock");
     let left: Vec<_> = undo.stdout.lines().filter(|line| line.starts_with("left")).collect();
@@ -354,4 +355,10 @@ fn a_lock_of_git_is_named_once_with_the_command_that_finishes_the_undo() {
     std::fs::remove_file(world.path(".git/packed-refs.lock")).unwrap();
     world.cairn(&["undo", "--to", "1"]).success();
     assert_eq!(world.git(&["for-each-ref"]), refs);
+
+    world.write(".git/index.lock", "");
+    world.cairn(&["redo"]).exits(1).says("git holds .git/index.lock");
+    std::fs::remove_file(world.path(".git/index.lock")).unwrap();
+    world.cairn(&["redo"]).success();
+    assert_eq!(world.git(&["for-each-ref"]), committed);
 }

@@ -85,18 +85,27 @@ impl Engine {
                 let hint = "After a new prompt, undone turns are a branch: see `cairn session branch`.".to_owned();
                 return Err(EngineError::invalid("There is nothing to redo.").with_hint(hint));
             }
-            if request.one_turn
+            let planned = if request.one_turn
                 && let Some(target) = target::of_one_turn_redo(store, state)?
             {
                 let request = RevertSession { keep: keep::kept_so_far(store, state)?, ..RevertSession::default() };
-                return PlannedUndo::to(planner, target, &request).map(Some);
+                Some(PlannedUndo::to(planner, target, &request)?)
+            } else {
+                restore::plan_redo(planner)?.map(|(fact, restore)| PlannedUndo {
+                    fact,
+                    restore,
+                    target: None,
+                    question: None,
+                })
+            };
+            // Unlike an undo, a redo cannot be repeated for what it has left.
+            if let Some(lock) = planned.iter().flat_map(|it| it.restore.report(&[]).locks).next() {
+                let hint = format!("Try again once git has finished. If no git is running, delete {lock}.");
+                return Err(
+                    EngineError::invalid(format!("Nothing was redone, since git holds {lock}.")).with_hint(hint)
+                );
             }
-            Ok(restore::plan_redo(planner)?.map(|(fact, restore)| PlannedUndo {
-                fact,
-                restore,
-                target: None,
-                question: None,
-            }))
+            Ok(planned)
         })
         .await
     }

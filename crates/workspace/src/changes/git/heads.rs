@@ -47,11 +47,22 @@ pub(super) fn checked_out_since(
             continue;
         };
         let then = changes_to(record, head).next().map_or(&Version::Absent, |change| &change.before);
-        if branch(draft, head, then)?.as_ref() != Some(&name) {
+        if branch(draft, head, then)?.as_ref() != Some(&name) && !has_returned(draft, head, records)? {
             found.push(name);
         }
     }
     Ok(found)
+}
+
+/// Whether only the changes have moved this `HEAD`, and have brought it back, as a rebase does over several commands.
+fn has_returned(draft: &UndoDraft<'_>, head: &Path, records: &[Vec<Change>]) -> Result<bool, Error> {
+    let changes: Vec<_> = records.iter().flat_map(|record| changes_to(record, head)).collect();
+    let Some(first_move) = changes.iter().position(|change| change.before != change.after) else { return Ok(false) };
+    let (moves, present) = (&changes[first_move..], draft.present(head)?);
+    Ok(changes[0].before == present
+        && moves[0].before == present
+        && moves.is_sorted_by(|earlier, later| earlier.after == later.before)
+        && moves.last().is_some_and(|last| last.after == present))
 }
 
 /// Whether someone has switched the working tree of `folder` since the changes last moved the commit that it was on.

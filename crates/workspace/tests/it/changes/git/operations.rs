@@ -45,6 +45,17 @@ fn an_operation_that_someone_has_continued_stays_whole_even_if_the_undo_is_force
 }
 
 #[test]
+fn a_rebase_that_the_agent_began_and_finished_in_several_commands_is_undone() {
+    each_ref_format(DIVERGED, |project| {
+        let before = project.operation();
+        let changes = ["! git rebase main", CONTINUE, FINISH].map(|command| project.agent(command));
+        let undo = project.apply(project.try_plan(&changes, Conflicts::Leave).unwrap());
+        assert_eq!((project.operation(), left(&undo)), (before, vec![]));
+        assert_eq!(project.sh("git status --short"), "");
+    });
+}
+
+#[test]
 fn an_operation_that_the_agent_ended_does_not_come_back_on_top_of_a_later_commit() {
     let rebasing = format!("! git rebase main; {CONTINUE}");
     let cases = [
