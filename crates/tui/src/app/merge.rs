@@ -6,6 +6,7 @@ use cairn_render::race::merge_summary;
 use super::App;
 use crate::dialog::{Report, Topic};
 use crate::effect::Request;
+use crate::state::Comment;
 
 pub(super) const COMPARING: &str = "Comparing the worktree with the project…";
 
@@ -27,12 +28,10 @@ impl App {
                     format!("{} You are now in the project. /undo takes the merge back.", merge_summary(&report));
                 self.toast(ToastVariant::Success, message);
                 self.whereabouts.iter_mut().for_each(|it| it.home.clone_from(&merged.directory));
-                self.change_comments(|comments| {
-                    comments
-                        .iter_mut()
-                        .filter(|it| it.session == session)
-                        .for_each(|it| it.session = merged.id.clone());
-                });
+                // The worktree's session keeps its comments too, since work can go on in either.
+                let moved = |comment: &Comment| Comment { session: merged.id.clone(), ..comment.clone() };
+                let unsent: Vec<_> = self.ui.comments.of(&session).map(moved).collect();
+                self.change_comments(|comments| comments.extend(unsent));
                 self.open(merged.clone());
             }
             None if asked.dry_run && report.conflicts.is_empty() && !report.files.is_empty() => {

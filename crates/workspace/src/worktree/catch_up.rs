@@ -82,16 +82,22 @@ impl Worktree {
             } else if change.modes[1] != SUBMODULE_MODE
                 && reads.next().is_some()
                 && let Some(new) = content_at(&commit)
-                && let contents = [content_at(since).unwrap_or_default(), new]
-                && let Some(version) = changed(blobs, base.get(&change.path), &own, change.modes, contents)?
             {
-                version
+                let contents = self.as_on_disk(&change.path, [content_at(since).unwrap_or_default(), new]);
+                changed(blobs, base.get(&change.path), &own, change.modes, contents)?
             } else {
                 continue;
             };
             versions.insert(change.path, version);
         }
         Ok(CatchUp { commit: Some(commit), versions })
+    }
+
+    /// Git may be set to store a file with LF that has CRLF on the disk. The file then has CRLF wherever it exists.
+    fn as_on_disk(&self, path: &Path, stored: [Vec<u8>; 2]) -> [Vec<u8>; 2] {
+        let has_crlf = |root: &Path| Some(read::at(root, path).ok()?.1?.contains_str("\r\n"));
+        let is_converted = has_crlf(&self.root) == Some(true) && has_crlf(&self.project) != Some(false);
+        stored.map(|it| if is_converted && !it.contains(&b'\r') { it.replace("\n", "\r\n") } else { it })
     }
 
     /// The latest common commit, and the changes that lead to it from `since`.
@@ -121,29 +127,20 @@ impl Worktree {
     }
 }
 
-/// The version `base` with git's change from `old` to `new` made in it, stored in `blobs`. `None` if the two conflict.
-/// `own` is the file's version in the worktree.
+/// The version `base` with git's change from `old` to `new` made in it, stored in `blobs`. It is just `new` if the two
+/// conflict, or if the store lacks `base` because only the user had changed the file. `own` is the file's version in the worktree.
 fn changed(
     blobs: &dyn Blobs,
     base: Option<&Version>,
     own: &Version,
     [old_mode, new_mode]: [u32; 2],
     [old, new]: [Vec<u8>; 2],
-) -> Result<Option<Version>, WorktreeError> {
+) -> Result<Version, WorktreeError> {
     if new_mode == LINK_MODE {
-        return Ok(Some(Version::Symlink { target: path::from_bytes(new) }));
+        return Ok(Version::Symlink { target: path::from_bytes(new) });
     }
-    let with_crlf = |content: &[u8]| content.replace("\n", "\r\n");
-    let content = match base.and_then(Version::blob) {
-        None => Some(new),
-        Some(base) if base == BlobId::of(&old) => Some(new),
-        // Git is set to store this file with other line ends than it has on the disk.
-        Some(base) if base == BlobId::of(&with_crlf(&old)) => Some(with_crlf(&new)),
-        // The store lacks the content of a file that only the user had changed.
-        Some(base) => (blobs.get(base).ok().and_then(|base| changes::merge::merge(&old, &base, &new)))
-            .or_else(|| (own.blob() == Some(BlobId::of(&new))).then_some(new)),
-    };
-    let Some(content) = content else { return Ok(None) };
+    let stored = base.and_then(Version::blob).and_then(|blob| blobs.get(blob).ok());
+    let content = stored.and_then(|base| changes::merge::merge(&old, &base, &new)).unwrap_or(new);
     // Of a mode, git has only whether the file is a program.
     let mode = match (base, own) {
         (Some(Version::File { mode, .. }), _) if old_mode == new_mode => *mode,
@@ -152,5 +149,5 @@ fn changed(
     };
     let blob = BlobId::of(&content);
     blobs.put(&[(blob, &content)]).map_err(changes::Error::Store)?;
-    Ok(Some(Version::File { blob, mode, size: content.len() as u64, inode: Inode::default() }))
+    Ok(Version::File { blob, mode, size: content.len() as u64, inode: Inode::default() })
 }

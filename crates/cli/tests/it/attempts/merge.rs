@@ -100,6 +100,29 @@ fn catching_up_through_git_keeps_what_was_merged_but_not_committed_and_the_workt
 }
 
 #[test]
+fn catching_up_works_for_lines_that_were_uncommitted_or_reworked_and_for_converted_line_ends() {
+    let attributes = (".gitattributes", "*.bat eol=crlf\n");
+    let (_model, world) = world_with(&[("dirty", &numbered(20)), ("reworked", "old\n"), attributes]);
+    let world = world.with_git();
+    let dirty = numbered(20).replace("line 10", "user 10");
+    world.write("dirty", &dirty);
+    let id = world.turn(&["--worktree=w"], &["echo agent > reworked"]);
+    world.cairn(&["merge", "w"]).success();
+    let dirty = dirty.replace("line 2\n", "user 2\n");
+    for (name, content) in [("dirty", &*dirty), ("reworked", "user\n"), ("new.bat", "echo\r\n")] {
+        world.write(name, content);
+    }
+    world.git(&["add", "-A"]);
+    world.git(&["commit", "-qm", "Work"]);
+    let catch_up = format!("git reset -q --hard {}", world.git(&["rev-parse", "HEAD"]).trim());
+    world.turn(&["-s", &id], &[&catch_up, &replace("dirty", "line 19", "agent 19"), "echo agent > reworked"]);
+    std::fs::remove_file(world.path("new.bat")).unwrap();
+
+    assert_eq!(world.json(&["merge", "w"])["files"], json!(["dirty", "reworked"]));
+    assert_eq!([world.read("dirty"), world.read("reworked")], [dirty.replace("line 19", "agent 19"), "agent\n".into()]);
+}
+
+#[test]
 fn a_merge_that_was_undone_stays_undone_without_its_session() {
     for action in ["delete", "archive"] {
         let (_model, world) = world_with(&[("f", "old\n")]);
