@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock};
 use cairn_protocol::PermissionAction::{Allow, Deny};
 use cairn_protocol::{PermissionRule, Question, Todo};
 use cairn_tools::permission::{Policy, Verdict, judge};
-use cairn_tools::{Context, Host, Instructions, Jobs, ToolFailure, Toolbox};
+use cairn_tools::{Context, Host, Instructions, Jobs, SavedOutputs, ToolFailure, Toolbox};
 use cairn_workspace::Environment;
 use cairn_workspace::process::Shell;
 use futures_util::future::BoxFuture;
@@ -57,7 +57,7 @@ fn context() -> Context {
         confinement: Default::default(),
         jobs: Jobs::new(drop).of("ses_fuzz".parse().unwrap()),
         limits: Default::default(),
-        tool_output: project,
+        saved_outputs: SavedOutputs::new(project, &"ses_fuzz".parse().unwrap()),
         policy: Arc::new(Policy::new(rules)),
         cancel: Default::default(),
         is_users_own: false,

@@ -82,7 +82,8 @@ impl Store {
         if self.uses_wal { Vec::new() } else { vec![on_network] }
     }
 
-    /// Has `listener` called once with each warning about damage, and with the session that it concerns, if that is known.
+    /// Has `listener` called once with each warning about damage, and with the session that it concerns, if that is
+    /// known.
     pub fn on_damage(&self, listener: impl Fn(Option<&SessionId>, String) + Send + Sync + 'static) {
         self.damage.set_listener(Box::new(listener));
     }

@@ -48,9 +48,9 @@ impl Store {
         }
     }
 
-    /// Moves the sessions, projects and races in or under `from` to the corresponding path under `to`. A session is not moved
-    /// if its own folder is not at the new path, as when it was started in a copy that took the old path. Returns the
-    /// sessions that could not be moved because they are in use; [`Store::remember_folder`] retries those.
+    /// Moves the sessions, projects and races in or under `from` to the corresponding path under `to`. A session is not
+    /// moved if its own folder is not at the new path, as when it was started in a copy that took the old path. Returns
+    /// the sessions that could not be moved because they are in use; [`Store::remember_folder`] retries those.
     pub fn move_folder(&self, from: &Path, to: &Path) -> Result<Vec<SessionId>> {
         let stayed = self.move_sessions(WITHIN, [from.components().as_path().to_string_lossy()], |old, folder| {
             let is_own = |new: &SessionPlace| FolderIdentity::parse(folder).is_some_and(|own| own.is_at(&new.worktree));

@@ -123,8 +123,8 @@ impl Store {
         Ok(stored.and_then(|blob| self.get(blob).ok()).map(|bytes| LineHashes::from_bytes(&bytes)))
     }
 
-    /// The versions among `contents` that a session's changes name, and whose line hashes are not stored. The versions of
-    /// one file follow each other.
+    /// The versions among `contents` that a session's changes name, and whose line hashes are not stored. The versions
+    /// of one file follow each other.
     pub(crate) fn versions_without_hashes(&self, id: &SessionId, contents: &HashSet<ContentId>) -> Result<Vec<BlobId>> {
         let writes = self.read(|db| select(db, "sessions.id = ? ORDER BY path, writes.seq", [id.as_str()]))?;
         let (mut versions, mut seen) = (Vec::new(), HashSet::new());

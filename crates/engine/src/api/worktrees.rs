@@ -90,7 +90,8 @@ impl Engine {
         Ok(branch)
     }
 
-    /// Removes the worktree that `inside` is in, unless it has a session. Returns whether it did. Fails if it has changes.
+    /// Removes the worktree that `inside` is in, unless it has a session. Returns whether it did. Fails if it has
+    /// changes.
     pub async fn remove_unused_worktree(&self, inside: &Path) -> Result<bool> {
         let instance = self.instance(inside)?;
         let Some(worktree) = instance.copy.clone() else { return Ok(false) };

@@ -11,8 +11,8 @@ use super::history::FileHistory;
 use super::{turns, undone};
 use crate::Result;
 
-/// The position of the first imported message in `range`, and what those messages changed. `history` holds the records of
-/// that range.
+/// The position of the first imported message in `range`, and what those messages changed. `history` holds the records
+/// of that range.
 pub(super) fn diffs(
     store: &Store,
     state: &State,

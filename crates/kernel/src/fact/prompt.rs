@@ -137,7 +137,8 @@ pub enum Input {
     },
 }
 
-/// The key in a text part's metadata that lists the files, and the commands, whose content Cairn has quoted in the text.
+/// The key in a text part's metadata that lists the files, and the commands, whose content Cairn has quoted in the
+/// text.
 pub const QUOTED: &str = "quoted";
 
 /// The metadata for a text that quotes these files or commands.

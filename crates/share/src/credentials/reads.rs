@@ -27,8 +27,8 @@ const AUTOMATIC_TITLES: u8 = 2;
 pub(crate) struct Reads {
     /// The calls that name a credential file, and the parts that attach one.
     events: BTreeSet<Seq>,
-    /// The calls among `events` that name one only through a hook's change or a symbolic link. A later event shows that,
-    /// so such a call may have been shared already.
+    /// The calls among `events` that name one only through a hook's change or a symbolic link. A later event shows
+    /// that, so such a call may have been shared already.
     pub(crate) withheld_late: BTreeSet<Seq>,
     /// The jobs of those calls, and the files in which their long output was saved.
     copies: BTreeSet<String>,

@@ -68,8 +68,8 @@ pub(super) fn decide(outline: &Outline, reasons: &Reasons) -> Edits {
 
 struct Visibility<'a> {
     outline: &'a Outline,
-    /// For each message: whether it was written while sharing was disabled or for a call that is left out, or belongs to a turn
-    /// that passes a credential file to a subagent.
+    /// For each message: whether it was written while sharing was disabled or for a call that is left out, or belongs
+    /// to a turn that passes a credential file to a subagent.
     private: Vec<bool>,
     /// For each message: whether it is left out, for any reason.
     hidden: Vec<bool>,

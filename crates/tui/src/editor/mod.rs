@@ -67,7 +67,8 @@ impl Editor {
         self.draft.shell = draft.shell;
     }
 
-    /// Puts `draft` before whatever has been written, so that neither is lost. The two are a shell command only if both were.
+    /// Puts `draft` before whatever has been written, so that neither is lost. The two are a shell command only if both
+    /// were.
     pub(crate) fn restore(&mut self, draft: &Draft) {
         if self.is_empty() {
             return self.set(draft);

@@ -66,7 +66,8 @@ impl JournalLog {
             let age = path.metadata().and_then(|it| it.modified()).ok().and_then(|time| time.elapsed().ok());
             // The system's time since it started may leave out the time for which it was asleep.
             let is_from_earlier_boot = age > Duration::try_from(clock_gettime(ClockId::Monotonic)).ok();
-            // Unless a power cut lost the log, a folder without one is being made or deleted, or was when its process died.
+            // Unless a power cut lost the log, a folder without one is being made or deleted, or was when its process
+            // died.
             let Ok(log) = File::options().append(true).create(is_from_earlier_boot).open(path.join(LOG_FILE)) else {
                 if age > Some(Duration::from_hours(1))
                     && let Err(error) = fs::remove_dir_all(&path)

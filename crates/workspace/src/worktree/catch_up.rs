@@ -35,8 +35,8 @@ struct CommittedChange {
 }
 
 impl Worktree {
-    /// Lines of a commit and a label: the commit at which the copy was made, with no label, and then the common commit at
-    /// each merge that found a newer one.
+    /// Lines of a commit and a label: the commit at which the copy was made, with no label, and then the common commit
+    /// at each merge that found a newer one.
     pub(super) fn common_commits(&self) -> Result<String, WorktreeError> {
         let file = self.folder.join(COMMITS_FILE);
         Ok(if_found(std::fs::read_to_string(&file)).map_err(WorktreeError::at(&file))?.unwrap_or_default())
@@ -128,7 +128,8 @@ impl Worktree {
 }
 
 /// The version `base` with git's change from `old` to `new` made in it, stored in `blobs`. It is just `new` if the two
-/// conflict, or if the store lacks `base` because only the user had changed the file. `own` is the file's version in the worktree.
+/// conflict, or if the store lacks `base` because only the user had changed the file. `own` is the file's version in
+/// the worktree.
 fn changed(
     blobs: &dyn Blobs,
     base: Option<&Version>,

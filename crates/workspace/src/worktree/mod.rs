@@ -121,8 +121,8 @@ impl Worktree {
         Self::open(all.join(inside.strip_prefix(&all).ok()?.iter().next()?)).filter(|it| inside.starts_with(&it.root))
     }
 
-    /// If the project has been moved, and is now at `near`, at a parent of that or beside its old path, records where it
-    /// is and has git link the two again.
+    /// If the project has been moved, and is now at `near`, at a parent of that or beside its old path, records where
+    /// it is and has git link the two again.
     pub fn follow_project(&mut self, environment: &Environment, near: &Path) -> Result<(), WorktreeError> {
         let file = self.folder.join(IDENTITY_FILE);
         let stored = if_found(fs::read_to_string(&file)).map_err(WorktreeError::at(&file))?;
