@@ -34,8 +34,8 @@ impl Engine {
         &self.sessions
     }
 
-    /// The config of a session's folder, as it is on disk now. In a worktree, sharing is also disabled if it is in the
-    /// project, whose config may have changed since the copy was made.
+    /// The config of a session's folder, as it is on disk now. In a worktree, `share: disabled` in the project's config
+    /// applies too, since that config may have changed after the copy was made.
     pub async fn read_session_config(&self, id: &SessionId) -> Result<Loaded> {
         let instance = self.instance(Path::new(&self.sessions.info(id).await?.place.directory))?;
         let mut loaded = instance.read_config().await?;

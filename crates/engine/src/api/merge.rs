@@ -49,8 +49,7 @@ impl Engine {
         let environment = self.environment().clone();
         let follow = move || Ok(worktree.follow_project(&environment, environment.cwd()).map(|()| worktree)?);
         let worktree = blocking(follow).await?;
-        let inside = directory.strip_prefix(&worktree.root).unwrap_or(Path::new(""));
-        let target = Some(worktree.project.join(inside)).filter(|it| it.is_dir()).unwrap_or(worktree.project.clone());
+        let target = worktree.in_project(&directory).filter(|it| it.is_dir()).unwrap_or(worktree.project.clone());
         if !target.is_dir() {
             let hint = format!(
                 "If you have moved it, merge from its new folder. Otherwise, copy the files from {}.",

@@ -24,7 +24,7 @@ impl Engine {
         self.shared.opened_store().map(|store| store.damage_warnings()).unwrap_or_default()
     }
 
-    /// The archives that cannot be read to their end.
+    /// The archives that fail their checksums, or that lack some of their saved files.
     pub async fn damaged_archives(&self) -> Result<Vec<Archive>> {
         self.shared.with_store(|store| Ok(store.damaged_archives()?)).await
     }

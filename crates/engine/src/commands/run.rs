@@ -103,7 +103,7 @@ async fn fill_in(
     let Expanded { text, parts: mentioned, commands } = expand(claimed, &config.template, arguments).await?;
 
     if config.subtask.unwrap_or(agent.mode == AgentMode::Subagent) {
-        // A subtask has no metadata, so a part that nobody is shown says what it quotes.
+        // A subtask has no metadata, so a hidden part lists the commands whose output it quotes.
         let note = quoting(commands).map(|it| TextPart {
             text: text.as_str().into(),
             synthetic: true,

@@ -22,11 +22,11 @@ impl Instance {
             let origin = self.origin_in(&self.project_id().await?);
             let (place, is_git) = (self.place_in(&origin.project), self.repository().is_some());
             let has_moved = self.shared.with_store(move |store| register(store, &place, is_git)).await?;
-            let is_stranded = self.copy.as_ref().is_some_and(|copy| !copy.project.exists());
-            if (has_moved || is_stranded)
+            let is_project_missing = self.copy.as_ref().is_some_and(|copy| !copy.project.exists());
+            if (has_moved || is_project_missing)
                 && let Err(error) = self.all_worktrees().await
             {
-                tracing::warn!(%error, "the worktrees have not followed their project");
+                tracing::warn!(%error, "the worktrees were not updated with their project's new path");
             }
             Ok(origin)
         };
@@ -46,7 +46,7 @@ impl Instance {
         Ok(project)
     }
 
-    /// The worktrees of all projects. Those whose project has moved, to here for example, are told where it is now.
+    /// The worktrees of all projects. If a worktree's project has moved, its new path is saved first.
     pub(crate) async fn all_worktrees(&self) -> Result<Vec<Worktree>> {
         let (environment, here) = (self.shared.environment.clone(), self.directory().to_owned());
         blocking(move || {
@@ -75,7 +75,7 @@ impl Instance {
         let Some(repository) = self.repository() else { return Ok(NO_PROJECT.to_owned()) };
         let key = repository.identity().ok().map(|identity| format!("root-commit:{identity}"));
         let stored = |store: &Store, key: String| match store.setting(&key) {
-            // The value is found again.
+            // The setting is only a cache, so git is asked again below.
             Err(StoreError::Damaged { .. }) => Ok(None),
             stored => Ok(stored?),
         };

@@ -25,7 +25,7 @@ pub(crate) async fn recover(engine: &Engine) {
 }
 
 async fn recover_one(engine: &Engine, abandoned: Abandoned) -> Result<()> {
-    let Some(owner) = abandoned.owner() else { return give_up(engine, abandoned).await };
+    let Some(owner) = abandoned.owner() else { return discard_without_owner(engine, abandoned).await };
     let Ok(author) = serde_json::from_str::<Author>(owner) else { return Ok(()) };
     let Some(session) = author.session() else { return Ok(()) };
     // Claiming the session also ends the commands that the crash left running.
@@ -46,7 +46,7 @@ async fn recover_one(engine: &Engine, abandoned: Abandoned) -> Result<()> {
 }
 
 /// Without its owner, a recording cannot be added to any session's log.
-async fn give_up(engine: &Engine, abandoned: Abandoned) -> Result<()> {
+async fn discard_without_owner(engine: &Engine, abandoned: Abandoned) -> Result<()> {
     if let Some(folder) = blocking(|| Ok(abandoned.keep_only_copies()?)).await? {
         engine.shared.store()?.warn_of_damage(format!(
             "The list of an interrupted call's changes is damaged, so they cannot be undone. Earlier contents of files \

@@ -37,7 +37,7 @@ fn touches(argument: &str, value: &Value, is_copy: &impl Fn(&str) -> bool) -> bo
         (_, Value::String(path)) if is_path(argument) => {
             holds_credentials(path) || is_copy(path) || (path.contains(['*', '{']) && names_credentials(path))
         }
-        // Such an argument may also hold code, so it is not kept as a path is.
+        // These may hold code instead of a path, so `is_path` does not list them.
         ("source" | "src" | "from" | "destination" | "dest" | "to" | "target", Value::String(path)) => {
             holds_credentials(path) || is_copy(path)
         }

@@ -12,7 +12,7 @@ use super::calls::{self, touches_credentials, withheld_arguments, withhold_metad
 use super::names::names_credentials;
 use super::values::values_in;
 use super::{WITHHELD, holds_credentials, withhold_matches, withhold_sections};
-use crate::Diffs;
+use crate::{Diffs, GENERATED_TITLES};
 
 /// Beyond this limit, values are withheld where they were read, but not masked where they are repeated.
 const MOST_VALUES: usize = 500;
@@ -20,8 +20,6 @@ const MOST_VALUES: usize = 500;
 const OPENCODE_ATTACHMENT: &str = "Called the Read tool with the following input: ";
 /// In Claude Code, this starts a text about the editor. Its first line names the file of a selection.
 const CLAUDE_EDITOR: &str = "<ide_";
-/// A session's first title is the first line of its prompt, and the model makes the second from that prompt.
-const AUTOMATIC_TITLES: u8 = 2;
 
 #[derive(Clone, Default)]
 pub(crate) struct Reads {
@@ -47,7 +45,7 @@ pub(crate) struct Reads {
     expects_content: bool,
     has_title: bool,
     /// How many of the next titles may be made from a prompt that is withheld.
-    titles_to_withhold: u8,
+    titles_to_withhold: usize,
 }
 
 impl Reads {
@@ -107,7 +105,7 @@ impl Reads {
                     true
                 }
                 Input::Text { text, metadata: Some(metadata), .. } if quotes_credentials(metadata) => {
-                    self.titles_to_withhold = if self.has_title { 0 } else { AUTOMATIC_TITLES };
+                    self.titles_to_withhold = if self.has_title { 0 } else { GENERATED_TITLES };
                     self.learn(text);
                     true
                 }

@@ -7,10 +7,7 @@ use cairn_kernel::Seq;
 use cairn_protocol::Millis;
 
 use super::outline::{EventOutline, EventRole, Outline};
-
-/// A session gets its first title from its prompt's first line, and its second from a model. The log cannot distinguish
-/// the second from a title that the user gave.
-const GENERATED_TITLES: usize = 2;
+use crate::GENERATED_TITLES;
 
 /// The numbers go into fingerprints, which are stored.
 #[derive(Clone, Copy, PartialEq)]

@@ -18,8 +18,9 @@ pub struct ApplyReport {
 /// The order in which files are written. It matters for those with several hard links.
 #[derive(PartialEq)]
 enum Stage {
-    /// The path gets another file. Writing its present one under another name first would look like a conflict.
-    LeavesWrittenFile,
+    /// The path is a hard link to a file that the plan writes in place, and is replaced by another file. It comes
+    /// first, since after that write its content would look like a conflict.
+    ReplacesHardLink,
     InPlace,
     /// Last, so that a new hard link is made to a file that has its final content.
     Other,
@@ -44,11 +45,11 @@ pub fn apply(blobs: &dyn Blobs, root: &Path, plan: &[Change]) -> ApplyReport {
     }
     let in_place: HashSet<_> = plan.iter().filter(|it| keeps_inode(it)).map(|it| it.before.inode_id()).collect();
     let stage = |change: &Change| match (keeps_inode(change), in_place.contains(&change.before.inode_id())) {
-        (false, true) => Stage::LeavesWrittenFile,
+        (false, true) => Stage::ReplacesHardLink,
         (true, _) => Stage::InPlace,
         (false, false) => Stage::Other,
     };
-    for now in [Stage::LeavesWrittenFile, Stage::InPlace, Stage::Other] {
+    for now in [Stage::ReplacesHardLink, Stage::InPlace, Stage::Other] {
         for (change, outcome) in work.iter_mut().filter(is_due).filter(|it| stage(it.0) == now) {
             *outcome = writer.create(change);
         }

@@ -294,8 +294,8 @@ impl<'a> TurnFollower<'a> {
         Ok(session == self.id() || self.client.lineage(session).await?.contains(self.id()))
     }
 
-    /// Tells of the requests that the joined turn made before this process came. Even `--auto` leaves those to the
-    /// user.
+    /// Warns of the requests that were already open when this process joined the turn. Even `--auto` leaves those to
+    /// the user.
     async fn warn_of_open_requests(&mut self) -> Result<()> {
         for request in self.client.permissions().await? {
             if self.is_ours(&request.session_id).await? {

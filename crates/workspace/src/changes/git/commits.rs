@@ -13,7 +13,7 @@ use crate::changes::Reason;
 use crate::changes::draft::UndoDraft;
 use crate::git::{self, GitCall};
 
-/// By the id that git gives it, the file that had a content.
+/// Maps the git blob id of a file's earlier content to that file's path.
 pub(super) type EarlierContents = HashMap<BString, PathBuf>;
 
 pub(super) struct Commits<'a> {
