@@ -25,7 +25,7 @@ const { values: flags, positionals } = parseArgs({
 });
 const sizes = { steps: Number(flags.steps), files: Number(flags.files) };
 
-const FLOOR_WORKS = ["start", "session", "edits", "stream", "crowd"];
+const FLOOR_WORKS = ["start", "session", "monorepo", "edits", "stream", "crowd", "tui"];
 
 const agents = positionals
   .map((pair) => pair.split("="))

@@ -106,7 +106,7 @@ export const works = {
     return inWorld(agent, { scripts: { big }, files }, async ({ world, model, timed, first }) => {
       const run = await timed(agent.run("script:big"));
       assert.match(readFileSync(join(world.project, "p1/d1/f1.py"), "utf8"), /17\n19\n$/);
-      if (agent.serves) {
+      if (agent.serves && !agent.isFloor) {
         const { url } = await world.serve(agent.program);
         const [{ id }] = await get(`${url}/session`);
         const [prompt] = await get(`${url}/session/${id}/message`);

@@ -50,7 +50,8 @@ impl Engine {
     /// that the prompt will need. `is_new_session` means that the session will be a new one in the working directory.
     pub fn expect_prompt(&self, is_new_session: bool) {
         // Each of these is slow the first time, and keeps its result. The prompt reports any failure.
-        let transport = self.shared.transport.clone();
+        let (shared, transport) = (self.shared.clone(), self.shared.transport.clone());
+        self.shared.tasks.spawn(cairn_workspace::blocking::run(move || _ = shared.store()));
         tokio::spawn(cairn_workspace::blocking::run(move || {
             _ = Sandbox::check();
             _ = transport.client();

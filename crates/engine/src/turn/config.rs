@@ -72,11 +72,13 @@ impl TurnConfig {
         }
         // The plan agent lists the same subagents and skills as build, so that a switch keeps the prompt cache.
         let lister = setup.agents.get("build").filter(|_| agent.agent.name == super::PLAN_AGENT).unwrap_or(&agent);
-        let listing_tools = instance.listing_tools(&setup, &Policy::new(lister.agent.permission.clone())).await?;
-        let name = ModelRef::from(&prompt.model);
-        let model = setup.registry.resolve_for_agent(&name, &agent.agent.options);
-        let (model, system) = tokio::join!(model, system::prompt(&instance, &setup, &agent, prompt));
-        let (own_system, hooked_system) = (system?.into(), OnceCell::new());
+        let (listed, name) = (Policy::new(lister.agent.permission.clone()), ModelRef::from(&prompt.model));
+        let (listing_tools, system, model) = tokio::join!(
+            instance.listing_tools(&setup, &listed),
+            system::prompt(&instance, &setup, &agent, prompt),
+            setup.registry.resolve_for_agent(&name, &agent.agent.options),
+        );
+        let (listing_tools, own_system, hooked_system) = (listing_tools?, system?.into(), OnceCell::new());
         let model = model.map(Arc::new).map_err(EngineError::from);
         Ok(Self {
             instance,

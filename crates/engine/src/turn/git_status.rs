@@ -12,8 +12,6 @@ use super::notes;
 use crate::session::Claim;
 use crate::{Engine, Instance};
 
-/// The prompt waits for git, so the status is left out in a repository of more than about 10,000 files.
-const LARGEST_INDEX: u64 = 1 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 const MOST_LINES: usize = 10;
 const LONGEST_LINE: usize = 90;
@@ -46,8 +44,9 @@ pub(crate) fn prepare(engine: &Engine, instance: Arc<Instance>) {
     });
 }
 
+/// The prompt waits for git, so the status is left out in a large repository.
 fn small_repository(instance: &Instance) -> Option<&Repository> {
-    instance.repository().filter(|repository| repository.index_size() <= LARGEST_INDEX)
+    instance.repository().filter(|repository| repository.is_small())
 }
 
 fn describe(status: &str) -> String {

@@ -2,11 +2,12 @@
 //!
 //! It sends a prompt, makes each call that the model asks for, and appends the messages to a file. It has no config,
 //! database, permission rules or undo, and never encodes a message twice. Its arguments are `run PROMPT`,
-//! `continue PROMPT` or `serve`, and the variable `MODEL_ADDRESS` holds the model's `HOST:PORT`.
+//! `continue PROMPT` or `serve`, and the variable `MODEL_ADDRESS` holds the model's `HOST:PORT`. Given only a folder, it
+//! stands in for a terminal interface: it prints the model's name, and waits while the terminal echoes the keys.
 //!
-//! With `GUARDED=1` it also does what Cairn must. `run` starts with `git status`, and commands run in Cairn's sandbox with
-//! a guard that allows everything. The file is flushed after the prompt, before a change and at the end of the turn. An
-//! edited file is replaced in one step, and flushed.
+//! With `GUARDED=1` it also does what Cairn must. In a small repository, `run` starts with `git status`. Commands run in
+//! Cairn's sandbox with a guard that allows everything. The file is flushed after the prompt, before a change and at the
+//! end of the turn. An edited file is replaced in one step, and flushed.
 
 mod model;
 mod serve;
@@ -15,7 +16,7 @@ mod session;
 use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use cairn_workspace::git::{Git, Repository};
 use cairn_workspace::process::{Children, Command, Shell};
@@ -50,7 +51,11 @@ fn main() -> Result<()> {
     match &env::args().skip(1).collect::<Vec<_>>()[..] {
         [command, ..] if command == "serve" => serve::serve(&settings),
         [command, prompt] if command == "run" || command == "continue" => run(&settings, prompt, command == "run"),
-        _ => Err("usage: minimal_agent run PROMPT | continue PROMPT | serve".into()),
+        [_folder] => {
+            println!("Scripted");
+            Ok(io::copy(&mut io::stdin(), &mut io::sink()).map(drop)?)
+        }
+        _ => Err("usage: minimal_agent run PROMPT | continue PROMPT | serve | FOLDER".into()),
     }
 }
 
@@ -59,7 +64,9 @@ fn run(settings: &Settings, prompt: &str, is_new: bool) -> Result<()> {
         (&settings.environment, tokio::runtime::Builder::new_current_thread().enable_all().build()?);
     if settings.is_guarded && is_new {
         let repository = Repository::discover(environment.cwd()).ok_or("this is no git repository")?;
-        runtime.block_on(Git::new(environment.clone()).short_status(&repository))?;
+        if repository.is_small() {
+            runtime.block_on(Git::new(environment.clone()).short_status(&repository))?;
+        }
     }
     let sandbox = settings.is_guarded.then(|| usual_sandbox(environment)).transpose()?;
     let (shell, children) = (Shell::choose(None, environment), Children::default());

@@ -73,9 +73,9 @@ impl Repository {
         MARKERS.into_iter().find(|(marker, _)| self.git_dir.join(marker).exists()).map(|(_, command)| command)
     }
 
-    /// The size of the index in bytes, which grows with the number of tracked files.
-    pub fn index_size(&self) -> u64 {
-        fs::metadata(self.git_dir.join("index")).map_or(0, |index| index.len())
+    /// Whether it tracks fewer than about 10,000 files, judging by the size of its index.
+    pub fn is_small(&self) -> bool {
+        fs::metadata(self.git_dir.join("index")).map_or(0, |index| index.len()) <= 1 << 20
     }
 
     /// A key for this clone that survives a rename of its folder, and that its linked working trees share.
