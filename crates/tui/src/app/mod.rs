@@ -338,7 +338,8 @@ impl App {
 
     fn load_setup(&mut self) {
         use Resource::*;
-        self.load(&[Paths, Config, Agents, Providers, Vcs, Trust, Commands, Status, Permissions, Questions, Jobs, Mcp]);
+        // `Vcs` is last because it runs git, and the prompt does not wait for it.
+        self.load(&[Paths, Config, Agents, Providers, Trust, Commands, Status, Permissions, Questions, Jobs, Mcp, Vcs]);
     }
 
     /// Shows a toast for a time that grows with its length.
