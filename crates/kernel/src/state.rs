@@ -38,6 +38,9 @@ pub struct State {
     pub refused: Vec<Range<Seq>>,
     /// An undo or redo whose files may not all have been written yet.
     pub restoring: Option<Seq>,
+    /// The end of an undo or redo that crash recovery finished, until it is reported or the session goes on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unreported_restore: Option<Seq>,
     /// The events about files, so that undo and diffs need not read the others.
     #[serde(default)]
     pub file_events: Vec<Seq>,
@@ -169,6 +172,7 @@ impl State {
             prunes: Vec::new(),
             refused: Vec::new(),
             restoring: None,
+            unreported_restore: None,
             file_events: Vec::new(),
             found_back: Vec::new(),
             running_jobs: Vec::new(),
@@ -246,6 +250,7 @@ impl State {
     /// or undo would be carried out again.
     fn forget_work(&mut self) {
         self.queue.clear();
+        self.unreported_restore = None;
         (self.turn, self.restoring, self.epoch, self.info.revert, self.undone_todos) = Default::default();
     }
 
@@ -349,8 +354,12 @@ impl State {
                 }
                 self.restoring = Some(event.seq);
             }
-            Fact::FilesRestored { .. } => self.restoring = None,
+            Fact::FilesRestored { unreported, .. } => {
+                (self.restoring, self.unreported_restore) = (None, unreported.then_some(event.seq));
+            }
+            Fact::PromptQueued(_) => self.unreported_restore = None,
             Fact::Dropped { from } => {
+                self.unreported_restore = None;
                 self.info.revert = None;
                 self.undone_todos = None;
                 self.summaries.retain(|summary| summary.at < *from);

@@ -38,7 +38,7 @@ pub(super) fn merge(
     }
     // If it stayed unfinished, an undo from another folder would be applied to the files of this one.
     if let Some(restoring) = batch.state().restoring {
-        batch.push(Some(restoring), Fact::FilesRestored { left: Vec::new() });
+        batch.push(Some(restoring), Fact::FilesRestored { left: Vec::new(), unreported: false });
     }
     withdraw_direct_calls(&mut batch, spare);
     Ok((batch, outcome))

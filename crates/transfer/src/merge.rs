@@ -123,7 +123,7 @@ impl Merge {
                 diff: undo.diff.filter(|patch| patch.len() <= LONGEST_UNDONE_PATCH),
             };
             let seq = batch.push(None, Fact::Reverted(Box::new(revert)));
-            batch.push(Some(seq), Fact::FilesRestored { left: Vec::new() });
+            batch.push(Some(seq), Fact::FilesRestored { left: Vec::new(), unreported: false });
         }
         // Even when it changes nothing else, this event sets the session's update time.
         let title = Some(head.creation.title).filter(|title| *title != batch.state().info.title);

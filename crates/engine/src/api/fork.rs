@@ -196,6 +196,7 @@ impl Copier {
                 }
                 Fact::SessionChanged(change) => (change.title, change.archived, change.share) = (None, None, None),
                 Fact::SessionMoved(_) | Fact::Forked { .. } => fact = Fact::SessionChanged(Box::<Change>::default()),
+                Fact::FilesRestored { unreported, .. } => *unreported = false,
                 fact => self.rename_messages(fact),
             }
             batch.push_at(time, parent, fact);
@@ -209,7 +210,7 @@ impl Copier {
             batch.push(Some(queued.seq), Fact::MessageRemoved {});
         }
         if let Some(restoring) = batch.state().restoring {
-            batch.push(Some(restoring), Fact::FilesRestored { left: Vec::new() });
+            batch.push(Some(restoring), Fact::FilesRestored { left: Vec::new(), unreported: false });
         }
         if let Some(revert) = batch.state().info.revert.clone() {
             batch.push(

@@ -12,7 +12,7 @@ use cairn_workspace::blob::Blobs;
 use cairn_workspace::changes::MAX_FILE_BYTES;
 
 use crate::changes::history::FileHistory;
-use crate::changes::interrupted::Direction;
+use crate::changes::interrupted::{Direction, Resumed};
 use crate::changes::restore::{self, Planner, RestorePlan};
 use crate::changes::{diff, keep, report, target};
 use crate::session::Claim;
@@ -62,7 +62,7 @@ impl Engine {
     /// Undoes back to before a turn or a part. Until the next prompt, the undo can be moved either way or redone.
     pub async fn revert(&self, id: &SessionId, request: RevertSession) -> Result<RestoredSession> {
         let stops_work = request.interactive && !request.dry_run;
-        // An interactive client has shown that an interrupted undo was finished.
+        // An interactive client shows which turns are undone, so its request is never a retry.
         let step = (request.message_id.is_none() && !request.interactive).then_some(Direction::Undo);
         self.rewind(id, step, request.dry_run, stops_work, move |planner| {
             let Planner { store, state, .. } = planner;
@@ -178,7 +178,6 @@ impl Engine {
             claim.stop().await;
         }
         let restoring = Restoring::begin(claim)?;
-        let resumed = restoring.0.log().just_resumed();
         self.log_pending_changes(id).await;
         let (engine, shutdown_waits) = (self.clone(), self.shared.tasks.token());
         // Once it has started, this work finishes even if the client disconnects.
@@ -186,10 +185,11 @@ impl Engine {
             let (store, claim, _waits) = (engine.shared.store()?, &restoring.0, shutdown_waits);
             let state = claim.log().state().clone();
             let (mut withdrawn, environment) = (Vec::new(), &engine.shared.environment);
-            if !dry_run {
-                claim.log().resumed = None;
-            }
-            if let Some(resumed) = resumed.clone().filter(|resumed| Some(resumed.direction) == step) {
+            let mut resumed = Resumed::unreported(store, &state)?;
+            if let Some(resumed) = resumed.take_if(|resumed| Some(resumed.direction) == step) {
+                if !dry_run {
+                    claim.log().push(Some(resumed.seq), Fact::FilesRestored { left: Vec::new(), unreported: false })?;
+                }
                 let (session, target) = (conversation::session(&state.info), resumed.target.clone());
                 let restored = resumed.into_report();
                 return Ok(RestoredSession { session, restored, target, prompt: None, withdrawn, question: None });
@@ -239,7 +239,7 @@ impl Engine {
         let state = claim.log().state().clone();
         let left = restore::carry_out(store, &state, plan)?;
         let report = restore.report(&left);
-        claim.log().push(Some(plan), Fact::FilesRestored { left })?;
+        claim.log().push(Some(plan), Fact::FilesRestored { left, unreported: false })?;
         undo::count_session(store, claim)?;
         store.flush()?;
         Ok(report)

@@ -119,7 +119,7 @@ impl FileHistory {
                     Fact::FilesUntracked { reason, .. } => history.gaps.push(reason.clone()),
                     Fact::Lost {} if history.gaps.iter().any(|gap| gap == LOST) => {}
                     Fact::Lost {} => history.gaps.push(LOST.to_owned()),
-                    Fact::FilesRestored { left } => {
+                    Fact::FilesRestored { left, .. } => {
                         alters_plan |= event.parent.is_some_and(|plan| plan <= after);
                         let failed: HashSet<_> = left.iter().map(|left| stored::path(&left.path)).collect();
                         for plan in history.records.iter_mut().filter(|record| record.is_plan_at(event.parent)) {

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use cairn_kernel::fact::{LeftAlone, Revert};
-use cairn_kernel::{Fact, Seq, State};
+use cairn_kernel::{Event, Fact, Seq, State};
 use cairn_protocol::{RestoreOutcome, RestoreReport, RevertScope, UndoTarget};
 use cairn_store::Store;
 use cairn_workspace::Environment;
 use cairn_workspace::changes::{self, Change};
 
 use super::history::FileHistory;
-use super::{report, stored, turns};
+use super::{report, steps, stored, turns};
 use crate::Result;
 
 const NO_FOLDER: &str = "the session's folder is no longer at its path";
@@ -21,30 +21,39 @@ pub(crate) enum Direction {
     Redo,
 }
 
+/// Applies the rest of the plan logged at `seq`, in the `folder` where the worktree is now. If that is `None`, no file
+/// is written. Returns the files that could not be written.
+pub(crate) fn finish(
+    store: &Store,
+    state: &State,
+    environment: &Environment,
+    seq: Seq,
+    folder: Option<&Path>,
+) -> Result<Vec<LeftAlone>> {
+    let history = FileHistory::read(store, state, seq..)?;
+    let plan = history.plan_at(seq);
+    let no_folder = |it: &Change| LeftAlone { path: stored::name(&it.path), reason: NO_FOLDER.into() };
+    Ok(match folder {
+        Some(root) => stored::left(&changes::resume(store, root, environment, plan)),
+        None => plan.iter().map(no_folder).collect(),
+    })
+}
+
 /// An interrupted undo or redo that has now been finished.
-#[derive(Clone)]
 pub(crate) struct Resumed {
+    /// The event with its plan.
+    pub(crate) seq: Seq,
     pub(crate) direction: Direction,
     pub(crate) target: Option<UndoTarget>,
     report: RestoreReport,
 }
 
 impl Resumed {
-    /// Applies the rest of the plan logged at `seq`, in the `folder` where the worktree is now. If that is `None`, no
-    /// file is written. Also returns the files that could not be written.
-    pub(crate) fn finish(
-        store: &Store,
-        state: &State,
-        environment: &Environment,
-        seq: Seq,
-        folder: Option<&Path>,
-    ) -> Result<(Self, Vec<LeftAlone>)> {
-        let history = FileHistory::read(store, state, seq..)?;
-        let plan = history.plan_at(seq);
-        let no_folder = |it: &Change| LeftAlone { path: stored::name(&it.path), reason: NO_FOLDER.into() };
-        let failed = match folder {
-            Some(root) => stored::left(&changes::resume(store, root, environment, plan)),
-            None => plan.iter().map(no_folder).collect(),
+    /// The one that any process has finished, unless a retry has got its report or the session has gone on since.
+    pub(crate) fn unreported(store: &Store, state: &State) -> Result<Option<Self>> {
+        let end = steps::event(store, &state.info.id, state.unreported_restore)?;
+        let Some(Event { parent: Some(seq), fact: Fact::FilesRestored { left: failed, .. }, .. }) = end else {
+            return Ok(None);
         };
         let first = state.info.revert.as_ref().map_or(seq, |revert| revert.first);
         let facts = store.events(&state.info.id, first..=seq)?.into_iter().map(|event| event.fact);
@@ -59,7 +68,8 @@ impl Resumed {
             (Some(Fact::Unreverted { left, .. }), _) => (Direction::Redo, None, left),
             _ => (Direction::Redo, None, Vec::new()),
         };
-        Ok((Self { direction, target, report: report::of_logged(plan, &skipped, &failed) }, failed))
+        let report = report::of_logged(FileHistory::read(store, state, seq..=seq)?.plan_at(seq), &skipped, &failed);
+        Ok(Some(Self { seq, direction, target, report }))
     }
 
     fn headline(&self) -> String {

@@ -33,7 +33,7 @@ pub(super) fn left(store: &Store, state: &State) -> Result<Vec<LeftAlone>> {
                 left.retain(|file| !written.contains(file.path.as_bytes()));
                 left.extend(undo.left);
             }
-            Fact::FilesRestored { left: failed } => left.extend(failed),
+            Fact::FilesRestored { left: failed, .. } => left.extend(failed),
             _ => {}
         }
     }

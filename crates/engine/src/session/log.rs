@@ -13,7 +13,6 @@ use tokio_util::sync::CancellationToken;
 use super::unlogged::Live;
 use crate::budget::BudgetCounter;
 use crate::changes::count::{ChangeCount, CountCache};
-use crate::changes::interrupted::Resumed;
 use crate::clock::now;
 use crate::shared::SharedServices;
 use crate::{EngineError, Origin, Result};
@@ -30,8 +29,6 @@ pub(crate) struct SessionLog {
     pub(crate) work: Option<ActiveDriver>,
     /// An undo or redo is under way in this process.
     pub(crate) is_restoring: bool,
-    /// The interrupted undo or redo that this process has finished, and the last event at that time.
-    pub(crate) resumed: Option<(Resumed, Seq)>,
     /// Cancels the prompts that are being prepared and are not stored yet.
     pub(crate) preparing: CancellationToken,
     /// For each file that has not changed since the model saw it: when the model saw it, and the file's stamp.
@@ -90,7 +87,6 @@ impl SessionLog {
             live: Live::default(),
             work: None,
             is_restoring: false,
-            resumed: None,
             preparing: CancellationToken::new(),
             unchanged_files: HashMap::new(),
             counts: CountCache::default(),

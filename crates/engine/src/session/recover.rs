@@ -10,7 +10,7 @@ use cairn_store::{FolderLocation, Scratch, ScratchKind};
 use super::SessionLog;
 use super::live::{process_id, tail};
 use crate::Result;
-use crate::changes::interrupted::Resumed;
+use crate::changes::interrupted::{self, Resumed};
 use crate::changes::{count, history};
 
 impl SessionLog {
@@ -30,10 +30,9 @@ impl SessionLog {
                 process.end_if_same();
             }
         }
-        let resumed = self.finish_restoring()?;
+        self.finish_restoring()?;
         self.live = Default::default();
         self.commit(|batch| batch.interrupt(unlogged(scratch)))?;
-        self.resumed = resumed.map(|resumed| (resumed, self.state.seq));
         // Clients that followed the process that died still show the session as busy.
         let session_id = self.id().clone();
         let status = EventKind::SessionStatus { session_id: session_id.clone(), status: SessionStatus::Idle };
@@ -42,25 +41,19 @@ impl SessionLog {
     }
 
     /// Finishes an undo that the crash interrupted.
-    fn finish_restoring(&mut self) -> Result<Option<Resumed>> {
-        let (Some(plan), shared) = (self.state.restoring, self.shared.clone()) else { return Ok(None) };
+    fn finish_restoring(&mut self) -> Result<()> {
+        let (Some(plan), shared) = (self.state.restoring, self.shared.clone()) else { return Ok(()) };
         let store = shared.store()?;
         let folder = match store.locate(self.id(), shared.environment.cwd())? {
             Some(FolderLocation::Moved { to, .. }) => Some(to),
             Some(FolderLocation::Replaced(_) | FolderLocation::Missing(_)) => None,
             Some(FolderLocation::InPlace) | None => Some(history::root(&self.state)),
         };
-        let (resumed, left) = Resumed::finish(store, &self.state, &shared.environment, plan, folder.as_deref())?;
-        resumed.notices().into_iter().for_each(|notice| self.notify(notice));
-        self.push(Some(plan), Fact::FilesRestored { left })?;
+        let left = interrupted::finish(store, &self.state, &shared.environment, plan, folder.as_deref())?;
+        self.push(Some(plan), Fact::FilesRestored { left, unreported: true })?;
+        Resumed::unreported(store, &self.state)?.iter().flat_map(Resumed::notices).for_each(|it| self.notify(it));
         let count = count::of_session(store, &self.state, &mut self.counts);
-        self.announce_count(count)?;
-        Ok(Some(resumed))
-    }
-
-    /// The interrupted undo or redo that this process has finished, unless the session has gone on since.
-    pub(crate) fn just_resumed(&self) -> Option<Resumed> {
-        self.resumed.as_ref().filter(|(_, seq)| *seq == self.state.seq).map(|(resumed, _)| resumed.clone())
+        self.announce_count(count)
     }
 }
 

@@ -204,6 +204,10 @@ pub enum Fact {
     /// Under an undo or redo, whose plan has now been applied, except to the files in `left`.
     FilesRestored {
         left: Vec<LeftAlone>,
+        /// Crash recovery applied the plan, so whoever asked for it got no report. A retry that gets the report logs
+        /// this fact once more, without the flag and without files.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        unreported: bool,
     },
     /// The messages from the position `from` on leave the conversation. The log keeps them as a branch.
     Dropped {
@@ -335,7 +339,7 @@ impl Fact {
         match self {
             Self::FilesUntracked { .. } | Self::RebuildableChanged { .. } | Self::WorktreeChanged { .. } => true,
             Self::Lost {} => true,
-            Self::FilesRestored { left } => !left.is_empty(),
+            Self::FilesRestored { left, .. } => !left.is_empty(),
             Self::Reverted(revert) if !revert.found_back.is_empty() => true,
             _ => !self.file_changes().is_empty(),
         }

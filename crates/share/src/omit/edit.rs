@@ -56,7 +56,7 @@ pub(super) fn remove_undo_details(fact: &mut Fact) {
         }
         Fact::Reverted(revert) => (revert.diff, revert.left, revert.found_back) = Default::default(),
         Fact::Unreverted { plan, left } => (*plan, *left) = Default::default(),
-        Fact::FilesRestored { left } => left.clear(),
+        Fact::FilesRestored { left, .. } => left.clear(),
         _ => {}
     }
 }

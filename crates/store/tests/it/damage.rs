@@ -121,7 +121,7 @@ fn no_lost_event_leaves_work_that_would_be_done_again() {
     let data = serde_json::json!({ "message": "msg_1", "from": 2, "conversation": true, "plan": [], "todos": [] });
     let undo = serde_json::from_value(serde_json::json!({ "type": "reverted", "data": data })).unwrap();
     let undo = session.push(None, undo);
-    session.push(Some(undo), Fact::FilesRestored { left: Vec::new() });
+    session.push(Some(undo), Fact::FilesRestored { left: Vec::new(), unreported: false });
     session.push(None, Fact::Dropped { from: 2 });
     session.turn("again", "done");
     for event in &session.log {

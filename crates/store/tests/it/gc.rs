@@ -71,7 +71,7 @@ fn past_the_cap_the_oldest_snapshots_go_unless_they_are_needed() {
         } else if name == "undone" {
             let data = json!({ "message": "msg_1", "from": 2, "conversation": true, "plan": [], "todos": [] });
             let undo = session.push(None, serde_json::from_value(json!({ "type": "reverted", "data": data })).unwrap());
-            session.push(Some(undo), cairn_kernel::Fact::FilesRestored { left: Vec::new() });
+            session.push(Some(undo), cairn_kernel::Fact::FilesRestored { left: Vec::new(), unreported: false });
         }
     }
     let _lock = store.lock(&id("locked")).unwrap();

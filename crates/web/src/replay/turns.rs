@@ -73,11 +73,11 @@ impl<'a> Turns<'a> {
                 self.redone = self.undos.split_off(self.final_undos);
                 self.keep_undone(left);
             }
-            (Fact::FilesRestored { left }, _) if !self.redone.is_empty() => {
+            (Fact::FilesRestored { left, .. }, _) if !self.redone.is_empty() => {
                 self.keep_undone(left);
                 self.redone.clear();
             }
-            (Fact::FilesRestored { left }, _) if let Some(undo) = self.undos[self.final_undos..].last_mut() => {
+            (Fact::FilesRestored { left, .. }, _) if let Some(undo) = self.undos[self.final_undos..].last_mut() => {
                 undo.files = &undo.files - &paths(left);
             }
             (Fact::Dropped { .. }, _) => {

@@ -86,6 +86,35 @@ async fn a_retried_undo_or_redo_reports_the_interrupted_one_and_goes_no_further(
 }
 
 #[tokio::test]
+async fn a_retry_goes_no_further_whichever_process_finished_the_interrupted_undo() {
+    let turns = ["printf 1 > a", "printf 2 > a; printf new > b", "printf 3 > a"].map(|it| vec![Step::bash(it)]);
+    let bench = MECHANISMS[0].bench(&[("a", "0"), ("b", "old")], turns).await;
+    bench.turn("One").await;
+    bench.turn("Two").await;
+    let bench = interrupt(bench, true).await;
+    bench.world.write("b", "mine");
+    bench.engine.session(&bench.id).await.unwrap();
+    assert_eq!(bench.files(["a"]), ["1"]);
+
+    let bench = bench.restarted();
+    let dry_run = RevertSession { dry_run: true, ..RevertSession::default() };
+    assert!(bench.engine.revert(&bench.id, dry_run).await.unwrap().restored.resumed);
+    let bench = bench.restarted();
+    let retry = step(&bench, true).await.restored;
+    assert_eq!((retry.resumed, rows(&retry)), (true, vec!["a Restored".into(), "b Left".into()]));
+    assert_eq!(bench.files(["a"]), ["1"]);
+    let bench = bench.restarted();
+    assert_eq!(step(&bench, true).await.target.unwrap().turn, 1);
+
+    // After a new prompt, an undo is no retry.
+    step(&bench, false).await;
+    let bench = interrupt(bench, true).await;
+    bench.turn("Three").await;
+    assert!(!step(&bench, true).await.restored.resumed);
+    assert_eq!(bench.files(["a"]), ["0"]);
+}
+
+#[tokio::test]
 async fn a_collection_keeps_what_undo_redo_and_the_next_command_need() {
     for &mechanism in MECHANISMS {
         let bench = mechanism

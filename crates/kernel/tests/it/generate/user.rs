@@ -55,7 +55,8 @@ impl Simulation {
 
     fn restore(&mut self, fact: Fact) {
         let seq = self.push(None, fact);
-        self.push(Some(seq), Fact::FilesRestored { left: Vec::new() });
+        let unreported = self.chance(20);
+        self.push(Some(seq), Fact::FilesRestored { left: Vec::new(), unreported });
     }
 
     fn prompt(&mut self) {
