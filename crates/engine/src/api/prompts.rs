@@ -152,9 +152,24 @@ impl Engine {
         command: Option<String>,
     ) -> Result<Accepted> {
         claimed.budget = claimed.budget.or(request.budget.map(BudgetCounter::start));
+        let request = self.run_prompt_hooks(&claimed, request).await?;
+        self.accept_hooked(claimed, request, command).await
+    }
+
+    /// Returns the prompt as the hooks left it, and fails if one refuses it. Nothing of the prompt is stored.
+    pub(super) async fn run_prompt_hooks(&self, claimed: &ClaimedSession, request: Prompt) -> Result<Prompt> {
         claimed.instance.warn_if_untrusted(&claimed.setup, &claimed.info.id).await;
-        Box::pin(self.raise_session_start(&claimed, &request)).await?;
-        let request = Box::pin(claimed.with_prompt_hooks(request)).await?;
+        Box::pin(self.raise_session_start(claimed, &request)).await?;
+        Box::pin(claimed.with_prompt_hooks(request)).await
+    }
+
+    /// `request` comes from [`run_prompt_hooks`](Self::run_prompt_hooks).
+    pub(super) async fn accept_hooked(
+        &self,
+        claimed: ClaimedSession,
+        request: Prompt,
+        command: Option<String>,
+    ) -> Result<Accepted> {
         let agent = claimed.agent(request.agent.as_deref())?;
         let model = match request.no_reply {
             true => claimed.choose_model(&agent, request.model).await.map(Model::from).unwrap_or_default(),

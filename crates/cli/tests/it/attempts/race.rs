@@ -122,6 +122,26 @@ fn a_merge_leaves_out_what_the_check_wrote_and_brings_later_work() {
 }
 
 #[test]
+fn a_prompt_that_a_hook_refuses_starts_no_race_and_is_not_stored() {
+    let (model, world) = race_world(&FIELD, "");
+    let command = "echo ran >> hooked; if grep -q hunter2; then echo 'It has a password.' >&2; exit 2; fi";
+    let hook = json!({ "hooks": [{ "type": "command", "command": command }] });
+    let world = world.config(json!({ "hooks": { "UserPromptSubmit": [hook] } }));
+    let race = ["race", "--model=scripted/short", "-n", "2", "--no-judge"];
+    let refused = world.cairn(&[&race[..], &["Log in with hunter2"]].concat()).exits(1);
+    assert_eq!((world.json(&["worktree", "list"]), world.json(&["race", "--list"])), (json!([]), json!([])));
+    refused.says("It has a password.");
+    assert_eq!((world.sessions().len(), model.requests().len()), (0, 0));
+
+    let board = world.json(&[&race[..], &["Log in"]].concat());
+    for folder in each(&board, "directory").as_array().unwrap() {
+        assert_eq!(world.read(PathBuf::from(text(folder)).join("hooked")), "ran\n");
+    }
+    let first = world.cairn(&["export", &text(&board["id"])]).json();
+    assert_eq!((&board["prompt"], &first["info"]["title"]), (&json!("Log in"), &json!("Attempt 1: Log in")));
+}
+
+#[test]
 fn a_race_that_nobody_wins_exits_with_1_and_all_attempts_share_one_budget() {
     let (model, world) = race_world(&FIELD, "");
     let board = race(&world, &["wrong"], &["-n", "3", "--merge"]).wait().exits(1).says("No attempt passed").json();

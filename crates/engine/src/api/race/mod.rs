@@ -13,6 +13,7 @@ mod start;
 use cairn_protocol::{Race, RaceSummary, SessionId};
 use cairn_store::{Store, StoredRace};
 
+use self::run::HookedPrompts;
 use crate::{Engine, EngineError, Instance, Result};
 
 impl Engine {
@@ -44,7 +45,7 @@ impl Engine {
     pub async fn resume_race(&self, attempt: &SessionId) -> Result<Race> {
         let race = self.stored_race(attempt).await?;
         if race.outcome.is_none() {
-            self.run_race(race, false).await?;
+            self.run_race(race, HookedPrompts::new(), false).await?;
         }
         self.race(attempt).await
     }
@@ -53,7 +54,7 @@ impl Engine {
     pub async fn stop_race(&self, attempt: &SessionId) -> Result<Race> {
         let race = self.stored_race(attempt).await?;
         if race.outcome.is_none() {
-            let running = self.run_race(race, true).await?;
+            let running = self.run_race(race, HookedPrompts::new(), true).await?;
             running.stopped.cancel();
             running.ended.cancelled().await;
         }

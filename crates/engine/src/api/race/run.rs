@@ -1,13 +1,13 @@
 //! Runs a race from wherever it stands to its outcome, and keeps its clients up to date.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cairn_kernel::Fact;
 use cairn_kernel::fact::Purpose;
-use cairn_protocol::{AttemptState, Budget, EventKind, MergeSession, PartInput, Prompt, Race};
+use cairn_protocol::{AttemptState, Budget, EventKind, MergeSession, PartInput, Prompt, Race, SessionId};
 use cairn_store::{Store, StoredAttempt, StoredRace};
 use futures_util::future::join_all;
 use tokio::time::Instant;
@@ -21,9 +21,17 @@ use crate::{Engine, EngineError, Result};
 const UPDATE_GAP: Duration = Duration::from_millis(200);
 const GO_ON: &str = "You were interrupted. Go on with the task.";
 
+/// The first prompt of each attempt, as its hooks left it.
+pub(super) type HookedPrompts = HashMap<SessionId, Prompt>;
+
 impl Engine {
     /// Does nothing if the race is running here already. With `is_stopped`, its attempts do no more work.
-    pub(super) async fn run_race(&self, race: StoredRace, is_stopped: bool) -> Result<RunningRace> {
+    pub(super) async fn run_race(
+        &self,
+        race: StoredRace,
+        hooked: HookedPrompts,
+        is_stopped: bool,
+    ) -> Result<RunningRace> {
         let before = self.board(&race, false).await?;
         let mut claims = Vec::new();
         for attempt in &before.attempts {
@@ -45,7 +53,7 @@ impl Engine {
                 biased;
                 // The shutdown aborts the attempts, which must not count as their outcome.
                 () = engine.shared.shutdown.cancelled() => Ok(()),
-                finished = engine.finish_race(race.clone(), &before, &claims, &own) => finished,
+                finished = engine.finish_race(race.clone(), hooked, &before, &claims, &own) => finished,
                 never = engine.publish_changes(&race, &before) => never,
             };
             drop(claims);
@@ -63,6 +71,7 @@ impl Engine {
     async fn finish_race(
         &self,
         mut race: StoredRace,
+        mut hooked: HookedPrompts,
         before: &Race,
         claims: &[Claim],
         running: &RunningRace,
@@ -73,7 +82,9 @@ impl Engine {
         }
         let budget = BudgetCounter::start(self.budget_left(&race, before).await?);
         let unfinished = before.attempts.iter().filter(|attempt| attempt.state == AttemptState::Interrupted);
-        let attempts = unfinished.map(|attempt| self.run_attempt(&race, &race.attempts[attempt.number - 1], &budget));
+        let attempts = unfinished.map(|attempt| {
+            self.run_attempt(&race, &race.attempts[attempt.number - 1], hooked.remove(&attempt.session_id), &budget)
+        });
         let all_idle = async {
             join_all(attempts).await;
             // The user may have given an attempt more to do.
@@ -96,7 +107,13 @@ impl Engine {
     }
 
     /// An attempt that cannot be started says why in a notice, and does not hold up the others.
-    async fn run_attempt(&self, race: &StoredRace, attempt: &StoredAttempt, budget: &Arc<BudgetCounter>) {
+    async fn run_attempt(
+        &self,
+        race: &StoredRace,
+        attempt: &StoredAttempt,
+        hooked: Option<Prompt>,
+        budget: &Arc<BudgetCounter>,
+    ) {
         let id = &attempt.session;
         let run = async {
             let state = self.sessions.state(id).await?;
@@ -107,17 +124,13 @@ impl Engine {
             let has_prompt =
                 move |store: &Store| Ok(store.user_messages(&session)?.ordered().iter().any(|it| it.seq >= from));
             let text = if self.shared.with_store(has_prompt).await? { GO_ON } else { &race.prompt };
-            let prompt = Prompt {
-                agent: race.agent.clone(),
-                model: Some(attempt.model.clone()),
-                parts: vec![PartInput::text(text)],
-                tools: BTreeMap::from([("question".to_owned(), false)]),
-                until: race.check.clone(),
-                ..Prompt::default()
-            };
             let mut claimed = self.claim_session(id).await?;
             (claimed.budget, claimed.checks_once) = (Some(budget.clone()), true);
-            self.accept_prompt(claimed, prompt, None).await?.answer.await
+            let prompt = match hooked {
+                Some(prompt) => prompt,
+                None => self.run_prompt_hooks(&claimed, prompt_for(race, attempt, text)).await?,
+            };
+            self.accept_hooked(claimed, prompt, None).await?.answer.await
         };
         if let (Err(error), Some(claim)) = (run.await, self.sessions.held(id)) {
             claim.log().notify(format!("The attempt in {} has stopped. {error}", attempt.worktree));
@@ -177,5 +190,16 @@ impl Engine {
     async fn publish_board(&self, board: Race) -> Result<()> {
         self.instance(Path::new(&board.directory))?.publish(EventKind::RaceUpdated { info: Box::new(board) }).await;
         Ok(())
+    }
+}
+
+pub(super) fn prompt_for(race: &StoredRace, attempt: &StoredAttempt, text: &str) -> Prompt {
+    Prompt {
+        agent: race.agent.clone(),
+        model: Some(attempt.model.clone()),
+        parts: vec![PartInput::text(text)],
+        tools: BTreeMap::from([("question".to_owned(), false)]),
+        until: race.check.clone(),
+        ..Prompt::default()
     }
 }

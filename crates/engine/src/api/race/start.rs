@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use cairn_kernel::Fact;
-use cairn_kernel::fact::{Change, Creation};
-use cairn_protocol::{ModelRef, Race, SessionId, StartRace};
+use cairn_kernel::fact::Change;
+use cairn_protocol::{ModelRef, PartInputBody, Race, SessionId, StartRace};
 use cairn_store::{StoredAttempt, StoredRace};
 use cairn_workspace::worktree::Worktree;
+use futures_util::future::join_all;
 
+use super::run::{HookedPrompts, prompt_for};
 use crate::api::fork::Destination;
 use crate::clock::now;
 use crate::shared::blocking;
@@ -29,28 +31,23 @@ impl Engine {
         let (engine, instance) = (self.clone(), instance.clone());
         let task = self.shared.tasks.spawn(async move {
             let (mut worktrees, mut attempts) = (Vec::new(), Vec::new());
-            if let Err(error) = engine.make_attempts(&instance, &request, models, &mut worktrees, &mut attempts).await {
-                engine.discard(worktrees, attempts).await;
-                return Err(error);
-            }
-            let first = attempts.first().ok_or_else(|| EngineError::internal("The race has no attempts."))?;
-            let race = StoredRace {
-                key: first.session.clone(),
-                directory: instance.directory().to_string_lossy().into_owned(),
-                root: instance.project_root().to_string_lossy().into_owned(),
-                started: now(),
-                prompt: request.prompt,
-                agent: Some(agent),
-                check: request.check.filter(|check| !check.trim().is_empty()),
-                judge: (!request.no_judge).then(|| request.judge.unwrap_or(first.model.clone())),
-                budget: request.budget.unwrap_or_default(),
-                merges: request.merge,
-                attempts,
-                outcome: None,
+            let prepare = async {
+                engine.make_attempts(&instance, &request, models, &mut worktrees, &mut attempts).await?;
+                let mut race = describe(&instance, request, agent, attempts.clone())?;
+                let hooked = engine.run_hooks_of_race(&mut race).await?;
+                engine.give_titles(&race).await?;
+                Ok((race, hooked))
+            };
+            let (race, hooked) = match prepare.await {
+                Ok(prepared) => prepared,
+                Err(error) => {
+                    engine.discard(worktrees, attempts).await;
+                    return Err(error);
+                }
             };
             let (stored, key) = (race.clone(), race.key.clone());
             engine.shared.with_store(move |store| Ok(store.put_race(&stored)?)).await?;
-            engine.run_race(race, false).await?;
+            engine.run_race(race, hooked, false).await?;
             engine.race(&key).await
         });
         task.await.map_err(|error| EngineError::internal(format!("A task stopped unexpectedly: {error}.")))?
@@ -89,15 +86,12 @@ impl Engine {
         attempts: &mut Vec<StoredAttempt>,
     ) -> Result<()> {
         let (name, mut source) = (self.worktree_name("race"), instance.clone());
-        let task: String =
-            request.prompt.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect();
         for (model, number) in models.into_iter().zip(1..) {
             let (worktree, directory) =
                 self.copy_project(&source, format!("{name}-{number}"), |_| Ok(Vec::new())).await?;
             worktrees.push(worktree.clone());
             source = self.instance(&directory)?;
-            let session =
-                self.attempt_session(&source, request.session_id.as_ref(), format!("Attempt {number}: {task}")).await?;
+            let session = self.attempt_session(&source, request.session_id.as_ref()).await?;
             let state = self.sessions.state(&session).await?;
             attempts.push(StoredAttempt {
                 session,
@@ -110,17 +104,42 @@ impl Engine {
         Ok(())
     }
 
-    async fn attempt_session(&self, copy: &Instance, origin: Option<&SessionId>, title: String) -> Result<SessionId> {
+    async fn attempt_session(&self, copy: &Instance, origin: Option<&SessionId>) -> Result<SessionId> {
         let place = copy.place().await?;
         let Some(origin) = origin else {
-            let (id, usual) = self.new_session(place);
-            let created = Fact::SessionCreated(Box::new(Creation { title, untitled: false, ..usual }));
+            let (id, creation) = self.new_session(place);
+            let created = Fact::SessionCreated(Box::new(creation));
             return Ok(self.sessions.create(&id, |batch| batch.push_all(None, [created])).await?.id);
         };
-        let id = self.fork_to(origin, None, Destination::Worktree(place)).await?.id;
-        let retitled = Fact::SessionChanged(Box::new(Change { title: Some(title), ..Change::default() }));
-        self.sessions.claim(&id).await?.log().push(None, retitled)?;
-        Ok(id)
+        Ok(self.fork_to(origin, None, Destination::Worktree(place)).await?.id)
+    }
+
+    /// Runs each attempt's prompt hooks, and fails if any refuses. Call it before any part of the prompt is stored. The
+    /// race's prompt becomes the text that the first attempt gets, since a hook may have removed a secret from it.
+    async fn run_hooks_of_race(&self, race: &mut StoredRace) -> Result<HookedPrompts> {
+        let asked = &*race;
+        let runs = asked.attempts.iter().map(|attempt| async move {
+            let claimed = self.claim_session(&attempt.session).await?;
+            let prompt = self.run_prompt_hooks(&claimed, prompt_for(asked, attempt, &asked.prompt)).await?;
+            Ok((attempt.session.clone(), prompt))
+        });
+        let hooked = join_all(runs).await.into_iter().collect::<Result<HookedPrompts>>()?;
+        let parts = hooked.get(&race.key).into_iter().flat_map(|prompt| &prompt.parts);
+        let texts = parts.filter_map(|part| match &part.body {
+            PartInputBody::Text(text) if !text.synthetic => Some(&*text.text),
+            _ => None,
+        });
+        race.prompt = texts.collect::<Vec<_>>().join("\n\n");
+        Ok(hooked)
+    }
+
+    async fn give_titles(&self, race: &StoredRace) -> Result<()> {
+        let task: String = race.prompt.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect();
+        for (attempt, number) in race.attempts.iter().zip(1..) {
+            let titled = Change { title: Some(format!("Attempt {number}: {task}")), ..Change::default() };
+            self.sessions.claim(&attempt.session).await?.log().push(None, Fact::SessionChanged(Box::new(titled)))?;
+        }
+        Ok(())
     }
 
     async fn discard(&self, worktrees: Vec<Worktree>, attempts: Vec<StoredAttempt>) {
@@ -135,4 +154,27 @@ impl Engine {
             tracing::warn!(%error, "the worktree of a race that did not start is left");
         }
     }
+}
+
+fn describe(
+    instance: &Instance,
+    request: StartRace,
+    agent: String,
+    attempts: Vec<StoredAttempt>,
+) -> Result<StoredRace> {
+    let first = attempts.first().ok_or_else(|| EngineError::internal("The race has no attempts."))?;
+    Ok(StoredRace {
+        key: first.session.clone(),
+        directory: instance.directory().to_string_lossy().into_owned(),
+        root: instance.project_root().to_string_lossy().into_owned(),
+        started: now(),
+        prompt: request.prompt,
+        agent: Some(agent),
+        check: request.check.filter(|check| !check.trim().is_empty()),
+        judge: (!request.no_judge).then(|| request.judge.unwrap_or(first.model.clone())),
+        budget: request.budget.unwrap_or_default(),
+        merges: request.merge,
+        attempts,
+        outcome: None,
+    })
 }
