@@ -44,10 +44,17 @@ pub struct ChosenWorktree {
     pub force: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MergeSession {
     pub dry_run: bool,
+    /// The `fingerprint` of the report that the user has agreed to. If the changes differ by now, nothing is merged.
+    pub previewed: Option<String>,
+}
+
+impl MergeSession {
+    pub const DRY_RUN: Self = Self { dry_run: true, previewed: None };
 }
 
 #[serde_with::skip_serializing_none]
@@ -62,6 +69,11 @@ pub struct MergeReport {
     pub left_out: Vec<String>,
     /// The session in the project that goes on with the conversation. Its last turn is the merge.
     pub session: Option<Session>,
+    /// Identifies `files` and what each of them holds in the worktree.
+    pub fingerprint: Option<String>,
+    /// The request's `previewed` is not this `fingerprint`, so nothing has been changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub differs_from_preview: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

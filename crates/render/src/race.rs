@@ -75,6 +75,12 @@ pub fn merge_summary(report: &MergeReport) -> String {
         }
         MergeReport { files, .. } if files.is_empty() => "There is nothing to merge.".to_owned(),
         MergeReport { files, session: Some(_), .. } => format!("Merged {}.", counted(files.len(), "file")),
+        MergeReport { files, differs_from_preview: true, .. } => {
+            format!(
+                "The changes differ from those that were shown. Now {} would be merged.",
+                counted(files.len(), "file")
+            )
+        }
         MergeReport { files, .. } => format!("{} would be merged.", counted(files.len(), "file")),
     }
 }

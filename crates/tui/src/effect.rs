@@ -295,7 +295,7 @@ pub(crate) enum ApiReply {
     Branches(SessionId, Vec<Branch>),
     Replay(SessionId, u64, Vec<MessageWithParts>),
     BranchRestored(usize, Box<RestoredSession>),
-    Merge(SessionId, MergeSession, Box<MergeReport>),
+    Merge(SessionId, Box<MergeReport>),
     /// The answer to a request for [`DiffSource::Session`].
     Review(SessionId, Review),
     Decided(SessionId, ReviewDecision),

@@ -24,7 +24,7 @@ pub(crate) struct MergeArgs {
 
 impl MergeArgs {
     pub(crate) async fn run(self, context: Context) -> ExitResult {
-        let request = MergeSession { dry_run: self.dry_run };
+        let request = MergeSession { dry_run: self.dry_run, previewed: None };
         let merge = async |client: &Client| Ok(client.merge(&self.session(client).await?, &request).await?);
         let report = with_worker(&context, merge).await?;
         match self.format {

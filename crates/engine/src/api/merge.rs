@@ -22,12 +22,12 @@ use crate::{Engine, EngineError, Result};
 const MOST_TRIES: u32 = 3;
 
 impl Engine {
-    /// If any file conflicts, nothing is changed.
+    /// If any file conflicts, or the changes differ from those that were previewed, nothing is changed.
     pub async fn merge(&self, id: &SessionId, request: MergeSession) -> Result<MergeReport> {
         // A file that changes in the project while the merge is being made calls for a new plan.
         let mut tries = 1..MOST_TRIES;
         loop {
-            match self.try_merge(id, request).await? {
+            match self.try_merge(id, &request).await? {
                 Err(_) if tries.next().is_some() => {}
                 Ok(report) | Err(report) => return Ok(report),
             }
@@ -35,7 +35,7 @@ impl Engine {
     }
 
     /// The inner error is the report of a merge that was planned, and whose files could not all be written.
-    async fn try_merge(&self, id: &SessionId, request: MergeSession) -> Result<Result<MergeReport, MergeReport>> {
+    async fn try_merge(&self, id: &SessionId, request: &MergeSession) -> Result<Result<MergeReport, MergeReport>> {
         if matches!(self.follow_folder(id).await?, Some(FolderLocation::Missing(_) | FolderLocation::Replaced(_))) {
             return Err(EngineError::invalid(format!("The folder that the session {id} worked in has been removed.")));
         }
@@ -68,8 +68,11 @@ impl Engine {
         let name = |path: &Path| path.to_string_lossy().into_owned();
         let files = merge.plan.changes.iter().filter(|it| it.is_of_file()).map(|it| name(&it.path));
         let (files, left_out) = (files.collect(), merge.left_out.iter().map(|path| name(path)).collect());
-        let mut report = MergeReport { files, conflicts: conflicts(&merge.plan.left), left_out, session: None };
-        if request.dry_run || merge.plan.changes.is_empty() || !report.conflicts.is_empty() {
+        let (conflicts_now, fingerprint) = (conflicts(&merge.plan.left), Some(merge.fingerprint()));
+        let differs_from_preview = request.previewed.is_some() && request.previewed != fingerprint;
+        let mut report =
+            MergeReport { files, conflicts: conflicts_now, left_out, session: None, fingerprint, differs_from_preview };
+        if request.dry_run || differs_from_preview || merge.plan.changes.is_empty() || !report.conflicts.is_empty() {
             return Ok(Ok(report));
         }
         // The plan's paths are relative to the project's root, which outside git is the session's own folder.

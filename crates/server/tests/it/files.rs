@@ -98,3 +98,22 @@ async fn a_project_keeps_its_details_and_knows_its_worktrees() {
     let directories = server.get(&format!("{project}/directories?directory={}", linked.display())).await;
     assert_eq!(column(&directories, "directory"), json!([server.world.project(), linked]));
 }
+
+#[tokio::test]
+async fn a_merge_changes_nothing_if_its_changes_differ_from_those_of_its_preview() {
+    let server = Server::start(World::empty().file("a", "old")).await;
+    let copy = server.post("/experimental/worktree", json!({})).await["directory"].as_str().unwrap().to_owned();
+    let session = server.post(&format!("/session?directory={copy}"), json!({})).await;
+    let merge = format!("/session/{}/merge", session["id"].as_str().unwrap());
+    server.world.write(format!("{copy}/a"), "shown");
+    let mut report = server.post(&merge, json!({"dryRun": true})).await;
+    for (file, files) in [("a", json!(["a"])), ("b", json!(["a", "b"]))] {
+        server.world.write(format!("{copy}/{file}"), "later");
+        report = server.post(&merge, json!({"previewed": report["fingerprint"]})).await;
+        assert_eq!(server.world.read("a"), "old");
+        assert_eq!((&report["files"], &report["differsFromPreview"]), (&files, &json!(true)));
+    }
+    server.world.write("unrelated", "mine");
+    server.post(&merge, json!({"previewed": report["fingerprint"]})).await;
+    assert_eq!([server.world.read("a"), server.world.read("b")], ["later", "later"]);
+}

@@ -53,7 +53,7 @@ impl App {
             Action::Timeline => self.open_timeline(Default::default()),
             Action::Merge => {
                 let root = self.ui.sessions.lineage(&session.id).last().unwrap_or(&session.id).clone();
-                self.merge(root, MergeSession { dry_run: true });
+                self.merge(root, MergeSession::DRY_RUN);
             }
             Action::Context => self.request(Request::Context(session.id)),
             Action::Export | Action::CopySession => {

@@ -1,6 +1,6 @@
 //! What keys do in dialogs.
 
-use cairn_protocol::{Auth, McpStatus, MergeSession, PermissionRule, RevokePermissions, TrustDecision};
+use cairn_protocol::{Auth, McpStatus, PermissionRule, RevokePermissions, TrustDecision};
 use crossterm::event::KeyCode;
 
 use super::App;
@@ -59,8 +59,8 @@ impl App {
             (Some(Dialog::Page(Page { topic: Topic::QuitQuestion(question), .. })), Action::Accept) => {
                 self.effects.extend(question.chosen().map(Effect::End));
             }
-            (Some(Dialog::Page(Page { topic: Topic::Merge(session, _, true), .. })), Action::Accept) => {
-                self.merge(session, MergeSession::default());
+            (Some(Dialog::Page(Page { topic: Topic::Merge(session, agreed, _, true), .. })), Action::Accept) => {
+                self.merge(session, agreed);
             }
             // A stray key or click must not discard a comment.
             (Some(Dialog::Field(field @ Field { purpose: Purpose::Comment(_), .. })), Action::Close)

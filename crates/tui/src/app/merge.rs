@@ -16,7 +16,7 @@ impl App {
         self.request(Request::Merge(session, asked));
     }
 
-    pub(super) fn take_merge(&mut self, session: SessionId, asked: MergeSession, report: MergeReport) {
+    pub(super) fn take_merge(&mut self, session: SessionId, report: MergeReport) {
         self.withdraw_toast(COMPARING);
         let what = match self.ui.races.attempt(&session) {
             Some((_, attempt)) => format!("attempt {}", attempt.number),
@@ -34,9 +34,10 @@ impl App {
                 self.change_comments(|comments| comments.extend(unsent));
                 self.open(merged.clone());
             }
-            None if asked.dry_run && report.conflicts.is_empty() && !report.files.is_empty() => {
+            None if report.conflicts.is_empty() && !report.files.is_empty() => {
+                let agreed = MergeSession { dry_run: false, previewed: report.fingerprint.clone() };
                 let report = Report::of_merge(format!("Merge {what} into the project?"), &report);
-                self.dialog = Some(Topic::Merge(session, report, true).into());
+                self.dialog = Some(Topic::Merge(session, agreed, report, true).into());
             }
             None => self.dialog = Some(Topic::Report(Report::of_merge(format!("Merge {what}"), &report)).into()),
         }

@@ -125,7 +125,7 @@ impl App {
                 // The race may have merged its winner by itself.
                 match race.merge.and_then(|report| report.session).filter(|_| race.winner.as_ref() == Some(&attempt)) {
                     Some(merged) => self.request(Request::Open(merged.id)),
-                    None => self.merge(attempt, MergeSession { dry_run: true }),
+                    None => self.merge(attempt, MergeSession::DRY_RUN),
                 }
             }
             (Action::StopRace, Some(race), _) if race.state != RaceState::Finished => {

@@ -80,7 +80,7 @@ impl App {
             }
             ApiReply::Replay(session, to, messages) => self.take_replay(session, to, Ok(messages)),
             ApiReply::BranchRestored(number, done) => self.take_restored_branch(number, *done),
-            ApiReply::Merge(session, asked, report) => self.take_merge(session, asked, *report),
+            ApiReply::Merge(session, report) => self.take_merge(session, *report),
             ApiReply::RaceStarted(race) => {
                 self.outbox.is_sending = false;
                 self.take_started_race(*race);

@@ -1,6 +1,6 @@
 //! A dialog with text to read.
 
-use cairn_protocol::{ContextUsage, LspState, McpStatus, RestoreReport, SessionId, Trust, VERSION};
+use cairn_protocol::{ContextUsage, LspState, McpStatus, MergeSession, RestoreReport, SessionId, Trust, VERSION};
 use cairn_render::permission::TRUST_QUESTION;
 use cairn_render::undo::QUESTION;
 use ratatui::buffer::Buffer;
@@ -24,8 +24,9 @@ pub(crate) enum Topic {
     UndoQuestion(UndoQuestion),
     QuitQuestion(QuitQuestion),
     Report(Report),
-    /// What merging this session's worktree would do. The flag says whether the "Merge" button is selected.
-    Merge(SessionId, Report, bool),
+    /// What merging this session's worktree would do, with the request that does exactly that. The flag says whether
+    /// the "Merge" button is selected.
+    Merge(SessionId, MergeSession, Report, bool),
 }
 
 pub(crate) struct Page {
@@ -73,7 +74,7 @@ impl Page {
             Topic::QuitQuestion(question) => ("Quit?", question.lines(width, &ui.theme)),
             Topic::Trust(trust, _) => (TRUST_QUESTION, trust::lines(trust, width, ui)),
             Topic::Context(usage) => ("Context", context::lines(usage, width, &ui.theme)),
-            Topic::Report(report) | Topic::Merge(_, report, _) => (&report.title[..], report.lines(width, &ui.theme)),
+            Topic::Report(report) | Topic::Merge(.., report, _) => (&report.title[..], report.lines(width, &ui.theme)),
             Topic::Status => ("Status", status(width, ui)),
         };
         let choice = match &self.topic {

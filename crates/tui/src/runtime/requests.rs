@@ -95,7 +95,7 @@ pub(super) async fn perform(clients: &Clients, request: Request) -> Result<ApiRe
         Request::RestoreBranch(id, number) => {
             ApiReply::BranchRestored(number, Box::new(client.restore_branch(&id, number).await?))
         }
-        Request::Merge(id, asked) => ApiReply::Merge(id.clone(), asked, Box::new(client.merge(&id, &asked).await?)),
+        Request::Merge(id, asked) => ApiReply::Merge(id.clone(), Box::new(client.merge(&id, &asked).await?)),
         Request::Decide(id, decision) => {
             client.decide_review(&id, &decision).await?;
             ApiReply::Decided(id, decision)

@@ -53,23 +53,28 @@ fn a_fork_with_its_files_is_followed_into_its_worktree_and_merged() {
     ui.shows("then: a.db");
 
     ui.command("/merge");
-    let dry_run = MergeSession { dry_run: true };
-    assert_eq!(ui.requests().pop(), Some(Request::Merge(id("ses_2"), dry_run)));
+    assert_eq!(ui.requests().pop(), Some(Request::Merge(id("ses_2"), MergeSession::DRY_RUN)));
     let mut report =
         json!({"files": ["a.rs"], "leftOut": [], "conflicts": [{"file": "b.rs", "reason": "both changed it"}]});
     ui.wait(60_000);
-    ui.input(ApiReply::Merge(id("ses_2"), dry_run, typed(report.clone())).into());
+    ui.input(ApiReply::Merge(id("ses_2"), typed(report.clone())).into());
     check("merge_conflict", &mut ui, 12);
     ui.press("enter");
     assert_eq!(ui.requests(), []);
-    report["conflicts"] = json!([]);
+    (report["conflicts"], report["fingerprint"]) = (json!([]), json!("first"));
+    let agreed = |shown: &str| Request::Merge(id("ses_2"), typed(json!({ "previewed": shown })));
     for (keys, merges) in [("tab enter", 0), ("esc", 0), ("enter", 1)] {
-        ui.input(ApiReply::Merge(id("ses_2"), dry_run, typed(report.clone())).into());
+        ui.input(ApiReply::Merge(id("ses_2"), typed(report.clone())).into());
         ui.press(keys);
-        assert_eq!(ui.requests(), vec![Request::Merge(id("ses_2"), MergeSession::default()); merges]);
+        assert_eq!(ui.requests(), vec![agreed("first"); merges]);
     }
+    (report["differsFromPreview"], report["fingerprint"]) = (json!(true), json!("second"));
+    ui.input(ApiReply::Merge(id("ses_2"), typed(report.clone())).into());
+    ui.shows("The changes differ");
+    ui.press("enter");
+    assert_eq!(ui.requests(), [agreed("second")]);
     report["session"] = json!(session("ses_3", "Merged", json!({"directory": "/project"})));
-    ui.input(ApiReply::Merge(id("ses_2"), MergeSession::default(), typed(report)).into());
+    ui.input(ApiReply::Merge(id("ses_2"), typed(report)).into());
     assert_eq!((ui.app.session_id(), folder(&ui)), (Some(&id("ses_3")), Some("/project")));
     ui.command("/new");
     assert_eq!(folder(&ui), Some("/project"), "new sessions start where the merge went");

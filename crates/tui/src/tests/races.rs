@@ -66,9 +66,9 @@ fn the_board_follows_the_race_to_its_winner() {
     assert_eq!(ui.answer_diffs(diff), [DiffSource::Since(attempt(3), 7)]);
     check("race_compare", &mut ui, 26);
     ui.press("tab m");
-    assert_eq!(ui.requests(), [Request::Merge(attempt(3), MergeSession { dry_run: true })]);
+    assert_eq!(ui.requests(), [Request::Merge(attempt(3), MergeSession::DRY_RUN)]);
     let report = json!({"files": ["src/lib.rs"], "conflicts": [], "leftOut": ["target/x"]});
-    ui.input(ApiReply::Merge(attempt(3), MergeSession { dry_run: true }, typed(report)).into());
+    ui.input(ApiReply::Merge(attempt(3), typed(report)).into());
     check("race_merge", &mut ui, 14);
     ui.press("esc esc esc");
     ui.shows("Race  Attempt 2 wins");

@@ -65,6 +65,8 @@ pub(super) enum Action {
     },
     Merge {
         source: SessionId,
+        /// The fingerprint of the changes that the user was shown.
+        previewed: Option<String>,
     },
     StopRace {
         race: SessionId,

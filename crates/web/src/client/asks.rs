@@ -88,6 +88,7 @@ pub(super) fn fork(point: ForkSession) -> Markup {
 /// `report` is of a merge that has changed nothing.
 pub(super) fn merge(source: &Session, report: &MergeReport) -> Markup {
     let can_merge = report.conflicts.is_empty() && !report.files.is_empty();
+    let agreed = Action::Merge { source: source.id.clone(), previewed: report.fingerprint.clone() };
     let mut rows = merge_rows(report);
     rows.sort_by_key(|(verb, _)| *verb != "conflict");
     html! {
@@ -110,7 +111,7 @@ pub(super) fn merge(source: &Session, report: &MergeReport) -> Markup {
             }
             div.buttons {
                 @if can_merge {
-                    button.primary type="button" data-action=(Action::Merge { source: source.id.clone() }) { "Merge" }
+                    button.primary type="button" data-action=(agreed) { "Merge" }
                 }
                 button.outlined type="button" data-cancel { @if can_merge { (CANCEL) } @else { "Close" } }
             }

@@ -14,8 +14,8 @@ use super::{Result, SESSION_LINK, asks};
 const LONGEST_VALUE: usize = 160;
 
 /// A dry run, and a merge that has changed nothing, answer with a card that names the files.
-pub(super) async fn merge(client: &Client, source: SessionId, dry_run: bool) -> Result<ActionOutcome> {
-    let report = client.merge(&source, &MergeSession { dry_run }).await?;
+pub(super) async fn merge(client: &Client, source: SessionId, request: MergeSession) -> Result<ActionOutcome> {
+    let report = client.merge(&source, &request).await?;
     let Some(session) = &report.session else {
         return Ok(ActionOutcome::ask(asks::merge(&client.session(&source).await?, &report)));
     };

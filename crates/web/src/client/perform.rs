@@ -5,9 +5,9 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use cairn_client::Client;
 use cairn_protocol::{
-    CreateSession, ForkSession, MessageWithParts, ModelRef, ParsedInput, PartBody, PermissionReply, QuestionReply,
-    RestoredSession, ResumeSession, RevertSession, ReviewComments, RevokePermissions, SessionAction, SessionId,
-    Submission, Submitted, TrustDecision, UnrevertSession, UpdateSession,
+    CreateSession, ForkSession, MergeSession, MessageWithParts, ModelRef, ParsedInput, PartBody, PermissionReply,
+    QuestionReply, RestoredSession, ResumeSession, RevertSession, ReviewComments, RevokePermissions, SessionAction,
+    SessionId, Submission, Submitted, TrustDecision, UnrevertSession, UpdateSession,
 };
 use cairn_render::figures::counted;
 use cairn_render::job::NOTHING_TO_SEND_BACK;
@@ -49,8 +49,10 @@ async fn perform(client: Client, session: Option<SessionId>, action: Action) -> 
         Action::Redo => return redo(&client, id()?).await,
         Action::AskToFork(point) => return Ok(ask(asks::fork(point))),
         Action::Fork(request) => return fork(&client, id()?, request).await,
-        Action::AskToMerge { source } => return attempts::merge(&client, source, true).await,
-        Action::Merge { source } => return attempts::merge(&client, source, false).await,
+        Action::AskToMerge { source } => return attempts::merge(&client, source, MergeSession::DRY_RUN).await,
+        Action::Merge { source, previewed } => {
+            return attempts::merge(&client, source, MergeSession { dry_run: false, previewed }).await;
+        }
         Action::RestoreBranch { number } => return attempts::restore_branch(&client, id()?, number).await,
         Action::Decide(decision) => return attempts::decide(&client, id()?, decision).await,
         Action::Why { file, line } => return attempts::why(&client, file, line).await,

@@ -7,6 +7,7 @@ use super::base::{Scan, Versions, without_inode};
 use super::catch_up::CatchUp;
 use super::{Worktree, WorktreeError, git};
 use crate::blob::{BlobId, Blobs};
+use crate::changes::codec::{write_name, write_version};
 use crate::changes::read::{self, Batch};
 use crate::changes::{self, Change, Conflicts, Reason, UndoPlan, Version, disk_space};
 use crate::{Environment, ignored};
@@ -25,6 +26,18 @@ pub struct MergePlan {
     commit: Option<String>,
     /// The `.git` of each repository in the worktree.
     repositories: Vec<PathBuf>,
+}
+
+impl MergePlan {
+    /// A hash of the paths that the plan changes, and of the worktree's version of each.
+    pub fn fingerprint(&self) -> String {
+        let mut bytes = Vec::new();
+        for Change { path, after, .. } in &self.plan.changes {
+            write_name(&mut bytes, path);
+            write_version(&mut bytes, self.versions.get(path).unwrap_or(after));
+        }
+        BlobId::of(&bytes).to_string()
+    }
 }
 
 impl Worktree {
