@@ -8,7 +8,7 @@ use cairn_kernel::{Fact, Seq, State};
 use cairn_protocol::{RestoreReport, RevertScope, RevertSession, UndoTarget};
 use cairn_store::Store;
 use cairn_workspace::Environment;
-use cairn_workspace::changes::{self, Change, Conflicts, UndoPlan};
+use cairn_workspace::changes::{self, Change, Conflicts, PlanContext, UndoPlan};
 
 use super::author::changed_elsewhere;
 use super::history::{ChangeSource, FileHistory, root};
@@ -60,7 +60,10 @@ impl RestorePlan {
         let kept_paths: HashSet<_> = left.iter().map(|file| stored::path(&file.path)).collect();
         let mut kept = if left.is_empty() { Vec::new() } else { history.changes(wanted) };
         kept.retain(|change| kept_paths.contains(&change.path));
-        let plan = changes::plan_keeping(store, &root(state), environment, &records, &kept, conflicts)?;
+        let sources = history.records.iter().map(|record| record.source).filter(|source| wanted(*source)).enumerate();
+        let restores = sources.filter(|(_, source)| *source == ChangeSource::Restore).map(|(index, _)| index).collect();
+        let context = PlanContext { kept, restores };
+        let plan = changes::plan_with(store, &root(state), environment, &records, &context, conflicts)?;
         let passed_over =
             history.changes(|source| source == ChangeSource::Call(Certainty::Unattributed) && !wanted(source));
         let passed_over = passed_over.iter().filter(|change| change.is_of_file());

@@ -41,8 +41,14 @@ impl UndoDraft<'_> {
         sources(self.changes.iter().map(|(path, (present, wanted))| (&**path, present, wanted)))
     }
 
-    /// Leaves a moved file at its new path if its old path cannot be restored, since it is then the only copy.
-    pub(super) fn keep_only_copies(&mut self, records: &[Vec<Change>], history: &HashMap<&Path, Vec<&Change>>) {
+    /// Leaves a moved file at its new path if its old path cannot be restored, since it is then the only copy. A file
+    /// whose content is in `from_store` was neither moved nor copied there, even if it equals the lost one.
+    pub(super) fn keep_only_copies(
+        &mut self,
+        records: &[Vec<Change>],
+        history: &HashMap<&Path, Vec<&Change>>,
+        from_store: &HashSet<(&Path, BlobId)>,
+    ) {
         let left_files = self.left.iter().filter(|(_, reason)| !reason.is_about_git());
         let not_restored = left_files.filter_map(|(path, _)| history.get(path.as_path())).flatten();
         let restored: HashSet<_> = self.changes.values().filter_map(|(_, wanted)| wanted.blob()).collect();
@@ -67,7 +73,9 @@ impl UndoDraft<'_> {
         let is_only_copy = |path: &Path, present: &Version| match present {
             Version::Unread { .. } => !sources.contains(path),
             Version::File { .. } if made_from_lost.contains(path) && !sources.contains(path) => true,
-            _ => present.blob().is_some_and(|blob| unrestored.contains(&blob) || has_received(path)),
+            _ => present.blob().is_some_and(|blob| {
+                (unrestored.contains(&blob) && !from_store.contains(&(path, blob))) || has_received(path)
+            }),
         };
         let copies = self.changes.iter().filter(|(path, (present, _))| is_only_copy(path, present));
         for path in copies.map(|(path, _)| path.clone()).collect::<Vec<_>>() {

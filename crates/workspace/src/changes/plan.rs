@@ -7,7 +7,7 @@ use super::draft::{Conflicts, UndoDraft};
 use super::git::{self, GitReversal, Summary};
 use super::merge::{MAX_TEXT_BYTES, merge, merge_preferring_theirs};
 use super::read::{self, PathLookup, is_unread_at};
-use super::{Change, Error, LeftPath, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves};
+use super::{Change, Error, LeftPath, MAX_FILE_BYTES, Reason, Skip, Version, large, links, moves, restores};
 use crate::Environment;
 use crate::blob::{BlobId, Blobs};
 
@@ -48,20 +48,31 @@ pub fn plan(
     records: &[Vec<Change>],
     conflicts: Conflicts,
 ) -> Result<UndoPlan, Error> {
-    plan_keeping(blobs, root, environment, records, &[], conflicts)
+    plan_with(blobs, root, environment, records, &PlanContext::default(), conflicts)
 }
 
-/// Like [`plan`]. `kept` are changes that were taken out of `records`, so that their files stay as they are. A stash or
-/// a branch that holds the earlier content of such a file stays too.
-pub fn plan_keeping(
+/// What a session knows about the records that are to be reversed.
+#[derive(Default)]
+pub struct PlanContext {
+    /// The changes that were taken out of the records, so that their files stay as they are. A stash or a branch that
+    /// holds the earlier content of such a file stays too.
+    pub kept: Vec<Change>,
+    /// The indexes of the records that are the plans of undos and redos.
+    pub restores: HashSet<usize>,
+}
+
+/// Like [`plan`].
+pub fn plan_with(
     blobs: &dyn Blobs,
     root: &Path,
     environment: &Environment,
     records: &[Vec<Change>],
-    kept: &[Change],
+    context: &PlanContext,
     conflicts: Conflicts,
 ) -> Result<UndoPlan, Error> {
-    let mut draft = UndoDraft { kept, ..UndoDraft::new(blobs, root, conflicts) };
+    let mut draft = UndoDraft { kept: &context.kept, ..UndoDraft::new(blobs, root, conflicts) };
+    let from_store = restores::written_from_store(records, &context.restores);
+    let records = &*restores::with_present_inodes(root, records, &context.restores);
     let records = &*git::without_undone_conversions(&draft, records);
     let all = links::repeat_shared_writes(root, records);
     let mut git = GitReversal::new(root, environment, &all);
@@ -87,7 +98,7 @@ pub fn plan_keeping(
         draft.leave_lost_moves(&moved);
         leave_lost_copies(&mut draft, &mut verified)?;
         git.keep_damaged_repositories(&mut draft);
-        draft.keep_only_copies(records, &history);
+        draft.keep_only_copies(records, &history, &from_store);
         draft.keep_occupied_folders();
         git.keep_repositories_in_use(&mut draft);
         draft.provide_parents();

@@ -2,6 +2,7 @@ mod attribution;
 mod coverage;
 mod durability;
 mod history;
+mod redo;
 mod stale_write;
 
 use cairn_protocol::{CreateSession, MessageId, RestoreReport, RevertScope, RevertSession, SessionId};
