@@ -65,8 +65,8 @@ pub enum Reason {
     /// A `HEAD` that would go back into a rebase.
     #[display("the branch that was rebased stays as it is")]
     RebasedBranchStays,
-    /// A stash, branch or tag with a commit that has what this file held before the changes.
-    #[display("it holds the earlier content of {}, which was not restored", _0.display())]
+    /// A stash, branch or tag with a commit that has, or may have, what this file held before the changes.
+    #[display("it may hold the earlier content of {}, which was not restored", _0.display())]
     HoldsEarlierContent(PathBuf),
     /// A repository that the reversal would remove, and in which someone else has worked since.
     #[display("someone else has worked in this repository since")]

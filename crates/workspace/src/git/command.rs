@@ -127,8 +127,14 @@ impl<'a> GitCall<'a> {
     }
 
     /// Works on the git folder that it runs in, whoever owns it and wherever its working tree is.
-    pub(crate) fn in_git_folder(mut self) -> Self {
-        self.command.envs([("GIT_DIR", self.directory), ("GIT_WORK_TREE", self.directory)]);
+    pub(crate) fn in_git_folder(self) -> Self {
+        let folder = self.directory;
+        self.with_git_folder(folder)
+    }
+
+    /// Works on the git folder `folder`, whoever owns it, with the folder that it runs in as the working tree.
+    pub(crate) fn with_git_folder(mut self, folder: &Path) -> Self {
+        self.command.envs([("GIT_DIR", folder), ("GIT_WORK_TREE", self.directory)]);
         self
     }
 

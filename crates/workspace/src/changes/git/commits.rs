@@ -13,8 +13,14 @@ use crate::changes::Reason;
 use crate::changes::draft::UndoDraft;
 use crate::git::{self, GitCall};
 
-/// Maps the git blob id of a file's earlier content to that file's path.
-pub(super) type EarlierContents = HashMap<BString, PathBuf>;
+/// How to recognise the earlier contents of files among git's objects.
+#[derive(Default)]
+pub(super) struct EarlierContents {
+    /// Maps the git blob id of a file's earlier content to that file's path.
+    pub(super) ids: HashMap<BString, PathBuf>,
+    /// The paths of the files whose blob id is not known, because git converts them. The key is the name in a commit.
+    pub(super) converted: HashMap<BString, PathBuf>,
+}
 
 pub(super) struct Commits<'a> {
     pub(super) environment: &'a Environment,

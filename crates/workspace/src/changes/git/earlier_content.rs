@@ -2,17 +2,27 @@
 //!
 //! If a command moved uncommitted work into a stash or onto a branch, and the file cannot get that work back, then
 //! removing the stash or the branch would leave the work in no file and no ref.
+//!
+//! Git may store a file in another form than it has on the disk. A clean filter is a program that the repository names,
+//! so it is never run here. The forms for line endings and Git LFS are computed. Under any other conversion, every
+//! version of the file counts as its earlier content.
 
+use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteSlice};
+use sha2::{Digest, Sha256};
 
-use super::History;
 use super::commits::{Commits, EarlierContents};
+use super::{History, common_folder};
 use crate::changes::draft::UndoDraft;
 use crate::changes::{Error, MAX_FILE_BYTES, Reason, Version, read};
-use crate::git;
+use crate::git::{self, GitCall, Repository};
+use crate::path;
+
+/// The attributes that make git convert more than a file's line endings.
+const CONVERSIONS: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
 
 impl Commits<'_> {
     pub(super) fn why_stash_is_needed(&self, draft: &UndoDraft<'_>, commit: &BStr) -> Option<Reason> {
@@ -22,13 +32,18 @@ impl Commits<'_> {
     /// Why `commit` must stay reachable, if it must. `staying` excludes the commits that stay reachable anyway.
     pub(super) fn why_needed(&self, draft: &UndoDraft<'_>, commit: &BStr, staying: &[BString]) -> Option<Reason> {
         let earlier = self.earlier_contents(draft);
-        if earlier.is_empty() {
+        if earlier.ids.is_empty() {
             return None;
         }
         let revisions = [&[commit.into()], staying].concat();
-        let options = ["--objects", "--no-object-names", "--missing=allow-any"];
+        let names = if earlier.converted.is_empty() { "--no-object-names" } else { "--object-names" };
+        let options = ["--objects", names, "--missing=allow-any"];
         let objects = self.or_note_failure(self.rev_list(draft, &options, &revisions));
-        objects.lines().find_map(|id| earlier.get(id.as_bstr())).cloned().map(Reason::HoldsEarlierContent)
+        let held = objects.lines().find_map(|line| {
+            let (id, name) = line.split_once_str(" ").unwrap_or((line, b""));
+            earlier.ids.get(id.as_bstr()).or_else(|| earlier.converted.get(name.as_bstr()))
+        });
+        held.cloned().map(Reason::HoldsEarlierContent)
     }
 
     pub(super) fn earlier_contents(&self, draft: &UndoDraft<'_>) -> &EarlierContents {
@@ -38,7 +53,7 @@ impl Commits<'_> {
     fn hash_earlier_contents(&self, draft: &UndoDraft<'_>) -> Result<EarlierContents, git::Error> {
         let versions = self.unrestored_versions(draft);
         if versions.is_empty() || !self.absolute.join("HEAD").exists() {
-            return Ok(EarlierContents::new());
+            return Ok(EarlierContents::default());
         }
         let (folder, mut copies, mut paths) = (tempfile::tempdir()?, Vec::new(), Vec::new());
         for (path, version) in versions {
@@ -47,9 +62,8 @@ impl Commits<'_> {
                 Err(Error::Missing { .. }) => continue,
                 content => content.map_err(std::io::Error::other)?,
             };
-            // Git may have converted the line endings.
-            let converted = content.contains_str("\r\n").then(|| content.replace("\r\n", "\n"));
-            for content in [content].into_iter().chain(converted) {
+            let with_lf = content.contains_str("\r\n").then(|| content.replace("\r\n", "\n"));
+            for content in [lfs_pointer(&content), content].into_iter().chain(with_lf) {
                 let copy = folder.path().join(copies.len().to_string());
                 std::fs::write(&copy, content)?;
                 copies.push(BString::from(copy.as_os_str().as_bytes()));
@@ -57,7 +71,39 @@ impl Commits<'_> {
             }
         }
         let ids = self.git("hash-object", &["--no-filters", "--stdin-paths"], &copies)?;
-        Ok(ids.lines().map(BString::from).zip(paths).collect())
+        let converted = self.converted(draft.root, &paths)?;
+        Ok(EarlierContents { ids: ids.lines().map(BString::from).zip(paths).collect(), converted })
+    }
+
+    /// Those of `paths` that have an attribute in [`CONVERSIONS`], other than the filter of Git LFS.
+    fn converted(&self, root: &Path, paths: &[PathBuf]) -> Result<HashMap<BString, PathBuf>, git::Error> {
+        // By working tree, its git folder and its files.
+        let mut trees = HashMap::<PathBuf, (PathBuf, HashMap<BString, &PathBuf>)>::new();
+        let common = path::real(&root.join(common_folder(self.folder)))?;
+        for path in paths {
+            let whole = root.join(path);
+            let found = whole.ancestors().skip(1).find(|folder| folder.is_dir()).and_then(Repository::discover);
+            if let Some(repository) = found.filter(|it| it.common_dir() == common)
+                && let Ok(name) = whole.strip_prefix(repository.root())
+            {
+                let tree = trees.entry(repository.root().into());
+                let (_, files) = tree.or_insert_with(|| (repository.git_dir().into(), HashMap::new()));
+                files.insert(name.as_os_str().as_bytes().into(), path);
+            }
+        }
+        let mut converted = HashMap::new();
+        for (tree, (git_folder, files)) in trees {
+            let input: Vec<u8> = files.keys().flat_map(|name| name.iter().copied().chain([0])).collect();
+            let call = GitCall::new(self.environment, &tree, "check-attr").with_git_folder(&git_folder);
+            let output = call.args(["-z", "--stdin"]).args(CONVERSIONS).input(&input).output_blocking()?;
+            let fields: Vec<_> = output.split(|byte| *byte == 0).collect();
+            for [name, _, value] in fields.as_chunks().0 {
+                if !matches!(*value, b"unspecified" | b"unset" | b"lfs") {
+                    converted.extend(files.get(name.as_bstr()).map(|path| (BString::from(*name), (*path).clone())));
+                }
+            }
+        }
+        Ok(converted)
     }
 
     /// The versions that someone else gave to a file, that the changes replaced, and that the plan does not restore.
@@ -77,4 +123,10 @@ impl Commits<'_> {
         }
         found
     }
+}
+
+/// What git stores for `content` under Git LFS.
+fn lfs_pointer(content: &[u8]) -> Vec<u8> {
+    let (hash, size) = (Sha256::digest(content), content.len());
+    format!("version https://git-lfs.github.com/spec/v1\noid sha256:{hash:x}\nsize {size}\n").into_bytes()
 }

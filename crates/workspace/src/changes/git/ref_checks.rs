@@ -78,7 +78,7 @@ impl Commits<'_> {
         keep_pushed_tracking_refs(draft, refs, &pushed, |name| {
             logs.get(name).zip(earlier.get(name)).is_some_and(|(now, then)| then != now && then.starts_with(now))
         });
-        if pushed.is_empty() && self.earlier_contents(draft).is_empty() {
+        if pushed.is_empty() && self.earlier_contents(draft).ids.is_empty() {
             return;
         }
         let staying = self.or_note_failure(self.staying(refs));

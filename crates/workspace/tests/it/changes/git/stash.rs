@@ -129,3 +129,29 @@ fn a_commit_that_holds_only_the_agents_edit_of_a_left_file_is_undone() {
         assert_eq!(project.sh("git rev-parse main"), main);
     });
 }
+
+#[test]
+fn a_stash_stays_if_it_holds_such_work_in_the_form_that_a_filter_gave_it() {
+    let lfs = r#"cat > ../clean <<'END'
+text=$(cat); echo version https://git-lfs.github.com/spec/v1
+echo oid sha256:$(echo "$text" | (sha256sum || shasum -a 256) | cut -c-64); echo size $(echo "$text" | wc -c)
+END
+        git config filter.lfs.clean 'sh ../clean'; echo 'b filter=lfs' > .git/info/attributes"#;
+    let other =
+        "git config filter.upper.clean 'touch ../ran; tr a-z A-Z'; echo 'b filter=upper' > .git/info/attributes";
+    for filter in [lfs, other] {
+        each_ref_format(&format!("{REPOSITORY}; {filter}"), |project| {
+            let changes = project.agent("git stash -q");
+            project.sh("echo other > b; rm -f ../ran");
+            let expected = [(".git/refs/stash", Reason::HoldsEarlierContent("b".into())), ("b", Reason::Conflict)];
+            assert_eq!(left(&project.plan(&changes)), expected, "{filter}");
+            project.sh("[ ! -e ../ran ]");
+        });
+    }
+    // This stash has only the agent's own version of the file.
+    each_ref_format(&format!("{REPOSITORY}; {lfs}"), |project| {
+        let changes = project.agent("echo agent > b; git stash -q");
+        project.sh("echo other > b");
+        assert_eq!(left(&project.plan(&changes)), [("b", Reason::Conflict)]);
+    });
+}
