@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use cairn_client::Client;
 use cairn_protocol::{
@@ -149,7 +150,7 @@ impl UndoArgs {
     }
 }
 
-/// The files that `report` left and a forced undo would not. Force cannot restore a file without a copy, for example.
+/// The files that `report` left and a forced undo would write. Force cannot restore a file without a copy, for example.
 async fn forcible<'a>(
     client: &Client,
     id: &SessionId,
@@ -161,8 +162,13 @@ async fn forcible<'a>(
     if !left.is_empty() {
         let (scope, turn) = (target.scope, RevertSession::to(target.message_id.clone()));
         let forced = client.revert(id, &RevertSession { scope, force: true, dry_run: true, ..turn }).await?.restored;
-        let still_left: HashSet<_> = forced.files.iter().filter(is_left).map(|file| &file.file).collect();
-        left.retain(|file| !still_left.contains(&file.file));
+        let (still_left, written): (Vec<_>, Vec<_>) = forced.files.iter().partition(is_left);
+        let still_left: HashSet<_> = still_left.iter().map(|file| &file.file).collect();
+        // One report may name a whole git folder where the other names its parts.
+        let written: HashSet<_> = written.iter().map(|file| Path::new(&file.file)).collect();
+        let above: HashSet<_> = written.iter().flat_map(|path| path.ancestors()).collect();
+        let is_written = |path: &Path| above.contains(path) || path.ancestors().any(|it| written.contains(it));
+        left.retain(|file| !still_left.contains(&file.file) && is_written(Path::new(&file.file)));
     }
     Ok(left)
 }

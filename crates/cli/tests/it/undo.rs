@@ -265,6 +265,19 @@ fn force_is_suggested_only_where_it_would_help() {
 }
 
 #[test]
+fn force_is_not_suggested_for_a_bisection_that_the_user_has_continued() {
+    for user in ["good", "bad"] {
+        let (_model, world) = scripted([Step::bash("git bisect start HEAD HEAD~8"), Step::says("Done.")]);
+        let world = world.with_git();
+        (0..8).for_each(|_| drop(world.git(&["commit", "-q", "--allow-empty", "-m", "Work"])));
+        world.cairn(&["run", "--auto", "Go"]).success();
+        world.git(&["bisect", user]);
+        let ended = world.cairn(&["undo"]).exits(1);
+        assert!(ended.stdout.contains("bisect") && !ended.stderr.contains("--force"), "{ended:?}");
+    }
+}
+
+#[test]
 fn a_turn_is_named_by_the_number_or_the_short_id_that_log_and_replay_print() {
     let (_model, world) = three_turns();
     let session = world.sessions()[0]["id"].as_str().unwrap()[..12].to_owned();
