@@ -105,11 +105,9 @@ impl Store {
         let known = self.read(|db| records::all(db, FOLDER))?.into_iter();
         let known =
             known.filter(|(key, _)| FolderIdentity::parse(key).is_some_and(|it| it.is(own))).map(|it| it.1.into());
-        let above = near.ancestors().map(Path::to_owned);
         // `near` may also be the new path of one of the folder's parents.
         let below = old.ancestors().filter_map(|parent| Some(near.join(old.strip_prefix(parent).ok()?)));
-        let found = known.chain(above).chain(below).find(|path: &PathBuf| own.is_at(path));
-        Ok(Some(match found.or_else(|| own.find_renamed(&old)).and_then(|path| path.canonicalize().ok()) {
+        Ok(Some(match own.find_moved(&old, near, known.chain(below)) {
             Some(to) => FolderLocation::Moved { from: old, to },
             None if old.is_dir() => FolderLocation::Replaced(old),
             None => FolderLocation::Missing(old),

@@ -50,6 +50,13 @@ impl FolderIdentity {
         })
     }
 
+    /// The real path of this folder, which has left `old`. It is looked for at each of `candidates`, at `near` and its
+    /// parents, and then under another name beside `old`.
+    pub fn find_moved(self, old: &Path, near: &Path, candidates: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+        let found = candidates.into_iter().chain(near.ancestors().map(Path::to_owned)).find(|path| self.is_at(path));
+        found.or_else(|| self.find_renamed(old))?.canonicalize().ok()
+    }
+
     /// Finds this folder if it, or one folder above it, was renamed without leaving its parent.
     pub fn find_renamed(self, old: &Path) -> Option<PathBuf> {
         // Without a creation time, a new folder that was given a deleted one's inode would match.

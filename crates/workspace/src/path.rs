@@ -18,6 +18,18 @@ pub fn absolute(given: impl AsRef<Path>, base: &Path, home: &Path) -> PathBuf {
     given.strip_prefix("~").map_or_else(|_| base.join(given), |rest| home.join(rest)).components().collect()
 }
 
+/// Resolves each `..` in the absolute `path` by dropping the name before it. This does not access the disk.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = resolved.pop(),
+            name => resolved.push(name),
+        }
+    }
+    resolved
+}
+
 /// Spells the names in the absolute `path` as they are stored. Unicode can write `é` as one character or as two, and
 /// most Linux file systems treat those as different names. A name that exists as it is written, or in no form, is kept.
 pub fn as_stored(path: PathBuf) -> PathBuf {

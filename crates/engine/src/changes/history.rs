@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeBounds;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use cairn_kernel::fact::{Certainty, FileChange};
 use cairn_kernel::{Event, Fact, Seq, State};
@@ -198,12 +198,6 @@ pub(crate) fn root(state: &State) -> PathBuf {
 
 /// Normalises a path to the form that a new change would have: without `..`, and relative only inside `root`.
 fn tidied(path: &Path, root: &Path) -> PathBuf {
-    let mut whole = PathBuf::new();
-    for component in root.join(path).components() {
-        match component {
-            Component::ParentDir => _ = whole.pop(),
-            name => whole.push(name),
-        }
-    }
+    let whole = path::without_dots(&root.join(path));
     whole.strip_prefix(root).ok().filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(&whole).to_owned()
 }

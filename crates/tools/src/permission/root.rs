@@ -1,6 +1,6 @@
 //! Gives the absolute form of a path that `read` or `edit` is judged by, for the rules whose patterns are absolute.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProjectRoot {
@@ -13,14 +13,8 @@ pub struct ProjectRoot {
 impl ProjectRoot {
     pub(super) fn absolute(&self, value: &str) -> String {
         let is_inside = !Path::new(value).starts_with("..");
-        let mut path = self.original.as_ref().filter(|_| is_inside).unwrap_or(&self.path).clone();
-        for component in Path::new(value).components() {
-            match component {
-                Component::ParentDir => _ = path.pop(),
-                Component::CurDir => {}
-                other => path.push(other),
-            }
-        }
+        let base = self.original.as_ref().filter(|_| is_inside).unwrap_or(&self.path);
+        let path = cairn_workspace::path::without_dots(&base.join(value));
         path.to_string_lossy().into_owned() + if value.ends_with('/') { "/" } else { "" }
     }
 }

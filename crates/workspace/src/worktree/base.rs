@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::{BASE_FILE, COMMITS_FILE, MERGES_FOLDER, Worktree, WorktreeError, all_worktrees, entries_of};
 use crate::Environment;
 use crate::blob::BlobId;
-use crate::changes::codec::{ByteReader, write_name, write_version};
+use crate::changes::codec::{ByteReader, write_checked, write_name, write_version};
 use crate::changes::{Inode, Version, read};
 use crate::coverage::{Coverage, Exclusions, PathVerdict};
 use crate::file::create_private_folder;
@@ -111,11 +111,12 @@ pub(super) fn of_copy(
 
 fn encode(versions: &Versions) -> Vec<u8> {
     let mut bytes = vec![FORMAT];
-    for (path, version) in versions {
-        write_name(&mut bytes, path);
-        write_version(&mut bytes, version);
-    }
-    bytes.extend(crc32fast::hash(&bytes[1..]).to_le_bytes());
+    write_checked(&mut bytes, |list| {
+        for (path, version) in versions {
+            write_name(list, path);
+            write_version(list, version);
+        }
+    });
     bytes
 }
 

@@ -132,11 +132,7 @@ impl Worktree {
         let file = self.folder.join(IDENTITY_FILE);
         let stored = if_found(fs::read_to_string(&file)).map_err(WorktreeError::at(&file))?;
         let identity = stored.and_then(|text| FolderIdentity::parse(&text)).filter(|it| !it.is_still_at(&self.project));
-        let find = |identity: FolderIdentity| {
-            let above = near.ancestors().find(|folder| identity.is_at(folder)).map(Path::to_owned);
-            above.or_else(|| identity.find_renamed(&self.project))?.canonicalize().ok()
-        };
-        let Some(moved) = identity.and_then(find) else { return Ok(()) };
+        let Some(moved) = identity.and_then(|it| it.find_moved(&self.project, near, [])) else { return Ok(()) };
         self.project = moved;
         git::repair(environment, self)?;
         self.write(MOVED_FILE, self.project.as_os_str().as_encoded_bytes())

@@ -74,13 +74,13 @@ fn attempt(
         RaceState::Interrupted => (AttemptState::Interrupted, None),
         _ => (AttemptState::Stopped, None),
     };
-    let (state, error) = match (log.last_check.filter(|check| check.0 >= stored.from), ending.as_ref().map(|it| &it.0))
-    {
+    let check = LastCheck::read(store, log, stored.from)?;
+    let (state, error) = match (&check, ending.as_ref().map(|it| &it.0)) {
         _ if is_at_work && is_waiting => (AttemptState::Waiting, None),
         _ if is_at_work && log.turn.as_ref().is_some_and(|turn| turn.is_checking()) => (AttemptState::Checking, None),
         _ if is_at_work => (AttemptState::Working, None),
-        (Some((seq, _)), _) if copies::has_changes_since(store, log, seq)? => (AttemptState::Unchecked, None),
-        (Some((_, has_passed)), _) => (if has_passed { AttemptState::Passed } else { AttemptState::Failed }, None),
+        (Some(check), _) if check.is_outdated => (AttemptState::Unchecked, None),
+        (Some(check), _) => (if check.has_passed { AttemptState::Passed } else { AttemptState::Failed }, None),
         _ if log.info.limit_reached.is_some() => stopped("the race's budget ran out"),
         (None, None) if race_state == RaceState::Running => (AttemptState::Working, None),
         _ if log.info.interrupted => cut_short(),
@@ -90,7 +90,7 @@ fn attempt(
         (None, Some(TurnOutcome::Failed(failure))) if failure.kind != FailureKind::Aborted => stopped(&failure.cause),
         (None, _) => cut_short(),
     };
-    let work = stored.from..=end_of_work(store, log, stored.from)?;
+    let work = stored.from..=end_of_work(store, log, check)?;
     let totals = count::of_range(store, log, work.clone()).map(|count| count.totals);
     let totals =
         totals.inspect_err(|error| tracing::warn!(%error, "an attempt's changes were not counted")).unwrap_or_default();
@@ -117,15 +117,27 @@ fn attempt(
     })
 }
 
-/// The last event of an attempt's own work. What its closing check wrote, such as a report, is not part of that.
-pub(super) fn end_of_work(store: &Store, log: &State, from: Seq) -> Result<Seq> {
-    match log.last_check.filter(|check| check.0 >= from) {
-        Some((result, _)) if !copies::has_changes_since(store, log, result)? => {
-            let call = store.events(&log.info.id, result..=result)?.pop().and_then(|event| event.parent);
-            Ok(call.unwrap_or(log.seq))
-        }
-        _ => Ok(log.seq),
+/// An attempt's latest check.
+pub(super) struct LastCheck {
+    result: Seq,
+    has_passed: bool,
+    /// Files have changed since.
+    is_outdated: bool,
+}
+
+impl LastCheck {
+    /// `from` is the attempt's first event.
+    pub(super) fn read(store: &Store, log: &State, from: Seq) -> Result<Option<Self>> {
+        let Some((result, has_passed)) = log.last_check.filter(|check| check.0 >= from) else { return Ok(None) };
+        Ok(Some(Self { result, has_passed, is_outdated: copies::has_changes_since(store, log, result)? }))
     }
+}
+
+/// The last event of an attempt's own work. What its closing check wrote, such as a report, is not part of that.
+pub(super) fn end_of_work(store: &Store, log: &State, check: Option<LastCheck>) -> Result<Seq> {
+    let Some(LastCheck { result, is_outdated: false, .. }) = check else { return Ok(log.seq) };
+    let call = store.events(&log.info.id, result..=result)?.pop().and_then(|event| event.parent);
+    Ok(call.unwrap_or(log.seq))
 }
 
 /// How and when the last turn ended, if that was from event `from` on.

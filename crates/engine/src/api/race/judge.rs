@@ -6,10 +6,10 @@ use std::time::Duration;
 use cairn_kernel::model::{Block, Message};
 use cairn_protocol::{Attempt, ModelRef, Race, SessionDiffQuery};
 use cairn_provider::{Chunk, ProviderRequest};
-use cairn_store::{RaceOutcome, StoredRace};
+use cairn_store::{RaceOutcome, Store, StoredRace};
 use serde::Deserialize;
 
-use super::board::end_of_work;
+use super::board::{LastCheck, end_of_work};
 use crate::budget::BudgetCounter;
 use crate::turn::{ModelReply, QuotableFiles};
 use crate::{Engine, EngineError, Result};
@@ -81,7 +81,8 @@ impl Engine {
         for attempt in by_number {
             let (id, from) = (&attempt.session_id, attempt.from);
             let (state, quotable) = (self.sessions.state(id).await?, QuotableFiles::of(self, id).await?);
-            let to = self.shared.with_store(move |store| end_of_work(store, &state, from)).await?;
+            let end = move |store: &Store| end_of_work(store, &state, LastCheck::read(store, &state, from)?);
+            let to = self.shared.with_store(end).await?;
             let files =
                 self.diff(id, SessionDiffQuery { from: Some(from), to: Some(to), ..Default::default() }).await?;
             let patch = |file: cairn_protocol::FileDiff| {
