@@ -51,7 +51,15 @@ impl<'a> Writer<'a> {
         let linked = plan.iter().filter(|it| it.after.is_shared() && it.before != it.after && !keeps_inode(it));
         let inodes: HashSet<_> = linked.filter_map(|change| change.after.inode_id()).collect();
         let known = plan.iter().filter(|it| it.before.inode_id().is_some_and(|id| inodes.contains(&id)));
-        let mut names = links::find_names(root, known.map(|change| &*change.path), &inodes, |_| true);
+        // A name that the plan removes or replaces may be gone before the link is made, so any other is preferred.
+        let sources = moves::sources(plan.iter().map(|it| (&*it.path, &it.before, &it.after)));
+        let moved: HashSet<_> = sources.into_values().collect();
+        let leaving = known.clone().filter(|it| !keeps_inode(it) && !moved.contains(&*it.path));
+        let leaving: HashMap<_, _> = leaving.filter_map(|it| Some((&*it.path, it.before.inode_id()?))).collect();
+        let mut names = links::find_names(root, known.map(|it| &*it.path), &inodes, |it| !leaving.contains_key(it));
+        for (path, id) in leaving {
+            names.entry(id).or_insert_with(|| path.to_owned());
+        }
         let links = inodes.into_iter().map(|id| (id, names.remove(&id))).collect();
         let unsynced = (plan.len() > MOST_SYNCED_SINGLY).then(HashMap::new);
         Self { blobs, root, links, vacated: HashSet::new(), unsynced }

@@ -167,19 +167,27 @@ fn hard_links_come_back_as_links_with_the_content_that_they_shared() {
         "chmod 700 a",
         "ln a c; echo 2 >> a",
         "echo 2 >> a; mv a t; mv e a; mv t e",
+        "ln e c; echo 2 >> e",
+        "ln -f e a",
+        "ln -f e a; echo 2 >> e",
+        "mv e c; ln c e; echo 2 >> e",
+        "echo 2 > c; ln -f c a; ln -f c d/b",
+        "rm e; ln a e; echo 2 >> a",
+        "ln a c; ln -f e a",
     ];
     for command in commands {
         both_mechanisms("mkdir d; echo 1 > a; ln a d/b; echo e > e", |project| {
             let before = project.listing();
             let changes = project.agent(command);
-            let after = project.listing();
+            let with_links = || (project.listing(), project.sh("find . -type f -links +1 | sort"));
+            let after = with_links();
             let undo = project.undo(&changes);
             assert_eq!((project.listing(), left(&undo)), (before, vec![]), "{command}");
-            project.sh("[ a -ef d/b ]");
+            assert_eq!(project.sh("[ ! a -ef d/b ] || echo linked"), "linked\n", "{command}");
             let again = project.try_plan(&[changes, undo.changes.clone()], Conflicts::Leave).unwrap();
             assert_eq!((&again.changes, left(&again)), (&vec![], vec![]), "{command}");
             project.undo(&undo.changes);
-            assert_eq!(project.listing(), after, "{command}");
+            assert_eq!(with_links(), after, "{command}");
         });
     }
 }
