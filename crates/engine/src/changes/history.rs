@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeBounds;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use cairn_kernel::fact::{Certainty, FileChange};
 use cairn_kernel::{Event, Fact, Seq, State};
@@ -119,7 +119,7 @@ impl FileHistory {
                     Fact::FilesUntracked { reason, .. } => history.gaps.push(reason.clone()),
                     Fact::Lost {} if history.gaps.iter().any(|gap| gap == LOST) => {}
                     Fact::Lost {} => history.gaps.push(LOST.to_owned()),
-                    Fact::FilesRestored { left } => {
+                    Fact::FilesRestored { left, .. } => {
                         alters_plan |= event.parent.is_some_and(|plan| plan <= after);
                         let failed: HashSet<_> = left.iter().map(|left| stored::path(&left.path)).collect();
                         for plan in history.records.iter_mut().filter(|record| record.is_plan_at(event.parent)) {
@@ -198,12 +198,6 @@ pub(crate) fn root(state: &State) -> PathBuf {
 
 /// Normalises a path to the form that a new change would have: without `..`, and relative only inside `root`.
 fn tidied(path: &Path, root: &Path) -> PathBuf {
-    let mut whole = PathBuf::new();
-    for component in root.join(path).components() {
-        match component {
-            Component::ParentDir => _ = whole.pop(),
-            name => whole.push(name),
-        }
-    }
+    let whole = path::without_dots(&root.join(path));
     whole.strip_prefix(root).ok().filter(|inside| !inside.as_os_str().is_empty()).unwrap_or(&whole).to_owned()
 }
