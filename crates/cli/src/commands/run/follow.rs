@@ -1,19 +1,20 @@
-//! Sends the task, prints its turn, and answers the turn's permission requests and questions.
+//! Sends the task, and follows its turn's events to the end.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use cairn_client::{Client, Events, Update, if_found};
 use cairn_protocol::{
-    EventKind, GlobalEvent, Message, MessageError, MessageId, MessageWithParts, Part, PartBody, PermissionReply,
-    PermissionRequest, QuestionRequest, Reply, SessionId, SessionStatus, Submitted, ToolPart, ToolState,
+    EventKind, GlobalEvent, Message, MessageError, MessageId, MessageWithParts, Part, SessionId, SessionStatus,
+    Submitted,
 };
-use cairn_render::{job, permission, session};
+use cairn_render::{job, session};
 use futures_util::FutureExt;
 use tokio::time::timeout;
 
 use super::Run;
+use super::requests::{RequestHandler, was_rejected};
 use super::task::{ChosenSession, RunTask, not_for_run};
 use super::view::TurnPrinter;
 use crate::failure::{Exit, ExitResult, Failure, Result};
@@ -31,20 +32,11 @@ pub(super) struct TurnFollower<'a> {
     client: &'a Client,
     chosen: ChosenSession,
     view: TurnPrinter,
-    allows_all: bool,
-    /// Whether someone can answer the turn's requests from another process.
-    is_attended: bool,
+    requests: RequestHandler<'a>,
     /// Whether to leave the terminal once the work is accepted.
     will_detach: bool,
     /// When `--max-time` runs out.
     deadline: Option<Instant>,
-    /// Tells the user how to grant the permission that was refused last.
-    last_refusal_hint: Option<String>,
-    /// Whether the turn has asked for any permission.
-    has_been_asked: bool,
-    /// A hint like `last_refusal_hint` for each command that was refused a permission while it ran. A call that was
-    /// rejected before it ran is added too, and removed again when its result arrives.
-    refusal_hints_by_call: HashMap<(MessageId, String), String>,
     first_message: Option<MessageId>,
     completed: HashSet<MessageId>,
     outage: Option<cairn_client::Error>,
@@ -55,14 +47,10 @@ impl<'a> TurnFollower<'a> {
         Self {
             client,
             view,
-            allows_all: run.auto,
-            is_attended: run.detach || chosen.session.busy_elsewhere,
+            requests: RequestHandler::new(client, &chosen.session, run),
             will_detach: run.detach,
             deadline: run.limits.time().and_then(|time| Instant::now().checked_add(time)),
             chosen,
-            last_refusal_hint: None,
-            has_been_asked: false,
-            refusal_hints_by_call: HashMap::new(),
             first_message: None,
             completed: HashSet::new(),
             outage: None,
@@ -109,9 +97,9 @@ impl<'a> TurnFollower<'a> {
     ) -> Result<Option<MessageWithParts>> {
         let (client, id) = (self.client, self.id().clone());
         if self.chosen.session.busy_elsewhere {
-            self.warn_of_open_requests().await?;
+            self.requests.warn_of_open_requests(&mut self.view).await?;
         }
-        let mut answer = pin!(task.send(client, &id, self.is_attended));
+        let mut answer = pin!(task.send(client, &id, self.requests.is_attended));
         let mut is_pausing = false;
         let answer = loop {
             tokio::select! {
@@ -120,7 +108,7 @@ impl<'a> TurnFollower<'a> {
                 () = tokio::time::sleep(PAUSE), if is_pausing => is_pausing = false,
                 update = events.recv(), if !is_pausing => {
                     let has_taken_all = self.take(update, events).await?;
-                    is_pausing = has_taken_all && !self.has_been_asked;
+                    is_pausing = has_taken_all && !self.requests.has_been_asked;
                 }
                 () = tokio::time::sleep(OUTAGE), if self.outage.is_some() => {
                     self.outage.take().map_or(Ok(()), Err)?;
@@ -233,35 +221,30 @@ impl<'a> TurnFollower<'a> {
             EventKind::PartUpdated { part, .. } => self.part(&part),
             EventKind::PartDelta { part_id, delta, .. } => self.view.delta(&part_id, &delta),
             EventKind::SessionStatus { session_id, status: SessionStatus::Retry { attempt, message, next } }
-                if self.is_ours(&session_id).await? =>
+                if self.requests.is_ours(&session_id).await? =>
             {
                 self.view.retry(attempt, &message, next);
             }
             EventKind::Notice { session_id: None, message } if is_here => self.view.warn(&message),
-            EventKind::Notice { session_id: Some(id), message } if self.is_ours(&id).await? => self.view.warn(&message),
-            EventKind::JobUpdated { info } if info.exit.is_some() && self.is_ours(&info.session_id).await? => {
+            EventKind::Notice { session_id: Some(id), message } if self.requests.is_ours(&id).await? => {
+                self.view.warn(&message)
+            }
+            EventKind::JobUpdated { info }
+                if info.exit.is_some() && self.requests.is_ours(&info.session_id).await? =>
+            {
                 self.view.job_ended(&job::ending(&info).unwrap_or_default(), job::has_failed(&info));
             }
-            EventKind::PermissionAsked(request) => self.answer(request).await?,
-            EventKind::QuestionAsked(request) => self.dismiss(request).await?,
+            EventKind::PermissionAsked(request) => self.requests.answer(request, &mut self.view).await?,
+            EventKind::QuestionAsked(request) => self.requests.dismiss(request, &mut self.view).await?,
             _ => {}
         }
         Ok(())
     }
 
     fn part(&mut self, part: &Part) {
-        self.forget_refusal_if_rejected(part);
+        self.requests.forget_refusal_if_rejected(part);
         if part.session_id == *self.id() {
             self.view.part(part);
-        }
-    }
-
-    /// A call that was rejected has not run at all, and the model knows that.
-    fn forget_refusal_if_rejected(&mut self, part: &Part) {
-        if let PartBody::Tool(call) = &part.body
-            && was_rejected(part)
-        {
-            self.refusal_hints_by_call.remove(&(part.message_id.clone(), call.call_id.clone()));
         }
     }
 
@@ -276,80 +259,15 @@ impl<'a> TurnFollower<'a> {
             let messages = self.client.messages_back_to(self.id(), |message| message.id() == first).await?;
             let start = messages.iter().position(|message| message.info.id() == first);
             for message in &messages[start.unwrap_or(0)..] {
-                message.parts.iter().for_each(|part| self.forget_refusal_if_rejected(part));
+                message.parts.iter().for_each(|part| self.requests.forget_refusal_if_rejected(part));
                 self.view.whole(message);
             }
         }
         for request in self.client.permissions().await? {
-            self.answer(request).await?;
+            self.requests.answer(request, &mut self.view).await?;
         }
         for request in self.client.questions().await? {
-            self.dismiss(request).await?;
-        }
-        Ok(())
-    }
-
-    /// Whether `session` is this run's or that of one of its subagents. A server may also run other users' sessions.
-    async fn is_ours(&self, session: &SessionId) -> Result<bool> {
-        Ok(session == self.id() || self.client.lineage(session).await?.contains(self.id()))
-    }
-
-    /// Warns of the requests that were already open when this process joined the turn. Even `--auto` leaves those to
-    /// the user.
-    async fn warn_of_open_requests(&mut self) -> Result<()> {
-        for request in self.client.permissions().await? {
-            if self.is_ours(&request.session_id).await? {
-                self.warn_of_waiting(&request);
-            }
-        }
-        for request in self.client.questions().await? {
-            self.dismiss(request).await?;
-        }
-        self.view.flush().await;
-        Ok(())
-    }
-
-    fn warn_of_waiting(&mut self, request: &PermissionRequest) {
-        let (asked, id) = (summary(request), self.id());
-        self.view.warn(&format!("The turn waits for permission for {asked}. `cairn -s {id}` opens it."));
-    }
-
-    async fn answer(&mut self, request: PermissionRequest) -> Result<()> {
-        if !self.is_ours(&request.session_id).await? {
-            return Ok(());
-        }
-        self.has_been_asked = true;
-        let asked = summary(&request);
-        if self.is_attended && !self.allows_all {
-            self.warn_of_waiting(&request);
-            return Ok(());
-        }
-        let reply = PermissionReply { reply: if self.allows_all { Reply::Once } else { Reply::Reject }, message: None };
-        let was_open = if_found(self.client.reply_permission(&request.id, &reply).await)?.is_some();
-        let reason = permission::reason(&request).map(|reason| format!(" {reason}"));
-        if was_open && !self.allows_all {
-            let reason = reason.unwrap_or_default();
-            self.view.warn(&format!("Refused permission for {asked}, since nobody can be asked.{reason}"));
-            let hint = how_to_allow(&request);
-            let call = request.tool.map(|call| (call.message_id, call.call_id));
-            self.refusal_hints_by_call.extend(call.map(|call| (call, hint.clone())));
-            self.last_refusal_hint = Some(hint);
-        } else if let Some(reason) = reason.filter(|_| was_open) {
-            self.view.warn(&format!("--auto allowed {asked}.{reason}"));
-        } else if !was_open && self.allows_all && self.chosen.session.busy_elsewhere {
-            self.view.warn(&format!("--auto had no effect on {asked}, since another process answered first."));
-        }
-        Ok(())
-    }
-
-    async fn dismiss(&mut self, request: QuestionRequest) -> Result<()> {
-        if !self.is_ours(&request.session_id).await? {
-            return Ok(());
-        }
-        if self.is_attended {
-            self.view.warn(&format!("The turn waits for an answer. `cairn -s {}` opens it.", self.id()));
-        } else if if_found(self.client.reject_question(&request.id).await)?.is_some() {
-            self.view.warn("Dismissed a question, since nobody can be asked.");
+            self.requests.dismiss(request, &mut self.view).await?;
         }
         Ok(())
     }
@@ -360,37 +278,9 @@ impl<'a> TurnFollower<'a> {
             let exit = if matches!(error, MessageError::Aborted { .. }) { Exit::Interrupted } else { Exit::Failed };
             return Err(Failure::from_message(error.message()).exit(exit));
         }
-        let stopped = |cause: &str| Failure::new(cause).exit(Exit::Refused);
-        // Only a rejection in the last message ended the turn. The model carried on after any earlier one.
         if !last.parts.iter().any(was_rejected) {
             self.view.final_answer(last);
-            let Some(hint) = self.refusal_hints_by_call.values().min() else { return Ok(Exit::Finished) };
-            let cause = "The turn has ended, but a command was refused a permission, so its work may be incomplete.";
-            return Err(stopped(cause).hint(hint));
         }
-        Err(match &self.last_refusal_hint {
-            Some(hint) => stopped("The task stopped at a permission that was refused.").hint(hint),
-            None => stopped("The task stopped at a call that was refused.")
-                .hint("Say how to go on with `cairn run --continue`."),
-        })
+        self.requests.exit_status(last)
     }
-}
-
-fn summary(request: &PermissionRequest) -> String {
-    crate::text::one_line(&permission::summary(request), 240)
-}
-
-fn how_to_allow(request: &PermissionRequest) -> String {
-    let first = match request.permission.as_str() {
-        permission if !request.beyond_rules => format!("Allow it under `permission.{permission}` in the config"),
-        "unsandboxed" => "Open what the command needs under `sandbox` in the config".to_owned(),
-        "hook" => "No rule can allow what a hook asks about. Change the hook".to_owned(),
-        _ => "Cairn asks about this whatever is allowed. Run the task in the terminal interface".to_owned(),
-    };
-    format!("{first}, or pass --auto to allow all that is not denied.")
-}
-
-fn was_rejected(part: &Part) -> bool {
-    let PartBody::Tool(ToolPart { state: ToolState::Error { metadata, .. }, .. }) = &part.body else { return false };
-    metadata.get("rejected").is_some_and(|flag| flag == true)
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod follow;
+mod requests;
 mod schema;
 mod share;
 mod stdin;
