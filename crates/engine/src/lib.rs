@@ -35,4 +35,4 @@ pub use error::{EngineError, ErrorKind, Result};
 pub use instance::{ApplyRefusal, Instance, InstanceSetup, for_plugin, trusted_config};
 pub use replay::{LoadedLog, ReplayedSession, TurnName};
 pub use session::{Claim, Sessions};
-pub use shared::{Options, Publisher, TrustMode};
+pub use shared::{Options, Publisher, Removal, TrustMode};

@@ -42,6 +42,13 @@ pub enum TrustMode {
     Never,
 }
 
+/// How a session leaves the database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Removal {
+    Deletion,
+    Archiving,
+}
+
 /// Keeps shared sessions up to date. The engine calls this trait, and knows nothing of hubs or of masking.
 pub trait Publisher: Send + Sync {
     /// Called for every commit, while the session's log is still locked. It must not block.
@@ -50,8 +57,9 @@ pub trait Publisher: Send + Sync {
     /// Called for a new session whose config sets `share` to `auto`.
     fn share_new_session(self: Arc<Self>, id: &SessionId) -> BoxFuture<'_, Result<()>>;
 
-    /// Ends the session's share, if it has one. If this fails, the session is not deleted.
-    fn before_deletion(self: Arc<Self>, id: &SessionId) -> BoxFuture<'_, Result<()>>;
+    /// Called before a session leaves the database with its subagents' sessions. A deletion ends their shares. If this
+    /// fails, the sessions stay.
+    fn before_removal(self: Arc<Self>, id: &SessionId, removal: Removal) -> BoxFuture<'_, Result<()>>;
 
     /// Called at a shutdown, after the turns have ended and before the store closes. It must end within two seconds.
     fn finish(&self) -> BoxFuture<'_, ()>;

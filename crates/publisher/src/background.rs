@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cairn_engine::{EngineError, ErrorKind, Publisher, Result};
+use cairn_engine::{EngineError, ErrorKind, Publisher, Removal, Result};
 use cairn_kernel::{Event, Fact, Info};
 use cairn_protocol::{SessionId, with_hint};
 use futures_util::future::BoxFuture;
@@ -52,8 +52,17 @@ impl Publisher for Shares {
         })
     }
 
-    fn before_deletion(self: Arc<Self>, id: &SessionId) -> BoxFuture<'_, Result<()>> {
-        Box::pin(async move { self.unshare_if_shared(id).await })
+    fn before_removal(self: Arc<Self>, id: &SessionId, removal: Removal) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let root = id.clone();
+            self.engine.with_store(move |store| super::inheritance::pass_on(store, &root, removal)).await?;
+            if removal == Removal::Deletion {
+                for info in self.engine.logs().family(id).await? {
+                    self.unshare_if_shared(&info.id).await?;
+                }
+            }
+            Ok(())
+        })
     }
 
     fn finish(&self) -> BoxFuture<'_, ()> {

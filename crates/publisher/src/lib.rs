@@ -7,6 +7,7 @@
 
 mod api;
 mod background;
+mod inheritance;
 mod lines;
 mod local;
 mod omissions;

@@ -55,7 +55,12 @@ pub(super) fn read(
         visited += 1;
     }
     outlines.keep_only(&sessions);
-    Ok(outlines.omissions(&family, private))
+    let mut omissions = outlines.omissions(&family, private);
+    // These are read after the logs, since a session passes its values on before it is removed.
+    for session in &sessions {
+        omissions.add_credential_values(store.inherited_values(session)?);
+    }
+    Ok(omissions)
 }
 
 /// The session and its subagents, parents first. Each comes with the index of its parent.

@@ -5,7 +5,7 @@ use cairn_protocol::SessionId;
 use crate::error::DbResult;
 use crate::log::StoredLog;
 use crate::session::family;
-use crate::{Result, Store, activity, race, search, writes};
+use crate::{Result, Store, activity, inherited, race, search, writes};
 
 impl Store {
     /// Deletes a session and its subagents' sessions, and returns their ids, children first. Forks are kept. The caller
@@ -29,5 +29,6 @@ pub(crate) fn remove(StoredLog { db, key, id }: StoredLog<'_>) -> DbResult<()> {
     }
     db.execute("DELETE FROM sessions WHERE key = ?", [key])?;
     writes::mark_indexed(db, id)?;
+    inherited::remove(db, id)?;
     race::forget_if_empty(db, id)
 }

@@ -1,6 +1,6 @@
 //! Reads and writes logs as JSONL, with one event on each line.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, BufRead, Read, Write};
 
 use cairn_kernel::line::{self, BadLine, Line};
@@ -34,6 +34,8 @@ pub(crate) struct ArchivedRecords {
     pub(crate) contents: usize,
     /// The size of each file in the folder beside the archive, by its name.
     pub(crate) large_files: BTreeMap<String, u64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) inherited_values: BTreeMap<SessionId, BTreeSet<String>>,
 }
 
 pub fn write(out: &mut impl Write, event: &Event) -> io::Result<()> {

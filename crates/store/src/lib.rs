@@ -21,6 +21,7 @@ mod folder;
 mod folder_lock;
 mod gc;
 mod identity;
+mod inherited;
 mod listing;
 mod lock;
 mod log;

@@ -15,7 +15,7 @@ use cairn_tools::SavedOutputs;
 
 use crate::session::{Claim, DEEPEST_NESTING};
 use crate::shared::blocking;
-use crate::{Engine, EngineError, Instance, Origin, Result};
+use crate::{Engine, EngineError, Instance, Origin, Removal, Result};
 
 const USUAL_LIST_LENGTH: usize = 100;
 /// In characters.
@@ -118,9 +118,7 @@ impl Engine {
             child.stop().await;
         }
         if let Some(publisher) = self.shared.publisher() {
-            for info in &family {
-                publisher.clone().before_deletion(&info.id).await?;
-            }
+            publisher.before_removal(id, Removal::Deletion).await?;
         }
         self.started.end(&self.sessions, EndCause::Deleted, |session| session.id == *id).await;
         self.forget_undone_merges(id).await?;

@@ -6,7 +6,7 @@ use cairn_tools::SavedOutputs;
 use cairn_workspace::worktree::Worktree;
 
 use crate::shared::blocking;
-use crate::{Engine, Result};
+use crate::{Engine, Removal, Result};
 
 impl Engine {
     /// Checks one session or the whole database. Nothing else in this process may use the store during a repair.
@@ -39,6 +39,9 @@ impl Engine {
     pub async fn archive(&self, id: &SessionId) -> Result<Archive> {
         self.log_pending_changes(id).await;
         let id = self.sessions.state(id).await?.info.id;
+        if let Some(publisher) = self.shared.publisher() {
+            publisher.before_removal(&id, Removal::Archiving).await?;
+        }
         self.forget_undone_merges(&id).await?;
         self.sessions.forget(&id);
         self.shared.with_store(move |store| Ok(store.archive(&id)?)).await

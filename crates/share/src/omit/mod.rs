@@ -43,10 +43,11 @@ impl Outlines {
         reads.add(event);
     }
 
-    /// The sessions that may have passed text to this one: its parent, and the subagents that answered its calls.
+    /// The sessions that may have passed text to this one: its parent, the source of a fork, and the subagents that
+    /// answered its calls.
     pub fn related_to(&self, session: &SessionId) -> Vec<SessionId> {
         let outline = self.sessions.get(session).map(|(outline, _)| outline);
-        outline.into_iter().flat_map(|it| it.parent.iter().chain(&it.subagents)).cloned().collect()
+        outline.into_iter().flat_map(|it| it.parent.iter().chain(&it.source).chain(&it.subagents)).cloned().collect()
     }
 
     /// Forgets the other sessions.
@@ -126,6 +127,11 @@ impl Omissions {
         if let Some((_, reads)) = self.sessions.get(&diffs.session) {
             reads.withhold_diffs(diffs);
         }
+    }
+
+    /// Adds values that were read by sessions whose logs are gone.
+    pub fn add_credential_values(&mut self, values: BTreeSet<String>) {
+        self.values.extend(values);
     }
 
     /// The values that the sessions read in credential files, which may have been repeated anywhere.

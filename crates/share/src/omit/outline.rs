@@ -22,6 +22,8 @@ pub(super) struct Outline {
     pub(super) subagents: BTreeSet<SessionId>,
     pub(super) parent: Option<SessionId>,
     pub(super) called_by: Option<Seq>,
+    /// For a fork, the session that it was copied from.
+    pub(super) source: Option<SessionId>,
     /// For a fork, when it was made.
     pub(super) forked: Option<Millis>,
     pub(super) is_imported: bool,
@@ -175,12 +177,14 @@ impl Outline {
         match &event.fact {
             Fact::SessionCreated(creation) => {
                 (self.parent, self.called_by) = (creation.parent.clone(), creation.called_by);
+                self.source = creation.forked_from.as_ref().map(|origin| origin.session.clone());
                 self.forked = creation.forked_from.as_ref().map(|_| event.time);
                 (self.is_imported, self.was_untitled) = (creation.imported.is_some(), creation.untitled);
             }
             Fact::ToolFinished(outcome) => {
                 self.subagents.extend(outcome.metadata.get("sessionId").and_then(|id| id.as_str()?.parse().ok()));
             }
+            Fact::PartImported(_) => self.subagents.extend(task_in(&event.fact).and_then(|id| id.parse().ok())),
             Fact::TurnEnded(_) => self.turn = None,
             Fact::Reverted(revert) => self.undone_from = revert.conversation.then_some(revert.from),
             Fact::Unreverted { .. } => self.undone_from = None,

@@ -224,6 +224,69 @@ fn a_value_that_a_subagent_read_is_masked_in_a_fork_too() {
     assert_has_none(&world, "Zq81LmPo77x");
 }
 
+/// Runs `cairn session` with these arguments, and returns the id of the newest session afterwards.
+#[track_caller]
+fn newest_after(world: &World, arguments: &[&str]) -> String {
+    cairn(world, &[&["session"], arguments].concat()).success();
+    world.sessions().first().and_then(|session| session["id"].as_str()).unwrap_or_default().to_owned()
+}
+
+/// A session and its subagent, one of which reads a value that the other repeats. The file has a second value too.
+fn with_subagent(is_read_by_parent: bool) -> (ScriptedModel, World, [String; 2]) {
+    let task =
+        |prompt| Step::calls("task", json!({"subagent_type": "general", "description": "Look", "prompt": prompt}));
+    let read = Step::calls("read", json!({"filePath": "a.tfvars"}));
+    let first = if is_read_by_parent { [read, task("Try Zq81LmPo77x")] } else { [task("Look"), read] };
+    let (model, world) = scripted(first.into_iter().chain(["It is Zq81LmPo77x", "Done"].map(Step::says)));
+    let world = world.file("a.tfvars", "door = \"Zq81LmPo77x\"\ngate = \"Unrepeated77x\"\n");
+    cairn(&world, &["run", "Go"]).success();
+    let log = world.cairn(&["log", "--jsonl"]).success().json_lines();
+    let subagent = log.iter().find_map(|event| event["data"]["metadata"]["sessionId"].as_str()).unwrap().to_owned();
+    let parent = only_session(&world);
+    (model, world, [parent, subagent])
+}
+
+#[test]
+fn a_value_stays_masked_when_the_session_that_read_it_is_deleted_or_archived() {
+    for removal in ["delete", "archive"] {
+        let (_model, world, [_, subagent]) = with_subagent(false);
+        newest_after(&world, &[removal, &subagent]);
+        assert_has_none(&world, "Zq81LmPo77x");
+
+        for is_read_by_parent in [false, true] {
+            let (_model, world, [parent, subagent]) = with_subagent(is_read_by_parent);
+            let fork = newest_after(&world, &["fork", if is_read_by_parent { &subagent } else { &parent }]);
+            newest_after(&world, &[removal, &parent]);
+            newest_after(&world, &["fork", &fork]);
+            newest_after(&world, &[removal, &fork]);
+            assert_has_none(&world, "Zq81LmPo77x");
+        }
+    }
+}
+
+#[test]
+fn an_archive_takes_along_the_values_that_its_session_repeats() {
+    let (_model, world, [parent, _]) = with_subagent(false);
+    let fork = newest_after(&world, &["fork"]);
+    for arguments in [["archive", &fork], ["delete", &parent], ["restore", &fork]] {
+        newest_after(&world, &arguments);
+    }
+    assert_has_none(&world, "Zq81LmPo77x");
+}
+
+#[test]
+fn a_deleted_sessions_value_is_kept_only_while_another_session_repeats_it() {
+    let (_model, world, [parent, subagent]) = with_subagent(false);
+    let is_kept = |value: &str| {
+        let db = rusqlite::Connection::open(crate::damage::database(&world)).unwrap();
+        db.prepare("SELECT 1 FROM records WHERE instr(value, ?)").unwrap().exists([value]).unwrap()
+    };
+    newest_after(&world, &["delete", &subagent]);
+    assert_eq!(["Zq81LmPo77x", "Unrepeated77x"].map(is_kept), [true, false]);
+    newest_after(&world, &["delete", &parent]);
+    assert!(!is_kept("Zq81LmPo77x"));
+}
+
 #[test]
 fn one_that_is_read_through_a_link_is_withheld() {
     let (model, world) = scripted([Step::calls("read", json!({"filePath": "link"})), Step::says("Done.")]);
