@@ -234,6 +234,26 @@ fn saved_outputs_go_with_their_session_or_when_they_are_old() {
 }
 
 #[test]
+fn a_saved_output_stays_until_the_last_session_that_names_it_is_deleted() {
+    for order in [[0, 1, 2], [1, 0, 2], [2, 1, 0]] {
+        let (_model, world) = scripted([Step::bash("seq 100000"), Step::says("Done")]);
+        world.cairn(&["run", "One"]).success();
+        let folder = database(&world).with_file_name("tool-output");
+        let output = folder.read_dir().unwrap().next().unwrap().unwrap().path();
+        let mut sessions = vec![latest(&world)];
+        for source in 0..2 {
+            world.cairn(&["session", "fork", &sessions[source]]).success();
+            sessions.push(latest(&world));
+        }
+        for deleted in order {
+            assert!(output.exists(), "{order:?}");
+            world.cairn(&["session", "delete", &sessions[deleted]]).success();
+        }
+        assert_eq!(folder.read_dir().unwrap().count(), 0);
+    }
+}
+
+#[test]
 fn importing_an_archive_says_how_to_restore_it() {
     let (_model, world) = scripted([Step::says("Done")]);
     world.cairn(&["run", "Hello"]).success();

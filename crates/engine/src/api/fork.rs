@@ -1,6 +1,6 @@
 //! Forks a session by copying its log, up to a point, under new ids. The store shares large content between the two.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,12 +8,13 @@ use cairn_kernel::fact::{Change, Creation, Note, Origin, SessionPlace};
 use cairn_kernel::{Batch, Event, Fact, Seq, context, conversation};
 use cairn_protocol::{ForkSession, ForkedSession, MessageId, Object, Session, SessionId};
 use cairn_store::{MessageSelection, SessionFilter, Store};
+use cairn_tools::SavedOutputs;
 use cairn_workspace::changes::{LeftPath, Reason};
 use cairn_workspace::worktree::Worktree;
 
 use crate::changes::{copies, point, stored, turns};
 use crate::session::SessionLog;
-use crate::shared::SharedServices;
+use crate::shared::{SharedServices, blocking};
 use crate::{Engine, EngineError, Result};
 
 const NEWER_FOR_MODEL: &str = "This conversation was forked from an earlier point, and files have been changed since \
@@ -106,6 +107,7 @@ impl Engine {
         };
 
         let (fork, usual) = self.new_session(place);
+        self.keep_saved_outputs(&fork, &events).await?;
         let title = format!("{} (fork #{number})", without_fork_number(&origin.title));
         let forked_from = Some(Origin { session: id.clone(), before: before.clone() });
         let creation = Creation { title, untitled: false, forked_from, ..usual };
@@ -129,6 +131,27 @@ impl Engine {
         }
         self.shared.flush().await?;
         Ok(conversation::session(&info))
+    }
+
+    /// Makes the saved outputs that these events name outlast the deletion of the fork's source.
+    async fn keep_saved_outputs(&self, fork: &SessionId, events: &[Event]) -> Result<()> {
+        let texts = events.iter().flat_map(|event| match &event.fact {
+            Fact::ToolFinished(outcome) => {
+                [Some(&*outcome.output), outcome.metadata.get("outputPath").and_then(|path| path.as_str())]
+            }
+            Fact::JobEnded(ending) => [Some(ending.output.as_str()), None],
+            _ => [None, None],
+        });
+        let names: BTreeSet<_> = texts.flatten().flat_map(SavedOutputs::names_in).map(str::to_owned).collect();
+        let outputs = SavedOutputs::new(self.environment().dirs().tool_output(), fork);
+        let failed = |folder: &Path, error| {
+            EngineError::internal(format!(
+                "Cannot keep the saved outputs in {} for the fork: {error}.",
+                folder.display()
+            ))
+            .with_hint("Check that this folder can be written to, and try again.".to_owned())
+        };
+        blocking(move || outputs.keep(&names).map_err(|error| failed(&outputs.folder, error))).await
     }
 }
 
