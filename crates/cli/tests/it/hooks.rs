@@ -84,3 +84,19 @@ fn a_hook_that_refuses_a_prompt_refuses_a_side_question_too() {
     world.cairn(&["run", "--continue", "/btw is hunter2 safe?"]).exits(1).says("was not sent");
     assert!(!model.requests().iter().chain(&model.asides()).any(|request| request.mentions("hunter2")));
 }
+
+#[test]
+fn output_that_a_hook_has_not_seen_is_not_recovered_after_a_crash() {
+    // Output is saved twice a second.
+    let command = "echo QUIET | tr A-Z a-z; sleep 1.5; touch printed; while [ -e printed ]; do sleep 0.02; done";
+    let (model, world) = scripted([Step::bash(command), Step::says("Done.")]);
+    let hook = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]});
+    let world = world.config(json!({"hooks": {"PostToolUse": [hook]}}));
+    let running = crate::support::Running::start(&mut world.program(&["run", "--auto", "Go"]));
+    eventually("the output", || world.path("printed").exists());
+    running.signal(Signal::KILL);
+    running.wait();
+    std::fs::remove_file(world.path("printed")).unwrap();
+    world.cairn(&["run", "--auto", "--continue"]).success();
+    assert!(model.request(1).mentions("Interrupted") && !model.request(1).mentions("quiet"));
+}

@@ -87,7 +87,8 @@ impl SessionLog {
         }
         self.remove_parts(calls);
         self.live.drafts.clear();
-        let running = std::mem::take(&mut self.live.calls);
+        let (mut running, withheld) = (std::mem::take(&mut self.live.calls), std::mem::take(&mut self.live.withheld));
+        running.retain(|call, _| !withheld.contains(call));
         let output = running.into_iter().map(|(seq, call)| (seq, call.output + &call.screen)).collect();
         UnloggedOutput { passages, output }
     }
@@ -97,7 +98,7 @@ impl SessionLog {
         running.title = title.map(str::to_owned).or(running.title.take());
         running.output.push_str(new_output);
         running.output.drain(..running.output.len() - tail(&running.output).len());
-        if !new_output.is_empty() && running.taken_to_save < SAVED_OUTPUT {
+        if !new_output.is_empty() && running.taken_to_save < SAVED_OUTPUT && !self.live.withheld.contains(&call) {
             running.taken_to_save += tail(new_output).len();
             running.unsaved.push_str(tail(new_output));
             self.live.unsaved.notify_one();
@@ -116,7 +117,13 @@ impl SessionLog {
         self.announce(self.running_part(call));
     }
 
+    /// If this call ends without a result, as in a crash, its output so far is not logged.
+    pub(crate) fn withhold_live_output(&mut self, call: Seq) {
+        self.live.withheld.insert(call);
+    }
+
     pub(crate) fn call_ended(&mut self, call: Seq) {
+        self.live.withheld.remove(&call);
         self.live.calls.remove(&call);
     }
 

@@ -1,6 +1,6 @@
 //! The part of a session that is only in memory: the streaming answer and the output of running calls.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use cairn_kernel::Seq;
@@ -12,6 +12,8 @@ pub(crate) struct Live {
     /// The blocks of the streaming step, by index.
     pub(super) drafts: BTreeMap<u32, BlockDraft>,
     pub(super) calls: BTreeMap<Seq, RunningCall>,
+    /// The calls whose output so far is shown to clients, but is neither saved nor logged.
+    pub(super) withheld: BTreeSet<Seq>,
     /// Notified when there is something to save.
     pub(crate) unsaved: Arc<Notify>,
 }

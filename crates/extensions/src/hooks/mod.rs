@@ -105,6 +105,12 @@ pub trait HookAdapter: Send + Sync {
     /// The session is waiting for the user to answer a question or a permission request. This must return at once.
     async fn waiting(&self, _: &HookSession<'_>, _message: &str) {}
 
+    /// Whether a hook of [`after_call`](Self::after_call) could change this call's result. If so, output that the hook
+    /// has not seen is withheld from the model.
+    fn may_change_result(&self, _: &HookSession<'_>, _: &HookCall) -> bool {
+        true
+    }
+
     /// A call has run, with or without success. An error withholds its result from the model.
     async fn after_call(&self, _: &HookSession<'_>, _: &HookCall, _: &mut ToolResult) -> Result<(), Blocked> {
         Ok(())

@@ -81,6 +81,15 @@ pub(super) async fn after(runner: &Arc<Runner>, session: &HookSession<'_>, call:
     remarks.iter().for_each(|remark| result.output.extend(["\n\n", remark]));
 }
 
+pub(super) fn may_change_result(runner: &Runner, session: &HookSession<'_>, call: &HookCall) -> bool {
+    let parts = claude_calls(call, &session.directory, runner.options.environment.home());
+    runner.hooks.iter().any(|hook| {
+        matches!(hook.event, HookEvent::PostToolUse | HookEvent::PostToolUseFailure)
+            && !hook.is_async
+            && parts.iter().any(|part| is_chosen(runner, session, call, part, hook))
+    })
+}
+
 /// Marks a hook's text for the model, which would otherwise take it for the user's or a tool's.
 pub(super) fn from_hook(text: &str) -> String {
     format!("{}{text}", cairn_kernel::fact::HOOK_TEXT_START)
@@ -109,13 +118,14 @@ async fn raise(
         let folder = path::absolute(folder, &session.directory, runner.options.environment.home());
         fields["cwd"] = json!(folder.to_string_lossy());
     }
-    let is_chosen = |hook: &ShellHook| {
-        let (matcher, condition) = (&hook.matcher, hook.condition.as_ref());
-        // `Task` is the former name of `Agent`.
-        let is_listed = matcher.lists(&call.tool) || (part.name == "Agent" && matcher.lists("Task"));
-        (is_listed || matcher.matches(&part.name)) && condition.is_none_or(|(_, it)| meets(runner, session, part, it))
-    };
-    runner.raise(event, session, fields, is_chosen).await
+    runner.raise(event, session, fields, |hook| is_chosen(runner, session, call, part, hook)).await
+}
+
+fn is_chosen(runner: &Runner, session: &HookSession<'_>, call: &HookCall, part: &ClaudeCall, hook: &ShellHook) -> bool {
+    let (matcher, condition) = (&hook.matcher, hook.condition.as_ref());
+    // `Task` is the former name of `Agent`.
+    let is_listed = matcher.lists(&call.tool) || (part.name == "Agent" && matcher.lists("Task"));
+    (is_listed || matcher.matches(&part.name)) && condition.is_none_or(|(_, it)| meets(runner, session, part, it))
 }
 
 /// Whether one of the rules of a hook's `if` matches the call. A command that cannot be analysed matches any.

@@ -103,6 +103,10 @@ impl HookAdapter for ShellHooks {
         call::permission(&self.0, session, query).await
     }
 
+    fn may_change_result(&self, session: &HookSession<'_>, call: &HookCall) -> bool {
+        call::may_change_result(&self.0, session, call)
+    }
+
     async fn after_call(
         &self,
         session: &HookSession<'_>,

@@ -19,6 +19,7 @@ use crate::turn::scheduled::{PermissionDecision, ScheduledCall};
 
 const CALL_POINTS: [HookPoint; 4] =
     [HookPoint::BeforeCall, HookPoint::ShellVariables, HookPoint::Permission, HookPoint::AfterCall];
+const UNSEEN_OUTPUT: &str = "Any output is withheld, since the user's hooks did not get to check it.";
 
 impl ScheduledCall {
     /// The call as the model made it, to the tool named `tool`.
@@ -89,7 +90,18 @@ impl RunningTurn<'_> {
             }
         }
         scheduled.hooked = (!is_users_command).then_some(hooked);
+        if self.may_hooks_change_result(scheduled) {
+            self.claim.log().withhold_live_output(scheduled.seq);
+        }
         Ok(call)
+    }
+
+    /// Such a hook may remove secrets, so output that it has not seen must not be logged.
+    fn may_hooks_change_result(&self, scheduled: &ScheduledCall) -> bool {
+        scheduled.hooked.as_ref().is_some_and(|call| {
+            let adapters = self.hooks().at(HookPoint::AfterCall);
+            adapters.into_iter().any(|adapter| adapter.may_change_result(&self.call_session(scheduled), call))
+        })
     }
 
     /// A share decides from these arguments what to withhold, so the call must not go on unless they are logged.
@@ -106,8 +118,13 @@ impl RunningTurn<'_> {
         recording: Option<Arc<Recording>>,
         written: &[PathBuf],
     ) -> Result<ToolResult> {
-        let is_raised = self.hooks().handles(HookPoint::AfterCall) && result.status != Status::Cancelled;
+        let is_raised = self.hooks().handles(HookPoint::AfterCall);
         let Some(call) = scheduled.hooked.as_ref().filter(|_| is_raised) else { return Ok(result) };
+        // A stop must not wait for hooks. A stopped subagent has no report, and its result says how to continue it.
+        if result.status == Status::Cancelled {
+            let is_withheld = call.tool != "task" && self.may_hooks_change_result(scheduled);
+            return Ok(if is_withheld { without_output(result) } else { result });
+        }
         let Some(recording) = recording.filter(|_| result.status == Status::Completed && !written.is_empty()) else {
             return Ok(self.raise_after_call(scheduled, call, result).await);
         };
@@ -163,4 +180,9 @@ impl RunningTurn<'_> {
         }
         (is_allowed && !matches!(need.scope, RuleScope::Always)).then_some(PermissionDecision::Allow)
     }
+}
+
+fn without_output(mut result: ToolResult) -> ToolResult {
+    result.metadata.retain(|key, _| matches!(key.as_str(), "exit" | "interrupted"));
+    ToolResult { output: UNSEEN_OUTPUT.to_owned(), attachments: Vec::new(), ..result }
 }

@@ -101,3 +101,21 @@ async fn a_hook_in_the_background_holds_nothing_up_and_is_logged_after_the_turn(
     bench.engine.shutdown().await;
     assert_eq!(bench.restarted().runs().await, ["PreToolUse failed"]);
 }
+
+#[tokio::test]
+async fn an_interrupted_calls_output_is_withheld_if_a_hook_could_have_changed_it() {
+    let hide = specific(json!({ "updatedToolOutput": "hidden" }));
+    let cases = [("PostToolUse", "Bash", false), ("PostToolUseFailure", "", false), ("PostToolUse", "Edit", true)];
+    for (event, matcher, is_sent) in cases {
+        let steps = [Step::bash("echo QUIET | tr A-Z a-z; sleep 1000")];
+        let mut bench = hooked(json!({ event: on(matcher, &hide) }), json!({}), steps).await;
+        bench.begin("Go").await;
+        bench.printed("quiet").await;
+        bench.engine.abort(&bench.id).await.unwrap();
+        bench.idle().await;
+        bench.say("Go on").await;
+        let result = bench.result(0);
+        assert!(result.starts_with("Interrupted") && result.contains("quiet") == is_sent, "{result}");
+        assert_eq!(json!(bench.history().await).to_string().contains("quiet"), is_sent);
+    }
+}
