@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use cairn_workspace::blob::BlobId;
-use cairn_workspace::file::{create_private_folder, if_found};
+use cairn_workspace::file::{create_private_folder, has_other_links, if_found};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::error::DbResult;
@@ -65,6 +65,20 @@ impl Store {
                 Ok(())
             })
         })
+    }
+
+    /// The space that removing all files would free. A file with another hard link, as in an archive, frees none.
+    pub(crate) fn size_of_files(&self) -> Result<u64> {
+        let folder = self.files_folder();
+        let paths = paths_in(&folder).map_err(|error| StoreError::io(&folder, &error))?;
+        // Another process may have just removed a file.
+        let files = paths.iter().filter_map(|path| path.symlink_metadata().ok());
+        Ok(files.filter(|file| !has_other_links(file)).map(|file| file.len()).sum())
+    }
+
+    /// The size of the content's file if that has another hard link, and otherwise 0.
+    pub(crate) fn linked_size(&self, id: BlobId) -> u64 {
+        self.file_path(id).symlink_metadata().ok().filter(has_other_links).map_or(0, |file| file.len())
     }
 
     /// Makes the links that were added since the last call survive a power cut.

@@ -15,20 +15,15 @@ const LARGEST: usize = MAX_FILE_BYTES as usize;
 
 impl Store {
     pub(crate) fn put_revised(&self, id: BlobId, content: &[u8], earlier: BlobId) -> Result<()> {
-        // If the earlier version is damaged, store the new one in full.
-        let Ok(Some(difference)) = self.read(|db| Difference::find(db, id, content, earlier)) else {
-            return self.put_blobs(&[(id, content)]);
-        };
-        self.write(|db| {
-            // Garbage collection may have deleted the base meanwhile, and its row id may have been reused.
-            let mut same = db.prepare_cached("SELECT 1 FROM contents WHERE id = ? AND base IS NULL AND data = ?")?;
-            if find_inline(db, id)?.is_none() && same.exists(params![difference.base, difference.base_frame])? {
-                add_spare(db, difference.base)?;
-                insert(db, id, Some(difference.base), &difference.frame, now())?;
-            }
-            put(db, id, content)?;
-            mark_used(db, pin(&id.0))
-        })
+        match self.difference(id, content, earlier) {
+            Some(difference) => self.write(|db| put_with_difference(db, id, content, Some(&difference))),
+            None => self.put_blobs(&[(id, content)]),
+        }
+    }
+
+    /// `None` if the content is to be stored in full, as when the earlier version is damaged.
+    pub(crate) fn difference(&self, id: BlobId, content: &[u8], earlier: BlobId) -> Option<Difference> {
+        self.read(|db| Difference::find(db, id, content, earlier)).ok().flatten()
     }
 
     /// Gives a spare to each base that has none, and deletes the spares of contents that are no longer bases.
@@ -37,6 +32,25 @@ impl Store {
         self.write(|db| Ok(db.execute(unused, [])?))?;
         self.read(bases_without_spare)?.into_iter().try_for_each(|base| self.write(|db| add_spare(db, base)))
     }
+}
+
+pub(crate) fn put_with_difference(
+    db: &Connection,
+    id: BlobId,
+    content: &[u8],
+    difference: Option<&Difference>,
+) -> DbResult<()> {
+    // Garbage collection may have deleted the base meanwhile, and its row id may have been reused.
+    let mut same = db.prepare_cached("SELECT 1 FROM contents WHERE id = ? AND base IS NULL AND data = ?")?;
+    if let Some(Difference { base, base_frame, frame }) = difference
+        && find_inline(db, id)?.is_none()
+        && same.exists(params![base, base_frame])?
+    {
+        add_spare(db, *base)?;
+        insert(db, id, Some(*base), frame, now())?;
+    }
+    put(db, id, content)?;
+    mark_used(db, pin(&id.0))
 }
 
 pub(crate) fn bases_without_spare(db: &Connection) -> DbResult<Vec<ContentId>> {
@@ -53,7 +67,7 @@ pub(crate) fn add_spare(db: &Connection, base: ContentId) -> DbResult<()> {
 }
 
 /// A content that is compressed against a base: an earlier version, or the base of that version.
-struct Difference {
+pub(crate) struct Difference {
     base: ContentId,
     base_frame: Vec<u8>,
     frame: Vec<u8>,

@@ -1,6 +1,6 @@
 //! The index of which events changed which files, and the hashes of each version's lines.
 //!
-//! The hashes are computed from a version's content. They are stored only when garbage collection is about to drop that.
+//! The hashes are computed from a version's content. They are stored only when garbage collection drops that.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,6 @@ use cairn_workspace::changes::{LineHashes, MAX_TEXT_BYTES};
 use cairn_workspace::path;
 use rusqlite::{Connection, Params, params};
 
-use crate::blob::{self, ContentId};
 use crate::error::{DbError, DbResult};
 use crate::log::StoredLog;
 use crate::session::{self, Key};
@@ -123,52 +122,36 @@ impl Store {
         Ok(stored.and_then(|blob| self.get(blob).ok()).map(|bytes| LineHashes::from_bytes(&bytes)))
     }
 
-    /// The versions among `contents` that a session's changes name, and whose line hashes are not stored. The versions
-    /// of one file follow each other.
-    pub(crate) fn versions_without_hashes(&self, id: &SessionId, contents: &HashSet<ContentId>) -> Result<Vec<BlobId>> {
-        let writes = self.read(|db| select(db, "sessions.id = ? ORDER BY path, writes.seq", [id.as_str()]))?;
-        let (mut versions, mut seen) = (Vec::new(), HashSet::new());
-        for version in writes.iter().flat_map(|write| [write.before, write.after]).flatten() {
-            let (row, hashes) = self.read(|db| Ok((blob::find(db, version)?, stored_hashes(db, version)?)))?;
-            if hashes.is_none() && row.is_some_and(|row| contents.contains(&row)) && seen.insert(version) {
-                versions.push(version);
-            }
-        }
-        Ok(versions)
-    }
-
-    /// Stores the line hashes of these versions, each compressed against those before it.
-    pub(crate) fn put_line_hashes(&self, all: impl IntoIterator<Item = Result<(BlobId, Vec<u8>)>>) -> Result<()> {
-        let mut previous = None;
-        for hashes in all {
-            let (version, bytes) = hashes?;
-            let blob = BlobId::of(&bytes);
-            self.put_revised(blob, &bytes, previous.replace(blob).unwrap_or(blob))?;
-            self.write(|db| set_stored_hashes(db, version, blob))?;
-        }
-        Ok(())
-    }
-
     /// Indexes the sessions that were stored before there was an index.
-    pub(crate) fn index_earlier_writes(&self) -> Result<()> {
+    fn index_earlier_writes(&self) -> Result<()> {
         let behind = "SELECT key FROM records WHERE kind = ? LIMIT 100";
         if self.read(|db| session::ids(db, behind, [UNINDEXED]))?.is_empty() {
             return Ok(());
         }
         self.write_in_steps(|db| {
             let ids = session::ids(db, behind, [UNINDEXED])?;
-            for id in &ids {
-                let log = StoredLog::of(db, id)?;
-                let index_event = |seq: Seq| index(db, log.key, &log.events(seq..=seq)?);
-                match log.state().and_then(|state| state.file_events.into_iter().try_for_each(index_event)) {
-                    Err(DbError::Damaged(cause)) => tracing::warn!(session = %id, cause, "not all changes are indexed"),
-                    other => other?,
-                }
-                mark_indexed(db, id)?;
-            }
+            ids.iter().try_for_each(|id| index_session(db, id))?;
             Ok(!ids.is_empty())
         })
     }
+
+    /// Indexes this session, if it was stored before there was an index.
+    pub(crate) fn index_earlier_writes_of(&self, id: &SessionId) -> Result<()> {
+        match self.read(|db| records::get(db, UNINDEXED, id.as_str()))? {
+            Some(_) => self.write(|db| index_session(db, id)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn index_session(db: &Connection, id: &SessionId) -> DbResult<()> {
+    let log = StoredLog::of(db, id)?;
+    let index_event = |seq: Seq| index(db, log.key, &log.events(seq..=seq)?);
+    match log.state().and_then(|state| state.file_events.into_iter().try_for_each(index_event)) {
+        Err(DbError::Damaged(cause)) => tracing::warn!(session = %id, cause, "not all changes are indexed"),
+        other => other?,
+    }
+    mark_indexed(db, id)
 }
 
 impl FileWrite {
@@ -235,6 +218,13 @@ pub(crate) fn drop_unused_hashes(db: &Connection) -> DbResult<()> {
         AND key NOT IN (SELECT lower(hex(before)) FROM writes UNION SELECT lower(hex(after)) FROM writes)";
     db.execute(delete, [LINE_HASHES, UNINDEXED])?;
     Ok(())
+}
+
+/// The versions that the index names.
+pub(crate) fn versions(db: &Connection) -> DbResult<HashSet<BlobId>> {
+    let mut select = db.prepare("SELECT before FROM writes UNION SELECT after FROM writes")?;
+    let versions = select.query_map([], |row| Ok(row.get::<_, Option<_>>(0)?.map(BlobId)))?;
+    Ok(versions.filter_map(Result::transpose).collect::<Result<_, _>>()?)
 }
 
 /// The blobs that hold line hashes.

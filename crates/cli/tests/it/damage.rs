@@ -157,6 +157,37 @@ fn a_gc_that_frees_nothing_on_a_full_disk_leaves_room_for_the_next() {
     ended.success();
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn why_traces_the_versions_that_expired_while_nothing_could_be_freed() {
+    let fill = "for n in $(seq 40); do head -c 100000 /dev/urandom | base64 -w 30 > file$n; done";
+    let steps = [Step::bash("echo first > a"), Step::says("Done"), Step::bash(&format!("echo second >> a; {fill}"))];
+    let (_model, world) = scripted(steps.into_iter().chain([Step::says("Done")]));
+    world.cairn(&["run", "Start the file"]).success();
+    world.cairn(&["run", "-c", "Extend it"]).success();
+    let script = r#"cat /dev/zero > "$D/filler" || true; "$0" gc --snapshot-cap 0; "$0" gc --now
+        head -c 2000000 /dev/zero > "$D/more"; "$0" why a:1"#;
+    let Some(ended) = on_own_disk(&world, script) else { return };
+    let shown = ended.success().stdout;
+    assert!(shown.contains("Start the file"), "{shown}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_version_stays_on_a_full_disk_if_its_line_hashes_need_more_room_than_it_frees() {
+    let fill = "for n in 1 2 3 4 5 6 7 8; do seq ${n}00000 ${n}99999 > file$n; done";
+    let steps = [Step::bash(fill), Step::says("Done"), Step::bash("for f in file*; do echo end >> $f; done; rm large")];
+    let (_model, world) = scripted(steps.into_iter().chain([Step::says("Done")]));
+    world.write("large", "a line\n".repeat(100_000));
+    fs::File::options().write(true).open(world.path("large")).unwrap().set_len(65 << 20).unwrap();
+    world.cairn(&["run", "Count"]).success();
+    world.cairn(&["run", "-c", "Extend them"]).success();
+    let script = r#"cat /dev/zero > "$D/filler" || true; "$0" gc --now --snapshot-cap 0; "$0" why file8:1"#;
+    let Some(ended) = on_own_disk(&world, script) else { return };
+    let shown = ended.success().stdout;
+    assert!(shown.contains("Count"), "{shown}");
+}
+
 #[test]
 fn an_archive_whose_large_file_is_cut_off_is_named_and_kept() {
     let (_model, world) = scripted([Step::bash("rm large"), Step::says("Done")]);

@@ -13,7 +13,6 @@ use cairn_protocol::{Millis, SessionId};
 use cairn_workspace::blob::BlobId;
 use rusqlite::{Connection, params};
 
-use self::hashes::WaitingHashes;
 use crate::blob::{self, ContentId, Pin};
 use crate::connect::wait_for_lock;
 use crate::error::DbResult;
@@ -27,6 +26,10 @@ const SMALL_STEP: usize = 4;
 /// The bytes that a row of `blobs` takes, joined with its row of `contents`.
 const STORED_SIZE: &str = "coalesce(file_size, 0)
     + coalesce(length(data), 0) * (1 + EXISTS (SELECT 1 FROM spares WHERE spares.content = blobs.content))";
+/// The condition that an event, a session's undo or a later version needs a row of `blobs`.
+const IS_REFERRED_TO: &str = "EXISTS (SELECT 1 FROM events WHERE events.content = blobs.content)
+    OR EXISTS (SELECT 1 FROM holds WHERE holds.content = blobs.content)
+    OR EXISTS (SELECT 1 FROM contents AS other WHERE other.base = blobs.content)";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GcOptions {
@@ -56,7 +59,7 @@ impl Default for GcOptions {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GcReport {
-    /// How many blobs were dropped, and the space that they took.
+    /// How many blobs were dropped, and the space that this has freed.
     pub blobs: u64,
     pub blob_bytes: u64,
     /// The size of the unreferenced blobs that are still within their grace period. A later run frees them.
@@ -65,7 +68,7 @@ pub struct GcReport {
     pub sessions_over_cap: Vec<SessionId>,
     /// The number of folders whose snapshots were deleted. They are taken again when next needed.
     pub caches: u64,
-    /// The size of the database with its WAL, and of the contents that are kept as files.
+    /// The size of the database with its WAL, and of the contents that are kept as files and have no other hard link.
     pub size_before: u64,
     pub size_after: u64,
 }
@@ -85,11 +88,18 @@ impl Store {
 
     fn collect(&self, options: &GcOptions, report: &mut GcReport) -> Result<()> {
         let expired = self.read(|db| cap::expired(db, options))?;
-        let (is_full, mut waiting) = (self.is_short_of_room.load(Ordering::Relaxed), WaitingHashes::default());
+        let is_full = self.is_short_of_room.load(Ordering::Relaxed);
         for (id, contents) in expired.holds {
             // A session that is in use keeps its contents.
             let Some(_lock) = self.lock(&id)? else { continue };
-            self.keep_line_hashes(&id, &contents, is_full, &mut waiting)?;
+            // The index says which contents need the hashes of their lines kept.
+            match self.index_earlier_writes_of(&id) {
+                Err(error @ StoreError::DiskFull { .. }) if is_full => {
+                    tracing::warn!(%error, session = %id, "saved files stay until there is room to index them");
+                    continue;
+                }
+                indexed => indexed?,
+            }
             self.release(&id, &contents)?;
             report.sessions_over_cap.push(id);
         }
@@ -98,12 +108,15 @@ impl Store {
             report.caches += 1;
         }
         self.write(writes::drop_unused_hashes)?;
-        self.sweep(options, report)?;
-        // The deleted blobs may have been the last differences that needed a base, which can now be deleted too.
-        if report.blobs > 0 {
-            self.sweep(options, report)?;
+        self.delete_unused(options, report)?;
+        if is_full {
+            self.shrink()?;
         }
-        self.sweep_files()?;
+        // The deleted blobs may have been the last differences that needed a base, which can now be deleted too. On a
+        // full disk, they may have made room for more line hashes.
+        if report.blobs > 0 {
+            self.delete_unused(options, report)?;
+        }
         // These need room, so on a full disk they are left for the next run.
         if !is_full {
             self.tidy_search()?;
@@ -111,8 +124,20 @@ impl Store {
             self.add_missing_checksums()?;
         }
         self.shrink()?;
-        self.store_waiting_hashes(waiting)?;
         self.sweep_locks().map_err(|error| StoreError::io(self.folder(), &error))
+    }
+
+    fn delete_unused(&self, options: &GcOptions, report: &mut GcReport) -> Result<()> {
+        self.sweep(options, report)?;
+        self.sweep_files()?;
+        self.replace_with_hashes(options, report)?;
+        self.sweep_files()
+    }
+
+    /// Call this before the content's file is removed.
+    fn count_deleted(&self, id: BlobId, size: u64, report: &mut GcReport) {
+        report.blobs += 1;
+        report.blob_bytes += size.saturating_sub(self.linked_size(id));
     }
 
     fn step(&self) -> usize {
@@ -121,9 +146,7 @@ impl Store {
 
     fn size(&self) -> Result<u64> {
         let database = ["", "-wal"].iter().filter_map(|suffix| self.beside(suffix).metadata().ok());
-        let files: u64 =
-            self.read(|db| Ok(db.query_row("SELECT coalesce(sum(file_size), 0) FROM blobs", [], |row| row.get(0))?))?;
-        Ok(files + database.map(|file| file.len()).sum::<u64>())
+        Ok(self.size_of_files()? + database.map(|file| file.len()).sum::<u64>())
     }
 
     /// Ends a session's holds on these contents.
@@ -138,20 +161,16 @@ impl Store {
         Ok(())
     }
 
-    /// Deletes unreferenced blobs. Pins are read only once, which is safe because a blob that is pinned later was
-    /// stored just before, and so is within its grace period.
+    /// Deletes unreferenced blobs, except the versions that `why` can trace. Pins are read only once, which is safe
+    /// because a blob that is pinned later was stored just before, and so is within its grace period.
     fn sweep(&self, options: &GcOptions, report: &mut GcReport) -> Result<()> {
         let spared_after = ago(options.grace);
-        let mut pinned = self.read(all_pins)?;
-        pinned.extend(options.needed.iter().map(|id| blob::pin(&id.0)));
+        let (pinned, traced) = self.read(|db| Ok((pins(db, options)?, writes::versions(db)?)))?;
         let mut after = Vec::new();
         report.spared_bytes = 0;
         self.write_in_steps(|db| {
             let mut select = db.prepare_cached(&format!(
-                "SELECT hash, content, used, {STORED_SIZE},
-                    EXISTS (SELECT 1 FROM events WHERE events.content = blobs.content)
-                    OR EXISTS (SELECT 1 FROM holds WHERE holds.content = blobs.content)
-                    OR EXISTS (SELECT 1 FROM contents AS other WHERE other.base = blobs.content)
+                "SELECT hash, content, used, {STORED_SIZE}, {IS_REFERRED_TO}
                  FROM blobs LEFT JOIN contents ON id = content WHERE hash > ? ORDER BY hash LIMIT ?"
             ))?;
             let rows: Vec<([u8; 32], ContentId, Millis, u64, bool)> =
@@ -165,14 +184,12 @@ impl Store {
                 if is_referred_to || pinned.contains(&blob::pin(&hash)) {
                     continue;
                 }
+                let id = BlobId(hash);
                 if used > spared_after {
-                    report.spared_bytes += size;
-                } else {
-                    db.prepare_cached("DELETE FROM blobs WHERE hash = ?")?.execute([hash])?;
-                    db.prepare_cached("DELETE FROM contents WHERE id = ?")?.execute([content])?;
-                    db.prepare_cached("DELETE FROM spares WHERE content = ?")?.execute([content])?;
-                    report.blobs += 1;
-                    report.blob_bytes += size;
+                    report.spared_bytes += size.saturating_sub(self.linked_size(id));
+                } else if !traced.contains(&id) {
+                    delete_blob(db, id, content)?;
+                    self.count_deleted(id, size, report);
                 }
             }
             Ok(rows.len() == STEP)
@@ -213,8 +230,17 @@ fn caches(db: &Connection) -> DbResult<Vec<(String, Millis)>> {
     Ok(db.prepare("SELECT key, saved FROM caches")?.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
 }
 
-fn all_pins(db: &Connection) -> DbResult<HashSet<Pin>> {
-    let mut pins: HashSet<_> = writes::hash_blobs(db)?.iter().map(|id| blob::pin(&id.0)).collect();
+fn delete_blob(db: &Connection, id: BlobId, content: ContentId) -> DbResult<()> {
+    db.prepare_cached("DELETE FROM blobs WHERE hash = ?")?.execute([id.0])?;
+    db.prepare_cached("DELETE FROM contents WHERE id = ?")?.execute([content])?;
+    db.prepare_cached("DELETE FROM spares WHERE content = ?")?.execute([content])?;
+    Ok(())
+}
+
+/// The blobs that are kept although no row refers to their content.
+fn pins(db: &Connection, options: &GcOptions) -> DbResult<HashSet<Pin>> {
+    let mut pins: HashSet<_> =
+        writes::hash_blobs(db)?.iter().chain(&options.needed).map(|id| blob::pin(&id.0)).collect();
     for (key, _) in caches(db)? {
         pins.extend(blob::pins_of(db, &key)?);
     }

@@ -130,3 +130,15 @@ fn a_file_leaves_with_an_archive_and_comes_back() {
     assert_eq!(content_of(&store, file).unwrap(), "12345");
     assert_eq!(archive.path.parent().unwrap().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_file_that_an_archive_still_has_does_not_count_as_freed() {
+    let store = TestStore::new();
+    Writer::new(&store, "a").make_file(keep(&store, "archived", &"x".repeat(5_000_000)));
+    keep(&store, "unused", &"x".repeat(2_000_000));
+    store.archive(&id("a")).unwrap();
+    assert_eq!(store.gc(&GcOptions::default()).unwrap().spared_bytes, 2_000_000);
+    let report = store.gc(&at_once()).unwrap();
+    let freed = [report.blob_bytes, report.size_before - report.size_after];
+    assert!(freed.iter().all(|bytes| (1_900_000..3_000_000).contains(bytes)), "{report:?}");
+}

@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::StatVfs;
 
@@ -21,6 +21,11 @@ pub(crate) const LAST_RESERVE: u64 = 2 << 20;
 /// How many bytes can be written before only `reserve` is free. Some file systems report no size.
 fn spare(disk: &StatVfs, reserve: u64) -> u64 {
     if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize).saturating_sub(reserve) }
+}
+
+/// How many more bytes the disk of this path can take.
+pub fn free_space(path: &Path) -> io::Result<u64> {
+    Ok(spare(&rustix::fs::statvfs(path)?, 0))
 }
 
 fn store_folder(blobs: &dyn Blobs) -> Option<PathBuf> {

@@ -32,6 +32,7 @@ pub(crate) mod read;
 
 pub use apply::{ApplyReport, apply};
 pub use diff::{FileDiff, MAX_DIFF_BYTES, MAX_PATCH_BYTES, Omitted, diff};
+pub use disk_space::free_space;
 pub use draft::Conflicts;
 pub use error::Error;
 pub use hunks::{FileHunks, Hunk};

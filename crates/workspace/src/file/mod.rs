@@ -73,6 +73,11 @@ pub fn identity(metadata: &Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
 
+/// Whether the file has more than one hard link.
+pub fn has_other_links(metadata: &Metadata) -> bool {
+    metadata.nlink() > 1
+}
+
 pub fn symlink(target: &Path, path: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, path)
 }
