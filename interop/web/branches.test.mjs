@@ -53,12 +53,20 @@ webCase(
     assert.throws(() => readFileSync(join(copy, "b.txt")), /ENOENT/);
     await turn(page, "other", "Wrote another.");
     assert.equal(disk("c.txt"), null);
+    await button(page, "Changes").tap();
+    await page.locator('[data-region="changes"] .row', { hasText: "from the fork" }).tap();
+    await page.getByRole("textbox", { name: "Comment" }).fill("Reword it");
+    await page.reload();
+    await page.locator("#composer textarea").fill("Half a thought");
     await button(page, "Merge into the project").tap();
     await page.getByText("would merge c.txt").waitFor();
     await assertTouchable(page, "merge");
     await button(page, "Merge").tap();
     await page.getByText("Merged 1 file.").waitFor();
     assert.deepEqual(["a.txt", "b.txt", "c.txt"].map(disk), ["a queue\n", "one\n", "from the fork\n"]);
+    assert.equal(await page.locator("#composer textarea").inputValue(), "Half a thought");
+    await button(page, "Changes").tap();
+    await page.locator(".comment", { hasText: "Reword it" }).waitFor();
   },
 );
 

@@ -32,6 +32,8 @@ pub(crate) enum Input {
     /// Pasted text that is known not to name an image.
     PastedText(String),
     Theme(String, Object),
+    /// The unsent comments, as they are saved now.
+    Comments(Comments),
     Notice(ToastVariant, String),
 }
 
@@ -59,7 +61,8 @@ pub(crate) enum Effect {
     LoadTheme(String),
     SavePrefs(Box<Prefs>),
     SaveDraft(Draft),
-    SaveComments(Comments),
+    /// Saves the changes to the unsent comments, and brings those of other interfaces as [`Input::Comments`].
+    SyncComments,
     AddToHistory(Draft),
     Title(String),
     /// Rings the bell, or shows a notification.

@@ -1,7 +1,7 @@
 // Sends the actions of buttons and forms to the server, and applies their outcomes.
 /* global causeOf, connect, load, moveStored, offerDraft, one, onClick, returnDraft, save, toast, view */
 /* global askSideQuestion, attach, chosen, leaveAttachments, postJson, resetChoices, FILES_DROPPED, NO_ANSWER */
-/* global expectCommand, forgetCommands, isNarrow, reveal, showPanel */
+/* global expectCommand, forgetCommands, isNarrow, moveUnsent, reveal, showPanel */
 /* exported act, recoverActions, send */
 
 const BUSY = 409;
@@ -95,6 +95,7 @@ async function receive(key, answer) {
   } else if (outcome.go) {
     const { pathname } = new URL(outcome.go, location.href);
     if (outcome.draft) save("draft", outcome.draft, pathname);
+    if (outcome.merged) moveUnsent(outcome.merged, pathname);
     if (outcome.notice) save("notice", outcome.notice, pathname);
     // Prompts that were typed meanwhile return to the input box of the next page, if it has one.
     if (!outcome.go.startsWith("/web/race/") && !pathname.endsWith("/replay")) {
@@ -201,6 +202,7 @@ one('[data-region="dock"]').addEventListener("keydown", enterInQuestion);
 onClick("#question [data-cancel]", cancelQuestion);
 one("#question").addEventListener("keydown", ({ key }) => key === "Escape" && cancelQuestion());
 onClick("#more :is([data-action], [data-job], [data-tab])", () => one("#more").hidePopover());
+onClick("a[data-merged]", (link) => moveUnsent(link.dataset.merged ?? "", link.getAttribute("href") ?? ""));
 // The second click of a double click may land on a button that has only just appeared.
 onClick("button[data-action]", (button, { detail }) => detail <= 1 && actFor(button));
 onClick(".ask button", (_, click) => click.detail > 1 && click.preventDefault());

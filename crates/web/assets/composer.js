@@ -1,6 +1,6 @@
 // The input box, with its agent and model lists and its command suggestions.
 /* global one, onClick, openJob, recoverActions, send, takeAttachments, toast, view */
-/* exported chosen, load, moveStored, offerDraft, resetChoices, restoreChoices, returnDraft, save */
+/* exported chosen, load, moveStored, moveUnsent, offerDraft, resetChoices, restoreChoices, returnDraft, save */
 
 /** @type {HTMLFormElement} */
 const composer = one("#composer");
@@ -9,9 +9,9 @@ const promptField = one("#composer textarea");
 let wasForShell = false;
 const hasKeyboard = matchMedia("(pointer: fine)").matches;
 
-/** Reads a value that this tab has saved for this page. @param {string} name */
-function load(name) {
-  return sessionStorage.getItem(`${name}:${location.pathname}`);
+/** Reads a value that this tab has saved for a page. @param {string} name */
+function load(name, path = location.pathname) {
+  return sessionStorage.getItem(`${name}:${path}`);
 }
 
 /** @type {(name: string, value: string, path?: string) => void} */
@@ -30,6 +30,15 @@ function moveStored(path) {
     if (value !== null) save(name, value, path);
     sessionStorage.removeItem(`${name}:${location.pathname}`);
   }
+}
+
+/** Adds the draft and the comments of one session's page to another's. @type {(from: string, to: string) => void} */
+function moveUnsent(from, to) {
+  const drafts = [from, to].map((path) => load("draft", path)).filter(Boolean);
+  const unsent = [from, to].flatMap((path) => JSON.parse(load("comments", path) ?? "[]"));
+  for (const name of ["draft", "comments"]) sessionStorage.removeItem(`${name}:${from}`);
+  save("draft", drafts.join("\n\n"), to);
+  save("comments", JSON.stringify(unsent), to);
 }
 
 /** @returns {HTMLElement[]} */

@@ -54,9 +54,18 @@ impl App {
         let before = self.ui.comments.clone();
         change(&mut self.ui.comments.0);
         if self.ui.comments != before {
-            self.effects.push(Effect::SaveComments(self.ui.comments.clone()));
+            self.effects.push(Effect::SyncComments);
             self.review().into_iter().for_each(|review| review.lay_out_again());
         }
+    }
+
+    pub(crate) fn comments(&self) -> &Comments {
+        &self.ui.comments
+    }
+
+    pub(super) fn take_saved_comments(&mut self, saved: Comments) {
+        self.ui.comments = saved;
+        self.review().into_iter().for_each(|review| review.lay_out_again());
     }
 
     pub(super) fn comment_entries(&self) -> Vec<MenuItem> {
@@ -88,9 +97,7 @@ impl App {
     pub(super) fn take_sent_comments(&mut self, sent: Vec<Comment>) {
         self.is_sending_comments = false;
         let mut left = self.ui.comments.clone();
-        for comment in &sent {
-            left.position(comment).map(|at| left.0.remove(at));
-        }
+        sent.iter().for_each(|comment| _ = left.take(comment));
         self.change_comments(|comments| *comments = left.0);
         self.screen.take_if(|screen| matches!(screen, Screen::Review(_)));
         self.transcript.follow();

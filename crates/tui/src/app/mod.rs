@@ -240,7 +240,11 @@ impl App {
             Input::Paste(text) => self.paste(text),
             Input::PastedText(text) => self.paste_text(&text),
             Input::Mouse(event) => self.point(event),
-            Input::Focus(has_focus) => self.has_focus = Some(has_focus),
+            Input::Focus(has_focus) => {
+                self.has_focus = Some(has_focus);
+                self.effects.extend(has_focus.then_some(Effect::SyncComments));
+            }
+            Input::Comments(saved) => self.take_saved_comments(saved),
             Input::Background(mode) => self.follow_background(mode),
             Input::Tick => {}
             Input::Server(update) => self.handle_update(*update),

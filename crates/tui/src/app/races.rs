@@ -124,7 +124,14 @@ impl App {
             (Action::PickAttempt, Some(race), Some(attempt)) => {
                 // The race may have merged its winner by itself.
                 match race.merge.and_then(|report| report.session).filter(|_| race.winner.as_ref() == Some(&attempt)) {
-                    Some(merged) => self.request(Request::Open(merged.id)),
+                    Some(merged) => {
+                        // They are moved and not copied, since the winner can be picked again.
+                        self.change_comments(|comments| {
+                            let unsent = comments.iter_mut().filter(|comment| comment.session == attempt);
+                            unsent.for_each(|comment| comment.session = merged.id.clone());
+                        });
+                        self.request(Request::Open(merged.id));
+                    }
                     None => self.merge(attempt, MergeSession { dry_run: true }),
                 }
             }

@@ -8,7 +8,7 @@ use cairn_render::trace::{NOT_BY_AGENT, UNCERTAIN};
 use super::App;
 use crate::action::Action;
 use crate::dialog::{List, Report, Topic};
-use crate::effect::{DiffSource, Request};
+use crate::effect::{DiffSource, Effect, Request};
 use crate::screen::{Review, Screen, Timeline, Trace};
 
 const ONLY_IN_SESSION: &str = "Keeping, taking back and commenting work on the session's changes, in the tab Session.";
@@ -37,6 +37,7 @@ impl App {
         }
         sources.extend([DiffSource::WorkingTree, DiffSource::Branch]);
         self.screen = Some(Screen::Review(Box::new(Review::new(sources, first))));
+        self.effects.push(Effect::SyncComments);
     }
 
     /// Loads the session's changes again, if the diff view shows them.

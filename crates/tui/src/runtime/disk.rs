@@ -3,9 +3,10 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use cairn_protocol::fingerprint;
-use cairn_workspace::file::{create_private_folder, private_options};
+use cairn_workspace::file::{create_private_folder, if_found, private_options};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -15,8 +16,11 @@ use crate::state::{Comments, History, Prefs};
 
 const PREFS: &str = "prefs.json";
 const HISTORY: &str = "history.jsonl";
-/// The extension of the file beside a draft that holds the same interface's comments.
-const COMMENTS: &str = "comments";
+/// The unsent comments of all interfaces, in any directory.
+const COMMENTS: &str = "comments.json";
+/// Earlier versions kept each interface's comments in a file with this extension.
+const EARLIER_COMMENTS: &str = "comments";
+const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(1);
 /// Up to this many interfaces in one directory can each save their own draft.
 const DRAFT_SLOTS: usize = 32;
 /// A larger prompt is not added to the history file.
@@ -26,16 +30,18 @@ pub(super) struct Disk {
     folder: PathBuf,
     /// The draft's path, and the lock that reserves it. After a crash the lock is free, so the next run gets the draft.
     draft: Option<(PathBuf, File)>,
+    /// The comments as this interface last read or wrote them.
+    synced: Comments,
 }
 
 impl Disk {
     pub(super) fn open(state: &Path, directory: &str) -> io::Result<(Self, Saved)> {
         let folder = state.join("tui");
         create_private_folder(&folder)?;
-        let disk = Self { draft: claim_draft(&folder, directory)?, folder };
+        let mut disk = Self { draft: claim_draft(&folder, directory)?, folder, synced: Comments::default() };
         let (prefs, history) = (read(&disk.folder.join(PREFS))?, disk.read_history()?);
         let draft = disk.draft.as_ref().map(|(path, _)| read(path)).transpose()?.unwrap_or_default();
-        let comments = disk.comments_file().map(|path| read(&path)).transpose()?.unwrap_or_default();
+        let comments = disk.read_comments()?;
         Ok((disk, Saved { prefs, history, draft, comments }))
     }
 
@@ -51,16 +57,51 @@ impl Disk {
         }
     }
 
-    pub(super) fn save_comments(&self, comments: &Comments) -> io::Result<()> {
-        match self.comments_file() {
-            Some(path) if !comments.0.is_empty() => self.replace(&path, &json(comments)?),
-            Some(path) if path.exists() => fs::remove_file(path),
-            _ => Ok(()),
-        }
+    /// Saves how `own` differs from the last sync, and returns the result, with the changes of other interfaces.
+    pub(super) fn sync_comments(&mut self, own: &Comments) -> io::Result<Comments> {
+        let _lock = self.lock_comments()?;
+        self.merge_comments(own)
     }
 
-    fn comments_file(&self) -> Option<PathBuf> {
-        self.draft.as_ref().map(|(path, _)| path.with_extension(COMMENTS))
+    /// Also takes over the files of earlier versions.
+    fn read_comments(&mut self) -> io::Result<Comments> {
+        let _lock = self.lock_comments()?;
+        let mut comments = self.merge_comments(&Comments::default())?;
+        for entry in self.folder.read_dir()? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == EARLIER_COMMENTS) {
+                let Comments(mut earlier) = read(&path)?;
+                earlier.retain(|comment| !comments.0.contains(comment));
+                comments = self.merge_comments(&Comments([comments.0, earlier].concat()))?;
+                if_found(fs::remove_file(path))?;
+            }
+        }
+        Ok(comments)
+    }
+
+    /// The caller holds the lock.
+    fn merge_comments(&mut self, own: &Comments) -> io::Result<Comments> {
+        let path = self.folder.join(COMMENTS);
+        // If the file is gone or damaged, no interface has removed the comments.
+        let saved = read::<Option<Comments>>(&path)?.unwrap_or_else(|| self.synced.clone());
+        let merged = own.merged(&self.synced, &saved);
+        if merged != saved {
+            self.replace(&path, &json(&merged)?)?;
+        }
+        self.synced = merged.clone();
+        Ok(merged)
+    }
+
+    fn lock_comments(&self) -> io::Result<File> {
+        let (lock, began) = (File::create(self.folder.join(COMMENTS).with_extension("lock"))?, Instant::now());
+        loop {
+            match lock.try_lock() {
+                Err(fs::TryLockError::WouldBlock) if began.elapsed() < LONGEST_LOCK_WAIT => {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                locked => return Ok(locked.map(|()| lock)?),
+            }
+        }
     }
 
     pub(super) fn add_to_history(&self, prompt: &Draft) -> io::Result<()> {
@@ -91,11 +132,11 @@ impl Disk {
     }
 }
 
-/// Locks a free draft slot, preferring one that holds a draft or comments from an earlier run.
+/// Locks a free draft slot, preferring one that holds a draft from an earlier run.
 fn claim_draft(folder: &Path, directory: &str) -> io::Result<Option<(PathBuf, File)>> {
     let name = fingerprint([directory]);
     let mut slots: Vec<_> = (0..DRAFT_SLOTS).map(|n| folder.join(format!("draft-{name:016x}-{n}.json"))).collect();
-    slots.sort_by_cached_key(|slot| !slot.exists() && !slot.with_extension(COMMENTS).exists());
+    slots.sort_by_cached_key(|slot| !slot.exists());
     for slot in slots {
         let lock = File::create(slot.with_extension("lock"))?;
         if lock.try_lock().is_ok() {
@@ -124,5 +165,36 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         result => result,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn comments(all: &[(&str, u32)]) -> Comments {
+        let comment = |(text, line): &(&str, u32)| {
+            json!({"session": "ses_a", "file": "a", "line": line, "removed": false, "code": "x",
+                "isOutdated": false, "text": text})
+        };
+        serde_json::from_value(all.iter().map(comment).collect()).unwrap()
+    }
+
+    #[test]
+    fn interfaces_in_any_directory_share_their_comments_and_a_sent_one_does_not_come_back() {
+        let state = tempfile::tempdir().unwrap();
+        let open = |directory| Disk::open(state.path(), directory).unwrap();
+        let (mut first, _) = open("/worktree");
+        first.sync_comments(&comments(&[("one", 1)])).unwrap();
+        fs::write(state.path().join("tui/draft-0-1.comments"), json(&comments(&[("two", 2)])).unwrap()).unwrap();
+        let (mut second, saved) = open("/project");
+        assert_eq!(saved.comments, comments(&[("one", 1), ("two", 2)]));
+
+        second.sync_comments(&comments(&[("two", 2)])).unwrap();
+        let expected = comments(&[("three", 3), ("two", 2)]);
+        assert_eq!(first.sync_comments(&comments(&[("one", 5), ("three", 3)])).unwrap(), expected);
+        assert_eq!(open("/other").1.comments, expected);
     }
 }

@@ -57,7 +57,15 @@ impl Runtime {
                 Effect::LoadTheme(name) => self.load_theme(name),
                 Effect::SavePrefs(prefs) => self.save(|disk| disk.save_prefs(&prefs)),
                 Effect::SaveDraft(draft) => self.save(|disk| disk.save_draft(&draft)),
-                Effect::SaveComments(comments) => self.save(|disk| disk.save_comments(&comments)),
+                // The result is applied at once, so that no change to the comments comes in between.
+                Effect::SyncComments => {
+                    let (own, mut merged) = (self.app.comments().clone(), None);
+                    self.save(|disk| disk.sync_comments(&own).map(|saved| merged = Some(saved)));
+                    if let Some(merged) = merged.filter(|merged| *merged != own) {
+                        let effects = self.app.update(Input::Comments(merged), super::now());
+                        Box::pin(self.carry_out(effects)).await?;
+                    }
+                }
                 Effect::AddToHistory(prompt) => self.save(|disk| disk.add_to_history(&prompt)),
                 Effect::Title(title) => {
                     self.terminal()?.set_title(&title)?;
@@ -124,8 +132,8 @@ impl Runtime {
         }
     }
 
-    fn save(&mut self, write: impl FnOnce(&Disk) -> io::Result<()>) {
-        if let Some(Err(error)) = self.disk.as_ref().map(write) {
+    fn save(&mut self, write: impl FnOnce(&mut Disk) -> io::Result<()>) {
+        if let Some(Err(error)) = self.disk.as_mut().map(write) {
             let message = format!("Cannot save to {}: {error}.", self.host.state.display());
             self.report(Input::Notice(ToastVariant::Warning, message));
         }

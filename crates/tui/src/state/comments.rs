@@ -68,6 +68,21 @@ impl Comments {
         self.0.iter().filter(move |comment| comment.session == *session)
     }
 
+    /// These comments, with what other interfaces have added to `base` or removed from it to get `saved`.
+    pub(crate) fn merged(&self, base: &Self, saved: &Self) -> Self {
+        let (mut base, mut saved) = (base.clone(), saved.clone());
+        let mut own = self.0.clone();
+        own.retain(|comment| !base.take(comment) || saved.take(comment));
+        // What is left of `base` was removed here.
+        base.0.iter().for_each(|removed| _ = saved.take(removed));
+        Self([own, saved.0].concat())
+    }
+
+    /// Removes this comment, and returns whether it was there.
+    pub(crate) fn take(&mut self, comment: &Comment) -> bool {
+        self.position(comment).map(|at| self.0.remove(at)).is_some()
+    }
+
     /// The position of this comment, even if its line has moved since it was copied.
     pub(crate) fn position(&self, copy: &Comment) -> Option<usize> {
         let is_same = |it: &Comment| *it == Comment { line: it.line, is_outdated: it.is_outdated, ..copy.clone() };

@@ -179,3 +179,18 @@ fn the_selected_attempt_of_many_stays_in_view() {
         ui.press("down");
     }
 }
+
+#[test]
+fn comments_follow_a_winner_that_the_race_has_merged() {
+    let (mut ui, mut race) = (started(), finished());
+    let comment = json!({"session": attempt(2), "file": "a", "line": 1, "removed": false, "code": "x",
+        "isOutdated": false, "text": "Rename it"});
+    ui.input(crate::effect::Input::Comments(typed(json!([comment]))));
+    race["merge"] =
+        json!({"files": ["a"], "conflicts": [], "leftOut": [], "session": session("ses_merged", "Merged", json!({}))});
+    ui.tell("cairn.race.updated", json!({"info": race}));
+    ui.press("m");
+    let merged: SessionId = typed(json!("ses_merged"));
+    assert!(ui.requests().contains(&Request::Open(merged.clone())));
+    assert_eq!(ui.app.comments().of(&merged).count(), 1);
+}

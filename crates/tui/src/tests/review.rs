@@ -81,7 +81,7 @@ fn a_comment_survives_until_it_is_sent_and_follows_its_line() {
     comment(&mut ui, "Keep this", "enter");
     ui.press("down");
     comment(&mut ui, "Why three?", "enter");
-    assert!(matches!(ui.effects.last(), Some(Effect::SaveComments(saved)) if saved.0.len() == 3));
+    assert_eq!((ui.effects.last(), ui.app.comments().0.len()), (Some(&Effect::SyncComments), 3));
     ui.press("q");
     ui.shows("3 comments not sent yet");
     ui.command("/diff");
@@ -97,8 +97,9 @@ fn a_comment_survives_until_it_is_sent_and_follows_its_line() {
     ui.shows("s send 3 comments");
     ui.press("s enter");
     assert_eq!(ui.requests(), std::slice::from_ref(request));
+    ui.effects.clear();
     ui.input(ApiReply::CommentsSent(comments.clone()).into());
-    assert!(ui.app.screen.is_none() && ui.effects.contains(&Effect::SaveComments(Default::default())));
+    assert!(ui.app.screen.is_none() && ui.effects.contains(&Effect::SyncComments) && ui.app.comments().0.is_empty());
 }
 
 #[test]

@@ -22,7 +22,8 @@ pub(super) async fn merge(client: &Client, source: SessionId, dry_run: bool) -> 
     let left_out = merge_rows(&MergeReport { left_out: report.left_out.clone(), ..MergeReport::default() });
     let lines = [format!("{} Undo takes the merge back.", merge_summary(&report))].into_iter();
     let lines: Vec<_> = lines.chain(left_out.into_iter().map(|(verb, file)| format!("{verb}: {file}"))).collect();
-    Ok(ActionOutcome { notice: Some(lines.join("\n")), ..ActionOutcome::go(format!("{SESSION_LINK}{}", session.id)) })
+    let (notice, merged) = (Some(lines.join("\n")), Some(format!("{SESSION_LINK}{source}")));
+    Ok(ActionOutcome { notice, merged, ..ActionOutcome::go(format!("{SESSION_LINK}{}", session.id)) })
 }
 
 pub(super) async fn restore_branch(client: &Client, id: &SessionId, number: usize) -> Result<ActionOutcome> {

@@ -21,6 +21,8 @@ pub(super) struct ActionOutcome {
     /// The session that the first prompt has started.
     pub(super) created: Option<String>,
     pub(super) go: Option<String>,
+    /// The page of a session that was merged. Its draft and unsent comments move to the page `go`.
+    pub(super) merged: Option<String>,
     /// A page that shows this message scrolls to it, and does not follow `go`.
     pub(super) reveal: Option<MessageId>,
     /// No event may tell of the change, so the page connects again, which fetches everything.

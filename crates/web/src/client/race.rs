@@ -72,7 +72,8 @@ fn outcome(race: &Race) -> Markup {
             p.banner {
                 span { (merge_summary(report)) }
                 @if let Some(session) = &report.session {
-                    a.button.outlined href={ (SESSION_LINK) (session.id) } { "Go on" }
+                    a.button.outlined href={ (SESSION_LINK) (session.id) }
+                        data-merged=[race.winner.as_ref().map(|winner| format!("{SESSION_LINK}{winner}"))] { "Go on" }
                 }
             }
         }

@@ -84,3 +84,24 @@ fn when_the_owner_is_killed_another_window_says_so_and_resumes() {
     second.wait_for("Carried on.");
     assert_eq!(world.read("log"), "once\n");
 }
+
+#[test]
+fn comments_from_two_windows_are_all_there_in_the_next() {
+    let write = Step::calls("write", serde_json::json!({"filePath": "a.txt", "content": "one line\nanother\n"}));
+    let (_model, world) = world([write, Step::says("Written.")]);
+    let mut first = open(&world, &[]);
+    ask(&mut first, "Go", "Written.");
+    let mut second = open(&world, &["--continue"]);
+    second.wait_for("Written.");
+    for (terminal, keys) in [(&mut first, "cRename it\r"), (&mut second, "\x1b[BcDrop it\r")] {
+        terminal.send("/diff\r");
+        terminal.wait_for("Hunk 1 of 1");
+        terminal.send(&format!("{keys}q"));
+        terminal.wait_for("not sent yet");
+    }
+    for mut terminal in [first, second] {
+        signal(&terminal, Signal::TERM);
+        terminal.wait();
+    }
+    open(&world, &["--continue"]).wait_for("2 comments not sent yet");
+}
