@@ -121,8 +121,8 @@ impl Import<'_> {
             for message in messages {
                 merge.add(message)?;
             }
-            let outcome = merge.outcome;
-            self.add(merge.finish(), outcome);
+            let (batch, outcome) = merge.finish();
+            self.add(batch, outcome);
         }
         Ok(())
     }

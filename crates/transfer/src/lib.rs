@@ -27,7 +27,7 @@ pub use history::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImportOutcome {
     New,
-    /// The session already existed, and gained newer messages.
+    /// The session already existed, and gained newer messages, an undo or a redo.
     Grown,
     Unchanged,
 }

@@ -6,7 +6,7 @@ use cairn_engine::{EngineError, LONGEST_UNDONE_PATCH, Result};
 use cairn_kernel::estimate;
 use cairn_kernel::fact::{Change, Compaction, Imported, Revert, Tail};
 use cairn_kernel::{Batch, Event, Fact, Scope, Seq, State};
-use cairn_protocol::{MessageId, Todo};
+use cairn_protocol::{MessageId, Millis, Todo};
 use cairn_store::Store;
 
 use super::content::StoredContent;
@@ -96,13 +96,20 @@ impl Merge {
         std::mem::replace(&mut self.batch, next)
     }
 
-    pub(super) fn finish(self) -> Batch {
+    pub(super) fn finish(self) -> (Batch, ImportOutcome) {
+        let has_only_undo = self.outcome == ImportOutcome::Unchanged && self.has_later_undo_or_redo();
+        let outcome = if has_only_undo { ImportOutcome::Grown } else { self.outcome };
         let Self { head, mut batch, .. } = self;
-        if self.outcome == ImportOutcome::Unchanged {
-            return batch;
+        if outcome == ImportOutcome::Unchanged {
+            return (batch, outcome);
+        }
+        if has_only_undo && batch.state().info.revert.is_some() {
+            let seq = batch.push(None, Fact::Unreverted { plan: Vec::new(), left: Vec::new() });
+            batch.push(Some(seq), Fact::FilesRestored { left: Vec::new() });
         }
         let todos: Vec<_> = head.todos.or(self.written_todos).into_iter().flatten().map(Into::into).collect();
-        if todos != batch.state().todos {
+        // An undo sets the list itself, and keeps the present one for a redo.
+        if todos != batch.state().todos && !(has_only_undo && head.revert.is_some()) {
             batch.push(None, Fact::TodosSet { todos: todos.clone() });
         }
         batch.push_all(None, head.totals.map(Fact::SessionCounted));
@@ -129,7 +136,20 @@ impl Merge {
         let title = Some(head.creation.title).filter(|title| *title != batch.state().info.title);
         let change = Change { title, archived: head.archived, ..Change::default() };
         batch.push(None, Fact::SessionChanged(Box::new(change)));
-        batch
+        (batch, outcome)
+    }
+
+    /// Whether the source has undone or redone turns since the session was last imported, and the session has not
+    /// gone on here. An undo that was made here stays, since only a redo here can reverse what it did to the files.
+    fn has_later_undo_or_redo(&self) -> bool {
+        let (state, there) = (self.batch.state(), self.head.revert.as_ref());
+        let here = state.info.revert.as_ref();
+        here.map(|undo| (&undo.message, &undo.part)) != there.map(|undo| (&undo.message_id, &undo.part_id))
+            && there.is_none_or(|undo| self.positions.contains_key(&undo.message_id))
+            && here.is_none_or(|undo| self.stored.last_own_undo < undo.first)
+            && self.head.updated >= self.stored.changed_at
+            && self.passed == self.stored.messages.len()
+            && !state.is_open()
     }
 
     /// Whether the session already has this message. If not, drops the stored messages that the import replaces.
@@ -175,6 +195,12 @@ impl Merge {
 struct Stored {
     messages: Vec<StoredMessage>,
     ever: HashSet<MessageId>,
+    /// The time of the last undo, redo or import. An import has the time of the last change in its source.
+    changed_at: Millis,
+    /// Events of an import have been read, and the session change that ends it has not.
+    is_in_import: bool,
+    /// The last undo that did not come with an import.
+    last_own_undo: Seq,
 }
 
 struct StoredMessage {
@@ -213,7 +239,16 @@ impl Stored {
                 let position = if matches!(fact, Fact::PromptQueued(_)) { Seq::MAX } else { event.seq };
                 self.messages.push(StoredMessage { id: id.clone(), seq: event.seq, position, copy });
                 self.ever.insert(id.clone());
+                self.is_in_import = copy.is_some();
             }
+            (_, Fact::SessionChanged(_)) if self.is_in_import => {
+                (self.changed_at, self.is_in_import) = (event.time, false);
+            }
+            (_, Fact::Reverted(undo)) => {
+                self.changed_at = event.time;
+                self.last_own_undo = if undo.imported { self.last_own_undo } else { event.seq };
+            }
+            (_, Fact::Unreverted { .. }) => self.changed_at = event.time,
             (_, Fact::PromptDelivered(_)) => {
                 if let Some(prompt) = self.messages.iter_mut().rfind(|message| Some(message.seq) == event.parent) {
                     prompt.position = event.seq;

@@ -216,6 +216,48 @@ fn an_undo_stays_undone_and_a_file_grants_no_permission() {
 }
 
 #[test]
+fn a_second_import_brings_a_later_undo_or_redo_and_no_earlier_one() {
+    let (_model, world) = scripted([]);
+    let undone_after = |updated: u64, message: Option<&str>| {
+        let mut sent = document([exchange(), vec![user("msg_3", vec![text("Regretted")])]].concat());
+        sent["info"]["time"]["updated"] = updated.into();
+        sent["info"]["revert"] = message.map(|id| json!({"messageID": id})).into();
+        import(&world, sent.to_string()).success();
+        exported(&world)["info"]["revert"]["messageID"].as_str().map(str::to_owned)
+    };
+    let cases = [
+        (5000, None, None),
+        (4000, Some("msg_3"), None),
+        (6000, Some("msg_1"), Some("msg_1")),
+        (5000, None, Some("msg_1")),
+        (7000, Some("msg_3"), Some("msg_3")),
+        (8000, None, None),
+        (9000, Some("msg_3"), Some("msg_3")),
+    ];
+    for (updated, sent, expected) in cases {
+        assert_eq!(undone_after(updated, sent).as_deref(), expected, "{updated}");
+    }
+    world.cairn(&["redo"]).success();
+    assert_eq!(undone_after(9000, Some("msg_3")), None);
+}
+
+#[test]
+fn the_counts_of_changed_lines_include_imported_turns_after_a_redo_or_a_new_turn() {
+    let write = |name: &str| [Step::calls("write", json!({"filePath": name, "content": "x\ny\n"})), Step::says("Done")];
+    let ((_first, home), (_second, away)) =
+        (scripted(write("one").into_iter().chain(write("two"))), scripted(write("three")));
+    home.cairn(&["run", "One"]).success();
+    home.cairn(&["run", "--continue", "Two"]).success();
+    home.cairn(&["undo"]).success();
+    import(&away, home.cairn(&["export"]).success().stdout).success();
+    for (command, files) in [(&["redo"][..], 2), (&["undo"], 2), (&["redo"], 2), (&["run", "--continue", "Three"], 3)] {
+        away.cairn(command).success();
+        let summary = &away.cairn(&["export"]).success().json()["info"]["summary"];
+        assert_eq!([&summary["files"], &summary["additions"]], [files, 2 * files], "{command:?}");
+    }
+}
+
+#[test]
 fn an_export_with_an_undone_turn_shows_no_diff_of_it_and_can_come_back_continued() {
     let write = |name: &str| [Step::calls("write", json!({"filePath": name, "content": "x\n"})), Step::says("Done")];
     let ((_first, home), (_second, away)) =

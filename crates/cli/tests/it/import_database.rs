@@ -149,3 +149,16 @@ fn what_is_no_such_database_is_refused() {
     world.cairn(&["import", "other.db"]).exits(1).says("--opencode-db");
     world.cairn(&["import"]).exits(2);
 }
+
+#[test]
+fn a_later_import_applies_an_undo_that_changed_no_message() {
+    let (_model, world) = scripted([]);
+    let opencode = Opencode::new(&world);
+    opencode.session("ses_a", None);
+    opencode.put("ses_a", 1, &user("msg_1", vec![text("Regretted")]));
+    world.cairn(IMPORT).success();
+    let undo = r#"ALTER TABLE session ADD COLUMN revert; UPDATE session SET revert = '{"messageID": "msg_1"}'"#;
+    opencode.db.execute_batch(undo).unwrap();
+    assert!(world.cairn(IMPORT).success().stdout.contains("1 updated"));
+    assert_eq!(world.cairn(&["export", "ses_a"]).success().json()["info"]["revert"]["messageID"], "msg_1");
+}

@@ -5,18 +5,18 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeBounds;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cairn_kernel::fact::{Effect, FileCount, Totals};
 use cairn_kernel::{Seq, State};
-use cairn_protocol::fingerprint;
+use cairn_protocol::{FileDiff, FileStatus, fingerprint};
 use cairn_store::Store;
 use cairn_workspace::blob::Blobs;
 use cairn_workspace::changes::{self, Change, Omitted, Version, net};
 use cairn_workspace::git::Status;
 
 use super::history::{ChangeSource, FileHistory};
-use super::stored;
+use super::{imported, stored};
 use crate::Result;
 
 /// Counting reads both versions of a file, and a turn's end waits for it.
@@ -45,6 +45,29 @@ pub(crate) struct CountCache {
     found_back: Vec<Seq>,
     /// Each changed path's first and last version.
     versions: BTreeMap<PathBuf, (Version, Version)>,
+    /// The session is known to have no imported turns, so they are not looked for again.
+    has_no_imported_turns: bool,
+}
+
+impl ChangeCount {
+    fn add(&mut self, FileDiff { file, additions, deletions, status, .. }: FileDiff) {
+        let (path, totals) = (stored::name(Path::new(&file)), &mut self.totals);
+        totals.additions = totals.additions.saturating_add(additions);
+        totals.deletions = totals.deletions.saturating_add(deletions);
+        if let Some(known) = self.files.iter_mut().find(|known| known.path == path) {
+            known.additions = known.additions.saturating_add(additions);
+            known.deletions = known.deletions.saturating_add(deletions);
+            return;
+        }
+        totals.files += 1;
+        let effect = match status {
+            FileStatus::Added => Effect::Added,
+            FileStatus::Deleted => Effect::Deleted,
+            FileStatus::Modified => Effect::Modified,
+        };
+        let has_room = self.files.len() < MOST_COUNTED_FILES;
+        self.files.extend(has_room.then_some(FileCount { path, effect, additions, deletions }));
+    }
 }
 
 impl CountCache {
@@ -74,7 +97,7 @@ pub(crate) fn of_range(store: &Store, state: &State, range: impl RangeBounds<Seq
     count(store, &FileHistory::read(store, state, range)?.shown(ChangeSource::is_in_diffs), &mut KnownCounts::new())
 }
 
-/// `None` if a file's content is missing, as in a log from another machine.
+/// `None` if the changes are not known, as when a file's content is missing in a log from another machine.
 pub(crate) fn of_session(store: &Store, state: &State, cache: &mut CountCache) -> Option<ChangeCount> {
     session_with(store, state, cache, KnownCounts::new())
 }
@@ -99,7 +122,10 @@ fn session_with(store: &Store, state: &State, cache: &mut CountCache, more: Know
         *known = cached.unwrap_or_default();
     }
     known.extend(more);
-    let counted = changes.and_then(|changes| count(store, &changes, known));
+    let counted = changes.and_then(|changes| {
+        let imported = if cache.has_no_imported_turns { None } else { imported::unrecorded_diffs(store, state)? };
+        Ok((count(store, &changes, known)?, imported))
+    });
     let counted = counted.inspect_err(|error| tracing::warn!(%error, "a session's changes were not counted")).ok()?;
     if known.len() >= FEWEST_CACHED_FILES
         && let Err(error) =
@@ -107,6 +133,14 @@ fn session_with(store: &Store, state: &State, cache: &mut CountCache, more: Know
     {
         tracing::warn!(%error, "a session's counts were not cached");
     }
+    let (mut counted, imported) = counted;
+    // An undo that came with the import may hide all of its turns.
+    cache.has_no_imported_turns |= imported.is_none() && state.info.revert.is_none();
+    // An export can have totals without saying which turns they come from. Those totals then stay.
+    if imported.as_ref().is_some_and(Vec::is_empty) && state.file_events.is_empty() {
+        return None;
+    }
+    imported.into_iter().flatten().for_each(|diff| counted.add(diff));
     Some(counted)
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use cairn_kernel::conversation::reported_diffs;
+use cairn_kernel::conversation::{join_diffs, reported_diffs};
 use cairn_kernel::{Fact, Role, Seq, State};
 use cairn_protocol::FileDiff;
 use cairn_store::{MessageSelection, Store};
@@ -19,9 +19,25 @@ pub(super) fn diffs(
     history: &FileHistory,
     range: RangeInclusive<Seq>,
 ) -> Result<Option<(Seq, Vec<FileDiff>)>> {
-    let prompts = store.user_messages(&state.info.id)?;
     let logged: Vec<_> = history.records.iter().filter(|it| it.is_imported).map(|it| it.position).collect();
-    let end = range.end().saturating_add(1).min(undone_before_import(store, state, &logged)?.unwrap_or(Seq::MAX));
+    diffs_of_turns(store, state, &logged, range)
+}
+
+/// What the turns that came with an export have changed, for each file. `None` if there are no such turns. Those of an
+/// imported log are not among them, since they have records of their changes.
+pub(super) fn unrecorded_diffs(store: &Store, state: &State) -> Result<Option<Vec<FileDiff>>> {
+    Ok(diffs_of_turns(store, state, &[], 0..=Seq::MAX)?.map(|(_, diffs)| join_diffs(diffs)))
+}
+
+/// `logged` has the positions of the imported records.
+fn diffs_of_turns(
+    store: &Store,
+    state: &State,
+    logged: &[Seq],
+    range: RangeInclusive<Seq>,
+) -> Result<Option<(Seq, Vec<FileDiff>)>> {
+    let prompts = store.user_messages(&state.info.id)?;
+    let end = range.end().saturating_add(1).min(undone_before_import(store, state, logged)?.unwrap_or(Seq::MAX));
     let turns = turns::of(&prompts);
     let ends = turns.iter().skip(1).map(|turn| turn.position).chain([state.seq + 1]);
     let spans = turns.iter().zip(ends).filter_map(|(turn, next)| {

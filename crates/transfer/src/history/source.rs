@@ -104,8 +104,8 @@ impl Target<'_> {
             }
             return Err(error);
         }
-        let outcome = merge.outcome;
-        store.append_all(&[merge.finish()])?;
+        let (batch, outcome) = merge.finish();
+        store.append_all(&[batch])?;
         store.set_setting(&self.stamp_key, stamp)?;
         Ok(Some(outcome))
     }
