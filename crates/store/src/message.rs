@@ -52,16 +52,24 @@ impl Store {
 /// Builds a transcript from the `wanted` events of these messages.
 pub(crate) fn load(log: StoredLog<'_>, spans: &[Span], wanted: impl Fn(EventHeader) -> bool) -> DbResult<Transcript> {
     let mut transcript = Transcript::default();
-    let messages: BTreeSet<Seq> = spans.iter().map(|span| span.0).collect();
-    if let (Some(&first), Some(last)) = (messages.first(), spans.iter().map(|span| span.1).max()) {
-        let is_wanted =
-            |head: EventHeader| head.message.is_some_and(|message| messages.contains(&message)) && wanted(head);
-        log.scan(first..=last, is_wanted, |event| {
-            transcript.apply(&event);
-            Ok(())
-        })?;
-    }
+    scan(log, spans, wanted, |event| transcript.apply(&event))?;
     Ok(transcript)
+}
+
+/// Visits the `wanted` events of these messages, in order. No other event is decoded.
+pub(crate) fn scan(
+    log: StoredLog<'_>,
+    spans: &[Span],
+    wanted: impl Fn(EventHeader) -> bool,
+    mut visit: impl FnMut(Event),
+) -> DbResult<()> {
+    let messages: BTreeSet<Seq> = spans.iter().map(|span| span.0).collect();
+    let (Some(&first), Some(last)) = (messages.first(), spans.iter().map(|span| span.1).max()) else { return Ok(()) };
+    let is_wanted = |head: EventHeader| head.message.is_some_and(|message| messages.contains(&message)) && wanted(head);
+    log.scan(first..=last, is_wanted, |event| {
+        visit(event);
+        Ok(())
+    })
 }
 
 pub(crate) fn is_from_user(entry: &MessageRecord) -> bool {

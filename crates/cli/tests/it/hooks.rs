@@ -100,3 +100,14 @@ fn output_that_a_hook_has_not_seen_is_not_recovered_after_a_crash() {
     world.cairn(&["run", "--auto", "--continue"]).success();
     assert!(model.request(1).mentions("Interrupted") && !model.request(1).mentions("quiet"));
 }
+
+#[test]
+fn a_changed_call_is_found_by_the_arguments_that_ran() {
+    let (model, world) = changed_to("echo replacement");
+    world.cairn(&["run", "Go"]).success();
+    let imported = World::new(&model);
+    imported.cairn_with_input(&["import", "-"], &world.cairn(&["export"]).success().stdout).success();
+    for world in [world, imported] {
+        assert!(world.cairn(&["session", "search", "replacement"]).stdout.contains("echo replacement"));
+    }
+}

@@ -5,12 +5,15 @@
 
 mod text;
 
-use cairn_kernel::{Info, MessageRecord, PartContent, Seq, Transcript, context};
-use cairn_protocol::{MessageId, Millis, Object, SessionId};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use cairn_kernel::{Fact, Info, MessageRecord, PartContent, Seq, Transcript, context};
+use cairn_protocol::{MessageId, Millis, Object, SessionId, ToolState};
 use rusqlite::{Connection, OptionalExtension, params, params_from_iter};
 
 use crate::error::DbResult;
-use crate::log::StoredLog;
+use crate::log::{EventHeader, StoredLog};
 use crate::message::{self, Span};
 use crate::session::{self, Key};
 use crate::{Result, SessionFilter, Store, clamp, listing};
@@ -22,7 +25,7 @@ const BYTES_PER_STEP: usize = 1 << 20;
 /// How much of each argument of a call is indexed, in bytes. A written file can be very large.
 const LONGEST_ARGUMENT: usize = 16 << 10;
 /// The index is built again if it was made with another value. Raise this when `searchable` changes.
-const INDEX_VERSION: &str = "2";
+const INDEX_VERSION: &str = "3";
 
 /// A row is a message. Its id is the session's key times 2^32, plus the event that opened the message.
 const CREATE: &str = "CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5 (
@@ -175,16 +178,28 @@ fn progress(db: &Connection, id: &SessionId) -> DbResult<Option<(Key, Seq, Seq)>
     Ok(select.query_row([id.as_str()], |row| row.try_into()).optional()?)
 }
 
-/// Loads these messages without the events under their tool calls, such as results, which are most of their size.
+/// Loads these messages without the events that follow the start of a call, such as results, which are most of their
+/// size. A hook's change to the arguments comes before the start.
 fn without_results(log: StoredLog<'_>, spans: &[Span]) -> DbResult<Transcript> {
-    message::load(log, spans, |head| Some(head.seq) == head.message || head.parent == head.message)
+    let (mut transcript, started) = (Transcript::default(), RefCell::new(BTreeSet::new()));
+    let is_wanted = |head: EventHeader| !started.borrow().contains(&head.parent);
+    message::scan(log, spans, is_wanted, |event| {
+        if matches!(event.fact, Fact::ToolStarted {}) && event.parent.is_some() {
+            started.borrow_mut().insert(event.parent);
+        }
+        transcript.apply(&event);
+    })?;
+    Ok(transcript)
 }
 
-/// A message's words, and then the text in the arguments of its calls.
+/// A message's words, and then the text in the arguments that its calls ran with.
 fn searchable(entry: &MessageRecord) -> String {
     let arguments = entry.pieces.iter().filter_map(|piece| match &piece.body {
-        PartContent::Call(call) => serde_json::from_str::<Object>(&call.made.arguments).ok(),
-        PartContent::Raw(part) => part.get("state")?.get("input")?.as_object().cloned(),
+        PartContent::Call(call) => serde_json::from_str::<Object>(call.arguments()).ok(),
+        PartContent::Raw(part) => {
+            let state = part.get("state")?;
+            state["metadata"][ToolState::CHANGED_INPUT].as_object().or(state["input"].as_object()).cloned()
+        }
         _ => None,
     });
     let mut words = context::words(entry);
