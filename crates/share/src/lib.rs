@@ -19,7 +19,3 @@ pub use record::{Diffs, Record};
 pub use remote::{Hub, fetch};
 pub use source::{Chunks, Position, ShareSource, SourceError};
 pub use wire::ShareId;
-
-/// A session gets its first title from its prompt's first line, and its second from a model. The log cannot distinguish
-/// the second from a title that the user gave.
-const GENERATED_TITLES: usize = 2;

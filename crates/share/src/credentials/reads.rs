@@ -12,7 +12,7 @@ use super::calls::{self, touches_credentials, withheld_arguments, withhold_metad
 use super::names::names_credentials;
 use super::values::values_in;
 use super::{WITHHELD, holds_credentials, withhold_matches, withhold_sections};
-use crate::{Diffs, GENERATED_TITLES};
+use crate::Diffs;
 
 /// Beyond this limit, values are withheld where they were read, but not masked where they are repeated.
 const MOST_VALUES: usize = 500;
@@ -43,9 +43,6 @@ pub(crate) struct Reads {
     pub(crate) values: BTreeSet<String>,
     /// The last part announced a credential file, whose content is in the next.
     expects_content: bool,
-    has_title: bool,
-    /// How many of the next titles may be made from a prompt that is withheld.
-    titles_to_withhold: usize,
 }
 
 impl Reads {
@@ -105,17 +102,11 @@ impl Reads {
                     true
                 }
                 Input::Text { text, metadata: Some(metadata), .. } if quotes_credentials(metadata) => {
-                    self.titles_to_withhold = if self.has_title { 0 } else { GENERATED_TITLES };
                     self.learn(text);
                     true
                 }
                 _ => false,
             },
-            Fact::SessionChanged(change) if change.title.is_some() => {
-                let is_withheld = self.titles_to_withhold > 0;
-                (self.has_title, self.titles_to_withhold) = (true, self.titles_to_withhold.saturating_sub(1));
-                is_withheld
-            }
             // The output of an imported `!` command is in the next message.
             Fact::MessageImported(_) => {
                 self.expects_content = expects_content;
@@ -133,7 +124,6 @@ impl Reads {
             Fact::PromptQueued(prompt) if is_own => {
                 prompt.direct.iter_mut().for_each(|call| call.arguments = withheld_arguments(&call.arguments));
             }
-            Fact::SessionChanged(change) if is_own => change.title = None,
             Fact::ToolCalled(call) if is_own => call.arguments = withheld_arguments(&call.arguments),
             Fact::ArgumentsChanged { arguments: Some(arguments) } if is_under_call => {
                 *arguments = withheld_arguments(arguments);

@@ -7,7 +7,10 @@ use cairn_kernel::Seq;
 use cairn_protocol::Millis;
 
 use super::outline::{EventOutline, EventRole, Outline};
-use crate::GENERATED_TITLES;
+
+/// A session gets its first title from its prompt's first line, and its second from a model. The log cannot distinguish
+/// the second from a title that the user gave.
+const GENERATED_TITLES: usize = 2;
 
 /// The numbers go into fingerprints, which are stored.
 #[derive(Clone, Copy, PartialEq)]
@@ -119,8 +122,10 @@ impl<'a> Visibility<'a> {
         self.outline.messages.iter().position(|message| message.asks_model && message.position.is_some())
     }
 
+    /// Whether the share lacks some of this message's text.
     fn is_cut(&self, index: usize) -> bool {
-        self.hidden[index] || self.outline.messages[index].edited_at.is_some()
+        let message = &self.outline.messages[index];
+        self.hidden[index] || message.edited_at.is_some() || message.quotes_credentials
     }
 
     fn hide_title_at(&self, seq: Seq) -> bool {

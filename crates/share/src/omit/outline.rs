@@ -76,6 +76,8 @@ pub(super) struct MessageOutline {
     /// The message that began its turn, which may be itself.
     pub(super) turn: usize,
     pub(super) is_private: bool,
+    /// One of its parts quotes a credential file.
+    pub(super) quotes_credentials: bool,
     /// It hands a subagent a task that quotes a credential file.
     pub(super) delegates_credentials: bool,
     pub(super) asks_model: bool,
@@ -147,7 +149,11 @@ impl Outline {
         let message = &mut self.messages[index];
         match &event.fact {
             Fact::PromptPart(_) | Fact::PartImported(_) => {
-                message.delegates_credentials |= is_note_on_credentials(&event.fact);
+                if let Some((_, is_ignored)) = text_metadata(&event.fact).filter(|(it, _)| quotes_credentials(it)) {
+                    message.quotes_credentials = true;
+                    // Such a part follows a subtask whose shell inserts name the file.
+                    message.delegates_credentials |= is_ignored;
+                }
                 message.inputs = message.inputs.saturating_add(1);
                 return Some(message.inputs - 1);
             }
@@ -223,16 +229,17 @@ fn kind_of(event: &Event) -> EventRole {
     }
 }
 
-/// Whether this is the part that follows a subtask whose shell inserts name a credential file.
-fn is_note_on_credentials(fact: &Fact) -> bool {
-    let metadata = match fact {
-        Fact::PromptPart(input) if let Input::Text { ignored: true, metadata, .. } = &**input => metadata.as_ref(),
-        Fact::PartImported(part) if part.get("ignored") == Some(&Value::Bool(true)) => {
-            part.get("metadata").and_then(Value::as_object)
+/// The metadata of a prompt's text or of an imported part, and whether that part is kept from the model.
+fn text_metadata(fact: &Fact) -> Option<(&Object, bool)> {
+    match fact {
+        Fact::PromptPart(input) if let Input::Text { ignored, metadata, .. } = &**input => {
+            Some((metadata.as_ref()?, *ignored))
+        }
+        Fact::PartImported(part) => {
+            Some((part.get("metadata")?.as_object()?, part.get("ignored") == Some(&Value::Bool(true))))
         }
         _ => None,
-    };
-    metadata.is_some_and(quotes_credentials)
+    }
 }
 
 /// The subagent session that a call continues, or that an imported call ran. A new subagent's log names its own call.

@@ -288,6 +288,18 @@ fn a_deleted_sessions_value_is_kept_only_while_another_session_repeats_it() {
 }
 
 #[test]
+fn a_title_that_is_made_from_a_quote_of_one_is_withheld_from_a_fork_too() {
+    let (_model, world) = scripted([Step::says("Done.")]);
+    let world =
+        world.config(json!({"command": {"show": {"template": "!`cat .npmrc`"}}})).file(".npmrc", "quiet line\n");
+    cairn(&world, &["run", "/show"]).success();
+    let title = world.sessions()[0]["title"].as_str().unwrap().to_owned();
+    assert_has_none(&world, &title);
+    newest_after(&world, &["fork"]);
+    assert_has_none(&world, &title);
+}
+
+#[test]
 fn one_that_is_read_through_a_link_is_withheld() {
     let (model, world) = scripted([Step::calls("read", json!({"filePath": "link"})), Step::says("Done.")]);
     let world = world.file(".npmrc", "quiet line\n");
