@@ -35,14 +35,17 @@ impl Engine {
         self.shared.check_running()?;
         self.require_own_folder(id).await?;
         let (claim, ReviewDecision { keep, take_back }) = (self.sessions.claim(id).await?, decision);
-        let restoring = (!take_back.is_empty()).then(|| Restoring::begin(claim.clone())).transpose()?;
-        let (engine, shutdown_waits, is_private) =
-            (self.clone(), self.shared.tasks.token(), self.is_sharing_disabled(id).await);
-        let quotable = QuotableFiles::of(self, id).await?;
+        let (engine, shutdown_waits) = (self.clone(), self.shared.tasks.token());
+        let taking_back = if take_back.is_empty() {
+            None
+        } else {
+            let restoring = Restoring::begin(claim.clone())?;
+            Some((restoring, QuotableFiles::of(self, id).await?, self.is_sharing_disabled(id).await))
+        };
         self.with_hunks(id, move |hunks, planner| {
             let _waits = shutdown_waits;
             hunks.require(&keep, &take_back)?;
-            if let Some(restoring) = restoring {
+            if let Some((restoring, quotable, is_private)) = taking_back {
                 let ids = HashSet::from_iter(take_back);
                 let plan = hunks.taking_back(planner, &ids)?;
                 let failed = engine.apply_as_turn(

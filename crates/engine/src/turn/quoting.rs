@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cairn_protocol::SessionId;
-use cairn_tools::{Context, Unattended};
+use cairn_tools::{Context, Target, Unattended};
 
 use super::config::{confinement_of, policy_of};
 use super::tool_context;
@@ -28,6 +28,6 @@ impl QuotableFiles {
 
     /// A relative path starts at the session's worktree.
     pub(crate) fn contains(&self, file: impl AsRef<Path>) -> bool {
-        cairn_tools::may_read_file(&self.0.worktree.join(file), &self.0)
+        Target::at(self.0.worktree.join(file)).is_freely_readable(&self.0)
     }
 }

@@ -62,10 +62,15 @@ fn is_whole(archive: &Path) -> bool {
             }
             (contents, is_empty) = (contents + usize::from(line.starts_with(of_content.as_bytes())), false);
         }
-        let has_file = |(name, size): (&String, &u64)| has_size(&files_beside(archive).join(name), *size);
-        Ok::<_, io::Error>(!is_empty && contents >= records.contents && records.large_files.iter().all(has_file))
+        Ok::<_, io::Error>(!is_empty && lacks_nothing(archive, &records, contents))
     };
     check().inspect_err(|error| tracing::warn!(%error, ?archive, "an archive cannot be read")).unwrap_or(false)
+}
+
+/// Whether an archive in which this many `contents` were found has all the saved files that its records name.
+fn lacks_nothing(archive: &Path, records: &ArchivedRecords, contents: usize) -> bool {
+    let has_file = |(name, size): (&String, &u64)| has_size(&files_beside(archive).join(name), *size);
+    contents >= records.contents && records.large_files.iter().all(has_file)
 }
 
 fn has_size(file: &Path, size: u64) -> bool {

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use cairn_protocol::SessionId;
 use cairn_workspace::blob::BlobId;
 
-use super::{files_beside, has_size, is_whole, remove};
+use super::{files_beside, has_size, lacks_nothing, remove};
 use crate::append::import;
 use crate::jsonl::{self, Logs};
 use crate::log::StoredLog;
@@ -31,14 +31,16 @@ impl Store {
         })?;
         let bad = |cause| StoreError::BadArchive { path: path.clone(), cause };
         let mut input = input.single_frame();
-        let logs = self.read_frame(&mut input)?.map_err(bad)?;
+        let mut found = 0;
+        let logs = self.read_frame(&mut input, &mut found)?.map_err(bad)?;
         if logs.sessions.is_empty() {
             return Err(bad("it is cut off".into()));
         }
         let mut rest = input.finish();
         let has_rest = !rest.fill_buf().map_err(|error| StoreError::io(&path, &error))?.is_empty();
         let contents = zstd::Decoder::with_buffer(rest).map_err(|error| StoreError::io(&path, &error))?;
-        let is_damaged = (has_rest && self.read_frame(contents)?.is_err()) || !is_whole(&path);
+        let is_damaged = (has_rest && self.read_frame(contents, &mut found)?.is_err())
+            || !lacks_nothing(&path, &logs.records, found);
 
         let folder = files_beside(&path);
         for file in files::paths_in(&folder).map_err(|error| StoreError::io(&folder, &error))? {
@@ -70,12 +72,14 @@ impl Store {
         Ok(Restored { sessions: logs.sessions.iter().map(|batch| batch.state().info.id.clone()).collect(), damaged })
     }
 
-    /// Reads lines, and stores the file contents among them. The inner error says why the lines cannot be read.
-    fn read_frame(&self, input: impl Read) -> Result<Result<Logs, String>> {
+    /// Reads lines, and stores and counts the file contents among them. The inner error says why the lines cannot be
+    /// read.
+    fn read_frame(&self, input: impl Read, contents: &mut usize) -> Result<Result<Logs, String>> {
         let (mut failure, mut previous) = (None, None);
         let logs = jsonl::read_with(BufReader::new(input), |json| {
             let content = BASE64_STANDARD.decode(json.trim_matches('"')).map_err(|error| error.to_string())?;
             let id = BlobId::of(&content);
+            *contents += 1;
             self.put_revised(id, &content, previous.replace(id).unwrap_or(id))
                 .map_err(|error| failure.insert(error).to_string())
         });

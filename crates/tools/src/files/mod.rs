@@ -8,4 +8,5 @@ mod lock;
 pub(crate) mod search;
 mod target;
 
-pub(crate) use target::{Target, missing, shown};
+pub use target::Target;
+pub(crate) use target::{missing, shown};

@@ -31,11 +31,6 @@ pub(crate) fn may_read(real: &Path, keys: &Keys<'_>, context: &Context) -> bool 
         && (context.contains(real) || context.policy.decide("external_directory", &folder()) != Deny)
 }
 
-/// Whether the rules let the model read this file without asking.
-pub fn may_read_file(real: &Path, context: &Context) -> bool {
-    may_read(real, &Keys::new(context), context)
-}
-
 /// Notes that tell the model why the results may be incomplete.
 pub(crate) fn caveats<T>(found: &Found<T>, glob: Option<&str>) -> String {
     let mut notes = String::new();

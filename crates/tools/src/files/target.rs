@@ -10,13 +10,18 @@ use crate::permission::{Need, Verdict, judge};
 use crate::{Context, Footprint, ToolFailure, sandbox};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Target {
+pub struct Target {
     pub real: PathBuf,
     /// Differs from `real` if the name itself is a link: then it is the link, in its real folder.
     pub entry: PathBuf,
 }
 
 impl Target {
+    /// For a path that is resolved already.
+    pub fn at(real: PathBuf) -> Self {
+        Self { entry: real.clone(), real }
+    }
+
     pub(crate) fn new(given: &str, context: &Context) -> Result<Self, ToolFailure> {
         Ok(Self { real: context.resolve(given)?, ..Self::unfollowed(given, context)? })
     }
@@ -32,7 +37,7 @@ impl Target {
             _ => path::real(&absolute),
         };
         let entry = entry.map_err(|error| ToolFailure::io("resolve", &absolute, &error))?;
-        Ok(Self { real: entry.clone(), entry })
+        Ok(Self::at(entry))
     }
 
     /// A call whose path cannot be resolved yet waits for all earlier calls, since they may make it resolvable.
@@ -76,7 +81,8 @@ impl Target {
         self.outside_need(context).into_iter().chain([read]).chain(key).collect()
     }
 
-    pub(crate) fn is_freely_readable(&self, context: &Context) -> bool {
+    /// Whether the rules let the model read it without asking.
+    pub fn is_freely_readable(&self, context: &Context) -> bool {
         self.read_needs(context).iter().all(|need| judge(&context.policy, need) == Verdict::Allow)
     }
 }
