@@ -17,6 +17,8 @@ pub enum HubError {
     Folder { folder: PathBuf, source: io::Error },
     #[error("`{0}://` is no kind of storage")]
     Scheme(String),
+    #[error("the variable {name} {fault}")]
+    Variable { name: String, fault: &'static str },
     #[error("cannot use the storage: {0}")]
     Storage(String),
     #[error("the storage ignores conditional writes, so one replica could overwrite another's chunk")]
@@ -38,6 +40,7 @@ impl HubError {
             Self::PublicUrl => "Give --public-url an address such as https://share.example.com.",
             Self::Folder { .. } => "Name a folder of your own with --storage.",
             Self::Scheme(_) => "Give --storage a folder, or a URL that starts with s3://, gs:// or az://.",
+            Self::Variable { .. } => "Correct its value, or unset it.",
             Self::Storage(_) => {
                 "Check that the bucket exists, and its AWS_, GOOGLE_ or AZURE_ variables. \
                  A plain http endpoint needs AWS_ALLOW_HTTP=true or AZURE_ALLOW_HTTP=true."

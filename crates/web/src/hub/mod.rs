@@ -88,6 +88,7 @@ impl Hub {
             .merge(api::router(storage.clone(), Digest::of(token), origin, expiry, rate))
             .merge(pages)
             .fallback(no_route)
+            .method_not_allowed_fallback(wrong_method)
             .layer(middleware::from_fn(requests::log_and_add_headers));
         Ok(Self { router, storage, sweep_pause: expiry.map_or(SWEEP_PAUSE, |expiry| expiry.min(SWEEP_PAUSE)) })
     }
@@ -130,6 +131,11 @@ async fn no_route(headers: HeaderMap) -> Response {
         return links::no_page().await;
     }
     (StatusCode::NOT_FOUND, Json(HubRefusal::new(Reason::Invalid, "The hub has no such route."))).into_response()
+}
+
+async fn wrong_method() -> Response {
+    let refusal = HubRefusal::new(Reason::Invalid, "This route does not take that HTTP method.");
+    (StatusCode::METHOD_NOT_ALLOWED, Json(refusal)).into_response()
 }
 
 /// Whether the request comes from a browser that will show the answer.

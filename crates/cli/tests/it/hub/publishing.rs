@@ -93,6 +93,7 @@ async fn a_malformed_request_stores_nothing() {
     send(hub.change(Method::PUT, &share, "/chunks/-1").body(line("a"))).await.refuses(400, "invalid", "number");
     hub.delete(&Share { id: "..%2Fhub.json".into(), ..share.clone() }).await.refuses(400, "invalid", "id");
     hub.get("/api/v2/share").await.refuses(404, "invalid", "route");
+    hub.get("/api/v1/share").await.refuses(405, "invalid", "method");
 
     let upload = hub.begin_upload(&share, 0, 1000);
     (&upload.0).write_all(line("cut").as_bytes()).unwrap();

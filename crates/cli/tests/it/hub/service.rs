@@ -62,6 +62,13 @@ fn a_hub_that_is_set_up_wrongly_says_why_and_does_not_start() {
     start("--storage full", none).exits(1).says("holds other files");
     start("--storage later", none).exits(1).says("format");
     start("--storage ftp://127.0.0.1/shares", none).exits(1).says("s3://");
+    for (name, value) in [("AWS_ENDPOINT", "127.0.0.1:9"), ("AWS_ACCESS_KEY_ID", "made\nup"), ("AWS_REGION", "eu west")]
+    {
+        let mut command = world.program(&["hub", "--port", "0", "--storage", "s3://bucket"]);
+        let keys = [("AWS_ACCESS_KEY_ID", "made-up"), ("AWS_SECRET_ACCESS_KEY", "made-up"), ("CAIRN_HUB_TOKEN", TOKEN)];
+        command.envs(keys).env("AWS_ENDPOINT", "http://127.0.0.1:9").env(name, value);
+        Running::start(&mut command).wait().exits(1).says(&format!("variable {name}"));
+    }
     for time in ["30", "0d", "1w", "99999999999d"] {
         start(&format!("--expire {time}"), none).exits(2).says("such as 30d");
     }

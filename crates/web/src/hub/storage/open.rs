@@ -68,7 +68,8 @@ fn bucket(url: &Url, variables: &[(String, String)]) -> Result<Arc<dyn ObjectSto
     macro_rules! build {
         ($builder:ty, $prefix:literal) => {{
             let builder = <$builder>::new().with_url(url.as_str()).with_retry(retry);
-            Arc::new(keys(variables, $prefix).fold(builder, |all, (key, value)| all.with_config(key, value)).build()?)
+            let options = options(variables, $prefix)?.into_iter();
+            Arc::new(options.fold(builder, |all, (key, value)| all.with_config(key, value)).build()?)
         }};
     }
     Ok(match url.scheme() {
@@ -80,9 +81,28 @@ fn bucket(url: &Url, variables: &[(String, String)]) -> Result<Arc<dyn ObjectSto
 }
 
 /// The store's options among `variables`. The prefix keeps common names such as `TOKEN` and `REGION` from matching.
-fn keys<'a, K: FromStr>(variables: &'a [(String, String)], prefix: &'a str) -> impl Iterator<Item = (K, &'a str)> {
-    let own = variables.iter().filter(move |(name, _)| name.starts_with(prefix) || name == "IDENTITY_ENDPOINT");
-    own.filter_map(|(name, value)| Some((name.to_ascii_lowercase().parse().ok()?, value.as_str())))
+fn options<'a, K: FromStr>(variables: &'a [(String, String)], prefix: &str) -> Result<Vec<(K, &'a str)>, HubError> {
+    let own = variables.iter().filter(|(name, _)| name.starts_with(prefix) || name == "IDENTITY_ENDPOINT");
+    // A value that was read from a file often ends in a line break.
+    let known = own.filter_map(|(name, value)| Some((name, name.to_ascii_lowercase().parse().ok()?, value.trim())));
+    let checked = known.filter(|(.., value)| !value.is_empty()).map(|(name, key, value)| match fault(name, value) {
+        Some(fault) => Err(HubError::Variable { name: name.clone(), fault }),
+        None => Ok((key, value)),
+    });
+    checked.collect()
+}
+
+/// `object_store` panics on a value that it cannot put into an address or a header.
+fn fault(name: &str, value: &str) -> Option<&'static str> {
+    let is_web_address = || Url::parse(value).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    let is_plain = value.bytes().all(|byte| byte.is_ascii_graphic());
+    if name.contains("ENDPOINT") && !name.contains("FABRIC") {
+        (!is_plain || !is_web_address()).then_some("must be an address that starts with http:// or https://")
+    } else if ["KEY_ID", "TOKEN", "REGION", "ACCOUNT_NAME"].iter().any(|ending| name.ends_with(ending)) {
+        (!is_plain).then_some("has a space, a line break or a character that is not ASCII")
+    } else {
+        None
+    }
 }
 
 /// Creates the marker twice, to check that the store refuses the second write. Replicas rely on that refusal.
