@@ -78,6 +78,15 @@ impl ProviderError {
     }
 
     pub fn hint(&self) -> Option<String> {
+        if let (None, Some(wait)) = (&self.hint, self.retry_after)
+            && self.is_retryable()
+            && wait > LONGEST_ASKED_WAIT
+        {
+            let minutes = wait.as_secs().div_ceil(60);
+            return Some(format!(
+                "The provider asks you to wait {minutes} minutes. Try again then, or choose another model."
+            ));
+        }
         let usual = match self.kind {
             ErrorKind::Auth => "Check the key, or set a new one with `cairn auth login`.",
             ErrorKind::Quota => "Add credit or raise the limit in the provider's account, or choose another model.",

@@ -137,11 +137,11 @@ pub struct CostConfig {
     pub context_over_200k: Option<Box<CostConfig>>,
 }
 
-/// Tokens.
+/// Tokens. A limit that is 0 or left out is taken from the catalogue or the server.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LimitConfig {
-    pub context: u64,
-    pub output: u64,
+    pub context: Option<u64>,
+    pub output: Option<u64>,
     pub input: Option<u64>,
 }
 

@@ -89,11 +89,6 @@ fn translate_model(model: &mut Object, path: &[&str], outcome: &mut Translation)
     let options = take_options(model, path, outcome);
     options.into_iter().for_each(|(key, value)| put(model, &["options", &key], value));
 
-    // A limit of 0 means that it is not known.
-    if let Some(limit) = object_at(model, "limit") {
-        limit.entry("context").or_insert(0.into());
-        limit.entry("output").or_insert(0.into());
-    }
     if let Some(cost) = model.get_mut("cost") {
         *cost = translate_cost(cost.take(), path, outcome);
     }

@@ -48,7 +48,7 @@ fn both_forms_give_the_same_config() {
             "npm": "@ai-sdk/anthropic", "options": {"baseURL": "https://h", "headers": {"A": "b"}}, "blacklist": ["old"],
             "models": {"old": {"options": {"x": 1, "y": 1}}, "big": {
                 "id": "b-1", "provider": {"npm": "@ai-sdk/openai"}, "options": {"x": 1, "y": 2},
-                "limit": {"context": 100, "output": 0}, "tool_call": true, "modalities": {"input": ["text"]},
+                "limit": {"context": 100}, "tool_call": true, "modalities": {"input": ["text"]},
                 "reasoning": true, "reasoning_options": [{"type": "effort", "values": ["low"]}],
                 "cost": {"input": 1, "output": 2, "cache_read": 3, "context_over_200k": {"input": 4, "output": 5}},
                 "variants": {"high": {"reasoningEffort": "high", "z": 1}}}}}},

@@ -66,9 +66,12 @@ impl Catalog {
     }
 
     pub(crate) fn forbidding_setting(&self) -> Option<&'static str> {
-        [("OFFLINE", "--offline"), ("DISABLE_MODELS_FETCH", "DISABLE_MODELS_FETCH")]
-            .into_iter()
-            .find_map(|(setting, shown)| self.env.flag(setting).then_some(shown))
+        [
+            ("OFFLINE", "--offline"),
+            ("DISABLE_MODELS_FETCH", "CAIRN_DISABLE_MODELS_FETCH or OPENCODE_DISABLE_MODELS_FETCH"),
+        ]
+        .into_iter()
+        .find_map(|(setting, shown)| self.env.flag(setting).then_some(shown))
     }
 }
 

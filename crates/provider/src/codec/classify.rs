@@ -147,7 +147,16 @@ pub(crate) fn in_reply(status: u16, headers: &HeaderMap, body: &str, now: Timest
         (ErrorKind::Refused, 404 | 405) => {
             error.with_hint("Check the model's name, and the provider's `baseURL` option.")
         }
-        (ErrorKind::Refused, 300..=399) => error.with_hint("Set the provider's `baseURL` option to the new address."),
+        (ErrorKind::Refused, 300..=399) => {
+            // The rest of the address may hold a key.
+            let other = header("location").and_then(|to| url::Url::parse(to).ok()).map(|to| to.origin());
+            let other = other.map(|origin| format!(" It leads to {}.", origin.ascii_serialization()));
+            error.with_hint(format!(
+                "Cairn follows only a few redirects, and none to another server.{} Set the provider's `baseURL` option \
+                 to the final address.",
+                other.unwrap_or_default()
+            ))
+        }
         _ => error,
     }
 }

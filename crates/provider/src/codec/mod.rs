@@ -31,6 +31,9 @@ use self::warnings::RequestSummary;
 use crate::repair::{HistoryFormat, RepairedRequest, RepairedTools, repair};
 use crate::{ErrorKind, Protocol, ProviderError, ProviderRequest, Target};
 
+/// The configured headers that are known to hold no secret.
+const PUBLIC_HEADERS: [&str; 5] = ["accept", "anthropic-beta", "anthropic-version", "content-type", "user-agent"];
+
 /// A request that lacks only its credentials, and the decoder for its answer.
 pub struct Encoded {
     pub url: Url,
@@ -60,6 +63,7 @@ pub fn encode_with(
     let sent = RequestSummary {
         estimated_tokens: prompt.estimated_tokens,
         tools: prompt.tools.iter().map(|tool| tool.name.clone()).collect(),
+        unsent_attachments: history.repair.unsent_attachments().to_vec(),
     };
 
     let mut url = base_url(target)?;
@@ -115,10 +119,12 @@ fn headers(target: &Target, prompt: &RepairedRequest<'_>) -> Result<HeaderMap, P
         }
     }
     for (name, value) in &target.headers {
-        let (Ok(key), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) else {
+        let (Ok(key), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) else {
             return Err(ProviderError::new(ErrorKind::Setup, format!("the header {name:?} is not valid in HTTP"))
                 .with_hint("Check its name and value in the provider's `headers`."));
         };
+        // A gateway may take its credential in a header of any name.
+        value.set_sensitive(!PUBLIC_HEADERS.contains(&key.as_str()));
         headers.insert(key, value);
     }
     Ok(headers)

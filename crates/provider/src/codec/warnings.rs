@@ -1,4 +1,4 @@
-//! Warns the user when the server seems to have truncated the prompt, or the model wrote a tool call as plain text.
+//! Warns the user when the model did not get all of a prompt, or wrote a tool call as plain text.
 
 use cairn_kernel::Usage;
 use cairn_kernel::model::Block;
@@ -14,11 +14,21 @@ const SMALLEST_WINDOW: u64 = 2000;
 pub(super) struct RequestSummary {
     pub(super) estimated_tokens: u64,
     pub(super) tools: Vec<String>,
+    /// For each attachment of the new prompt that was left out, the reason.
+    pub(super) unsent_attachments: Vec<&'static str>,
 }
 
 impl RequestSummary {
     pub(super) fn warnings(&self, blocks: &[Block], usage: &Usage) -> Vec<String> {
-        self.cut_prompt(usage.prompt()).into_iter().chain(self.printed_call(blocks)).collect()
+        [self.left_out(), self.cut_prompt(usage.prompt()), self.printed_call(blocks)].into_iter().flatten().collect()
+    }
+
+    fn left_out(&self) -> Option<String> {
+        let reason = self.unsent_attachments.first()?;
+        let count = self.unsent_attachments.len();
+        Some(format!(
+            "The model did not get {count} of the prompt's attachments. The first was left out because {reason}."
+        ))
     }
 
     /// Warns if the server read fewer tokens than were sent. The estimate is rough, so the count must be far below it,

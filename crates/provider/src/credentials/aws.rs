@@ -35,6 +35,7 @@ const METADATA_TIMEOUT: Duration = Duration::from_secs(1);
 /// Credentials are fetched anew this long before they expire, and this often if they never do.
 const RENEWAL: Duration = Duration::from_secs(300);
 const LARGEST_ANSWER: usize = 1 << 20;
+const DEFAULT_PROFILE: &str = "default";
 const CONTAINER_VARIABLES: [&str; 2] = ["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"];
 const HINT: &str = "Set AWS_BEARER_TOKEN_BEDROCK, AWS_PROFILE, or AWS_ACCESS_KEY_ID with AWS_SECRET_ACCESS_KEY; \
     run `aws sso login` if the profile's session has ended; or save a Bedrock key with `cairn auth login`.";
@@ -89,6 +90,7 @@ impl AwsChain {
         {
             return Ok(Credentials::new(id, secret, var("AWS_SESSION_TOKEN").map(str::to_owned), None, "environment"));
         }
+        self.require_named_profile().await?;
         let config = ProviderConfig::empty()
             .with_region(Some(Region::new(region.to_owned())))
             .with_behavior_version(Some(BehaviorVersion::latest()))
@@ -117,6 +119,21 @@ impl AwsChain {
         sources.fold(chain, |chain, source| chain.or_else("next", source)).provide_credentials().await
     }
 
+    /// Without this check, a misspelt profile would be passed over for a role that belongs to another account.
+    async fn require_named_profile(&self) -> Result<(), CredentialsError> {
+        let name = self.profile_name();
+        if name == DEFAULT_PROFILE {
+            return Ok(());
+        }
+        if let Some(files) = self.profile_files() {
+            let profiles = aws_config::profile::load(&Default::default(), &Default::default(), &files, None).await;
+            if profiles.map_err(CredentialsError::invalid_configuration)?.get_profile(name).is_some() {
+                return Ok(());
+            }
+        }
+        Err(CredentialsError::invalid_configuration(format!("AWS's config files have no profile named `{name}`")))
+    }
+
     fn instance_role(&self, config: &ProviderConfig) -> Result<ImdsCredentialsProvider, CredentialsError> {
         let mut client = imds::Client::builder().configure(config).max_attempts(1).read_timeout(METADATA_TIMEOUT);
         if let Some(endpoint) = self.env.var("AWS_EC2_METADATA_SERVICE_ENDPOINT") {
@@ -126,7 +143,7 @@ impl AwsChain {
     }
 
     fn profile_name(&self) -> &str {
-        self.profile.as_deref().or_else(|| self.env.var("AWS_PROFILE")).unwrap_or("default")
+        self.profile.as_deref().or_else(|| self.env.var("AWS_PROFILE")).unwrap_or(DEFAULT_PROFILE)
     }
 
     fn profile_files(&self) -> Option<EnvConfigFiles> {

@@ -45,9 +45,9 @@ pub(super) fn model(config: &ModelConfig) -> ModelSpec {
             context_over_200k: cost.context_over_200k.as_deref().map(rates),
         }),
         limit: config.limit.as_ref().map_or_else(Limits::default, |limit| Limits {
-            context: known(limit.context),
+            context: limit.context.and_then(known),
             input: limit.input.and_then(known),
-            output: known(limit.output),
+            output: limit.output.and_then(known),
         }),
         provider: config.provider.as_ref().map(endpoint),
         options: config.options.clone(),

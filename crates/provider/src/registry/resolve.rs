@@ -90,7 +90,7 @@ impl Registry {
 
         target.limits = model.limit;
         let set_limit = setup.config.and_then(|config| config.models.get(id)?.limit.as_ref());
-        target.is_output_limit_set = set_limit.is_some_and(|limit| limit.output > 0);
+        target.is_output_limit_set = set_limit.is_some_and(|limit| limit.output > Some(0));
         target.abilities = abilities(&model);
         add_described_quirks(&mut target, &model);
         target.apply_options(&model.options);

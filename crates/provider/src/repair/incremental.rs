@@ -68,6 +68,11 @@ impl HistoryRepair {
         self.attachments.corrected_left_out(target)
     }
 
+    /// Why attachments were left out of the prompts that have no answer yet: one reason for each.
+    pub(crate) fn unsent_attachments(&self) -> &[&'static str] {
+        &self.attachments.unsent
+    }
+
     pub(crate) fn extend(&mut self, target: &Target, messages: &[Arc<Message>]) -> Vec<HistoryEntry> {
         for message in messages {
             let Message::Assistant { blocks, .. } = &**message else { continue };

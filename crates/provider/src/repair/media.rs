@@ -23,11 +23,13 @@ pub(super) struct AttachmentLimit {
     sizes: Vec<AttachmentSize>,
     /// How many of the oldest attachments are left out.
     left_out: usize,
+    /// The reason for each of the user's attachments that was left out after the last answer.
+    pub(super) unsent: Vec<&'static str>,
 }
 
 impl AttachmentLimit {
     pub(super) fn new(left_out: usize) -> Self {
-        Self { sizes: Vec::new(), left_out }
+        Self { sizes: Vec::new(), left_out, unsent: Vec::new() }
     }
 
     /// How many attachments should have been left out of the turns so far, if that differs from the number given.
@@ -37,7 +39,7 @@ impl AttachmentLimit {
 
     pub(super) fn apply(&mut self, target: &Target, turns: &mut [HistoryEntry]) {
         let earlier = self.sizes.len();
-        replace(turns, |attachment| {
+        let unreadable = replace(turns, |attachment| {
             let (bytes, is_document) = (attachment.base64.len(), attachment.mime.eq_ignore_ascii_case(PDF));
             let is_image = attachment.mime.to_ascii_lowercase().starts_with("image/");
             if !((is_document && target.abilities.pdfs) || (is_image && target.abilities.images)) {
@@ -54,7 +56,7 @@ impl AttachmentLimit {
             self.unsign_stale(target, turns, earlier);
         }
         let mut surplus = self.left_out.saturating_sub(earlier);
-        replace(turns, |attachment| {
+        let unfit = replace(turns, |attachment| {
             if surplus > 0 {
                 surplus -= 1;
                 return Some("one request can hold only the newest attachments");
@@ -66,6 +68,7 @@ impl AttachmentLimit {
             mime.clone_into(&mut attachment.mime);
             None
         });
+        self.unsent = [unreadable, unfit].concat();
     }
 
     /// Removes reasoning that was signed while an attachment that is now left out was still present. Claude's
@@ -103,20 +106,26 @@ fn surplus(target: &Target, sizes: &[AttachmentSize]) -> usize {
 }
 
 /// Visits attachments from the oldest on, and puts a note in place of each for which `objection` has a reason.
-fn replace(turns: &mut [HistoryEntry], mut objection: impl FnMut(&mut Attachment) -> Option<&'static str>) {
+/// Returns the reasons for the user's attachments that come after the last answer.
+fn replace(
+    turns: &mut [HistoryEntry],
+    mut objection: impl FnMut(&mut Attachment) -> Option<&'static str>,
+) -> Vec<&'static str> {
     let mut note = |attachment: &mut Attachment| {
         let reason = objection(attachment)?;
         let name = attachment.filename.as_ref().unwrap_or(&attachment.mime);
-        Some(format!("[The attachment {name} is left out: {reason}.]"))
+        Some((format!("[The attachment {name} is left out: {reason}.]"), reason))
     };
+    let mut reasons = Vec::new();
     for turn in turns {
         match turn {
-            HistoryEntry::Assistant(_) => {}
+            HistoryEntry::Assistant(_) => reasons.clear(),
             HistoryEntry::User(contents) => {
                 for content in contents {
                     if let Content::Media(attachment) = content
-                        && let Some(note) = note(attachment)
+                        && let Some((note, reason)) = note(attachment)
                     {
+                        reasons.push(reason);
                         *content = Content::Text { text: note.into() };
                     }
                 }
@@ -124,7 +133,7 @@ fn replace(turns: &mut [HistoryEntry], mut objection: impl FnMut(&mut Attachment
             HistoryEntry::Results(results) => {
                 for result in results {
                     result.attachments.retain_mut(|attachment| {
-                        let Some(note) = note(attachment) else { return true };
+                        let Some((note, _)) = note(attachment) else { return true };
                         result.output = format!("{}\n{note}", result.output).into();
                         false
                     });
@@ -132,6 +141,7 @@ fn replace(turns: &mut [HistoryEntry], mut objection: impl FnMut(&mut Attachment
             }
         }
     }
+    reasons
 }
 
 /// If the target accepts only text in tool results, moves their attachments to a user message after the results.

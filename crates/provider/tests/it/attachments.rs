@@ -70,6 +70,20 @@ async fn images_and_documents_arrive_from_the_user_and_from_tools() {
 }
 
 #[tokio::test]
+async fn the_user_is_told_once_of_attachments_that_the_model_never_gets() {
+    let server = ScriptedModel::with(|_| Step::says("Seen"));
+    let target = named("responses").target(&server);
+    let mut history = Vec::from_iter((1..=21).map(|width| shows(prepared(&noise(width, 1)))));
+    let first = ask(&target, request(&history)).await.unwrap();
+    assert_eq!(server.request(0).media().len(), 16);
+    assert!(matches!(&first.warnings[..], [only] if only.contains("did not get 5 of")), "{:?}", first.warnings);
+
+    history.extend(step(&target, first.blocks));
+    history.push(shows(prepared(&noise(22, 1))));
+    assert_eq!(ask(&target, request(&history)).await.unwrap().warnings, Vec::<String>::new());
+}
+
+#[tokio::test]
 async fn the_oldest_of_too_many_become_notes_and_signed_reasoning_stays_valid() {
     for (name, is_document, count, kept) in
         [("messages", false, 52, 17), ("converse_claude", true, 8, 5), ("responses", false, 22, 17)]

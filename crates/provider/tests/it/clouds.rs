@@ -53,6 +53,22 @@ async fn a_profile_gives_keys_and_region() {
 }
 
 #[tokio::test]
+async fn a_misspelt_profile_is_not_passed_over_for_a_role() {
+    let site = Site::start(&[("PUT /latest/api/token", "session")]).await;
+    let mut home = Home::new(&[("AWS_EC2_METADATA_SERVICE_ENDPOINT", &site.origin)]);
+    home.env = home.env.clone().with_var("AWS_EC2_METADATA_DISABLED", "false");
+    for has_file in [false, true] {
+        if has_file {
+            home.write(".aws/config", "[profile work]\nregion = eu-west-3\n");
+        }
+        let error =
+            signed_headers(&target(&home, "amazon-bedrock", json!({"profile": "wrok"})).await).await.unwrap_err();
+        assert!(error.message.contains("no profile named `wrok`"), "{error}");
+    }
+    assert!(site.visits().is_empty());
+}
+
+#[tokio::test]
 async fn an_instances_role_is_fetched_once() {
     let keys = json!({
         "Code": "Success", "AccessKeyId": "FROMROLE", "SecretAccessKey": "s", "Token": "t",

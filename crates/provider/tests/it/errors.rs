@@ -104,7 +104,9 @@ async fn waits_as_long_as_asked() {
     ] {
         assert_eq!(retry_delay(&error_of(step).await, 1, 0.5), Some(Duration::from_millis(milliseconds)));
     }
-    assert_eq!(retry_delay(&error_of(limited().header("retry-after", "3600")).await, 1, 0.0), None);
+    let too_long = error_of(limited().header("retry-after", "3600")).await;
+    assert_eq!(retry_delay(&too_long, 1, 0.0), None);
+    assert!(too_long.hint().unwrap().contains("wait 60 minutes"));
     assert!(!error_of(Step::error(500, "No").header("x-should-retry", "false")).await.is_retryable());
 }
 

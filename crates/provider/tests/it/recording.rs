@@ -35,6 +35,7 @@ async fn credentials_reach_neither_a_recording_nor_a_message() {
     let server = ScriptedModel::start([refusal.header("set-cookie", KEY)]);
     let mut target = named("responses").target(&server);
     target.headers.push(("Authorization".into(), format!("Bearer {KEY}-header")));
+    target.headers.push(("Cf-Access-Jwt-Assertion".into(), format!("{KEY}-gateway")));
     target.base_url += &format!("?api_key={KEY}-query");
 
     let error = ask_through(&transport().record_to(folder.path()), &target, hello()).await.unwrap_err();

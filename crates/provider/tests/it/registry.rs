@@ -15,6 +15,16 @@ fn sized() -> Value {
     json!({"limit": {"context": 100_000, "output": 8000}})
 }
 
+#[tokio::test]
+async fn a_limit_may_give_only_the_context() {
+    let home = Home::new(&[("ANTHROPIC_API_KEY", "made-up")]);
+    let limits = async |config| home.resolve(config, "anthropic/claude-opus-5").await.unwrap().target.limits;
+    let set =
+        limits(json!({"provider": {"anthropic": {"models": {"claude-opus-5": {"limit": {"context": 9000}}}}}})).await;
+    assert_eq!((set.context, set.output), (Some(9000), limits(json!({})).await.output));
+    assert!(set.output.is_some());
+}
+
 fn with_model(provider: &str, mut settings: Value) -> Value {
     settings["models"] = json!({"m": sized()});
     json!({"provider": {provider: settings}})

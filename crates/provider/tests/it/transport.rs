@@ -111,4 +111,5 @@ async fn a_request_does_not_follow_a_redirect_to_another_server() {
     let server = ScriptedModel::start([Step::http(307, "").header("location", &elsewhere.origin)]);
     let error = ask(&named("messages").target(&server), hello()).await.unwrap_err();
     assert_eq!((error.status, elsewhere.visits().len()), (Some(307), 0));
+    assert!(error.hint().unwrap().contains(&format!("It leads to {}.", elsewhere.origin)));
 }
