@@ -70,7 +70,9 @@ impl ToolFailure {
 
     /// "Cannot `verb` `path`: `error`."
     pub fn io(verb: &str, path: &Path, error: &io::Error) -> Self {
-        Self::new(format!("Cannot {verb} {}: {error}.", path.display()))
+        let hint =
+            (error.kind() == io::ErrorKind::FileTooLarge).then(|| "Use a shell command for this file.".to_owned());
+        Self { hint, ..Self::new(format!("Cannot {verb} {}: {error}.", path.display())) }
     }
 
     #[must_use]

@@ -31,7 +31,9 @@ pub(super) struct Inputs {
 impl Inputs {
     pub(super) async fn read(claimed: &ClaimedSession, parts: Vec<PartInput>) -> Result<Self> {
         if !(1..=MOST_PARTS).contains(&parts.len()) {
-            return Err(EngineError::invalid(format!("`parts` must hold from 1 to {MOST_PARTS} parts.")));
+            let (count, hint) = (parts.len(), "Its text and each attached file count as a part.".to_owned());
+            let cause = format!("The prompt has {count} `parts`, and must have from 1 to {MOST_PARTS}.");
+            return Err(EngineError::invalid(cause).with_hint(hint));
         }
         let mut read = Self::default();
         for PartInput { id, body } in parts {

@@ -191,6 +191,10 @@ impl Server {
         match error {
             _ if error.is_authorization_required() => self.endpoint.unauthorized(error.auth_challenge()),
             ServiceError::McpError(error) => ConnectError::Failed(error.message.to_string()),
+            ServiceError::ResponseTooLarge { max_line_length } => ConnectError::Failed(format!(
+                "its answer is larger than {} MiB; ask it for less",
+                max_line_length >> 20
+            )),
             ServiceError::TransportClosed => ConnectError::Failed("it closed the connection".to_owned()),
             _ => ConnectError::Failed(root_cause(error)),
         }

@@ -53,7 +53,8 @@ fn open_for(path: &Path, access: OFlags) -> io::Result<File> {
 /// The content of a regular file of at most `limit` bytes, or `None` if there is no file.
 pub fn read(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     let Some(file) = if_found(open(path))? else { return Ok(None) };
-    let too_large = || io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {limit} bytes"));
+    let too_large =
+        || io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {}", crate::http::size(limit)));
     let size = file.metadata()?.len();
     if size > limit {
         return Err(too_large());
