@@ -13,7 +13,7 @@ use cairn_store::Store;
 use cairn_workspace::process::Children;
 use futures_util::FutureExt;
 
-use crate::{Claim, Engine, Publisher, Result, Sessions};
+use crate::{Claim, Engine, Instance, Publisher, Result, Sessions};
 
 impl Engine {
     /// Only the first call has an effect. Without a publisher, nothing is shared.
@@ -34,10 +34,14 @@ impl Engine {
         &self.sessions
     }
 
-    /// The config of a session's folder, as it is on disk now. In a worktree, `share: disabled` in the project's config
-    /// applies too, since that config may have changed after the copy was made.
+    /// The config of a session's folder, as it is on disk now.
     pub async fn read_session_config(&self, id: &SessionId) -> Result<Loaded> {
-        let instance = self.instance(Path::new(&self.sessions.info(id).await?.place.directory))?;
+        self.read_folder_config(&*self.instance(Path::new(&self.sessions.info(id).await?.place.directory))?).await
+    }
+
+    /// In a worktree, `share: disabled` in the project's config applies too, since that config may have changed after the
+    /// copy was made.
+    pub(crate) async fn read_folder_config(&self, instance: &Instance) -> Result<Loaded> {
         let mut loaded = instance.read_config().await?;
         if let Some(original) = instance.copy.as_ref().and_then(|copy| copy.in_project(instance.directory()))
             && self.instance(&original)?.read_config().await?.config.share() == ShareMode::Disabled
@@ -47,9 +51,8 @@ impl Engine {
         Ok(loaded)
     }
 
-    /// Returns false if the config cannot be read. Such a config makes every upload fail instead.
     pub async fn is_sharing_disabled(&self, id: &SessionId) -> bool {
-        self.read_session_config(id).await.is_ok_and(|loaded| loaded.config.share() == ShareMode::Disabled)
+        disables_sharing(self.read_session_config(id).await)
     }
 
     /// The seed for an id that sorts after every id that this process has made so far.
@@ -88,4 +91,9 @@ impl Claim {
         }
         Ok(())
     }
+}
+
+/// Returns false if the config cannot be read. Such a config makes every upload fail instead.
+pub(crate) fn disables_sharing(config: Result<Loaded>) -> bool {
+    config.is_ok_and(|loaded| loaded.config.share() == ShareMode::Disabled)
 }

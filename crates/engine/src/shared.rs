@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Once, OnceLock, Weak};
 
 use cairn_kernel::{Event, Info};
 use cairn_protocol::{EventKind, MessageId, SessionId};
@@ -116,6 +116,7 @@ pub(crate) struct SharedServices {
     pub(crate) publisher: OnceLock<Weak<dyn Publisher>>,
     store: OnceLock<Arc<Store>>,
     opening: Mutex<()>,
+    store_warnings: Once,
 }
 
 impl SharedServices {
@@ -143,11 +144,24 @@ impl SharedServices {
             publisher: OnceLock::new(),
             store: OnceLock::new(),
             opening: Mutex::new(()),
+            store_warnings: Once::new(),
         }
     }
 
-    /// Opens the store on first use, and tries again after a failure.
+    /// The first use also tells the clients of the store's warnings.
     pub(crate) fn store(&self) -> Result<&Arc<Store>> {
+        let store = self.open_store(false)?;
+        self.store_warnings.call_once(|| {
+            for message in store.warnings() {
+                tracing::warn!("{message}");
+                self.bus.publish(None, [EventKind::Notice { session_id: None, message }]);
+            }
+        });
+        Ok(store)
+    }
+
+    /// Opens the store unless it is open. This publishes nothing, so it can be called before a client has subscribed.
+    pub(crate) fn open_store(&self, will_write: bool) -> Result<&Arc<Store>> {
         if let Some(store) = self.store.get() {
             return Ok(store);
         }
@@ -156,9 +170,9 @@ impl SharedServices {
             return Ok(store);
         }
         let store = Store::open(&self.environment.dirs().database())?;
-        for warning in store.warnings() {
-            tracing::warn!("{warning}");
-            self.bus.publish(None, [EventKind::Notice { session_id: None, message: warning.to_string() }]);
+        // The write itself reports a failure. Until then, the store can still be read.
+        if will_write && let Err(error) = store.prepare_for_writing() {
+            tracing::debug!(%error, "the store is not ready for writing");
         }
         let bus = self.bus.clone();
         store.on_damage(move |id, message| bus.publish(None, [EventKind::Notice { session_id: id.cloned(), message }]));

@@ -68,6 +68,13 @@ impl Store {
         }
     }
 
+    /// Writes the WAL's header, unless it has one. SQLite syncs that header to disk in the first write transaction, so a
+    /// process that is about to write can call this while it is still doing other work.
+    pub fn prepare_for_writing(&self) -> Result<()> {
+        let is_empty = self.uses_wal && self.beside("-wal").metadata().is_ok_and(|wal| wal.len() == 0);
+        if is_empty { self.write(schema::write_application_id) } else { Ok(()) }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

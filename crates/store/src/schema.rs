@@ -48,10 +48,14 @@ fn migrate(db: &mut Connection, path: &Path) -> DbResult<()> {
     // Read the version again, since another process may have migrated the database meanwhile.
     for (done, migration) in MIGRATIONS.iter().enumerate().skip(version(&transaction, path)?) {
         transaction.execute_batch(migration)?;
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        write_application_id(&transaction)?;
         transaction.pragma_update(None, "user_version", done + 1)?;
     }
     Ok(transaction.commit()?)
+}
+
+pub(crate) fn write_application_id(db: &Connection) -> DbResult<()> {
+    Ok(db.pragma_update(None, "application_id", APPLICATION_ID)?)
 }
 
 fn version(db: &Connection, path: &Path) -> DbResult<usize> {

@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 
 use super::claimed::ClaimedSession;
 use super::input::Inputs;
+use crate::access::disables_sharing;
 use crate::budget::BudgetCounter;
 use crate::session::{Claim, SessionLog, Waiter};
 use crate::turn::{self, structured};
@@ -51,10 +52,11 @@ impl Engine {
     pub fn expect_prompt(&self, is_new_session: bool) {
         // Each of these is slow the first time, and keeps its result. The prompt reports any failure.
         let (shared, transport) = (self.shared.clone(), self.shared.transport.clone());
-        self.shared.tasks.spawn(cairn_workspace::blocking::run(move || _ = shared.store()));
+        self.shared.tasks.spawn(cairn_workspace::blocking::run(move || _ = shared.open_store(true)));
         tokio::spawn(cairn_workspace::blocking::run(move || {
             _ = Sandbox::check();
             _ = transport.client();
+            cairn_provider::Catalog::load_built_in();
             // This makes the log read its level from the config.
             _ = tracing::enabled!(tracing::Level::DEBUG);
         }));
@@ -199,8 +201,8 @@ impl Engine {
     }
 
     async fn enqueue(&self, claimed: ClaimedSession, mut prompt: fact::Prompt, inputs: Vec<Input>) -> Result<Accepted> {
-        let ClaimedSession { claim, stopped, budget, .. } = claimed;
-        prompt.private = self.is_sharing_disabled(claim.id()).await;
+        let ClaimedSession { claim, instance, stopped, budget, .. } = claimed;
+        prompt.private = disables_sharing(self.read_folder_config(&instance).await);
         let message = prompt.message.clone();
         let queue = |log: &mut SessionLog| {
             if stopped.is_cancelled() {

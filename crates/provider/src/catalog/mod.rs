@@ -63,6 +63,11 @@ impl Catalog {
         Self { env, cached: Mutex::default(), awaited_download: tokio::sync::Mutex::default() }
     }
 
+    /// Reads the index of the built-in table, which otherwise happens at its first use.
+    pub fn load_built_in() {
+        built_in();
+    }
+
     /// Packs models.dev's `api.json` as the built-in table, with the models of the chosen providers.
     pub fn compile(api_json: &[u8], with_models: impl Fn(&str) -> bool) -> Result<Vec<u8>, CatalogError> {
         source::compile(api_json, 19, with_models)
