@@ -51,11 +51,11 @@ impl Engine {
     /// that the prompt will need. `is_new_session` means that the session will be a new one in the working directory.
     pub fn expect_prompt(&self, is_new_session: bool) {
         // Each of these is slow the first time, and keeps its result. The prompt reports any failure.
-        let (shared, transport) = (self.shared.clone(), self.shared.transport.clone());
-        self.shared.tasks.spawn(cairn_workspace::blocking::run(move || _ = shared.open_store(true)));
-        tokio::spawn(cairn_workspace::blocking::run(move || {
+        let shared = self.shared.clone();
+        self.shared.tasks.spawn(cairn_workspace::blocking::run(move || {
+            _ = shared.open_store(true);
             _ = Sandbox::check();
-            _ = transport.client();
+            _ = shared.transport.client();
             cairn_provider::Catalog::load_built_in();
             // This makes the log read its level from the config.
             _ = tracing::enabled!(tracing::Level::DEBUG);
