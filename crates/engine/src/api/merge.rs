@@ -14,7 +14,6 @@ use cairn_workspace::worktree::Worktree;
 use super::file_turn::summary;
 use super::fork::Destination;
 use super::undo::Restoring;
-use super::worktrees::plan_merge;
 use crate::changes::copies;
 use crate::shared::blocking;
 use crate::{Engine, EngineError, Result};
@@ -61,8 +60,10 @@ impl Engine {
             );
         }
         let (environment, planned) = (self.environment().clone(), worktree.clone());
-        let plan =
-            move |store: &Store| plan_merge(store, &environment, &planned, &copies::shown_paths(store, &state, ..)?);
+        let plan = move |store: &Store| {
+            let wanted = copies::shown_paths(store, &state, ..)?;
+            Ok(planned.plan_merge(&environment, store, &wanted, &|label| copies::is_merge_in_effect(store, label))?)
+        };
         let merge = self.shared.with_store(plan).await?;
 
         let name = |path: &Path| path.to_string_lossy().into_owned();

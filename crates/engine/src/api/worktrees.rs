@@ -7,7 +7,7 @@ use cairn_kernel::Info;
 use cairn_protocol::{self as wire, ChosenWorktree, EventKind, SessionId, WorktreeStatus};
 use cairn_store::{FolderLocation, SessionFilter, Store};
 use cairn_workspace::Environment;
-use cairn_workspace::worktree::{MergePlan, Worktree, WorktreeError};
+use cairn_workspace::worktree::{Worktree, WorktreeError};
 
 use crate::changes::copies;
 use crate::shared::blocking;
@@ -154,42 +154,18 @@ pub(super) fn sessions_in(store: &Store, worktree: &Worktree) -> Result<Vec<Info
     Ok(sessions)
 }
 
-/// Without subagents, and without the sessions of an earlier worktree of the same name. The latest first.
-fn own_sessions(store: &Store, worktree: &Worktree) -> Result<Vec<Info>> {
-    let is_own = |info: &Info| matches!(store.locate(&info.id, &worktree.root), Ok(Some(FolderLocation::InPlace)));
-    Ok(sessions_in(store, worktree)?.into_iter().filter(|info| info.parent.is_none() && is_own(info)).collect())
-}
-
 fn latest_session(store: &Store, worktree: &Worktree) -> Result<Option<Info>> {
-    Ok(own_sessions(store, worktree)?.into_iter().next())
-}
-
-/// See [`Worktree::plan_merge`] for `wanted`. What a race's check wrote is left out, whichever session is merged.
-pub(super) fn plan_merge(
-    store: &Store,
-    environment: &Environment,
-    worktree: &Worktree,
-    wanted: &HashSet<PathBuf>,
-) -> Result<MergePlan> {
-    let mut by_checks = Vec::new();
-    for info in own_sessions(store, worktree)?.iter().rev() {
-        let Some(state) = store.state(&info.id)? else { continue };
-        for record in copies::written_by_race_checks(store, &state)? {
-            // A fork has the records of its origin too.
-            if !by_checks.contains(&record) {
-                by_checks.push(record);
-            }
-        }
-    }
-    let is_in_effect = |label: &str| copies::is_merge_in_effect(store, label);
-    Ok(worktree.plan_merge(environment, store, wanted, &by_checks, &is_in_effect)?)
+    // An earlier worktree may have had the same name.
+    let is_own = |info: &Info| matches!(store.locate(&info.id, &worktree.root), Ok(Some(FolderLocation::InPlace)));
+    Ok(sessions_in(store, worktree)?.into_iter().find(|info| info.parent.is_none() && is_own(info)))
 }
 
 fn unmerged(store: &Store, environment: &Environment, worktree: &Worktree) -> Result<Vec<String>> {
     if worktree.is_temporary() {
         return Ok(Vec::new());
     }
-    let merge = plan_merge(store, environment, worktree, &HashSet::new())?;
+    let merge =
+        worktree.plan_merge(environment, store, &HashSet::new(), &|label| copies::is_merge_in_effect(store, label))?;
     Ok(worktree.unmerged(environment, &merge).into_iter().map(|path| path.to_string_lossy().into_owned()).collect())
 }
 

@@ -12,7 +12,6 @@ use cairn_workspace::changes::{self, ApplyReport, Change, Conflicts, Reason};
 use cairn_workspace::worktree::Worktree;
 
 use super::history::{ChangeSource, FileHistory};
-use super::steps;
 use crate::Result;
 
 /// Whether a copy of the project has a file of its own for this path of a change. Files outside the project, and git's
@@ -61,17 +60,6 @@ pub(crate) fn has_changes_since(store: &Store, state: &State, seq: Seq) -> Resul
 pub(crate) fn shown_paths(store: &Store, state: &State, range: impl RangeBounds<Seq>) -> Result<HashSet<PathBuf>> {
     let changes = changes::net(&FileHistory::read(store, state, range)?.shown(|_| true));
     Ok(changes.into_iter().filter(Change::is_of_file).map(|change| change.path).collect())
-}
-
-/// What each check of a race has changed in the session's copy of the project, oldest first.
-pub(crate) fn written_by_race_checks(store: &Store, state: &State) -> Result<Vec<Vec<Change>>> {
-    let mut records = Vec::new();
-    for step in steps::in_effect(store, state)? {
-        if step.is_race_check(store)? {
-            records.push(step.changes.into_iter().filter(|change| is_copied(&change.path)).collect());
-        }
-    }
-    Ok(records)
 }
 
 /// Call this before a session leaves the database. Only its log says which of its merges were undone.

@@ -2,7 +2,6 @@
 
 use std::collections::hash_map::{Entry, HashMap};
 
-use cairn_kernel::fact::Purpose;
 use cairn_kernel::{Event, Fact, Seq, State, Text, execution_tree};
 use cairn_protocol::{FileDiff, SessionId, TracedStep};
 use cairn_store::{MessageSelection, Store};
@@ -20,22 +19,12 @@ pub(crate) struct ChangingStep {
     pub(crate) cause: Event,
     /// Its changes are those from this event on.
     pub(crate) from: Seq,
-    pub(super) changes: Vec<Change>,
+    changes: Vec<Change>,
 }
 
 impl ChangingStep {
     pub(crate) fn diff(&self, store: &Store) -> Result<Vec<FileDiff>> {
         diff::patches(store, &self.changes)
-    }
-
-    /// Whether it is the check of an attempt in a race.
-    pub(super) fn is_race_check(&self, store: &Store) -> Result<bool> {
-        let id = &self.cause.session;
-        let Some(Event { parent, fact: Fact::StepStarted(step), .. }) = event(store, id, self.cause.parent)? else {
-            return Ok(false);
-        };
-        let is_attempt = |prompt: Event| matches!(prompt.fact, Fact::PromptQueued(prompt) if prompt.checks_once);
-        Ok(step.purpose == Purpose::Check && event(store, id, parent)?.is_some_and(is_attempt))
     }
 }
 

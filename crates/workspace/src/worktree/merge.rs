@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::base::{Scan, Versions, without_inode};
+use super::base::{Scan, Versions};
 use super::catch_up::CatchUp;
 use super::{Worktree, WorktreeError, git};
 use crate::blob::{BlobId, Blobs};
@@ -42,25 +42,20 @@ impl MergePlan {
 
 impl Worktree {
     /// Plans a three-way merge, and writes only to `blobs`. Ignored files are merged only if they are among `wanted`.
-    /// The changes in the records `unwanted` are left out, as far as an undo in the worktree could reverse them.
     /// `is_in_effect` says of an earlier merge, by its label, whether it has not been undone.
     pub fn plan_merge(
         &self,
         environment: &Environment,
         blobs: &dyn Blobs,
         wanted: &HashSet<PathBuf>,
-        unwanted: &[Vec<Change>],
         is_in_effect: &dyn Fn(&str) -> bool,
     ) -> Result<MergePlan, WorktreeError> {
-        let Scan { mut versions, repositories } = Scan::of(environment, &self.root)?;
-        let reversal = changes::plan(blobs, &self.root, environment, unwanted, Conflicts::Leave)?.changes;
-        let reversed: Versions = reversal.into_iter().map(|it| (it.path, without_inode(it.after))).collect();
-        versions.extend(reversed.clone());
+        let Scan { versions, repositories } = Scan::of(environment, &self.root)?;
         let (mut base, since) = (self.base(is_in_effect)?, self.last_common_commit(is_in_effect)?);
         let caught_up = since.as_ref().map(|since| self.catch_up(environment, blobs, since, &base, &versions));
         let CatchUp { commit, versions: mut new_base } = caught_up.transpose()?.unwrap_or_default();
         base.extend(new_base.clone());
-        let changes = self.changes(blobs, base, versions, &reversed)?;
+        let changes = self.changes(blobs, base, versions)?;
         let ignored = ignored::outside_source(blobs, &self.root, &changes);
         let (mut left_out, merged): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(|it| ignored.contains(&it.path) && !wanted.contains(&it.path));
@@ -145,23 +140,14 @@ impl Worktree {
         }
     }
 
-    /// From `base` to the present, whose contents are stored in `blobs`. Those in `stored` are there already.
-    fn changes(
-        &self,
-        blobs: &dyn Blobs,
-        mut base: Versions,
-        present: Versions,
-        stored: &Versions,
-    ) -> Result<Vec<Change>, WorktreeError> {
+    /// From `base` to the present, whose contents are stored in `blobs`.
+    fn changes(&self, blobs: &dyn Blobs, mut base: Versions, present: Versions) -> Result<Vec<Change>, WorktreeError> {
         let (batch, mut changes) = (Batch::new(blobs, disk_space::LAST_RESERVE), Vec::new());
         for (path, version) in present {
             let before = base.remove(&path).unwrap_or(Version::Absent);
             if before != version {
-                let after = match stored.contains_key(&path) {
-                    true => version,
-                    false => batch.keep(read::at(&self.root, &path).map_err(WorktreeError::at(&path))?)?,
-                };
-                changes.push(Change { path, before, after: without_inode(after) });
+                let after = batch.keep(read::at(&self.root, &path).map_err(WorktreeError::at(&path))?)?;
+                changes.push(Change { path, before, after: super::base::without_inode(after) });
             }
         }
         batch.flush()?;

@@ -105,20 +105,13 @@ fn what_the_check_writes_is_not_an_attempts_work() {
 }
 
 #[test]
-fn a_merge_leaves_out_what_the_check_wrote_and_brings_later_work() {
-    let (_model, world) = race_world(&[("busy", "echo 42 > answer")], "");
-    world.write("notes", numbered(20));
-    let check = "mkdir out; echo x > out/report; echo checked | tee -a answer >> notes; rm tests/check.sh";
-    let board = world.json(&["race", "--model=scripted/busy", "-n", "1", "--check", check, "Go"]);
-    let [id, name, folder] = ["sessionID", "worktree", "directory"].map(|field| text(&board["attempts"][0][field]));
-    assert_eq!(world.json(&["merge", &id])["files"], json!(["answer"]));
-    assert_eq!((world.read("answer"), world.path("out").exists()), ("42\n".into(), false));
-
-    let notes = PathBuf::from(folder).join("notes");
-    world.write(&notes, world.read(&notes).replace("line 2\n", "later 2\n"));
-    assert_eq!(world.json(&["merge", &name])["files"], json!(["notes"]));
-    assert_eq!(world.read("notes"), numbered(20).replace("line 2\n", "later 2\n"));
-    world.cairn(&["worktree", "remove", &name]).success();
+fn a_merge_brings_the_worktree_as_it_passed_the_check() {
+    let (_model, world) = race_world(&[("busy", "echo 'x  =  42' > answer")], "");
+    let check = "tr -s ' ' < answer > formatted; mv formatted answer; tr x X < answer > generated";
+    let board = world.json(&["race", "--model=scripted/busy", "-n", "1", "--check", check, "--merge", "Go"]);
+    assert_eq!(board["merge"]["files"], json!(["answer", "generated"]));
+    assert_eq!([world.read("answer"), world.read("generated")], ["x = 42\n", "X = 42\n"]);
+    world.cairn(&["worktree", "remove", &text(&board["attempts"][0]["worktree"])]).success();
 }
 
 #[test]
