@@ -2,6 +2,7 @@
 
 mod bisect;
 mod branches;
+mod catch_up;
 mod merge;
 mod race;
 mod review;
