@@ -154,7 +154,7 @@ impl Engine {
     ) -> Result<Accepted> {
         claimed.budget = claimed.budget.or(request.budget.map(BudgetCounter::start));
         let request = self.run_prompt_hooks(&claimed, request).await?;
-        self.accept_hooked(claimed, request, command).await
+        self.accept_without_hooks(claimed, request, command).await
     }
 
     /// Returns the prompt as the hooks left it, and fails if one refuses it. Nothing of the prompt is stored.
@@ -164,8 +164,8 @@ impl Engine {
         Box::pin(claimed.with_prompt_hooks(request)).await
     }
 
-    /// `request` comes from [`run_prompt_hooks`](Self::run_prompt_hooks).
-    pub(super) async fn accept_hooked(
+    /// Stores a prompt that has already passed [`run_prompt_hooks`](Self::run_prompt_hooks).
+    pub(super) async fn accept_without_hooks(
         &self,
         claimed: ClaimedSession,
         request: Prompt,

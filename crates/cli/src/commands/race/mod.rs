@@ -3,6 +3,8 @@
 mod board;
 mod follow;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use cairn_client::Client;
 use cairn_protocol::{ModelRef, Race, RaceState, SessionId, StartRace};
 use cairn_render::race::status;
@@ -92,15 +94,20 @@ impl RaceArgs {
     pub(crate) async fn run(self, context: Context) -> ExitResult {
         let options = cairn_engine::Options { waits_for_mcp: true, ..context.options() };
         let (local, mut stop) = (LocalWorker::start_with(&context, options)?, Stop::listen()?);
+        let has_begun = AtomicBool::new(self.prompt.is_empty());
+        let stopped = || match has_begun.load(Ordering::Relaxed) {
+            true => Failure::new("Stopped.").hint("`cairn race --resume` goes on with the race."),
+            false => Failure::new("Stopped before the race began.").hint("Run the command again to start it."),
+        };
         let outcome = tokio::select! {
-            outcome = self.perform(&context, &local.client) => outcome,
-            () = stop.requested() => Err(Failure::new("Stopped.").hint("`cairn race --resume` goes on with the race.").exit(Exit::Interrupted)),
+            outcome = self.perform(&context, &local.client, &has_begun) => outcome,
+            () = stop.requested() => Err(stopped().exit(Exit::Interrupted)),
         };
         local.shut_down().await;
         outcome
     }
 
-    async fn perform(&self, context: &Context, client: &Client) -> ExitResult {
+    async fn perform(&self, context: &Context, client: &Client, has_begun: &AtomicBool) -> ExitResult {
         if self.list {
             return self.print_list(client).await.map(|()| Exit::Finished);
         }
@@ -122,6 +129,7 @@ impl RaceArgs {
                 (client.start_race(&self.request(client).await?).await?, true)
             }
         };
+        has_begun.store(true, Ordering::Relaxed);
         if self.detach {
             match self.format {
                 Format::Json => output::print_json(&race)?,

@@ -135,6 +135,28 @@ fn a_prompt_that_a_hook_refuses_starts_no_race_and_is_not_stored() {
 }
 
 #[test]
+fn a_race_that_is_stopped_during_its_prompt_hooks_says_so_and_leaves_nothing() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let (_model, world) = race_world(&FIELD, "");
+        let waiting = world.path(".git/waiting");
+        let command = format!("touch '{0}'; while [ -e '{0}' ]; do sleep 0.05; done", waiting.display());
+        let hook = json!({ "hooks": [{ "type": "command", "command": command }] });
+        let world = world.config(json!({ "hooks": { "UserPromptSubmit": [hook] } }));
+        let running = race(&world, &["short"], &["-n", "2"]);
+        eventually("a hook runs", || waiting.exists());
+        let meanwhile = world.cairn(&["race", "--resume"]);
+        running.signal(signal);
+        let stopped = running.wait();
+        std::fs::remove_file(&waiting).unwrap();
+        let told = if signal == Signal::INT { stopped.exits(130) } else { world.cairn(&["race", "--resume"]).exits(1) };
+        told.says("before the race began");
+        meanwhile.exits(1).says("still starting");
+        assert_eq!((world.json(&["worktree", "list"]), world.json(&["race", "--list"])), (json!([]), json!([])));
+        assert_eq!((world.sessions().len(), world.git(&["branch", "--list", "cairn/*"])), (0, String::new()));
+    }
+}
+
+#[test]
 fn a_race_that_nobody_wins_exits_with_1_and_all_attempts_share_one_budget() {
     let (model, world) = race_world(&FIELD, "");
     let board = race(&world, &["wrong"], &["-n", "3", "--merge"]).wait().exits(1).says("No attempt passed").json();

@@ -9,11 +9,12 @@ mod command;
 mod judge;
 mod run;
 mod start;
+mod unstarted;
 
 use cairn_protocol::{Race, RaceSummary, SessionId};
 use cairn_store::{Store, StoredRace};
 
-use self::run::HookedPrompts;
+use self::run::FirstPrompts;
 use crate::{Engine, EngineError, Instance, Result};
 
 impl Engine {
@@ -44,8 +45,9 @@ impl Engine {
     /// Does nothing unless the race is interrupted.
     pub async fn resume_race(&self, attempt: &SessionId) -> Result<Race> {
         let race = self.stored_race(attempt).await?;
+        self.require_started(&race).await?;
         if race.outcome.is_none() {
-            self.run_race(race, HookedPrompts::new(), false).await?;
+            self.run_race(race, FirstPrompts::new(), false).await?;
         }
         self.race(attempt).await
     }
@@ -53,8 +55,9 @@ impl Engine {
     /// Stops the attempts that are at work, and returns once the others are ranked.
     pub async fn stop_race(&self, attempt: &SessionId) -> Result<Race> {
         let race = self.stored_race(attempt).await?;
+        self.require_started(&race).await?;
         if race.outcome.is_none() {
-            let running = self.run_race(race, HookedPrompts::new(), true).await?;
+            let running = self.run_race(race, FirstPrompts::new(), true).await?;
             running.stopped.cancel();
             running.ended.cancelled().await;
         }

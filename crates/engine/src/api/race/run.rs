@@ -22,14 +22,14 @@ const UPDATE_GAP: Duration = Duration::from_millis(200);
 const GO_ON: &str = "You were interrupted. Go on with the task.";
 
 /// The first prompt of each attempt, as its hooks left it.
-pub(super) type HookedPrompts = HashMap<SessionId, Prompt>;
+pub(super) type FirstPrompts = HashMap<SessionId, Prompt>;
 
 impl Engine {
     /// Does nothing if the race is running here already. With `is_stopped`, its attempts do no more work.
     pub(super) async fn run_race(
         &self,
         race: StoredRace,
-        hooked: HookedPrompts,
+        first_prompts: FirstPrompts,
         is_stopped: bool,
     ) -> Result<RunningRace> {
         let before = self.board(&race, false).await?;
@@ -53,7 +53,7 @@ impl Engine {
                 biased;
                 // The shutdown aborts the attempts, which must not count as their outcome.
                 () = engine.shared.shutdown.cancelled() => Ok(()),
-                finished = engine.finish_race(race.clone(), hooked, &before, &claims, &own) => finished,
+                finished = engine.finish_race(race.clone(), first_prompts, &before, &claims, &own) => finished,
                 never = engine.publish_changes(&race, &before) => never,
             };
             drop(claims);
@@ -71,7 +71,7 @@ impl Engine {
     async fn finish_race(
         &self,
         mut race: StoredRace,
-        mut hooked: HookedPrompts,
+        mut first_prompts: FirstPrompts,
         before: &Race,
         claims: &[Claim],
         running: &RunningRace,
@@ -83,7 +83,12 @@ impl Engine {
         let budget = BudgetCounter::start(self.budget_left(&race, before).await?);
         let unfinished = before.attempts.iter().filter(|attempt| attempt.state == AttemptState::Interrupted);
         let attempts = unfinished.map(|attempt| {
-            self.run_attempt(&race, &race.attempts[attempt.number - 1], hooked.remove(&attempt.session_id), &budget)
+            self.run_attempt(
+                &race,
+                &race.attempts[attempt.number - 1],
+                first_prompts.remove(&attempt.session_id),
+                &budget,
+            )
         });
         let all_idle = async {
             join_all(attempts).await;
@@ -111,7 +116,7 @@ impl Engine {
         &self,
         race: &StoredRace,
         attempt: &StoredAttempt,
-        hooked: Option<Prompt>,
+        first_prompt: Option<Prompt>,
         budget: &Arc<BudgetCounter>,
     ) {
         let id = &attempt.session;
@@ -126,11 +131,11 @@ impl Engine {
             let text = if self.shared.with_store(has_prompt).await? { GO_ON } else { &race.prompt };
             let mut claimed = self.claim_session(id).await?;
             (claimed.budget, claimed.checks_once) = (Some(budget.clone()), true);
-            let prompt = match hooked {
+            let prompt = match first_prompt {
                 Some(prompt) => prompt,
                 None => self.run_prompt_hooks(&claimed, prompt_for(race, attempt, text)).await?,
             };
-            self.accept_hooked(claimed, prompt, None).await?.answer.await
+            self.accept_without_hooks(claimed, prompt, None).await?.answer.await
         };
         if let (Err(error), Some(claim)) = (run.await, self.sessions.held(id)) {
             claim.log().notify(format!("The attempt in {} has stopped. {error}", attempt.worktree));

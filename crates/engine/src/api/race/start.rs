@@ -7,9 +7,9 @@ use cairn_kernel::fact::Change;
 use cairn_protocol::{ModelRef, PartInputBody, Race, SessionId, StartRace};
 use cairn_store::{StoredAttempt, StoredRace};
 use cairn_workspace::worktree::Worktree;
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 
-use super::run::{HookedPrompts, prompt_for};
+use super::run::{FirstPrompts, prompt_for};
 use crate::api::fork::Destination;
 use crate::clock::now;
 use crate::shared::blocking;
@@ -33,21 +33,25 @@ impl Engine {
             let (mut worktrees, mut attempts) = (Vec::new(), Vec::new());
             let prepare = async {
                 engine.make_attempts(&instance, &request, models, &mut worktrees, &mut attempts).await?;
-                let mut race = describe(&instance, request, agent, attempts.clone())?;
-                let hooked = engine.run_hooks_of_race(&mut race).await?;
+                // The claims show other requests that the race is still starting.
+                let claims = try_join_all(attempts.iter().map(|it| engine.sessions.claim(&it.session))).await?;
+                let typed = request.prompt.clone();
+                let mut race = record_without_prompt(&instance, request, agent, attempts.clone())?;
+                engine.store_race(&race).await?;
+                let first_prompts = engine.run_hooks_of_race(&mut race, &typed).await?;
                 engine.give_titles(&race).await?;
-                Ok((race, hooked))
+                engine.store_race(&race).await?;
+                Ok((race, first_prompts, claims))
             };
-            let (race, hooked) = match prepare.await {
+            let (race, first_prompts, _claims) = match prepare.await {
                 Ok(prepared) => prepared,
                 Err(error) => {
                     engine.discard(worktrees, attempts).await;
                     return Err(error);
                 }
             };
-            let (stored, key) = (race.clone(), race.key.clone());
-            engine.shared.with_store(move |store| Ok(store.put_race(&stored)?)).await?;
-            engine.run_race(race, hooked, false).await?;
+            let key = race.key.clone();
+            engine.run_race(race, first_prompts, false).await?;
             engine.race(&key).await
         });
         task.await.map_err(|error| EngineError::internal(format!("A task stopped unexpectedly: {error}.")))?
@@ -116,21 +120,30 @@ impl Engine {
 
     /// Runs each attempt's prompt hooks, and fails if any refuses. Call it before any part of the prompt is stored. The
     /// race's prompt becomes the text that the first attempt gets, since a hook may have removed a secret from it.
-    async fn run_hooks_of_race(&self, race: &mut StoredRace) -> Result<HookedPrompts> {
+    async fn run_hooks_of_race(&self, race: &mut StoredRace, typed: &str) -> Result<FirstPrompts> {
         let asked = &*race;
         let runs = asked.attempts.iter().map(|attempt| async move {
             let claimed = self.claim_session(&attempt.session).await?;
-            let prompt = self.run_prompt_hooks(&claimed, prompt_for(asked, attempt, &asked.prompt)).await?;
+            let prompt = self.run_prompt_hooks(&claimed, prompt_for(asked, attempt, typed)).await?;
             Ok((attempt.session.clone(), prompt))
         });
-        let hooked = join_all(runs).await.into_iter().collect::<Result<HookedPrompts>>()?;
-        let parts = hooked.get(&race.key).into_iter().flat_map(|prompt| &prompt.parts);
+        let first_prompts = join_all(runs).await.into_iter().collect::<Result<FirstPrompts>>()?;
+        let parts = first_prompts.get(&race.key).into_iter().flat_map(|prompt| &prompt.parts);
         let texts = parts.filter_map(|part| match &part.body {
             PartInputBody::Text(text) if !text.synthetic => Some(&*text.text),
             _ => None,
         });
         race.prompt = texts.collect::<Vec<_>>().join("\n\n");
-        Ok(hooked)
+        if race.prompt.is_empty() {
+            let hint = "Change the prompt, or the plugin that rewrites it.".to_owned();
+            return Err(EngineError::invalid("A hook has removed all text from the race's prompt.").with_hint(hint));
+        }
+        Ok(first_prompts)
+    }
+
+    async fn store_race(&self, race: &StoredRace) -> Result<()> {
+        let race = race.clone();
+        self.shared.with_store(move |store| Ok(store.put_race(&race)?)).await
     }
 
     async fn give_titles(&self, race: &StoredRace) -> Result<()> {
@@ -156,7 +169,8 @@ impl Engine {
     }
 }
 
-fn describe(
+/// The race's record as it is stored while the prompt hooks run.
+fn record_without_prompt(
     instance: &Instance,
     request: StartRace,
     agent: String,
@@ -168,7 +182,7 @@ fn describe(
         directory: instance.directory().to_string_lossy().into_owned(),
         root: instance.project_root().to_string_lossy().into_owned(),
         started: now(),
-        prompt: request.prompt,
+        prompt: String::new(),
         agent: Some(agent),
         check: request.check.filter(|check| !check.trim().is_empty()),
         judge: (!request.no_judge).then(|| request.judge.unwrap_or(first.model.clone())),
