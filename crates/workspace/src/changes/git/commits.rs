@@ -18,7 +18,10 @@ use crate::git::{self, GitCall};
 pub(super) struct EarlierContents {
     /// Maps the git blob id of a file's earlier content to that file's path.
     pub(super) ids: HashMap<BString, PathBuf>,
-    /// The paths of the files whose blob id is not known, because git converts them. The key is the name in a commit.
+    /// For each earlier content, its file's path and the blob ids that git may have given to it.
+    pub(super) versions: Vec<(PathBuf, Vec<BString>)>,
+    /// The paths of the files that git converts, so that it may have used yet another id. The key is the name in a
+    /// commit.
     pub(super) converted: HashMap<BString, PathBuf>,
 }
 

@@ -5,9 +5,9 @@
 //!
 //! Git may store a file in another form than it has on the disk. A clean filter is a program that the repository names,
 //! so it is never run here. The forms for line endings and Git LFS are computed. Under any other conversion, every
-//! version of the file counts as its earlier content.
+//! version of the file counts as its earlier content, unless that content is found in a commit that stays.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -36,14 +36,35 @@ impl Commits<'_> {
             return None;
         }
         let revisions = [&[commit.into()], staying].concat();
-        let names = if earlier.converted.is_empty() { "--no-object-names" } else { "--object-names" };
+        let converted = self.or_note_failure(self.converted_and_uncommitted(earlier, staying));
+        let names = if converted.is_empty() { "--no-object-names" } else { "--object-names" };
         let options = ["--objects", names, "--missing=allow-any"];
         let objects = self.or_note_failure(self.rev_list(draft, &options, &revisions));
         let held = objects.lines().find_map(|line| {
             let (id, name) = line.split_once_str(" ").unwrap_or((line, b""));
-            earlier.ids.get(id.as_bstr()).or_else(|| earlier.converted.get(name.as_bstr()))
+            earlier.ids.get(id.as_bstr()).or_else(|| converted.get(name.as_bstr()))
         });
         held.cloned().map(Reason::HoldsEarlierContent)
+    }
+
+    /// The converted files, without those whose earlier contents are all in the commits that `staying` excludes.
+    fn converted_and_uncommitted(
+        &self,
+        earlier: &EarlierContents,
+        staying: &[BString],
+    ) -> Result<HashMap<BString, PathBuf>, git::Error> {
+        let mut converted = earlier.converted.clone();
+        if converted.is_empty() {
+            return Ok(converted);
+        }
+        let commits = staying.iter().filter_map(|it| it.strip_prefix(b"^"));
+        let files = commits.flat_map(|commit| converted.keys().map(move |name| [commit, b":", name].concat().into()));
+        let found = self.git("cat-file", &["--batch-check=%(objectname)"], &files.collect::<Vec<_>>())?;
+        let committed: HashSet<_> = found.lines().collect();
+        let uncommitted = earlier.versions.iter().filter(|(_, ids)| !ids.iter().any(|id| committed.contains(&id[..])));
+        let uncommitted: HashSet<_> = uncommitted.map(|(path, _)| path).collect();
+        converted.retain(|_, path| uncommitted.contains(path));
+        Ok(converted)
     }
 
     pub(super) fn earlier_contents(&self, draft: &UndoDraft<'_>) -> &EarlierContents {
@@ -55,7 +76,7 @@ impl Commits<'_> {
         if versions.is_empty() || !self.absolute.join("HEAD").exists() {
             return Ok(EarlierContents::default());
         }
-        let (folder, mut copies, mut paths) = (tempfile::tempdir()?, Vec::new(), Vec::new());
+        let (folder, mut copies, mut paths, mut counts) = (tempfile::tempdir()?, Vec::new(), Vec::new(), Vec::new());
         for (path, version) in versions {
             let content = match draft.content(path, version) {
                 // The file's own row in the report says that its content is lost.
@@ -63,16 +84,22 @@ impl Commits<'_> {
                 content => content.map_err(std::io::Error::other)?,
             };
             let with_lf = content.contains_str("\r\n").then(|| content.replace("\r\n", "\n"));
-            for content in [lfs_pointer(&content), content].into_iter().chain(with_lf) {
+            let forms: Vec<_> = [lfs_pointer(&content), content].into_iter().chain(with_lf).collect();
+            paths.push(path.to_owned());
+            counts.push(forms.len());
+            for content in forms {
                 let copy = folder.path().join(copies.len().to_string());
                 std::fs::write(&copy, content)?;
                 copies.push(BString::from(copy.as_os_str().as_bytes()));
-                paths.push(path.to_owned());
             }
         }
         let ids = self.git("hash-object", &["--no-filters", "--stdin-paths"], &copies)?;
         let converted = self.converted(draft.root, &paths)?;
-        Ok(EarlierContents { ids: ids.lines().map(BString::from).zip(paths).collect(), converted })
+        let mut ids = ids.lines().map(BString::from);
+        let forms = counts.into_iter().map(|count| ids.by_ref().take(count).collect::<Vec<_>>());
+        let versions: Vec<_> = paths.into_iter().zip(forms).collect();
+        let ids = versions.iter().flat_map(|(path, ids)| ids.iter().map(|id| (id.clone(), path.clone()))).collect();
+        Ok(EarlierContents { ids, versions, converted })
     }
 
     /// Those of `paths` that have an attribute in [`CONVERSIONS`], other than the filter of Git LFS.

@@ -131,6 +131,17 @@ fn a_commit_that_holds_only_the_agents_edit_of_a_left_file_is_undone() {
 }
 
 #[test]
+fn a_commit_is_undone_under_a_filter_if_the_left_files_earlier_content_was_committed() {
+    let filter = "git config filter.strip.clean 'grep -v secret'; echo 'a filter=strip' > .git/info/attributes";
+    each_ref_format(&format!("{REPOSITORY}; {filter}"), |project| {
+        let (main, changes) = (project.sh("git rev-parse main"), project.agent("echo agent > a; git commit -qm 3 a"));
+        project.sh("echo mine > a");
+        assert_eq!(left(&project.undo(&changes)), [("a", Reason::Conflict)]);
+        assert_eq!(project.sh("git rev-parse main"), main);
+    });
+}
+
+#[test]
 fn a_stash_stays_if_it_holds_such_work_in_the_form_that_a_filter_gave_it() {
     let lfs = r#"cat > ../clean <<'END'
 text=$(cat); echo version https://git-lfs.github.com/spec/v1
