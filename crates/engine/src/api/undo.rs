@@ -191,7 +191,7 @@ impl Engine {
                     claim.log().push(Some(resumed.seq), Fact::FilesRestored { left: Vec::new(), unreported: false })?;
                 }
                 let (session, target) = (conversation::session(&state.info), resumed.target.clone());
-                let restored = resumed.into_report();
+                let restored = resumed.into_report(dry_run);
                 return Ok(RestoredSession { session, restored, target, prompt: None, withdrawn, question: None });
             }
             let (mut restored, target, question) = match plan(Planner { store, state: &state, environment })? {

@@ -49,7 +49,8 @@ pub(crate) struct Resumed {
 }
 
 impl Resumed {
-    /// The one that any process has finished, unless a retry has got its report or the session has gone on since.
+    /// The undo or redo that crash recovery finished, in this process or in another. `None` once a retry has been given
+    /// its report, or after a new prompt, undo or redo.
     pub(crate) fn unreported(store: &Store, state: &State) -> Result<Option<Self>> {
         let end = steps::event(store, &state.info.id, state.unreported_restore)?;
         let Some(Event { parent: Some(seq), fact: Fact::FilesRestored { left: failed, .. }, .. }) = end else {
@@ -84,10 +85,14 @@ impl Resumed {
         [self.headline()].into_iter().chain(left).collect()
     }
 
-    /// For a user who has repeated the request.
-    pub(crate) fn into_report(self) -> RestoreReport {
-        let warning =
-            format!("{} Nothing else was changed. Repeat the command to go one turn further.", self.headline());
+    /// For a user who has repeated the request. After a dry run, the report is still owed.
+    pub(crate) fn into_report(self, is_dry_run: bool) -> RestoreReport {
+        let what = if self.direction == Direction::Undo { "undo" } else { "redo" };
+        let next = match is_dry_run {
+            true => format!("The next {what} only repeats this report, and the one after it goes one turn further."),
+            false => "Repeat the command to go one turn further.".to_owned(),
+        };
+        let warning = format!("{} Nothing else was changed. {next}", self.headline());
         RestoreReport { warnings: vec![warning], resumed: true, ..self.report }
     }
 }

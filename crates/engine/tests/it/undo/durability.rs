@@ -98,7 +98,8 @@ async fn a_retry_goes_no_further_whichever_process_finished_the_interrupted_undo
 
     let bench = bench.restarted();
     let dry_run = RevertSession { dry_run: true, ..RevertSession::default() };
-    assert!(bench.engine.revert(&bench.id, dry_run).await.unwrap().restored.resumed);
+    let preview = bench.engine.revert(&bench.id, dry_run).await.unwrap().restored;
+    assert!(preview.resumed && preview.warnings[0].contains("The next undo only repeats this report"), "{preview:?}");
     let bench = bench.restarted();
     let retry = step(&bench, true).await.restored;
     assert_eq!((retry.resumed, rows(&retry)), (true, vec!["a Restored".into(), "b Left".into()]));
