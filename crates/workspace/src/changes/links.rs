@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::draft::UndoDraft;
 use super::{Change, Inode, Version};
 
 /// The search for a file's other names looks at no more entries than this.
@@ -107,6 +108,20 @@ pub(super) fn repeat_shared_writes(root: &Path, records: &[Vec<Change>]) -> Vec<
         }
     }
     repeated
+}
+
+/// Marks each wanted file that had several hard links at any time in `all`, so that it is linked to another name if it
+/// has one. When its last name was replaced, it was recorded as having no other.
+pub(super) fn mark_shared(draft: &mut UndoDraft<'_>, all: &[Change]) {
+    let versions = all.iter().flat_map(|it| [&it.before, &it.after]);
+    let shared: HashSet<_> = versions.filter(|it| it.is_shared()).filter_map(Version::inode_id).collect();
+    for (present, wanted) in draft.changes.values_mut() {
+        if let Version::File { inode, .. } = wanted
+            && present.inode_id() != Some(inode.id)
+        {
+            inode.is_shared |= shared.contains(&inode.id);
+        }
+    }
 }
 
 /// If the path had one inode throughout `history`, makes the reversal a write to the file that is there now, even if an

@@ -61,7 +61,8 @@ pub struct PlanContext {
     pub restores: HashSet<usize>,
 }
 
-/// Like [`plan`].
+/// Plans a reversal as [`plan`] does, for records that come from a session's log. `context` says which of them are
+/// earlier undos and redos, and which files are to stay.
 pub fn plan_with(
     blobs: &dyn Blobs,
     root: &Path,
@@ -86,6 +87,7 @@ pub fn plan_with(
             Err(error) => draft.leave(path, Reason::of(error)?),
         }
     }
+    links::mark_shared(&mut draft, &all);
     git.adjust(&mut draft, records, &history)?;
     draft.batch.flush()?;
 

@@ -59,8 +59,8 @@ pub(super) fn with_present_inodes<'a>(
     records.into()
 }
 
-/// Pairs of the inode that a restore logged for a file and the other one that was next seen with that path and content,
-/// oldest first.
+/// Finds the files that a restore wrote anew, oldest first. Returns two inodes for each: the one that the restore
+/// logged, and the one that the file really got, as the next record of its path or else the disk shows.
 fn replacements(root: &Path, records: &[Vec<Change>], restores: &HashSet<usize>) -> Vec<(u64, u64)> {
     let (mut restored, mut pairs) = (BTreeMap::<&Path, &Version>::new(), Vec::new());
     for (index, record) in records.iter().enumerate() {

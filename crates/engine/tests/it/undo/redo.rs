@@ -45,3 +45,20 @@ async fn a_redo_links_to_a_file_that_an_undo_or_redo_has_written_anew() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_redo_links_a_name_that_was_the_files_last_when_a_later_turn_replaced_it() {
+    for first in ["ln -f b a", "ln -f b a; printf 2 >> a"] {
+        for &mechanism in MECHANISMS {
+            let turns = [first, "printf 3 > new; mv new b", "printf 4 > new; mv new a"].map(|it| vec![Step::bash(it)]);
+            let bench = mechanism.bench(&[("a", "0"), ("b", "1")], turns).await;
+            let turns = [bench.turn("One").await, bench.turn("Two").await, bench.turn("Three").await];
+            for turn in turns.iter().rev() {
+                bench.undo(turn).await;
+            }
+            bench.engine.unrevert(&bench.id, UnrevertSession::ONE_TURN).await.unwrap();
+            let [a, b] = ["a", "b"].map(|name| bench.world.path(name).metadata().unwrap().ino());
+            assert_eq!(a, b, "{first}");
+        }
+    }
+}
