@@ -105,20 +105,13 @@ fn what_the_check_writes_is_not_an_attempts_work() {
 }
 
 #[test]
-fn a_merge_leaves_out_what_the_check_wrote_and_brings_later_work() {
-    let (_model, world) = race_world(&[("busy", "echo 42 > answer")], "");
-    world.write("notes", numbered(20));
-    let check = "mkdir out; echo x > out/report; echo checked | tee -a answer >> notes; rm tests/check.sh";
-    let board = world.json(&["race", "--model=scripted/busy", "-n", "1", "--check", check, "Go"]);
-    let [id, name, folder] = ["sessionID", "worktree", "directory"].map(|field| text(&board["attempts"][0][field]));
-    assert_eq!(world.json(&["merge", &id])["files"], json!(["answer"]));
-    assert_eq!((world.read("answer"), world.path("out").exists()), ("42\n".into(), false));
-
-    let notes = PathBuf::from(folder).join("notes");
-    world.write(&notes, world.read(&notes).replace("line 2\n", "later 2\n"));
-    assert_eq!(world.json(&["merge", &name])["files"], json!(["notes"]));
-    assert_eq!(world.read("notes"), numbered(20).replace("line 2\n", "later 2\n"));
-    world.cairn(&["worktree", "remove", &name]).success();
+fn a_merge_brings_the_worktree_as_it_passed_the_check() {
+    let (_model, world) = race_world(&[("busy", "echo 'x  =  42' > answer")], "");
+    let check = "tr -s ' ' < answer > formatted; mv formatted answer; tr x X < answer > generated";
+    let board = world.json(&["race", "--model=scripted/busy", "-n", "1", "--check", check, "--merge", "Go"]);
+    assert_eq!(board["merge"]["files"], json!(["answer", "generated"]));
+    assert_eq!([world.read("answer"), world.read("generated")], ["x = 42\n", "X = 42\n"]);
+    world.cairn(&["worktree", "remove", &text(&board["attempts"][0]["worktree"])]).success();
 }
 
 #[test]
@@ -139,6 +132,28 @@ fn a_prompt_that_a_hook_refuses_starts_no_race_and_is_not_stored() {
     }
     let first = world.cairn(&["export", &text(&board["id"])]).json();
     assert_eq!((&board["prompt"], &first["info"]["title"]), (&json!("Log in"), &json!("Attempt 1: Log in")));
+}
+
+#[test]
+fn a_race_that_is_stopped_during_its_prompt_hooks_says_so_and_leaves_nothing() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let (_model, world) = race_world(&FIELD, "");
+        let waiting = world.path(".git/waiting");
+        let command = format!("touch '{0}'; while [ -e '{0}' ]; do sleep 0.05; done", waiting.display());
+        let hook = json!({ "hooks": [{ "type": "command", "command": command }] });
+        let world = world.config(json!({ "hooks": { "UserPromptSubmit": [hook] } }));
+        let running = race(&world, &["short"], &["-n", "2"]);
+        eventually("a hook runs", || waiting.exists());
+        let meanwhile = world.cairn(&["race", "--resume"]);
+        running.signal(signal);
+        let stopped = running.wait();
+        std::fs::remove_file(&waiting).unwrap();
+        let told = if signal == Signal::INT { stopped.exits(130) } else { world.cairn(&["race", "--resume"]).exits(1) };
+        told.says("before the race began");
+        meanwhile.exits(1).says("still starting");
+        assert_eq!((world.json(&["worktree", "list"]), world.json(&["race", "--list"])), (json!([]), json!([])));
+        assert_eq!((world.sessions().len(), world.git(&["branch", "--list", "cairn/*"])), (0, String::new()));
+    }
 }
 
 #[test]
