@@ -15,15 +15,11 @@ const LARGEST: usize = MAX_FILE_BYTES as usize;
 
 impl Store {
     pub(crate) fn put_revised(&self, id: BlobId, content: &[u8], earlier: BlobId) -> Result<()> {
-        match self.difference(id, content, earlier) {
+        // If the earlier version is damaged, store the new one in full.
+        match self.read(|db| Difference::find(db, id, content, earlier)).ok().flatten() {
             Some(difference) => self.write(|db| put_with_difference(db, id, content, Some(&difference))),
             None => self.put_blobs(&[(id, content)]),
         }
-    }
-
-    /// `None` if the content is to be stored in full, as when the earlier version is damaged.
-    pub(crate) fn difference(&self, id: BlobId, content: &[u8], earlier: BlobId) -> Option<Difference> {
-        self.read(|db| Difference::find(db, id, content, earlier)).ok().flatten()
     }
 
     /// Gives a spare to each base that has none, and deletes the spares of contents that are no longer bases.
@@ -34,12 +30,13 @@ impl Store {
     }
 }
 
-pub(crate) fn put_with_difference(
-    db: &Connection,
-    id: BlobId,
-    content: &[u8],
-    difference: Option<&Difference>,
-) -> DbResult<()> {
+/// As [`Store::put_revised`], within the caller's transaction.
+pub(crate) fn put_against(db: &Connection, id: BlobId, content: &[u8], earlier: Option<BlobId>) -> DbResult<()> {
+    let difference = earlier.map(|earlier| Difference::find(db, id, content, earlier)).transpose()?.flatten();
+    put_with_difference(db, id, content, difference.as_ref())
+}
+
+fn put_with_difference(db: &Connection, id: BlobId, content: &[u8], difference: Option<&Difference>) -> DbResult<()> {
     // Garbage collection may have deleted the base meanwhile, and its row id may have been reused.
     let mut same = db.prepare_cached("SELECT 1 FROM contents WHERE id = ? AND base IS NULL AND data = ?")?;
     if let Some(Difference { base, base_frame, frame }) = difference
@@ -67,7 +64,7 @@ pub(crate) fn add_spare(db: &Connection, base: ContentId) -> DbResult<()> {
 }
 
 /// A content that is compressed against a base: an earlier version, or the base of that version.
-pub(crate) struct Difference {
+struct Difference {
     base: ContentId,
     base_frame: Vec<u8>,
     frame: Vec<u8>,

@@ -50,6 +50,12 @@ impl GcArgs {
         for session in &report.sessions_over_cap {
             said += &format!("The oldest saved files of {session} are past the cap, and have expired.\n");
         }
+        if report.untraceable_versions > 0 {
+            said += &format!(
+                "`cairn why` cannot trace {}: the disk had no room for their line hashes.\n",
+                cairn_render::figures::counted(report.untraceable_versions as usize, "expired version")
+            );
+        }
         output::print(&said)?;
         Ok(Exit::Finished)
     }

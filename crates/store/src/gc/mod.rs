@@ -62,6 +62,10 @@ pub struct GcReport {
     /// How many blobs were dropped, and the space that this has freed.
     pub blobs: u64,
     pub blob_bytes: u64,
+    /// The space that the line hashes of the dropped versions take.
+    pub hash_bytes: u64,
+    /// How many versions were dropped without their line hashes, because the disk was full.
+    pub untraceable_versions: u64,
     /// The size of the unreferenced blobs that are still within their grace period. A later run frees them.
     pub spared_bytes: u64,
     /// The sessions of which saved file contents were deleted to meet the cap. Their logs are intact.
@@ -109,11 +113,7 @@ impl Store {
         }
         self.write(writes::drop_unused_hashes)?;
         self.delete_unused(options, report)?;
-        if is_full {
-            self.shrink()?;
-        }
-        // The deleted blobs may have been the last differences that needed a base, which can now be deleted too. On a
-        // full disk, they may have made room for more line hashes.
+        // The deleted blobs may have been the last differences that needed a base, which can now be deleted too.
         if report.blobs > 0 {
             self.delete_unused(options, report)?;
         }
