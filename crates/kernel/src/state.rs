@@ -68,6 +68,9 @@ pub struct State {
     /// The events that mark hunks as kept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub review_events: Vec<Seq>,
+    /// The last event that may have changed an imported message. `None` if no message was ever imported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub imports_changed: Option<Seq>,
     /// The last event of the latest restored branch. Its answers were paid for when they were first logged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     copied_to: Option<Seq>,
@@ -182,6 +185,7 @@ impl State {
             merged: Vec::new(),
             in_worktree_since: None,
             review_events: Vec::new(),
+            imports_changed: None,
             copied_to: None,
             undone_todos: None,
         }
@@ -254,7 +258,21 @@ impl State {
         (self.turn, self.restoring, self.epoch, self.info.revert, self.undone_todos) = Default::default();
     }
 
+    fn may_change_imports(&self, fact: &Fact) -> bool {
+        match fact {
+            Fact::MessageImported(_) | Fact::PartImported(_) => true,
+            Fact::Dropped { from } => self.imports_changed >= Some(*from),
+            Fact::MessageRemoved {} | Fact::PartReplaced { .. } | Fact::PartRemoved { .. } => {
+                self.imports_changed.is_some()
+            }
+            _ => false,
+        }
+    }
+
     fn apply_to_session(&mut self, event: &Event) {
+        if self.may_change_imports(&event.fact) {
+            self.imports_changed = Some(event.seq);
+        }
         let info = &mut self.info;
         match &event.fact {
             Fact::SessionCreated(creation) if event.seq == 1 => {

@@ -7,8 +7,9 @@ use crate::codec::{compress, decompress, from_json, to_json};
 use crate::error::DbResult;
 use crate::session::Key;
 
-/// The shape of `State` is not a stable format, so a checkpoint is used only by the version that wrote it.
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The shape of `State` is not a stable format, so a checkpoint is used only by the version that wrote it. The suffix
+/// tells apart the shapes that one version has had.
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
 
 pub(crate) fn save(db: &Connection, key: Key, state: &State) -> DbResult<()> {
     let frame = compress(to_json(state)?.as_bytes())?;

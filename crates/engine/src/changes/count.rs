@@ -45,8 +45,6 @@ pub(crate) struct CountCache {
     found_back: Vec<Seq>,
     /// Each changed path's first and last version.
     versions: BTreeMap<PathBuf, (Version, Version)>,
-    /// The session is known to have no imported turns, so they are not looked for again.
-    has_no_imported_turns: bool,
 }
 
 impl ChangeCount {
@@ -122,10 +120,8 @@ fn session_with(store: &Store, state: &State, cache: &mut CountCache, more: Know
         *known = cached.unwrap_or_default();
     }
     known.extend(more);
-    let counted = changes.and_then(|changes| {
-        let imported = if cache.has_no_imported_turns { None } else { imported::unrecorded_diffs(store, state)? };
-        Ok((count(store, &changes, known)?, imported))
-    });
+    let counted =
+        changes.and_then(|changes| Ok((count(store, &changes, known)?, imported::unrecorded_counts(store, state)?)));
     let counted = counted.inspect_err(|error| tracing::warn!(%error, "a session's changes were not counted")).ok()?;
     if known.len() >= FEWEST_CACHED_FILES
         && let Err(error) =
@@ -134,9 +130,7 @@ fn session_with(store: &Store, state: &State, cache: &mut CountCache, more: Know
         tracing::warn!(%error, "a session's counts were not cached");
     }
     let (mut counted, imported) = counted;
-    // An undo that came with the import may hide all of its turns.
-    cache.has_no_imported_turns |= imported.is_none() && state.info.revert.is_none();
-    // An export can have totals without saying which turns they come from. Those totals then stay.
+    // An export can have totals for the session and no diffs for its turns. Counting would replace those with zeros.
     if imported.as_ref().is_some_and(Vec::is_empty) && state.file_events.is_empty() {
         return None;
     }

@@ -6,6 +6,8 @@ use cairn_kernel::conversation::{join_diffs, reported_diffs};
 use cairn_kernel::{Fact, Role, Seq, State};
 use cairn_protocol::FileDiff;
 use cairn_store::{MessageSelection, Store};
+use cairn_workspace::blob::Blobs;
+use serde::{Deserialize, Serialize};
 
 use super::history::FileHistory;
 use super::{turns, undone};
@@ -23,10 +25,36 @@ pub(super) fn diffs(
     diffs_of_turns(store, state, &logged, range)
 }
 
-/// What the turns that came with an export have changed, for each file. `None` if there are no such turns. Those of an
-/// imported log are not among them, since they have records of their changes.
-pub(super) fn unrecorded_diffs(store: &Store, state: &State) -> Result<Option<Vec<FileDiff>>> {
-    Ok(diffs_of_turns(store, state, &[], 0..=Seq::MAX)?.map(|(_, diffs)| join_diffs(diffs)))
+/// The result of [`unrecorded_counts`], with what it was computed from.
+#[derive(Serialize, Deserialize)]
+struct CachedCounts {
+    imports_changed: Seq,
+    undone_from: Option<Seq>,
+    files: Option<Vec<FileDiff>>,
+}
+
+/// What the turns that came with an export have changed, for each file and without patches. `None` if there are no such
+/// turns. Those of an imported log are not among them, since they have records of their changes.
+///
+/// Reading the turns takes long, so the result is cached in the store until they change.
+pub(super) fn unrecorded_counts(store: &Store, state: &State) -> Result<Option<Vec<FileDiff>>> {
+    let Some(imports_changed) = state.imports_changed else { return Ok(None) };
+    let (name, undone_from) = (format!("imported-counts:{}", state.info.id), undone_before_import(store, state, &[])?);
+    // A cache that cannot be read is computed again.
+    let cached = store.load_cache(&name).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
+    let is_current = |it: &CachedCounts| (it.imports_changed, it.undone_from) == (imports_changed, undone_from);
+    if let Some(cached) = cached.filter(is_current) {
+        return Ok(cached.files);
+    }
+    let without_patch = |diff| FileDiff { patch: String::new(), ..diff };
+    let diffs = diffs_of_turns(store, state, &[], 0..=Seq::MAX)?;
+    let files = diffs.map(|(_, diffs)| join_diffs(diffs.into_iter().map(without_patch).collect()));
+    let counts = CachedCounts { imports_changed, undone_from, files };
+    if let Err(error) = serde_json::to_vec(&counts).map_err(Into::into).and_then(|it| store.save_cache(&name, &it, &[]))
+    {
+        tracing::warn!(%error, "the counts of imported turns were not cached");
+    }
+    Ok(counts.files)
 }
 
 /// `logged` has the positions of the imported records.
