@@ -27,8 +27,16 @@ pub use history::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ImportOutcome {
     New,
-    /// The session already existed, and gained newer messages, an undo or a redo.
+    /// The session already existed, and gained newer messages.
     Grown,
+    /// The session already had every message, and a later undo was applied to it.
+    Undone,
+    /// The same, for a redo.
+    Redone,
+    /// The source has an undo of turns that ran here, or one that the user has redone here.
+    UndoIgnored {
+        has_grown: bool,
+    },
     Unchanged,
 }
 

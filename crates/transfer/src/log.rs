@@ -23,12 +23,20 @@ pub(super) fn merge(
         None => (Batch::new(State::new(id), time), ImportOutcome::New),
         Some(stored) => {
             let conflict = || if stored.info.share.is_some() { differs_from_shared(&id) } else { diverged(&id) };
+            let mut last_own_change = 0;
             store.for_each_event(&id, ..=state.seq, |event| {
+                if event.fact.file_changes().into_iter().any(|change| !change.imported) {
+                    last_own_change = event.seq;
+                }
                 let is_same = events.next() == Some(localized(event, here, has_parent));
                 if is_same { Ok::<_, EngineError>(()) } else { Err(conflict()) }
             })?;
             if events.peek().is_none() {
                 return Ok((Batch::new(stored, time), ImportOutcome::Unchanged));
+            }
+            // An imported undo restores no files, so it would hide these turns and leave their changes.
+            if events.clone().any(|event| matches!(event.fact, Fact::Reverted(undo) if undo.from <= last_own_change)) {
+                return Err(super::conflict(&id, "the log undoes turns that changed files here"));
             }
             (Batch::new(stored, time), ImportOutcome::Grown)
         }

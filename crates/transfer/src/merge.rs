@@ -6,7 +6,7 @@ use cairn_engine::{EngineError, LONGEST_UNDONE_PATCH, Result};
 use cairn_kernel::estimate;
 use cairn_kernel::fact::{Change, Compaction, Imported, Revert, Tail};
 use cairn_kernel::{Batch, Event, Fact, Scope, Seq, State};
-use cairn_protocol::{MessageId, Millis, Todo};
+use cairn_protocol::{MessageId, Millis, PartId, Todo};
 use cairn_store::Store;
 
 use super::content::StoredContent;
@@ -96,20 +96,34 @@ impl Merge {
         std::mem::replace(&mut self.batch, next)
     }
 
-    pub(super) fn finish(self) -> (Batch, ImportOutcome) {
-        let has_only_undo = self.outcome == ImportOutcome::Unchanged && self.has_later_undo_or_redo();
-        let outcome = if has_only_undo { ImportOutcome::Grown } else { self.outcome };
+    pub(super) fn finish(mut self) -> (Batch, ImportOutcome) {
+        let has_new_messages = self.outcome != ImportOutcome::Unchanged;
+        if !has_new_messages && !self.has_later_undo_or_redo() {
+            return (self.batch, self.outcome);
+        }
+        let is_undo_ignored = self.head.revert.as_ref().is_some_and(|undo| {
+            let target = (undo.message_id.clone(), undo.part_id.clone());
+            let is_redone = self.stored.redone_here.iter().any(|(redone, _)| *redone == target);
+            self.covers_own_messages(&undo.message_id) || (is_redone && !has_new_messages)
+        });
+        self.head.revert.take_if(|_| is_undo_ignored);
+        let outcome = match self.head.revert {
+            _ if is_undo_ignored => ImportOutcome::UndoIgnored { has_grown: has_new_messages },
+            _ if has_new_messages => self.outcome,
+            Some(_) => ImportOutcome::Undone,
+            None => ImportOutcome::Redone,
+        };
         let Self { head, mut batch, .. } = self;
-        if outcome == ImportOutcome::Unchanged {
+        if is_undo_ignored && !has_new_messages {
             return (batch, outcome);
         }
-        if has_only_undo && batch.state().info.revert.is_some() {
+        if !has_new_messages && batch.state().info.revert.is_some() {
             let seq = batch.push(None, Fact::Unreverted { plan: Vec::new(), left: Vec::new() });
             batch.push(Some(seq), Fact::FilesRestored { left: Vec::new(), unreported: false });
         }
         let todos: Vec<_> = head.todos.or(self.written_todos).into_iter().flatten().map(Into::into).collect();
         // An undo sets the list itself, and keeps the present one for a redo.
-        if todos != batch.state().todos && !(has_only_undo && head.revert.is_some()) {
+        if todos != batch.state().todos && outcome != ImportOutcome::Undone {
             batch.push(None, Fact::TodosSet { todos: todos.clone() });
         }
         batch.push_all(None, head.totals.map(Fact::SessionCounted));
@@ -135,8 +149,16 @@ impl Merge {
         // Even when it changes nothing else, this event sets the session's update time.
         let title = Some(head.creation.title).filter(|title| *title != batch.state().info.title);
         let change = Change { title, archived: head.archived, ..Change::default() };
+        let change = if has_new_messages { change } else { Change::default() };
         batch.push(None, Fact::SessionChanged(Box::new(change)));
         (batch, outcome)
+    }
+
+    /// Whether an undo back to `message` would take back messages that were written here. An imported undo restores no
+    /// files, so it would hide such turns and leave their changes.
+    fn covers_own_messages(&self, message: &MessageId) -> bool {
+        let Some(from) = self.positions.get(message) else { return false };
+        self.stored.messages[..self.passed].iter().any(|stored| stored.copy.is_none() && stored.position >= *from)
     }
 
     /// Whether the source has undone or redone turns since the session was last imported, and the session has not
@@ -197,11 +219,18 @@ struct Stored {
     ever: HashSet<MessageId>,
     /// The time of the last undo, redo or import. An import has the time of the last change in its source.
     changed_at: Millis,
-    /// Events of an import have been read, and the session change that ends it has not.
+    /// The latest message was imported, and the `SessionChanged` event that ends each import has not followed yet.
     is_in_import: bool,
     /// The last undo that did not come with an import.
     last_own_undo: Seq,
+    /// The imported undo that is in effect.
+    imported_undo: Option<UndoTarget>,
+    /// The imported undos that the user has redone, each with the time of the redo.
+    redone_here: Vec<(UndoTarget, Millis)>,
 }
+
+/// The message, or the part of it, that an undo goes back to.
+type UndoTarget = (MessageId, Option<PartId>);
 
 struct StoredMessage {
     id: MessageId,
@@ -244,18 +273,29 @@ impl Stored {
             (_, Fact::SessionChanged(_)) if self.is_in_import => {
                 (self.changed_at, self.is_in_import) = (event.time, false);
             }
+            // An imported redo has the same time as the event that ends its import.
+            (_, Fact::SessionChanged(_)) => self.redone_here.retain(|(_, time)| *time != event.time),
             (_, Fact::Reverted(undo)) => {
                 self.changed_at = event.time;
-                self.last_own_undo = if undo.imported { self.last_own_undo } else { event.seq };
+                match undo.imported {
+                    true => self.imported_undo = Some((undo.message.clone(), undo.part.clone())),
+                    false => self.last_own_undo = event.seq,
+                }
             }
-            (_, Fact::Unreverted { .. }) => self.changed_at = event.time,
+            (_, Fact::Unreverted { .. }) => {
+                self.changed_at = event.time;
+                self.redone_here.extend(self.imported_undo.take().map(|target| (target, event.time)));
+            }
             (_, Fact::PromptDelivered(_)) => {
                 if let Some(prompt) = self.messages.iter_mut().rfind(|message| Some(message.seq) == event.parent) {
                     prompt.position = event.seq;
                 }
             }
             (_, Fact::MessageRemoved {}) => self.messages.retain(|message| Some(message.seq) != event.parent),
-            (_, Fact::Dropped { from }) => self.messages.retain(|it| it.position < *from || it.position == Seq::MAX),
+            (_, Fact::Dropped { from }) => {
+                self.imported_undo = None;
+                self.messages.retain(|it| it.position < *from || it.position == Seq::MAX);
+            }
             _ => {}
         }
     }

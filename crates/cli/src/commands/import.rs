@@ -83,18 +83,33 @@ async fn import_file(context: &Context, engine: &Engine, path: &Path) -> ExitRes
     for ImportedSession { session, outcome } in roots {
         // Scripts written for opencode read the id from this line.
         output::print(&format!("Imported session: {}\n", session.id))?;
-        match outcome {
-            ImportOutcome::New => {}
-            ImportOutcome::Grown => output::eprint("The session was already here, and its newer events were added.\n"),
-            ImportOutcome::Unchanged => {
-                output::eprint("The session was already here, and the file holds nothing new.\n")
-            }
+        if let Some(effect) = describe(*outcome) {
+            output::eprint(&format!("The session was already here, and {effect}.\n"));
+        }
+        if matches!(outcome, ImportOutcome::UndoIgnored { .. }) {
+            output::warn(format!(
+                "The file's undo was not applied, since its turns ran here or you have redone them. To take them \
+                 back, run `cairn undo {}`.",
+                session.id
+            ));
         }
         if Path::new(&session.directory) != instance.directory() {
             output::warn(format!("It stays in {}, where it has changed files.", session.directory));
         }
     }
     Ok(Exit::Finished)
+}
+
+/// What the import did to a session that was already here.
+fn describe(outcome: ImportOutcome) -> Option<&'static str> {
+    Some(match outcome {
+        ImportOutcome::New => return None,
+        ImportOutcome::Grown | ImportOutcome::UndoIgnored { has_grown: true } => "its newer events were added",
+        ImportOutcome::Undone => "a later undo was applied to its conversation. No files were changed",
+        ImportOutcome::Redone => "a later redo was applied to its conversation. No files were changed",
+        ImportOutcome::UndoIgnored { has_grown: false } => "the file holds no new messages",
+        ImportOutcome::Unchanged => "the file holds nothing new",
+    })
 }
 
 /// A file or a pipe, as in `cairn import <(gunzip < session.json.gz)`. Reading fails beyond the size limit.

@@ -367,3 +367,52 @@ fn undoing_an_imported_turn_leaves_the_importers_file_of_the_same_name_and_conte
         assert_eq!((other.read("a").as_str(), other.path("b").exists()), ("1\n", false));
     }
 }
+
+#[test]
+fn an_imported_undo_spares_turns_that_ran_here_and_the_title_and_is_applied_once() {
+    let ((_first, home), (_second, away), (_third, other)) =
+        (scripted(["One", "Two"].map(Step::says)), scripted([]), scripted([]));
+    home.cairn(&["run", "One"]).success();
+    home.cairn(&["run", "--continue", "Two"]).success();
+    let original = home.cairn(&["export"]).success().stdout;
+    [&away, &other].into_iter().for_each(|world| _ = import(world, original.clone()).success());
+    away.cairn(&["undo"]).success();
+    let mut undone = away.cairn(&["export"]).success().json();
+    undone["info"]["title"] = "Renamed there".into();
+    let info = |world: &World| world.cairn(&["export"]).success().json()["info"].clone();
+
+    import(&home, undone.to_string()).success().says("was not applied");
+    assert!(info(&home)["revert"].is_null());
+    import(&other, undone.to_string()).success().says("undo was applied");
+    assert!(info(&other)["revert"].is_object() && info(&other)["title"] == info(&home)["title"]);
+
+    other.cairn(&["redo"]).success();
+    undone["info"]["time"]["updated"] = (info(&other)["time"]["updated"].as_u64().unwrap() + 1).into();
+    import(&other, undone.to_string()).success().says("was not applied");
+    assert!(info(&other)["revert"].is_null());
+}
+
+#[test]
+fn imported_turns_are_read_for_their_counts_only_once() {
+    let write = |name: &str| [Step::calls("write", json!({"filePath": name, "content": "x\n"})), Step::says("Done")];
+    let ((_first, home), (_second, away)) =
+        (scripted(write("one")), scripted(write("two").into_iter().chain(write("three"))));
+    home.cairn(&["run", "One"]).success();
+    import(&away, home.cairn(&["export"]).success().stdout).success();
+    let imported = away.cairn(&["log", "--jsonl"]).success().json_lines().len();
+    away.cairn(&["run", "--continue", "Two"]).success();
+    // A count that read the imported messages again would no longer find them.
+    let db = rusqlite::Connection::open(crate::damage::database(&away)).unwrap();
+    db.execute("DELETE FROM messages WHERE seq <= ?", [imported]).unwrap();
+    away.cairn(&["run", "--continue", "Three"]).success();
+    assert_eq!(away.cairn(&["export"]).success().json()["info"]["summary"]["files"], 3);
+}
+
+#[test]
+fn a_log_that_undoes_turns_which_changed_files_here_is_refused() {
+    let ((_first, home), (_second, away)) = (scripted([Step::bash("echo x > a"), Step::says("Done")]), scripted([]));
+    home.cairn(&["run", "One"]).success();
+    import(&away, home.cairn(&["log", "--jsonl"]).success().stdout).success();
+    away.cairn(&["undo", "--only", "conversation"]).success();
+    import(&home, away.cairn(&["log", "--jsonl"]).success().stdout).exits(1).says("changed files here");
+}

@@ -134,8 +134,10 @@ pub async fn import_history(
             match &outcome {
                 Ok(None) => counts.total -= 1,
                 Ok(Some(ImportOutcome::New)) => counts.new += 1,
-                Ok(Some(ImportOutcome::Grown)) => counts.grown += 1,
-                Ok(Some(ImportOutcome::Unchanged)) => counts.unchanged += 1,
+                Ok(Some(ImportOutcome::Unchanged | ImportOutcome::UndoIgnored { has_grown: false })) => {
+                    counts.unchanged += 1;
+                }
+                Ok(Some(_)) => counts.grown += 1,
                 // Cairn's own disk or database has failed, so the other sessions would fail too.
                 Err(error) if *error.kind() == ErrorKind::Internal => return Err(error.clone()),
                 Err(_) => {

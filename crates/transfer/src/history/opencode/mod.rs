@@ -49,7 +49,7 @@ impl Source for Opencode {
         let Some(&version) = self.versions.get(&session.id) else { return Ok(None) };
         let snapshot = self.database.session(&session.id, version)?;
         let Some(info) = snapshot.info()? else { return Ok(None) };
-        // An undo changes no message.
+        // The stamp covers only messages, and opencode records an undo in the session's row. So the undo is added.
         let undo = info.get("revert").filter(|undo| !undo.is_null()).map(ToString::to_string);
         let stamp = snapshot.stamp()? + &undo.unwrap_or_default();
         if target.is_current(session, &stamp)? {
