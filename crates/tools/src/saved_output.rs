@@ -62,6 +62,13 @@ impl SavedOutputs {
         Ok(())
     }
 
+    /// Deletes one file that the session made. Any other path is ignored.
+    pub fn discard(&self, path: &Path) -> io::Result<()> {
+        let is_own = path.parent() == Some(&self.folder)
+            && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(self.prefix().as_bytes()));
+        if is_own { remove(path) } else { Ok(()) }
+    }
+
     /// Deletes the files that the session made or kept, except those that another session uses.
     pub fn delete(&self) -> io::Result<()> {
         let (own, others): (Vec<_>, Vec<_>) =
@@ -72,7 +79,16 @@ impl SavedOutputs {
                 remove(&file)?;
             }
         }
-        own.iter().try_for_each(|reference| remove(&reference.path))
+        for reference in &own {
+            remove(&reference.path)?;
+            // A file that only its maker uses needs no reference.
+            if let [last] = others.iter().filter(|other| other.output == reference.output).collect::<Vec<_>>()[..]
+                && last.output.starts_with(&format!("{PREFIX}{}", last.session))
+            {
+                remove(&last.path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Deletes the files of any session that are too old, or that do not fit the folder's limit.

@@ -111,3 +111,27 @@ fn a_changed_call_is_found_by_the_arguments_that_ran() {
         assert!(world.cairn(&["session", "search", "replacement"]).stdout.contains("echo replacement"));
     }
 }
+
+#[test]
+fn a_jobs_output_reaches_the_model_and_the_log_only_through_the_hooks_of_commands() {
+    let start = json!({"command": "sleep 0.5; echo QUIET | tr A-Z a-z", "description": "Print", "background": true});
+    let model = cairn_testkit::ScriptedModel::with(move |request| {
+        let results = request.results();
+        let id = results.iter().flat_map(|it| it.output.split_whitespace()).find(|word| word.starts_with("job_"));
+        match results.len() {
+            0 => Step::calls("bash", start.clone()),
+            1 => Step::calls("job", json!({"id": id, "wait": 30000})),
+            _ => Step::says("Done."),
+        }
+    });
+    let world = cairn_testkit::World::new(&model);
+    let redact = r#"if grep -q quiet; then echo '{"hookSpecificOutput":
+        {"hookEventName": "PostToolUse", "updatedToolOutput": "redacted"}}'; fi"#;
+    let hook = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": redact}]});
+    let world = world.config(json!({"hooks": {"PostToolUse": [hook]}}));
+    world.cairn(&["run", "--auto", "Go"]).success();
+    assert!(model.request(2).mentions("redacted") && !model.request(2).mentions("quiet"));
+    let log = world.cairn(&["log", "--jsonl"]).success().json_lines();
+    assert!(log.iter().any(|event| event["type"] == "job_ended"));
+    assert!(log.iter().all(|event| event["type"] == "hook_ran" || !event.to_string().contains("quiet")));
+}

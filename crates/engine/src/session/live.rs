@@ -122,6 +122,10 @@ impl SessionLog {
         self.live.withheld.insert(call);
     }
 
+    pub(crate) fn is_output_withheld(&self, call: Seq) -> bool {
+        self.live.withheld.contains(&call)
+    }
+
     pub(crate) fn call_ended(&mut self, call: Seq) {
         self.live.withheld.remove(&call);
         self.live.calls.remove(&call);

@@ -175,7 +175,11 @@ impl Host for CallHost {
             }
         };
         log(Fact::JobStarted { job });
-        Box::new(move |ending| log(Fact::JobEnded(ending)))
+        // No hook runs when a job ends.
+        let is_withheld = self.claim.log().is_output_withheld(call);
+        Box::new(move |ending| {
+            log(Fact::JobEnded(if is_withheld { JobEnding { output: String::new(), ..ending } } else { ending }));
+        })
     }
 
     fn steered(&self) -> BoxFuture<'static, ()> {

@@ -64,7 +64,7 @@ pub(super) async fn after(runner: &Arc<Runner>, session: &HookSession<'_>, call:
     let has_bad_exit = call.tool == "bash" && result.metadata.get("exit").is_some_and(|code| *code != 0);
     let has_failed = result.status != Status::Completed || has_bad_exit;
     let mut remarks = Vec::new();
-    for part in claude_calls(call, &session.directory, runner.options.environment.home()) {
+    for part in parts_after(runner, session, call) {
         let (event, fields) = match has_failed {
             // A hook such as a formatter would fail on a file that is gone.
             false if part.is_deletion => continue,
@@ -82,12 +82,24 @@ pub(super) async fn after(runner: &Arc<Runner>, session: &HookSession<'_>, call:
 }
 
 pub(super) fn may_change_result(runner: &Runner, session: &HookSession<'_>, call: &HookCall) -> bool {
-    let parts = claude_calls(call, &session.directory, runner.options.environment.home());
+    let parts = parts_after(runner, session, call);
     runner.hooks.iter().any(|hook| {
         matches!(hook.event, HookEvent::PostToolUse | HookEvent::PostToolUseFailure)
             && !hook.is_async
             && parts.iter().any(|part| is_chosen(runner, session, call, part, hook))
     })
+}
+
+/// The call as the hooks after it see it. A read of a job counts as an empty command, so that hooks which redact the
+/// output of commands also get that of jobs.
+fn parts_after(runner: &Runner, session: &HookSession<'_>, call: &HookCall) -> Vec<ClaudeCall> {
+    let parts = |call: &HookCall| claude_calls(call, &session.directory, runner.options.environment.home());
+    match parts(call) {
+        found if found.iter().any(|part| part.name == "job") => {
+            parts(&HookCall { tool: "bash".to_owned(), arguments: json!({ "command": "" }), ..call.clone() })
+        }
+        found => found,
+    }
 }
 
 /// Marks a hook's text for the model, which would otherwise take it for the user's or a tool's.
@@ -128,13 +140,13 @@ fn is_chosen(runner: &Runner, session: &HookSession<'_>, call: &HookCall, part: 
     (is_listed || matcher.matches(&part.name)) && condition.is_none_or(|(_, it)| meets(runner, session, part, it))
 }
 
-/// Whether one of the rules of a hook's `if` matches the call. A command that cannot be analysed matches any.
+/// Whether one of the rules of a hook's `if` matches the call. A command that is empty or cannot be analysed matches any.
 fn meets(runner: &Runner, session: &HookSession<'_>, part: &ClaudeCall, rules: &[PermissionRule]) -> bool {
     let given = |key: &str| part.input.get(key).and_then(Value::as_str).unwrap_or_default();
     let values = match part.permission.as_str() {
         "bash" => match simple_commands(given("command"), &session.directory, &runner.options.environment) {
-            Some(commands) => commands,
-            None => return rules.iter().any(|rule| matches!(rule.permission.as_str(), "bash" | "*")),
+            Some(commands) if !given("command").is_empty() => commands,
+            _ => return rules.iter().any(|rule| matches!(rule.permission.as_str(), "bash" | "*")),
         },
         "read" | "edit" => {
             let named = std::path::Path::new(given("file_path"));

@@ -1,6 +1,6 @@
 //! The hook points around a tool call.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cairn_extensions::hooks::{CallPermission, HookCall, HookPoint, HookSession, PermissionQuery};
@@ -123,7 +123,7 @@ impl RunningTurn<'_> {
         // A stop must not wait for hooks. A stopped subagent has no report, and its result says how to continue it.
         if result.status == Status::Cancelled {
             let is_withheld = call.tool != "task" && self.may_hooks_change_result(scheduled);
-            return Ok(if is_withheld { without_output(result) } else { result });
+            return Ok(if is_withheld { without_output(scheduled, result) } else { result });
         }
         let Some(recording) = recording.filter(|_| result.status == Status::Completed && !written.is_empty()) else {
             return Ok(self.raise_after_call(scheduled, call, result).await);
@@ -182,7 +182,13 @@ impl RunningTurn<'_> {
     }
 }
 
-fn without_output(mut result: ToolResult) -> ToolResult {
+/// Also deletes the file with the whole output, which the model could otherwise read.
+fn without_output(scheduled: &ScheduledCall, mut result: ToolResult) -> ToolResult {
+    if let Some(path) = result.metadata.get("outputPath").and_then(|path| path.as_str())
+        && let Err(error) = scheduled.context.saved_outputs.discard(Path::new(path))
+    {
+        tracing::warn!(%error, path, "a withheld output was not deleted");
+    }
     result.metadata.retain(|key, _| matches!(key.as_str(), "exit" | "interrupted"));
     ToolResult { output: UNSEEN_OUTPUT.to_owned(), attachments: Vec::new(), ..result }
 }

@@ -119,3 +119,14 @@ async fn an_interrupted_calls_output_is_withheld_if_a_hook_could_have_changed_it
         assert_eq!(json!(bench.history().await).to_string().contains("quiet"), is_sent);
     }
 }
+
+#[tokio::test]
+async fn the_saved_output_of_an_interrupted_call_is_deleted_if_it_is_withheld() {
+    let steps = [Step::bash("seq 1 200000; echo QUIET | tr A-Z a-z; sleep 1000")];
+    let mut bench = hooked(json!({ "PostToolUse": on("Bash", "true") }), json!({}), steps).await;
+    bench.begin("Go").await;
+    bench.printed("quiet").await;
+    bench.engine.abort(&bench.id).await.unwrap();
+    bench.idle().await;
+    assert_eq!(bench.engine.environment().dirs().tool_output().read_dir().unwrap().count(), 0);
+}
