@@ -29,6 +29,6 @@ mod transcript;
 mod view;
 
 pub use options::{Browser, Desktop, Ending, Error, Host, Options, Outcome, Start};
-pub use runtime::run;
+pub use runtime::{delete_comments, run};
 pub use settings::check_settings;
 pub use theme::ColorDepth;

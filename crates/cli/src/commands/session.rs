@@ -55,7 +55,7 @@ impl SessionCommand {
             }
             Self::Fork(command) => with_worker(&context, async |client| command.run(client).await).await?,
             Self::Branch(command) => return with_worker(&context, async |client| command.run(client).await).await,
-            Self::Delete { id } => with_worker(&context, async |client| delete(client, id).await).await?,
+            Self::Delete { id } => with_worker(&context, async |client| delete(&context, client, id).await).await?,
             Self::Find(command) => with_worker(&context, async |client| command.run(client).await).await?,
             Self::Sharing(command) => command.run(&context).await?,
             Self::Maintenance(command) => command.run(&context).await?,
@@ -66,10 +66,14 @@ impl SessionCommand {
     }
 }
 
-async fn delete(client: &Client, name: String) -> Result<()> {
+async fn delete(context: &Context, client: &Client, name: String) -> Result<()> {
     let id = client.resolve_names(&ResolveNames { session: Some(name), message: None }).await?.session_id;
     client.delete_session(&id).await?;
     output::eprint(&format!("Deleted session {id}.\n"));
+    let state = context.environment.dirs().state;
+    if let Err(error) = cairn_tui::delete_comments(&state, &id) {
+        output::warn(format!("Its unsent comments stay in {}: {error}.", state.display()));
+    }
     Ok(())
 }
 

@@ -101,3 +101,22 @@ fn every_command_takes_a_unique_prefix_of_a_session() {
     world.cairn(&["session", "delete", prefix]).success().says(&older);
     assert_eq!(world.sessions().len(), 2);
 }
+
+#[test]
+fn deleting_a_session_removes_its_unsent_comments() {
+    let (_model, world) = crate::support::scripted([Step::says("Done")]);
+    world.cairn(&["run", "Go"]).success();
+    let id = world.sessions()[0]["id"].as_str().unwrap().to_owned();
+    let paths = world.cairn(&["debug", "paths"]).success().stdout;
+    let state = paths.lines().find_map(|line| line.strip_prefix("state")).unwrap().trim();
+    let path = std::path::Path::new(state).join("tui/comments.json");
+    let comment = |session: &str| {
+        serde_json::json!({"session": session, "file": "a", "line": 1, "removed": false, "code": "x",
+            "isOutdated": false, "text": "Why?"})
+    };
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(&path, format!("[{}, {}]", comment(&id), comment("ses_other"))).unwrap();
+    world.cairn(&["session", "delete", &id]).success();
+    let left = std::fs::read_to_string(path).unwrap();
+    assert!(!left.contains(&id) && left.contains("ses_other"), "{left}");
+}

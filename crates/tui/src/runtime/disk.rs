@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use cairn_protocol::fingerprint;
+use cairn_protocol::{SessionId, fingerprint};
 use cairn_workspace::file::{create_private_folder, if_found, private_options};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -41,7 +41,8 @@ impl Disk {
         let mut disk = Self { draft: claim_draft(&folder, directory)?, folder, synced: Comments::default() };
         let (prefs, history) = (read(&disk.folder.join(PREFS))?, disk.read_history()?);
         let draft = disk.draft.as_ref().map(|(path, _)| read(path)).transpose()?.unwrap_or_default();
-        let comments = disk.read_comments()?;
+        disk.synced = disk.read_comments()?.0;
+        let comments = disk.synced.clone();
         Ok((disk, Saved { prefs, history, draft, comments }))
     }
 
@@ -60,36 +61,28 @@ impl Disk {
     /// Saves how `own` differs from the last sync, and returns the result, with the changes of other interfaces.
     pub(super) fn sync_comments(&mut self, own: &Comments) -> io::Result<Comments> {
         let _lock = self.lock_comments()?;
-        self.merge_comments(own)
-    }
-
-    /// Also takes over the files of earlier versions.
-    fn read_comments(&mut self) -> io::Result<Comments> {
-        let _lock = self.lock_comments()?;
-        let mut comments = self.merge_comments(&Comments::default())?;
-        for entry in self.folder.read_dir()? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == EARLIER_COMMENTS) {
-                let Comments(mut earlier) = read(&path)?;
-                earlier.retain(|comment| !comments.0.contains(comment));
-                comments = self.merge_comments(&Comments([comments.0, earlier].concat()))?;
-                if_found(fs::remove_file(path))?;
-            }
-        }
-        Ok(comments)
-    }
-
-    /// The caller holds the lock.
-    fn merge_comments(&mut self, own: &Comments) -> io::Result<Comments> {
-        let path = self.folder.join(COMMENTS);
-        // If the file is gone or damaged, no interface has removed the comments.
-        let saved = read::<Option<Comments>>(&path)?.unwrap_or_else(|| self.synced.clone());
+        let (saved, earlier_files) = self.read_comments()?;
         let merged = own.merged(&self.synced, &saved);
         if merged != saved {
-            self.replace(&path, &json(&merged)?)?;
+            self.replace(&self.folder.join(COMMENTS), &json(&merged)?)?;
+            earlier_files.iter().try_for_each(|path| if_found(fs::remove_file(path)).map(drop))?;
         }
         self.synced = merged.clone();
         Ok(merged)
+    }
+
+    /// The saved comments, and the files of earlier versions that some of them are from. The next write replaces those.
+    fn read_comments(&self) -> io::Result<(Comments, Vec<PathBuf>)> {
+        // If the file is gone or damaged, no interface has removed the comments.
+        let mut comments = read::<Option<_>>(&self.folder.join(COMMENTS))?.unwrap_or_else(|| self.synced.clone());
+        let mut files = self.folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        files.retain(|path| path.extension().is_some_and(|extension| extension == EARLIER_COMMENTS));
+        for path in &files {
+            let Comments(mut earlier) = read(path)?;
+            earlier.retain(|comment| !comments.0.contains(comment));
+            comments.0.extend(earlier);
+        }
+        Ok((comments, files))
     }
 
     fn lock_comments(&self) -> io::Result<File> {
@@ -130,6 +123,15 @@ impl Disk {
         file.persist(path)?;
         Ok(())
     }
+}
+
+/// Removes the unsent comments on a session that was deleted outside an interface.
+pub fn delete_comments(state: &Path, session: &SessionId) -> io::Result<()> {
+    let mut disk = Disk { folder: state.join("tui"), draft: None, synced: Comments::default() };
+    let Some((mut comments, _)) = if_found(disk.read_comments())? else { return Ok(()) };
+    disk.synced = comments.clone();
+    comments.0.retain(|comment| comment.session != *session);
+    if comments == disk.synced { Ok(()) } else { disk.sync_comments(&comments).map(drop) }
 }
 
 /// Locks a free draft slot, preferring one that holds a draft from an earlier run.
@@ -180,6 +182,16 @@ mod tests {
                 "isOutdated": false, "text": text})
         };
         serde_json::from_value(all.iter().map(comment).collect()).unwrap()
+    }
+
+    #[test]
+    fn comments_of_an_earlier_version_are_read_without_writing() {
+        let state = tempfile::tempdir().unwrap();
+        // The lock file cannot be created, so no comments can be saved.
+        fs::create_dir_all(state.path().join("tui/comments.lock")).unwrap();
+        let earlier = comments(&[("one", 1)]);
+        fs::write(state.path().join("tui/draft-0-1.comments"), json(&earlier).unwrap()).unwrap();
+        assert_eq!(Disk::open(state.path(), "/project").unwrap().1.comments, earlier);
     }
 
     #[test]

@@ -11,6 +11,8 @@ mod mentions;
 mod requests;
 mod terminal;
 
+pub use disk::delete_comments;
+
 use std::io;
 use std::time::Duration;
 

@@ -68,7 +68,8 @@ impl Comments {
         self.0.iter().filter(move |comment| comment.session == *session)
     }
 
-    /// These comments, with what other interfaces have added to `base` or removed from it to get `saved`.
+    /// A three-way merge. `base` is what this interface last read or saved, and `saved` is what is on disk now, with the
+    /// changes of other interfaces. A comment that either side added is kept, and one that either removed is dropped.
     pub(crate) fn merged(&self, base: &Self, saved: &Self) -> Self {
         let (mut base, mut saved) = (base.clone(), saved.clone());
         let mut own = self.0.clone();
