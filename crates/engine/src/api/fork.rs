@@ -116,7 +116,16 @@ impl Engine {
             copier.copy(batch, creation, events);
             batch.push_all(None, marker);
         };
-        let info = self.sessions.create(&fork, copy).await?;
+        let info = match self.sessions.create(&fork, copy).await {
+            Ok(info) => info,
+            Err(error) => {
+                let outputs = SavedOutputs::new(self.environment().dirs().tool_output(), &fork);
+                if let Err(error) = blocking(move || Ok(outputs.delete())).await? {
+                    tracing::warn!(%error, "a failed fork's references to saved outputs were not deleted");
+                }
+                return Err(error);
+            }
+        };
 
         if info.place != origin.place {
             let (old, new) = (&origin.place.worktree, &info.place.worktree);
