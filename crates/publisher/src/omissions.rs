@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cairn_engine::{EngineError, Result};
 use cairn_protocol::SessionId;
 use cairn_share::{Omissions, Outlines, PrivateEvents, ShareId};
-use cairn_store::{SessionFilter, Store};
+use cairn_store::{InheritedValues, SessionFilter, Store};
 use parking_lot::Mutex;
 
 use super::publication::Publication;
@@ -31,7 +31,7 @@ impl OutlineCache {
     }
 }
 
-/// Without `private`, the omissions keep what was written while sharing was disabled, as a local export does.
+/// Without `private`, the omissions are for a local export, which keeps what was written while sharing was disabled.
 pub(super) fn read(
     store: &Store,
     root: &SessionId,
@@ -39,13 +39,31 @@ pub(super) fn read(
     private: Option<&PrivateEvents>,
 ) -> Result<Omissions> {
     let family: Vec<_> = family(store, root)?.into_iter().map(|(session, _)| session).collect();
+    let sessions = read_related(store, &family, outlines)?;
+    // A share is published without the user reading it first, so it waits for a repair, which names the loss.
+    if private.is_some() {
+        sessions.iter().try_for_each(|session| store.check_inherited_values(session))?;
+    }
+    // These are read after the logs, since a session passes its values on before it is removed.
+    let inherited = inherited_values(store, &sessions)?;
+    if inherited.is_incomplete {
+        store.warn_of_damage(format!(
+            "Shares and HTML exports of session {root} may show secrets: some values to mask, which a deleted or \
+             archived session had read in credential files, were lost to damage. Read them before you pass them on."
+        ));
+    }
+    let mut omissions = outlines.omissions(&family, private);
+    omissions.add_credential_values(inherited.values);
+    Ok(omissions)
+}
+
+/// Adds the logs of `family` to `outlines`, and those of the sessions that may have passed text to it. Returns all of
+/// these sessions.
+pub(super) fn read_related(store: &Store, family: &[SessionId], outlines: &mut Outlines) -> Result<Vec<SessionId>> {
     // Children first, so that the call which started one is never missing.
     let (mut sessions, mut visited) = (Vec::from_iter(family.iter().rev().cloned()), 0);
     while let Some(session) = sessions.get(visited).cloned() {
-        store.for_each_event(&session, outlines.end(&session) + 1.., |event| {
-            outlines.add(&event);
-            Ok::<_, EngineError>(())
-        })?;
+        read_log(store, &session, outlines)?;
         // These are not shared, but what they read in credential files may have been repeated in the share.
         for related in outlines.related_to(&session) {
             if !sessions.contains(&related) && store.info(&related)?.is_some() {
@@ -55,12 +73,23 @@ pub(super) fn read(
         visited += 1;
     }
     outlines.keep_only(&sessions);
-    let mut omissions = outlines.omissions(&family, private);
-    // These are read after the logs, since a session passes its values on before it is removed.
-    for session in &sessions {
-        omissions.add_credential_values(store.inherited_values(session)?);
+    Ok(sessions)
+}
+
+/// Adds the session's events that `outlines` does not have yet.
+pub(super) fn read_log(store: &Store, session: &SessionId, outlines: &mut Outlines) -> Result<()> {
+    store.for_each_event(session, outlines.end(session) + 1.., |event| {
+        outlines.add(&event);
+        Ok::<_, EngineError>(())
+    })
+}
+
+pub(super) fn inherited_values(store: &Store, sessions: &[SessionId]) -> Result<InheritedValues> {
+    let mut all = InheritedValues::default();
+    for session in sessions {
+        all.add(store.inherited_values(session)?);
     }
-    Ok(omissions)
+    Ok(all)
 }
 
 /// The session and its subagents, parents first. Each comes with the index of its parent.

@@ -36,6 +36,9 @@ pub(crate) struct ArchivedRecords {
     pub(crate) large_files: BTreeMap<String, u64>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) inherited_values: BTreeMap<SessionId, BTreeSet<String>>,
+    /// The sessions that have lost inherited values to damage.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) inherited_values_lost: BTreeSet<SessionId>,
 }
 
 pub fn write(out: &mut impl Write, event: &Event) -> io::Result<()> {

@@ -50,6 +50,7 @@ pub use connection::Store;
 pub use error::{Result, StoreError};
 pub use folder::FolderLocation;
 pub use gc::{GcOptions, GcReport};
+pub use inherited::InheritedValues;
 pub use listing::SessionFilter;
 pub use lock::SessionLock;
 pub use message::MessageSelection;

@@ -17,8 +17,18 @@ pub(crate) fn find(db: &Connection, id: &SessionId) -> DbResult<Option<(Key, Seq
     Ok(select.query_row([id.as_str()], |row| row.try_into()).optional()?)
 }
 
+/// The kind of record that names the key of a deleted session, if damage has kept its rows from being deleted.
+pub(crate) const DELETED: &str = "deleted";
+
+/// The new key is above those that such rows may still have.
 pub(crate) fn create(db: &Connection, id: &SessionId) -> DbResult<Key> {
-    Ok(db.prepare_cached("INSERT INTO sessions (id) VALUES (?)")?.insert([id.as_str()])?)
+    let mut insert = db.prepare_cached(
+        "INSERT INTO sessions (key, id) VALUES (1 + max(
+             coalesce((SELECT max(key) FROM sessions), 0),
+             coalesce((SELECT max(CAST(key AS INTEGER)) FROM records WHERE kind = ?), 0)
+         ), ?)",
+    )?;
+    Ok(insert.insert([DELETED, id.as_str()])?)
 }
 
 pub(crate) fn update(db: &Connection, key: Key, state: &State) -> DbResult<()> {

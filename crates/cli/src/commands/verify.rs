@@ -49,7 +49,19 @@ fn describe(Salvage { kept, losses }: &Salvage) -> String {
         let lost = match loss {
             Loss::Session(lost) => lost,
             Loss::Records => {
-                lines.push("Lost: some settings, saved permissions, races or secrets that revoke shares.".into());
+                lines.push(
+                    "Lost: some settings, saved permissions, races, secrets that revoke shares or values that shares \
+                     mask. Read a share or an HTML export before you pass it on."
+                        .into(),
+                );
+                continue;
+            }
+            Loss::InheritedValues(session) => {
+                lines.push(format!(
+                    "Lost in {session}: the values to mask that it inherited from a deleted or archived session. Its \
+                     shares and HTML exports, and those of its forks, may show secrets. If it is shared, run \
+                     `cairn session unshare {session}`."
+                ));
                 continue;
             }
             Loss::Share { session, url } => {

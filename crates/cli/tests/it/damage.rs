@@ -174,18 +174,57 @@ fn why_traces_the_versions_that_expired_while_nothing_could_be_freed() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_version_stays_on_a_full_disk_if_its_line_hashes_need_more_room_than_it_frees() {
-    let fill = "for n in 1 2 3 4 5 6 7 8; do seq ${n}00000 ${n}99999 > file$n; done";
-    let steps = [Step::bash(fill), Step::says("Done"), Step::bash("for f in file*; do echo end >> $f; done; rm large")];
-    let (_model, world) = scripted(steps.into_iter().chain([Step::says("Done")]));
-    world.write("large", "a line\n".repeat(100_000));
-    fs::File::options().write(true).open(world.path("large")).unwrap().set_len(65 << 20).unwrap();
-    world.cairn(&["run", "Count"]).success();
-    world.cairn(&["run", "-c", "Extend them"]).success();
-    let script = r#"cat /dev/zero > "$D/filler" || true; "$0" gc --now --snapshot-cap 0; "$0" why file8:1"#;
+fn gc_on_a_full_disk_drops_the_versions_whose_line_hashes_do_not_fit_and_says_so() {
+    // The hashes of one of these files are larger than the reserve.
+    let fill = "for n in 1 2 3; do head -c 900000 /dev/urandom | base64 -w 16 > file$n; done";
+    let edit = || [Step::bash("for f in file*; do echo end >> $f; done"), Step::says("Done")];
+    let (_model, world) = scripted([Step::bash(fill), Step::says("Done")].into_iter().chain(edit()).chain(edit()));
+    world.cairn(&["run", "Fill"]).success();
+    (0..2).for_each(|_| _ = world.cairn(&["run", "-c", "Extend them"]).success());
+    let script = r#"cat /dev/zero > "$D/filler" || true; "$0" gc --now --snapshot-cap 0; "$0" session verify
+        for n in 1 2 3; do "$0" why file$n:1 || true; done; head -c 3000000 /dev/zero > "$D/more""#;
     let Some(ended) = on_own_disk(&world, script) else { return };
     let shown = ended.success().stdout;
-    assert!(shown.contains("Count"), "{shown}");
+    assert!(shown.contains("`cairn why` cannot trace 3 expired versions") && shown.contains("Fill"), "{shown}");
+}
+
+#[test]
+fn a_session_is_deleted_despite_a_zeroed_page_of_its_events_and_a_repair_does_not_bring_it_back() {
+    let steps = (0..25).map(|n| Step::bash(&format!("echo {n}"))).chain(["Done", "Other"].map(Step::says));
+    let (_model, world) = scripted(steps.chain(std::iter::repeat_with(|| Step::says("New")).take(40)));
+    world.cairn(&["run", "Count"]).success();
+    let (id, path) = (latest(&world), database(&world));
+    world.cairn(&["run", "Another"]).success();
+    let db = rusqlite::Connection::open(&path).unwrap();
+    let leaves = "SELECT pageno FROM dbstat WHERE name = 'events' AND pagetype = 'leaf' ORDER BY path";
+    let pages: Result<Vec<usize>, _> = db.prepare(leaves).unwrap().query_map([], |row| row.get(0)).unwrap().collect();
+    drop(db);
+    let (whole, pages) = (fs::read(&path).unwrap(), pages.unwrap());
+    assert!(pages.len() > 2);
+    for page in &pages[..pages.len() - 1] {
+        let mut damaged = whole.clone();
+        damaged[(page - 1) * 4096..][..4096].fill(0);
+        fs::write(&path, damaged).unwrap();
+        world.cairn(&["session", "delete", &id]).success().says("--repair");
+        assert_eq!(world.sessions().len(), 1);
+        // A new session must not get the events that were left.
+        world.cairn(&["session", "delete", &latest(&world)]).success();
+        world.cairn(&["run", "Begin"]).success();
+        world.cairn(&["session", "verify", "--repair"]).success();
+        assert_eq!(world.sessions().len(), 1);
+        assert!(!world.cairn(&["export"]).success().stdout.contains("Count"));
+    }
+}
+
+#[test]
+fn a_fork_that_fails_leaves_no_references_to_saved_outputs() {
+    let (_model, world) = scripted([Step::bash("seq 1 100000"), Step::says("Done")]);
+    world.cairn(&["run", "Count"]).success();
+    let path = database(&world);
+    let refuse = "CREATE TRIGGER refuse BEFORE INSERT ON sessions BEGIN SELECT raise(ABORT, 'refused'); END";
+    rusqlite::Connection::open(&path).unwrap().execute_batch(refuse).unwrap();
+    world.cairn(&["session", "fork", &latest(&world)]).exits(1).says("refused");
+    assert_eq!(path.with_file_name("tool-output").read_dir().unwrap().count(), 1);
 }
 
 #[test]

@@ -151,7 +151,8 @@ impl Outline {
             Fact::PromptPart(_) | Fact::PartImported(_) => {
                 if let Some((_, is_ignored)) = text_metadata(&event.fact).filter(|(it, _)| quotes_credentials(it)) {
                     message.quotes_credentials = true;
-                    // Such a part follows a subtask whose shell inserts name the file.
+                    // If a subtask's prompt quotes a credential file, the parent's message records that in a text part
+                    // that is marked as ignored.
                     message.delegates_credentials |= is_ignored;
                 }
                 message.inputs = message.inputs.saturating_add(1);

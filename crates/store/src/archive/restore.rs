@@ -12,7 +12,7 @@ use super::{files_beside, has_size, lacks_nothing, remove};
 use crate::append::import;
 use crate::jsonl::{self, Logs};
 use crate::log::StoredLog;
-use crate::{Result, Store, StoreError, files, identity, inherited, now, race, writes};
+use crate::{InheritedValues, Result, Store, StoreError, files, identity, inherited, now, race, writes};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Restored {
@@ -54,7 +54,12 @@ impl Store {
         self.write(|db| {
             import(db, &logs.sessions)?;
             logs.records.race.iter().try_for_each(|race| race::restore(db, race))?;
-            logs.records.inherited_values.iter().try_for_each(|(id, values)| inherited::add(db, id, values))?;
+            for (id, values) in &logs.records.inherited_values {
+                inherited::add(db, id, &InheritedValues { values: values.clone(), is_incomplete: false })?;
+            }
+            for id in &logs.records.inherited_values_lost {
+                inherited::add(db, id, &InheritedValues { is_incomplete: true, ..InheritedValues::default() })?;
+            }
             for (version, hashes) in &logs.records.line_hashes {
                 let ids = version.parse().ok().zip(hashes.parse().ok());
                 let (version, hashes) = ids.ok_or_else(|| bad(format!("{version:?} or {hashes:?} is not a hash")))?;

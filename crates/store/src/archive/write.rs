@@ -20,7 +20,7 @@ use crate::error::{DbError, DbResult};
 use crate::jsonl::{self, ArchivedRecords, FILE_CONTENT, FOLDERS, RECORDS};
 use crate::log::StoredLog;
 use crate::session::{self, Key};
-use crate::{Result, Store, StoreError, blob, delete, files, identity, inherited, race, writes};
+use crate::{InheritedValues, Result, Store, StoreError, blob, delete, files, identity, inherited, race, writes};
 
 const LEVEL: i32 = 9;
 
@@ -68,12 +68,13 @@ impl Store {
         let mut out = start_frame(NamedTempFile::new_in(self.archive_folder())?)?;
         // The versions of a file follow each other, so that a restore can store their differences.
         let (mut versions, mut written) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
-        let (mut folders, mut inherited_values) = (BTreeMap::new(), BTreeMap::new());
+        let (mut folders, mut records) = (BTreeMap::new(), ArchivedRecords::default());
         for member in session::family(db, id)? {
             let log = StoredLog::of(db, &member)?;
             folders.insert(member.clone(), identity::get(db, log.key)?);
-            let values = inherited::get(db, &member)?;
-            inherited_values.extend((!values.is_empty()).then(|| (member.clone(), values)));
+            let InheritedValues { values, is_incomplete } = inherited::get(db, &member)?;
+            records.inherited_values.extend((!values.is_empty()).then(|| (member.clone(), values)));
+            records.inherited_values_lost.extend(is_incomplete.then(|| member.clone()));
             log.for_each(1..=Seq::MAX, |event| {
                 for change in event.fact.file_changes() {
                     versions.entry(change.path.to_string()).or_default().extend(files_of(change));
@@ -96,7 +97,7 @@ impl Store {
         }
         let sizes = large.iter().map(|(file, path)| Ok((file.to_string(), path.metadata()?.len())));
         let (race, large_files) = (race::of_attempt(db, id)?, sizes.collect::<io::Result<_>>()?);
-        let records = ArchivedRecords { race, line_hashes, contents: contents.len(), large_files, inherited_values };
+        let records = ArchivedRecords { race, line_hashes, contents: contents.len(), large_files, ..records };
         writeln!(out, r#"{{"type":"{RECORDS}","data":{}}}"#, to_json(&records)?)?;
         if !contents.is_empty() {
             out = start_frame(end_frame(out)?)?;

@@ -33,6 +33,8 @@ pub enum Loss {
     Session(SessionLoss),
     /// The table of settings, saved permissions, races and shares was damaged.
     Records,
+    /// The session's inherited values are gone, so its shares can no longer mask them.
+    InheritedValues(SessionId),
     /// The record of a session's share is gone, and with it the secret that revokes the share.
     Share {
         session: SessionId,

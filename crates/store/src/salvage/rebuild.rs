@@ -16,9 +16,12 @@ use crate::codec::{compress, to_json};
 use crate::error::DbResult;
 use crate::log::{self, MOST_LOST_IN_A_ROW, StoredLog};
 use crate::session::Key;
-use crate::{activity, files, listing, now, records, reindex, replacement, revision, session, share};
+use crate::{
+    activity, delete, files, inherited, listing, now, records, reindex, replacement, revision, session, share,
+};
 
 pub(super) fn rebuild(db: &Connection, former: &FormerIndexes, files_folder: &Path) -> DbResult<Vec<Loss>> {
+    delete::finish_deletions(db)?;
     restore_bases(db)?;
     check_contents(db)?;
     drop_damaged_events(db)?;
@@ -27,7 +30,8 @@ pub(super) fn rebuild(db: &Connection, former: &FormerIndexes, files_folder: &Pa
     revision::bases_without_spare(db)?.into_iter().try_for_each(|base| revision::add_spare(db, base))?;
     db.execute_batch("UPDATE sessions SET searched = 0; DELETE FROM records WHERE kind = 'unindexed'")?;
 
-    let mut losses = Vec::from_iter(records::drop_damaged(db)?.then_some(Loss::Records));
+    let mut losses = Vec::from_iter(inherited::mark_damaged(db)?.into_iter().map(Loss::InheritedValues));
+    losses.extend(records::drop_damaged(db)?.then_some(Loss::Records));
     for key in numbers(db, "SELECT key FROM sessions UNION SELECT session FROM events")? {
         losses.extend(rebuild_session(db, key, former)?.map(Loss::Session));
     }

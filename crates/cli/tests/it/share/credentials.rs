@@ -300,6 +300,37 @@ fn a_title_that_is_made_from_a_quote_of_one_is_withheld_from_a_fork_too() {
 }
 
 #[test]
+fn a_fork_inherits_no_value_that_it_finds_in_its_own_log() {
+    let (_model, world, [parent, _]) = with_subagent(true);
+    newest_after(&world, &["fork", &parent]);
+    newest_after(&world, &["delete", &parent]);
+    let db = rusqlite::Connection::open(crate::damage::database(&world)).unwrap();
+    assert!(!db.prepare("SELECT 1 FROM records WHERE instr(value, 'Zq81LmPo77x')").unwrap().exists([]).unwrap());
+    assert_has_none(&world, "Zq81LmPo77x");
+}
+
+#[test]
+fn damaged_inherited_values_block_no_removal_and_every_later_export_warns() {
+    const WARNING: &str = "may show secrets";
+    for is_repaired in [false, true] {
+        let (_model, world, [parent, subagent]) = with_subagent(false);
+        newest_after(&world, &["delete", &subagent]);
+        let fork = newest_after(&world, &["fork", &parent]);
+        let damage = "UPDATE records SET value = replace(value, 'Zq', 'Zr') WHERE kind = 'inherited_values'";
+        rusqlite::Connection::open(crate::damage::database(&world)).unwrap().execute(damage, []).unwrap();
+        if is_repaired {
+            let report = world.cairn(&["session", "verify", "--repair"]).success().stdout;
+            assert!(report.lines().any(|line| line.contains(&parent) && line.contains(WARNING)), "{report}");
+        }
+        world.cairn(&["export", &parent, "--format", "html"]).success().says(WARNING);
+        for arguments in [["archive", &fork], ["restore", &fork], ["delete", &parent]] {
+            newest_after(&world, &arguments);
+        }
+        world.cairn(&["export", &fork, "--format", "html"]).success().says(WARNING);
+    }
+}
+
+#[test]
 fn one_that_is_read_through_a_link_is_withheld() {
     let (model, world) = scripted([Step::calls("read", json!({"filePath": "link"})), Step::says("Done.")]);
     let world = world.file(".npmrc", "quiet line\n");
