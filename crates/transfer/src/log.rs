@@ -25,7 +25,7 @@ pub(super) fn merge(
             let conflict = || if stored.info.share.is_some() { differs_from_shared(&id) } else { diverged(&id) };
             let mut last_own_change = 0;
             store.for_each_event(&id, ..=state.seq, |event| {
-                if event.fact.file_changes().into_iter().any(|change| !change.imported) {
+                if event.fact.file_changes().iter().any(|change| !change.imported) {
                     last_own_change = event.seq;
                 }
                 let is_same = events.next() == Some(localized(event, here, has_parent));

@@ -151,8 +151,8 @@ impl Outline {
             Fact::PromptPart(_) | Fact::PartImported(_) => {
                 if let Some((_, is_ignored)) = text_metadata(&event.fact).filter(|(it, _)| quotes_credentials(it)) {
                     message.quotes_credentials = true;
-                    // If a subtask's prompt quotes a credential file, the parent's message records that in a text part
-                    // that is marked as ignored.
+                    // A subtask has no metadata, so an extra part, marked as ignored, lists the commands whose output
+                    // its prompt quotes. Here one of those commands names a credential file.
                     message.delegates_credentials |= is_ignored;
                 }
                 message.inputs = message.inputs.saturating_add(1);
