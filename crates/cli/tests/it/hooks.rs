@@ -128,9 +128,12 @@ fn a_jobs_output_reaches_the_model_and_the_log_only_through_the_hooks_of_command
     let redact = r#"if grep -q quiet; then echo '{"hookSpecificOutput":
         {"hookEventName": "PostToolUse", "updatedToolOutput": "redacted"}}'; fi"#;
     let hook = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": redact}]});
-    let world = world.config(json!({"hooks": {"PostToolUse": [hook]}}));
+    let for_all = json!({"hooks": [{"type": "command", "command": r#"grep -o '"tool_name":"[A-Za-z]*"' >> names"#}]});
+    let world = world.config(json!({"hooks": {"PostToolUse": [hook, for_all]}}));
     world.cairn(&["run", "--auto", "Go"]).success();
     assert!(model.request(2).mentions("redacted") && !model.request(2).mentions("quiet"));
+    let names = std::fs::read_to_string(world.path("names")).unwrap();
+    assert_eq!(names, "\"tool_name\":\"Bash\"\n\"tool_name\":\"job\"\n");
     let log = world.cairn(&["log", "--jsonl"]).success().json_lines();
     assert!(log.iter().any(|event| event["type"] == "job_ended"));
     assert!(log.iter().all(|event| event["type"] == "hook_ran" || !event.to_string().contains("quiet")));

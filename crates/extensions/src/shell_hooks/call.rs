@@ -90,16 +90,20 @@ pub(super) fn may_change_result(runner: &Runner, session: &HookSession<'_>, call
     })
 }
 
-/// The call as the hooks after it see it. A read of a job counts as an empty command, so that hooks which redact the
-/// output of commands also get that of jobs.
+/// The call as the hooks after it see it. A read of a job also counts as an empty command, so that hooks which redact
+/// the output of commands get that of jobs too.
 fn parts_after(runner: &Runner, session: &HookSession<'_>, call: &HookCall) -> Vec<ClaudeCall> {
     let parts = |call: &HookCall| claude_calls(call, &session.directory, runner.options.environment.home());
-    match parts(call) {
-        found if found.iter().any(|part| part.name == "job") => {
+    let mut found = parts(call);
+    if let Some(job) = found.iter().find(|part| part.name == "job").cloned() {
+        for mut command in
             parts(&HookCall { tool: "bash".to_owned(), arguments: json!({ "command": "" }), ..call.clone() })
+        {
+            command.other_form = Some(Box::new(job.clone()));
+            found.push(command);
         }
-        found => found,
     }
+    found
 }
 
 /// Marks a hook's text for the model, which would otherwise take it for the user's or a tool's.
@@ -134,6 +138,9 @@ async fn raise(
 }
 
 fn is_chosen(runner: &Runner, session: &HookSession<'_>, call: &HookCall, part: &ClaudeCall, hook: &ShellHook) -> bool {
+    if part.other_form.as_ref().is_some_and(|other| is_chosen(runner, session, call, other, hook)) {
+        return false;
+    }
     let (matcher, condition) = (&hook.matcher, hook.condition.as_ref());
     // `Task` is the former name of `Agent`.
     let is_listed = matcher.lists(&call.tool) || (part.name == "Agent" && matcher.lists("Task"));

@@ -37,6 +37,7 @@ const TOOLS: [(&str, &str, Renames); 12] = [
 const MCP_RELAY: &str = "mcp_call";
 
 /// A call, or a part of one, as it would be made in Claude Code.
+#[derive(Clone)]
 pub(super) struct ClaudeCall {
     pub(super) name: String,
     pub(super) input: Object,
@@ -44,6 +45,8 @@ pub(super) struct ClaudeCall {
     pub(super) permission: String,
     /// It stands for a file that a patch deletes.
     pub(super) is_deletion: bool,
+    /// Another form of the same call. A hook that matches that form does not get this one too.
+    pub(super) other_form: Option<Box<ClaudeCall>>,
     origin: Origin,
 }
 
@@ -67,7 +70,14 @@ pub(super) fn claude_calls(call: &HookCall, directory: &Path, home: &Path) -> Ve
         {
             *path = absolute(&path, directory, home).to_string_lossy().into_owned();
         }
-        ClaudeCall { name: name.to_owned(), input, permission: permission.to_owned(), is_deletion: false, origin }
+        ClaudeCall {
+            name: name.to_owned(),
+            input,
+            permission: permission.to_owned(),
+            is_deletion: false,
+            other_form: None,
+            origin,
+        }
     };
     let of_file = |file| match file {
         PatchedFile::Written { path, content } => {
