@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::base::{Versions, without_inode};
-use super::base_text::{self, Contents};
 use super::{COMMITS_FILE, Worktree, WorktreeError, git};
 use crate::blob::{BlobId, Blobs};
+use crate::changes::merge::merge_as_resolved;
 use crate::changes::read::{self, Batch};
 use crate::changes::{self, Inode, MAX_TEXT_BYTES, Version, disk_space};
 use crate::file::if_found;
@@ -28,8 +28,6 @@ pub(super) struct CatchUp {
     pub(super) commit: Option<String>,
     /// The new base of each file that has changed on the way to that commit.
     pub(super) versions: Versions,
-    /// The files in which the worktree's own edits cannot be told from the uncommitted ones that it began with.
-    pub(super) unclear: Vec<PathBuf>,
 }
 
 /// A path that differs between two commits, with git's mode for it in each. Zero stands for no file.
@@ -61,7 +59,6 @@ impl Worktree {
     }
 
     /// Stores the new copy's files that have uncommitted changes in `source`. Git cannot give these versions later.
-    /// A merge works without them, so a failure of git is only logged.
     pub(super) fn store_uncommitted(
         &self,
         environment: &Environment,
@@ -70,9 +67,7 @@ impl Worktree {
     ) -> Result<(), WorktreeError> {
         let Some(repository) = Repository::discover(source) else { return Ok(()) };
         let batch = Batch::new(blobs, disk_space::LAST_RESERVE);
-        let listed = Git::new(environment.clone()).uncommitted_files(&repository);
-        let listed = listed.inspect_err(|error| tracing::warn!(%error, self.name, "uncommitted files are not stored"));
-        for path in listed.iter().flatten().take(MOST_FILES_READ) {
+        for path in Git::new(environment.clone()).uncommitted_files(&repository)?.iter().take(MOST_FILES_READ) {
             if self.root.join(path).symlink_metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_TEXT_BYTES) {
                 batch.keep(read::at(&self.root, path).map_err(WorktreeError::at(path))?)?;
             }
@@ -95,42 +90,27 @@ impl Worktree {
             Ok(None) | Err(Error::Failed { .. } | Error::NotInstalled) => return Ok(CatchUp::default()),
             Err(error) => return Err(error.into()),
         };
-        let (mut versions, mut unclear, mut reads) = (Versions::new(), Vec::new(), 0..MOST_FILES_READ);
+        let (mut versions, mut reads) = (Versions::new(), 0..MOST_FILES_READ);
         for change in changes {
             let own = present.get(&change.path).cloned().unwrap_or(Version::Absent);
             let content_at = |commit: &str| git::content_at(environment, self, commit, &change.path);
-            let (in_project, project) = read::at(&self.project, &change.path).ok().unzip();
             let version = if change.modes[1] == 0 {
                 Version::Absent
-            } else if in_project.as_ref() == Some(&own) {
+            } else if read::at(&self.project, &change.path).is_ok_and(|(there, _)| there == own) {
                 without_inode(own)
             } else if change.modes[1] != SUBMODULE_MODE
                 && reads.next().is_some()
                 && let Some(new) = content_at(&commit)
             {
-                let [old, new] = self.as_on_disk(&change.path, [content_at(since).unwrap_or_default(), new]);
-                let (_, worktree) = read::at(&self.root, &change.path).map_err(WorktreeError::at(&change.path))?;
-                let old_base = base.get(&change.path);
-                // The store lacks a base that was committed, and may lack one from an earlier release or over a limit.
-                let stored = old_base.and_then(Version::blob).and_then(|blob| blobs.get(blob).ok());
-                let contents = Contents {
-                    old_commit: &old,
-                    old_base: stored.as_deref().unwrap_or(&old),
-                    new_commit: &new,
-                    worktree: &worktree.unwrap_or_default(),
-                    project: &project.flatten().unwrap_or_default(),
-                };
-                let content = base_text::new_base(&contents).unwrap_or_else(|| new.clone());
-                if base_text::is_unclear(&contents, &content) {
-                    unclear.push(change.path.clone());
-                }
-                store_base(blobs, content, old_base, &own, change.modes)?
+                let contents = self.as_on_disk(&change.path, [content_at(since).unwrap_or_default(), new]);
+                let own = read::at(&self.root, &change.path).map_err(WorktreeError::at(&change.path))?;
+                changed(blobs, base.get(&change.path), own, change.modes, contents)?
             } else {
                 continue;
             };
             versions.insert(change.path, version);
         }
-        Ok(CatchUp { commit: Some(commit), versions, unclear })
+        Ok(CatchUp { commit: Some(commit), versions })
     }
 
     /// Git may be set to store a file with LF that has CRLF on the disk. The file then has CRLF wherever it exists.
@@ -167,21 +147,26 @@ impl Worktree {
     }
 }
 
-/// Stores `content` as a file's new base, and returns its version. `base` is the old one, and `own` the worktree's.
-fn store_base(
+/// The version `base` with git's change from `old` to `new` made in it, stored in `blobs`. It is just `new` if the
+/// store lacks `base`, which then had no uncommitted lines. `own` is the file in the worktree, and shows how any
+/// conflict between the two was resolved.
+fn changed(
     blobs: &dyn Blobs,
-    content: Vec<u8>,
     base: Option<&Version>,
-    own: &Version,
+    (own, resolved): (Version, Option<Vec<u8>>),
     [old_mode, new_mode]: [u32; 2],
+    [old, new]: [Vec<u8>; 2],
 ) -> Result<Version, WorktreeError> {
     if new_mode == LINK_MODE {
-        return Ok(Version::Symlink { target: path::from_bytes(content) });
+        return Ok(Version::Symlink { target: path::from_bytes(new) });
     }
+    let stored = base.and_then(Version::blob).and_then(|blob| blobs.get(blob).ok());
+    let content =
+        stored.and_then(|base| merge_as_resolved(&old, &base, &new, &resolved.unwrap_or_default())).unwrap_or(new);
     // Of a mode, git has only whether the file is a program.
     let mode = match (base, own) {
         (Some(Version::File { mode, .. }), _) if old_mode == new_mode => *mode,
-        (_, Version::File { mode, .. }) if (mode ^ new_mode) & 0o100 == 0 => *mode,
+        (_, Version::File { mode, .. }) if (mode ^ new_mode) & 0o100 == 0 => mode,
         _ => new_mode & 0o777,
     };
     let blob = BlobId::of(&content);

@@ -9,7 +9,7 @@ use super::{Worktree, WorktreeError, git};
 use crate::blob::{BlobId, Blobs};
 use crate::changes::codec::{write_name, write_version};
 use crate::changes::read::{self, Batch};
-use crate::changes::{self, Change, Conflicts, LeftPath, Reason, UndoPlan, Version, disk_space};
+use crate::changes::{self, Change, Conflicts, Reason, UndoPlan, Version, disk_space};
 use crate::{Environment, ignored};
 
 /// How many conflicting files get a look in git for their base.
@@ -53,7 +53,7 @@ impl Worktree {
         let Scan { versions, repositories } = Scan::of(environment, &self.root)?;
         let (mut base, since) = (self.base(is_in_effect)?, self.last_common_commit(is_in_effect)?);
         let caught_up = since.as_ref().map(|since| self.catch_up(environment, blobs, since, &base, &versions));
-        let CatchUp { commit, versions: mut new_base, unclear } = caught_up.transpose()?.unwrap_or_default();
+        let CatchUp { commit, versions: mut new_base } = caught_up.transpose()?.unwrap_or_default();
         base.extend(new_base.clone());
         let changes = self.changes(blobs, base, versions)?;
         let ignored = ignored::outside_source(blobs, &self.root, &changes);
@@ -81,12 +81,6 @@ impl Worktree {
         }
         if has_found_base {
             plan = self.plan_making(environment, blobs, &merged)?;
-        }
-        for path in unclear {
-            if let Ok(at) = plan.changes.binary_search_by_key(&&path, |it| &it.path) {
-                plan.changes.remove(at);
-                plan.left.push(LeftPath { path, reason: Reason::Conflict });
-            }
         }
         new_base.extend(merged.into_iter().map(|it| (it.path, it.after)));
         let left_out = left_out.into_iter().map(|it| it.path).collect();

@@ -4,7 +4,6 @@
 //! project, and the *base*: the version of every file when the copy was made. All functions block.
 
 mod base;
-mod base_text;
 mod catch_up;
 mod copy;
 mod error;

@@ -80,23 +80,23 @@ fn a_later_merge_leaves_out_what_git_brought_since_the_one_before() {
 
 #[test]
 fn catching_up_through_git_keeps_what_was_merged_but_not_committed_and_the_worktrees_own_changes() {
-    let (_model, world) = world_with(&[("reset", &numbered(20)), ("discarded", &numbered(20)), ("dos", "1\n")]);
+    let (_model, world) = world_with(&[("taken-back", &numbered(20)), ("discarded", &numbered(20)), ("dos", "1\n")]);
     let world = world.with_git();
-    let id = world.turn(&["--worktree=w"], &[&replace("reset discarded", "line 2", "agent 2")]);
+    let id = world.turn(&["--worktree=w"], &[&replace("taken-back discarded", "line 2", "agent 2")]);
     world.cairn(&["merge", "w"]).success();
     let committed = numbered(20).replace("line 18", "user 18");
-    for (name, content) in [("reset", &*committed), ("discarded", &committed), ("dos", "2\n"), ("script", "")] {
+    for (name, content) in [("taken-back", &*committed), ("discarded", &committed), ("dos", "2\n"), ("script", "")] {
         world.write(name, content);
     }
     world.git(&["add", "-A"]);
     world.git(&["commit", "-qm", "Work"]);
-    world.write("reset", committed.replace("line 2\n", "agent 2\n"));
+    world.write("taken-back", committed.replace("line 2\n", "agent 2\n"));
     let catch_up = format!("git reset -q --hard {}", world.git(&["rev-parse", "HEAD"]).trim());
     let own = [&catch_up, &replace("discarded", "line 2", "agent 2"), "chmod +x script", r"printf '2\r\n' > dos"];
     world.turn(&["-s", &id], &own);
 
-    assert_eq!(world.json(&["merge", "w"])["files"], json!(["dos", "script"]));
-    assert_eq!([world.read("reset"), world.read("discarded")], [committed.replace("line 2\n", "agent 2\n"), committed]);
+    assert_eq!(world.json(&["merge", "w"])["files"], json!(["dos", "script", "taken-back"]));
+    assert_eq!([world.read("taken-back"), world.read("discarded")], [committed.clone(), committed]);
 }
 
 #[test]
@@ -147,57 +147,6 @@ fn an_uncommitted_line_that_the_user_has_discarded_does_not_come_back_after_catc
     for (name, content) in committed {
         assert_eq!(world.read(name), content.replace("line 10", "agent 10"), "{name}");
     }
-}
-
-#[test]
-fn catching_up_deletes_none_of_the_users_lines_and_keeps_the_worktrees_edits_to_them() {
-    let clean = numbered(20);
-    let (_model, world) = world_with(&[("committed", &clean), ("reset", &clean), ("continued", &clean)]);
-    let world = world.with_git();
-    let (checked, draft) = (clean.replace("line 5\n", "line 5\ncheck\n"), "draft 1\ndraft 2\ndraft 3\ndraft 4\n");
-    world.write("committed", &checked);
-    ["reset", "continued"].iter().for_each(|name| world.write(name, format!("{clean}{draft}")));
-    let id = world.turn(&["--worktree=w"], &[]);
-    let (checked, edited) = (checked.replace("line 6\n", ""), clean.replace("line 2\n", "user 2\n"));
-    world.write("committed", &checked);
-    ["reset", "continued"].iter().for_each(|name| world.write(name, &edited));
-    world.git(&["commit", "-qam", "Work"]);
-    ["reset", "continued"].iter().for_each(|name| world.write(name, format!("{edited}{draft}")));
-
-    let catch_up = format!("git reset -q --hard {}", world.git(&["rev-parse", "HEAD"]).trim());
-    world.turn(&["-s", &id], &[&catch_up, &replace("committed reset", "line 10", "agent 10")]);
-    let continued = format!("{edited}draft 1\nagent\ndraft 3\ndraft 4\n");
-    world.write(world.worktree("w").join("continued"), &continued);
-    world.cairn(&["merge", "w"]).success();
-    assert_eq!(world.read("committed"), checked.replace("line 10", "agent 10"));
-    assert_eq!(world.read("reset"), format!("{edited}{draft}").replace("line 10", "agent 10"));
-    assert_eq!(world.read("continued"), continued);
-}
-
-#[test]
-fn it_is_a_conflict_if_equal_lines_hide_whose_edit_it_is_after_catching_up() {
-    let (_model, world) = world_with(&[("f", "1\n2\n3\n4\n")]);
-    let world = world.with_git();
-    world.write("f", "1\n2\ndraft\n\n3\n4\n");
-    world.turn(&["--worktree=w"], &[]);
-    world.write("f", "1\n2\ncommitted\n\n3\n4\n");
-    world.git(&["commit", "-qam", "Work"]);
-    let copy = world.worktree("w");
-    world.git(&["-C", copy.to_str().unwrap(), "reset", "-q", "--hard", world.git(&["rev-parse", "HEAD"]).trim()]);
-    // The second blank line may be left from the draft, or be new.
-    world.write(copy.join("f"), "1\n2\ncommitted\n\n\n3\n4\n");
-    world.cairn(&["merge", "w"]).exits(1).says("1 conflict");
-    world.cairn(&["worktree", "remove", "w"]).exits(1).says("lacks");
-}
-
-#[test]
-fn a_worktree_is_made_and_merged_even_if_git_status_fails() {
-    let (_model, world) = world_with(&[("f", "old\n")]);
-    let world = world.with_git();
-    world.write(".git/index", "damaged");
-    world.turn(&["--worktree=w"], &["echo new > f"]);
-    world.cairn(&["merge", "w"]).success();
-    assert_eq!(world.read("f"), "new\n");
 }
 
 #[test]

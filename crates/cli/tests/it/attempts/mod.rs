@@ -2,7 +2,6 @@
 
 mod bisect;
 mod branches;
-mod catch_up;
 mod merge;
 mod race;
 mod review;
