@@ -39,7 +39,7 @@ impl Engine {
             (self.shared.clone(), instance.worktree().to_owned(), self.shared.tasks.token());
         let create = move || {
             let _waits = shutdown_waits;
-            Worktree::create(&shared.environment, &**shared.store()?, &source, &name, &shared.shutdown, prepare)
+            Worktree::create(&shared.environment, &source, &name, &shared.shutdown, prepare)
         };
         let worktree = blocking(create).await?;
         instance.publish(EventKind::WorktreeReady { name: worktree.name.clone(), branch: worktree.branch() }).await;

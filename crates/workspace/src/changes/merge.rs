@@ -12,9 +12,6 @@ pub const MAX_TEXT_BYTES: u64 = 8 << 20;
 /// After this long, a diff is finished quickly. It is still correct, but may be longer, and makes a conflict more likely.
 pub(super) const DIFF_TIME: Duration = Duration::from_secs(1);
 
-/// How many conflicts are looked up in a resolved file. Each search reads all of it.
-const MOST_SEARCHES: usize = 100;
-
 pub(super) fn is_binary(content: &[u8]) -> bool {
     content.contains(&0)
 }
@@ -57,31 +54,6 @@ pub(super) fn merge_preferring_theirs(base: &[u8], ours: &[u8], theirs: &[u8]) -
     all.extend(preferred);
     all.sort_by_key(|edit| (edit.lines.start, edit.lines.end));
     all.dedup();
-    with_edits(&base, &all)
-}
-
-/// Like [`merge`], for sides that someone has already merged into `resolved`. Where two edits conflict, theirs is
-/// applied, and the lines of ours are added if `resolved` has them directly before or after those of theirs.
-pub(crate) fn merge_as_resolved(base: &[u8], ours: &[u8], theirs: &[u8], resolved: &[u8]) -> Option<Vec<u8>> {
-    if [base, ours, theirs].into_iter().any(is_binary) {
-        return None;
-    }
-    let base: Vec<_> = base.lines_with_terminator().collect();
-    let (mut all, mut preferred, mut searches) = (edits(&base, ours), edits(&base, theirs), 0..MOST_SEARCHES);
-    all.retain(|own| {
-        let next = preferred.partition_point(|other| other.lines.end <= own.lines.start && other.lines != own.lines);
-        let conflicting = preferred.get_mut(next).filter(|it| it.lines == own.lines || it.lines.start < own.lines.end);
-        let Some(other) = conflicting else { return true };
-        if *other != *own && searches.next().is_some() && !other.text.contains_str(&own.text) {
-            let orders = [[&own.text[..], &other.text].concat(), [&other.text[..], &own.text].concat()];
-            if let Some(both) = orders.into_iter().find(|both| resolved.contains_str(both)) {
-                other.text = both;
-            }
-        }
-        false
-    });
-    all.extend(preferred);
-    all.sort_by_key(|edit| (edit.lines.start, edit.lines.end));
     with_edits(&base, &all)
 }
 

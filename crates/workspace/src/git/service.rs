@@ -51,17 +51,6 @@ impl Git {
         Ok(self)
     }
 
-    /// The tracked files that differ from `HEAD`. It runs none of the repository's own filters, and blocks.
-    pub(crate) fn uncommitted_files(self, repository: &Repository) -> Result<Vec<PathBuf>, Error> {
-        let options = ["--porcelain", "-z", "--untracked-files=no", "--no-renames", "--ignore-submodules"];
-        let list = async {
-            self.without_filters_of(repository).await?.call(repository, "status").args(options).output().await
-        };
-        let listed = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(list)?;
-        // Each name follows two letters and a space.
-        Ok(listed.split(|byte| *byte == 0).filter_map(|entry| entry.get(3..)).map(crate::path::from_bytes).collect())
-    }
-
     pub(super) fn call<'a>(&self, repository: &'a Repository, name: &'static str) -> GitCall<'a> {
         GitCall::new(&self.environment, repository.root(), name).emptying(&self.emptied)
     }

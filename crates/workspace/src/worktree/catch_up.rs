@@ -10,14 +10,12 @@ use bstr::ByteSlice;
 use super::base::{Versions, without_inode};
 use super::{COMMITS_FILE, Worktree, WorktreeError, git};
 use crate::blob::{BlobId, Blobs};
-use crate::changes::merge::merge_as_resolved;
-use crate::changes::read::{self, Batch};
-use crate::changes::{self, Inode, MAX_TEXT_BYTES, Version, disk_space};
+use crate::changes::{self, Inode, Version, read};
 use crate::file::if_found;
-use crate::git::{Error, Git, GitCall, Repository};
+use crate::git::{Error, GitCall};
 use crate::{Environment, path};
 
-/// How many files are read from git, with two processes each, and how many uncommitted ones are stored.
+/// Each file takes two git processes. The others keep their earlier base.
 const MOST_FILES_READ: usize = 1000;
 const LINK_MODE: u32 = 0o120_000;
 const SUBMODULE_MODE: u32 = 0o160_000;
@@ -58,23 +56,6 @@ impl Worktree {
         Ok(lines.rfind(|(_, label)| label.is_empty() || is_in_effect(label)).map(|(commit, _)| commit.to_owned()))
     }
 
-    /// Stores the new copy's files that have uncommitted changes in `source`. Git cannot give these versions later.
-    pub(super) fn store_uncommitted(
-        &self,
-        environment: &Environment,
-        blobs: &dyn Blobs,
-        source: &Path,
-    ) -> Result<(), WorktreeError> {
-        let Some(repository) = Repository::discover(source) else { return Ok(()) };
-        let batch = Batch::new(blobs, disk_space::LAST_RESERVE);
-        for path in Git::new(environment.clone()).uncommitted_files(&repository)?.iter().take(MOST_FILES_READ) {
-            if self.root.join(path).symlink_metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_TEXT_BYTES) {
-                batch.keep(read::at(&self.root, path).map_err(WorktreeError::at(path))?)?;
-            }
-        }
-        Ok(batch.flush()?)
-    }
-
     /// `base` has the versions as of the common commit `since`.
     pub(super) fn catch_up(
         &self,
@@ -103,8 +84,7 @@ impl Worktree {
                 && let Some(new) = content_at(&commit)
             {
                 let contents = self.as_on_disk(&change.path, [content_at(since).unwrap_or_default(), new]);
-                let own = read::at(&self.root, &change.path).map_err(WorktreeError::at(&change.path))?;
-                changed(blobs, base.get(&change.path), own, change.modes, contents)?
+                changed(blobs, base.get(&change.path), &own, change.modes, contents)?
             } else {
                 continue;
             };
@@ -147,13 +127,13 @@ impl Worktree {
     }
 }
 
-/// The version `base` with git's change from `old` to `new` made in it, stored in `blobs`. It is just `new` if the
-/// store lacks `base`, which then had no uncommitted lines. `own` is the file in the worktree, and shows how any
-/// conflict between the two was resolved.
+/// The version `base` with git's change from `old` to `new` made in it, stored in `blobs`. It is just `new` if the two
+/// conflict, or if the store lacks `base` because only the user had changed the file. `own` is the file's version in
+/// the worktree.
 fn changed(
     blobs: &dyn Blobs,
     base: Option<&Version>,
-    (own, resolved): (Version, Option<Vec<u8>>),
+    own: &Version,
     [old_mode, new_mode]: [u32; 2],
     [old, new]: [Vec<u8>; 2],
 ) -> Result<Version, WorktreeError> {
@@ -161,12 +141,11 @@ fn changed(
         return Ok(Version::Symlink { target: path::from_bytes(new) });
     }
     let stored = base.and_then(Version::blob).and_then(|blob| blobs.get(blob).ok());
-    let content =
-        stored.and_then(|base| merge_as_resolved(&old, &base, &new, &resolved.unwrap_or_default())).unwrap_or(new);
+    let content = stored.and_then(|base| changes::merge::merge(&old, &base, &new)).unwrap_or(new);
     // Of a mode, git has only whether the file is a program.
     let mode = match (base, own) {
         (Some(Version::File { mode, .. }), _) if old_mode == new_mode => *mode,
-        (_, Version::File { mode, .. }) if (mode ^ new_mode) & 0o100 == 0 => mode,
+        (_, Version::File { mode, .. }) if (mode ^ new_mode) & 0o100 == 0 => *mode,
         _ => new_mode & 0o777,
     };
     let blob = BlobId::of(&content);

@@ -64,7 +64,7 @@ impl Worktree {
         });
 
         let mut plan = self.plan_making(environment, blobs, &merged)?;
-        // The store has a file's base only if the agent changed that file, or if it had uncommitted changes.
+        // The store has a file's base only if the agent changed that file.
         let conflicting: HashSet<_> = plan.left.iter().map(|left| &left.path).take(MOST_BASES_FROM_GIT).collect();
         let mut has_found_base = false;
         for change in merged.iter().filter(|change| conflicting.contains(&change.path)) {

@@ -18,7 +18,6 @@ use tokio_util::sync::CancellationToken;
 pub use error::WorktreeError;
 pub use merge::MergePlan;
 
-use crate::blob::Blobs;
 use crate::file::{create_private_folder, if_found};
 use crate::folder_identity::FolderIdentity;
 use crate::git::Repository;
@@ -59,7 +58,6 @@ impl Worktree {
     /// returns the paths that it has changed. If anything fails, nothing is left behind.
     pub fn create<E: From<WorktreeError>>(
         environment: &Environment,
-        blobs: &dyn Blobs,
         source: &Path,
         name: &str,
         cancel: &CancellationToken,
@@ -91,9 +89,6 @@ impl Worktree {
             made.identify_project()?;
             let is_linked = git::add(environment, source, &made)?;
             let versions = copy::tree(environment, source, &made.root, is_linked, cancel)?;
-            if is_linked && parent.is_none() {
-                made.store_uncommitted(environment, blobs, source)?;
-            }
             let changed = prepare(&made.root)?;
             // A copy of a worktree has that one's changes too, and a merge is to bring them along.
             match parent {

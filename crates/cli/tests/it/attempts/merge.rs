@@ -123,33 +123,6 @@ fn catching_up_works_for_lines_that_were_uncommitted_or_reworked_and_for_convert
 }
 
 #[test]
-fn an_uncommitted_line_that_the_user_has_discarded_does_not_come_back_after_catching_up() {
-    let clean = numbered(20);
-    let (_model, world) = world_with(&[("apart", &clean), ("same-place", &clean), ("other-conflict", &clean)]);
-    let world = world.with_git();
-    let debug = format!("{clean}debug\n");
-    world.write("apart", &debug);
-    world.write("same-place", &debug);
-    world.write("other-conflict", debug.replace("line 2\n", "draft 2\n"));
-    let id = world.turn(&["--worktree=w"], &[]);
-    let (edited, longer) = (clean.replace("line 2\n", "user 2\n"), format!("{clean}user 21\n"));
-    let committed = [("apart", &edited), ("same-place", &longer), ("other-conflict", &edited)];
-    committed.iter().for_each(|(name, content)| world.write(name, content));
-    world.git(&["commit", "-qam", "Work"]);
-
-    // The user catches up by hand, and keeps the uncommitted line in each file.
-    let copy = world.worktree("w");
-    world.git(&["-C", copy.to_str().unwrap(), "reset", "-q", "--hard", world.git(&["rev-parse", "HEAD"]).trim()]);
-    committed.iter().for_each(|(name, content)| world.write(copy.join(name), format!("{content}debug\n")));
-    world.cairn(&["gc", "--snapshot-cap", "0", "--now"]).success();
-    world.turn(&["-s", &id], &[&replace("apart same-place other-conflict", "line 10", "agent 10")]);
-    world.cairn(&["merge", "w"]).success();
-    for (name, content) in committed {
-        assert_eq!(world.read(name), content.replace("line 10", "agent 10"), "{name}");
-    }
-}
-
-#[test]
 fn a_merge_that_was_undone_stays_undone_without_its_session() {
     for action in ["delete", "archive"] {
         let (_model, world) = world_with(&[("f", "old\n")]);
