@@ -40,6 +40,19 @@ pub(crate) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> 
     with_edits(&base, &all)
 }
 
+/// Like [`merge`], but also `None` if the sides seem to share an edit, which the merge would then make twice.
+///
+/// That happens when `theirs` has our edit together with another one next to it, so that the two diffs show it in
+/// different places. A right result differs from the two sides together by no more lines than they differ from each
+/// other. An edit that was made twice adds a difference from both.
+pub(crate) fn merge_distinct(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    let distance = |one: &[u8], other: &[u8]| -> usize {
+        let changed = |edit: &LineEdit| edit.lines.len() + edit.text.lines_with_terminator().count();
+        edits(&Vec::from_iter(one.lines_with_terminator()), other).iter().map(changed).sum()
+    };
+    merge(base, ours, theirs).filter(|it| distance(ours, it) + distance(it, theirs) <= distance(ours, theirs))
+}
+
 /// Like [`merge`], but an edit of ours that overlaps one of theirs is dropped.
 pub(super) fn merge_preferring_theirs(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     if [base, ours, theirs].into_iter().any(is_binary) {

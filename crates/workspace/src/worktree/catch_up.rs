@@ -128,8 +128,8 @@ impl Worktree {
 }
 
 /// The version `base` with git's change from `old` to `new` made in it, stored in `blobs`. It is just `new` if the two
-/// conflict, or if the store lacks `base` because only the user had changed the file. `own` is the file's version in
-/// the worktree.
+/// conflict, if git's change already has an edit of `base`, or if the store lacks `base` because only the user had
+/// changed the file. `own` is the file's version in the worktree.
 fn changed(
     blobs: &dyn Blobs,
     base: Option<&Version>,
@@ -141,7 +141,7 @@ fn changed(
         return Ok(Version::Symlink { target: path::from_bytes(new) });
     }
     let stored = base.and_then(Version::blob).and_then(|blob| blobs.get(blob).ok());
-    let content = stored.and_then(|base| changes::merge::merge(&old, &base, &new)).unwrap_or(new);
+    let content = stored.and_then(|base| changes::merge::merge_distinct(&old, &base, &new)).unwrap_or(new);
     // Of a mode, git has only whether the file is a program.
     let mode = match (base, own) {
         (Some(Version::File { mode, .. }), _) if old_mode == new_mode => *mode,

@@ -123,6 +123,49 @@ fn catching_up_works_for_lines_that_were_uncommitted_or_reworked_and_for_convert
 }
 
 #[test]
+fn work_that_was_committed_after_the_worktree_was_made_survives_its_merge() {
+    fn edited(rng: &mut fastrand::Rng, lines: &[String], edits: usize) -> Vec<String> {
+        let mut lines = lines.to_vec();
+        for _ in 0..edits {
+            let at = rng.usize(..=lines.len());
+            let end = lines.len().min(at + rng.usize(..2));
+            let count = rng.usize(..4);
+            let line = |_| match rng.usize(..9) {
+                0 => "}\n".to_owned(),
+                1 | 2 => "\n".to_owned(),
+                _ => format!("line {}\n", rng.u32(..)),
+            };
+            lines.splice(at..end, Vec::from_iter((0..count).map(line)));
+        }
+        lines
+    }
+    // Each file's first commit, its uncommitted version, its second commit, and its version at the merge.
+    let history = |seed| {
+        let (mut rng, mut lines) = (fastrand::Rng::with_seed(seed), Vec::new());
+        [8, 2, 2, seed as usize % 2].map(|edits| {
+            lines = edited(&mut rng, &lines, edits);
+            format!("title\nhead 1\nhead 2\n{}foot\n", lines.concat())
+        })
+    };
+    let files: Vec<_> = (0..300).map(|seed| (format!("seed-{seed}"), history(seed))).collect();
+    let write = |world: &World, stage: usize| files.iter().for_each(|(name, stages)| world.write(name, &stages[stage]));
+    let (_model, world) = world_with(&[]);
+    write(&world, 0);
+    let world = world.with_git();
+    write(&world, 1);
+    let id = world.turn(&["--worktree=w"], &[]);
+    write(&world, 2);
+    world.git(&["commit", "-qam", "Work"]);
+    write(&world, 3);
+    let catch_up = format!("git reset -q --hard {}", world.git(&["rev-parse", "HEAD"]).trim());
+    world.turn(&["-s", &id], &[&catch_up, &replace("seed-*", "title", "new title")]);
+
+    world.cairn(&["merge", "w"]).success();
+    let wrong = files.iter().filter(|(name, stages)| world.read(name) != format!("new {}", stages[3]));
+    assert_eq!(Vec::from_iter(wrong.map(|(name, stages)| (stages, world.read(name)))), []);
+}
+
+#[test]
 fn a_merge_that_was_undone_stays_undone_without_its_session() {
     for action in ["delete", "archive"] {
         let (_model, world) = world_with(&[("f", "old\n")]);
