@@ -20,13 +20,24 @@ fn names_a_secret(name: &str) -> bool {
     ["auth", "key", "token", "secret", "password", "cookie", "sig"].iter().any(|word| name.contains(word))
 }
 
+/// A configured header often has an ordinary word as its value, which must not be removed from prompts and messages.
+fn is_like_token(word: &str) -> bool {
+    word.len() >= 2 * SHORTEST && word.bytes().any(|byte| byte.is_ascii_digit())
+}
+
 impl RequestSecrets {
     pub(super) fn of(url: &Url, headers: &HeaderMap) -> Self {
-        let in_headers = (headers.iter().filter(|(name, value)| is_secret(name, value)))
-            .filter_map(|(_, value)| value.to_str().ok()?.rsplit(' ').next().map(str::to_owned));
+        let in_headers = headers.iter().filter_map(|(name, value)| {
+            let word = value.to_str().ok()?.rsplit(' ').next()?;
+            let is_wanted = names_a_secret(name.as_str()) || (value.is_sensitive() && is_like_token(word));
+            is_wanted.then(|| word.to_owned())
+        });
         let in_query = url.query_pairs().filter(|(name, _)| names_a_secret(name)).map(|(_, value)| value.into_owned());
         let all = in_headers.chain(in_query).chain(url.password().map(str::to_owned));
-        Self(all.filter(|secret| secret.len() >= SHORTEST).collect())
+        let mut all: Vec<_> = all.filter(|secret| secret.len() >= SHORTEST).collect();
+        // Removing a secret that is part of a longer one would leave the rest of that one.
+        all.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self(all)
     }
 
     pub(super) fn longest(&self) -> usize {

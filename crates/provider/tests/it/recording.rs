@@ -31,15 +31,16 @@ async fn a_recording_plays_back_to_the_same_answer() {
 #[tokio::test]
 async fn credentials_reach_neither_a_recording_nor_a_message() {
     let folder = TempDir::new().unwrap();
-    let refusal = Step::error(401, format!("Wrong key {KEY}-header or {KEY}-query"));
+    let refusal = Step::error(401, format!("Wrong key {KEY}-header or {KEY}-query for production"));
     let server = ScriptedModel::start([refusal.header("set-cookie", KEY)]);
     let mut target = named("responses").target(&server);
     target.headers.push(("Authorization".into(), format!("Bearer {KEY}-header")));
     target.headers.push(("Cf-Access-Jwt-Assertion".into(), format!("{KEY}-gateway")));
+    target.headers.splice(..0, [("X-Part".into(), KEY.into()), ("X-Stage".into(), "production".into())]);
     target.base_url += &format!("?api_key={KEY}-query");
 
     let error = ask_through(&transport().record_to(folder.path()), &target, hello()).await.unwrap_err();
-    assert_eq!(error.message, "openai answered 401: Wrong key [removed] or [removed]");
+    assert_eq!(error.message, "openai answered 401: Wrong key [removed] or [removed] for production");
     let files: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(files.len(), 3);
     for file in files {
