@@ -171,6 +171,9 @@ impl RaceArgs {
         }
         let winner = race.attempts.iter().find(|attempt| Some(&attempt.session_id) == race.winner.as_ref());
         match (race.state, winner) {
+            (RaceState::Interrupted, _) if race.prompt.is_empty() => {
+                Err(Failure::new("The race never began.").hint("`cairn race --resume` removes its unused worktrees."))
+            }
             (RaceState::Interrupted, _) => {
                 Err(Failure::new(status(race)).hint("`cairn race --resume` goes on with it."))
             }

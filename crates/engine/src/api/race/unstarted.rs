@@ -36,14 +36,20 @@ impl Engine {
         };
         let instance = self.instance(Path::new(&race.directory))?;
         let worktrees = self.worktrees(&instance).await?;
+        let mut cause =
+            "Cairn ended before the race began, while the prompt hooks ran, so the prompt was not stored.".to_owned();
         for attempt in self.shared.with_store(find_unused).await? {
-            if worktrees.iter().any(|it| it.name == attempt.worktree) {
-                self.remove_worktree(&instance, ChosenWorktree { directory: attempt.worktree, force: false }).await?;
+            let chosen = ChosenWorktree { directory: attempt.worktree.clone(), force: false };
+            // A hook may have changed files in the worktree.
+            if worktrees.iter().any(|it| it.name == attempt.worktree)
+                && let Err(refusal) = self.remove_worktree(&instance, chosen).await
+            {
+                cause += &format!(" {refusal}");
+                continue;
             }
             self.delete_session(&attempt.session).await?;
         }
-        let cause = "Cairn ended before the race began, while the prompt hooks ran, so the prompt was not stored. \
-                     The unused worktrees and sessions have now been removed.";
-        Err(EngineError::invalid(cause).with_hint("Start the race again.".to_owned()))
+        let hint = "Start the race again. Its unchanged worktrees have been removed, and `cairn worktree list` shows any others.";
+        Err(EngineError::invalid(cause).with_hint(hint.to_owned()))
     }
 }
