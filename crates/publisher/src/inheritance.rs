@@ -24,6 +24,8 @@ pub(super) fn pass_on(store: &Store, root: &SessionId, removal: Removal) -> Resu
     if heirs.is_empty() {
         return Ok(());
     }
+    // An unreadable event may hold a value that an heir repeats, and after the removal no repair could recover it.
+    removed.iter().try_for_each(|member| store.require_readable(member))?;
     let mut outlines = Outlines::default();
     let related = omissions::read_related(store, &removed, &mut outlines)?;
     let InheritedValues { values, is_incomplete } = known_values(store, &related, &outlines)?;
@@ -33,6 +35,7 @@ pub(super) fn pass_on(store: &Store, root: &SessionId, removal: Removal) -> Resu
     for heir in heirs {
         let members = family(store, &heir)?.into_iter().map(|(member, _)| member);
         let members: Vec<_> = members.filter(|member| heir == *root || !removed.contains(member)).collect();
+        members.iter().try_for_each(|member| store.require_readable(member))?;
         // A fork's log usually has a copy of the call that read the value. Searching is slow, since it computes diffs.
         let mut own = Outlines::default();
         members.iter().try_for_each(|member| omissions::read_log(store, member, &mut own))?;

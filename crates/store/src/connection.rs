@@ -69,10 +69,18 @@ impl Store {
     }
 
     /// Writes the WAL's header, unless it has one. SQLite syncs that header to disk in the first write transaction, so a
-    /// process that is about to write can call this while it is still doing other work.
+    /// process that is about to write can call this while it is still doing other work. It fails at once if another process
+    /// is writing.
     pub fn prepare_for_writing(&self) -> Result<()> {
-        let is_empty = self.uses_wal && self.beside("-wal").metadata().is_ok_and(|wal| wal.len() == 0);
-        if is_empty { self.write(schema::write_application_id) } else { Ok(()) }
+        if !self.uses_wal || !self.beside("-wal").metadata().is_ok_and(|wal| wal.len() == 0) {
+            return Ok(());
+        }
+        self.with_connection(|db| {
+            db.busy_timeout(Duration::ZERO)?;
+            let written = schema::write_application_id(db);
+            db.busy_handler(Some(connect::wait_for_lock))?;
+            written
+        })
     }
 
     pub fn path(&self) -> &Path {

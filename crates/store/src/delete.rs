@@ -16,12 +16,25 @@ impl Store {
     /// must hold the session's lock. Blobs are left to garbage collection, since other sessions may share them.
     pub fn delete(&self, id: &SessionId) -> Result<Vec<SessionId>> {
         self.with_reserve(|_| {
-            let remove_with_caches = |log: StoredLog<'_>| delete_caches(log).and_then(|()| remove(log));
-            match self.for_family(id, remove_with_caches) {
+            let family = match self.for_family(id, remove) {
                 Err(StoreError::Damaged { .. }) => self.delete_despite_damage(id),
                 deleted => deleted,
-            }
+            }?;
+            self.delete_caches(&family);
+            Ok(family)
         })
+    }
+
+    /// A session's caches have keys of the form `NAME:ID`. They must not apply to a later import with the same id. This
+    /// has its own transaction, so that a damaged cache does not keep a session from being removed.
+    pub(crate) fn delete_caches(&self, removed: &[SessionId]) {
+        let delete = |db: &Connection| {
+            let mut delete = db.prepare("DELETE FROM caches WHERE substr(key, -length(?1)) = ?1")?;
+            removed.iter().try_for_each(|id| Ok(delete.execute([format!(":{id}")]).map(drop)?))
+        };
+        if let Err(error) = self.write(delete) {
+            tracing::warn!(%error, "the caches of a removed session were not deleted");
+        }
     }
 
     /// Runs `work` in one transaction on the session and its subagents' sessions, children first, and returns their ids.
@@ -67,17 +80,15 @@ pub(crate) fn remove(log: StoredLog<'_>) -> DbResult<()> {
 /// Deletes the rows that damage had kept from being deleted with their sessions.
 pub(crate) fn finish_deletions(db: &Connection) -> DbResult<()> {
     for (name, _) in records::all(db, DELETED)? {
-        if let Ok(key) = name.parse() {
+        // An earlier release ignores these records, and may have given the key to a new session.
+        if let Ok(key) = name.parse()
+            && !db.prepare("SELECT 1 FROM sessions WHERE key = ?")?.exists([key])?
+        {
             TABLES.iter().try_for_each(|table| delete_rows(db, table, key))?;
         }
         records::remove(db, DELETED, &name)?;
     }
     Ok(())
-}
-
-/// A session's caches have keys of the form `NAME:ID`. They must not apply to a later import with the same id.
-fn delete_caches(StoredLog { db, id, .. }: StoredLog<'_>) -> DbResult<()> {
-    Ok(db.execute("DELETE FROM caches WHERE substr(key, -length(?1)) = ?1", [format!(":{id}")]).map(drop)?)
 }
 
 fn delete_rows(db: &Connection, table: &str, key: Key) -> DbResult<()> {

@@ -56,6 +56,13 @@ impl Store {
         Ok(events)
     }
 
+    /// Fails if a damaged page hides events of the session, since a repair may recover those. A single event that fails
+    /// its check cannot be recovered, and is no error here.
+    pub fn require_readable(&self, id: &SessionId) -> Result<()> {
+        let all = "SELECT count(contents.id) FROM events LEFT JOIN contents ON contents.id = content WHERE session = ?";
+        self.read(|db| Ok(db.query_row(all, [StoredLog::of(db, id)?.key], |_| Ok(()))?))
+    }
+
     /// Visits the events that exist now, loading a few at a time. `visit` may use the store.
     pub fn for_each_event<E: From<StoreError>>(
         &self,

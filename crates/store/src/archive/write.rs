@@ -54,8 +54,11 @@ impl Store {
                 remove(&path)?;
                 return Err(error.into());
             }
-            session::family(db, id)?.iter().try_for_each(|member| delete::remove(StoredLog::of(db, member)?))
-        })?;
+            let removed = session::family(db, id)?;
+            removed.iter().try_for_each(|member| delete::remove(StoredLog::of(db, member)?))?;
+            Ok(removed)
+        })
+        .map(|removed| self.delete_caches(&removed))?;
         let bytes = size(&path).map_err(|error| StoreError::io(&path, &error))?;
         Ok(Archive { session: id.clone(), path, bytes })
     }

@@ -310,6 +310,22 @@ fn a_fork_inherits_no_value_that_it_finds_in_its_own_log() {
 }
 
 #[test]
+fn a_subagent_whose_events_are_hidden_by_damage_is_deleted_only_after_a_repair() {
+    let (_model, world, [parent, subagent]) = with_subagent(false);
+    let path = crate::damage::database(&world);
+    let root = "SELECT pageno FROM dbstat WHERE name = 'events' AND pagetype = 'internal'";
+    world.cairn(&["session", "fork", &parent]).success();
+    let page: usize = rusqlite::Connection::open(&path).unwrap().query_row(root, [], |row| row.get(0)).unwrap();
+    let mut bytes = std::fs::read(&path).unwrap();
+    bytes[(page - 1) * 4096..][..4096].fill(0);
+    std::fs::write(&path, bytes).unwrap();
+    world.cairn(&["session", "delete", &subagent]).exits(1).says("--repair");
+    world.cairn(&["session", "verify", "--repair"]).success();
+    world.cairn(&["session", "delete", &subagent]).success();
+    assert!(!world.cairn(&["export", &parent, "--format", "html"]).success().stdout.contains("Zq81LmPo77x"));
+}
+
+#[test]
 fn damaged_inherited_values_block_no_removal_and_every_later_export_warns() {
     const WARNING: &str = "may show secrets";
     for is_repaired in [false, true] {
