@@ -2,7 +2,7 @@
 
 use cairn_engine::{EngineError, Result};
 use cairn_kernel::fact::{FileChange, SessionPlace};
-use cairn_kernel::{Batch, Event, Fact, State, Turn};
+use cairn_kernel::{Batch, Event, Fact, Seq, State, Turn};
 use cairn_protocol::{MessageId, SessionId};
 use cairn_store::Store;
 
@@ -35,7 +35,7 @@ pub(super) fn merge(
                 return Ok((Batch::new(stored, time), ImportOutcome::Unchanged));
             }
             // An imported undo restores no files, so it would hide these turns and leave their changes.
-            if events.clone().any(|event| matches!(event.fact, Fact::Reverted(undo) if undo.from <= last_own_change)) {
+            if undoes_back_to(events.clone(), last_own_change) {
                 return Err(super::conflict(&id, "the log undoes turns that changed files here"));
             }
             (Batch::new(stored, time), ImportOutcome::Grown)
@@ -50,6 +50,21 @@ pub(super) fn merge(
     }
     withdraw_direct_calls(&mut batch, spare);
     Ok((batch, outcome))
+}
+
+/// Whether these events undo the event `seq`, and do not redo it.
+fn undoes_back_to(events: impl Iterator<Item = Event>, seq: Seq) -> bool {
+    let mut is_undone = false;
+    for event in events {
+        match event.fact {
+            Fact::Reverted(undo) => is_undone = undo.from <= seq,
+            Fact::Unreverted { .. } => is_undone = false,
+            // A new prompt has made the undo final.
+            Fact::Dropped { .. } if is_undone => break,
+            _ => {}
+        }
+    }
+    is_undone
 }
 
 /// A share always differs from its session, so the user must not be told to delete the session to make room for it.

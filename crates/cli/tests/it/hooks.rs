@@ -128,8 +128,10 @@ fn a_jobs_output_reaches_the_model_and_the_log_only_through_the_hooks_of_command
     let redact = r#"if grep -q quiet; then echo '{"hookSpecificOutput":
         {"hookEventName": "PostToolUse", "updatedToolOutput": "redacted"}}'; fi"#;
     let hook = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": redact}]});
+    let commit = json!({"type": "command", "if": "Bash(git commit *)", "command": "echo commit >> names"});
+    let after_commit = json!({"matcher": "Bash", "hooks": [commit]});
     let for_all = json!({"hooks": [{"type": "command", "command": r#"grep -o '"tool_name":"[A-Za-z]*"' >> names"#}]});
-    let world = world.config(json!({"hooks": {"PostToolUse": [hook, for_all]}}));
+    let world = world.config(json!({"hooks": {"PostToolUse": [hook, for_all, after_commit]}}));
     world.cairn(&["run", "--auto", "Go"]).success();
     assert!(model.request(2).mentions("redacted") && !model.request(2).mentions("quiet"));
     let names = std::fs::read_to_string(world.path("names")).unwrap();

@@ -415,4 +415,6 @@ fn a_log_that_undoes_turns_which_changed_files_here_is_refused() {
     import(&away, home.cairn(&["log", "--jsonl"]).success().stdout).success();
     away.cairn(&["undo", "--only", "conversation"]).success();
     import(&home, away.cairn(&["log", "--jsonl"]).success().stdout).exits(1).says("changed files here");
+    away.cairn(&["redo"]).success();
+    import(&home, away.cairn(&["log", "--jsonl"]).success().stdout).success();
 }

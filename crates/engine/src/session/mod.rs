@@ -29,6 +29,8 @@ use crate::{EngineError, ErrorKind, Result};
 /// Long enough to wait for another process that only renames the session or marks it as interrupted.
 const LOCK_WAIT: Duration = Duration::from_millis(500);
 const LOCK_POLL: Duration = Duration::from_millis(10);
+/// What is logged in the place of an output that a hook might have redacted, if it had run.
+pub(crate) const UNSEEN_OUTPUT: &str = "Any output is withheld, since the user's hooks did not get to check it.";
 
 pub(crate) struct OpenSession {
     id: SessionId,

@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 use super::RunningTurn;
 use super::waiting::wait_for_user;
 use crate::budget::BudgetCounter;
-use crate::session::{Claim, SessionLog};
+use crate::session::{Claim, SessionLog, UNSEEN_OUTPUT};
 use crate::shared::blocking;
 use crate::{Engine, Instance, InstanceSetup};
 
@@ -178,7 +178,11 @@ impl Host for CallHost {
         // No hook runs when a job ends.
         let is_withheld = self.claim.log().is_output_withheld(call);
         Box::new(move |ending| {
-            log(Fact::JobEnded(if is_withheld { JobEnding { output: String::new(), ..ending } } else { ending }));
+            log(Fact::JobEnded(if is_withheld {
+                JobEnding { output: UNSEEN_OUTPUT.to_owned(), ..ending }
+            } else {
+                ending
+            }));
         })
     }
 

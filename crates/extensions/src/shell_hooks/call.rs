@@ -138,7 +138,10 @@ async fn raise(
 }
 
 fn is_chosen(runner: &Runner, session: &HookSession<'_>, call: &HookCall, part: &ClaudeCall, hook: &ShellHook) -> bool {
-    if part.other_form.as_ref().is_some_and(|other| is_chosen(runner, session, call, other, hook)) {
+    // A hook with an `if` waits for a certain command, and a read of a job runs none.
+    if let Some(other) = &part.other_form
+        && (hook.condition.is_some() || is_chosen(runner, session, call, other, hook))
+    {
         return false;
     }
     let (matcher, condition) = (&hook.matcher, hook.condition.as_ref());
@@ -147,13 +150,13 @@ fn is_chosen(runner: &Runner, session: &HookSession<'_>, call: &HookCall, part: 
     (is_listed || matcher.matches(&part.name)) && condition.is_none_or(|(_, it)| meets(runner, session, part, it))
 }
 
-/// Whether one of the rules of a hook's `if` matches the call. A command that is empty or cannot be analysed matches any.
+/// Whether one of the rules of a hook's `if` matches the call. A command that cannot be analysed matches any.
 fn meets(runner: &Runner, session: &HookSession<'_>, part: &ClaudeCall, rules: &[PermissionRule]) -> bool {
     let given = |key: &str| part.input.get(key).and_then(Value::as_str).unwrap_or_default();
     let values = match part.permission.as_str() {
         "bash" => match simple_commands(given("command"), &session.directory, &runner.options.environment) {
-            Some(commands) if !given("command").is_empty() => commands,
-            _ => return rules.iter().any(|rule| matches!(rule.permission.as_str(), "bash" | "*")),
+            Some(commands) => commands,
+            None => return rules.iter().any(|rule| matches!(rule.permission.as_str(), "bash" | "*")),
         },
         "read" | "edit" => {
             let named = std::path::Path::new(given("file_path"));

@@ -13,13 +13,13 @@ use cairn_workspace::record::Recording;
 use serde_json::json;
 
 use crate::Result;
+use crate::session::UNSEEN_OUTPUT;
 use crate::shared::blocking;
 use crate::turn::RunningTurn;
 use crate::turn::scheduled::{PermissionDecision, ScheduledCall};
 
 const CALL_POINTS: [HookPoint; 4] =
     [HookPoint::BeforeCall, HookPoint::ShellVariables, HookPoint::Permission, HookPoint::AfterCall];
-const UNSEEN_OUTPUT: &str = "Any output is withheld, since the user's hooks did not get to check it.";
 
 impl ScheduledCall {
     /// The call as the model made it, to the tool named `tool`.
