@@ -85,7 +85,7 @@ impl Resumed {
         [self.headline()].into_iter().chain(left).collect()
     }
 
-    /// For a user who has repeated the request. After a dry run, the report is still owed.
+    /// For a user who has repeated the request. After a dry run, the next request gets the report again.
     pub(crate) fn into_report(self, is_dry_run: bool) -> RestoreReport {
         let what = if self.direction == Direction::Undo { "undo" } else { "redo" };
         let next = match is_dry_run {

@@ -148,7 +148,7 @@ pub(crate) fn in_reply(status: u16, headers: &HeaderMap, body: &str, now: Timest
             error.with_hint("Check the model's name, and the provider's `baseURL` option.")
         }
         (ErrorKind::Refused, 300..=399) => {
-            // The rest of the address may hold a key.
+            // Only the origin is shown, because the path or query may hold a key.
             let other = header("location").and_then(|to| url::Url::parse(to).ok()).map(|to| to.origin());
             let other = other.map(|origin| format!(" It leads to {}.", origin.ascii_serialization()));
             error.with_hint(format!(
