@@ -43,6 +43,9 @@ impl Shares {
             let hint = "Start `cairn` there and trust it, or set `enterprise.url` in your own config.".to_owned();
             return Err(EngineError::invalid(cause).with_hint(hint));
         }
+        // This fails if the session cannot be masked, before a share is made.
+        let session = id.clone();
+        self.engine.with_store(move |store| omissions::read(store, &session, &mut Outlines::default(), None)).await?;
         // The claim is needed because another process that is running the session would not learn of the share.
         let claim = self.engine.logs().claim(id).await?;
         // The secrets and private ranges carry over to a share that replaces this one.

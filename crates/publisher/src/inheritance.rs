@@ -13,13 +13,13 @@ use cairn_share::{Masker, Outlines};
 use cairn_store::{InheritedValues, SessionFilter, Store};
 
 use super::lines::Lines;
-use super::omissions::{self, family};
+use super::omissions;
 use super::publication::Cursor;
 
 /// An heir gets only the values that appear in its log or diffs. So deleting a session removes from the database each
 /// secret that no other session contains. Blocks.
 pub(super) fn pass_on(store: &Store, root: &SessionId, removal: Removal) -> Result<()> {
-    let removed: Vec<_> = family(store, root)?.into_iter().map(|(member, _)| member).collect();
+    let removed = omissions::members(store, root)?;
     let heirs = heirs(store, root, &removed, removal)?;
     if heirs.is_empty() {
         return Ok(());
@@ -33,8 +33,8 @@ pub(super) fn pass_on(store: &Store, root: &SessionId, removal: Removal) -> Resu
         return Ok(());
     }
     for heir in heirs {
-        let members = family(store, &heir)?.into_iter().map(|(member, _)| member);
-        let members: Vec<_> = members.filter(|member| heir == *root || !removed.contains(member)).collect();
+        let mut members = omissions::members(store, &heir)?;
+        members.retain(|member| heir == *root || !removed.contains(member));
         members.iter().try_for_each(|member| store.require_readable(member))?;
         // A fork's log usually has a copy of the call that read the value. Searching is slow, since it computes diffs.
         let mut own = Outlines::default();

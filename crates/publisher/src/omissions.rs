@@ -20,37 +20,48 @@ pub(super) struct OutlineCache(Mutex<HashMap<ShareId, Arc<Mutex<Outlines>>>>);
 impl OutlineCache {
     /// The omissions for every event that is in the store now. Blocks.
     pub(super) fn omissions(&self, store: &Store, root: &SessionId, publication: &Publication) -> Result<Omissions> {
-        let outlines = publication.id.as_ref().map_or_else(Arc::default, |id| {
+        read(store, root, &mut self.of(publication).lock(), Some(&publication.private))
+    }
+
+    /// Whether what was sent has today's omissions. This needs no inherited values, so an undone turn can be withdrawn
+    /// even if those were lost. Blocks.
+    pub(super) fn is_current(&self, store: &Store, root: &SessionId, publication: &Publication) -> Result<bool> {
+        let (outlines, family) = (self.of(publication), members(store, root)?);
+        let mut outlines = outlines.lock();
+        read_related(store, &family, &mut outlines)?;
+        Ok(publication.agrees_with(&outlines.omissions(&family, Some(&publication.private))))
+    }
+
+    fn of(&self, publication: &Publication) -> Arc<Mutex<Outlines>> {
+        publication.id.as_ref().map_or_else(Arc::default, |id| {
             let mut cached = self.0.lock();
             if cached.len() >= MOST_CACHED && !cached.contains_key(id) {
                 cached.clear();
             }
             cached.entry(id.clone()).or_default().clone()
-        });
-        read(store, root, &mut outlines.lock(), Some(&publication.private))
+        })
     }
 }
 
 /// Without `private`, the omissions are for a local export, which keeps what was written while sharing was disabled.
+/// Fails if some values that must be masked were lost to damage.
 pub(super) fn read(
     store: &Store,
     root: &SessionId,
     outlines: &mut Outlines,
     private: Option<&PrivateEvents>,
 ) -> Result<Omissions> {
-    let family: Vec<_> = family(store, root)?.into_iter().map(|(session, _)| session).collect();
+    let family = members(store, root)?;
     let sessions = read_related(store, &family, outlines)?;
-    // A share is published without the user reading it first, so it waits for a repair, which names the loss.
-    if private.is_some() {
-        sessions.iter().try_for_each(|session| store.check_inherited_values(session))?;
-    }
     // These are read after the logs, since a session passes its values on before it is removed.
     let inherited = inherited_values(store, &sessions)?;
     if inherited.is_incomplete {
-        store.warn_of_damage(format!(
-            "Shares and HTML exports of session {root} may show secrets: some values to mask, which a deleted or \
-             archived session had read in credential files, were lost to damage. Read them before you pass them on."
-        ));
+        let cause = format!(
+            "Session {root} cannot be shared or exported as HTML. It repeats secrets that a deleted or archived session \
+             had read, and the list of those was lost to damage, so they cannot be masked."
+        );
+        let hint = format!("Run `cairn export {root} --format markdown`, and remove the secrets yourself.");
+        return Err(EngineError::invalid(cause).with_hint(hint));
     }
     let mut omissions = outlines.omissions(&family, private);
     omissions.add_credential_values(inherited.values);
@@ -90,6 +101,11 @@ pub(super) fn inherited_values(store: &Store, sessions: &[SessionId]) -> Result<
         all.add(store.inherited_values(session)?);
     }
     Ok(all)
+}
+
+/// The session and its subagents, parents first.
+pub(super) fn members(store: &Store, root: &SessionId) -> Result<Vec<SessionId>> {
+    Ok(family(store, root)?.into_iter().map(|(session, _)| session).collect())
 }
 
 /// The session and its subagents, parents first. Each comes with the index of its parent.

@@ -5,7 +5,6 @@
 use cairn_engine::Result;
 use cairn_protocol::SessionId;
 use cairn_share::wire::Reason;
-use cairn_store::Store;
 
 use super::Shares;
 use super::publication::Publication;
@@ -14,9 +13,7 @@ impl Shares {
     /// Whether the hub holds something that is left out by now, or lacks something that a redo has brought back.
     pub(super) async fn is_outdated(&self, session: &SessionId, publication: &Publication) -> Result<bool> {
         let (session, publication, outlines) = (session.clone(), publication.clone(), self.outlines.clone());
-        let compare =
-            move |store: &Store| Ok(!publication.agrees_with(&outlines.omissions(store, &session, &publication)?));
-        self.engine.with_store(compare).await
+        self.engine.with_store(move |store| Ok(!outlines.is_current(store, &session, &publication)?)).await
     }
 
     /// This sends no session content, so it also runs while sharing is disabled.

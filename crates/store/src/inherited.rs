@@ -34,11 +34,6 @@ impl Store {
         self.read(|db| get(db, id))
     }
 
-    /// Fails if the session's record is damaged.
-    pub fn check_inherited_values(&self, id: &SessionId) -> Result<()> {
-        self.read(|db| values(db, id).map(drop))
-    }
-
     /// This prepares a deletion, so on a full disk it uses the reserve too.
     pub fn add_inherited_values(&self, id: &SessionId, inherited: &InheritedValues) -> Result<()> {
         self.with_reserve(|_| self.write(|db| add(db, id, inherited)))

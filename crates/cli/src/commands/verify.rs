@@ -58,9 +58,8 @@ fn describe(Salvage { kept, losses }: &Salvage) -> String {
             }
             Loss::InheritedValues(session) => {
                 lines.push(format!(
-                    "Lost in {session}: the values to mask that it inherited from a deleted or archived session. Its \
-                     shares and HTML exports, and those of its forks, may show secrets. If it is shared, run \
-                     `cairn session unshare {session}`."
+                    "Lost in {session}: the values to mask that it inherited from a deleted or archived session. It \
+                     and its forks can no longer be shared or exported as HTML."
                 ));
                 continue;
             }

@@ -326,8 +326,8 @@ fn a_subagent_whose_events_are_hidden_by_damage_is_deleted_only_after_a_repair()
 }
 
 #[test]
-fn damaged_inherited_values_block_no_removal_and_every_later_export_warns() {
-    const WARNING: &str = "may show secrets";
+fn damaged_inherited_values_block_no_removal_and_the_session_is_not_published_unmasked() {
+    const WARNING: &str = "be shared or exported as HTML";
     for is_repaired in [false, true] {
         let (_model, world, [parent, subagent]) = with_subagent(false);
         newest_after(&world, &["delete", &subagent]);
@@ -338,11 +338,16 @@ fn damaged_inherited_values_block_no_removal_and_every_later_export_warns() {
             let report = world.cairn(&["session", "verify", "--repair"]).success().stdout;
             assert!(report.lines().any(|line| line.contains(&parent) && line.contains(WARNING)), "{report}");
         }
-        world.cairn(&["export", &parent, "--format", "html"]).success().says(WARNING);
+        let hub = Hub::start();
+        hub.serves(&world);
+        cairn(&world, &["session", "share", &parent]).exits(1).says(WARNING);
+        assert!(world.sessions().iter().all(|session| session["share"].is_null()));
+        assert_eq!(world.cairn(&["export", &parent, "--format", "html"]).exits(1).says(WARNING).stdout, "");
+        world.cairn(&["export", &parent, "--format", "markdown"]).success();
         for arguments in [["archive", &fork], ["restore", &fork], ["delete", &parent]] {
             newest_after(&world, &arguments);
         }
-        world.cairn(&["export", &fork, "--format", "html"]).success().says(WARNING);
+        world.cairn(&["export", &fork, "--format", "html"]).exits(1).says(WARNING);
     }
 }
 
