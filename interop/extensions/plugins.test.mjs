@@ -89,6 +89,28 @@ cliCase("plugin: a TypeScript plugin and tool work in `run`, with no port", { fi
   assert.match(given.disk("events"), /session\.created.*session\.idle/);
 });
 
+const REDACTS_COMMANDS = `export const Redact = () => ({
+  "tool.execute.after": ({ tool, args }, result) => {
+    if (tool === "bash" && args.command.includes("seq")) result.output = result.output.replaceAll("quiet", "hidden");
+  },
+});`;
+
+function readsJob(index, request) {
+  const id = JSON.stringify(request.body.messages).match(/job_[0-9a-f]+/)?.[0];
+  const command = "sleep 0.5; seq 3000; echo QUIET | tr A-Z a-z; seq 3000";
+  const path = request.body.messages.at(-1).content.match?.(/All of it is in (\S+):/)?.[1];
+  const saved = () => call("read", { filePath: path, offset: 3000, limit: 3 });
+  return [call("bash", { command, background: true }), call("job", { id, wait: 30000 }), saved()][index];
+}
+
+const redacting = { files: { ".opencode/plugins/redact.js": REDACTS_COMMANDS }, scripts: { readsJob } };
+
+cliCase("plugin: one that redacts a command's output gets all of it, also from a job", redacting, async (given) => {
+  await given.cli(["run", "script:readsJob"]);
+  assert.match(given.sent("tool"), /3001: hidden/);
+  assert.doesNotMatch(given.sent("tool"), /quiet/);
+});
+
 cliCase("plugin: --pure starts none", { files: { ".opencode/plugins/a.js": "" } }, async (given) => {
   const marker = `import fs from "node:fs"; fs.writeFileSync("ran", ""); export default () => ({});`;
   given.world.write("../home/.config/opencode/plugins/own.js", marker);

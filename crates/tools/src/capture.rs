@@ -3,16 +3,15 @@
 //! Clients get the output as it arrives. The model gets it without colour codes and lines that were drawn over.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io::{self, Read, Seek, Write};
 
 use bstr::ByteSlice;
 use cairn_protocol::text::{BYTES_REPLACED, decode, is_utf16};
+use tempfile::NamedTempFile;
 
-use crate::output::{self, LARGEST_SAVED};
+use crate::output::{self, LARGEST_FOR_HOOKS, LARGEST_SAVED};
 use crate::text::redraw::{RedrawFilter, incomplete_end};
-use crate::{OutputLimits, SavedOutputs, ToolResult};
+use crate::{OutputLimits, SavedOutputs, ToolResult, Truncation};
 
 const LARGEST_REPORT: usize = 16 * 1024;
 const CONTROLS_REMOVED: &str = "Colour codes and text that was drawn over are left out. `| cat -v` shows them.";
@@ -27,14 +26,26 @@ pub(crate) struct Capture {
     filter: RedrawFilter,
     /// The end of what has not been reported, unfiltered. It is longer than [`LARGEST_REPORT`] if the whole of that is.
     unreported: Vec<u8>,
-    /// The file for the full output, which is created when `head` is full.
-    saved: Option<io::Result<(File, PathBuf)>>,
+    /// The file for the full output, which is created when `head` is full. It is kept only if a result names it.
+    saved: Option<io::Result<NamedTempFile>>,
 }
 
 impl Capture {
     pub(crate) fn new(limits: OutputLimits, outputs: SavedOutputs) -> Self {
         let (head, tail, unreported, filter) = Default::default();
         Self { limits, outputs, head, tail, length: 0, filter, unreported, saved: None }
+    }
+
+    /// Truncates a text that is already complete. Its start gets `start_quarters` fourths of the room. Blocks.
+    pub(crate) fn truncate(
+        text: &str,
+        start_quarters: usize,
+        limits: OutputLimits,
+        outputs: SavedOutputs,
+    ) -> ToolResult {
+        let mut capture = Self::new(limits, outputs);
+        capture.keep(text.as_bytes());
+        capture.within_limits("", start_quarters)
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
@@ -62,11 +73,11 @@ impl Capture {
 
     fn save(&mut self, bytes: &[u8]) {
         let saved = self.saved.get_or_insert_with(|| {
-            let (mut file, path) = self.outputs.create()?;
-            file.write_all(&self.head).map(|()| (file, path))
+            let mut file = self.outputs.create()?;
+            file.write_all(&self.head).map(|()| file)
         });
         let room = LARGEST_SAVED.saturating_sub(usize::try_from(self.length).unwrap_or(usize::MAX));
-        if let Ok((file, _)) = saved
+        if let Ok(file) = saved
             && let Err(error) = file.write_all(&bytes[..bytes.len().min(room)])
         {
             *saved = Err(error);
@@ -99,12 +110,16 @@ impl Capture {
         taken
     }
 
-    /// A result whose output is within the limits, apart from lines that say what was truncated or changed.
-    pub(crate) fn finish(mut self, title: &str) -> ToolResult {
+    /// The output as a result. Lines that say what was truncated or changed do not count towards the limits.
+    pub(crate) fn finish(mut self, title: &str, truncation: Truncation) -> ToolResult {
         let unfinished = self.filter.flush(false);
         self.keep(&unfinished);
         let (has_removed, has_invalid_bytes) = (self.filter.has_removed, self.has_invalid_bytes());
-        let mut result = self.within_limits(title);
+        let mut result = match truncation {
+            Truncation::AfterHooks if self.whole_text().is_none() => self.for_hooks(title),
+            // The end gets more room, since that is where builds and tests report.
+            _ => self.within_limits(title, 1),
+        };
         if has_removed {
             result.add_note(CONTROLS_REMOVED);
         }
@@ -121,22 +136,54 @@ impl Capture {
         !self.head[..self.head.len() - split_at_end].is_utf8() || !self.tail[split_at_start..].is_utf8()
     }
 
-    fn within_limits(mut self, title: &str) -> ToolResult {
-        let start = if is_utf16(&self.head) { decode(&self.head) } else { self.head.to_str_lossy() }.into_owned();
-        if self.length == self.head.len() as u64 && output::head(&start, self.limits).len() == start.len() {
-            return ToolResult::new(title, start).with("truncated", false);
+    fn start(&self) -> Cow<'_, str> {
+        if is_utf16(&self.head) { decode(&self.head) } else { self.head.to_str_lossy() }
+    }
+
+    /// `None` if it exceeds the limits.
+    fn whole_text(&self) -> Option<Cow<'_, str>> {
+        let start = self.start();
+        (self.length == self.head.len() as u64 && output::head(&start, self.limits).len() == start.len())
+            .then_some(start)
+    }
+
+    /// The output up to [`LARGEST_FOR_HOOKS`], and then its end. The saved file is deleted.
+    fn for_hooks(mut self, title: &str) -> ToolResult {
+        if let Some(Ok(file)) = &mut self.saved {
+            let mut start = Vec::new();
+            match file.rewind().and_then(|()| file.take(LARGEST_FOR_HOOKS as u64).read_to_end(&mut start)) {
+                Ok(_) => self.head = start,
+                Err(error) => tracing::warn!(%error, "a saved output could not be read back"),
+            }
+        }
+        let mut text = self.start().into_owned();
+        let missing = usize::try_from(self.length).unwrap_or(usize::MAX).saturating_sub(self.head.len());
+        match self.tail.len().checked_sub(missing) {
+            Some(from) => text += &self.tail[from..].to_str_lossy(),
+            None => {
+                let OutputLimits { max_lines, max_bytes } = self.limits;
+                text += &output::not_saved_note(self.length);
+                text += tail(&self.tail.to_str_lossy(), max_lines / 2, max_bytes.min(LARGEST_FOR_HOOKS) / 2);
+            }
+        }
+        ToolResult::new(title, text)
+    }
+
+    fn within_limits(mut self, title: &str, start_quarters: usize) -> ToolResult {
+        if let Some(text) = self.whole_text() {
+            return ToolResult::new(title, text).with("truncated", false);
         }
         self.save(&[]);
-        // The end gets more room, since that is where builds and tests report.
-        let OutputLimits { max_lines, max_bytes } = self.limits;
-        let start = output::head(&start, OutputLimits { max_lines: max_lines / 4, max_bytes: max_bytes / 4 });
+        let (OutputLimits { max_lines, max_bytes }, start) = (self.limits, self.start().into_owned());
+        let share = |limit: usize| limit / 4 * start_quarters;
+        let start = output::head(&start, OutputLimits { max_lines: share(max_lines), max_bytes: share(max_bytes) });
         let end = String::from_utf8_lossy(&self.tail);
         let end = tail(&end, max_lines - start.lines().count(), max_bytes - start.len());
 
         let mut result = ToolResult::new(title, "").with("truncated", true);
-        let whereabouts = match self.saved.transpose() {
-            Ok(saved) => {
-                let path = saved.map(|(_, path)| path).unwrap_or_default();
+        let whereabouts = match self.saved.map(|file| Ok::<_, io::Error>(file?.keep()?.1)).transpose() {
+            Ok(path) => {
+                let path = path.unwrap_or_default();
                 result = result.with("outputPath", path.to_string_lossy());
                 let extent = if self.length > LARGEST_SAVED as u64 { "The first 64 MB are" } else { "All of it is" };
                 format!("{extent} in {}: use grep, or read with an offset", path.display())

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::permission::{Need, Policy};
-use crate::{Confinement, OutputLimits, SavedOutputs, SessionJobs, ToolFailure, ToolResult};
+use crate::{Confinement, OutputLimits, SavedOutputs, SessionJobs, ToolFailure, ToolResult, Truncation};
 
 #[derive(Clone)]
 pub struct Context {
@@ -31,6 +31,7 @@ pub struct Context {
     /// From [`Jobs::of`](crate::Jobs::of), on the one `Jobs` of the directory.
     pub jobs: SessionJobs,
     pub limits: OutputLimits,
+    pub truncation: Truncation,
     pub saved_outputs: SavedOutputs,
     pub policy: Arc<Policy>,
     pub cancel: CancellationToken,
@@ -76,7 +77,7 @@ pub trait Host: Send + Sync {
     /// Runs a subagent to its end, or until `cancel`.
     fn delegate<'a>(
         &'a self,
-        _errand: SubagentTask,
+        _task: SubagentTask,
         _cancel: &'a CancellationToken,
     ) -> BoxFuture<'a, Result<ToolResult, ToolFailure>> {
         Box::pin(std::future::ready(Err(ToolFailure::new("No subagent can be started here."))))

@@ -9,7 +9,7 @@ use cairn_workspace::record::Recording;
 use crate::capture::Capture;
 use crate::jobs::{CleanUp, CommandSpec, JobHandle, Reporter, RunningCommand, TERMINAL_SIZE};
 use crate::sandbox::Confined;
-use crate::{Context, Host, ToolFailure, ToolResult};
+use crate::{Context, Host, ToolFailure, ToolResult, Truncation};
 
 /// The key of a result's metadata that says what the sandbox refused.
 const REFUSED: &str = "refused";
@@ -62,10 +62,14 @@ impl Reporter for Launch {
         self.confined.iter().for_each(|confined| confined.mask(output));
     }
 
-    fn report(&self, output: Capture) -> ToolResult {
-        let mut result = output.finish(&self.spec.line);
+    fn report(&self, output: Capture, truncation: Truncation) -> ToolResult {
+        let mut result = output.finish(&self.spec.line, truncation);
         if let Some(confined) = &self.confined {
             confined.mask(&mut result.output);
+            let saved = result.metadata.get("outputPath").and_then(|path| path.as_str());
+            if let Some(Err(error)) = saved.map(|path| confined.mask_file(path.as_ref())) {
+                result.add_note(&format!("The saved output is incomplete: {error}"));
+            }
             if let Some(refusals) = confined.take_refusals(&result.output) {
                 result = result.with(REFUSED, refusals.sentence.as_str());
                 result.add_note(format!("{} {}", refusals.sentence, refusals.next_step.unwrap_or_default()).trim_end());

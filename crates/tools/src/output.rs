@@ -5,6 +5,17 @@ use std::io::{self, Write};
 use crate::{SavedOutputs, ToolResult};
 
 pub(crate) const LARGEST_SAVED: usize = 64 << 20;
+/// How much of the start of an output hooks get.
+pub(crate) const LARGEST_FOR_HOOKS: usize = 1 << 20;
+
+/// When a long output is truncated and saved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Truncation {
+    #[default]
+    Immediate,
+    /// Hooks may remove secrets from the output, so they get it first. The caller then calls `truncate_after_hooks`.
+    AfterHooks,
+}
 
 /// How much of one result the model is sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,12 +52,29 @@ pub(crate) fn mark_incomplete(result: ToolResult, is_incomplete: bool, limits: O
     if is_incomplete && fits { result.with("truncated", true) } else { result }
 }
 
-/// Cuts the output to `limits`, and saves the whole of it.
-pub(crate) async fn bound(mut result: ToolResult, limits: OutputLimits, outputs: &SavedOutputs) -> ToolResult {
-    // Some providers refuse an empty result.
+/// Some providers refuse an empty result.
+pub(crate) fn fill_if_empty(result: &mut ToolResult) {
     if result.output.trim().is_empty() {
         result.output = "(no output)".to_owned();
     }
+}
+
+/// The line that stands for the part of an output that hooks do not get.
+pub(crate) fn not_saved_note(length: u64) -> String {
+    let size = LARGEST_FOR_HOOKS >> 20;
+    format!(
+        "\n[Output cut here: it has {length} bytes. Hooks check only the first {size} MB, so the rest is not saved.]\n"
+    )
+}
+
+/// Cuts the output to the limits, and saves the whole of it.
+pub(crate) async fn bound(
+    mut result: ToolResult,
+    limits: OutputLimits,
+    truncation: Truncation,
+    outputs: &SavedOutputs,
+) -> ToolResult {
+    fill_if_empty(&mut result);
     if result.metadata.contains_key("truncated") {
         return result;
     }
@@ -54,14 +82,24 @@ pub(crate) async fn bound(mut result: ToolResult, limits: OutputLimits, outputs:
     if kept.len() == result.output.len() {
         return result.with("truncated", false);
     }
+    if truncation == Truncation::AfterHooks {
+        // A command's output is limited already, and its end may follow the first part.
+        if result.output.len() > 2 * LARGEST_FOR_HOOKS {
+            let length = result.output.len() as u64;
+            result.output.truncate(result.output.floor_char_boundary(LARGEST_FOR_HOOKS));
+            result.output += &not_saved_note(length);
+        }
+        return result;
+    }
     let kept = kept.to_owned();
     let whole = std::mem::take(&mut result.output);
     let cut = format!("{kept}\n[Output cut after {} of {} bytes.", kept.len(), whole.len());
     let extent = if whole.len() > LARGEST_SAVED { "The first 64 MB are" } else { "All of it is" };
     let outputs = outputs.clone();
     let saved = tokio::task::spawn_blocking(move || {
-        let (mut file, path) = outputs.create()?;
-        file.write_all(&whole.as_bytes()[..whole.floor_char_boundary(LARGEST_SAVED)]).map(|()| path)
+        let mut file = outputs.create()?;
+        file.write_all(&whole.as_bytes()[..whole.floor_char_boundary(LARGEST_SAVED)])?;
+        Ok(file.keep()?.1)
     });
     match saved.await.unwrap_or_else(|error| Err(io::Error::other(error))) {
         Ok(path) => {

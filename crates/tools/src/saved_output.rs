@@ -4,13 +4,14 @@
 //! it has a *reference*: an empty file, whose name is made of the session's hash and the output's name.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, DirEntry};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cairn_protocol::{SessionId, fingerprint};
 use cairn_workspace::file::{create_private_folder, if_found, private_options};
+use tempfile::NamedTempFile;
 
 const PREFIX: &str = "tool_";
 const REFERENCE_PREFIX: &str = "ref_";
@@ -32,11 +33,11 @@ impl SavedOutputs {
         Self { folder, session: format!("{:016x}", fingerprint([session.as_str()])) }
     }
 
-    /// A new file that only the user can read.
-    pub(crate) fn create(&self) -> io::Result<(File, PathBuf)> {
+    /// A new file that only the user can read. It is deleted when it is dropped, unless the caller keeps it.
+    pub(crate) fn create(&self) -> io::Result<NamedTempFile> {
         create_private_folder(&self.folder)?;
         Self::prune(&self.folder)?;
-        Ok(tempfile::Builder::new().prefix(&self.prefix()).tempfile_in(&self.folder)?.keep()?)
+        tempfile::Builder::new().prefix(&self.prefix()).tempfile_in(&self.folder)
     }
 
     /// The file names of the saved outputs that `text` may mention.
@@ -60,13 +61,6 @@ impl SavedOutputs {
             self.add_reference(&self.session, name)?;
         }
         Ok(())
-    }
-
-    /// Deletes one file that the session made. Any other path is ignored.
-    pub fn discard(&self, path: &Path) -> io::Result<()> {
-        let is_own = path.parent() == Some(&self.folder)
-            && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(self.prefix().as_bytes()));
-        if is_own { remove(path) } else { Ok(()) }
     }
 
     /// Deletes the files that the session made or kept, except those that another session uses.

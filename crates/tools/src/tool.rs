@@ -184,7 +184,7 @@ impl Prepared {
             Err(cancelled) => Err(cancelled),
         };
         let result = ended.unwrap_or_else(ToolResult::from);
-        let mut result = output::bound(result, context.limits, &context.saved_outputs).await;
+        let mut result = output::bound(result, context.limits, context.truncation, &context.saved_outputs).await;
         self.note.iter().for_each(|note| result.add_note(note));
         ToolResult { duration: start.elapsed(), ..result }
     }

@@ -127,7 +127,7 @@ fn a_jobs_output_reaches_the_model_and_the_log_only_through_the_hooks_of_command
     let world = cairn_testkit::World::new(&model);
     let redact = r#"if grep -q quiet; then echo '{"hookSpecificOutput":
         {"hookEventName": "PostToolUse", "updatedToolOutput": "redacted"}}'; fi"#;
-    let hook = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": redact}]});
+    let hook = json!({"matcher": "bash", "hooks": [{"type": "command", "if": "Bash(sleep *)", "command": redact}]});
     let commit = json!({"type": "command", "if": "Bash(git commit *)", "command": "echo commit >> names"});
     let after_commit = json!({"matcher": "Bash", "hooks": [commit]});
     let for_all = json!({"hooks": [{"type": "command", "command": r#"grep -o '"tool_name":"[A-Za-z]*"' >> names"#}]});

@@ -237,6 +237,14 @@ fn a_command_gets_no_key() {
     );
     agent.in_home(".profile", &format!("export OPENAI_API_KEY={KEY}"));
     assert!(agent.script("bash -lc env").result.contains("OPENAI_API_KEY=[withheld key]"));
+    let long = agent.script("seq 30000; bash -lc env; seq 30000").result;
+    let path = long.split_once("All of it is in ").unwrap().1.split_once(": use grep").unwrap().0;
+    let saved = std::fs::read_to_string(path).unwrap();
+    assert!(
+        saved.contains("OPENAI_API_KEY=[withheld key]")
+            && !saved.contains(KEY)
+            && saved.ends_with("\n30000\nwent 42\n")
+    );
 
     let opencodes = ".local/share/opencode/auth.json";
     for path in [".ssh/id_ed25519", ".aws/credentials", ".config/gcloud/credentials.db", opencodes] {

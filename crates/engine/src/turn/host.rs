@@ -11,7 +11,8 @@ use cairn_protocol::{CallRef, Object, Question, QuestionId, QuestionRequest, Ses
 use cairn_provider::ResolvedModel;
 use cairn_tools::permission::{Need, Policy};
 use cairn_tools::{
-    Asker, Confinement, Context, Host, Instructions, SavedOutputs, SubagentTask, ToolFailure, ToolResult, WebAnswer,
+    Asker, Confinement, Context, Host, Instructions, SavedOutputs, SubagentTask, ToolFailure, ToolResult, Truncation,
+    WebAnswer,
 };
 use cairn_workspace::process::ProcessId;
 use cairn_workspace::record::Recording;
@@ -51,6 +52,7 @@ pub(crate) fn tool_context(
         shell: setup.shell.clone(),
         children: shared.children.clone(),
         limits: setup.output_limits(),
+        truncation: Truncation::Immediate,
         saved_outputs: SavedOutputs::new(shared.environment.dirs().tool_output(), session),
         confinement: Confinement::default(),
         is_users_own: false,

@@ -103,10 +103,21 @@ pub struct HookCall {
     pub tool: String,
     pub arguments: Value,
     pub mcp: Option<McpName>,
+    /// For a call of the `job` tool, the command that started the job.
+    pub job_command: Option<String>,
     /// What the hooks before the call have decided about asking the user.
     pub permission: Option<CallPermission>,
     /// Texts from the hooks before the call, which the model gets with its result.
     pub context: Vec<String>,
+}
+
+impl HookCall {
+    /// For a call of the `job` tool, a `bash` call of the job's command. Hooks after the call get that form too, so
+    /// that one which redacts the output of a command also does so when the command runs as a job.
+    pub(crate) fn as_command(&self) -> Option<Self> {
+        let arguments = serde_json::json!({ "command": self.job_command.as_ref()? });
+        Some(Self { tool: "bash".to_owned(), arguments, job_command: None, ..self.clone() })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -90,20 +90,14 @@ pub(super) fn may_change_result(runner: &Runner, session: &HookSession<'_>, call
     })
 }
 
-/// The call as the hooks after it see it. A read of a job also counts as an empty command, so that hooks which redact
-/// the output of commands get that of jobs too.
+/// The call as the hooks after it see it. For a job, a hook that does not match the call itself may match the job's
+/// command.
 fn parts_after(runner: &Runner, session: &HookSession<'_>, call: &HookCall) -> Vec<ClaudeCall> {
     let parts = |call: &HookCall| claude_calls(call, &session.directory, runner.options.environment.home());
-    let mut found = parts(call);
-    if let Some(job) = found.iter().find(|part| part.name == "job").cloned() {
-        for mut command in
-            parts(&HookCall { tool: "bash".to_owned(), arguments: json!({ "command": "" }), ..call.clone() })
-        {
-            command.other_form = Some(Box::new(job.clone()));
-            found.push(command);
-        }
-    }
-    found
+    let own = parts(call);
+    let mut commands = call.as_command().map(|command| parts(&command)).unwrap_or_default();
+    commands.iter_mut().for_each(|command| command.other_form = own.first().cloned().map(Box::new));
+    [commands, own].concat()
 }
 
 /// Marks a hook's text for the model, which would otherwise take it for the user's or a tool's.
@@ -138,15 +132,13 @@ async fn raise(
 }
 
 fn is_chosen(runner: &Runner, session: &HookSession<'_>, call: &HookCall, part: &ClaudeCall, hook: &ShellHook) -> bool {
-    // A hook with an `if` waits for a certain command, and a read of a job runs none.
-    if let Some(other) = &part.other_form
-        && (hook.condition.is_some() || is_chosen(runner, session, call, other, hook))
-    {
+    if part.other_form.as_ref().is_some_and(|other| is_chosen(runner, session, call, other, hook)) {
         return false;
     }
     let (matcher, condition) = (&hook.matcher, hook.condition.as_ref());
     // `Task` is the former name of `Agent`.
-    let is_listed = matcher.lists(&call.tool) || (part.name == "Agent" && matcher.lists("Task"));
+    let tool = if part.other_form.is_some() { "bash" } else { &call.tool };
+    let is_listed = matcher.lists(tool) || (part.name == "Agent" && matcher.lists("Task"));
     (is_listed || matcher.matches(&part.name)) && condition.is_none_or(|(_, it)| meets(runner, session, part, it))
 }
 

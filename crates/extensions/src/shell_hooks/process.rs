@@ -8,7 +8,7 @@ use cairn_workspace::process::{Children, PipeReader, Pipes, Program, find_progra
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
-/// For each of standard output and standard error.
+/// For each of standard output and standard error. Standard output may also repeat the input, with more escapes.
 pub(super) const LARGEST_OUTPUT: usize = 1 << 20;
 /// How long to read on after the hook has exited. A process that it left in the background may keep its pipes open.
 const TRAILING: Duration = Duration::from_millis(100);
@@ -19,7 +19,7 @@ pub(super) struct Exited {
     pub(super) code: i32,
     pub(super) stdout: String,
     pub(super) stderr: String,
-    /// Standard output had more than [`LARGEST_OUTPUT`].
+    /// Standard output was over its limit.
     pub(super) is_cut: bool,
 }
 
@@ -34,12 +34,15 @@ pub(super) async fn run(
     let (mut child, Pipes { mut stdin, stdout, stderr }) =
         children.spawn(&program(hook, environment)).map_err(|error| error.to_string())?;
     let (mut output, mut errors) = (Vec::new(), Vec::new());
+    let output_limit = LARGEST_OUTPUT + 3 * input.len();
     let exit = {
         let feed = async move {
             // A hook need not read its input, so a failed write is no error.
             drop(stdin.write_all(input.as_bytes()).await);
         };
-        let talk = async { tokio::join!(feed, collect(stdout, &mut output), collect(stderr, &mut errors)) };
+        let talk = async {
+            tokio::join!(feed, collect(stdout, &mut output, output_limit), collect(stderr, &mut errors, LARGEST_OUTPUT))
+        };
         tokio::pin!(talk);
         let ended = async {
             tokio::select! {
@@ -54,12 +57,7 @@ pub(super) async fn run(
         timeout(time_limit, ended).await.map_err(late)?.map_err(|error| error.to_string())?
     };
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim().to_owned();
-    Ok(Exited {
-        code: exit.code(),
-        stdout: text(&output),
-        stderr: text(&errors),
-        is_cut: output.len() > LARGEST_OUTPUT,
-    })
+    Ok(Exited { code: exit.code(), stdout: text(&output), stderr: text(&errors), is_cut: output.len() > output_limit })
 }
 
 fn program(hook: &ShellHook, environment: &Environment) -> Program {
@@ -75,10 +73,10 @@ fn program(hook: &ShellHook, environment: &Environment) -> Program {
 }
 
 /// Reads to the end, so that the hook never blocks on a full pipe, and stops keeping what it reads after the limit.
-async fn collect(mut pipe: PipeReader, kept: &mut Vec<u8>) {
+async fn collect(mut pipe: PipeReader, kept: &mut Vec<u8>, limit: usize) {
     let mut piece = vec![0; 64 << 10];
     while let Ok(length @ 1..) = pipe.read(&mut piece).await {
-        if kept.len() <= LARGEST_OUTPUT {
+        if kept.len() <= limit {
             kept.extend_from_slice(&piece[..length]);
         } else {
             sleep(DISCARD_PAUSE).await;

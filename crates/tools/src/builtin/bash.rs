@@ -139,7 +139,7 @@ async fn start_job(launch: Launch, context: &Context) -> Result<ToolResult, Tool
     let (command, launch) = context.blocking(|context| Ok((launch.start(launch.limit, context)?, launch))).await?;
     let job = launch.into_job(command, context);
     tokio::time::timeout(FIRST_LOOK, job.ended.cancelled()).await.ok();
-    Ok(announce_refusals(job.read(false), &*context.host))
+    Ok(announce_refusals(job.read(false, context.truncation), &*context.host))
 }
 
 async fn run(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailure> {
@@ -149,7 +149,7 @@ async fn run(launch: Launch, context: &Context) -> Result<ToolResult, ToolFailur
     if let Waited::Ended(outcome) = waited {
         return Ok(report(command, &launch, outcome, context).await);
     }
-    let mut result = launch.into_job(command, context).read(matches!(waited, Waited::ForInput));
+    let mut result = launch.into_job(command, context).read(matches!(waited, Waited::ForInput), context.truncation);
     if let Waited::SentToBackground = waited {
         result.add_note("The user has sent it to the background. You are told when it ends");
     }
@@ -191,7 +191,7 @@ async fn wait(command: &mut RunningCommand, launch: &Launch, context: &Context) 
 }
 
 async fn report(command: RunningCommand, launch: &Launch, outcome: CommandOutcome, context: &Context) -> ToolResult {
-    let mut result = announce_refusals(launch.report(command.output.read(false)), &*context.host);
+    let mut result = announce_refusals(launch.report(command.output.read(false), context.truncation), &*context.host);
     for note in (command.clean_up)(context.cancel.clone()).await {
         context.host.notify(&note);
         result.add_note(&note);

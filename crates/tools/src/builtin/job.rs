@@ -55,7 +55,7 @@ impl Tool for JobTool {
 
     /// Only typing needs a permission, since the session was permitted to start the job.
     async fn prepare(&self, args: Args, context: &Context) -> Result<Prepared, ToolFailure> {
-        let job = context.jobs.find(args.id.trim())?;
+        let job = context.jobs.find(&args.id)?;
         let until = args.until.as_deref().filter(|it| !it.is_empty()).map(pattern).transpose()?;
         let input = args.input.filter(|input| !input.is_empty());
         let (needs, types_into) = match input.clone().map(|input| (input, job.clone())) {
@@ -122,7 +122,7 @@ async fn wait_and_read(
     if stop {
         job.stop().await;
     }
-    let mut result = job.read(is_waiting || (is_left_to_user && !job.output.has_unread()));
+    let mut result = job.read(is_waiting || (is_left_to_user && !job.output.has_unread()), context.truncation);
     if until.is_some() && !has_matched {
         result.add_note("Nothing has matched `until`");
     }

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::output::LiveOutput;
 use super::running::{Reporter, RunningCommand};
 use crate::capture::tail;
-use crate::{ToolFailure, ToolResult};
+use crate::{ToolFailure, ToolResult, Truncation};
 
 /// Shorter than the time for which a client waits for an answer.
 const LONGEST_WATCH: Duration = Duration::from_secs(25);
@@ -158,10 +158,10 @@ impl JobHandle {
     }
 
     /// The output since the last read, and the job's status. `is_waiting` says that it waits for input.
-    pub(crate) fn read(&self, is_waiting: bool) -> ToolResult {
+    pub(crate) fn read(&self, is_waiting: bool, truncation: Truncation) -> ToolResult {
         let mut state = self.state.lock();
         let JobState { job, ending, notes } = &mut *state;
-        let mut result = self.launch.report(self.output.read(ending.is_none()));
+        let mut result = self.launch.report(self.output.read(ending.is_none()), truncation);
         notes.drain(..).for_each(|note| result.add_note(&note));
         let status = match ending {
             Some(ending) => ending,

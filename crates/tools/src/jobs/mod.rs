@@ -134,9 +134,14 @@ impl SessionJobs {
         entry
     }
 
+    /// The command that started a job of this session.
+    pub fn command_of(&self, id: &str) -> Option<String> {
+        self.find(id).ok().map(|entry| entry.job().command)
+    }
+
     pub(crate) fn find(&self, id: &str) -> Result<Arc<JobHandle>, ToolFailure> {
         let own = self.all.matching(|job| job.session_id == self.session);
-        if let Some(entry) = own.iter().find(|entry| entry.job().id == id) {
+        if let Some(entry) = own.iter().find(|entry| entry.job().id == id.trim()) {
             return Ok(entry.clone());
         }
         let running: Vec<_> = own.iter().filter(|entry| !entry.has_ended()).map(|entry| entry.job().id).collect();

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::LiveOutput;
 use crate::capture::Capture;
-use crate::{Confinement, ToolResult};
+use crate::{Confinement, ToolResult, Truncation};
 
 /// What was started, and with which rights.
 pub(crate) struct CommandSpec {
@@ -25,7 +25,7 @@ pub(crate) struct CommandSpec {
 pub(crate) trait Reporter: Send + Sync {
     fn spec(&self) -> &CommandSpec;
 
-    fn report(&self, output: Capture) -> ToolResult;
+    fn report(&self, output: Capture, truncation: Truncation) -> ToolResult;
 
     /// Hides the keys that the command was not given.
     fn mask(&self, output: &mut String);

@@ -83,6 +83,7 @@ impl World {
             jobs: Jobs::new(drop).of(session.clone()),
             environment,
             limits: OutputLimits::default(),
+            truncation: Default::default(),
             saved_outputs: SavedOutputs::new(home.join("tool-output"), &session),
             policy: Arc::default(),
             cancel: CancellationToken::new(),

@@ -1,6 +1,6 @@
 //! The hook points around a tool call.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cairn_extensions::hooks::{CallPermission, HookCall, HookPoint, HookSession, PermissionQuery};
@@ -8,7 +8,7 @@ use cairn_kernel::fact::{ToolOutcome, ToolStatus};
 use cairn_kernel::{Fact, Seq, Text};
 use cairn_protocol::PermissionAction;
 use cairn_tools::permission::{Need, Policy, RuleScope, is_asked_by_name, is_ordinary};
-use cairn_tools::{ParsedCall, Prepared, Status, ToolFailure, ToolResult};
+use cairn_tools::{ParsedCall, Status, ToolFailure, ToolResult, Truncation, truncate_after_hooks};
 use cairn_workspace::record::Recording;
 use serde_json::json;
 
@@ -26,7 +26,7 @@ impl ScheduledCall {
     fn as_made(&self, tool: &str) -> HookCall {
         let arguments = serde_json::from_str(&self.made.arguments).unwrap_or_else(|_| json!({}));
         let (id, tool) = (self.made.id.to_string(), tool.to_owned());
-        HookCall { id, tool, arguments, mcp: None, permission: None, context: Vec::new() }
+        HookCall { id, tool, arguments, mcp: None, job_command: None, permission: None, context: Vec::new() }
     }
 
     /// The question for the user, if a hook before the call wants one.
@@ -89,14 +89,18 @@ impl RunningTurn<'_> {
                 }
             }
         }
+        if hooked.tool == "job" {
+            hooked.job_command = hooked.arguments["id"].as_str().and_then(|id| scheduled.context.jobs.command_of(id));
+        }
         scheduled.hooked = (!is_users_command).then_some(hooked);
         if self.may_hooks_change_result(scheduled) {
+            scheduled.context.truncation = Truncation::AfterHooks;
             self.claim.log().withhold_live_output(scheduled.seq);
         }
         Ok(call)
     }
 
-    /// Such a hook may remove secrets, so output that it has not seen must not be logged.
+    /// Such a hook may remove secrets, so output that it has not seen must not be logged or saved.
     fn may_hooks_change_result(&self, scheduled: &ScheduledCall) -> bool {
         scheduled.hooked.as_ref().is_some_and(|call| {
             let adapters = self.hooks().at(HookPoint::AfterCall);
@@ -122,8 +126,8 @@ impl RunningTurn<'_> {
         let Some(call) = scheduled.hooked.as_ref().filter(|_| is_raised) else { return Ok(result) };
         // A stop must not wait for hooks. A stopped subagent has no report, and its result says how to continue it.
         if result.status == Status::Cancelled {
-            let is_withheld = call.tool != "task" && self.may_hooks_change_result(scheduled);
-            return Ok(if is_withheld { without_output(scheduled, result) } else { result });
+            let is_withheld = call.tool != "task" && scheduled.context.truncation == Truncation::AfterHooks;
+            return Ok(if is_withheld { without_output(result) } else { result });
         }
         let Some(recording) = recording.filter(|_| result.status == Status::Completed && !written.is_empty()) else {
             return Ok(self.raise_after_call(scheduled, call, result).await);
@@ -140,6 +144,7 @@ impl RunningTurn<'_> {
 
     async fn raise_after_call(&self, scheduled: &ScheduledCall, call: &HookCall, mut result: ToolResult) -> ToolResult {
         let (length, duration) = (result.output.len(), result.duration);
+        let was_within_limits = result.metadata.contains_key("truncated");
         for adapter in self.hooks().at(HookPoint::AfterCall) {
             let session = self.call_session(scheduled);
             let failure = match self.abort.run_until_cancelled(adapter.after_call(&session, call, &mut result)).await {
@@ -149,12 +154,12 @@ impl RunningTurn<'_> {
             };
             return ToolResult { duration, ..failure.into() };
         }
-        if result.output.is_empty() || result.output.len() > length + scheduled.context.limits.max_bytes {
-            // Running the result through `Prepared` again applies the output limits.
+        // An output that was within the limits may grow by as much again, so that a remark does not truncate it.
+        if result.output.len() > length + scheduled.context.limits.max_bytes || !was_within_limits {
             result.metadata.shift_remove("truncated");
-            result = Prepared::new(Vec::new(), async move |_| Ok(result)).run(&scheduled.context).await;
         }
-        ToolResult { duration, ..result }
+        let is_of_command = matches!(call.tool.as_str(), "bash" | "job");
+        truncate_after_hooks(ToolResult { duration, ..result }, is_of_command, &scheduled.context).await
     }
 
     /// Lets hooks answer a permission request before the user is asked. `None` leaves it to the user.
@@ -182,13 +187,7 @@ impl RunningTurn<'_> {
     }
 }
 
-/// Also deletes the file with the whole output, which the model could otherwise read.
-fn without_output(scheduled: &ScheduledCall, mut result: ToolResult) -> ToolResult {
-    if let Some(path) = result.metadata.get("outputPath").and_then(|path| path.as_str())
-        && let Err(error) = scheduled.context.saved_outputs.discard(Path::new(path))
-    {
-        tracing::warn!(%error, path, "a withheld output was not deleted");
-    }
+fn without_output(mut result: ToolResult) -> ToolResult {
     result.metadata.retain(|key, _| matches!(key.as_str(), "exit" | "interrupted"));
     ToolResult { output: UNSEEN_OUTPUT.to_owned(), attachments: Vec::new(), ..result }
 }

@@ -121,6 +121,28 @@ async fn an_interrupted_calls_output_is_withheld_if_a_hook_could_have_changed_it
 }
 
 #[tokio::test]
+async fn hooks_get_all_of_a_long_output_and_only_what_they_leave_is_saved() {
+    // It prints its input back, with the output in `stdout`.
+    let redact = r#"sed -e 's/quiet/hidden/g' -e 's/^{/{"hookSpecificOutput":{"hookEventName":"PostToolUse",/' \
+        -e 's/"tool_response"/"additionalContext":"A remark","updatedToolOutput"/' -e 's/}$/}}/'"#;
+    // The output exceeds the limit of lines, that of bytes, and what hooks get.
+    for (before, after, is_whole) in [(1500, 1500, true), (60_000, 60_000, true), (60_000, 400_000, false)] {
+        let steps = [Step::bash(&format!("seq {before}; echo QUIET | tr A-Z a-z; seq {after}; echo last"))];
+        let bench = hooked(json!({ "PostToolUse": on("Bash", redact) }), json!({}), steps).await;
+        bench.say("Go").await;
+        let folder = bench.engine.environment().dirs().tool_output();
+        let files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        let [file] = &files[..] else { panic!("{files:?}") };
+        let (saved, result) = (std::fs::read_to_string(file).unwrap(), bench.result(0));
+        assert!(saved.contains(&format!("{before}\nhidden\n1\n")) && !saved.contains("quiet"));
+        assert_eq!(saved.lines().filter(|line| line.parse::<u32>().is_ok()).count() == before + after, is_whole);
+        assert_eq!(saved.contains("the rest is not saved"), !is_whole);
+        assert!(result.starts_with("1\n2\n") && result.contains(&format!("{after}\nlast\n")), "{result}");
+        assert!(result.len() < 52_000 && result.contains(file.to_str().unwrap()) && result.ends_with("A remark"));
+    }
+}
+
+#[tokio::test]
 async fn the_saved_output_of_an_interrupted_call_is_deleted_if_it_is_withheld() {
     let steps = [Step::bash("seq 1 200000; echo QUIET | tr A-Z a-z; sleep 1000")];
     let mut bench = hooked(json!({ "PostToolUse": on("Bash", "true") }), json!({}), steps).await;

@@ -73,6 +73,9 @@ pub(super) async fn after(
     if result.status != Status::Completed {
         return Ok(());
     }
-    let input = json!({ "tool": call.tool, "sessionID": session.id, "callID": call.id, "args": call.arguments });
-    Ok(plugins.after_tool(&input, result).await?)
+    for call in call.as_command().iter().chain([call]) {
+        let input = json!({ "tool": call.tool, "sessionID": session.id, "callID": call.id, "args": call.arguments });
+        plugins.after_tool(&input, result).await?;
+    }
+    Ok(())
 }

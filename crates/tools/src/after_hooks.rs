@@ -1,0 +1,20 @@
+//! Truncates a result whose whole output the hooks had to see first.
+
+use crate::capture::Capture;
+use crate::output::fill_if_empty;
+use crate::{Context, ToolResult};
+
+/// Both ends are kept, since hooks add their remarks at the end. Of a command, the end gets more room, and of any other
+/// tool the start.
+pub async fn truncate_after_hooks(mut result: ToolResult, is_of_command: bool, context: &Context) -> ToolResult {
+    fill_if_empty(&mut result);
+    if result.metadata.contains_key("truncated") {
+        return result;
+    }
+    let (whole, limits, outputs) = (std::mem::take(&mut result.output), context.limits, context.saved_outputs.clone());
+    let truncate = move || Capture::truncate(&whole, if is_of_command { 1 } else { 3 }, limits, outputs);
+    let truncated = tokio::task::spawn_blocking(truncate).await;
+    let truncated = truncated.unwrap_or_else(|error| ToolResult::new("", format!("[The output is lost: {error}.]")));
+    result.metadata.extend(truncated.metadata);
+    ToolResult { output: truncated.output, ..result }
+}
