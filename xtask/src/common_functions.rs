@@ -34,12 +34,16 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let file = tempfile::NamedTempFile::new()?;
     fs::write(&file, map)?;
     let variables = [format!("LD_PRELOAD={}", tracer.display()), format!("FUNCTION_MAP={}", file.path().display())];
-    succeed(Command::new(built.executable("ordinary_use")?).arg(&program).args(variables))?;
-    let map = fs::read(&file)?;
-    let have_run = functions.iter().filter(|(address, _)| map[*address] == 0);
-    let patterns: BTreeSet<_> = have_run.map(|(_, symbol)| pattern(symbol) + "\n").collect();
-    println!("{} functions are listed in {LIST}.", patterns.len());
-    Ok(fs::write(workspace_folder().join(LIST), String::from_iter(patterns))?)
+    let (mut listed, mut unlisted) = (Vec::new(), functions);
+    // The functions of a start come first in the list, so that a start maps few pages.
+    for tasks in ["start", "all"] {
+        succeed(Command::new(built.executable("ordinary_use")?).arg(tasks).arg(&program).args(&variables))?;
+        let map = fs::read(&file)?;
+        let have_run = unlisted.extract_if(.., |(address, _)| map[*address] == 0);
+        listed.extend(BTreeSet::from_iter(have_run.map(|(_, symbol)| symbol + "\n")));
+    }
+    println!("{} functions are listed in {LIST}.", listed.len());
+    Ok(fs::write(workspace_folder().join(LIST), listed.concat())?)
 }
 
 /// The address and symbol of each. The code of C libraries is compact already.
@@ -47,18 +51,8 @@ fn rust_functions(program: &Path) -> anyhow::Result<Vec<(usize, String)>> {
     let listed = Command::new("nm").arg(program).output().context("cannot start `nm`; are binutils installed?")?;
     let function = |line: &str| {
         let (address, symbol) = line.split_once(" t ").or_else(|| line.split_once(" T "))?;
-        symbol.starts_with("_ZN").then_some((usize::from_str_radix(address, 16).ok()?, symbol.to_owned()))
+        (symbol.starts_with("_ZN") || symbol.starts_with("_R"))
+            .then_some((usize::from_str_radix(address, 16).ok()?, symbol.to_owned()))
     };
     Ok(String::from_utf8(listed.stdout)?.lines().filter_map(function).collect())
-}
-
-/// A symbol ends with a hash, which changes with every version of the compiler and of the crates. Without it, the pattern
-/// stays valid, and matches all instances of a generic function.
-fn pattern(symbol: &str) -> String {
-    match symbol.rsplit_once("17h") {
-        // These have their type in their name, and would be a quarter of the list.
-        _ if symbol.contains("drop_in_place") => "_ZN4core3ptr*drop_in_place*".to_owned(),
-        Some((name, _hash)) => format!("{name}17h*"),
-        None => symbol.to_owned(),
-    }
 }

@@ -1,10 +1,10 @@
 //! Does a task with `run`, continues it in the terminal interface, and does another through a server.
-//! Started by `cargo xtask common-functions`, with the program and the variables to give it.
+//! With `start` in place of `all`, it only sends two prompts that need no tool. `cargo xtask common-functions` runs it.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use cairn_testkit::{ScriptedModel, Step, Terminal, World};
 use serde_json::json;
 
@@ -12,12 +12,20 @@ const ANSWER: &str = "# Result\n\n- The **greeting** is in `lib.rs`:\n\n```rust\
 
 fn main() -> anyhow::Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let (program, variables) = arguments.split_first().context("usage: ordinary_use PROGRAM [NAME=VALUE]...")?;
+    let [tasks, program, variables @ ..] = &arguments[..] else {
+        bail!("usage: ordinary_use start|all PROGRAM [NAME=VALUE]...");
+    };
     let cairn = |world: &World| {
         let mut command = world.command(program);
         command.envs(variables.iter().filter_map(|variable| variable.split_once('=')));
         command
     };
+    if tasks == "start" {
+        let model = ScriptedModel::start(["Hello.", "Hello again."].map(Step::says));
+        let world = World::new(&model).with_git();
+        succeed(cairn(&world).args(["run", "Greet"]))?;
+        return succeed(cairn(&world).args(["run", "--continue", "Again"]));
+    }
     let model = ScriptedModel::start((0..3).flat_map(task));
     let world = World::new(&model).file("lib.rs", "fn greet() {}\n".repeat(1000)).with_git();
     succeed(cairn(&world).args(["run", "Greet"]))?;
