@@ -161,7 +161,8 @@ impl SharedServices {
     }
 
     /// Opens the store unless it is open. This publishes nothing, so it can be called before a client has subscribed.
-    pub(crate) fn open_store(&self, will_write: bool) -> Result<&Arc<Store>> {
+    /// With `starts_wal`, it also calls [`Store::start_wal`] before anyone else can use the store.
+    pub(crate) fn open_store(&self, starts_wal: bool) -> Result<&Arc<Store>> {
         if let Some(store) = self.store.get() {
             return Ok(store);
         }
@@ -170,9 +171,9 @@ impl SharedServices {
             return Ok(store);
         }
         let store = Store::open(&self.environment.dirs().database())?;
-        // The write itself reports a failure. Until then, the store can still be read.
-        if will_write && let Err(error) = store.prepare_for_writing() {
-            tracing::debug!(%error, "the store is not ready for writing");
+        // After a failure, the first write starts the WAL or reports why it cannot.
+        if starts_wal && let Err(error) = store.start_wal() {
+            tracing::debug!(%error, "the WAL was not started");
         }
         let bus = self.bus.clone();
         store.on_damage(move |id, message| bus.publish(None, [EventKind::Notice { session_id: id.cloned(), message }]));

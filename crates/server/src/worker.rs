@@ -83,6 +83,12 @@ impl Worker {
         self.engine().expect_prompt(is_new_session);
     }
 
+    /// See [`Engine::expect_session`].
+    pub fn expect_session(&self, id: SessionId) {
+        let _entered = self.0.service.app.runtime.enter();
+        self.engine().expect_session(id);
+    }
+
     /// Serves on a socket as well, until the shutdown.
     pub async fn listen(&self, options: Listen) -> Result<Listening, ListenError> {
         if self.0.service.app.closing.is_cancelled() {

@@ -34,6 +34,9 @@ pub struct Store {
     writing: Mutex<()>,
     /// True if a large content was linked into the store since the last flush.
     pub(crate) has_unsynced_files: AtomicBool,
+    /// False from the opening of a connection until the next flush. The WAL may be a new file, whose name a power cut
+    /// could still remove.
+    is_folder_synced: AtomicBool,
     /// While this is true, the WAL is merged into the database after each write, so that it stays small.
     pub(crate) is_short_of_room: AtomicBool,
     pub(crate) damage: DamageSeen,
@@ -50,8 +53,19 @@ impl Store {
         let path = create(path).map_err(|error| StoreError::io(path, &error))?;
         // WAL mode needs shared memory, which processes on different machines cannot have.
         let uses_wal = !mount::is_on_network(&path);
-        let (idle, returned, writing, has_unsynced_files, is_short_of_room, damage) = Default::default();
-        Ok(Self { path, uses_wal, idle, returned, writing, has_unsynced_files, is_short_of_room, damage })
+        let (idle, returned, writing, has_unsynced_files, is_folder_synced, is_short_of_room, damage) =
+            Default::default();
+        Ok(Self {
+            path,
+            uses_wal,
+            idle,
+            returned,
+            writing,
+            has_unsynced_files,
+            is_folder_synced,
+            is_short_of_room,
+            damage,
+        })
     }
 
     fn prepare(self) -> Result<Self> {
@@ -68,19 +82,28 @@ impl Store {
         }
     }
 
-    /// Writes the WAL's header, unless it has one. SQLite syncs that header to disk in the first write transaction, so a
-    /// process that is about to write can call this while it is still doing other work. It fails at once if another process
-    /// is writing.
-    pub fn prepare_for_writing(&self) -> Result<()> {
-        if !self.uses_wal || !self.beside("-wal").metadata().is_ok_and(|wal| wal.len() == 0) {
+    /// Writes the header of an empty WAL without waiting for the disk. Otherwise SQLite would sync the header and the
+    /// folder in the first write transaction. That protects the old frames of a WAL that is reused, but an empty one has
+    /// none, and [`Self::flush`] syncs both. It fails at once if another process is writing.
+    pub fn start_wal(&self) -> Result<()> {
+        let is_empty = || self.beside("-wal").metadata().is_ok_and(|wal| wal.len() == 0);
+        if !self.uses_wal || !is_empty() {
             return Ok(());
         }
-        self.with_connection(|db| {
+        // If the settings cannot be restored, the connection is closed.
+        let mut connected = self.connection()?;
+        let db = &mut connected.db;
+        let write_if_empty = |db: &Connection| if is_empty() { schema::write_application_id(db) } else { Ok(()) };
+        let mut write = || -> DbResult<_> {
             db.busy_timeout(Duration::ZERO)?;
-            let written = schema::write_application_id(db);
+            db.execute_batch("PRAGMA synchronous = OFF")?;
+            let written = transaction(db, ["BEGIN IMMEDIATE", "COMMIT"], write_if_empty);
+            db.execute_batch("PRAGMA synchronous = NORMAL")?;
             db.busy_handler(Some(connect::wait_for_lock))?;
-            written
-        })
+            Ok(written)
+        };
+        let written = write().map_err(|error| error.at(&self.path))?;
+        self.run(connected, |_| written)
     }
 
     pub fn path(&self) -> &Path {
@@ -125,8 +148,23 @@ impl Store {
             {
                 Err(StoreError::io(&self.beside("-wal"), &error))
             }
-            _ => Ok(()),
+            Err(_) => Ok(()),
+            Ok(()) => self.sync_folder_once(),
         }
+    }
+
+    fn sync_folder_once(&self) -> Result<()> {
+        if !self.is_folder_synced.load(Ordering::SeqCst) {
+            let synced = File::open(self.folder()).and_then(|folder| folder.sync_all());
+            // Some file systems cannot sync a folder, which SQLite accepts too.
+            let is_unsupported =
+                |error: &io::Error| matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported);
+            if let Some(error) = synced.err().filter(|error| !is_unsupported(error)) {
+                return Err(StoreError::io(self.folder(), &error));
+            }
+            self.is_folder_synced.store(true, Ordering::SeqCst);
+        }
+        Ok(())
     }
 
     /// Closes idle connections, for a process that exits without dropping the store. The last process to close merges
@@ -191,7 +229,8 @@ impl Store {
             }
             idle.pop()
         };
-        idle.map_or_else(|| connect::read_write(&self.path), Ok).map_err(|error| error.at(&self.path))
+        let open = || connect::read_write(&self.path).inspect(|_| self.is_folder_synced.store(false, Ordering::SeqCst));
+        idle.map_or_else(open, Ok).map_err(|error| error.at(&self.path))
     }
 
     fn run<T>(&self, mut connected: Connected, work: impl FnOnce(&mut Connection) -> DbResult<T>) -> Result<T> {
@@ -251,6 +290,30 @@ fn create(path: &Path) -> io::Result<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn starting_the_wal_leaves_later_writes_synced_and_waiting_for_the_lock() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cairn.db");
+        drop(Store::open(&path).unwrap());
+        let (store, other) = (Store::open(&path).unwrap(), Connection::open(&path).unwrap());
+        let synchronous = || store.read(|db| Ok(db.query_row("PRAGMA synchronous", [], |row| row.get::<_, u8>(0))?));
+        other.execute_batch("BEGIN IMMEDIATE").unwrap();
+        assert!(matches!(store.start_wal(), Err(StoreError::Busy { .. })));
+        assert_eq!(synchronous().unwrap(), 1);
+        other.execute_batch("ROLLBACK").unwrap();
+        store.start_wal().unwrap();
+        assert!(store.beside("-wal").metadata().unwrap().len() > 0);
+        assert_eq!(synchronous().unwrap(), 1);
+
+        other.execute_batch("BEGIN IMMEDIATE").unwrap();
+        std::thread::scope(|scope| {
+            let writer = scope.spawn(|| store.write(schema::write_application_id));
+            std::thread::sleep(Duration::from_millis(20));
+            other.execute_batch("ROLLBACK").unwrap();
+            writer.join().unwrap().unwrap();
+        });
+    }
 
     #[test]
     fn a_flush_fails_if_the_wal_was_removed() {

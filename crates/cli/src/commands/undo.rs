@@ -22,6 +22,7 @@ use crate::output;
 use crate::table::{local_time, table};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum ChangesCommand {
     /// Take back the last turn, with its changes to files
     Undo(UndoArgs),

@@ -57,6 +57,7 @@ impl Engine {
             _ = Sandbox::check();
             _ = shared.transport.client();
             cairn_provider::Catalog::load_built_in();
+            cairn_tools::Toolbox::builtin().definitions(&Default::default(), false);
             // This makes the log read its level from the config.
             _ = tracing::enabled!(tracing::Level::DEBUG);
         }));
@@ -64,6 +65,13 @@ impl Engine {
         if is_new_session && let Ok(instance) = self.instance(self.environment().cwd()) {
             turn::prepare_git_status(self, instance);
         }
+    }
+
+    /// For a caller that is about to send a prompt to this session. Returns at once, and starts loading its history.
+    pub fn expect_session(&self, id: SessionId) {
+        let sessions = self.sessions.clone();
+        // After a failure, the prompt loads the history again and reports it.
+        self.spawn_until_shutdown(async move { _ = sessions.preload(&id).await });
     }
 
     /// Returns once the prompt is on the disk.

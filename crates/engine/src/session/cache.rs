@@ -44,6 +44,10 @@ impl Sessions {
         Ok(claim)
     }
 
+    pub(crate) async fn preload(&self, id: &SessionId) -> Result<()> {
+        self.get(id).preload().await
+    }
+
     /// A claim on a session that this process holds now.
     pub fn held(&self, id: &SessionId) -> Option<Claim> {
         let session = self.open.lock().get(id)?.0.clone();

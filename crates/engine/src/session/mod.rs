@@ -94,6 +94,23 @@ impl OpenSession {
         .await
     }
 
+    /// Loads a session that was not loaded yet, without its file lock. A claim loads it again if its log has grown.
+    async fn preload(self: &Arc<Self>) -> Result<()> {
+        let _one_at_a_time = self.taking.lock().await;
+        let session = self.clone();
+        blocking(move || {
+            // Loading outside the mutex lets others find out meanwhile that the session is not held.
+            let mut log = SessionLog::new(session.id.clone(), session.shared.clone());
+            log.catch_up()?;
+            let mut inner = session.inner.lock();
+            if inner.log.state().seq == 0 {
+                inner.log = log;
+            }
+            Ok(())
+        })
+        .await
+    }
+
     /// A further claim, if this process holds the session now.
     pub(crate) fn share(self: &Arc<Self>) -> Option<Claim> {
         self.inner.lock().hold.as_mut()?.claims += 1;

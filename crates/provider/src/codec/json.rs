@@ -155,6 +155,22 @@ impl<'de, T: Deserialize<'de> + Default> Lenient<'de> for List<T> {
 }
 deserialize_leniently!(List<T>, 'de, T: Deserialize<'de> + Default);
 
+/// The first object in an array. Unlike [`List`], it needs no allocation.
+#[derive(Default)]
+pub(super) struct First<T>(pub(super) T);
+
+impl<'de, T: Deserialize<'de> + Default> Lenient<'de> for First<T> {
+    fn from_seq<A: SeqAccess<'de>>(mut seq: A) -> Result<Self, A::Error> {
+        while let Some(Object(item)) = seq.next_element()? {
+            if let Some(first) = item {
+                return IgnoredAny.visit_seq(seq).map(|_| Self(first));
+            }
+        }
+        Ok(Self::default())
+    }
+}
+deserialize_leniently!(First<T>, 'de, T: Deserialize<'de> + Default);
+
 /// A field that is a string on some servers or events, and structured on others.
 #[derive(Default)]
 pub(super) struct TextOr<'a, T> {

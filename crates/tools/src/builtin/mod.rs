@@ -22,7 +22,13 @@ pub use websearch::WebSearch;
 use crate::Toolbox;
 
 impl Toolbox {
+    /// All results share their tools, so each schema is generated only once.
     pub fn builtin() -> Self {
+        static SHARED: std::sync::LazyLock<Toolbox> = std::sync::LazyLock::new(Toolbox::new_builtin);
+        SHARED.clone()
+    }
+
+    fn new_builtin() -> Self {
         let mut toolbox = Self::default();
         toolbox.add(apply_patch::ApplyPatch);
         toolbox.add(bash::Bash);

@@ -115,6 +115,10 @@ impl Runtime {
                 frame_due = Some(frame_due.map_or(due, |earlier| earlier.min(due)));
                 let effects = self.app.update(input, now());
                 self.carry_out(effects).await?;
+                // This sends the first requests, so that the worker answers them while the first frame is drawn.
+                if last_frame.is_none() {
+                    tokio::task::yield_now().await;
+                }
             }
             if frame_due.is_some_and(|due| Instant::now() >= due) && self.outcome.is_none() {
                 if let Some((_, terminal)) = &mut self.console {

@@ -193,7 +193,8 @@ impl Run {
     ) -> ExitResult {
         // Subscribe to events first, since the first request can already cause warnings about the config.
         let prepare = async {
-            let (events, chosen) = (client.global_events().await?, choose_session(context, client, self, task).await?);
+            let (events, chosen) =
+                (client.global_events().await?, choose_session(context, client, worker, self, task).await?);
             let share_failure =
                 if self.share { share::begin(client, &chosen.session.id, worker.is_none()).await } else { None };
             Ok((events, chosen, share_failure))

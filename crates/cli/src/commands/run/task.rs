@@ -7,6 +7,7 @@ use cairn_protocol::{
     CreateSession, Delivery, ForkSession, ParsedInput, PartInput, Prompt, ResumeSession, RunCommand, Session,
     SessionAction, SessionId, Submission, Submitted, UpdateSession,
 };
+use cairn_server::Worker;
 
 use super::stdin::{self, StdinNeed};
 use super::{Run, files, schema};
@@ -171,6 +172,7 @@ pub(super) struct ChosenSession {
 pub(super) async fn choose_session(
     context: &Context,
     client: &Client,
+    worker: Option<&Worker>,
     run: &Run,
     task: &RunTask,
 ) -> Result<ChosenSession> {
@@ -178,6 +180,9 @@ pub(super) async fn choose_session(
     if matches!(task, RunTask::Resume(_)) && !earlier.as_ref().is_some_and(|session| session.interrupted) {
         return Err(Failure::usage("There is no message, and no interrupted turn to resume.")
             .hint("Say what to do next, as in `cairn run --continue \"now add a test\"`."));
+    }
+    if let Some((worker, session)) = worker.zip(earlier.as_ref().filter(|it| !run.fork && !it.busy_elsewhere)) {
+        worker.expect_session(session.id.clone());
     }
     // An earlier session goes on in its own folder, which may be in another project.
     let there = earlier.as_ref().map(|session| client.in_directory(session.directory.as_str()));

@@ -7,7 +7,7 @@ use super::calls::{Calls, Fragment, FunctionDelta};
 use super::signed::SignedReasoning;
 use crate::codec::builder::{AnswerBuilder, BlockKind};
 use crate::codec::decoder::{EventDecoder, EventError};
-use crate::codec::json::{Count, List, Object, Str, TextOr};
+use crate::codec::json::{Count, First, List, Object, Str, TextOr};
 use crate::codec::think::InlineThinking;
 use crate::codec::usage::{InclusiveCounts, TokenDetails};
 use crate::{ErrorKind, ProviderError};
@@ -15,7 +15,7 @@ use crate::{ErrorKind, ProviderError};
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct ChatEvent<'a> {
-    choices: List<ChatChoice<'a>>,
+    choices: First<ChatChoice<'a>>,
     usage: Option<&'a RawValue>,
     x_groq: Object<Groq<'a>>,
     error: Option<&'a RawValue>,
@@ -86,7 +86,7 @@ pub(in crate::codec) struct Chat {
 impl EventDecoder for Chat {
     fn event(&mut self, _: &str, json: &str, builder: &mut AnswerBuilder) -> Result<(), EventError> {
         let event: ChatEvent<'_> = serde_json::from_str(json)?;
-        let choice = event.choices.0.into_iter().next().unwrap_or_default();
+        let choice = event.choices.0;
         if event.error.or(choice.error).is_some() || &*event.object == "error" {
             return Err(EventError::Reported);
         }

@@ -5,13 +5,13 @@ use serde_json::value::RawValue;
 use crate::codec::builder::{AnswerBuilder, BlockKind};
 use crate::codec::classify::excerpt;
 use crate::codec::decoder::{EventDecoder, EventError};
-use crate::codec::json::{self, Count, List, Object, Str};
+use crate::codec::json::{self, Count, First, List, Object, Str};
 use crate::{ErrorKind, ProviderError};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct GeminiEvent<'a> {
-    candidates: List<Candidate<'a>>,
+    candidates: First<Candidate<'a>>,
     usage_metadata: Object<GeminiUsage>,
     prompt_feedback: Object<Feedback<'a>>,
     error: Option<&'a RawValue>,
@@ -86,7 +86,7 @@ impl EventDecoder for Gemini {
                 cache_write: 0,
             };
         }
-        let candidate = event.candidates.0.into_iter().next().unwrap_or_default();
+        let candidate = event.candidates.0;
         candidate.content.get().parts.0.into_iter().for_each(|part| add(part, builder));
         builder.finish = finish(&candidate.finish_reason)?.or(builder.finish);
         Ok(())
