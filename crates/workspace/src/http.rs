@@ -29,14 +29,10 @@ pub fn proxies(environment: &Environment) -> Result<Vec<Proxy>, BadProxy> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum BodyError {
-    #[error("the answer is larger than {}", size(*.0 as u64))]
+    #[error("the answer is larger than {}", crate::size::describe(*.0 as u64))]
     TooLarge(usize),
     #[error(transparent)]
     Interrupted(Box<dyn std::error::Error + Send + Sync>),
-}
-
-pub(crate) fn size(bytes: u64) -> String {
-    if bytes >= 1 << 20 { format!("{} MiB", bytes >> 20) } else { format!("{} KiB", bytes >> 10) }
 }
 
 /// The whole body of a response, if it has at most `limit` bytes.

@@ -9,7 +9,7 @@ mod journal;
 mod listener;
 mod operation;
 mod program;
-pub mod search_filter;
+mod size;
 
 pub mod blob;
 pub mod blocking;
@@ -34,6 +34,7 @@ pub mod pty;
 pub mod record;
 pub mod sandbox;
 pub mod search;
+pub mod search_filter;
 pub mod signal;
 pub mod snapshot;
 pub mod stdio;

@@ -11,12 +11,11 @@ use cairn_kernel::fact::{Effect, FileCount, Totals};
 use cairn_kernel::{Seq, State};
 use cairn_protocol::{FileDiff, FileStatus, fingerprint};
 use cairn_store::Store;
-use cairn_workspace::blob::Blobs;
 use cairn_workspace::changes::{self, Change, Omitted, Version, net};
 use cairn_workspace::git::Status;
 
 use super::history::{ChangeSource, FileHistory};
-use super::{imported, stored};
+use super::{cache, imported, stored};
 use crate::Result;
 
 /// Counting reads both versions of a file, and a turn's end waits for it.
@@ -115,19 +114,14 @@ pub(crate) fn of_turn(
 fn session_with(store: &Store, state: &State, cache: &mut CountCache, more: KnownCounts) -> Option<ChangeCount> {
     let (name, changes, known) = (format!("counts:{}", state.info.id), cache.changes(store, state), &mut cache.counts);
     if known.is_empty() {
-        // A cache that cannot be read is computed again.
-        let cached = store.load_cache(&name).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
-        *known = cached.unwrap_or_default();
+        *known = cache::load(store, &name).unwrap_or_default();
     }
     known.extend(more);
     let counted =
         changes.and_then(|changes| Ok((count(store, &changes, known)?, imported::unrecorded_counts(store, state)?)));
     let counted = counted.inspect_err(|error| tracing::warn!(%error, "a session's changes were not counted")).ok()?;
-    if known.len() >= FEWEST_CACHED_FILES
-        && let Err(error) =
-            serde_json::to_vec(&known).map_err(Into::into).and_then(|it| store.save_cache(&name, &it, &[]))
-    {
-        tracing::warn!(%error, "a session's counts were not cached");
+    if known.len() >= FEWEST_CACHED_FILES {
+        cache::save(store, &name, known);
     }
     let (mut counted, imported) = counted;
     // An export can have totals for the session and no diffs for its turns. Counting would replace those with zeros.

@@ -6,11 +6,10 @@ use cairn_kernel::conversation::{join_diffs, reported_diffs};
 use cairn_kernel::{Fact, Role, Seq, State};
 use cairn_protocol::FileDiff;
 use cairn_store::{MessageSelection, Store};
-use cairn_workspace::blob::Blobs;
 use serde::{Deserialize, Serialize};
 
 use super::history::FileHistory;
-use super::{turns, undone};
+use super::{cache, turns, undone};
 use crate::Result;
 
 /// The position of the first imported message in `range`, and what those messages changed. `history` holds the records
@@ -40,20 +39,15 @@ struct CachedCounts {
 pub(super) fn unrecorded_counts(store: &Store, state: &State) -> Result<Option<Vec<FileDiff>>> {
     let Some(imports_changed) = state.imports_changed else { return Ok(None) };
     let (name, undone_from) = (format!("imported-counts:{}", state.info.id), undone_before_import(store, state, &[])?);
-    // A cache that cannot be read is computed again.
-    let cached = store.load_cache(&name).ok().flatten().and_then(|json| serde_json::from_slice(&json).ok());
     let is_current = |it: &CachedCounts| (it.imports_changed, it.undone_from) == (imports_changed, undone_from);
-    if let Some(cached) = cached.filter(is_current) {
+    if let Some(cached) = cache::load(store, &name).filter(is_current) {
         return Ok(cached.files);
     }
     let without_patch = |diff| FileDiff { patch: String::new(), ..diff };
     let diffs = diffs_of_turns(store, state, &[], 0..=Seq::MAX)?;
     let files = diffs.map(|(_, diffs)| join_diffs(diffs.into_iter().map(without_patch).collect()));
     let counts = CachedCounts { imports_changed, undone_from, files };
-    if let Err(error) = serde_json::to_vec(&counts).map_err(Into::into).and_then(|it| store.save_cache(&name, &it, &[]))
-    {
-        tracing::warn!(%error, "the counts of imported turns were not cached");
-    }
+    cache::save(store, &name, &counts);
     Ok(counts.files)
 }
 

@@ -4,6 +4,7 @@
 
 pub(crate) mod author;
 pub(crate) mod branches;
+mod cache;
 pub(crate) mod copies;
 pub(crate) mod count;
 pub(crate) mod diff;

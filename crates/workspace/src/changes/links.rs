@@ -110,11 +110,16 @@ pub(super) fn repeat_shared_writes(root: &Path, records: &[Vec<Change>]) -> Vec<
     repeated
 }
 
+/// The inodes that had several hard links before or after any of these changes.
+pub(super) fn shared_inodes<'a>(changes: impl IntoIterator<Item = &'a Change>) -> HashSet<u64> {
+    let versions = changes.into_iter().flat_map(|it| [&it.before, &it.after]);
+    versions.filter(|it| it.is_shared()).filter_map(Version::inode_id).collect()
+}
+
 /// Marks each wanted file that had several hard links at any time in `all`, so that it is linked to another name if it
 /// has one. When its last name was replaced, it was recorded as having no other.
 pub(super) fn mark_shared(draft: &mut UndoDraft<'_>, all: &[Change]) {
-    let versions = all.iter().flat_map(|it| [&it.before, &it.after]);
-    let shared: HashSet<_> = versions.filter(|it| it.is_shared()).filter_map(Version::inode_id).collect();
+    let shared = shared_inodes(all);
     for (present, wanted) in draft.changes.values_mut() {
         if let Version::File { inode, .. } = wanted
             && present.inode_id() != Some(inode.id)

@@ -45,7 +45,7 @@ pub(crate) fn merge(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> 
 /// That happens when `theirs` has our edit together with another one next to it, so that the two diffs show it in
 /// different places. A right result differs from the two sides together by no more lines than they differ from each
 /// other. An edit that was made twice adds a difference from both.
-pub(crate) fn merge_distinct(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn merge_without_repeated_edits(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     let distance = |one: &[u8], other: &[u8]| -> usize {
         let changed = |edit: &LineEdit| edit.lines.len() + edit.text.lines_with_terminator().count();
         edits(&Vec::from_iter(one.lines_with_terminator()), other).iter().map(changed).sum()

@@ -36,8 +36,7 @@ pub(super) fn with_present_inodes<'a>(
     records: &'a [Vec<Change>],
     restores: &HashSet<usize>,
 ) -> Cow<'a, [Vec<Change>]> {
-    let versions = records.iter().flatten().flat_map(|it| [&it.before, &it.after]);
-    let shared: HashSet<_> = versions.filter(|it| it.is_shared()).filter_map(Version::inode_id).collect();
+    let shared = links::shared_inodes(records.iter().flatten());
     if shared.is_empty() {
         return records.into();
     }

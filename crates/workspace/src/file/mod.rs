@@ -54,7 +54,7 @@ fn open_for(path: &Path, access: OFlags) -> io::Result<File> {
 pub fn read(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     let Some(file) = if_found(open(path))? else { return Ok(None) };
     let too_large =
-        || io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {}", crate::http::size(limit)));
+        || io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {}", crate::size::describe(limit)));
     let size = file.metadata()?.len();
     if size > limit {
         return Err(too_large());

@@ -141,7 +141,8 @@ fn changed(
         return Ok(Version::Symlink { target: path::from_bytes(new) });
     }
     let stored = base.and_then(Version::blob).and_then(|blob| blobs.get(blob).ok());
-    let content = stored.and_then(|base| changes::merge::merge_distinct(&old, &base, &new)).unwrap_or(new);
+    let content =
+        stored.and_then(|base| changes::merge::merge_without_repeated_edits(&old, &base, &new)).unwrap_or(new);
     // Of a mode, git has only whether the file is a program.
     let mode = match (base, own) {
         (Some(Version::File { mode, .. }), _) if old_mode == new_mode => *mode,

@@ -96,7 +96,8 @@ fn options<'a, K: FromStr>(variables: &'a [(String, String)], prefix: &str) -> R
 fn fault(name: &str, value: &str) -> Option<&'static str> {
     let is_web_address = || Url::parse(value).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     let is_plain = value.bytes().all(|byte| byte.is_ascii_graphic());
-    if name.contains("ENDPOINT") && !name.contains("FABRIC") {
+    // Despite its name, this variable is a switch and holds no address.
+    if name.contains("ENDPOINT") && name != "AZURE_USE_FABRIC_ENDPOINT" {
         (!is_plain || !is_web_address()).then_some("must be an address that starts with http:// or https://")
     } else if ["KEY_ID", "TOKEN", "REGION", "ACCOUNT_NAME"].iter().any(|ending| name.ends_with(ending)) {
         (!is_plain).then_some("has a space, a line break or a character that is not ASCII")
