@@ -57,7 +57,7 @@ pub(super) fn read(
     let inherited = inherited_values(store, &sessions)?;
     if inherited.is_incomplete {
         let cause = format!(
-            "Session {root} cannot be shared or exported as HTML. It repeats secrets that a deleted or archived session \
+            "Session {root} cannot be shared or exported as HTML. It may repeat secrets that a deleted or archived session \
              had read, and the list of those was lost to damage, so they cannot be masked."
         );
         let hint = format!("Run `cairn export {root} --format markdown`, and remove the secrets yourself.");

@@ -210,7 +210,9 @@ impl Store {
             let result = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
             db.busy_handler(Some(wait_for_lock))?;
             Ok(result?)
-        })
+        })?;
+        // `start_wal` relies on an empty WAL being empty on the disk too.
+        self.flush()
     }
 }
 
