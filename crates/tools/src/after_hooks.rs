@@ -4,7 +4,7 @@ use crate::capture::Capture;
 use crate::output::fill_if_empty;
 use crate::{Context, ToolResult};
 
-/// Both ends are kept, since hooks add their remarks at the end. Of a command, the end gets more room, and of any other
+/// Both ends are kept, since a result's notes are at its end. Of a command, the end gets more room, and of any other
 /// tool the start.
 pub async fn truncate_after_hooks(mut result: ToolResult, is_of_command: bool, context: &Context) -> ToolResult {
     fill_if_empty(&mut result);

@@ -3,13 +3,15 @@
 //! Clients get the output as it arrives. The model gets it without colour codes and lines that were drawn over.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use cairn_protocol::text::{BYTES_REPLACED, decode, is_utf16};
-use tempfile::NamedTempFile;
 
-use crate::output::{self, LARGEST_FOR_HOOKS, LARGEST_SAVED};
+use crate::key_mask::KeyMask;
+use crate::output::{self, LARGEST_FOR_HOOKS, LARGEST_SAVED, tail};
 use crate::text::redraw::{RedrawFilter, incomplete_end};
 use crate::{OutputLimits, SavedOutputs, ToolResult, Truncation};
 
@@ -26,14 +28,15 @@ pub(crate) struct Capture {
     filter: RedrawFilter,
     /// The end of what has not been reported, unfiltered. It is longer than [`LARGEST_REPORT`] if the whole of that is.
     unreported: Vec<u8>,
-    /// The file for the full output, which is created when `head` is full. It is kept only if a result names it.
-    saved: Option<io::Result<NamedTempFile>>,
+    /// An unnamed file with the whole output, which is created when `head` is full.
+    whole: Option<io::Result<File>>,
+    keys: KeyMask,
 }
 
 impl Capture {
-    pub(crate) fn new(limits: OutputLimits, outputs: SavedOutputs) -> Self {
+    pub(crate) fn new(limits: OutputLimits, outputs: SavedOutputs, keys: KeyMask) -> Self {
         let (head, tail, unreported, filter) = Default::default();
-        Self { limits, outputs, head, tail, length: 0, filter, unreported, saved: None }
+        Self { limits, outputs, head, tail, length: 0, filter, unreported, whole: None, keys }
     }
 
     /// Truncates a text that is already complete. Its start gets `start_quarters` fourths of the room. Blocks.
@@ -43,7 +46,7 @@ impl Capture {
         limits: OutputLimits,
         outputs: SavedOutputs,
     ) -> ToolResult {
-        let mut capture = Self::new(limits, outputs);
+        let mut capture = Self::new(limits, outputs, KeyMask::default());
         capture.keep(text.as_bytes());
         capture.within_limits("", start_quarters)
     }
@@ -61,7 +64,7 @@ impl Capture {
         if self.head.len() <= self.limits.max_bytes {
             self.head.extend_from_slice(bytes);
         } else {
-            self.save(bytes);
+            self.write_to_file(bytes);
         }
         let kept = self.limits.max_bytes.max(LARGEST_REPORT);
         self.tail.extend_from_slice(bytes);
@@ -71,9 +74,9 @@ impl Capture {
         self.length += bytes.len() as u64;
     }
 
-    fn save(&mut self, bytes: &[u8]) {
-        let saved = self.saved.get_or_insert_with(|| {
-            let mut file = self.outputs.create()?;
+    fn write_to_file(&mut self, bytes: &[u8]) {
+        let saved = self.whole.get_or_insert_with(|| {
+            let mut file = self.outputs.unnamed_file()?;
             file.write_all(&self.head).map(|()| file)
         });
         let room = LARGEST_SAVED.saturating_sub(usize::try_from(self.length).unwrap_or(usize::MAX));
@@ -96,15 +99,16 @@ impl Capture {
         let rest = self.unreported.split_off(self.unreported.len() - incomplete_end(&self.unreported));
         let new_output = std::mem::replace(&mut self.unreported, rest);
         let is_cut = new_output.len() > LARGEST_REPORT;
-        let text = String::from_utf8_lossy(&new_output[new_output.len().saturating_sub(LARGEST_REPORT)..]);
-        if is_cut { format!("\n[...]\n{}", text.trim_start_matches('\u{fffd}')) } else { text.into_owned() }
+        let text =
+            self.keys.apply(String::from_utf8_lossy(&new_output[new_output.len().saturating_sub(LARGEST_REPORT)..]));
+        if is_cut { format!("\n[...]\n{}", text.trim_start_matches('\u{fffd}')) } else { text }
     }
 
     /// Takes everything captured so far. With `more_follows`, an incomplete character at the end stays behind.
     pub(crate) fn take(&mut self, more_follows: bool) -> Self {
         let unfinished = self.filter.flush(more_follows);
         self.keep(&unfinished);
-        let mut taken = std::mem::replace(self, Self::new(self.limits, self.outputs.clone()));
+        let mut taken = std::mem::replace(self, Self::new(self.limits, self.outputs.clone(), self.keys.clone()));
         std::mem::swap(&mut self.filter, &mut taken.filter);
         taken.filter.has_removed = std::mem::take(&mut self.filter.has_removed);
         taken
@@ -136,54 +140,59 @@ impl Capture {
         !self.head[..self.head.len() - split_at_end].is_utf8() || !self.tail[split_at_start..].is_utf8()
     }
 
-    fn start(&self) -> Cow<'_, str> {
-        if is_utf16(&self.head) { decode(&self.head) } else { self.head.to_str_lossy() }
+    fn start(&self) -> String {
+        self.keys.apply(if is_utf16(&self.head) { decode(&self.head) } else { self.head.to_str_lossy() })
     }
 
     /// `None` if it exceeds the limits.
-    fn whole_text(&self) -> Option<Cow<'_, str>> {
-        let start = self.start();
-        (self.length == self.head.len() as u64 && output::head(&start, self.limits).len() == start.len())
-            .then_some(start)
+    fn whole_text(&self) -> Option<String> {
+        let start = (self.length == self.head.len() as u64).then(|| self.start())?;
+        (output::head(&start, self.limits).len() == start.len()).then_some(start)
     }
 
-    /// The output up to [`LARGEST_FOR_HOOKS`], and then its end. The saved file is deleted.
+    /// The whole output, or its ends if it is longer than [`LARGEST_FOR_HOOKS`]. Nothing is saved.
     fn for_hooks(mut self, title: &str) -> ToolResult {
-        if let Some(Ok(file)) = &mut self.saved {
-            let mut start = Vec::new();
-            match file.rewind().and_then(|()| file.take(LARGEST_FOR_HOOKS as u64).read_to_end(&mut start)) {
+        if let Some(Ok(file)) = &mut self.whole {
+            // It reads a little more, so that the cut can be made at the end of a line.
+            let (mut start, length) = (Vec::new(), (LARGEST_FOR_HOOKS + LARGEST_REPORT) as u64);
+            match file.rewind().and_then(|()| file.take(length).read_to_end(&mut start)) {
                 Ok(_) => self.head = start,
-                Err(error) => tracing::warn!(%error, "a saved output could not be read back"),
+                Err(error) => tracing::warn!(%error, "a long output could not be read back"),
             }
         }
-        let mut text = self.start().into_owned();
         let missing = usize::try_from(self.length).unwrap_or(usize::MAX).saturating_sub(self.head.len());
-        match self.tail.len().checked_sub(missing) {
-            Some(from) => text += &self.tail[from..].to_str_lossy(),
-            None => {
-                let OutputLimits { max_lines, max_bytes } = self.limits;
-                text += &output::not_saved_note(self.length);
-                text += tail(&self.tail.to_str_lossy(), max_lines / 2, max_bytes.min(LARGEST_FOR_HOOKS) / 2);
+        let text = match self.tail.len().checked_sub(missing) {
+            Some(from) => {
+                self.head.extend_from_slice(&self.tail[from..]);
+                self.start()
             }
-        }
+            None => output::ends_for_hooks(&self.start(), &self.keys.apply(self.tail.to_str_lossy())),
+        };
         ToolResult::new(title, text)
+    }
+
+    /// Saves the whole output where the model can read it.
+    fn save(&mut self) -> io::Result<PathBuf> {
+        let whole = self.whole.take().transpose()?;
+        self.outputs.save(|file| match whole {
+            Some(mut whole) => whole.rewind().and_then(|()| self.keys.copy(&mut whole, file)),
+            None => self.keys.copy(&mut &self.head[..], file),
+        })
     }
 
     fn within_limits(mut self, title: &str, start_quarters: usize) -> ToolResult {
         if let Some(text) = self.whole_text() {
             return ToolResult::new(title, text).with("truncated", false);
         }
-        self.save(&[]);
-        let (OutputLimits { max_lines, max_bytes }, start) = (self.limits, self.start().into_owned());
+        let (OutputLimits { max_lines, max_bytes }, start) = (self.limits, self.start());
         let share = |limit: usize| limit / 4 * start_quarters;
         let start = output::head(&start, OutputLimits { max_lines: share(max_lines), max_bytes: share(max_bytes) });
-        let end = String::from_utf8_lossy(&self.tail);
+        let end = self.keys.apply(self.tail.to_str_lossy());
         let end = tail(&end, max_lines - start.lines().count(), max_bytes - start.len());
 
         let mut result = ToolResult::new(title, "").with("truncated", true);
-        let whereabouts = match self.saved.map(|file| Ok::<_, io::Error>(file?.keep()?.1)).transpose() {
+        let whereabouts = match self.save() {
             Ok(path) => {
-                let path = path.unwrap_or_default();
                 result = result.with("outputPath", path.to_string_lossy());
                 let extent = if self.length > LARGEST_SAVED as u64 { "The first 64 MB are" } else { "All of it is" };
                 format!("{extent} in {}: use grep, or read with an offset", path.display())
@@ -194,19 +203,4 @@ impl Capture {
         result.output = format!("{start}{gap}[Output cut here: it has {} bytes. {whereabouts}.]\n{end}", self.length);
         result
     }
-}
-
-/// The end of `text` that fits, beginning with a whole line unless that would waste most of the room.
-pub(crate) fn tail(text: &str, max_lines: usize, max_bytes: usize) -> &str {
-    let mut length = 0;
-    for line in text.split_inclusive('\n').rev().take(max_lines) {
-        if length + line.len() > max_bytes {
-            if length < max_bytes / 2 {
-                return &text[text.ceil_char_boundary(text.len() - max_bytes)..];
-            }
-            break;
-        }
-        length += line.len();
-    }
-    &text[text.len() - length..]
 }

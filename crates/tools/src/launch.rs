@@ -41,7 +41,8 @@ impl Launch {
             true => Command::start_in_terminal(TERMINAL_SIZE, rules, recording.as_deref(), &program, children),
             false => Command::start_in(rules, recording.as_deref(), &program, children),
         };
-        let unread = Capture::new(context.limits, context.saved_outputs.clone());
+        let keys = self.confined.as_ref().map(|confined| confined.keys.clone()).unwrap_or_default();
+        let unread = Capture::new(context.limits, context.saved_outputs.clone(), keys);
         let clean_up: CleanUp = Box::new(|waiting| {
             Box::pin(async move { if let Some(sandbox) = sandbox { sandbox.close(waiting).await } else { Vec::new() } })
         });
@@ -59,17 +60,12 @@ impl Reporter for Launch {
     }
 
     fn mask(&self, output: &mut String) {
-        self.confined.iter().for_each(|confined| confined.mask(output));
+        self.confined.iter().for_each(|confined| *output = confined.keys.apply(std::mem::take(output)));
     }
 
     fn report(&self, output: Capture, truncation: Truncation) -> ToolResult {
         let mut result = output.finish(&self.spec.line, truncation);
         if let Some(confined) = &self.confined {
-            confined.mask(&mut result.output);
-            let saved = result.metadata.get("outputPath").and_then(|path| path.as_str());
-            if let Some(Err(error)) = saved.map(|path| confined.mask_file(path.as_ref())) {
-                result.add_note(&format!("The saved output is incomplete: {error}"));
-            }
             if let Some(refusals) = confined.take_refusals(&result.output) {
                 result = result.with(REFUSED, refusals.sentence.as_str());
                 result.add_note(format!("{} {}", refusals.sentence, refusals.next_step.unwrap_or_default()).trim_end());

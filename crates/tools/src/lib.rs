@@ -11,6 +11,7 @@ mod context;
 mod files;
 mod footprint;
 mod jobs;
+mod key_mask;
 mod launch;
 mod media;
 mod output;

@@ -46,6 +46,21 @@ pub(crate) fn head(text: &str, limits: OutputLimits) -> &str {
     &text[..end]
 }
 
+/// The end of `text` that fits, beginning with a whole line unless that would waste most of the room.
+pub(crate) fn tail(text: &str, max_lines: usize, max_bytes: usize) -> &str {
+    let mut length = 0;
+    for line in text.split_inclusive('\n').rev().take(max_lines) {
+        if length + line.len() > max_bytes {
+            if length < max_bytes / 2 {
+                return &text[text.ceil_char_boundary(text.len() - max_bytes)..];
+            }
+            break;
+        }
+        length += line.len();
+    }
+    &text[text.len() - length..]
+}
+
 /// Sets `truncated` for a result that lacks some items, without exempting its output from the limits.
 pub(crate) fn mark_incomplete(result: ToolResult, is_incomplete: bool, limits: OutputLimits) -> ToolResult {
     let fits = head(&result.output, limits).len() == result.output.len();
@@ -59,12 +74,13 @@ pub(crate) fn fill_if_empty(result: &mut ToolResult) {
     }
 }
 
-/// The line that stands for the part of an output that hooks do not get.
-pub(crate) fn not_saved_note(length: u64) -> String {
-    let size = LARGEST_FOR_HOOKS >> 20;
-    format!(
-        "\n[Output cut here: it has {length} bytes. Hooks check only the first {size} MB, so the rest is not saved.]\n"
-    )
+/// What hooks get of an output that is too long for them. It is cut between lines, so that no secret is split.
+pub(crate) fn ends_for_hooks(start: &str, end: &str) -> String {
+    let start = head(start, OutputLimits { max_lines: usize::MAX, max_bytes: LARGEST_FOR_HOOKS });
+    // This leaves out the first line of `end`, which may be incomplete.
+    let end = tail(end, usize::MAX, end.len().saturating_sub(1).min(LARGEST_FOR_HOOKS / 4));
+    let (gap, size) = (if start.ends_with('\n') { "" } else { "\n" }, LARGEST_FOR_HOOKS >> 20);
+    format!("{start}{gap}[Some output is left out here and is not saved, since hooks check only {size} MB.]\n{end}")
 }
 
 /// Cuts the output to the limits, and saves the whole of it.
@@ -83,11 +99,9 @@ pub(crate) async fn bound(
         return result.with("truncated", false);
     }
     if truncation == Truncation::AfterHooks {
-        // A command's output is limited already, and its end may follow the first part.
-        if result.output.len() > 2 * LARGEST_FOR_HOOKS {
-            let length = result.output.len() as u64;
-            result.output.truncate(result.output.floor_char_boundary(LARGEST_FOR_HOOKS));
-            result.output += &not_saved_note(length);
+        // The result of `ends_for_hooks` with a command's notes is not cut again.
+        if result.output.len() > LARGEST_FOR_HOOKS * 3 / 2 {
+            result.output = ends_for_hooks(&result.output, &result.output);
         }
         return result;
     }
@@ -97,9 +111,7 @@ pub(crate) async fn bound(
     let extent = if whole.len() > LARGEST_SAVED { "The first 64 MB are" } else { "All of it is" };
     let outputs = outputs.clone();
     let saved = tokio::task::spawn_blocking(move || {
-        let mut file = outputs.create()?;
-        file.write_all(&whole.as_bytes()[..whole.floor_char_boundary(LARGEST_SAVED)])?;
-        Ok(file.keep()?.1)
+        outputs.save(|file| file.write_all(&whole.as_bytes()[..whole.floor_char_boundary(LARGEST_SAVED)]))
     });
     match saved.await.unwrap_or_else(|error| Err(io::Error::other(error))) {
         Ok(path) => {

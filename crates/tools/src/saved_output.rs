@@ -4,14 +4,13 @@
 //! it has a *reference*: an empty file, whose name is made of the session's hash and the output's name.
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirEntry};
+use std::fs::{self, DirEntry, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cairn_protocol::{SessionId, fingerprint};
 use cairn_workspace::file::{create_private_folder, if_found, private_options};
-use tempfile::NamedTempFile;
 
 const PREFIX: &str = "tool_";
 const REFERENCE_PREFIX: &str = "ref_";
@@ -33,11 +32,19 @@ impl SavedOutputs {
         Self { folder, session: format!("{:016x}", fingerprint([session.as_str()])) }
     }
 
-    /// A new file that only the user can read. It is deleted when it is dropped, unless the caller keeps it.
-    pub(crate) fn create(&self) -> io::Result<NamedTempFile> {
+    /// Makes a new file that only the user can read. If `write` fails, the file is removed.
+    pub(crate) fn save(&self, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<PathBuf> {
         create_private_folder(&self.folder)?;
         Self::prune(&self.folder)?;
-        tempfile::Builder::new().prefix(&self.prefix()).tempfile_in(&self.folder)
+        let mut file = tempfile::Builder::new().prefix(&self.prefix()).tempfile_in(&self.folder)?;
+        write(file.as_file_mut())?;
+        Ok(file.keep()?.1)
+    }
+
+    /// A file without a name, for output that is not masked or redacted yet. No tool can read it, and a crash removes it.
+    pub(crate) fn unnamed_file(&self) -> io::Result<File> {
+        create_private_folder(&self.folder)?;
+        tempfile::tempfile_in(&self.folder)
     }
 
     /// The file names of the saved outputs that `text` may mention.

@@ -82,13 +82,8 @@ impl UnknownArguments {
     }
 }
 
-/// Reads the arguments of `tool` as the model wrote them.
-pub(crate) fn parse<T: DeserializeOwned>(
-    tool: &str,
-    raw: &str,
-    schema: &Value,
-    aliases: &[(&str, &str)],
-) -> Result<(T, Option<UnknownArguments>), ToolFailure> {
+/// The arguments that the model wrote for `tool`, with aliases replaced and unambiguous mistakes corrected.
+pub(crate) fn corrected(tool: &str, raw: &str, schema: &Value, aliases: &[(&str, &str)]) -> Result<Value, ToolFailure> {
     let raw = if raw.trim().is_empty() { "{}" } else { raw };
     let mut value: Value = serde_json::from_str(raw).map_err(|error| {
         let hint = if error.is_eof() {
@@ -106,6 +101,15 @@ pub(crate) fn parse<T: DeserializeOwned>(
         }
     }
     coerce(&mut value, schema);
+    Ok(value)
+}
+
+/// Reads the [`corrected`] arguments of `tool`.
+pub(crate) fn parse<T: DeserializeOwned>(
+    tool: &str,
+    value: Value,
+    schema: &Value,
+) -> Result<(T, Option<UnknownArguments>), ToolFailure> {
     let invalid = |problem: String| {
         ToolFailure::new(format!("{tool} did not run: {problem}.")).with_hint(expected_parameters(schema))
     };

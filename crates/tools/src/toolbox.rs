@@ -20,6 +20,7 @@ pub struct Toolbox {
 trait AnyTool: Send + Sync {
     fn permission(&self) -> &str;
     fn definition(&self) -> ToolDefinition;
+    fn arguments(&self, raw_arguments: &str) -> Result<Value, ToolFailure>;
     fn call(&self, raw_arguments: &str) -> Result<ParsedCall, ToolFailure>;
 }
 
@@ -47,8 +48,12 @@ impl<T: Tool> AnyTool for RegisteredTool<T> {
         }
     }
 
+    fn arguments(&self, raw_arguments: &str) -> Result<Value, ToolFailure> {
+        schema::corrected(self.tool.name(), raw_arguments, self.parameters(), T::ALIASES)
+    }
+
     fn call(&self, raw_arguments: &str) -> Result<ParsedCall, ToolFailure> {
-        let (args, unknown) = schema::parse(self.tool.name(), raw_arguments, self.parameters(), T::ALIASES)?;
+        let (args, unknown) = schema::parse(self.tool.name(), self.arguments(raw_arguments)?, self.parameters())?;
         // A tool of an MCP server or a plugin gets every argument, and judges them itself.
         let takes_any = TypeId::of::<T::Args>() == TypeId::of::<Object>();
         Ok(ParsedCall::new(self.tool.clone(), args, unknown.filter(|_| !takes_any)))
@@ -90,6 +95,15 @@ impl Toolbox {
 
     /// Parses a call as the model wrote it, and does nothing else.
     pub fn call(&self, name: &str, raw_arguments: &str) -> Result<ParsedCall, ToolFailure> {
+        self.find(name)?.call(raw_arguments)
+    }
+
+    /// The arguments as the tool reads them, which corrects mistakes such as an object that was sent inside a string.
+    pub fn arguments(&self, name: &str, raw_arguments: &str) -> Result<Value, ToolFailure> {
+        self.find(name)?.arguments(raw_arguments)
+    }
+
+    fn find(&self, name: &str) -> Result<&dyn AnyTool, ToolFailure> {
         let in_other_case = || self.tools.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         let Some((_, tool)) = self.tools.get_key_value(name).or_else(in_other_case) else {
             let hint = match nearest(name, self.names()) {
@@ -99,6 +113,6 @@ impl Toolbox {
             let name = &name[..name.floor_char_boundary(100)];
             return Err(ToolFailure::new(format!("There is no tool named `{name}`.")).with_hint(hint));
         };
-        tool.call(raw_arguments)
+        Ok(&**tool)
     }
 }

@@ -111,9 +111,10 @@ pub trait HookAdapter: Send + Sync {
         true
     }
 
-    /// A call has run, with or without success. An error withholds its result from the model.
-    async fn after_call(&self, _: &HookSession<'_>, _: &HookCall, _: &mut ToolResult) -> Result<(), Blocked> {
-        Ok(())
+    /// A call has run, with or without success. Returns the remarks that the model gets after the result. An error
+    /// withholds the result from the model.
+    async fn after_call(&self, _: &HookSession<'_>, _: &HookCall, _: &mut ToolResult) -> Result<Vec<String>, Blocked> {
+        Ok(Vec::new())
     }
 
     /// The history is about to be summarised.

@@ -60,7 +60,12 @@ pub(super) async fn permission(
     Ok(if is_allowed { PermissionAction::Allow } else { PermissionAction::Ask })
 }
 
-pub(super) async fn after(runner: &Arc<Runner>, session: &HookSession<'_>, call: &HookCall, result: &mut ToolResult) {
+pub(super) async fn after(
+    runner: &Arc<Runner>,
+    session: &HookSession<'_>,
+    call: &HookCall,
+    result: &mut ToolResult,
+) -> Vec<String> {
     let has_bad_exit = call.tool == "bash" && result.metadata.get("exit").is_some_and(|code| *code != 0);
     let has_failed = result.status != Status::Completed || has_bad_exit;
     let mut remarks = Vec::new();
@@ -78,7 +83,7 @@ pub(super) async fn after(runner: &Arc<Runner>, session: &HookSession<'_>, call:
             remarks.extend([answer.block, answer.context].into_iter().flatten().map(|text| from_hook(&text)));
         }
     }
-    remarks.iter().for_each(|remark| result.output.extend(["\n\n", remark]));
+    remarks
 }
 
 pub(super) fn may_change_result(runner: &Runner, session: &HookSession<'_>, call: &HookCall) -> bool {

@@ -112,9 +112,8 @@ impl HookAdapter for ShellHooks {
         session: &HookSession<'_>,
         call: &HookCall,
         result: &mut ToolResult,
-    ) -> Result<(), Blocked> {
-        call::after(&self.0, session, call, result).await;
-        Ok(())
+    ) -> Result<Vec<String>, Blocked> {
+        Ok(call::after(&self.0, session, call, result).await)
     }
 
     async fn waiting(&self, session: &HookSession<'_>, message: &str) {

@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::id_set::IdSet;
+use crate::json_text::is_object;
 use crate::repair::digest;
 use crate::{Chunk, Protocol};
 
@@ -168,7 +169,7 @@ impl AnswerBuilder {
                 BlockKind::Text => Block::Text { text: part.text.into(), opaque },
                 BlockKind::Reasoning => Block::Reasoning { text: part.text.into(), opaque },
                 BlockKind::Call => {
-                    let arguments = if cut == Some(index) { &part.text } else { tidy_arguments(&part.text) };
+                    let arguments = if cut == Some(index) { part.text } else { tidy_arguments(&part.text) };
                     Block::Call { id: part.id.into(), name: part.name.into(), arguments: arguments.into(), opaque }
                 }
             }
@@ -177,14 +178,18 @@ impl AnswerBuilder {
     }
 }
 
-/// Turns empty or `null` arguments into `{}`, and drops anything after a complete JSON object.
-fn tidy_arguments(text: &str) -> &str {
+/// Turns empty or `null` arguments into `{}`, and drops anything after a complete JSON object. An object that was sent
+/// inside a string is taken out of it, so that clients and shares see the arguments that the tool gets.
+fn tidy_arguments(text: &str) -> String {
     if matches!(text.trim(), "" | "null") {
-        return "{}";
+        return "{}".to_owned();
     }
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     match values.next() {
-        Some(Ok(_)) if text.trim_start().starts_with('{') => &text[..values.byte_offset()],
-        _ => text,
+        Some(Ok(_)) if text.trim_start().starts_with('{') => text[..values.byte_offset()].to_owned(),
+        _ => serde_json::from_str::<String>(text)
+            .ok()
+            .filter(|inner| is_object(inner))
+            .unwrap_or_else(|| text.to_owned()),
     }
 }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::LiveOutput;
 use super::running::{Reporter, RunningCommand};
-use crate::capture::tail;
+use crate::output::tail;
 use crate::{ToolFailure, ToolResult, Truncation};
 
 /// Shorter than the time for which a client waits for an answer.

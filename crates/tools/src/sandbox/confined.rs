@@ -4,8 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use aho_corasick::AhoCorasick;
-use cairn_workspace::file::private_options;
 use cairn_workspace::sandbox::{Guard, Sandbox};
 use cairn_workspace::{Environment, places, ports};
 use parking_lot::Mutex;
@@ -16,6 +14,7 @@ use super::access::SandboxAccess;
 use super::baseline::Baseline;
 use super::guard::{CommandGuard, Denial};
 use crate::Context;
+use crate::key_mask::KeyMask;
 
 /// Phrases in a program's output which suggest that the system refused it something, in lower case.
 const SIGNS: [&str; 7] = [
@@ -31,8 +30,6 @@ const NETWORK_SIGNS: [&str; 6] =
     ["eai_again", "not resolve", "name resolution", "no such host", "couldn't connect", "failed to connect"];
 /// Even a headless Chromium must write a profile, and would do so beside the user's own.
 const CHROME_PROFILES: &str = "CHROME_CONFIG_HOME";
-const SHORTEST_MASKED: usize = 16;
-const WITHHELD_KEY: &str = "[withheld key]";
 const NEXT_STEP: &str =
     "If the task needs it, call again with the path in `allow`, or else with `unsandboxed`. Both ask the user.";
 
@@ -41,8 +38,7 @@ pub(crate) struct Confined {
     /// The names of the programs that the command runs.
     programs: Vec<String>,
     has_network: bool,
-    /// The values of the withheld variables.
-    keys: Vec<String>,
+    pub keys: KeyMask,
     /// The refusals that have not been reported yet.
     refused: Arc<Mutex<Vec<Denial>>>,
 }
@@ -62,28 +58,8 @@ pub(crate) struct ActiveSandbox {
 
 impl Confined {
     pub(super) fn new(access: SandboxAccess, programs: Vec<String>, context: &Context) -> Self {
-        let values = access.withheld.iter().filter_map(|name| context.environment.var(name));
-        let keys = values.filter(|value| value.len() >= SHORTEST_MASKED).map(str::to_owned).collect();
+        let keys = KeyMask::new(access.withheld.iter().filter_map(|name| context.environment.var(name)));
         Self { access, programs, has_network: context.confinement.network, keys, refused: Arc::default() }
-    }
-
-    /// Hides withheld keys in `output`. A command can still find one elsewhere, as in a shell's start-up file.
-    pub(crate) fn mask(&self, output: &mut String) {
-        for key in self.keys.iter().filter(|key| output.contains(*key)).collect::<Vec<_>>() {
-            *output = output.replace(key, WITHHELD_KEY);
-        }
-    }
-
-    /// Does the same in the file with a command's whole output, which the model can read.
-    pub(crate) fn mask_file(&self, path: &Path) -> io::Result<()> {
-        if self.keys.is_empty() {
-            return Ok(());
-        }
-        let (keys, saved) = (AhoCorasick::new(&self.keys).map_err(io::Error::other)?, fs::File::open(path)?);
-        // The file is removed first, so that no key is left in it after a failure.
-        fs::remove_file(path)?;
-        let masked = private_options().create_new(true).open(path)?;
-        keys.try_stream_replace_all(saved, masked, &vec![WITHHELD_KEY; self.keys.len()])
     }
 
     pub(crate) fn name(&self) -> &'static str {

@@ -65,7 +65,10 @@ impl RunningTurn<'_> {
             return Ok(call);
         }
         let session = self.call_session(scheduled);
-        let mut hooked = HookCall { mcp: call.mcp_name(), ..scheduled.as_made(call.name()) };
+        // Hooks must see the arguments as the tool reads them, or a call could pass a guard by its form alone.
+        let toolbox = self.toolbox().await;
+        let arguments = toolbox.arguments(call.name(), &scheduled.made.arguments)?;
+        let mut hooked = HookCall { mcp: call.mcp_name(), arguments, ..scheduled.as_made(call.name()) };
         let is_shell = hooked.tool == "bash";
         let is_users_command = scheduled.is_direct && is_shell;
         if !is_users_command {
@@ -77,7 +80,7 @@ impl RunningTurn<'_> {
             if hooked.arguments != written {
                 scheduled.arguments = hooked.arguments.to_string().into();
                 self.log_arguments(scheduled.seq, Some(scheduled.arguments.clone()))?;
-                call = self.toolbox().await.call(&hooked.tool, &scheduled.arguments)?.rewritten_from(call);
+                call = toolbox.call(&hooked.tool, &scheduled.arguments)?.rewritten_from(call);
                 scheduled.footprint = call.footprint(&scheduled.context);
             }
         }
@@ -144,22 +147,27 @@ impl RunningTurn<'_> {
 
     async fn raise_after_call(&self, scheduled: &ScheduledCall, call: &HookCall, mut result: ToolResult) -> ToolResult {
         let (length, duration) = (result.output.len(), result.duration);
-        let was_within_limits = result.metadata.contains_key("truncated");
+        let (was_within_limits, mut remarks) = (result.metadata.contains_key("truncated"), Vec::new());
         for adapter in self.hooks().at(HookPoint::AfterCall) {
             let session = self.call_session(scheduled);
             let failure = match self.abort.run_until_cancelled(adapter.after_call(&session, call, &mut result)).await {
-                Some(Ok(())) => continue,
+                Some(Ok(more)) => {
+                    remarks.extend(more);
+                    continue;
+                }
                 Some(Err(cause)) => ToolFailure::new(format!("The call ran, but its result is withheld: {cause}")),
                 None => ToolFailure::cancelled(),
             };
             return ToolResult { duration, ..failure.into() };
         }
-        // An output that was within the limits may grow by as much again, so that a remark does not truncate it.
+        // An output that was within the limits may grow by as much again, so that a plugin's addition does not truncate it.
         if result.output.len() > length + scheduled.context.limits.max_bytes || !was_within_limits {
             result.metadata.shift_remove("truncated");
         }
         let is_of_command = matches!(call.tool.as_str(), "bash" | "job");
-        truncate_after_hooks(ToolResult { duration, ..result }, is_of_command, &scheduled.context).await
+        let mut result = truncate_after_hooks(result, is_of_command, &scheduled.context).await;
+        remarks.iter().for_each(|remark| result.output.extend(["\n\n", remark]));
+        ToolResult { duration, ..result }
     }
 
     /// Lets hooks answer a permission request before the user is asked. `None` leaves it to the user.

@@ -72,6 +72,17 @@ async fn text_that_is_typed_into_a_job_is_a_command_for_hooks() {
 }
 
 #[tokio::test]
+async fn hooks_see_arguments_that_were_sent_inside_a_string_as_the_tool_reads_them() {
+    let steps = [Step::calls("bash", json!(json!({ "command": "touch a", "timeout": "5000" }).to_string()))];
+    let guard = json!({ "type": "command", "if": "Bash(touch *)", "command": format!("{RECORD}; exit 2") });
+    let bench = hooked(json!({ "PreToolUse": [{ "matcher": "Bash", "hooks": [guard] }] }), json!({}), steps).await;
+    bench.say("Go").await;
+    assert_eq!(bench.inputs()[0]["tool_input"], json!({ "command": "touch a", "timeout": 5000 }));
+    assert!(bench.result(0).contains("a hook blocked it") && !bench.world.path("a").exists());
+    assert!(json!(bench.history().await).to_string().contains(r#""input":{"command":"touch a""#));
+}
+
+#[tokio::test]
 async fn a_changed_input_is_converted_back_and_keeps_the_other_arguments() {
     let change = |input| specific(json!({ "updatedInput": input, "additionalContext": "It was changed" }));
     let groups = [on("Bash", &change(json!({ "command": "pwd" }))), on("Write", &change(json!({ "file_path": "b" })))];

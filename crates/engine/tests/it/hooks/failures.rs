@@ -136,19 +136,38 @@ async fn hooks_get_all_of_a_long_output_and_only_what_they_leave_is_saved() {
         let (saved, result) = (std::fs::read_to_string(file).unwrap(), bench.result(0));
         assert!(saved.contains(&format!("{before}\nhidden\n1\n")) && !saved.contains("quiet"));
         assert_eq!(saved.lines().filter(|line| line.parse::<u32>().is_ok()).count() == before + after, is_whole);
-        assert_eq!(saved.contains("the rest is not saved"), !is_whole);
+        assert_eq!(saved.contains("is not saved"), !is_whole);
         assert!(result.starts_with("1\n2\n") && result.contains(&format!("{after}\nlast\n")), "{result}");
         assert!(result.len() < 52_000 && result.contains(file.to_str().unwrap()) && result.ends_with("A remark"));
     }
 }
 
 #[tokio::test]
-async fn the_saved_output_of_an_interrupted_call_is_deleted_if_it_is_withheld() {
+async fn the_end_and_the_exit_code_of_a_long_output_reach_the_model_after_hooks() {
+    let remark = specific(json!({ "additionalContext": "word ".repeat(1900) }));
+    // Each invalid byte takes three once it is replaced. The Japanese text ends just after the part that is read back.
+    let commands = ["yes $'\\xe0\\xe1\\xe2\\xe3' | head -c 900000", "seq 330000", "yes 日本語 | head -c 1070000"];
+    for (command, max_bytes) in commands.into_iter().zip([8000, 1_000_000, 8000]) {
+        let steps = [Step::bash(&format!("{command}; echo last; exit 3"))];
+        let config = json!({ "tool_output": { "max_bytes": max_bytes } });
+        let bench = hooked(json!({ "PostToolUseFailure": on("Bash", &remark) }), config, steps).await;
+        bench.say("Go").await;
+        let result = bench.result(0);
+        assert!(result.contains("\nlast\n") && result.contains("[Exit code 3]\n\nFrom one of"), "{command}: {result}");
+        let file = bench.engine.environment().dirs().tool_output().read_dir().unwrap().next().unwrap().unwrap();
+        assert_eq!(std::fs::read_to_string(file.path()).unwrap().contains('\u{fffd}'), command.contains("xe0"));
+    }
+}
+
+#[tokio::test]
+async fn output_that_hooks_have_not_seen_is_in_no_file_while_the_call_runs_or_after_a_stop() {
     let steps = [Step::bash("seq 1 200000; echo QUIET | tr A-Z a-z; sleep 1000")];
     let mut bench = hooked(json!({ "PostToolUse": on("Bash", "true") }), json!({}), steps).await;
     bench.begin("Go").await;
     bench.printed("quiet").await;
+    let folder = bench.engine.environment().dirs().tool_output();
+    assert_eq!(folder.read_dir().unwrap().count(), 0);
     bench.engine.abort(&bench.id).await.unwrap();
     bench.idle().await;
-    assert_eq!(bench.engine.environment().dirs().tool_output().read_dir().unwrap().count(), 0);
+    assert_eq!(folder.read_dir().unwrap().count(), 0);
 }

@@ -115,8 +115,8 @@ impl HookAdapter for Plugins {
         session: &HookSession<'_>,
         call: &HookCall,
         result: &mut ToolResult,
-    ) -> Result<(), Blocked> {
-        call::after(self, session, call, result).await
+    ) -> Result<Vec<String>, Blocked> {
+        call::after(self, session, call, result).await.map(|()| Vec::new())
     }
 
     async fn compaction(&self, session: &HookSession<'_>, compaction: &mut Compaction) {
