@@ -8,7 +8,7 @@ use axum::body::Body;
 use bytes::Bytes;
 use cairn_client::{Client, Transport};
 use cairn_engine::{Engine, EngineError, Options};
-use cairn_protocol::SessionId;
+use cairn_protocol::{Session, SessionId};
 use cairn_publisher::ShareReport;
 use cairn_workspace::Environment;
 use cairn_workspace::blocking::{LONGEST_IDLE_THREAD, STACK_BYTES};
@@ -84,9 +84,9 @@ impl Worker {
     }
 
     /// See [`Engine::expect_session`].
-    pub fn expect_session(&self, id: SessionId) {
+    pub fn expect_session(&self, session: &Session) {
         let _entered = self.0.service.app.runtime.enter();
-        self.engine().expect_session(id);
+        self.engine().expect_session(session);
     }
 
     /// Serves on a socket as well, until the shutdown.

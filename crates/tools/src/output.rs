@@ -74,11 +74,14 @@ pub(crate) fn fill_if_empty(result: &mut ToolResult) {
     }
 }
 
-/// What hooks get of an output that is too long for them. It is cut between lines, so that no secret is split.
+/// What hooks get of an output that is too long for them. It is cut between lines or words, so that no secret is split.
 pub(crate) fn ends_for_hooks(start: &str, end: &str) -> String {
+    let is_in_word = |character: char| !character.is_whitespace() && !"\"',".contains(character);
     let start = head(start, OutputLimits { max_lines: usize::MAX, max_bytes: LARGEST_FOR_HOOKS });
     // This leaves out the first line of `end`, which may be incomplete.
     let end = tail(end, usize::MAX, end.len().saturating_sub(1).min(LARGEST_FOR_HOOKS / 4));
+    // Those two cut inside a line if it is very long.
+    let (start, end) = (start.trim_end_matches(is_in_word), end.trim_start_matches(is_in_word));
     let (gap, size) = (if start.ends_with('\n') { "" } else { "\n" }, LARGEST_FOR_HOOKS >> 20);
     format!("{start}{gap}[Some output is left out here and is not saved, since hooks check only {size} MB.]\n{end}")
 }
@@ -121,4 +124,20 @@ pub(crate) async fn bound(
         Err(error) => result.output = format!("{cut} The rest could not be saved: {error}.]"),
     }
     result.with("truncated", true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hooks_get_no_part_of_a_word_from_a_long_line() {
+        for offset in 0..8 {
+            let line = " ".repeat(offset) + &"secret1 ".repeat(300_000) + &" ".repeat(offset);
+            let kept = ends_for_hooks(&line, &line);
+            let [start, _note, end] = kept.lines().collect::<Vec<_>>()[..] else { panic!("{offset}") };
+            assert!(start.len() > LARGEST_FOR_HOOKS - 8 && !end.is_empty());
+            assert!(start.split_whitespace().chain(end.split_whitespace()).all(|word| word == "secret1"));
+        }
+    }
 }

@@ -1,11 +1,13 @@
 //! Starts work in a session: prompts, the user's shell commands, compaction and resume.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use cairn_kernel::fact::{self, CompactionStart, DirectCall, Format, Input};
 use cairn_kernel::{Batch, Fact, Model, context};
 use cairn_protocol::{
-    Delivery, MessageId, MessageWithParts, ModelRef, OutputFormat, Prompt, ResumeSession, SessionId, ShellCommand,
+    Delivery, MessageId, MessageWithParts, ModelRef, OutputFormat, Prompt, ResumeSession, Session, SessionId,
+    ShellCommand,
 };
 use cairn_workspace::sandbox::Sandbox;
 use futures_util::FutureExt;
@@ -67,11 +69,15 @@ impl Engine {
         }
     }
 
-    /// For a caller that is about to send a prompt to this session. Returns at once, and starts loading its history.
-    pub fn expect_session(&self, id: SessionId) {
-        let sessions = self.sessions.clone();
-        // After a failure, the prompt loads the history again and reports it.
+    /// For a caller that is about to send a prompt to this session. Returns at once, and starts loading its history
+    /// and the setup of its directory side by side.
+    pub fn expect_session(&self, session: &Session) {
+        let (sessions, id) = (self.sessions.clone(), session.id.clone());
+        // After a failure of either, the prompt tries again and reports it.
         self.spawn_until_shutdown(async move { _ = sessions.preload(&id).await });
+        if let Ok(instance) = self.instance(Path::new(&session.directory)) {
+            self.spawn_until_shutdown(async move { _ = instance.setup().await });
+        }
     }
 
     /// Returns once the prompt is on the disk.

@@ -10,7 +10,6 @@ mod task;
 mod view;
 
 use std::path::{Path, PathBuf};
-use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use cairn_client::{Client, if_found};
@@ -28,6 +27,7 @@ use self::follow::TurnFollower;
 use self::task::{RunTask, choose_session};
 use self::view::TurnPrinter;
 use super::limits::LimitFlags;
+use super::on_heap;
 use super::worktree::WorktreeFlag;
 use crate::backend::{self, LocalWorker, ServerLogin};
 use crate::context::Context;
@@ -207,7 +207,7 @@ impl Run {
         let client = client.in_directory(chosen.session.directory.as_str());
         let (id, has_joined) = (chosen.session.id.clone(), chosen.session.busy_elsewhere);
         let view = TurnPrinter::new(&chosen.session, self.format, self.thinking);
-        let mut turn = pin!(TurnFollower::new(&client, chosen, view, self).follow(task, events));
+        let mut turn = on_heap(|| TurnFollower::new(&client, chosen, view, self).follow(task, events));
         tokio::select! {
             outcome = &mut turn => {
                 tokio::select! {

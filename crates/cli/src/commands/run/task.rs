@@ -181,14 +181,14 @@ pub(super) async fn choose_session(
         return Err(Failure::usage("There is no message, and no interrupted turn to resume.")
             .hint("Say what to do next, as in `cairn run --continue \"now add a test\"`."));
     }
-    if let Some((worker, session)) = worker.zip(earlier.as_ref().filter(|it| !run.fork && !it.busy_elsewhere)) {
-        worker.expect_session(session.id.clone());
-    }
     // An earlier session goes on in its own folder, which may be in another project.
     let there = earlier.as_ref().map(|session| client.in_directory(session.directory.as_str()));
     let there = there.as_ref().unwrap_or(client);
     trust::ask_or_refuse(context, there, run.attach.is_some()).await?;
     task.refuse_race(there).await?;
+    if let Some((worker, session)) = worker.zip(earlier.as_ref().filter(|it| !run.fork && !it.busy_elsewhere)) {
+        worker.expect_session(session);
+    }
     let title = run.title.clone().filter(|title| !title.trim().is_empty());
     let mut session = match earlier {
         Some(session) if run.fork => client.fork(&session.id, &ForkSession::default()).await?.session,

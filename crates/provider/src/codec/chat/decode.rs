@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::calls::{Calls, Fragment, FunctionDelta};
 use super::signed::SignedReasoning;
+use super::template::TextEventTemplate;
 use crate::codec::builder::{AnswerBuilder, BlockKind};
 use crate::codec::decoder::{EventDecoder, EventError};
 use crate::codec::json::{Count, First, List, Object, Str, TextOr};
@@ -52,6 +53,26 @@ struct Delta<'a> {
     function_call: Object<FunctionDelta<'a>>,
 }
 
+impl Delta<'_> {
+    fn is_only_text(&self) -> bool {
+        let Self {
+            content,
+            refusal,
+            reasoning_content,
+            reasoning,
+            reasoning_details,
+            thinking_blocks,
+            tool_calls,
+            function_call,
+        } = self;
+        !content.text.is_empty()
+            && [refusal, reasoning_content, reasoning].iter().all(|text| text.is_empty())
+            && [reasoning_details, thinking_blocks].iter().all(|list| list.0.is_empty())
+            && tool_calls.0.is_empty()
+            && function_call.0.is_none()
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct ChatDeltaPart<'a> {
@@ -81,22 +102,31 @@ pub(in crate::codec) struct Chat {
     inline: InlineThinking,
     signed: SignedReasoning,
     refused: bool,
+    template: TextEventTemplate,
 }
 
 impl EventDecoder for Chat {
     fn event(&mut self, _: &str, json: &str, builder: &mut AnswerBuilder) -> Result<(), EventError> {
+        if let Some(text) = self.template.text_of(json) {
+            self.inline.write(&text, builder);
+            return Ok(());
+        }
         let event: ChatEvent<'_> = serde_json::from_str(json)?;
         let choice = event.choices.0;
         if event.error.or(choice.error).is_some() || &*event.object == "error" {
             return Err(EventError::Reported);
         }
+        let counts = event.usage.or(choice.usage).or(event.x_groq.get().usage);
         if let Some(delta) = choice.delta.0 {
+            if counts.is_none() && choice.finish_reason.is_empty() && delta.is_only_text() {
+                self.template.learn(json, &delta.content.text);
+            }
             self.delta(delta, json.len(), builder)?;
         } else if let Some(message) = choice.message.filter(|_| builder.len() == 0) {
             self.delta(serde_json::from_str(message.get())?, json.len(), builder)?;
             builder.finish = Some(Finish::Stop);
         }
-        if let Some(counts) = event.usage.or(choice.usage).or(event.x_groq.get().usage) {
+        if let Some(counts) = counts {
             count(serde_json::from_str::<Object<ChatUsage>>(counts.get())?.get(), builder);
         }
         builder.finish = Some(match &*choice.finish_reason {

@@ -4,6 +4,7 @@ mod calls;
 mod decode;
 mod encode;
 mod signed;
+mod template;
 
 pub(super) use decode::Chat;
 pub(super) use encode::{head, write_turns};

@@ -165,3 +165,31 @@ fn the_total_tells_whether_reasoning_is_inside_the_completion() {
         assert_eq!((answer.usage.output, answer.usage.reasoning, answer.reported_cost), (output, 5, Some(0.25)));
     }
 }
+
+#[test]
+fn events_that_repeat_the_same_json_give_the_same_answer_as_events_that_differ() {
+    let texts = ["a", "é\n", "", "<think>", "</think>", r#"x","refusal":"y"#];
+    let extras = [
+        json!({}),
+        json!({"reasoning": "hm"}),
+        json!({"refusal": "no"}),
+        json!({"tool_calls": [{"function": {"name": "f", "arguments": "{}"}}]}),
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        let event = |_| {
+            let mut fields = extras[random.usize(..8).saturating_sub(4)].clone();
+            fields["content"] =
+                if random.u8(..8) == 0 { json!([{"text": "p"}]) } else { texts[random.usize(..6)].into() };
+            let mut event = delta(fields);
+            if random.u8(..4) == 0 {
+                event["usage"] = json!({"prompt_tokens": random.u8(1..3)});
+            }
+            event
+        };
+        let mut chunks: Vec<_> = (0..12).map(event).collect();
+        let repeating = read(Chat, &stopped(&chunks));
+        chunks.iter_mut().zip(0..).for_each(|(chunk, number)| chunk["created"] = number.into());
+        assert_eq!(repeating, read(Chat, &stopped(&chunks)), "{chunks:?}");
+    }
+}
