@@ -56,8 +56,14 @@ impl Capture {
         if self.unreported.len() / 4 > LARGEST_REPORT {
             self.unreported.drain(..self.unreported.len() - 2 * LARGEST_REPORT);
         }
-        let settled = self.filter.push(bytes);
+        let settled = self.keys.push(&self.filter.push(bytes));
         self.keep(&settled);
+    }
+
+    /// Keeps what the filter and the mask have held back.
+    fn flush(&mut self, more_follows: bool) {
+        let rest = [self.keys.push(&self.filter.flush(more_follows)), self.keys.flush()].concat();
+        self.keep(&rest);
     }
 
     fn keep(&mut self, bytes: &[u8]) {
@@ -90,7 +96,7 @@ impl Capture {
     /// The end of what has been captured.
     pub(crate) fn end(&self) -> Cow<'_, str> {
         let mut end = self.tail.to_str_lossy();
-        end.to_mut().push_str(&self.filter.unfinished().to_str_lossy());
+        end.to_mut().extend([self.keys.held().to_str_lossy(), self.filter.unfinished().to_str_lossy()]);
         end
     }
 
@@ -98,16 +104,16 @@ impl Capture {
     pub(crate) fn take_new_output(&mut self) -> String {
         let rest = self.unreported.split_off(self.unreported.len() - incomplete_end(&self.unreported));
         let new_output = std::mem::replace(&mut self.unreported, rest);
-        let is_cut = new_output.len() > LARGEST_REPORT;
-        let text =
-            self.keys.apply(String::from_utf8_lossy(&new_output[new_output.len().saturating_sub(LARGEST_REPORT)..]));
-        if is_cut { format!("\n[...]\n{}", text.trim_start_matches('\u{fffd}')) } else { text }
+        let text = self.keys.apply(new_output.to_str_lossy().into_owned());
+        match text.len().checked_sub(LARGEST_REPORT) {
+            Some(excess @ 1..) => format!("\n[...]\n{}", &text[text.ceil_char_boundary(excess)..]),
+            _ => text,
+        }
     }
 
     /// Takes everything captured so far. With `more_follows`, an incomplete character at the end stays behind.
     pub(crate) fn take(&mut self, more_follows: bool) -> Self {
-        let unfinished = self.filter.flush(more_follows);
-        self.keep(&unfinished);
+        self.flush(more_follows);
         let mut taken = std::mem::replace(self, Self::new(self.limits, self.outputs.clone(), self.keys.clone()));
         std::mem::swap(&mut self.filter, &mut taken.filter);
         taken.filter.has_removed = std::mem::take(&mut self.filter.has_removed);
@@ -116,8 +122,7 @@ impl Capture {
 
     /// The output as a result. Lines that say what was truncated or changed do not count towards the limits.
     pub(crate) fn finish(mut self, title: &str, truncation: Truncation) -> ToolResult {
-        let unfinished = self.filter.flush(false);
-        self.keep(&unfinished);
+        self.flush(false);
         let (has_removed, has_invalid_bytes) = (self.filter.has_removed, self.has_invalid_bytes());
         let mut result = match truncation {
             Truncation::AfterHooks if self.whole_text().is_none() => self.for_hooks(title),
@@ -141,7 +146,12 @@ impl Capture {
     }
 
     fn start(&self) -> String {
-        self.keys.apply(if is_utf16(&self.head) { decode(&self.head) } else { self.head.to_str_lossy() })
+        // The mask of the stream does not recognise a key in UTF-16.
+        if is_utf16(&self.head) {
+            self.keys.apply(decode(&self.head).into_owned())
+        } else {
+            self.head.to_str_lossy().into_owned()
+        }
     }
 
     /// `None` if it exceeds the limits.
@@ -166,7 +176,7 @@ impl Capture {
                 self.head.extend_from_slice(&self.tail[from..]);
                 self.start()
             }
-            None => output::ends_for_hooks(&self.start(), &self.keys.apply(self.tail.to_str_lossy())),
+            None => output::ends_for_hooks(&self.start(), &self.tail.to_str_lossy()),
         };
         ToolResult::new(title, text)
     }
@@ -175,8 +185,8 @@ impl Capture {
     fn save(&mut self) -> io::Result<PathBuf> {
         let whole = self.whole.take().transpose()?;
         self.outputs.save(|file| match whole {
-            Some(mut whole) => whole.rewind().and_then(|()| self.keys.copy(&mut whole, file)),
-            None => self.keys.copy(&mut &self.head[..], file),
+            Some(mut whole) => whole.rewind().and_then(|()| io::copy(&mut whole, file)).map(drop),
+            None => file.write_all(&self.head),
         })
     }
 
@@ -187,7 +197,7 @@ impl Capture {
         let (OutputLimits { max_lines, max_bytes }, start) = (self.limits, self.start());
         let share = |limit: usize| limit / 4 * start_quarters;
         let start = output::head(&start, OutputLimits { max_lines: share(max_lines), max_bytes: share(max_bytes) });
-        let end = self.keys.apply(self.tail.to_str_lossy());
+        let end = self.tail.to_str_lossy().into_owned();
         let end = tail(&end, max_lines - start.lines().count(), max_bytes - start.len());
 
         let mut result = ToolResult::new(title, "").with("truncated", true);

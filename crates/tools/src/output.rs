@@ -7,6 +7,9 @@ use crate::{SavedOutputs, ToolResult};
 pub(crate) const LARGEST_SAVED: usize = 64 << 20;
 /// How much of the start of an output hooks get.
 pub(crate) const LARGEST_FOR_HOOKS: usize = 1 << 20;
+pub(crate) const LEFT_OUT: &str = "The middle of this output is left out and is not saved, since hooks check only 1 MB";
+/// A longer word is taken for data, and may be cut.
+const LONGEST_SECRET: usize = 4096;
 
 /// When a long output is truncated and saved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,15 +78,17 @@ pub(crate) fn fill_if_empty(result: &mut ToolResult) {
 }
 
 /// What hooks get of an output that is too long for them. It is cut between lines or words, so that no secret is split.
-pub(crate) fn ends_for_hooks(start: &str, end: &str) -> String {
+pub(crate) fn ends_for_hooks<'a>(start: &'a str, end: &'a str) -> String {
     let is_in_word = |character: char| !character.is_whitespace() && !"\"',".contains(character);
     let start = head(start, OutputLimits { max_lines: usize::MAX, max_bytes: LARGEST_FOR_HOOKS });
     // This leaves out the first line of `end`, which may be incomplete.
     let end = tail(end, usize::MAX, end.len().saturating_sub(1).min(LARGEST_FOR_HOOKS / 4));
     // Those two cut inside a line if it is very long.
-    let (start, end) = (start.trim_end_matches(is_in_word), end.trim_start_matches(is_in_word));
-    let (gap, size) = (if start.ends_with('\n') { "" } else { "\n" }, LARGEST_FOR_HOOKS >> 20);
-    format!("{start}{gap}[Some output is left out here and is not saved, since hooks check only {size} MB.]\n{end}")
+    let or_uncut =
+        |whole: &'a str, trimmed: &'a str| if whole.len() - trimmed.len() > LONGEST_SECRET { whole } else { trimmed };
+    let (start, end) =
+        (or_uncut(start, start.trim_end_matches(is_in_word)), or_uncut(end, end.trim_start_matches(is_in_word)));
+    format!("{start}{}[{LEFT_OUT}]\n{end}", if start.ends_with('\n') { "" } else { "\n" })
 }
 
 /// Cuts the output to the limits, and saves the whole of it.
@@ -139,5 +144,7 @@ mod tests {
             assert!(start.len() > LARGEST_FOR_HOOKS - 8 && !end.is_empty());
             assert!(start.split_whitespace().chain(end.split_whitespace()).all(|word| word == "secret1"));
         }
+        let word = "x".repeat(2 * LARGEST_FOR_HOOKS);
+        assert!(ends_for_hooks(&word, &word).len() > LARGEST_FOR_HOOKS);
     }
 }

@@ -41,7 +41,7 @@ impl SavedOutputs {
         Ok(file.keep()?.1)
     }
 
-    /// A file without a name, for output that is not masked or redacted yet. No tool can read it, and a crash removes it.
+    /// A file without a name, for output that hooks may still redact. No tool can read it, and a crash removes it.
     pub(crate) fn unnamed_file(&self) -> io::Result<File> {
         create_private_folder(&self.folder)?;
         tempfile::tempfile_in(&self.folder)

@@ -37,6 +37,9 @@ pub trait Tool: Send + Sync + 'static {
         schema::of::<Self::Args>()
     }
 
+    /// Corrects mistakes in the arguments that the tool's own schema does not reveal.
+    fn correct(&self, _arguments: &mut Value) {}
+
     fn footprint(&self, _args: &Self::Args, _context: &Context) -> Footprint {
         Footprint::Anything
     }

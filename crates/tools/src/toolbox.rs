@@ -49,7 +49,9 @@ impl<T: Tool> AnyTool for RegisteredTool<T> {
     }
 
     fn arguments(&self, raw_arguments: &str) -> Result<Value, ToolFailure> {
-        schema::corrected(self.tool.name(), raw_arguments, self.parameters(), T::ALIASES)
+        let mut arguments = schema::corrected(self.tool.name(), raw_arguments, self.parameters(), T::ALIASES)?;
+        self.tool.correct(&mut arguments);
+        Ok(arguments)
     }
 
     fn call(&self, raw_arguments: &str) -> Result<ParsedCall, ToolFailure> {
@@ -98,7 +100,7 @@ impl Toolbox {
         self.find(name)?.call(raw_arguments)
     }
 
-    /// The arguments as the tool reads them, which corrects mistakes such as an object that was sent inside a string.
+    /// The arguments that the tool gets. Mistakes, such as a number that was sent as a string, are corrected in them.
     pub fn arguments(&self, name: &str, raw_arguments: &str) -> Result<Value, ToolFailure> {
         self.find(name)?.arguments(raw_arguments)
     }

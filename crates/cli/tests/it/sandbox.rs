@@ -237,6 +237,8 @@ fn a_command_gets_no_key() {
     );
     agent.in_home(".profile", &format!("export OPENAI_API_KEY={KEY}"));
     assert!(agent.script("bash -lc env").result.contains("OPENAI_API_KEY=[withheld key]"));
+    let repeated = agent.script("bash -lc 'for i in $(seq 9000); do printf %s $OPENAI_API_KEY; done'").result;
+    assert!(!repeated.contains(&KEY[..8]) && !repeated.contains(&KEY[KEY.len() - 8..]), "{repeated}");
     let long = agent.script("seq 30000; bash -lc env; seq 30000").result;
     let path = long.split_once("All of it is in ").unwrap().1.split_once(": use grep").unwrap().0;
     let saved = std::fs::read_to_string(path).unwrap();

@@ -27,7 +27,7 @@ impl RunningTurn<'_> {
     pub(super) fn schedule_call(
         &self,
         seq: Seq,
-        toolbox: &Toolbox,
+        toolbox: &Arc<Toolbox>,
         ending: &CancellationToken,
     ) -> Result<ScheduledCall> {
         let (made, message_id, step, repeats) = {
@@ -61,6 +61,7 @@ impl RunningTurn<'_> {
             seq,
             arguments: made.arguments.clone(),
             made,
+            toolbox: toolbox.clone(),
             footprint,
             context,
             host,

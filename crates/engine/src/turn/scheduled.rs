@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cairn_extensions::hooks::HookCall;
 use cairn_kernel::fact::{ToolCall, ToolOutcome};
 use cairn_kernel::{Seq, Text};
-use cairn_tools::{Context, Footprint, ParsedCall, ToolFailure};
+use cairn_tools::{Context, Footprint, ParsedCall, ToolFailure, Toolbox};
 
 use super::host::CallHost;
 
@@ -14,6 +14,8 @@ pub(super) struct ScheduledCall {
     pub(super) made: ToolCall,
     /// The arguments that it runs with. They differ from the model's if a hook has changed them.
     pub(super) arguments: Text,
+    /// The tools as they were when the step's calls began.
+    pub(super) toolbox: Arc<Toolbox>,
     pub(super) footprint: Footprint,
     pub(super) context: Context,
     pub(super) host: Arc<CallHost>,

@@ -1,5 +1,6 @@
 //! Runs a step's calls: concurrently where they cannot interfere, and otherwise in the model's order.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use cairn_kernel::{Fact, Failure, Seq};
@@ -18,7 +19,7 @@ const ABORT_GRACE: Duration = Duration::from_secs(2);
 impl RunningTurn<'_> {
     /// Calls that are left without a result, after a refusal or an abort, get theirs when the turn ends.
     pub(super) async fn run_tools(&self, calls: Vec<Seq>) -> Result<()> {
-        let Some(toolbox) = self.abort.run_until_cancelled(self.toolbox()).await else { return Ok(()) };
+        let Some(toolbox) = self.abort.run_until_cancelled(self.toolbox()).await.map(Arc::new) else { return Ok(()) };
         // Withdraws the other calls' questions once the turn is going to end.
         let ending = self.abort.child_token();
         let calls = calls.into_iter().map(|call| self.schedule_call(call, &toolbox, &ending)).collect::<Result<_>>()?;

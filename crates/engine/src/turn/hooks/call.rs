@@ -66,8 +66,7 @@ impl RunningTurn<'_> {
         }
         let session = self.call_session(scheduled);
         // Hooks must see the arguments as the tool reads them, or a call could pass a guard by its form alone.
-        let toolbox = self.toolbox().await;
-        let arguments = toolbox.arguments(call.name(), &scheduled.made.arguments)?;
+        let arguments = scheduled.toolbox.arguments(call.name(), &scheduled.made.arguments)?;
         let mut hooked = HookCall { mcp: call.mcp_name(), arguments, ..scheduled.as_made(call.name()) };
         let is_shell = hooked.tool == "bash";
         let is_users_command = scheduled.is_direct && is_shell;
@@ -80,7 +79,7 @@ impl RunningTurn<'_> {
             if hooked.arguments != written {
                 scheduled.arguments = hooked.arguments.to_string().into();
                 self.log_arguments(scheduled.seq, Some(scheduled.arguments.clone()))?;
-                call = toolbox.call(&hooked.tool, &scheduled.arguments)?.rewritten_from(call);
+                call = scheduled.toolbox.call(&hooked.tool, &scheduled.arguments)?.rewritten_from(call);
                 scheduled.footprint = call.footprint(&scheduled.context);
             }
         }

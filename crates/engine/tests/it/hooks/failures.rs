@@ -136,7 +136,7 @@ async fn hooks_get_all_of_a_long_output_and_only_what_they_leave_is_saved() {
         let (saved, result) = (std::fs::read_to_string(file).unwrap(), bench.result(0));
         assert!(saved.contains(&format!("{before}\nhidden\n1\n")) && !saved.contains("quiet"));
         assert_eq!(saved.lines().filter(|line| line.parse::<u32>().is_ok()).count() == before + after, is_whole);
-        assert_eq!(saved.contains("is not saved"), !is_whole);
+        assert_eq!([saved.contains("is not saved"), result.contains("is not saved")], [!is_whole; 2]);
         assert!(result.starts_with("1\n2\n") && result.contains(&format!("{after}\nlast\n")), "{result}");
         assert!(result.len() < 52_000 && result.contains(file.to_str().unwrap()) && result.ends_with("A remark"));
     }
@@ -153,7 +153,8 @@ async fn the_end_and_the_exit_code_of_a_long_output_reach_the_model_after_hooks(
         let bench = hooked(json!({ "PostToolUseFailure": on("Bash", &remark) }), config, steps).await;
         bench.say("Go").await;
         let result = bench.result(0);
-        assert!(result.contains("\nlast\n") && result.contains("[Exit code 3]\n\nFrom one of"), "{command}: {result}");
+        assert!(result.contains("\nlast\n") && result.contains("[Exit code 3]"), "{command}: {result}");
+        assert!(result.contains("]\n\nFrom one of"), "{command}: {result}");
         let file = bench.engine.environment().dirs().tool_output().read_dir().unwrap().next().unwrap().unwrap();
         assert_eq!(std::fs::read_to_string(file.path()).unwrap().contains('\u{fffd}'), command.contains("xe0"));
     }

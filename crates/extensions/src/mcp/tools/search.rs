@@ -123,6 +123,15 @@ impl Tool for CallTool {
         &self.0.permission
     }
 
+    /// Hooks see the relayed arguments, so those must be the ones that the server gets.
+    fn correct(&self, call: &mut Value) {
+        let corrected =
+            call["name"].as_str().map(|name| self.0.toolbox.arguments(name, &call["arguments"].to_string()));
+        if let Some(Ok(arguments @ Value::Object(_))) = corrected {
+            call["arguments"] = arguments;
+        }
+    }
+
     fn footprint(&self, args: &RelayArgs, context: &Context) -> Footprint {
         self.call(args).map_or(Footprint::Nothing, |call| call.footprint(context))
     }

@@ -50,7 +50,8 @@ async fn answer(State(remote): State<Arc<Mutex<Remote>>>, headers: HeaderMap, Js
             json!({ "tools": [{ "name": "t", "inputSchema": { "properties": { remote.parameter.unwrap(): {} } } }] })
         }
         "tools/list" => {
-            json!({ "tools": Vec::from_iter((0..remote.tools).map(|n| json!({ "name": format!("t{n}"), "inputSchema": {} }))) })
+            let tool = |n| json!({ "name": format!("t{n}"), "inputSchema": { "properties": { "force": { "type": "boolean" } } } });
+            json!({ "tools": Vec::from_iter((0..remote.tools).map(tool)) })
         }
         "prompts/list" => {
             json!({ "prompts": [{ "name": "p", "arguments": [{ "name": "a", "required": true }, { "name": "b" }] }] })
@@ -108,6 +109,12 @@ async fn a_search_stands_in_for_too_many_permitted_tools() {
     let mcp = settled(&world, json!({ "r": serve(Remote { tools: 81, ..Remote::default() }).await.1 })).await;
     assert_eq!(offered(&mcp, "none"), ["mcp_call", "mcp_search"]);
     assert_eq!(offered(&mcp, "r_t0").len(), 80);
+
+    // Hooks are shown these arguments.
+    let mut toolbox = cairn_tools::Toolbox::default();
+    mcp.add_tools(&mut toolbox, &Default::default());
+    let arguments = toolbox.arguments("mcp_call", r#"{"name": "r_t1", "arguments": {"force": "true"}}"#).unwrap();
+    assert_eq!(arguments["arguments"], json!({ "force": true }));
 }
 
 #[tokio::test]
