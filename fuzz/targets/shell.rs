@@ -57,6 +57,7 @@ fn context() -> Context {
         confinement: Default::default(),
         jobs: Jobs::new(drop).of("ses_fuzz".parse().unwrap()),
         limits: Default::default(),
+        truncation: Default::default(),
         saved_outputs: SavedOutputs::new(project, &"ses_fuzz".parse().unwrap()),
         policy: Arc::new(Policy::new(rules)),
         cancel: Default::default(),
