@@ -116,6 +116,20 @@ webCase(
   },
 );
 
+webCase("web: the suggested commands stay listed when the server draws them again", {}, async ({ t, web }) => {
+  const page = await visit(t, web.link);
+  let connect;
+  const typed = new Promise((resolve) => (connect = resolve));
+  await page.route("**/web/live*", (route) => typed.then(() => route.continue()));
+  await page.reload();
+  await box(page).fill("/bt");
+  const suggestion = page.locator('[data-command="btw"]');
+  await suggestion.evaluate((element) => element.setAttribute("data-before-update", ""));
+  connect();
+  await page.locator("[data-before-update]").waitFor({ state: "detached" });
+  assert.ok(await suggestion.isVisible());
+});
+
 const PLAN = "1. Write `made.txt`.\n2. Stop.";
 const WORK = [call("write", { filePath: "made.txt", content: "x" }), { text: "Built." }];
 const agent = (page) => page.getByRole("combobox", { name: "Agent" });

@@ -1,6 +1,7 @@
 // The input box, with its agent and model lists and its command suggestions.
 /* global one, onClick, openJob, recoverActions, send, takeAttachments, toast, view */
-/* exported chosen, load, moveStored, moveUnsent, offerDraft, resetChoices, restoreChoices, returnDraft, save */
+/* exported chosen, filterCommands, load, moveStored, moveUnsent, offerDraft, resetChoices, restoreChoices */
+/* exported returnDraft, save */
 
 /** @type {HTMLFormElement} */
 const composer = one("#composer");
@@ -44,11 +45,16 @@ function moveUnsent(from, to) {
 /** @returns {HTMLElement[]} */
 const listedCommands = () => [...composer.querySelectorAll(/** @type {"button"} */ ("[data-command]:not([hidden])"))];
 
-function draftChanged() {
+/** Shows the commands whose names start with the typed text. The server draws all of them hidden. */
+function filterCommands() {
   const typed = promptField.value.match(/^\/(\S*)$/)?.[1];
   for (const button of composer.querySelectorAll("[data-command]")) {
     button.toggleAttribute("hidden", typed === undefined || !button.getAttribute("data-command")?.startsWith(typed));
   }
+}
+
+function draftChanged() {
+  filterCommands();
   promptField.style.height = "auto";
   promptField.style.height = `${promptField.scrollHeight}px`;
   save("draft", promptField.value);

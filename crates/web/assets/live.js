@@ -1,6 +1,6 @@
 // Applies the server's live updates to the client's page, and runs the sidebar and its search.
 /* global one, onClick, patch, reveal, restoreChoices, showConnection, view, whenViewChanges, formatMessage */
-/* global announceEndedJobs, hideJobInput, openOwnCommand */
+/* global announceEndedJobs, filterCommands, hideJobInput, openOwnCommand */
 /* exported causeOf, connect, postJson, toast, NO_ANSWER */
 
 /** Three and a half times the interval of the server's heartbeat. */
@@ -83,6 +83,7 @@ async function listen(signal) {
         hideJobInput(update.hidesInput);
         openOwnCommand(update.terminals);
         if (update.regions.choices) restoreChoices();
+        filterCommands();
         showConnection("");
       }
     }
