@@ -23,8 +23,8 @@ impl OutlineCache {
         read(store, root, &mut self.of(publication).lock(), Some(&publication.private))
     }
 
-    /// Whether what was sent has today's omissions. This needs no inherited values, so an undone turn can be withdrawn
-    /// even if those were lost. Blocks.
+    /// Whether the events that were sent to the hub leave out the same things as they would now. This needs no inherited
+    /// values, so an undone turn can be withdrawn even if those were lost. Blocks.
     pub(super) fn is_current(&self, store: &Store, root: &SessionId, publication: &Publication) -> Result<bool> {
         let (outlines, family) = (self.of(publication), members(store, root)?);
         let mut outlines = outlines.lock();

@@ -4,8 +4,8 @@ use crate::capture::Capture;
 use crate::output::{LEFT_OUT, fill_if_empty};
 use crate::{Context, ToolResult};
 
-/// Both ends are kept, since a result's notes are at its end. Of a command, the end gets more room, and of any other
-/// tool the start.
+/// Keeps the start and the end of the output, since a result's notes are at its end. For a command the end gets three
+/// quarters of the room, and for any other tool the start does.
 pub async fn truncate_after_hooks(mut result: ToolResult, is_of_command: bool, context: &Context) -> ToolResult {
     fill_if_empty(&mut result);
     if result.metadata.contains_key("truncated") {

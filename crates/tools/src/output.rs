@@ -8,7 +8,7 @@ pub(crate) const LARGEST_SAVED: usize = 64 << 20;
 /// How much of the start of an output hooks get.
 pub(crate) const LARGEST_FOR_HOOKS: usize = 1 << 20;
 pub(crate) const LEFT_OUT: &str = "The middle of this output is left out and is not saved, since hooks check only 1 MB";
-/// A longer word is taken for data, and may be cut.
+/// A cut is moved by at most this many bytes to avoid splitting a word, which could be a secret.
 const LONGEST_SECRET: usize = 4096;
 
 /// When a long output is truncated and saved.
@@ -83,7 +83,7 @@ pub(crate) fn ends_for_hooks<'a>(start: &'a str, end: &'a str) -> String {
     let start = head(start, OutputLimits { max_lines: usize::MAX, max_bytes: LARGEST_FOR_HOOKS });
     // This leaves out the first line of `end`, which may be incomplete.
     let end = tail(end, usize::MAX, end.len().saturating_sub(1).min(LARGEST_FOR_HOOKS / 4));
-    // Those two cut inside a line if it is very long.
+    // `head` and `tail` cut inside a very long line, so the word at each cut is dropped.
     let or_uncut =
         |whole: &'a str, trimmed: &'a str| if whole.len() - trimmed.len() > LONGEST_SECRET { whole } else { trimmed };
     let (start, end) =
@@ -107,7 +107,7 @@ pub(crate) async fn bound(
         return result.with("truncated", false);
     }
     if truncation == Truncation::AfterHooks {
-        // The result of `ends_for_hooks` with a command's notes is not cut again.
+        // A command's output has been cut by `ends_for_hooks` already. This margin keeps it from being cut again.
         if result.output.len() > LARGEST_FOR_HOOKS * 3 / 2 {
             result.output = ends_for_hooks(&result.output, &result.output);
         }

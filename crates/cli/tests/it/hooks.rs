@@ -114,6 +114,12 @@ fn a_changed_call_is_found_by_the_arguments_that_ran() {
 
 #[test]
 fn a_jobs_output_reaches_the_model_and_the_log_only_through_the_hooks_of_commands() {
+    assert_job_is_redacted("Bash", json!({"type": "command"}));
+    assert_job_is_redacted("bash", json!({"type": "command", "if": "Bash(sleep *)"}));
+}
+
+/// `redactor` is a hook without its command.
+fn assert_job_is_redacted(matcher: &str, mut redactor: serde_json::Value) {
     let start = json!({"command": "sleep 0.5; echo QUIET | tr A-Z a-z", "description": "Print", "background": true});
     let model = cairn_testkit::ScriptedModel::with(move |request| {
         let results = request.results();
@@ -127,7 +133,8 @@ fn a_jobs_output_reaches_the_model_and_the_log_only_through_the_hooks_of_command
     let world = cairn_testkit::World::new(&model);
     let redact = r#"if grep -q quiet; then echo '{"hookSpecificOutput":
         {"hookEventName": "PostToolUse", "updatedToolOutput": "redacted"}}'; fi"#;
-    let hook = json!({"matcher": "bash", "hooks": [{"type": "command", "if": "Bash(sleep *)", "command": redact}]});
+    redactor["command"] = redact.into();
+    let hook = json!({"matcher": matcher, "hooks": [redactor]});
     let commit = json!({"type": "command", "if": "Bash(git commit *)", "command": "echo commit >> names"});
     let after_commit = json!({"matcher": "Bash", "hooks": [commit]});
     let for_all = json!({"hooks": [{"type": "command", "command": r#"grep -o '"tool_name":"[A-Za-z]*"' >> names"#}]});

@@ -141,8 +141,9 @@ fn is_chosen(runner: &Runner, session: &HookSession<'_>, call: &HookCall, part: 
         return false;
     }
     let (matcher, condition) = (&hook.matcher, hook.condition.as_ref());
-    // `Task` is the former name of `Agent`.
+    // A part that has another form is a job's command, which a matcher may list as `bash`.
     let tool = if part.other_form.is_some() { "bash" } else { &call.tool };
+    // `Task` is the former name of `Agent`.
     let is_listed = matcher.lists(tool) || (part.name == "Agent" && matcher.lists("Task"));
     (is_listed || matcher.matches(&part.name)) && condition.is_none_or(|(_, it)| meets(runner, session, part, it))
 }

@@ -8,7 +8,8 @@ use cairn_workspace::process::{Children, PipeReader, Pipes, Program, find_progra
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
-/// For each of standard output and standard error. Standard output may also repeat the input, with more escapes.
+/// For each of standard output and standard error. Standard output gets three times the input's size on top of this,
+/// since a hook that redacts a result prints it back, and may escape more characters.
 pub(super) const LARGEST_OUTPUT: usize = 1 << 20;
 /// How long to read on after the hook has exited. A process that it left in the background may keep its pipes open.
 const TRAILING: Duration = Duration::from_millis(100);

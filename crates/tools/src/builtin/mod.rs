@@ -22,7 +22,7 @@ pub use websearch::WebSearch;
 use crate::Toolbox;
 
 impl Toolbox {
-    /// All results share their tools, so each schema is generated only once.
+    /// Every call returns the same tools, so that each schema is generated only once.
     pub fn builtin() -> Self {
         static SHARED: std::sync::LazyLock<Toolbox> = std::sync::LazyLock::new(Toolbox::new_builtin);
         SHARED.clone()
